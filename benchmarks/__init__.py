@@ -1,0 +1,1 @@
+"""Benchmarks beside other Anchors libraries. Run `python -m benchmarks --help`."""
