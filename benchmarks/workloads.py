@@ -1,0 +1,121 @@
+"""Pair a table with a fitted model, and choose the rows to explain."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks import datasets
+from benchmarks.referee import Predict, Rows, take
+from benchmarks.report import notice
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A model, the rows that explainers see, and the rows that they are judged on."""
+
+    name: str
+    predict: Predict
+    train: Rows
+    test: Rows
+    feature_names: list[str]
+    # The labels behind each integer-coded column, by position. Empty for a raw frame.
+    categories: dict[int, list[str]] = field(default_factory=dict)
+    slow_for_peers: bool = False
+
+    def pick(self, count: int) -> list[int]:
+        """Choose test rows, taking the predicted classes in turn so that rare ones count."""
+        labels = self.predict(self.test)
+        by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        turns = chain.from_iterable(zip_longest(*by_class))
+        return [int(position) for position in turns if position is not None][:count]
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    dataset: Callable[[Path | None], datasets.Dataset]
+    model: BaseEstimator
+    slow_for_peers: bool = False
+
+
+_BOOSTING = HistGradientBoostingClassifier(random_state=0)
+_FOREST = RandomForestClassifier(100, min_samples_leaf=2, random_state=0)
+_LOGISTIC = LogisticRegression(max_iter=1000)
+_NETWORK = MLPClassifier((32, 32), learning_rate_init=0.01, max_iter=500, random_state=0)
+
+HEADLINE = {
+    "adult-boosting": _Recipe(datasets.adult, _BOOSTING),
+    "adult-logistic": _Recipe(datasets.adult, _LOGISTIC),
+    "adult-forest": _Recipe(datasets.adult, _FOREST),
+    "recidivism-boosting": _Recipe(datasets.recidivism, _BOOSTING),
+    "cancer-forest": _Recipe(datasets.cancer, _FOREST, slow_for_peers=True),
+}
+EXTRA = {
+    "synthetic-rare-boosting": _Recipe(datasets.synthetic_rare, _BOOSTING),
+    "wine-forest": _Recipe(datasets.wine, _FOREST),
+    "digits-logistic": _Recipe(datasets.digits, _LOGISTIC),
+    "adult-deep-tree": _Recipe(datasets.adult, DecisionTreeClassifier(random_state=0)),
+    "synthetic-xor-network": _Recipe(datasets.synthetic_interactions, _NETWORK),
+    "synthetic-xor-neighbours": _Recipe(datasets.synthetic_interactions, KNeighborsClassifier(15)),
+}
+RECIPES = HEADLINE | EXTRA
+
+
+@cache
+def build(name: str, folder: Path | None, *, raw: bool = False) -> Workload:
+    """Fit a workload on integer-coded arrays, or with `raw` on the frame as pandas read it."""
+    recipe = RECIPES[name]
+    frame, labels = recipe.dataset(folder)
+    coded, categories = _encode(frame)
+    rows = frame if raw else coded
+    fit, held_out = train_test_split(np.arange(len(frame)), test_size=0.25, random_state=0)
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), list(categories)),
+        remainder=StandardScaler(),
+    )
+    model = make_pipeline(columns, clone(recipe.model)).fit(take(rows, fit), labels[fit])
+    return Workload(
+        name=name,
+        predict=model.predict,
+        train=take(rows, fit),
+        test=take(rows, held_out),
+        feature_names=list(frame.columns),
+        categories={} if raw else categories,
+        slow_for_peers=recipe.slow_for_peers,
+    )
+
+
+def available(names: Sequence[str], folder: Path | None) -> Iterator[Workload]:
+    """Build each workload whose data is at hand, and say which are not."""
+    for name in names:
+        try:
+            yield build(name, folder)
+        except datasets.UnavailableError as error:
+            notice(f"Skipping {name}: {error}.")
+
+
+def _encode(frame: pd.DataFrame) -> tuple[Rows, dict[int, list[str]]]:
+    """Turn strings and yes/no columns into codes, with an empty cell as one more category."""
+    coded, categories = np.empty(frame.shape), {}
+    for position, (_, cells) in enumerate(frame.items()):
+        if pd.api.types.is_numeric_dtype(cells) and set(cells.unique()) != {0, 1}:
+            coded[:, position] = cells
+        else:
+            # Sorted as the one-hot encoder sorts, so that a raw twin gets the very same model.
+            coded[:, position], values = pd.factorize(cells, sort=True, use_na_sentinel=False)
+            categories[position] = [str(value) for value in values]
+    return coded, categories
