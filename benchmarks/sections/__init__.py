@@ -1,0 +1,14 @@
+"""To add a section, write a module with `run(options) -> Report` and name it here."""
+
+SECTIONS = (
+    "models",
+    "peers",
+    "engine",
+    "others",
+    "thresholds",
+    "seeds",
+    "observed",
+    "frames",
+    "exhaustive",
+    "scale",
+)
