@@ -1,0 +1,1 @@
+"""Propose, race, certify. The engine sees features only as numbered cells."""

@@ -1,0 +1,91 @@
+"""The test that keeps the promise.
+
+Each rule is tested on samples drawn after it was chosen, with an exact binomial bound. The k-th
+rule gets a fixed share of the error budget, split in turn over at most two looks whose sizes are
+fixed before the first. The shares add up to 1, so by the union bound the chance that any rule
+under the threshold ever passes is at most 1 - confidence, however the rules were chosen.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, bdtrik
+
+from anchors_widget.engine.plan import Budget, Plan
+from anchors_widget.engine.space import Batch, Candidate, Trials
+from anchors_widget.rules.evidence import Count
+
+_FIRST_SHARES = (0.7, 0.15)
+_FIRST_LOOK = 0.55  # of a rule's share
+_POWER = 0.9
+_WORTH_A_SECOND_LOOK = 0.45  # chance of passing it
+
+
+@dataclass(frozen=True)
+class Certificate:
+    count: Count
+    lower_bound: float
+
+
+def share_of_budget(earlier: int) -> float:
+    """The share for a rule that comes after `earlier` others. Over all rules they sum to 1."""
+    if earlier < len(_FIRST_SHARES):
+        return _FIRST_SHARES[earlier]
+    later = earlier - len(_FIRST_SHARES) + 2
+    return (1 - sum(_FIRST_SHARES)) * 2 / (later * (later + 1))
+
+
+def fewest_samples(threshold: float, risk: float) -> int:
+    """Even with no flip at all, a smaller sample cannot pass."""
+    return math.ceil(math.log(risk) / math.log(threshold))
+
+
+def passed(count: Count, threshold: float, risk: float) -> Certificate | None:
+    bound = count.lower_bound(risk)
+    return Certificate(count, bound) if bound >= threshold else None
+
+
+class Certifier:
+    def __init__(self, trials: Trials, plan: Plan, budget: Budget) -> None:
+        self._trials, self._plan, self._budget = trials, plan, budget
+        self.tested = 0
+
+    def test(
+        self, candidate: Candidate, flip_rate: float
+    ) -> tuple[Certificate | None, list[Batch]]:
+        """Test a rule. `flip_rate` is a guess that sets the sample size and nothing else."""
+        plan = self._plan
+        risk = (1 - plan.confidence) * share_of_budget(self.tested)
+        first, second = risk * _FIRST_LOOK, risk * (1 - _FIRST_LOOK)
+        size = self._budget.grant(
+            self._size(flip_rate, first), fewest_samples(plan.threshold, first)
+        )
+        if not size:
+            return None, []
+        self.tested += 1
+        more = int(min(max(size, plan.certify // 2), self._budget.samples))
+        batches = self._trials.run([(candidate, size)], "certifying")
+        count = batches[0].count
+        if certificate := passed(count, plan.threshold, first):
+            return certificate, batches
+        spare_flips = self._most_flips(size + more, second) - count.misses
+        hopeful = (
+            spare_flips >= 0
+            and bdtr(min(spare_flips, more), more, 1 - (count.share or 0)) > _WORTH_A_SECOND_LOOK
+        )
+        if more and hopeful and self._budget.grant(more, more):
+            batches += self._trials.run([(candidate, more)], "certifying")
+            return passed(count + batches[1].count, plan.threshold, second), batches
+        return None, batches
+
+    def _size(self, flip_rate: float, risk: float) -> int:
+        """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
+        least = 2 * fewest_samples(self._plan.threshold, risk)
+        sizes = np.geomspace(least, max(least, self._plan.certify), 8).astype(int)
+        most = np.floor(bdtrik(risk, sizes, self._plan.allowed))
+        enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= _POWER)
+        return int(sizes[enough][0] if enough.any() else sizes[-1])
+
+    def _most_flips(self, size: int, risk: float) -> int:
+        return int(bdtrik(risk, size, self._plan.allowed))

@@ -1,0 +1,90 @@
+"""The search under the observed sampler: rank on one part of the real rows, certify on the other.
+
+The finalists are put in order before any held-out label is read, and testing stops at the first
+that fails. Such a fixed sequence may spend the whole error budget on each test: for a rule under
+the threshold to pass, the first such rule in the sequence must pass.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anchors_widget.engine.certify import fewest_samples, passed
+from anchors_widget.engine.climb import Goal, climb
+from anchors_widget.engine.menu import DONORS, Scores
+from anchors_widget.engine.plan import Plan
+from anchors_widget.engine.propose import build_menu, in_order_of_use
+from anchors_widget.engine.search import Outcome, real_rows_object
+from anchors_widget.engine.space import Candidate, Space
+from anchors_widget.engine.surrogate import GLOBAL, Surrogate
+from anchors_widget.rules.arrays import Floats
+from anchors_widget.rules.evidence import Count
+
+_CAUTION = (3.2, 2.2, 1.3, 0.5)  # standard errors of margin, from the first finalist to the last
+
+
+def search_observed(
+    space: Space,
+    plan: Plan,
+    held_out_rows: int,
+    held_out: Callable[[Candidate], Count],
+    real: Callable[[Candidate], Count],
+) -> Outcome:
+    """`space` holds the search part alone; `held_out` counts a rule's rows in the other."""
+    risk = 1 - plan.confidence
+    needed = fewest_samples(plan.threshold, risk)
+    finalists = _finalists(space, plan, held_out_rows, needed) if space.offered.any() else [()]
+    # How many rows a rule covers says nothing of their labels, so it may shape the sequence.
+    testable = [rule for rule in finalists if held_out(rule).total >= needed]
+    outcome = Outcome(finalists[0], "too_few_rows")
+    for rule in testable:
+        count = held_out(rule)
+        certificate = passed(count, plan.threshold, risk)
+        if certificate is None or real_rows_object(real(rule), plan):
+            if outcome.certificate is None:
+                promising = count.hits >= plan.threshold * count.total
+                reason = (
+                    "real_rows_disagree"
+                    if certificate
+                    else "too_few_rows"
+                    if promising
+                    else "exhausted"
+                )
+                outcome = Outcome(rule, reason)
+            break
+        outcome = Outcome(rule, "certified", certificate)
+    return outcome
+
+
+def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> list[Candidate]:
+    hits = space.population_hits
+    assert hits is not None
+    surrogate = Surrogate(space.axes)
+    importance = np.ones(len(hits))
+    size = DONORS * -(-len(hits) // DONORS)
+
+    def goal(caution: float) -> Goal:
+        def rates(scores: Scores) -> Floats:
+            """The flip rate that the test would have to rule out, given the rows it would get."""
+            rate = (scores.covered_flips + 0.1) / (scores.covered + 0.2)
+            rows = scores.coverage * held_out_rows + 1e-9
+            noise = np.sqrt(rate * (1 - rate) * (1 / rows + 1 / (scores.covered + 1)))
+            total: Floats = rate + (caution + 1) * noise + plan.allowed * needed / rows * 0.6
+            return total / (1 + total) * (1 + plan.allowed)
+
+        return Goal(rates, plan.allowed, plan.max_conditions)
+
+    leader: Candidate = ()
+    for round_ in range(3):
+        surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
+        menu = build_menu(space, surrogate, [leader], round_, size)
+        choices, finalists = menu.choices_of(leader), []
+        for caution in _CAUTION if round_ == 2 else _CAUTION[1:2]:
+            rules, scores = climb(menu, choices, goal(caution), steps=5)
+            choices = rules[np.argmax(goal(caution).merits(scores))]
+            finalists.append(menu.candidate_of(choices))
+        leader = finalists[0]
+        # Refitting where the rule nearly holds brings out effects that exist only there.
+        broken = sum((~c.allowed[space.population[c.axis]] for c in leader), np.zeros(len(hits)))
+        importance = np.where(broken <= 1, 1.0, 0.2)
+    return [in_order_of_use(space, surrogate, rule) for rule in dict.fromkeys(finalists)]

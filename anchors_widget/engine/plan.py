@@ -1,0 +1,80 @@
+"""How many samples each stage gets, and when a limit ends the search."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from anchors_widget.rules.evidence import StopReason
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sample sizes. Most are counted in expected flips, so they grow with 1 / (1 - threshold).
+
+    `effort` scales them all, and is below 1 where samples are dear. Under a tight `max_samples`
+    each stage is held to a share of it, so that the search still reaches its test.
+    """
+
+    threshold: float
+    confidence: float
+    max_conditions: int | None = None
+    max_samples: int | None = None
+    effort: float = 1.0
+
+    @property
+    def allowed(self) -> float:
+        """The highest flip rate that a rule may have."""
+        return 1 - self.threshold
+
+    @property
+    def race(self) -> int:
+        return self._size(self._for_flips(45), 1 / 9)
+
+    @property
+    def certify(self) -> int:
+        return self._size(self._for_flips(90), 1 / 3)
+
+    @property
+    def measure(self) -> int:
+        return self._size(max(1200, self._for_flips(20)), 1 / 6)
+
+    @property
+    def step(self) -> int:
+        return self._size(200, 1 / 60)
+
+    @property
+    def guard(self) -> int:
+        return self._size(160, 1 / 30)
+
+    def survey(self, features: int) -> int:
+        return self._size(min(300 + 8 * features, 2000), 1 / 7)
+
+    def _for_flips(self, flips: int) -> float:
+        return flips / min(self.allowed, 0.07)
+
+    def _size(self, wanted: float, share_of_limit: float) -> int:
+        return max(
+            1, round(min(wanted * self.effort, share_of_limit * (self.max_samples or math.inf)))
+        )
+
+
+@dataclass
+class Budget:
+    """What is left of `max_samples` and `max_seconds` for the search."""
+
+    samples: float = math.inf
+    seconds: float = math.inf
+    stopped_by: StopReason | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def grant(self, wanted: int, least: int) -> int:
+        """Take up to `wanted` samples. Returns 0, and notes why, if fewer than `least` are left."""
+        if time.monotonic() - self.started >= self.seconds:
+            self.stopped_by = "max_seconds"
+        elif self.samples < least:
+            self.stopped_by = "max_samples"
+        else:
+            granted = int(min(wanted, self.samples))
+            self.samples -= granted
+            return granted
+        return 0

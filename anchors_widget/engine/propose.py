@@ -1,0 +1,162 @@
+"""Proposing rules from the surrogate, which learns from every sample that the search draws."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchors_widget.engine.climb import Goal, climb
+from anchors_widget.engine.menu import DONORS, Menu, Scores
+from anchors_widget.engine.options import conditions_for
+from anchors_widget.engine.plan import Plan
+from anchors_widget.engine.space import Batch, Candidate, Condition, Space
+from anchors_widget.engine.surrogate import LOCAL, Surrogate
+from anchors_widget.rules.arrays import Bools, Floats, Ints
+from anchors_widget.rules.evidence import Count
+
+_NEW_SLOTS = 11
+_FADING = 0.7  # older samples lie further from the rules that now matter
+_MOST_SAMPLES_KEPT = 6000  # from one round
+_GOLDEN = 0.618
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidate: Candidate
+    flip_rate: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """One round's offer."""
+
+    best: list[Proposal]  # for each flip rate that was asked for
+    shorter: list[Proposal]  # the first of them with one condition dropped, likeliest first
+    known: list[Proposal]  # the rules raced so far, as the surrogate now sees them
+
+
+def pin_pattern(slots: int, size: int, rng: np.random.Generator) -> Bools:
+    """Which slots of each survey sample keep the input's value: in some few, in some most."""
+    return rng.random((slots, size)) < rng.uniform(0.15, 0.85, size)
+
+
+class Proposer:
+    def __init__(self, space: Space, prior: Floats | None, survey: Batch, plan: Plan) -> None:
+        self._space, self._plan = space, plan
+        self._surrogate = Surrogate(space.axes, prior)
+        self._cells, self._hits = survey.cells(), survey.hits
+        self._importance = np.ones(len(survey.hits))
+        if prior is not None:
+            self._surrogate.rescale_prior(self._cells, self._hits)
+        self._newton_steps = 2 if prior is not None else 6
+        self._round = 0
+        self._leader: Candidate = ()
+
+    def learn(self, batches: Sequence[Batch]) -> None:
+        cells = np.hstack([batch.cells() for batch in batches])
+        hits = np.concatenate([batch.hits for batch in batches])
+        # In a large round the flips carry the information, so only the holds are thinned.
+        stride = 1 + len(hits) // _MOST_SAMPLES_KEPT
+        kept = ~hits | (np.arange(len(hits)) % stride == 0)
+        self._cells = np.hstack([self._cells, cells[:, kept] if stride > 1 else cells])
+        self._hits = np.append(self._hits, hits[kept])
+        self._importance = np.append(self._importance * _FADING, np.where(hits, stride, 1)[kept])
+
+    def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
+        """The best rule at each flip rate; the search itself aims at the first."""
+        self._surrogate.fit(self._cells, self._hits, self._importance, LOCAL, self._newton_steps)
+        self._newton_steps = 2
+        size = DONORS * int(np.clip(0.5 / self._plan.allowed, 10, 64))
+        menu = build_menu(self._space, self._surrogate, [self._leader, *raced], self._round, size)
+        known = np.array([menu.choices_of(candidate) for candidate in (self._leader, *raced)])
+        known_scores = menu.score(known)
+        factor = self._calibration(known_scores.flip_rate[1:], list(raced.values()))
+
+        def flip_rates(scores: Scores) -> Floats:
+            # Real rows can veto a rule, so a rule that they speak against is not proposed.
+            real = scores.covered_flips - 1.5 * np.sqrt(scores.covered_flips)
+            return np.maximum(factor * scores.flip_rate, 0.7 * real / np.maximum(scores.covered, 1))
+
+        goals = [Goal(flip_rates, rate, self._plan.max_conditions) for rate in rates]
+        start = known[np.argmax(goals[0].merits(known_scores))]
+        rules, scores = climb(menu, start, goals[0], steps=4 if self._round else 7)
+        best = rules[[np.argmax(goal.merits(scores)) for goal in goals]]
+        shorter = np.where(np.eye(len(menu.free), dtype=bool), menu.free, best[0])[
+            best[0] != menu.free
+        ]
+
+        offered = np.vstack([best, shorter])
+        fresh = _proposals(menu, offered, menu.score(offered), goals[0])
+        self._leader, self._round = fresh[0].candidate, self._round + 1
+        return Proposals(
+            best=fresh[: len(best)],
+            shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
+            known=_proposals(menu, known, known_scores, goals[0])[1:],
+        )
+
+    def in_order_of_use(self, candidate: Candidate) -> Candidate:
+        return in_order_of_use(self._space, self._surrogate, candidate)
+
+    def _calibration(self, expected: Floats, counts: list[Count]) -> float:
+        """Flips seen for each flip expected, chiefly under rules near the allowed rate."""
+        totals, flips = np.array([(c.total, c.misses) for c in counts]).reshape(-1, 2).T
+        nearness = 1 / (1 + (expected / (2 * self._plan.allowed)) ** 4)
+        return float((nearness @ flips + 3) / (nearness @ (expected * totals) + 3))
+
+
+def _proposals(menu: Menu, rules: Ints, scores: Scores, goal: Goal) -> list[Proposal]:
+    rates, values = goal.rates(scores).clip(max=1).tolist(), goal.terms(scores)[0].tolist()
+    return [
+        Proposal(menu.candidate_of(rule), rate, value)
+        for rule, rate, value in zip(rules, rates, values, strict=True)
+    ]
+
+
+def in_order_of_use(space: Space, surrogate: Surrogate, candidate: Candidate) -> Candidate:
+    """Put first the condition that adds most precision, then the best one to add to it."""
+    if len(candidate) < 2:
+        return candidate
+    cells = space.base[:, :512]
+    scores, shifts = surrogate.scores(cells), []
+    for condition in candidate:
+        axis, allowed = condition.axis, condition.allowed
+        weights = surrogate.of_axis(axis)
+        mass = allowed * (space.axes[axis].mass + 1e-9)
+        shifts.append(np.where(allowed, 0, mass @ weights / mass.sum() - weights)[cells[axis]])
+    left, ordered = dict(zip(candidate, shifts, strict=True)), []
+    while left:
+        precisions = np.tanh((scores + np.array(list(left.values()))) / 2).sum(axis=1)
+        ordered.append(list(left)[np.argmax(precisions)])
+        scores = scores + left.pop(ordered[-1])
+    return tuple(ordered)
+
+
+def build_menu(
+    space: Space, surrogate: Surrogate, known: Iterable[Candidate], round_: int, size: int
+) -> Menu:
+    """A menu that can express the known rules, and new conditions on the likeliest features."""
+    slot_of = {axis: slot for slot, axes in enumerate(space.slots) for axis in axes}
+    options: dict[int, dict[Candidate, None]] = {}
+    for candidate in known:
+        for slot in {slot_of[condition.axis] for condition in candidate}:
+            option = tuple(condition for condition in candidate if slot_of[condition.axis] == slot)
+            options.setdefault(slot, {})[option] = None
+    promise = surrogate.room_to_gain(space.own)
+    ranked = [axis for axis in np.argsort(-promise).tolist() if space.offered[axis]]
+    for axis in [axis for axis in ranked if slot_of[axis] not in options][:_NEW_SLOTS]:
+        options.setdefault(slot_of[axis], {})
+    phase = (0.3 + round_ * _GOLDEN) % 1
+    for slot, listed in options.items():
+        present, axes = list(listed)[:1], [a for a in space.slots[slot] if space.offered[a]]
+        for axis in axes:
+            sets = conditions_for(space.axes[axis], space.own[axis], surrogate.of_axis(axis), phase)
+            distinct = dict.fromkeys(row.tobytes() for row in sets[~sets.all(axis=1)])
+            # In a group, a new condition may stand alone or join those on its other members.
+            others = [tuple(c for c in option if c.axis != axis) for option in present]
+            for beside in dict.fromkeys([(), *others]):
+                for packed in distinct:
+                    listed[tuple(sorted((*beside, Condition(axis, packed))))] = None
+    return Menu(
+        space, surrogate, {slot: list(listed) for slot, listed in sorted(options.items())}, size
+    )

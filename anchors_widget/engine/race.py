@@ -1,0 +1,77 @@
+"""The bandit: sample all live rules in one model call, and drop those that are ruled out."""
+
+import math
+from collections.abc import Sequence
+
+from scipy.special import ndtr
+
+from anchors_widget.engine.plan import Plan
+from anchors_widget.engine.propose import Proposal
+from anchors_widget.engine.space import Batch, Candidate, Trials
+from anchors_widget.rules.evidence import Count
+
+_RISK = 0.02  # of dropping a good rule; no part of the promise
+_TRUST = 12.0  # a proposal's flip rate counts as this many flips seen
+_IMPATIENCE = 0.25  # log coverage given up for each unit of log chance of passing
+_MOST_LIVE = 8
+
+
+class Race:
+    def __init__(self, trials: Trials, plan: Plan) -> None:
+        self._trials, self._plan = trials, plan
+        self.counts: dict[Candidate, Count] = {}
+        self.retired: set[Candidate] = set()
+        self.surprise = 1.0  # flips seen in the latest round for each one that was expected
+
+    def run(self, entries: Sequence[tuple[Proposal, float]], samples: int) -> list[Batch]:
+        """Share `samples` among the entries that are still live, in proportion to their weights."""
+        weights: dict[Candidate, float] = {}
+        rates = {}
+        for proposal, weight in entries:
+            if not self.is_ruled_out(proposal.candidate):
+                weights[proposal.candidate] = weights.get(proposal.candidate, 0) + weight
+                rates[proposal.candidate] = proposal.flip_rate
+        total = sum(weights.values())
+        orders = [(rule, int(samples * weight / total)) for rule, weight in weights.items()]
+        orders = [(rule, size) for rule, size in orders if size]
+        batches = self._trials.run(orders, "racing") if orders else []
+        self.record([(rule, rates[rule]) for rule, _ in orders], batches)
+        return batches
+
+    def record(self, rules: Sequence[tuple[Candidate, float]], batches: Sequence[Batch]) -> None:
+        seen = expected = 2.0
+        for (rule, rate), batch in zip(rules, batches, strict=True):
+            self.counts[rule] = self.counts.pop(rule, Count()) + batch.count
+            if rate <= self._plan.allowed:
+                seen, expected = seen + batch.count.misses, expected + rate * len(batch.hits)
+        self.surprise = seen / expected
+
+    def recent(self) -> dict[Candidate, Count]:
+        return dict(list(self.counts.items())[-_MOST_LIVE:])
+
+    def is_ruled_out(self, candidate: Candidate) -> bool:
+        count = self.counts.get(candidate, Count())
+        return candidate in self.retired or count.upper_bound(_RISK) < self._plan.threshold
+
+    def belief(self, proposal: Proposal) -> tuple[float, float]:
+        """A rule's flip rate from the proposer's view and its own samples, and the flips behind it."""
+        count = self.counts.get(proposal.candidate, Count())
+        # However sure the proposer is of a tiny rate, it is worth only so many samples.
+        trusted = _TRUST / max(proposal.flip_rate, self._plan.allowed / 2)
+        rate = (count.misses + trusted * proposal.flip_rate) / (count.total + trusted)
+        return max(rate, 1e-6), count.misses + _TRUST
+
+    def chance_of_passing(self, proposal: Proposal) -> float:
+        rate, flips = self.belief(proposal)
+        expected = self._plan.certify * self._plan.allowed
+        passing = self._plan.allowed * max(1 - 1.65 / math.sqrt(expected), 0.2)
+        return float(ndtr(math.log(passing / rate) / math.sqrt(1 / flips + 1 / expected)))
+
+    def leader(self, proposals: Sequence[Proposal]) -> Proposal | None:
+        """The live rule that best trades its worth against its chance of being certified."""
+        live = [proposal for proposal in proposals if not self.is_ruled_out(proposal.candidate)]
+        return max(live, key=self._prospects, default=None)
+
+    def _prospects(self, proposal: Proposal) -> tuple[bool, float]:
+        chance = self.chance_of_passing(proposal)
+        return chance > 0.25, proposal.value + _IMPATIENCE * math.log(chance + 1e-300)

@@ -1,0 +1,142 @@
+"""The search under the perturbed sampler: propose, race, certify, and go round again."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anchors_widget.engine.certify import Certificate, Certifier
+from anchors_widget.engine.plan import Budget, Plan
+from anchors_widget.engine.propose import Proposal, Proposals, Proposer
+from anchors_widget.engine.race import Race
+from anchors_widget.engine.space import Batch, Candidate, Condition, Space, Trials
+from anchors_widget.rules.arrays import Floats
+from anchors_widget.rules.evidence import Count, StopReason
+
+_ROUNDS = 12
+_FIRST_RACES = 2
+_AIM = 0.68  # of the allowed flip rate: the rest is the margin that a test needs
+_BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
+_SHORTER = 0.15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    candidate: Candidate  # its most useful condition first
+    reason: StopReason
+    certificate: Certificate | None = None
+
+
+def real_rows_object(real: Count, plan: Plan) -> bool:
+    return real.upper_bound(1 - plan.confidence) < plan.threshold
+
+
+class Search:
+    def __init__(self, space: Space, trials: Trials, plan: Plan, budget: Budget) -> None:
+        self._space, self._trials, self._plan, self._budget = space, trials, plan, budget
+        self._race = Race(trials, plan)
+        self._certifier = Certifier(trials, plan, budget)
+        self._vetoed: set[Candidate] = set()
+
+    def run(self, survey: Batch, prior: Floats | None) -> Outcome:
+        unconditional = Proposal((), self._base_flip_rate(survey), 0.0)
+        nothing_to_name = not self._space.offered.any() or self._plan.max_conditions == 0
+        if unconditional.flip_rate < self._plan.allowed * 0.9 or nothing_to_name:
+            certificate, _ = self._certify(unconditional)
+            if certificate:
+                return Outcome((), "certified", certificate)
+            if nothing_to_name:
+                return Outcome((), self._reason_for_failing(()))
+
+        proposer = Proposer(self._space, prior, survey, self._plan)
+        outcome = self._rounds(proposer)
+        return replace(outcome, candidate=proposer.in_order_of_use(outcome.candidate))
+
+    def _rounds(self, proposer: Proposer) -> Outcome:
+        aim, races_due = _AIM * self._plan.allowed, _FIRST_RACES
+        for round_ in range(_ROUNDS):
+            offer = proposer.propose([aim * multiple for multiple, _ in _BEAM], self._race.recent())
+            leader = self._race.leader(self._contenders(offer))
+            if races_due <= 0 and leader and self._race.chance_of_passing(leader) > 0.25:
+                certificate, batches = self._certify(leader)
+                if certificate:
+                    return Outcome(leader.candidate, "certified", certificate)
+                aim *= 0.9
+            else:
+                batches = self._race_beam(offer, desperate=round_ >= _ROUNDS // 2)
+                races_due -= 1
+            if self._budget.stopped_by or self._race.is_ruled_out(self._tightest()):
+                break
+            if self._race.surprise > 2:  # the surrogate is still wrong here, so look before testing
+                races_due = max(races_due, 1)
+                aim *= 0.8 if round_ >= _FIRST_RACES else 1
+            if batches:
+                proposer.learn(batches)
+            elif leader is None:
+                aim /= 2
+        return self._last_resort(offer.best[0].candidate)
+
+    def _base_flip_rate(self, survey: Batch) -> float:
+        real = self._trials.real(())
+        count = real if real.total else survey.count
+        return count.misses / max(count.total, 1)
+
+    def _contenders(self, offer: Proposals) -> list[Proposal]:
+        # A rule that no sample has met yet looks better to the surrogate than it is.
+        optimism = float(np.clip(self._race.surprise, 1.1, 4)) ** 0.7
+        return [
+            proposal
+            if proposal.candidate in self._race.counts
+            else replace(proposal, flip_rate=proposal.flip_rate * optimism)
+            for proposal in (*offer.best, *offer.shorter, *offer.known)
+        ]
+
+    def _race_beam(self, offer: Proposals, desperate: bool) -> list[Batch]:
+        entries = [
+            (proposal, share) for proposal, (_, share) in zip(offer.best, _BEAM, strict=True)
+        ]
+        entries += [(proposal, _SHORTER / 2) for proposal in offer.shorter[:2]]
+        if desperate and self._plan.max_conditions is None:
+            entries.append((Proposal(self._tightest(), self._plan.allowed, -np.inf), 0.2))
+        samples = self._budget.grant(self._plan.race, least=1)
+        return self._race.run(entries, samples)
+
+    def _certify(self, proposal: Proposal) -> tuple[Certificate | None, list[Batch]]:
+        candidate = proposal.candidate
+        self._race.retired.add(candidate)
+        if real_rows_object(self._trials.real(candidate), self._plan):
+            self._vetoed.add(candidate)
+            return None, []
+        rate, _ = self._race.belief(proposal)
+        certificate, batches = self._certifier.test(
+            candidate, max(rate * 1.15, self._plan.allowed / 8)
+        )
+        self._race.record([(candidate, rate)] * len(batches), batches)
+        return certificate, batches
+
+    def _tightest(self) -> Candidate:
+        """Every feature held to the input's own cell."""
+        space = self._space
+        return tuple(
+            Condition.of(index, np.arange(len(axis.mass)) == space.own[index])
+            for index, axis in enumerate(space.axes)
+            if space.offered[index] and axis.mass[space.own[index]] < 1
+        )
+
+    def _last_resort(self, fallback: Candidate) -> Outcome:
+        """Test the most precise rule seen if it stands a chance; else return it as it is."""
+        counts = self._race.counts
+        best = max(counts, key=lambda rule: counts[rule].lower_bound(0.1), default=fallback)
+        count = counts.get(best, Count())
+        if not self._budget.stopped_by and count.total and not self._race.is_ruled_out(best):
+            certificate, _ = self._certify(Proposal(best, count.misses / count.total, 0.0))
+            if certificate:
+                return Outcome(best, "certified", certificate)
+        return Outcome(best, self._reason_for_failing(best))
+
+    def _reason_for_failing(self, best: Candidate) -> StopReason:
+        if self._budget.stopped_by:
+            return self._budget.stopped_by
+        if best in self._vetoed:
+            return "real_rows_disagree"
+        limit = self._plan.max_conditions
+        return "max_conditions" if limit is not None and len(best) >= limit else "exhausted"

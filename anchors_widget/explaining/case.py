@@ -1,0 +1,99 @@
+"""What one kind of data must provide for one explained input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from anchors_widget.engine.space import Candidate, Space
+from anchors_widget.explaining.reading import Reading
+from anchors_widget.rules.arrays import Array, Floats, Ints
+from anchors_widget.rules.evidence import Count, Evidence, Notice, Step
+from anchors_widget.rules.rule import Rule
+from anchors_widget.rules.scene import Scene
+from anchors_widget.rules.values import format_value
+
+# A batch of samples: one row for each part of the input and one column for each sample. An entry
+# says where that part's content comes from, such as a row of the data.
+Picks: TypeAlias = Ints
+OWN = -1  # the explained input's own content
+
+
+@dataclass(frozen=True)
+class Target:
+    """The prediction that is being explained."""
+
+    reading: Reading
+    label: Any
+    _names: dict[Any, str] = field(default_factory=dict, compare=False)
+
+    def name_of(self, label: Any) -> str:
+        if label not in self._names:
+            self._names[label] = format_value(self.reading.prediction(label))
+        return self._names[label]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The figures of a final rule, and the labelled samples behind its precision."""
+
+    steps: tuple[Step, ...]
+    picks: Picks
+    labels: Array
+    valid: Count | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+class Case(ABC):
+    parts: int  # rows of a Picks array
+    key: bytes  # equal for equal inputs, in any process
+    base_rate_is_real = False  # whether a sample under no condition is simply a real input
+
+    def own(self) -> Picks:
+        return np.full((self.parts, 1), OWN)
+
+    @abstractmethod
+    def survey(self, size: int, rng: np.random.Generator) -> Picks:
+        """Samples that keep the input's own content in some parts."""
+
+    @abstractmethod
+    def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Picks, Count | None]:
+        """Independent samples under a rule, and how many draws were valid if some can be refused."""
+
+    @abstractmethod
+    def inputs(self, picks: Picks) -> Any:
+        """The samples as the model takes them, in a new object that it may change."""
+
+    @abstractmethod
+    def cells(self, picks: Picks) -> Ints:
+        """The samples as the engine sees them."""
+
+    @abstractmethod
+    def space(self, target: Target) -> Space: ...
+
+    def prior(self, target: Target) -> Floats | None:
+        """Surrogate weights learnt before this input was seen."""
+        return None
+
+    @abstractmethod
+    def rule_of(self, candidate: Candidate) -> Rule: ...
+
+    @abstractmethod
+    def adopt(self, rule: Any) -> Rule:
+        """Check a user's rule against this input, and tie it to the data."""
+
+    @abstractmethod
+    def coverage(self, rule: Rule) -> Sequence[Count]:
+        """The coverage of each prefix of a rule, from the empty one to the whole."""
+
+    @abstractmethod
+    def real(self, rule: Rule, target: Target) -> Sequence[Count]:
+        """The precision on real inputs of each prefix of a rule."""
+
+    @abstractmethod
+    def report(
+        self, rule: Rule, target: Target, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        """What the display needs, and the warnings that belong to this kind of data."""

@@ -1,0 +1,265 @@
+"""The methods that every explainer has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anchors_widget._version import __version__
+from anchors_widget.engine.plan import Plan
+from anchors_widget.engine.space import Batch
+from anchors_widget.explaining import checks
+from anchors_widget.explaining.caller import Caller, Progress
+from anchors_widget.explaining.case import Case, Measurement, Target
+from anchors_widget.explaining.guard import Guard, ModelChanged
+from anchors_widget.explaining.model import Model
+from anchors_widget.explaining.notices import general_notices
+from anchors_widget.explaining.reading import OutputOptions, Reading
+from anchors_widget.explaining.run import SURVEY, Finding, GuardedCalls, Opening, Run, stream
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.evidence import Evidence, Sampler, Settings, Status
+from anchors_widget.rules.values import format_value
+
+MOST_SAMPLES = 100_000_000
+_OPENINGS_KEPT = 4
+_REPEATED = 12  # survey samples that are asked twice, to see whether the model wavers
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    sampler: Sampler
+    max_seconds: float | None = None
+    rule: Any = None  # the user's own, to be measured and not searched for
+    data: Any = None
+
+
+class Explainer(ABC):
+    noun: ClassVar[str]  # for one input
+    samplers: ClassVar[tuple[Sampler, ...]] = ("perturbed",)
+    _effort: ClassVar[float] = 1.0
+
+    def __init__(
+        self, model: Any, output: OutputOptions, sampler: Any, batch_size: Any, random_state: Any
+    ) -> None:
+        self.sampler = checks.check_choice("sampler", sampler, self.samplers)
+        self.random_state = checks.check_integer("random_state", random_state, 0)
+        self._batch_size = checks.check_integer("batch_size", batch_size, 1)
+        self._output = output
+        self._model = Model(model, output.wants)
+        self._openings: dict[tuple[bytes, int], Opening] = {}
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        threshold: float = 0.95,
+        confidence: float = 0.95,
+        sampler: Sampler | None = None,
+        max_conditions: int | None = None,
+        max_samples: int | None = None,
+        max_seconds: float | None = None,
+        progress: bool | Callable[[Progress], None] = True,
+    ) -> Anchor:
+        """Find the broadest short rule under which the model keeps its prediction.
+
+        Parameters
+        ----------
+        row
+            The input to explain.
+        threshold : float, from 0.5 to 0.999
+            The precision that the rule must have.
+        confidence : float, from 0.5 to 0.9999
+            A rule under the threshold is certified with a chance of at most 1 - confidence.
+        sampler : {"perturbed", "observed"}, optional
+            In place of the explainer's own, for this call.
+        max_conditions, max_samples : int, optional
+            Limits on the length of the rule and on the inputs sent to the model.
+        max_seconds : float, optional
+            When to stop searching. One small call follows, to measure the best rule so far.
+        progress : bool or callable
+            True prints a line once a run has taken two seconds. A function gets a `Progress`
+            before each model call, and may raise to stop the run.
+        """
+        if max_conditions is not None:
+            max_conditions = checks.check_integer("max_conditions", max_conditions, 0)
+        if max_samples is not None:
+            max_samples = checks.check_integer("max_samples", max_samples, 20, MOST_SAMPLES)
+        if max_seconds is not None:
+            max_seconds = checks.check_number("max_seconds", max_seconds, 0, float("inf"))
+        plan = self._plan(threshold, confidence, max_conditions, max_samples)
+        return self._answer(row, Request(plan, self._sampler(sampler), max_seconds), progress)
+
+    def evaluate(
+        self,
+        row: Any,
+        rule: Any,
+        *,
+        threshold: float = 0.95,
+        confidence: float = 0.95,
+        sampler: Sampler | None = None,
+        data: Any = None,
+        progress: bool | Callable[[Progress], None] = True,
+    ) -> Anchor:
+        """Measure a rule that you wrote or edited. The result is never called certified.
+
+        Parameters
+        ----------
+        row
+            The input whose prediction the rule should keep. It must meet the rule.
+        rule : Rule, str, or a list of predicates
+        data : optional
+            Other real inputs, such as held-out rows, for the coverage and the real precision.
+
+        The other parameters are those of `explain`.
+        """
+        if rule is None:
+            raise TypeError(
+                "rule must be a Rule, a line of text or a list of predicates; got None."
+            )
+        plan = self._plan(threshold, confidence, None, None)
+        return self._answer(
+            row, Request(plan, self._sampler(sampler), rule=rule, data=data), progress
+        )
+
+    @abstractmethod
+    def inputs_of(self, rows: Any) -> Sequence[Any]:
+        """The single inputs that `rows` holds: one, or many."""
+
+    @abstractmethod
+    def _case(self, row: Any) -> Case: ...
+
+    @abstractmethod
+    def _facts(self) -> tuple[int, dict[str, Any]]:
+        """The number of real inputs, and the options that shaped the result."""
+
+    def _baseline_guard(self) -> Guard | None:
+        """For an explainer that called the model when it was built, what it remembers of that."""
+        return None
+
+    def _start_over(self, caller: Caller) -> None:
+        self._openings = {}
+
+    def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
+        if request.data is not None:
+            raise TypeError(f"data is not an option of {type(self).__name__}.evaluate.")
+        if request.rule is None:
+            finding = run.search(request.max_seconds)
+        else:
+            finding = Finding(run.case.adopt(request.rule), "evaluated")
+        return finding, run.measure(finding.rule)
+
+    def _plan(
+        self, threshold: Any, confidence: Any, conditions: int | None, samples: int | None
+    ) -> Plan:
+        threshold = checks.check_threshold(threshold)
+        confidence = checks.check_number("confidence", confidence, 0.5, 0.9999)
+        return Plan(threshold, confidence, conditions, samples, self._effort)
+
+    def _sampler(self, sampler: Any) -> Sampler:
+        return (
+            self.sampler
+            if sampler is None
+            else checks.check_choice("sampler", sampler, self.samplers)
+        )
+
+    def _answer(self, row: Any, request: Request, progress: Any) -> Anchor:
+        if not isinstance(progress, bool):
+            checks.check_callable("progress", progress, "takes a Progress, or True or False")
+        with Caller(self._model, self._batch_size, progress) as caller:
+            try:
+                return self._attempt(self._case(row), request, caller, guarded=True)
+            except ModelChanged:
+                self._start_over(caller)
+            return self._attempt(self._case(row), request, caller, guarded=False)
+
+    def _attempt(self, case: Case, request: Request, caller: Caller, guarded: bool) -> Anchor:
+        if request.rule is not None:
+            case.adopt(request.rule)  # a bad rule should fail before the model is called
+        plan, openings, baseline = request.plan, self._openings, self._baseline_guard()
+        key = (case.key, plan.survey(case.parts))
+        opening = openings.get(key)
+        guards = [guard for guard in (baseline, opening and opening.guard) if guard and guarded]
+        calls = GuardedCalls(caller, case, [(guard, plan.guard) for guard in guards])
+        if opening is None:
+            opening = openings[key] = self._open(case, calls, key[1], baseline)
+            for stale in list(openings)[:-_OPENINGS_KEPT]:
+                openings.pop(stale, None)
+        run = Run(case, opening, calls, plan, self.random_state)
+        finding, measured = self._find(run, request)
+        calls.settle()
+        return self._assemble(run, opening, request, finding, measured)
+
+    def _open(self, case: Case, calls: GuardedCalls, size: int, baseline: Guard | None) -> Opening:
+        repeated = 0 if baseline else min(_REPEATED, size // 4)
+        survey = case.survey(size - repeated, stream(self.random_state, case, SURVEY))
+        picks = np.hstack([case.own(), survey])
+        answers = calls(np.hstack([picks, picks[:, :repeated]]), "surveying")
+        answers, again = np.split(answers, [picks.shape[1]])
+        reading = baseline.reading if baseline else Reading(self._model, self._output, answers)
+        labels = reading.labels(answers)
+        hits = labels[1:] == labels[0]
+        if baseline:
+            guard = Guard(picks[:, :_REPEATED], answers[:_REPEATED], reading, baseline.noise)
+        else:
+            guard = Guard.after_repeat(
+                picks[:, : len(again)], answers[: len(again)], again, reading
+            )
+        return Opening(Target(reading, labels[0]), Batch(hits, partial(case.cells, survey)), guard)
+
+    def _assemble(
+        self, run: Run, opening: Opening, request: Request, finding: Finding, measured: Measurement
+    ) -> Anchor:
+        plan, rule, certificate = request.plan, finding.rule, finding.certificate
+        base, last = measured.steps[0], measured.steps[-1]
+        evidence = Evidence(
+            precision=last.precision_count,
+            coverage=last.coverage_count,
+            real_precision=last.real_count,
+            base_rate=base.real_count if run.case.base_rate_is_real else base.precision_count,
+            confidence=plan.confidence,
+            certification=certificate and certificate.count,
+            lower_bound=certificate and certificate.lower_bound,
+            valid=measured.valid,
+        )
+        status: Status = "evaluated" if request.rule is not None else "not_reached"
+        if certificate:
+            status = "found" if rule else "unconditional"
+        scene, notices = run.case.report(rule, run.target, measured, evidence)
+        general = general_notices(opening, evidence, plan.threshold, request.sampler, self.noun)
+        data_rows, options = self._facts()
+        chosen = {**self._output.given(), **options}
+        prediction = run.target.reading.prediction(run.target.label)
+        return Anchor(
+            prediction=prediction,
+            outcome=format_value(prediction),
+            rule=rule,
+            status=status,
+            stop_reason=finding.reason,
+            threshold=plan.threshold,
+            evidence=evidence,
+            steps=measured.steps,
+            warnings=(*general, *measured.notices, *notices),
+            settings=Settings(
+                model=self._model.name,
+                reading=run.target.reading.describe(),
+                data_rows=data_rows,
+                features=run.case.parts,
+                sampler=request.sampler,
+                confidence=plan.confidence,
+                random_state=self.random_state,
+                version=__version__,
+                max_conditions=plan.max_conditions,
+                max_samples=plan.max_samples,
+                max_seconds=None if request.max_seconds == float("inf") else request.max_seconds,
+                options=tuple((name, repr(value)) for name, value in chosen.items()),
+            ),
+            scene=scene,
+            cost=run.calls.caller.cost,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_openings": {}}

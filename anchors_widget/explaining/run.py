@@ -1,0 +1,131 @@
+"""One explanation under way: it draws what the engine orders, and measures the final rule."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from anchors_widget.engine.certify import Certificate
+from anchors_widget.engine.plan import Budget, Plan
+from anchors_widget.engine.search import Search
+from anchors_widget.engine.space import Batch, Candidate
+from anchors_widget.explaining.caller import Caller
+from anchors_widget.explaining.case import Case, Measurement, Picks, Target
+from anchors_widget.explaining.guard import Guard
+from anchors_widget.rules.arrays import Array
+from anchors_widget.rules.evidence import Count, Step, StopReason
+from anchors_widget.rules.rule import Rule
+
+SURVEY, SEARCH, MEASURE = range(3)  # separate random streams
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The work on one input that does not depend on the threshold."""
+
+    target: Target
+    survey: Batch
+    guard: Guard
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: Rule
+    reason: StopReason
+    certificate: Certificate | None = None
+
+
+def stream(random_state: int, case: Case, purpose: int) -> np.random.Generator:
+    """Random numbers that depend on the seed, the input and the purpose alone."""
+    digest = int.from_bytes(hashlib.blake2b(case.key, digest_size=8).digest())
+    return np.random.default_rng([random_state, digest, purpose])
+
+
+class GuardedCalls:
+    """Sends remembered inputs along with the first call, and checks their answers."""
+
+    def __init__(self, caller: Caller, case: Case, guards: Sequence[tuple[Guard, int]]) -> None:
+        self.caller, self._case, self._pending = caller, case, list(guards)
+
+    def __call__(self, picks: Picks, stage: str) -> Array:
+        guards, self._pending = self._pending, []
+        extra = [guard.picks[:, :size] for guard, size in guards]
+        answers = self.caller(
+            self._case.inputs, np.hstack([picks, *extra]) if extra else picks, stage
+        )
+        start = picks.shape[1]
+        for (guard, _), sent in zip(guards, extra, strict=True):
+            guard.check(answers[start : start + sent.shape[1]])
+            start += sent.shape[1]
+        return answers[: picks.shape[1]]
+
+    def settle(self) -> None:
+        """Check the remembered inputs now, for a run that has no call to send them with."""
+        if self._pending:
+            self(self._case.own()[:, :0], "checking")
+
+
+class Run:
+    def __init__(
+        self, case: Case, opening: Opening, calls: GuardedCalls, plan: Plan, random_state: int
+    ) -> None:
+        self.case, self.target, self.plan = case, opening.target, plan
+        self.calls, self._survey, self._random_state = calls, opening.survey, random_state
+        self._rng = stream(random_state, self.case, SEARCH)
+        # The opening counts as spent even when it was cached, or the result would depend on that.
+        opening_rows = plan.survey(self.case.parts) + 2 * plan.guard + 1
+        self._for_steps = 5 * plan.step
+        reserved = opening_rows + plan.measure + self._for_steps
+        self._budget = Budget(
+            (plan.max_samples or math.inf) - reserved, started=calls.caller.started
+        )
+
+    def search(self, max_seconds: float | None) -> Finding:
+        self._budget.seconds = math.inf if max_seconds is None else max_seconds
+        search = Search(self.case.space(self.target), self, self.plan, self._budget)
+        outcome = search.run(self._survey, self.case.prior(self.target))
+        return Finding(self.case.rule_of(outcome.candidate), outcome.reason, outcome.certificate)
+
+    def run(self, orders: Sequence[tuple[Candidate, int]], stage: str) -> list[Batch]:
+        drawn = [
+            self.case.draw(self.case.rule_of(rule), size, self._rng)[0] for rule, size in orders
+        ]
+        return [
+            Batch(labels == self.target.label, partial(self.case.cells, picks))
+            for picks, labels in zip(drawn, self._label(drawn, stage), strict=True)
+        ]
+
+    def real(self, candidate: Candidate) -> Count:
+        return self.case.real(self.case.rule_of(candidate), self.target)[-1]
+
+    def measure(self, rule: Rule) -> Measurement:
+        """Draw afresh under the rule and under each of its prefixes, in one model call."""
+        plan = self.plan
+        if self._budget.stopped_by == "max_seconds":
+            plan = replace(plan, effort=plan.effort / 4)
+        rng = stream(self._random_state, self.case, MEASURE)
+        room = (self._for_steps + max(self._budget.samples, 0)) / max(len(rule), 1)
+        coverage, real = self.case.coverage(rule), self.case.real(rule, self.target)
+        # With no condition the sampler returns real inputs, whose labels may be known already.
+        base_is_known = len(rule) > 0 and self.case.base_rate_is_real
+        sizes = [int(min(plan.step, room))] * len(rule) + [plan.measure]
+        sizes[0] *= not base_is_known
+        drawn = [self.case.draw(rule[:length], size, rng) for length, size in enumerate(sizes)]
+        labels = self._label([picks for picks, _ in drawn], "measuring")
+        precision = [
+            Count(int(np.count_nonzero(part == self.target.label)), len(part)) for part in labels
+        ]
+        if base_is_known:
+            precision[0] = real[0]
+        steps = tuple(map(Step, (None, *rule), precision, real, coverage))
+        return Measurement(steps, drawn[-1][0], labels[-1], drawn[-1][1])
+
+    def _label(self, drawn: list[Picks], stage: str) -> list[Array]:
+        picks = drawn[0] if len(drawn) == 1 else np.hstack(drawn)
+        if not picks.shape[1]:
+            return [np.empty(0, dtype=object) for _ in drawn]
+        labels = self.target.reading.labels(self.calls(picks, stage))
+        return np.split(labels, np.cumsum([part.shape[1] for part in drawn])[:-1])

@@ -1,0 +1,1 @@
+"""The public results, their stored form and their display methods."""

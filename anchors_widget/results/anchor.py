@@ -1,0 +1,4 @@
+from anchors_widget.rules.explanation import Explanation
+
+
+class Anchor(Explanation): ...

@@ -1,0 +1,1 @@
+"""Predicates, rules and plain records. Nothing here knows the rest of the package."""

@@ -1,0 +1,215 @@
+"""Conditions on one feature of a table."""
+
+import datetime as dt
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget.rules.arrays import Bools
+from anchors_widget.rules.source import Source
+from anchors_widget.rules.values import format_value, is_missing, join_words, plain
+
+SHORT_LIST = 4
+
+
+@dataclass(frozen=True)
+class Predicate(ABC):
+    """One condition of a rule."""
+
+    feature: Hashable
+
+    @abstractmethod
+    def matches(self, rows: Any) -> Bools:
+        """Say, for each row, whether it meets the condition."""
+
+    @abstractmethod
+    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+        """The condition without the feature's name, such as "≤ 640"."""
+
+    def sentence(self, name: str | None = None) -> str:
+        return f"{self.feature if name is None else name} {self.phrase()}"
+
+    def __str__(self) -> str:
+        return self.sentence()
+
+
+@dataclass(frozen=True)
+class ColumnPredicate(Predicate):
+    """A condition on a column. A missing cell meets it only if `or_missing` is set."""
+
+    _: KW_ONLY
+    or_missing: bool = False
+    source: Source = field(default=Source(), compare=False, repr=False)
+
+    def matches(self, rows: Any) -> Bools:
+        column = self.source.read(rows, self.feature)
+        present = column.notna().to_numpy(bool)
+        if column.dtype.kind == "f":  # Arrow floats keep NaN apart from null
+            present = present & ~np.isnan(column.to_numpy(float, na_value=np.nan))
+        meets = np.full(len(column), self.or_missing)
+        if present.any():
+            meets[present] = np.asarray(self._test(column[present]), dtype=bool)
+        return meets
+
+    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+        return self._phrase(show) + (" (or is missing)" if self.or_missing else "")
+
+    @abstractmethod
+    def _test(self, present: "pd.Series[Any]") -> Any: ...
+
+    @abstractmethod
+    def _phrase(self, show: Callable[[Any], str]) -> str: ...
+
+
+@dataclass(frozen=True)
+class Range(ColumnPredicate):
+    """A number, date or duration above `low` and up to `high`. Either may be left out.
+
+    Examples
+    --------
+    >>> print(Range("age", 30, 40, low_closed=True))
+    age ≥ 30 and ≤ 40
+    """
+
+    low: Any = None
+    high: Any = None
+    _: KW_ONLY
+    low_closed: bool = False
+    high_closed: bool = True
+
+    def __post_init__(self) -> None:
+        low, high = plain(self.low), plain(self.high)
+        if any(bound is not None and is_missing(bound) for bound in (low, high)) or (
+            low is None and high is None
+        ):
+            raise ValueError(
+                f"A Range on {self.feature!r} needs a low or a high bound that is not NaN; "
+                f"got low={low!r}, high={high!r}."
+            )
+        # The side of an absent bound means nothing, so it must not tell equal ranges apart.
+        settled = {
+            "low": low,
+            "high": high,
+            "low_closed": bool(self.low_closed and low is not None),
+            "high_closed": bool(self.high_closed or high is None),
+        }
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+
+    def comparisons(self) -> list[tuple[Literal["gt", "ge", "lt", "le"], Any]]:
+        """Each bound, with the name of the operator that a value must pass against it."""
+        found: list[tuple[Literal["gt", "ge", "lt", "le"], Any]] = []
+        if self.low is not None:
+            found.append(("ge" if self.low_closed else "gt", self.low))
+        if self.high is not None:
+            found.append(("le" if self.high_closed else "lt", self.high))
+        return found
+
+    def _test(self, present: "pd.Series[Any]") -> Any:
+        passed = [getattr(present, name)(bound) for name, bound in self.comparisons()]
+        return passed[0] & passed[-1]
+
+    def _phrase(self, show: Callable[[Any], str]) -> str:
+        if self.low == self.high:
+            return f"= {show(self.low)}"
+        signs = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
+        if isinstance(self.comparisons()[0][1], dt.date):
+            signs = {"gt": "after", "ge": "from", "lt": "before", "le": "up to"}
+        text = " and ".join(f"{signs[name]} {show(bound)}" for name, bound in self.comparisons())
+        return f"is {text}" if text[0].isalpha() else text
+
+
+@dataclass(frozen=True)
+class _Listed(ColumnPredicate):
+    values: tuple[Any, ...]
+
+    def __post_init__(self) -> None:
+        given: Any = self.values
+        listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        values = tuple(plain(value) for value in listed)
+        if not values or any(is_missing(value) for value in values):
+            raise ValueError(
+                f"The values for {self.feature!r} must be one or more labels, none of them "
+                f"missing (use or_missing=True or Missing for that); got {given!r}."
+            )
+        object.__setattr__(self, "values", values)
+
+    def _listed(self, present: "pd.Series[Any]") -> Any:
+        if present.dtype == np.float32:
+            return present.isin(np.array(self.values, np.float32))
+        return present.astype(object).isin(self.values)
+
+
+@dataclass(frozen=True)
+class OneOf(_Listed):
+    """A category that is one of `values`.
+
+    `span` marks the values as a run of an ordered category, to be worded as a range.
+
+    Examples
+    --------
+    >>> print(OneOf("housing", ["rent", "other"]))
+    housing is rent or other
+    """
+
+    _: KW_ONLY
+    span: Literal["from", "up_to", "between"] | None = field(
+        default=None, compare=False, repr=False
+    )
+
+    def _test(self, present: "pd.Series[Any]") -> Any:
+        return self._listed(present)
+
+    def _phrase(self, show: Callable[[Any], str]) -> str:
+        labels = [show(value) for value in self.values]
+        if self.span is None or len(labels) == 1:
+            return f"is {join_words(labels, 'or')}"
+        low, high = f"≥ {labels[0]}", f"≤ {labels[-1]}"
+        return {"from": low, "up_to": high, "between": f"{low} and {high}"}[self.span]
+
+
+@dataclass(frozen=True)
+class NoneOf(_Listed):
+    """A category that is none of `values`.
+
+    Examples
+    --------
+    >>> print(NoneOf("purpose", ["car"], or_missing=True))
+    purpose is not car (or is missing)
+    """
+
+    def _test(self, present: "pd.Series[Any]") -> Any:
+        return ~self._listed(present)
+
+    def _phrase(self, show: Callable[[Any], str]) -> str:
+        return f"is not {join_words([show(value) for value in self.values], 'or')}"
+
+
+@dataclass(frozen=True)
+class Missing(ColumnPredicate):
+    """A cell that is missing or, when `negated`, one that is not.
+
+    Examples
+    --------
+    >>> print(Missing("income"))
+    income is missing
+    """
+
+    negated: bool = False
+    or_missing: bool = field(default=False, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "or_missing", not self.negated)
+
+    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+        return self._phrase(show)
+
+    def _test(self, present: "pd.Series[Any]") -> Any:
+        return np.full(len(present), self.negated)
+
+    def _phrase(self, show: Callable[[Any], str]) -> str:
+        return "is not missing" if self.negated else "is missing"

@@ -1,0 +1,112 @@
+"""Writing predicates in the language of `DataFrame.query`."""
+
+import datetime as dt
+import keyword
+import math
+from collections.abc import Hashable
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.source import TEXT_NUMBERS
+
+_SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+# Unlike a bare True, this selects every row; pandas calls an unnamed index ilevel_0.
+EVERY_ROW = "index.notna() | index.isna()"
+
+
+def write_query(predicate: ColumnPredicate) -> str:
+    if predicate.source.dummies:
+        return _dummies_query(predicate)
+    column = _column(predicate)
+    if isinstance(predicate, Missing):
+        return f"{column}.notna()" if predicate.negated else f"{column}.isna()"
+    if isinstance(predicate, Range):
+        test = " and ".join(_comparison(column, *pair) for pair in predicate.comparisons())
+    else:
+        assert isinstance(predicate, OneOf | NoneOf)
+        test = _membership(column, predicate.values)
+        if isinstance(predicate, NoneOf):
+            return f"~{test}" if predicate.or_missing else f"~{test} and {column}.notna()"
+    return f"({test} or {column}.isna())" if predicate.or_missing else test
+
+
+def _column(predicate: ColumnPredicate) -> str:
+    name, spelling = _name(predicate.feature), predicate.source.spelling
+    if spelling == "objects":
+        return f"{name}.where({name}.notna()).astype('float')"
+    if spelling == "dates":
+        return f"{name}.astype('datetime64[us]')"
+    if spelling:
+        pattern, edits = TEXT_NUMBERS[spelling]
+        edited = "".join(f".str.replace({old!r}, {new!r})" for old, new in edits)
+        return f"{name}.astype('string').str.extract({pattern!r}, expand=False){edited}.astype('Float64')"
+    return name
+
+
+def _comparison(column: str, operator: str, bound: Any) -> str:
+    if isinstance(bound, dt.date | dt.timedelta):
+        # The method form parses the text as a date or duration under either query engine.
+        return f"{column}.{operator}({_literal(bound)})"
+    return f"{column} {_SIGNS[operator]} {_literal(bound)}"
+
+
+def _membership(column: str, values: tuple[Any, ...]) -> str:
+    if not all(isinstance(value, str | int | float) for value in values):
+        return f"{column}.astype('string').isin([{', '.join(_literal(str(v)) for v in values)}])"
+    return f"{column}.isin([{', '.join(map(_literal, values))}])"
+
+
+def _dummies_query(predicate: ColumnPredicate) -> str:
+    def any_set(wanted: tuple[Any, ...] | None) -> str:
+        chosen = [d for d in predicate.source.dummies if wanted is None or d.label in wanted]
+        return "(" + " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen) + ")"
+
+    if isinstance(predicate, Missing):
+        return any_set(None) if predicate.negated else f"~{any_set(None)}"
+    assert isinstance(predicate, OneOf | NoneOf)
+    if isinstance(predicate, OneOf):
+        test = any_set(predicate.values)
+        return f"({test} or ~{any_set(None)})" if predicate.or_missing else test
+    test = f"~{any_set(predicate.values)}"
+    return test if predicate.or_missing else f"{test} and {any_set(None)}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dt.date | dt.timedelta):
+        return repr(str(value))
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, float) and math.isinf(value):
+        return "1e999" if value > 0 else "-1e999"
+    # pandas looks for backticks before it looks for strings.
+    return repr(value).replace("`", r"\x60")
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _name(name: Hashable) -> str:
+    if isinstance(name, str):
+        bare = name.isidentifier() and not keyword.iskeyword(name)
+        # Without the check on backticks, a name could close its own quotes and run as code.
+        if bare or "`" not in name:
+            written = name if bare else f"`{name}`"
+            if _pandas_finds(name, written):
+                return written
+    raise ValueError(
+        f"DataFrame.query cannot refer to the column {name!r}. "
+        "Use rows[rule.matches(rows)], or rename the column."
+    )
+
+
+def _pandas_finds(name: str, written: str) -> bool:
+    # Which names work differs between pandas versions, so ask the one installed.
+    if not name.isprintable():
+        return False
+    try:
+        found = pd.DataFrame({name: [0, 1]}).query(f"{written} > 0 and {written}.notna()")
+    except Exception:
+        return False
+    return list(found.index) == [1]

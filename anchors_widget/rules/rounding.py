@@ -1,0 +1,28 @@
+"""Round numbers, so that a cut point reads well and the printed one is the real one."""
+
+import math
+from decimal import ROUND_CEILING, Decimal
+
+
+def roundest(low: float, high: float) -> tuple[float, float]:
+    """The roundest number from `low` to `high`, and the step of which it is a multiple."""
+    if low <= 0 <= high:
+        return 0.0, math.inf
+    if high < 0:
+        value, step = roundest(-high, -low)
+        return -value, step
+    start, end = Decimal(repr(low)), Decimal(repr(high))
+    # No step larger than ten times the gap can have two multiples in it, so start there.
+    exponent = (end - start).adjusted() + 1 if end > start else end.adjusted()
+    while True:
+        for step in (Decimal(1).scaleb(exponent), Decimal(5).scaleb(exponent - 1)):
+            multiple = (start / step).to_integral_value(ROUND_CEILING) * step
+            if multiple <= end:
+                return type(low)(multiple), step_of(multiple)
+        exponent -= 1
+
+
+def step_of(number: Decimal) -> float:
+    """The largest of 1, 5, 10, 50 and their kin that divides a number."""
+    _, digits, exponent = number.normalize().as_tuple()
+    return (5.0 if digits[-1] == 5 else 1.0) * 10.0 ** int(exponent)

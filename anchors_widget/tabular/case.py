@@ -1,0 +1,172 @@
+"""One row of a table, set against the data."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from anchors_widget.engine.space import Candidate, Condition, Space
+from anchors_widget.explaining.case import Case, Measurement, Picks, Target
+from anchors_widget.explaining.checks import brief
+from anchors_widget.rules.arrays import Bools, Floats, Ints
+from anchors_widget.rules.evidence import Count, Evidence, Notice
+from anchors_widget.rules.predicates import ColumnPredicate, Missing, Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.rules.scene import Scene
+from anchors_widget.rules.values import format_value, is_missing
+from anchors_widget.tabular.baseline import Baseline, RealRows
+from anchors_widget.tabular.dataset import Dataset
+from anchors_widget.tabular.placement import Placement
+from anchors_widget.tabular.realism import Realism
+from anchors_widget.tabular.report import Report
+from anchors_widget.tabular.sampler import Sampler, ask_valid
+
+
+class TabularCase(Case):
+    base_rate_is_real = True
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        baseline: Baseline,
+        realism: Realism,
+        valid: Callable[[Any], Any] | None,
+        values: Sequence[Any],
+        label: Any,
+    ) -> None:
+        self.baseline, self._realism, self._valid, self._label = baseline, realism, valid, label
+        table = dataset.table
+        row, dtypes = table.fit_row(values)
+        self.parts = len(row)
+        self.key = repr([_identity(value) for value in row]).encode()
+        self.placement = Placement(dataset, row, dtypes)
+        self._own = table.prepare(row, dtypes)
+        self._sampler = Sampler(dataset, valid and self._is_valid)
+        self._predicates: dict[Condition, ColumnPredicate] = {}
+        # Where the real-row figures come from: the data, unless held-out rows take its place.
+        self._counted, self._counter, self._real = self.placement, self._sampler, baseline.real
+        if valid and not self._is_valid(self.own())[0]:
+            raise ValueError(
+                "valid rejects the explained row itself, so no rule can be drawn around it."
+            )
+
+    def counting_on(self, dataset: Dataset, real: RealRows) -> "TabularCase":
+        other = copy.copy(self)
+        other._counted = Placement(dataset, self.placement.row, self.placement.dtypes)
+        other._counter, other._real = Sampler(dataset, None), real
+        return other
+
+    def survey(self, size: int, rng: np.random.Generator) -> Picks:
+        return self._sampler.survey(size, rng)
+
+    def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Picks, Count | None]:
+        return self._sampler.draw(rule, size, rng)
+
+    def inputs(self, picks: Picks) -> Any:
+        return self.placement.dataset.table.build(picks, self._own)
+
+    def cells(self, picks: Picks) -> Ints:
+        return self.placement.cells(picks)
+
+    def space(self, target: Target, real: RealRows | None = None) -> Space:
+        real = real or self.baseline.real[:4096]
+        placement = self.placement
+        cells = placement.cells_of_rows(real.rows)
+        own = np.array([placed.own for placed in placement.placed], dtype=int)
+        axes = [placed.axis for placed in placement.placed]
+        dataset = placement.dataset
+        return Space(
+            axes, own, dataset.slots, dataset.offered, cells, cells, real.labels == target.label
+        )
+
+    def prior(self, target: Target) -> Floats | None:
+        prior = self.baseline.prior(target.label)
+        if prior is None:
+            return None
+        parents = [
+            p.parents + start
+            for p, start in zip(self.placement.placed, prior.offsets, strict=False)
+        ]
+        return prior.weights[np.concatenate([*parents, [-1]])]
+
+    def rule_of(self, candidate: Candidate) -> Rule:
+        for condition in candidate:
+            if condition not in self._predicates:
+                placed = self.placement.placed[condition.axis]
+                self._predicates[condition] = placed.predicate(condition.allowed)
+        return Rule(self._predicates[condition] for condition in candidate)
+
+    def adopt(self, rule: Any) -> Rule:
+        return Rule(map(self._adopt_predicate, Rule(rule)))
+
+    def coverage(self, rule: Rule) -> Sequence[Count]:
+        size = self._counted.dataset.table.size
+        return [Count(int(np.count_nonzero(meets)), size) for meets in self._prefixes(rule, None)]
+
+    def real(self, rule: Rule, target: Target, real: RealRows | None = None) -> Sequence[Count]:
+        real = real or self._real
+        hits = real.labels == target.label
+        return [
+            Count(int(np.count_nonzero(meets & hits)), int(np.count_nonzero(meets)))
+            for meets in self._prefixes(rule, real.rows)
+        ]
+
+    def report(
+        self, rule: Rule, target: Target, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        real = self._real[self._prefixes(rule, self._real.rows)[-1]]
+        report = Report(
+            self.placement, self._realism, rule, target, self.baseline.influence(target.label)
+        )
+        return report.make(measured, evidence, self._counted, real, self._label)
+
+    def _prefixes(self, rule: Rule, rows: Ints | None) -> list[Bools]:
+        meets = [
+            np.ones(self._counted.dataset.table.size if rows is None else len(rows), dtype=bool)
+        ]
+        for predicate in rule:
+            meets.append(meets[-1] & self._counter.meets(predicate, rows))
+        return meets
+
+    def _is_valid(self, picks: Picks) -> Bools:
+        assert self._valid is not None
+        return ask_valid(self._valid, self.inputs(picks), picks.shape[1])
+
+    def _adopt_predicate(self, predicate: Predicate) -> ColumnPredicate:
+        dataset, name = self.placement.dataset, predicate.feature
+        if not isinstance(predicate, ColumnPredicate) or name not in dataset.index:
+            raise ValueError(
+                f"rule must be about the features {brief(list(dataset.index))}; got a condition on {name!r}."
+            )
+        column, placed = (
+            dataset.columns[dataset.index[name]],
+            self.placement.placed[dataset.index[name]],
+        )
+        try:
+            adopted = replace(column.adopt(predicate), source=column.source)
+            meets = adopted.matches(self._row_as_mapping)[0]
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"The condition “{predicate}” does not suit {name!r}, which holds values such as "
+                f"{brief(placed.value)}."
+            ) from None
+        if not meets:
+            raise ValueError(
+                f"The row does not meet the rule: its {name} is {format_value(placed.value)}, "
+                f"and the rule asks that {adopted}."
+            )
+        if not (isinstance(adopted, Missing) or column.has_missing or is_missing(placed.value)):
+            return replace(adopted, or_missing=False)
+        return adopted
+
+    @cached_property
+    def _row_as_mapping(self) -> dict[Any, Any]:
+        return dict(zip(self.placement.dataset.table.names, self.placement.row, strict=True))
+
+
+def _identity(value: Any) -> Any:
+    # The default repr of an object holds its address, which differs between processes.
+    return type(value).__name__ if type(value).__repr__ is object.__repr__ else value

@@ -1,0 +1,147 @@
+"""Deciding how each column is treated, and saying so where that may surprise."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget.rules.arrays import Ints
+from anchors_widget.rules.evidence import Notice
+from anchors_widget.rules.source import Source, Spelling, respell
+from anchors_widget.rules.values import format_value
+from anchors_widget.tabular.column import Column
+from anchors_widget.tabular.labelled import LabelColumn
+from anchors_widget.tabular.ordered import OrderedColumn
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
+)
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?\s*")
+_ZERO_PADDED = re.compile(r"\s*0\d")
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
+_FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
+_LOOKED_AT = 4000
+
+
+def infer_column(
+    name: Hashable,
+    position: int,
+    values: "pd.Series[Any]",
+    reference: Ints,
+    categorical: bool | None,
+) -> tuple[Column | None, Notice | None]:
+    """A column's treatment: None for one that is passed to the model and kept out of rules."""
+    sample = values.take(reference[:_LOOKED_AT]).dropna()
+    try:
+        distinct = sample.drop_duplicates()
+        {*distinct.head(50)}
+    except (TypeError, NotImplementedError):
+        return None, _kept_out(name, "holds lists or other compound values")
+    source = Source(position)
+    if categorical or not len(sample):
+        return LabelColumn(name, values, source, reference), None
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        return OrderedColumn(name, values, source, reference), None
+
+    spelling, notice = _spelling(name, values.dtype, sample, distinct, categorical is False)
+    if spelling or values.dtype.kind in "iufmM" or categorical is False:
+        typed = respell(distinct, spelling).dropna()
+        if typed.dtype.kind not in "iufbmM":
+            raise ValueError(
+                f"categorical says that {name!r} is ordered, but it holds labels such as "
+                f"{distinct.iloc[0]!r}. Make it an ordered category instead."
+            )
+        is_whole = typed.dtype.kind in "iuf" and bool((typed.astype(float) % 1 == 0).all())
+        is_unique = len(distinct) == len(sample) >= 50
+        if categorical is None and is_whole and is_unique and _ID_NAME.search(str(name)):
+            return None, _kept_out(name, "looks like an ID")
+        is_flag = (
+            not spelling
+            and is_whole
+            and set(typed) <= {0, 1}
+            and values.dropna().isin([0, 1]).all()
+        )
+        if not is_flag or categorical is False:
+            return OrderedColumn(
+                name, respell(values, spelling), Source(position, spelling), reference
+            ), notice
+    elif len(distinct) > max(0.9 * len(sample), 20) or _is_prose(distinct, len(sample)):
+        return None, _kept_out(name, "looks like an ID or free text")
+    column = LabelColumn(name, values, source, reference)
+    return column, _similar_labels(name, column.levels)
+
+
+def _spelling(
+    name: Hashable, dtype: Any, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
+) -> tuple[Spelling | None, Notice | None]:
+    if dtype.kind in "iufbm" or (dtype.kind == "M" and not str(dtype).startswith("date3")):
+        return None, None
+    content = pd.api.types.infer_dtype(distinct.astype(object))
+    is_category = isinstance(dtype, pd.CategoricalDtype)
+    if content in _NUMERIC:
+        return ("objects" if forced or not is_category else None), None
+    if content in ("date", "datetime") and not is_category:
+        zoned = any(getattr(value, "tzinfo", None) for value in distinct)
+        return (None if zoned else "dates"), None
+    if content not in ("string", "mixed", "mixed-integer") or (
+        len(distinct) <= _FEW_LABELS and not forced
+    ):
+        return None, None
+    texts = [str(value) for value in distinct]
+    if sum(_ISO_DATE.fullmatch(text) is None for text in texts) <= min(3, len(texts) // 4):
+        return "dates", Notice(
+            "dates_as_text",
+            f"{name} holds dates as text, so rules treat it as dates: list it in categorical= to "
+            "treat it as labels.",
+        )
+    if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
+        return None, None  # codes, such as postal ones
+    spellings: tuple[Spelling, ...] = ("decimal_point", "decimal_comma")
+    readings = {spelling: respell(distinct, spelling).to_numpy() for spelling in spellings}
+    spelling = min(spellings, key=lambda option: pd.isna(readings[option]).sum())
+    numbers = readings[spelling]
+    unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
+    if len(unread) > min(5, len(texts) // 4):
+        return None, None
+    # Show the reading on a value with a separator, where there could be any doubt.
+    read = [
+        (text, number)
+        for text, number in zip(texts, numbers.tolist(), strict=True)
+        if number == number
+    ]
+    text, number = max(read, key=lambda pair: ("," in pair[0], "." in pair[0]))
+    gaps = f", and {format_value(unread[0])} as missing" if unread else ""
+    return spelling, Notice(
+        "numbers_as_text",
+        f"{name} holds numbers as text, so rules read “{text}” as {number:.15g}{gaps}: list it in "
+        "categorical= to treat it as labels.",
+    )
+
+
+def _is_prose(distinct: "pd.Series[Any]", rows: int) -> bool:
+    words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
+    return len(distinct) > max(0.25 * rows, 20) and sum(words) >= 4 * max(len(words), 1)
+
+
+def _kept_out(name: Hashable, reason: str) -> Notice:
+    return Notice(
+        "column_kept_out",
+        f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
+        "categorical= to allow it, or in exclude= to silence this.",
+    )
+
+
+def _similar_labels(name: Hashable, levels: list[Any]) -> Notice | None:
+    seen: dict[str, str] = {}
+    for level in levels[:_LOOKED_AT]:
+        if (
+            isinstance(level, str)
+            and (twin := seen.setdefault(level.strip().casefold(), level)) != level
+        ):
+            return Notice(
+                "similar_labels",
+                f"{name} has labels that differ only in case or spaces, such as “{twin}” and "
+                f"“{level}”, and rules keep them apart as the model does: clean them if they are one.",
+            )
+    return None

@@ -1,0 +1,73 @@
+"""The observed sampler: real rows only, split once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchors_widget.engine.observed import search_observed
+from anchors_widget.engine.plan import Plan
+from anchors_widget.engine.space import Candidate
+from anchors_widget.explaining.case import Measurement, Target
+from anchors_widget.explaining.run import Finding
+from anchors_widget.rules.evidence import Count, Notice, Step
+from anchors_widget.rules.rule import Rule
+from anchors_widget.tabular.baseline import RealRows, whole_rows
+from anchors_widget.tabular.case import TabularCase
+
+_MOST_SEARCHED = 6_144
+_ENOUGH_TO_SPARE = 3_000  # held-out rows
+
+
+@dataclass(frozen=True)
+class Split:
+    search: RealRows
+    certify: RealRows
+    measure: RealRows  # the same rows as `certify` where there are too few to set some aside
+
+
+def split(case: TabularCase, real: RealRows) -> Split:
+    searched = min(len(real.rows) * 2 // 5, _MOST_SEARCHED)
+    held_out = real[searched:]
+    # The explained row shapes the rule, so if it is in the data it is no independent witness.
+    same = np.arange(len(held_out.rows))
+    for placed in case.placement.placed:
+        same = same[placed.cells(held_out.rows[same]) == placed.own]
+    if len(same):
+        held_out = held_out[np.arange(len(held_out.rows)) != same[0]]
+    if len(held_out.rows) < _ENOUGH_TO_SPARE:
+        return Split(real[:searched], held_out, held_out)
+    spared = len(held_out.rows) // 3
+    return Split(real[:searched], held_out[spared:], held_out[:spared])
+
+
+def search(case: TabularCase, target: Target, plan: Plan, parts: Split) -> Finding:
+    if not len(parts.search.rows):
+        return Finding(Rule(), "too_few_rows")
+
+    def held_out(candidate: Candidate) -> Count:
+        return case.real(case.rule_of(candidate), target, parts.certify)[-1]
+
+    def real(candidate: Candidate) -> Count:
+        return case.real(case.rule_of(candidate), target)[-1]
+
+    space = case.space(target, parts.search)
+    outcome = search_observed(space, plan, len(parts.certify.rows), held_out, real)
+    return Finding(case.rule_of(outcome.candidate), outcome.reason, outcome.certificate)
+
+
+def measure(
+    case: TabularCase, target: Target, rule: Rule, rows: RealRows, reused: bool
+) -> Measurement:
+    counts = case.real(rule, target, rows), case.real(rule, target), case.coverage(rule)
+    reuse = Notice(
+        "reused_rows",
+        "There are too few rows to measure precision apart from those that certified it, so it "
+        "may read a little high: rely on the certified lower bound.",
+    )
+    no_samples = whole_rows(case.placement.dataset, rows.rows[:0])
+    return Measurement(
+        tuple(map(Step, (None, *rule), *counts)),
+        no_samples,
+        rows.labels[:0],
+        notices=(reuse,) * reused,
+    )
