@@ -9,7 +9,7 @@ from scipy.special import logit
 from anchors_widget.engine.menu import Menu, Scores
 from anchors_widget.rules.arrays import Floats, Ints
 
-PRICE = 0.08  # of one condition, in log coverage
+PRICE = 0.18  # of one condition, in log coverage
 # Above 1, rows on which the model mostly flips lower a rule's worth even while the threshold has
 # room for them. That is what puts a cut on the model's own boundary and not just past it.
 _PRECISION_POWER = 1.5

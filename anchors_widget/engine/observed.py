@@ -13,7 +13,7 @@ from anchors_widget.engine.certify import fewest_samples, passed
 from anchors_widget.engine.climb import Goal, climb
 from anchors_widget.engine.menu import DONORS, Scores
 from anchors_widget.engine.plan import Plan
-from anchors_widget.engine.propose import build_menu, in_order_of_use
+from anchors_widget.engine.propose import build_menu, in_order_of_use, nearness
 from anchors_widget.engine.search import Outcome, real_rows_object
 from anchors_widget.engine.space import Candidate, Space
 from anchors_widget.engine.surrogate import GLOBAL, Surrogate
@@ -60,7 +60,6 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
     hits = space.population_hits
     assert hits is not None
     surrogate = Surrogate(space.axes)
-    importance = np.ones(len(hits))
     size = DONORS * -(-len(hits) // DONORS)
 
     def goal(caution: float) -> Goal:
@@ -76,6 +75,7 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
 
     leader: Candidate = ()
     for round_ in range(3):
+        importance = nearness(leader, space.population)
         surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
         menu = build_menu(space, surrogate, [leader], round_, size)
         choices, finalists = menu.choices_of(leader), []
@@ -84,7 +84,4 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
             choices = rules[np.argmax(goal(caution).merits(scores))]
             finalists.append(menu.candidate_of(choices))
         leader = finalists[0]
-        # Refitting where the rule nearly holds brings out effects that exist only there.
-        broken = sum((~c.allowed[space.population[c.axis]] for c in leader), np.zeros(len(hits)))
-        importance = np.where(broken <= 1, 1.0, 0.2)
     return [in_order_of_use(space, surrogate, rule) for rule in dict.fromkeys(finalists)]

@@ -20,6 +20,9 @@ def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools
     Each is the best set for some bar on the weights. `phase` shifts the bars, so that successive
     rounds try different cuts.
     """
+    alone = np.arange(len(weights)) == own
+    if len(weights) <= 2:
+        return alone[None]
     order = np.argsort(weights)
     left_out = _LEFT_OUT[:-1] + phase * np.diff(_LEFT_OUT)
     ranks = np.minimum(np.searchsorted(np.cumsum(axis.mass[order]), left_out), len(order) - 1)
@@ -32,7 +35,6 @@ def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools
         )
     margin = np.minimum(bars[:, None] - weights, _WORST_LOSS)
     gains = (axis.mass + 1e-4) * -np.expm1(margin)
-    alone = np.arange(len(weights)) == own
     if axis.ordered:
         return np.vstack([_runs(axis, own, gains), alone])
     return np.vstack([*_lists(axis, own, gains), alone])

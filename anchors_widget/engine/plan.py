@@ -28,7 +28,7 @@ class Plan:
 
     @property
     def race(self) -> int:
-        return self._size(self._for_flips(45), 1 / 9)
+        return self._size(self._for_flips(50), 1 / 9)
 
     @property
     def certify(self) -> int:

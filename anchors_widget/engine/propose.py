@@ -14,7 +14,9 @@ from anchors_widget.engine.surrogate import LOCAL, Surrogate
 from anchors_widget.rules.arrays import Bools, Floats, Ints
 from anchors_widget.rules.evidence import Count
 
-_NEW_SLOTS = 11
+_NEW_SLOTS = (12, 6)  # in the first round, and in later ones
+_NEGLIGIBLE = 0.08  # in log odds of a flip
+_FAR = 0.1
 _FADING = 0.7  # older samples lie further from the rules that now matter
 _MOST_SAMPLES_KEPT = 6000  # from one round
 _GOLDEN = 0.618
@@ -41,6 +43,17 @@ def pin_pattern(slots: int, size: int, rng: np.random.Generator) -> Bools:
     return rng.random((slots, size)) < rng.uniform(0.15, 0.85, size)
 
 
+def nearness(candidate: Candidate, cells: Ints) -> Floats:
+    """Weights that favour the samples which break at most one condition of a rule.
+
+    A model of interactions is additive only there: exclusive-or holds again once two are broken.
+    """
+    broken = np.zeros(cells.shape[1], dtype=np.uint16)
+    for condition in candidate:
+        broken += (~condition.allowed).take(cells[condition.axis])
+    return np.where(broken <= 1, 1.0, _FAR)
+
+
 class Proposer:
     def __init__(self, space: Space, prior: Floats | None, survey: Batch, plan: Plan) -> None:
         self._space, self._plan = space, plan
@@ -65,9 +78,10 @@ class Proposer:
 
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         """The best rule at each flip rate; the search itself aims at the first."""
-        self._surrogate.fit(self._cells, self._hits, self._importance, LOCAL, self._newton_steps)
+        importance = self._importance * nearness(self._leader, self._cells)
+        self._surrogate.fit(self._cells, self._hits, importance, LOCAL, self._newton_steps)
         self._newton_steps = 2
-        size = DONORS * int(np.clip(0.5 / self._plan.allowed, 10, 64))
+        size = DONORS * int(np.clip(0.4 / self._plan.allowed, 8, 48))
         menu = build_menu(self._space, self._surrogate, [self._leader, *raced], self._round, size)
         known = np.array([menu.choices_of(candidate) for candidate in (self._leader, *raced)])
         known_scores = menu.score(known)
@@ -101,8 +115,8 @@ class Proposer:
     def _calibration(self, expected: Floats, counts: list[Count]) -> float:
         """Flips seen for each flip expected, chiefly under rules near the allowed rate."""
         totals, flips = np.array([(c.total, c.misses) for c in counts]).reshape(-1, 2).T
-        nearness = 1 / (1 + (expected / (2 * self._plan.allowed)) ** 4)
-        return float((nearness @ flips + 3) / (nearness @ (expected * totals) + 3))
+        near = 1 / (1 + (expected / (2 * self._plan.allowed)) ** 4)
+        return float((near @ flips + 3) / (near @ (expected * totals) + 3))
 
 
 def _proposals(menu: Menu, rules: Ints, scores: Scores, goal: Goal) -> list[Proposal]:
@@ -144,7 +158,8 @@ def build_menu(
             options.setdefault(slot, {})[option] = None
     promise = surrogate.room_to_gain(space.own)
     ranked = [axis for axis in np.argsort(-promise).tolist() if space.offered[axis]]
-    for axis in [axis for axis in ranked if slot_of[axis] not in options][:_NEW_SLOTS]:
+    ranked = ranked[:2] + [axis for axis in ranked[2:] if promise[axis] > _NEGLIGIBLE]
+    for axis in [axis for axis in ranked if slot_of[axis] not in options][: _NEW_SLOTS[round_ > 0]]:
         options.setdefault(slot_of[axis], {})
     phase = (0.3 + round_ * _GOLDEN) % 1
     for slot, listed in options.items():

@@ -13,7 +13,7 @@ from anchors_widget.rules.evidence import Count
 _RISK = 0.02  # of dropping a good rule; no part of the promise
 _TRUST = 12.0  # a proposal's flip rate counts as this many flips seen
 _IMPATIENCE = 0.25  # log coverage given up for each unit of log chance of passing
-_MOST_LIVE = 8
+_MOST_LIVE = 12
 
 
 class Race:

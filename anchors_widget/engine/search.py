@@ -13,10 +13,11 @@ from anchors_widget.rules.arrays import Floats
 from anchors_widget.rules.evidence import Count, StopReason
 
 _ROUNDS = 12
-_FIRST_RACES = 2
+_PATIENT_ROUNDS = 6
+_WORTH_ANOTHER_ROUND = 0.15  # in log coverage
 _AIM = 0.68  # of the allowed flip rate: the rest is the margin that a test needs
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
-_SHORTER = 0.15
+_SHORTER = 0.25
 
 
 @dataclass(frozen=True)
@@ -52,23 +53,26 @@ class Search:
         return replace(outcome, candidate=proposer.in_order_of_use(outcome.candidate))
 
     def _rounds(self, proposer: Proposer) -> Outcome:
-        aim, races_due = _AIM * self._plan.allowed, _FIRST_RACES
+        race, aim, last_value = self._race, _AIM * self._plan.allowed, -np.inf
         for round_ in range(_ROUNDS):
-            offer = proposer.propose([aim * multiple for multiple, _ in _BEAM], self._race.recent())
-            leader = self._race.leader(self._contenders(offer))
-            if races_due <= 0 and leader and self._race.chance_of_passing(leader) > 0.25:
+            offer = proposer.propose([aim * multiple for multiple, _ in _BEAM], race.recent())
+            leader = race.leader(self._contenders(offer))
+            # Racing goes on while the surrogate is far off, or still finds much better rules.
+            improving = offer.best[0].value > last_value + _WORTH_ANOTHER_ROUND
+            learning = round_ < _PATIENT_ROUNDS and improving
+            ready = leader and race.chance_of_passing(leader) > 0.25 and race.surprise < 2.5
+            last_value = offer.best[0].value
+            if leader and ready and not learning:
                 certificate, batches = self._certify(leader)
                 if certificate:
                     return Outcome(leader.candidate, "certified", certificate)
                 aim *= 0.9
             else:
                 batches = self._race_beam(offer, desperate=round_ >= _ROUNDS // 2)
-                races_due -= 1
-            if self._budget.stopped_by or self._race.is_ruled_out(self._tightest()):
+            if self._budget.stopped_by or race.is_ruled_out(self._tightest()):
                 break
-            if self._race.surprise > 2:  # the surrogate is still wrong here, so look before testing
-                races_due = max(races_due, 1)
-                aim *= 0.8 if round_ >= _FIRST_RACES else 1
+            if round_ and race.surprise > 2:
+                aim *= 0.8
             if batches:
                 proposer.learn(batches)
             elif leader is None:
@@ -94,7 +98,7 @@ class Search:
         entries = [
             (proposal, share) for proposal, (_, share) in zip(offer.best, _BEAM, strict=True)
         ]
-        entries += [(proposal, _SHORTER / 2) for proposal in offer.shorter[:2]]
+        entries += [(proposal, _SHORTER / len(offer.shorter[:6])) for proposal in offer.shorter[:6]]
         if desperate and self._plan.max_conditions is None:
             entries.append((Proposal(self._tightest(), self._plan.allowed, -np.inf), 0.2))
         samples = self._budget.grant(self._plan.race, least=1)

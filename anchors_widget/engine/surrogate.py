@@ -29,7 +29,7 @@ class Flexibility:
 
 
 GLOBAL = Flexibility(floor=0.3, effect=4.0, jump=1.5)
-LOCAL = Flexibility(floor=1.0, effect=0.5, jump=0.3)
+LOCAL = Flexibility(floor=0.4, effect=0.5, jump=0.6)
 
 
 class Surrogate:
