@@ -1,4 +1,42 @@
+"""Explain one prediction of any model with a certified IF-THEN rule, live in a notebook."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from anchors_widget._version import __version__
+from anchors_widget.datasets import make_loans
+from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget._version import __version__
+
+if TYPE_CHECKING:
+    from anchors_widget.widget.anchor_widget import AnchorWidget
+    from anchors_widget.widget.explore import explore
+
+__all__ = [
+    "Anchor",
+    "AnchorWidget",
+    "Missing",
+    "NoneOf",
+    "OneOf",
+    "Range",
+    "Rule",
+    "TabularExplainer",
+    "__version__",
+    "explore",
+    "make_loans",
+]
+
+# Loaded on first use, so that the engine runs with no widget code and no IPython.
+_WIDGET_MODULES = {"AnchorWidget": "anchor_widget", "explore": "explore"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WIDGET_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.widget.{_WIDGET_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -40,6 +40,21 @@ def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools
     return np.vstack([*_lists(axis, own, gains), alone])
 
 
+def better_side(axis: Axis, own: int, weights: Floats) -> Bools:
+    """The ordered cells on the better side of the input's, from a round cut just past it."""
+    assert axis.awkwardness is not None
+    cells, mass = np.arange(len(weights)), axis.mass[: axis.ordered] + 1e-9
+    rank = np.cumsum(mass)
+    rises = (mass * (rank - mass / 2 - 0.5)) @ weights[: axis.ordered] > 0
+    upward = own == axis.ordered - 1 or (rises and own > 0)
+    charges = axis.awkwardness + 10 * np.abs(rank[:-1] - rank[own])
+    if axis.ordered == 1:
+        return cells == own
+    if upward:
+        return (cells > np.argmin(charges[:own])) & (cells < axis.ordered)
+    return cells <= own + np.argmin(charges[own:])
+
+
 def complexity(axis: Axis, allowed: Bools) -> Floats:
     """How much each condition asks of a reader; 1 for a single bound or label."""
     if axis.ordered:

@@ -1,9 +1,10 @@
 """One run's calls to the model: batched, counted and reported."""
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from anchors_widget.explaining.model import Model
 from anchors_widget.rules.arrays import Array
 from anchors_widget.rules.evidence import Cost
 
-_PATIENCE = 2.0  # seconds before a progress line appears
+_PATIENCE = 1.5  # seconds before a progress line appears
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Progress:
     calls: int
     rows: int
     seconds: float
+
+
+def progress_stream() -> TextIO:
+    """Notebooks paint standard error red."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
 
 
 class Caller:
@@ -67,6 +73,7 @@ class Caller:
         if self._line is None:
             from tqdm import tqdm
 
-            self._line = tqdm(bar_format="{desc}{n:,} rows scored", leave=False)
+            # As text, since a widget's bar would be an error line in a reopened notebook.
+            self._line = tqdm(bar_format="{desc}{n:,} scored", leave=False, file=progress_stream())
         self._line.n = progress.rows
         self._line.set_description(progress.stage.capitalize())

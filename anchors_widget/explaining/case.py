@@ -1,16 +1,18 @@
 """What one kind of data must provide for one explained input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from anchors_widget.engine.space import Candidate, Space
+from anchors_widget.explaining.checks import brief
 from anchors_widget.explaining.reading import Reading
 from anchors_widget.rules.arrays import Array, Floats, Ints
 from anchors_widget.rules.evidence import Count, Evidence, Notice, Step
+from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.scene import Scene
 from anchors_widget.rules.values import format_value
@@ -83,6 +85,18 @@ class Case(ABC):
     @abstractmethod
     def adopt(self, rule: Any) -> Rule:
         """Check a user's rule against this input, and tie it to the data."""
+
+    @abstractmethod
+    def suggest(self, feature: Hashable, prediction: Any) -> Predicate:
+        """A first condition on a feature that a user wants in the rule."""
+
+    def parse(self, feature: Hashable, text: str) -> Any:
+        """The value of a feature that a user typed."""
+        return text
+
+    def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
+        """The input with some values replaced."""
+        raise ValueError(f"changes apply to the rows of a table only; got {brief(dict(changes))}.")
 
     @abstractmethod
     def coverage(self, rule: Rule) -> Sequence[Count]:

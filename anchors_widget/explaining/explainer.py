@@ -51,6 +51,7 @@ class Explainer(ABC):
         self._output = output
         self._model = Model(model, output.wants)
         self._openings: dict[tuple[bytes, int], Opening] = {}
+        self._generation = 0  # rises each time the model turns out to have changed
 
     def explain(
         self,
@@ -81,7 +82,7 @@ class Explainer(ABC):
         max_seconds : float, optional
             When to stop searching. One small call follows, to measure the best rule so far.
         progress : bool or callable
-            True prints a line once a run has taken two seconds. A function gets a `Progress`
+            True prints a line once a run turns out to be slow. A function gets a `Progress`
             before each model call, and may raise to stop the run.
         """
         if max_conditions is not None:
@@ -126,7 +127,7 @@ class Explainer(ABC):
         )
 
     @abstractmethod
-    def inputs_of(self, rows: Any) -> Sequence[Any]:
+    def _inputs_of(self, rows: Any) -> Sequence[Any]:
         """The single inputs that `rows` holds: one, or many."""
 
     @abstractmethod
@@ -142,6 +143,7 @@ class Explainer(ABC):
 
     def _start_over(self, caller: Caller) -> None:
         self._openings = {}
+        self._generation += 1
 
     def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
         if request.data is not None:

@@ -1,4 +1,145 @@
+"""The result of explaining one prediction."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from anchors_widget.results import storage
+from anchors_widget.results.inputs import batch_of, instance_of, without_others
+from anchors_widget.rules.evidence import Cost
 from anchors_widget.rules.explanation import Explanation
+from anchors_widget.rules.scene import Examples
+from anchors_widget.view import documents
+from anchors_widget.view.describe import describe
+from anchors_widget.view.numbers import percent
+from anchors_widget.view.prose import prose
+from anchors_widget.view.snapshot import card, snapshot
+from anchors_widget.view.verdict import sentence
+
+_QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
 
-class Anchor(Explanation): ...
+@dataclass(frozen=True, eq=False, repr=False)
+class Anchor(Explanation):
+    """A rule that explains one prediction, with all that its display needs and no model.
+
+    Attributes
+    ----------
+    prediction
+        What the model says of the explained input.
+    rule : Rule
+    status : {"found", "unconditional", "not_reached", "evaluated"}
+        Only the first two are certified.
+    stop_reason : str
+        Why the search ended.
+    threshold, precision, coverage : float
+    real_precision : float or None
+    evidence : Evidence
+        The counts and intervals behind the figures, and the certified lower bound.
+    steps : tuple of Step
+        The base rate, then the figures after each condition.
+    warnings : tuple of Notice
+        Each has a stable `code` and a `message`.
+    settings : Settings
+    cost : Cost
+        Calls, rows and seconds. It is no part of equality.
+    """
+
+    @property
+    def instance(self) -> Any:
+        """The explained input: a Series, a string or an array."""
+        return instance_of(self.scene)
+
+    @property
+    def holds(self) -> Any:
+        """Samples under the rule that keep the prediction, most different first."""
+        return batch_of(self.scene, self._examples.holds)
+
+    @property
+    def flips(self) -> Any:
+        """Samples under the rule that get another prediction, nearest first."""
+        return batch_of(self.scene, self._examples.flips)
+
+    def describe(
+        self,
+        *,
+        names: Mapping[Hashable, str] | None = None,
+        units: Mapping[Hashable, str] | None = None,
+    ) -> str:
+        """The explanation in plain prose, for a reader who is not technical.
+
+        Parameters
+        ----------
+        names : dict, optional
+            A friendly name for each feature.
+        units : dict, optional
+            A unit for each feature, such as "years", or a pattern such as "${}".
+        """
+        for argument, given in (("names", names), ("units", units)):
+            if given is not None and not (
+                isinstance(given, Mapping) and all(isinstance(text, str) for text in given.values())
+            ):
+                raise TypeError(
+                    f"{argument} must be a dict from features to strings; got {given!r:.200}."
+                )
+        return prose(self, names or {}, units or {})
+
+    def without_examples(self) -> "Anchor":
+        """The same result with no other input's values in it: no samples and no distributions."""
+        warnings = tuple(each for each in self.warnings if each.code not in _QUOTING_THE_DATA)
+        return replace(self, scene=without_others(self.scene), warnings=warnings)
+
+    def to_json(self, *, examples: bool = True) -> str:
+        """Strict, versioned JSON. With `examples=False` it holds no other input's values."""
+        return storage.dumps(self if examples else self.without_examples(), "anchor")
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Anchor":
+        """Read what `to_json` wrote, in this release or an earlier one."""
+        return storage.loads(text, "anchor", cls, exercise)
+
+    @property
+    def _examples(self) -> Examples[Any]:
+        return self.scene.perturbed if self.settings.sampler == "perturbed" else self.scene.real
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Anchor):
+            return NotImplemented
+        return self is other or (
+            hash(self) == hash(other)
+            and storage.encode(replace(self, cost=Cost()))
+            == storage.encode(replace(other, cost=Cost()))
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.rule, self.threshold, self.evidence))
+
+    def __repr__(self) -> str:
+        figures = (
+            f"precision {percent(self.evidence.precision.share)}, coverage {percent(self.coverage)}"
+        )
+        return f"<Anchor ({self.status}): {sentence(self)}; {figures}>"
+
+    def __str__(self) -> str:
+        return documents.to_text(describe(self))
+
+    def _repr_html_(self) -> str:
+        return str(card(snapshot(describe(self))))
+
+    def _repr_markdown_(self) -> str:
+        return documents.to_markdown(describe(self))
+
+    def _repr_latex_(self) -> str:
+        return documents.to_latex(describe(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self) if len(printer.stack) > 1 else str(self))
+
+
+def exercise(anchor: Anchor) -> None:
+    """Raise if the parts of a result that was read from a file do not fit together."""
+    if [step.predicate for step in anchor.steps] != [None, *anchor.rule]:
+        raise ValueError("its steps are not those of its rule")
+    if not 0.5 <= anchor.threshold < 1 or not 0.5 <= anchor.evidence.confidence < 1:
+        raise ValueError("its threshold or confidence is out of range")
+    _ = describe(anchor), anchor.instance, anchor.holds, anchor.flips

@@ -1,7 +1,7 @@
 """Plain records of what was counted, and the exact bounds that follow from a count."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from scipy.special import betaincinv
 
@@ -27,6 +27,10 @@ class Count:
 
     hits: int = 0
     total: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.hits <= self.total:
+            raise ValueError(f"a count cannot be {self.hits} of {self.total}")
 
     @property
     def misses(self) -> int:
@@ -156,4 +160,4 @@ class Settings:
     max_conditions: int | None = None
     max_samples: int | None = None
     max_seconds: float | None = None
-    options: tuple[tuple[str, Any], ...] = ()
+    options: tuple[tuple[str, str], ...] = ()

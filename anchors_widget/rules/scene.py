@@ -1,8 +1,10 @@
 """What a result carries for its display: the explained input, its features and some samples."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+
+from anchors_widget.rules.arrays import Array
 
 Kind: TypeAlias = Literal["number", "integer", "date", "duration", "ordered", "category", "other"]
 Input = TypeVar("Input")
@@ -46,6 +48,7 @@ class Feature:
     offered: bool = True
     distribution: Distribution | None = None
     positions: tuple[int, ...] = ()  # the parts of the input that hold it
+    dummy_labels: tuple[Any, ...] = ()  # for a one-hot set, what each of those stands for
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,40 @@ class ColumnType:
     ordered: bool = False
 
 
-@dataclass(frozen=True)
-class TableScene:
+@dataclass(frozen=True, kw_only=True)
+class BaseScene(Generic[Input]):
+    noun: ClassVar[str]
+
+    features: tuple[Feature, ...]  # in the order that they are best shown in
+    perturbed: Examples[Input]
+    real: Examples[Input] = field(default=Examples())
+    withheld: bool = False  # other people's data was taken out
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableScene(BaseScene[tuple[Any, ...]]):
+    noun = "row"
+
     columns: tuple[ColumnType, ...]
     row: tuple[Any, ...]
     label: Any  # the row's index label, if it came with one
-    features: tuple[Feature, ...]  # most influential first
-    perturbed: Examples[tuple[Any, ...]]
-    real: Examples[tuple[Any, ...]]
 
 
-Scene: TypeAlias = TableScene
+@dataclass(frozen=True, kw_only=True)
+class TextScene(BaseScene[tuple[str, ...]]):
+    """Texts are held in pieces, with the words at the odd places and what parts them between."""
+
+    noun = "text"
+
+    pieces: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageScene(BaseScene[Array]):
+    noun = "image"
+
+    image: Array
+    segments: Array
+
+
+Scene: TypeAlias = TableScene | TextScene | ImageScene

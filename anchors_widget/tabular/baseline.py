@@ -74,8 +74,8 @@ class Baseline:
         )
         self._priors: dict[Any, Surrogate] = {}
         self._observed: RealRows | None = None
-        if len(self._classes) == 2:
-            self.prior(self._classes[0])
+        if len(self.classes) == 2:
+            self.prior(self.classes[0])
 
     def prior(self, label: Any) -> Surrogate | None:
         """A surrogate for "the model says `label`" over the whole table."""
@@ -87,8 +87,8 @@ class Baseline:
             surrogate = Surrogate(axes)
             surrogate.fit(self._cells, hits, np.ones(len(hits)), GLOBAL, steps=9)
             self._priors[label] = surrogate
-            if len(self._classes) == 2:
-                other = self._classes[int(self._classes[0] == label)]
+            if len(self.classes) == 2:
+                other = self.classes[int(self.classes[0] == label)]
                 self._priors[other] = Surrogate(axes, -surrogate.weights)
         return self._priors[label]
 
@@ -108,5 +108,5 @@ class Baseline:
         return self._observed
 
     @cached_property
-    def _classes(self) -> list[Any]:
+    def classes(self) -> list[Any]:
         return list(pd.unique(self._labels))

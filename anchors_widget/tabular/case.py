@@ -1,13 +1,15 @@
 """One row of a table, set against the data."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from anchors_widget.engine.options import better_side
 from anchors_widget.engine.space import Candidate, Condition, Space
 from anchors_widget.explaining.case import Case, Measurement, Picks, Target
 from anchors_widget.explaining.checks import brief
@@ -23,6 +25,7 @@ from anchors_widget.tabular.placement import Placement
 from anchors_widget.tabular.realism import Realism
 from anchors_widget.tabular.report import Report
 from anchors_widget.tabular.sampler import Sampler, ask_valid
+from anchors_widget.tabular.typed import parse_value, spelled_like
 
 
 class TabularCase(Case):
@@ -102,6 +105,44 @@ class TabularCase(Case):
     def adopt(self, rule: Any) -> Rule:
         return Rule(map(self._adopt_predicate, Rule(rule)))
 
+    def suggest(self, feature: Hashable, prediction: Any) -> Predicate:
+        index = self._index(feature)
+        placed = self.placement.placed[index]
+        reading, allowed = (
+            self.baseline.guard.reading,
+            np.arange(len(placed.axis.mass)) == placed.own,
+        )
+        labels = [
+            label for label in self.baseline.classes if reading.prediction(label) == prediction
+        ]
+        if placed.own < placed.axis.ordered:
+            prior = self.baseline.prior(labels[0]) if labels else None
+            weights = allowed * 1.0 if prior is None else prior.of_axis(index)[placed.parents]
+            allowed = better_side(placed.axis, placed.own, weights)
+        return placed.predicate(allowed)
+
+    def parse(self, feature: Hashable, text: str) -> Any:
+        return parse_value(self.placement.dataset.columns[self._index(feature)], text)
+
+    def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
+        dataset, row = self.placement.dataset, dict(self._row_as_mapping)
+        for name, value in changes.items():
+            if name in row:
+                spelling = (
+                    dataset.columns[dataset.index[name]].source.spelling
+                    if name in dataset.index
+                    else None
+                )
+                row[name] = spelled_like(value, row[name], spelling)
+                continue
+            dummies = dataset.columns[self._index(name)].source.dummies
+            if not is_missing(value) and value not in (
+                labels := [dummy.label for dummy in dummies]
+            ):
+                raise ValueError(f"{name!r} must be one of {brief(labels)}; got {brief(value)}.")
+            row.update({dummy.column: int(dummy.label == value) for dummy in dummies})
+        return pd.Series(row, dtype=object, name=self._label)
+
     def coverage(self, rule: Rule) -> Sequence[Count]:
         size = self._counted.dataset.table.size
         return [Count(int(np.count_nonzero(meets)), size) for meets in self._prefixes(rule, None)]
@@ -122,6 +163,12 @@ class TabularCase(Case):
             self.placement, self._realism, rule, target, self.baseline.influence(target.label)
         )
         return report.make(measured, evidence, self._counted, real, self._label)
+
+    def _index(self, feature: Hashable) -> int:
+        index = self.placement.dataset.index
+        if feature not in index:
+            raise ValueError(f"The feature must be one of {brief(list(index))}; got {feature!r}.")
+        return index[feature]
 
     def _prefixes(self, rule: Rule, rows: Ints | None) -> list[Bools]:
         meets = [

@@ -117,7 +117,7 @@ class TabularExplainer(Explainer):
         with Caller(self._model, self._batch_size, progress=True) as caller:
             self._start_over(caller)
 
-    def inputs_of(self, rows: Any) -> Sequence[Any]:
+    def _inputs_of(self, rows: Any) -> Sequence[Any]:
         return split_rows(rows)
 
     def _case(self, row: Any) -> TabularCase:

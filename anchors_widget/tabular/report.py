@@ -85,6 +85,7 @@ class Report:
                 bool(dataset.offered[index]),
                 distribution,
                 column.positions,
+                tuple(dummy.label for dummy in column.source.dummies),
             )
         in_rules = {position for column in dataset.columns for position in column.positions}
         for position, name in enumerate(dataset.table.names):
@@ -123,7 +124,7 @@ class Report:
             axes, hits, lambda: placement.cells(picks) if cells is None else cells
         ):
             predicate = placement.placed[found.condition.axis].predicate(found.condition.allowed)
-            shared = f"{found.flips.hits:,} of {found.flips.total:,} have in common: {predicate}"
+            shared = f"mostly where {predicate} ({found.flips.hits:,} of {found.flips.total:,})"
         return Examples(tuple(examples[: len(flips)]), tuple(examples[len(flips) :]), shared)
 
     def _unseen_pairs(self, cells: Ints) -> Ints:

@@ -1,0 +1,103 @@
+"""A user's values in strict JSON. What JSON lacks is an object with one key that names its type."""
+
+import base64
+import datetime as dt
+import math
+import zlib
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget.rules.values import plain
+
+_EXACT_IN_JAVASCRIPT = 2**53
+MOST_ARRAY_BYTES = 100_000_000
+
+
+def encode_cell(value: Any) -> Any:
+    value = plain(value)
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, int):
+        return int(value) if abs(value) <= _EXACT_IN_JAVASCRIPT else {"integer": str(value)}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"float": str(value)}
+    if isinstance(value, tuple):
+        return [encode_cell(item) for item in value]
+    if value is pd.NA or value is pd.NaT:
+        return {"missing": "NA" if value is pd.NA else "NaT"}
+    if isinstance(value, dt.datetime):
+        moment = pd.Timestamp(value)
+        zone = getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
+        return {"datetime": [moment.isoformat(), None if zone == "UTC" else zone]}
+    if isinstance(value, dt.timedelta):
+        duration = pd.Timedelta(value)
+        return {"duration": [str(duration.asm8.view("i8")), duration.unit]}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        packed = base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()
+        return {"array": [value.dtype.str, list(value.shape), packed]}
+    for kind, name, write in _WRITERS:
+        if isinstance(value, kind):
+            return {name: write(value)}
+    return str(value)  # an object of the user's own is kept as the text that it prints
+
+
+def decode_cell(data: Any) -> Any:
+    if isinstance(data, list):
+        return tuple(map(decode_cell, data))
+    if not isinstance(data, dict):
+        return data
+    ((name, content),) = data.items()
+    return _READERS[name](content)
+
+
+def _read_datetime(content: list[Any]) -> pd.Timestamp:
+    text, zone = content
+    moment = pd.Timestamp(text)
+    # A zone's name is looked up as such; pandas would also take a path for one.
+    if zone and not all(
+        part.replace("_", "").replace("-", "").replace("+", "").isalnum() and part != "dateutil"
+        for part in zone.split("/")
+    ):
+        raise ValueError(f"unknown time zone {zone!r}")
+    return moment.tz_convert(zone) if zone else moment
+
+
+def _read_array(content: list[Any]) -> Any:
+    dtype, shape = np.dtype(content[0]), content[1]
+    size = math.prod(shape) * dtype.itemsize
+    if dtype.kind not in "biuf" or not 0 <= size <= MOST_ARRAY_BYTES:
+        raise ValueError(f"an array must hold numbers, in up to {MOST_ARRAY_BYTES:,} bytes")
+    raw = zlib.decompressobj().decompress(base64.b64decode(content[2]), size + 1)
+    return np.frombuffer(raw, dtype).reshape(shape)
+
+
+_WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
+    (dt.date, "date", lambda value: value.isoformat()),
+    (dt.time, "time", lambda value: value.isoformat()),
+    (Decimal, "decimal", str),
+    (bytes, "bytes", lambda value: value.hex()),
+    (pd.Interval, "interval", lambda value: encode_cell((value.left, value.right, value.closed))),
+    (pd.Period, "period", lambda value: [str(value), value.freqstr]),
+    (list | np.ndarray, "list", lambda value: encode_cell(tuple(value))),
+    (dict, "dict", lambda value: encode_cell(tuple(value.items()))),
+]
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "integer": int,
+    "float": float,
+    "missing": {"NA": pd.NA, "NaT": pd.NaT}.__getitem__,
+    "datetime": _read_datetime,
+    "duration": lambda content: pd.Timedelta(np.timedelta64(int(content[0]), content[1])),
+    "array": _read_array,
+    "date": dt.date.fromisoformat,
+    "time": dt.time.fromisoformat,
+    "decimal": Decimal,
+    "bytes": bytes.fromhex,
+    "interval": lambda content: pd.Interval(*decode_cell(content)),
+    "period": lambda content: pd.Period(*content),
+    "list": lambda content: list(decode_cell(content)),
+    "dict": lambda content: dict(decode_cell(content)),
+}

@@ -1,0 +1,65 @@
+"""The inputs that a result carries, in the forms that users work with."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget.rules.scene import ColumnType, Example, Examples, Scene, TableScene, TextScene
+from anchors_widget.rules.values import is_missing
+from anchors_widget.rules.words import join_pieces
+
+
+def instance_of(scene: Scene) -> Any:
+    if isinstance(scene, TableScene):
+        row = _objects(scene.row)
+        return pd.Series(row, _names(scene), dtype=object, name=scene.label)
+    return "".join(scene.pieces) if isinstance(scene, TextScene) else scene.image.copy()
+
+
+def batch_of(scene: Scene, examples: Sequence[Example[Any]]) -> Any:
+    inputs = [example.input for example in examples]
+    if isinstance(scene, TableScene):
+        columns = [
+            _column(kind, [row[position] for row in inputs])
+            for position, kind in enumerate(scene.columns)
+        ]
+        return pd.concat(columns, axis=1).set_axis(_names(scene), axis=1)
+    if isinstance(scene, TextScene):
+        return [join_pieces(pieces) for pieces in inputs]
+    return np.array(inputs, dtype=scene.image.dtype).reshape(-1, *scene.image.shape)
+
+
+def without_others(scene: Scene) -> Scene:
+    """A scene with nothing in it that came from the data."""
+    features = tuple(replace(feature, distribution=None) for feature in scene.features)
+    bare = replace(scene, features=features, perturbed=Examples(), real=Examples(), withheld=True)
+    if not isinstance(bare, TableScene):
+        return bare
+    columns = (
+        kind
+        if kind.categories is None
+        else replace(kind, categories=() if is_missing(own) else (own,))
+        for kind, own in zip(bare.columns, bare.row, strict=True)
+    )
+    return replace(bare, columns=tuple(columns))
+
+
+def _names(scene: TableScene) -> "pd.Index[Any]":
+    return pd.Index([column.name for column in scene.columns])
+
+
+def _objects(values: Sequence[Any]) -> Any:
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def _column(kind: ColumnType, values: list[Any]) -> "pd.Series[Any]":
+    column = pd.Series(_objects(values), dtype=object)
+    if kind.categories is not None:
+        return column.astype(pd.CategoricalDtype(list(kind.categories), kind.ordered))
+    try:
+        return pd.Series(values, dtype=kind.dtype) if kind.dtype != "object" else column
+    except (TypeError, ValueError, ImportError, NotImplementedError):
+        return column  # a dtype that this installation lacks, such as Arrow's without pyarrow

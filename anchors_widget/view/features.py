@@ -1,0 +1,151 @@
+"""Each feature's line: its value, its condition, and where that sits in the data."""
+
+import datetime as dt
+from typing import Any
+
+from anchors_widget.rules.evidence import Step
+from anchors_widget.rules.explanation import Explanation
+from anchors_widget.rules.parts import Patch
+from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
+from anchors_widget.rules.scene import Distribution, Feature, ImageScene, TableScene
+from anchors_widget.rules.values import format_value, is_missing, is_number
+from anchors_widget.view.description import (
+    Bar,
+    BoundsEditor,
+    Choice,
+    Condition,
+    FeatureView,
+    LabelsEditor,
+    Plot,
+)
+from anchors_widget.view.gauges import rung
+from anchors_widget.view.numbers import percent
+
+_LONGEST_VALUE = 120
+
+
+def feature_views(result: Explanation) -> list[FeatureView]:
+    """The rule's features in the order of its steps, then for a table all the others."""
+    scene = result.scene
+    ids = {feature.name: index for index, feature in enumerate(scene.features)}
+    steps = {ids[step.predicate.feature]: step for step in result.steps if step.predicate}
+    others = [index for index in ids.values() if index not in steps]
+    views = []
+    for index in [*steps, *others] if isinstance(scene, TableScene) else steps:
+        feature = scene.features[index]
+        name = f"patch {feature.name}" if isinstance(scene, ImageScene) else str(feature.name)
+        view = FeatureView(
+            id=index,
+            name=name,
+            value=shorten(format_value(feature.value, 6)),
+            offered=feature.offered,
+            editable=feature.kind != "other",
+        )
+        if view["editable"] and (entry := as_typed(feature.value)) != view["value"]:
+            view["entry"] = entry
+        if feature.distribution and feature.distribution.labels:
+            view["options"] = [as_typed(label) for label in feature.distribution.labels]
+        if index in steps:
+            view["condition"] = _condition(feature, steps[index], scene.noun)
+        views.append(view)
+    return views
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+
+def as_typed(value: Any) -> str:
+    """A value in the form that a person would type it, and that is read back exactly."""
+    if is_missing(value):
+        return ""
+    if isinstance(value, dt.datetime | dt.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return format_value(value).replace(",", "") if is_number(value) else str(value)
+
+
+def label_choices(feature: Feature, predicate: Predicate) -> list[Any]:
+    """The labels that the editor of a condition offers."""
+    shown = feature.distribution.labels if feature.distribution else ()
+    listed = predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
+    own = () if is_missing(feature.value) else (feature.value,)
+    return list(dict.fromkeys([*shown, *own, *listed]))
+
+
+def _condition(feature: Feature, step: Step, noun: str) -> Condition:
+    predicate = step.predicate
+    assert predicate is not None
+    phrase = predicate.phrase()
+    return Condition(
+        sentence=str(predicate),
+        phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
+        rung=rung(step, noun),
+        plot=_plot(feature.distribution, predicate) if feature.distribution else None,
+        editor=_editor(feature, predicate),
+    )
+
+
+def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEditor | None:
+    if isinstance(predicate, Range):
+        signs = ["≥" if predicate.low_closed else ">", "≤" if predicate.high_closed else "<"]
+        return BoundsEditor(
+            kind="bounds", low=as_typed(predicate.low), high=as_typed(predicate.high), signs=signs
+        )
+    if not isinstance(predicate, OneOf | NoneOf):
+        return None
+    choices = [
+        Choice(
+            label=shorten(format_value(label)),
+            chosen=(label in predicate.values) == isinstance(predicate, OneOf),
+            locked=not is_missing(feature.value) and bool(label == feature.value),
+        )
+        for label in label_choices(feature, predicate)
+    ]
+    return LabelsEditor(kind="labels", choices=choices)
+
+
+def _plot(distribution: Distribution, predicate: Predicate) -> Plot | None:
+    counts, missing = list(distribution.counts), distribution.missing
+    inside = list(distribution.inside) or [0] * len(counts)
+    total = sum(counts) + missing
+    if not total:
+        return None
+    met = sum(inside) + missing * getattr(predicate, "or_missing", False)
+    summary = f"{percent(met / total, 0)} of the data meets this condition alone"
+    position = distribution.position
+    if distribution.ends:
+        tallest = max(*counts, 1)
+        # Square roots, so that one dominant value does not flatten all the other bars.
+        bars = [
+            Bar(
+                size=round((count / tallest) ** 0.5, 2),
+                inside=round(part / max(count, 1), 2),
+                label="",
+            )
+            for count, part in zip(counts, inside, strict=True)
+        ]
+        return Plot(
+            kind="histogram",
+            bars=bars,
+            marker=None if position is None else round(position / len(counts), 3),
+            ends=[format_value(end, 4) for end in distribution.ends],
+            summary=summary + (f"; {percent(missing / total, 0)} is missing" if missing else ""),
+        )
+    labels = [shorten(format_value(label)) for label in distribution.labels]
+    labels += ["others"] * (len(counts) - len(labels))
+    if missing:
+        counts, inside, labels = (
+            [*counts, missing],
+            [*inside, met - sum(inside)],
+            [*labels, "missing"],
+        )
+    # A rare label still gets a sliver that can be seen and pointed at.
+    widths = [max(count / total, 0.025) for count in counts]
+    widths = [width / sum(widths) for width in widths]
+    own = None if position is None else int(position)
+    bars = [
+        Bar(size=round(width, 3), inside=round(part / max(count, 1), 2), label=label)
+        for width, count, part, label in zip(widths, counts, inside, labels, strict=True)
+    ]
+    marker = None if own is None else round(sum(widths[:own]) + widths[own] / 2, 3)
+    return Plot(kind="labels", bars=bars, marker=marker, ends=[], summary=summary)

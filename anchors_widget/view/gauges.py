@@ -1,0 +1,76 @@
+"""Precision and coverage, for the whole rule and step by step."""
+
+from anchors_widget.rules.evidence import Count, Step
+from anchors_widget.rules.explanation import Explanation
+from anchors_widget.view.description import Gauge, Rung
+from anchors_widget.view.numbers import exact_percent, out_of, percent
+
+
+def sampled(result: Explanation) -> str:
+    """What precision was measured on."""
+    kind = "perturbed" if result.settings.sampler == "perturbed" else "held-out real"
+    return f"{kind} {result.scene.noun}s"
+
+
+def precision_gauge(result: Explanation) -> Gauge:
+    evidence, noun = result.evidence, result.scene.noun
+    count, real = evidence.precision, evidence.real_precision
+    caption = f"{out_of(count)} {sampled(result)} keep the prediction"
+    if not count.total:
+        caption = f"No {sampled(result)} meet the rule"
+    if real.total:
+        caption += f" · real {noun}s: {out_of(real)} ({percent(real.share)})"
+    if evidence.valid:
+        caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"
+    explained = (
+        f"How far to trust the rule: among {noun}s that meet it, how often the model keeps its "
+        f"prediction. The band is the {exact_percent(evidence.confidence)} interval and the tick "
+        "is the threshold."
+    )
+    if evidence.certification and evidence.lower_bound is not None:
+        explained += (
+            f" The rule was certified on {out_of(evidence.certification)} samples, which put its "
+            f"precision at {percent(int(evidence.lower_bound * 1000) / 1000)} or more."
+        )
+    low, high = evidence.precision_interval
+    return Gauge(
+        name="Precision",
+        value=count.share,
+        text=percent(count.share),
+        interval=[round(low, 5), round(high, 5)] if count.total else None,
+        interval_text=f"{percent(low).removesuffix('%')}–{percent(high)}" if count.total else "",
+        caption=caption,
+        help=explained,
+    )
+
+
+def coverage_gauge(result: Explanation) -> Gauge:
+    evidence, noun = result.evidence, result.scene.noun
+    caption = f"{out_of(evidence.coverage)} {noun}s meet the rule"
+    explained = f"How far the rule reaches: the share of all {noun}s in the data that meet it, whatever the model says of them."
+    everyone = result.steps[0].real_count
+    if not result.settings.data_rows:
+        caption = f"{out_of(evidence.coverage)} perturbed {noun}s meet the rule; this is no share of real data"
+        explained = f"With no real {noun}s to count, this is the share of random changes to this one that leave the rule's parts in place."
+    elif everyone.hits and result.rule and evidence.real_precision.total:
+        reached = Count(evidence.real_precision.hits, everyone.hits)
+        caption += f" · {percent(reached.share, 0)} of {noun}s predicted “{result.outcome}”"
+    return Gauge(
+        name="Coverage",
+        value=result.coverage,
+        text=percent(result.coverage),
+        interval=None,
+        interval_text="",
+        caption=caption,
+        help=explained,
+    )
+
+
+def rung(step: Step, noun: str) -> Rung:
+    real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
+    return Rung(
+        precision=step.precision,
+        precision_text=percent(step.precision, 0),
+        coverage_text=percent(step.coverage),
+        detail=f"{out_of(step.precision_count)} samples{real}",
+    )

@@ -1,0 +1,79 @@
+"""The rule as a sentence, and what may be said of it."""
+
+from anchors_widget.rules.explanation import Explanation
+from anchors_widget.view.description import Verdict
+from anchors_widget.view.numbers import exact_percent, one_in, out_of, percent
+
+_BROAD_SHARE, _BROAD_COUNT = 0.01, 10
+_WHY_NOT = {
+    "exhausted": "No rule that was tried is that precise; a lower threshold may find one.",
+    "max_conditions": "No rule within max_conditions is that precise.",
+    "max_samples": "The search stopped at max_samples.",
+    "max_seconds": "The search stopped at max_seconds.",
+    "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
+    "too_few_rows": "Too few real {noun}s meet it to certify it.",
+}
+
+
+def sentence(result: Explanation) -> str:
+    conditions = " AND ".join(map(str, result.rule)) or "(no condition)"
+    return f"IF {conditions} THEN {result.outcome}"
+
+
+def is_broad(result: Explanation) -> bool:
+    return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
+
+
+def why_not_reached(result: Explanation) -> str:
+    return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun)
+
+
+def verdict(result: Explanation) -> Verdict:
+    evidence, noun = result.evidence, result.scene.noun
+    threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
+    sure = f"({exact_percent(evidence.confidence)} confidence)"
+    if result.status == "not_reached":
+        return Verdict(
+            tone="bad",
+            title="Threshold not reached.",
+            text=f"This is the best rule seen, and it is no explanation: it was not certified at "
+            f"{threshold}. {why_not_reached(result)}",
+        )
+    if result.status == "evaluated":
+        low, high = evidence.precision_interval
+        side = "above" if low >= result.threshold else "below" if high < result.threshold else None
+        finding = f"is {side}" if side else "cannot be told from"
+        return Verdict(
+            tone="bad" if side == "below" else "plain",
+            title="Your rule: measured, not certified.",
+            text=f"Its precision {finding} the threshold of {threshold}.",
+        )
+    if result.status == "unconditional":
+        kind = f"{noun}s" if evidence.base_rate == evidence.real_precision else f"perturbed {noun}s"
+        return Verdict(
+            tone="plain",
+            title="No condition needed.",
+            text=f"Whatever this {noun} holds, {says} for {percent(evidence.base_rate.share)} of "
+            f"all {kind}, which already meets the threshold of {threshold} {sure}.",
+        )
+    holds, they = (
+        ("this holds", "It describes") if len(result.rule) == 1 else ("these hold", "They describe")
+    )
+    promise = f"While {holds}, {says} at least {threshold} of the time {sure}."
+    if not result.settings.data_rows:
+        return Verdict(
+            tone="good",
+            title="Precise.",
+            text=f"{promise} How many real {noun}s it describes is not known.",
+        )
+    if is_broad(result):
+        return Verdict(
+            tone="good",
+            title="Precise and broad.",
+            text=f"{promise} {they} {one_in(result.coverage, noun)}.",
+        )
+    return Verdict(
+        tone="narrow",
+        title=f"Precise, but true of almost no other {noun}.",
+        text=f"{promise} {they} {out_of(evidence.coverage)} {noun}s.",
+    )

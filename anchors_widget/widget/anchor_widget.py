@@ -1,0 +1,278 @@
+"""The live view of one anchor."""
+
+import logging
+import os
+from collections.abc import Callable, Hashable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import traitlets
+
+from anchors_widget.explaining import checks
+from anchors_widget.explaining.desk import Desk
+from anchors_widget.explaining.explainer import Explainer
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.evidence import Sampler
+from anchors_widget.rules.rule import Rule
+from anchors_widget.view import documents
+from anchors_widget.view.page import write_whole
+from anchors_widget.view.snapshot import card, snapshot
+from anchors_widget.widget.answers import Answer, Answers, Question
+from anchors_widget.widget.edits import edited_rule
+from anchors_widget.widget.live import LOCK, LiveWidget, SettingError
+from anchors_widget.widget.runner import Runner
+
+_LOG = logging.getLogger("anchors_widget")
+SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts")
+
+
+class AnchorWidget(LiveWidget):
+    """Shows an anchor, and finds it again as its inputs change.
+
+    A change made from Python is computed before the assignment returns. One made in the browser
+    is computed on a worker thread.
+
+    Parameters
+    ----------
+    explainer : TabularExplainer, TextExplainer or ImageExplainer
+    rows
+        One input, or many to step through.
+    threshold, index, sampler
+        The first values of those traits.
+    confidence, max_conditions, max_samples, max_seconds
+        As for `explain`.
+    precompute : bool
+        Whether to fill the trade-off chart in the background.
+    threaded : bool
+        False never calls the model from another thread, and so does no background work.
+    examples : bool
+        False keeps all other inputs and their values out of the widget, its snapshot and reports.
+
+    Attributes
+    ----------
+    threshold, index, sampler
+        Inputs, which work with `ipywidgets.link`.
+    rule : Rule or None
+        An edited rule to measure in place of the one found. It can be set to a line of text.
+    changes : dict
+        Values that replace the row's own.
+    showing : {"perturbed", "real"}
+        Which examples are on display.
+    expanded : list of str
+        The open sections, among "features", "flips", "holds", "help", "warnings" and "facts".
+    anchor : Anchor
+        The latest result. Read-only and observable.
+    error : str or None
+        Why the latest run failed, if it did. Read-only.
+    """
+
+    threshold = traitlets.Any(0.95).tag(sync=True)
+    index = traitlets.Any(0).tag(sync=True)
+    sampler = traitlets.Any("perturbed").tag(sync=True)
+    rule = traitlets.Any(None)
+    changes: "traitlets.Dict[Hashable, Any]" = traitlets.Dict()
+    showing = traitlets.Enum(["perturbed", "real"], "perturbed").tag(sync=True)
+    expanded = traitlets.List(traitlets.Enum(SECTIONS)).tag(sync=True)
+    anchor = traitlets.Instance(Anchor, read_only=True)
+    error = traitlets.Unicode(None, allow_none=True, read_only=True)
+
+    _edits: "traitlets.Dict[str, Any]" = traitlets.Dict({"rule": 0, "changes": 0}).tag(sync=True)
+    _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        explainer: Explainer,
+        rows: Any,
+        *,
+        threshold: float = 0.95,
+        index: int = 0,
+        sampler: Sampler | None = None,
+        confidence: float = 0.95,
+        max_conditions: int | None = None,
+        max_samples: int | None = None,
+        max_seconds: float | None = None,
+        precompute: bool = True,
+        threaded: bool = True,
+        examples: bool = True,
+    ) -> None:
+        desk = Desk(explainer, rows)
+        for name, flag in {
+            "precompute": precompute,
+            "threaded": threaded,
+            "examples": examples,
+        }.items():
+            checks.check_flag(name, flag)
+        limits = {
+            "max_conditions": max_conditions,
+            "max_samples": max_samples,
+            "max_seconds": max_seconds,
+        }
+        self._answers = Answers(desk, {"confidence": confidence, **limits}, examples)
+        question = Question(
+            checks.check_integer("index", index, 0, len(desk.inputs) - 1),
+            explainer.sampler if sampler is None else sampler,
+            checks.check_threshold(threshold),
+        )
+        # Before there is a widget: a result that came from a thread would be missing in an export.
+        first = self._answers.find(question, progress=True)
+        self._serial, self._is_resetting = 0, False
+        self._runner = Runner(
+            self._answers, question, first, self._publish, self.send, precompute, threaded
+        )
+        setup = {
+            "kind": "anchor",
+            "rows": len(desk.inputs),
+            "samplers": list(explainer.samplers),
+            "threaded": self._runner.is_threaded,
+        }
+        super().__init__(
+            setup, threshold=question.threshold, index=question.index, sampler=question.sampler
+        )
+        self._publish(question, first, None)
+        self.observe(self._on_input, ["threshold", "index", "sampler", "rule", "changes"])
+
+    @property
+    def explainer(self) -> Explainer:
+        return self._answers.desk.explainer
+
+    @property
+    def tradeoff(self) -> dict[float, Anchor]:
+        """The anchors behind the trade-off chart so far, by threshold."""
+        known = self._answers.known(self._runner.question)
+        return {threshold: known[threshold].anchor for threshold in sorted(known)}
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a self-contained HTML report, in which the slider works with no kernel."""
+        return write_whole(path, self._runner.report(progress=True))
+
+    def cancel(self) -> None:
+        """Stop the run that is under way, and keep the last result."""
+        self._runner.cancel()
+
+    def close(self) -> None:
+        """Stop all background work, and remove the live views."""
+        if hasattr(self, "_runner"):
+            self._runner.close()
+        super().close()
+
+    def __repr__(self) -> str:
+        return f"<AnchorWidget showing {self.anchor!r}>"
+
+    @traitlets.validate("threshold", "index", "sampler", "rule", "changes")
+    def _check(self, proposal: Any) -> Any:
+        name, value, desk = proposal.trait.name, proposal.value, self._answers.desk
+        try:
+            if name == "threshold":
+                checks.check_threshold(value)
+                return float(value)
+            if name == "index":
+                return checks.check_integer("index", value, 0, len(desk.inputs) - 1)
+            if name == "sampler":
+                return checks.check_choice("sampler", value, desk.explainer.samplers)
+            if name == "rule":
+                return (
+                    None
+                    if value is None
+                    else desk.case(self._answers.row(self._runner.question)).adopt(value)
+                )
+            if value:
+                desk.case(desk.case(desk.inputs[self.index]).with_changes(value))
+            return dict(value)
+        except (TypeError, ValueError) as error:
+            raise SettingError(str(error)) from None
+
+    def _on_input(self, change: Any) -> None:
+        with LOCK:
+            if self._is_resetting:
+                return
+            edits, self._is_resetting = dict(self._edits), True
+            try:  # an edit belongs to the row that it was made on
+                if change.name == "index":
+                    self.changes = {}
+                if change.name in ("index", "changes"):
+                    self.rule = None
+            finally:
+                self._is_resetting = False
+            self._serial += 1
+            if change.name in edits:
+                edits[change.name] = self._serial
+            self._edits = edits = {
+                "rule": edits["rule"] * (self.rule is not None),
+                "changes": edits["changes"] * bool(self.changes),
+            }
+            threshold = checks.check_threshold(self.threshold)
+            question = Question(
+                self.index,
+                self.sampler,
+                threshold,
+                dict(self.changes),
+                edits["changes"],
+                self.rule,
+                edits["rule"],
+            )
+            self._runner.expect(question)
+        if self._is_from_browser:
+            self._runner.answer_soon()
+        else:
+            self._runner.answer_now()
+
+    def _publish(self, question: Question, answer: Answer, problem: BaseException | None) -> None:
+        """Write the one result trait. Inputs are never written here: that would pull the slider back."""
+        message = None if problem is None else self._runner.words_for(problem)
+        failed = isinstance(problem, Exception)
+        if failed:
+            _LOG.warning("The widget keeps its last result. %s", message)
+        self._result = {
+            "asked": question.tag,
+            "generation": self._answers.desk.generation,
+            "view": answer.view,
+            "problem": message and {"text": message, "failed": failed},
+            "stamp": self._result.get("stamp", 0) + (answer.view != self._result.get("view")),
+        }
+        self._update_snapshot()
+        self.set_trait("error", message if failed else None)
+        self.set_trait("anchor", answer.anchor)
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        actions: dict[str, Callable[[], None]] = {
+            "ping": self._runner.greet,
+            "cancel": self.cancel,
+            "retry": self._runner.answer_soon,
+            "report": self._runner.send_report,
+        }
+        actions.get(message.get("type", ""), partial(self._edit, message))()
+
+    def _edit(self, message: dict[str, Any]) -> None:
+        refusal = None
+        with self._acting_for_browser():
+            try:
+                self._apply(message)
+            except (ValueError, LookupError) as error:
+                refusal = str(error)
+        self.send({"type": "edited", "refusal": refusal})
+
+    def _apply(self, message: dict[str, Any]) -> None:
+        if message["type"] == "reset":
+            self.set_trait(*(("rule", None) if message["what"] == "rule" else ("changes", {})))
+            return
+        if self._result["asked"]["context"] != self._runner.question.context:
+            raise ValueError("Wait for the new result before you edit it.")
+        case = self._answers.desk.case(self._answers.row(self._runner.question))
+        if message["type"] == "value":
+            name = self.anchor.scene.features[message["feature"]].name
+            self.changes = {**self.changes, name: case.parse(name, message["text"])}
+        else:
+            present: Rule = self.anchor.rule if self.rule is None else self.rule
+            self.rule = edited_rule(case, self.anchor, present, message)
+
+    def _snapshot(self) -> dict[str, str]:
+        view = self._result["view"]
+        return {
+            "text/html": str(
+                card(snapshot(view), widget=self._id, stamp=str(self._result["stamp"]))
+            ),
+            "text/markdown": documents.to_markdown(view),
+            "text/latex": documents.to_latex(view),
+            "text/plain": documents.to_text(view),
+        }

@@ -1,0 +1,49 @@
+"""Turning an edit made with the mouse into a new rule or a changed value."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from anchors_widget.explaining.case import Case
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
+from anchors_widget.rules.rule import Rule
+from anchors_widget.rules.scene import Feature
+from anchors_widget.view.features import label_choices
+
+
+def edited_rule(case: Case, anchor: Anchor, rule: Rule, message: dict[str, Any]) -> Rule:
+    """`rule` is the latest one, which may be ahead of the `anchor` on display."""
+    feature = anchor.scene.features[message["feature"]]
+    present = dict(zip(rule.features, rule, strict=True))
+    match (message["type"], present.get(feature.name)):
+        case ("toggle", None):
+            present[feature.name] = case.suggest(feature.name, anchor.prediction)
+        case ("toggle", _):
+            del present[feature.name]
+        case ("bound", Range() as bounded):
+            typed = case.parse(feature.name, message["text"])
+            low, high = (typed, bounded.high) if message["side"] == "low" else (bounded.low, typed)
+            if low is None and high is None:
+                del present[feature.name]
+            else:
+                present[feature.name] = replace(bounded, low=low, high=high)
+        case ("label", OneOf() | NoneOf() as listed):
+            shown = {p.feature: p for p in anchor.rule}.get(feature.name, listed)
+            _toggle_label(
+                present, feature, listed, label_choices(feature, shown)[message["choice"]]
+            )
+    return Rule(present.values())
+
+
+def _toggle_label(
+    present: dict[Hashable, Predicate], feature: Feature, listed: OneOf | NoneOf, label: Any
+) -> None:
+    values = [value for value in listed.values if value != label]
+    values += [label] * (len(values) == len(listed.values))
+    if values:
+        present[feature.name] = type(listed)(
+            feature.name, tuple(values), or_missing=listed.or_missing
+        )
+    else:
+        del present[feature.name]

@@ -1,0 +1,50 @@
+"""What the widget has to know about the kernel that it runs in."""
+
+import sys
+import weakref
+from typing import Any, Protocol
+
+
+class Background(Protocol):
+    def step_aside(self) -> None: ...
+    def wake(self) -> None: ...
+
+
+def shell() -> Any:
+    """The running IPython shell, if there is one."""
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None
+
+
+def can_send_from_threads() -> bool:
+    return getattr(sys.modules.get("ipykernel"), "version_info", (0, 0))[:2] != (7, 0)
+
+
+class Cells:
+    """Follows the user's cells. One may use or refit the model, so background work waits for it."""
+
+    def __init__(self) -> None:
+        self.running = False
+        self.count = 0
+        self._workers: weakref.WeakSet[Background] = weakref.WeakSet()
+        self._is_listening = False
+
+    def follow(self, worker: Background) -> None:
+        self._workers.add(worker)
+        if not self._is_listening and (ipython := shell()):
+            ipython.events.register("pre_run_cell", self._began)
+            ipython.events.register("post_run_cell", self._ended)
+            self._is_listening = True
+
+    def _began(self, *_: object) -> None:
+        self.running = True
+        for worker in list(self._workers):
+            worker.step_aside()
+
+    def _ended(self, *_: object) -> None:
+        self.running, self.count = False, self.count + 1
+        for worker in list(self._workers):
+            worker.wake()
+
+
+CELLS = Cells()

@@ -1,0 +1,85 @@
+"""What both widgets share: the front end, its messages, and the snapshot beside the live view."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anywidget
+import traitlets
+
+from anchors_widget.view.page import STATIC
+from anchors_widget.widget.host import shell
+
+# Observers run on the kernel's threads and on workers, and traitlets is not safe across them.
+# One lock for all widgets, as linked ones would deadlock on two.
+LOCK = threading.RLock()
+
+
+class SettingError(traitlets.TraitError, ValueError):
+    """A trait was given a value that it cannot take."""
+
+
+class LiveWidget(anywidget.AnyWidget):
+    _esm = STATIC / "widget.js"
+    _css = STATIC / "widget.css"
+
+    _setup: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
+        self._id = secrets.token_hex(6)
+        self._has_snapshot = False
+        self._browser_thread: int | None = None
+        super().__init__(_setup={**setup, "id": self._id}, **traits)
+        self.on_msg(self._on_message)
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        with self._acting_for_browser():
+            try:
+                super().set_state(sync_data)
+            except traitlets.TraitError:
+                self.send_state(list(sync_data))  # or the page would wait for an answer for ever
+
+    @contextmanager
+    def _acting_for_browser(self) -> Iterator[None]:
+        with LOCK:
+            self._browser_thread = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._browser_thread = None
+
+    @property
+    def _is_from_browser(self) -> bool:
+        return self._browser_thread == threading.get_ident()
+
+    def _on_message(self, _: Any, message: Any, buffers: Any) -> None:
+        if message.get("type") == "ping":
+            self.send({"type": "pong"})
+        self._handle(message)
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _snapshot(self) -> dict[str, str]:
+        """The static forms, by MIME type."""
+        raise NotImplementedError
+
+    def _ipython_display_(self) -> None:
+        # Two outputs, so that the snapshot shows wherever the widget cannot, and can be updated
+        # without rebuilding the live view.
+        shown = shell()
+        if shown is None:
+            print(self._snapshot()["text/plain"])
+            return
+        if self.comm is not None and (bundle := self._repr_mimebundle_()):
+            shown.display_pub.publish({**bundle[0], "text/plain": ""}, bundle[1])
+        shown.display_pub.publish(self._snapshot(), {}, transient={"display_id": self._id})
+        self._has_snapshot = hasattr(shown, "kernel")
+
+    def _update_snapshot(self) -> None:
+        if self._has_snapshot:
+            shell().display_pub.publish(
+                self._snapshot(), {}, transient={"display_id": self._id}, update=True
+            )

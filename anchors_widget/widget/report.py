@@ -1,0 +1,24 @@
+"""The saved report of one explained input."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.view.describe import describe
+from anchors_widget.view.page import page
+from anchors_widget.view.snapshot import snapshot
+
+_MOST_BYTES = 290_000
+
+
+def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Collection[Hashable]) -> str:
+    """A page that opens on `shown`, with a slider over the thresholds of `others`."""
+    # Fewer examples, until the page is small enough to mail.
+    for most in (None, 6, 3, 1):
+        view = describe(shown, changed, most)
+        title = f"Why the model says “{shown.outcome}”"
+        title += f" for {view['noun']} {view['label']}" * bool(view["label"])
+        views = [describe(anchor, changed, most) for anchor in others]
+        text = page(title, {"kind": "anchor", "view": view, "views": views}, snapshot(view))
+        if len(text.encode(errors="replace")) <= _MOST_BYTES:
+            break
+    return text

@@ -1,0 +1,211 @@
+"""Deciding what to compute for a widget, and when: the user's question first, then the chart."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from anchors_widget.explaining.caller import Progress
+from anchors_widget.widget.answers import STOPS, Answer, Answers, Question
+from anchors_widget.widget.host import CELLS
+from anchors_widget.widget.live import LOCK
+from anchors_widget.widget.report import anchor_report
+from anchors_widget.widget.worker import Cancelled, Checkpoint, Job, Worker
+
+_BACKGROUND_SECONDS = 30.0  # for one chart
+_QUIET_SECONDS = 0.15  # a quicker run sends no progress
+
+
+class Runner:
+    def __init__(
+        self,
+        answers: Answers,
+        question: Question,
+        first: Answer,
+        publish: Callable[[Question, Answer, BaseException | None], None],
+        send: Callable[[dict[str, Any]], None],
+        precompute: bool,
+        threaded: bool,
+    ) -> None:
+        self.question, self.shown = question, first
+        self._answers, self._publish, self._send = answers, publish, send
+        self._answered: Question | None = question
+        self._precompute, self._has_viewer, self._is_closed = precompute, False, False
+        self._worker = Worker(threaded, self._next_stop)
+        self._checked_at_cell = CELLS.count
+        self._start_chart()
+
+    @property
+    def is_threaded(self) -> bool:
+        return self._worker.threaded
+
+    def expect(self, question: Question) -> None:
+        """From now on, only an answer to this question is published."""
+        self.question, self._answered = question, None
+        self._worker.interrupt()
+
+    def answer_now(self) -> None:
+        question = self.question
+        try:
+            self._answer(question, progress=True, check_model=True)
+        except KeyboardInterrupt:
+            self._finish(question, Cancelled())
+            raise
+        self._worker.wake()
+
+    def answer_soon(self) -> None:
+        question = self.question
+        self._answered = None
+        # Models are refitted in cells, so if none has run the kept answers still hold.
+        is_checked = self._checked_at_cell == CELLS.count and not CELLS.running
+        if is_checked and (kept := self._answers.kept(question)):
+            self._finish(question, kept)
+            self._worker.wake()
+        else:
+            self._worker.request(
+                lambda checkpoint: self._answer(
+                    question, self._reporter(checkpoint), not is_checked
+                )
+            )
+
+    def greet(self) -> None:
+        """A view has come alive: give it the answers so far, and fill in the chart."""
+        with LOCK:
+            self._has_viewer, self._sent = True, set[float]()
+            self._share_views()
+        self._worker.wake()
+
+    def cancel(self) -> None:
+        with LOCK:
+            self._spent = _BACKGROUND_SECONDS
+            self._worker.interrupt(errands_too=True)
+            if self._answered is None:
+                self._finish(self.question, Cancelled())
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._worker.close()
+
+    def report(self, progress: bool | Callable[[Progress], None]) -> str:
+        question = self.question
+        self._answers.desk.check_model(self._answers.row(question))
+        shown = self._answers.find(question, progress)
+        for threshold in sorted({*STOPS, question.threshold}):
+            self._answers.find(question.at(threshold), progress)
+        known = self._answers.known(question)
+        stops = [
+            known[threshold].anchor
+            for threshold in sorted(known)
+            if threshold in (*STOPS, question.threshold)
+        ]
+        return anchor_report(shown.anchor, stops, question.changes)
+
+    def send_report(self) -> None:
+        def job(checkpoint: Checkpoint) -> None:
+            try:
+                self._send({"type": "report", "html": self.report(self._reporter(checkpoint))})
+            except Exception as error:
+                self._send({"type": "report", "refusal": self.words_for(error)})
+            with LOCK:
+                self._share_views()
+
+        self._worker.errand(job)
+
+    def words_for(self, problem: BaseException) -> str:
+        if isinstance(problem, Cancelled):
+            return "Cancelled."
+        # A model's message can quote the rows that it was given.
+        detail = f": {problem!s:.600}" if self._answers.examples else ""
+        return f"The run failed with {type(problem).__name__}{detail}"
+
+    def _answer(
+        self, question: Question, progress: bool | Callable[[Progress], None], check_model: bool
+    ) -> None:
+        outcome: Answer | Exception
+        cell = CELLS.count
+        try:
+            if check_model and self._answers.kept(question):
+                self._answers.desk.check_model(self._answers.row(question))
+            outcome = self._answers.find(question, progress)
+            self._checked_at_cell = cell
+        except Exception as error:
+            outcome = error
+        self._finish(question, outcome)
+
+    def _finish(self, question: Question, outcome: Answer | BaseException) -> None:
+        with LOCK:
+            if question is not self.question or self._is_closed:
+                return
+            self._answered = question
+            if self._chart != (self._answers.desk.generation, question.context):
+                self._start_chart()
+            if isinstance(outcome, Answer):
+                self.shown = outcome
+                self._sent |= {question.threshold} if question.rule is None else set()
+            else:
+                self._spent = _BACKGROUND_SECONDS
+            self._publish(question, self.shown, None if isinstance(outcome, Answer) else outcome)
+            self._share_views()
+
+    def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:
+        def report(progress: Progress) -> None:
+            checkpoint()
+            if progress.seconds > _QUIET_SECONDS:
+                self._send(
+                    {"type": "progress", "text": f"{progress.stage} · {progress.rows:,} scored"}
+                )
+
+        return report
+
+    def _start_chart(self) -> None:
+        self._chart = (self._answers.desk.generation, self.question.context)
+        self._sent: set[float] = set()
+        self._tried: set[float] = set()
+        self._spent = 0.0
+
+    def _share_views(self) -> None:
+        generation, context = self._answers.desk.generation, self.question.context
+        if not self._has_viewer or self._is_closed or self._chart != (generation, context):
+            return
+        known = self._answers.known(self.question)
+        if views := [
+            answer.view for threshold, answer in known.items() if threshold not in self._sent
+        ]:
+            self._send(
+                {"type": "views", "generation": generation, "context": context, "views": views}
+            )
+            self._sent |= set(known)
+
+    def _next_stop(self) -> Job | None:
+        question = self._answered
+        if (
+            not (self._precompute and self._has_viewer and question)
+            or self._spent >= _BACKGROUND_SECONDS
+        ):
+            return None
+        done = self._tried | set(self._answers.known(question))
+        # The dearest stop goes last, and the others outward from the slider.
+        stops = sorted(
+            set(STOPS) - done, key=lambda stop: (stop == STOPS[-1], abs(stop - question.threshold))
+        )
+        return partial(self._fill_stop, question.at(stops[0])) if stops else None
+
+    def _fill_stop(self, question: Question, checkpoint: Checkpoint) -> None:
+        began, tried = time.monotonic(), self._tried
+
+        def watch(_: Progress) -> None:
+            checkpoint()
+            if self._spent + time.monotonic() - began > _BACKGROUND_SECONDS:
+                raise Cancelled
+
+        try:
+            self._answers.find(question, watch)
+            tried.add(question.threshold)
+        except Exception:
+            self._spent = _BACKGROUND_SECONDS  # the user's own next question will show the error
+        finally:
+            self._spent += time.monotonic() - began
+        with LOCK:
+            if self._chart[0] != self._answers.desk.generation and self._answered:
+                self.answer_soon()  # the model was refitted, so what is on display is out of date
+            self._share_views()

@@ -1,0 +1,57 @@
+// Exactly one of the live view and its static snapshot is visible.
+import { listen, type Model, type Setup } from "../state/model";
+
+const STALE_AFTER = 2000; // ms that a snapshot may lag behind the view
+const STALE =
+  "The copy saved with this notebook shows an earlier result. Run the cell again to update it.";
+
+export interface Stamped {
+  _setup: Setup;
+  _result: { stamp: number };
+}
+
+/** Keeps `root` hidden behind its snapshot until a kernel answers. Returns the clean-up. */
+export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
+  const selector = `.aw-snapshot-${model.get("_setup").id}`;
+  const style = document.createElement("style");
+  style.textContent = `${selector}{display:none!important}.jp-OutputArea-child:has(${selector}){display:none!important}`;
+  const note = document.createElement("p");
+  note.className = "aw-stale-note";
+  let timer = 0;
+
+  const show = (isLive: boolean) => {
+    // Inside a box, or in a host with no snapshot, there is nothing else to show.
+    root.hidden = !isLive && document.querySelector(selector) !== null;
+    if (root.hidden) style.remove();
+    else document.head.append(style);
+  };
+  // After a page reload the notebook no longer knows which output to update.
+  const checkAge = () => {
+    const snapshots = [...document.querySelectorAll(selector)];
+    const stamp = `aw-stamp-${model.get("_result").stamp}`;
+    note.textContent = STALE;
+    if (snapshots.every((snapshot) => snapshot.classList.contains(stamp))) note.remove();
+    else root.append(note);
+  };
+  const checkAgeSoon = () => {
+    clearTimeout(timer);
+    timer = setTimeout(checkAge, STALE_AFTER);
+  };
+  const greet = () => {
+    show(false);
+    model.send({ type: "ping" });
+  };
+
+  const stops = [
+    listen(model, ["msg:custom"], (reply) => reply.type === "pong" && show(true)),
+    listen(model, ["comm_live_update"], greet),
+    listen(model, ["change:_result"], checkAgeSoon),
+  ];
+  greet();
+  checkAgeSoon();
+  return () => {
+    for (const stop of stops) stop();
+    clearTimeout(timer);
+    style.remove();
+  };
+}

@@ -1,0 +1,51 @@
+// The entry point, for anywidget and for saved reports.
+import { type ComponentChild, render } from "preact";
+import { unpack } from "./host/files";
+import { handOver, type Stamped } from "./host/handover";
+import { keepKeys } from "./host/keys";
+import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
+import type { AnchorTraits, Model } from "./state/model";
+import "./styles/index.css";
+import type { View } from "./view";
+
+type Report = { kind: "anchor"; view: View; views: View[] };
+
+function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {
+  const root = document.createElement("div");
+  const holder = document.createElement("div");
+  root.className = "aw tex2jax_ignore mathjax_ignore";
+  root.append(holder);
+  keepKeys(root);
+  parent.append(root);
+  render(content, holder);
+  return [
+    root,
+    () => {
+      render(null, holder);
+      root.remove();
+    },
+  ];
+}
+
+async function showReport(packed: string): Promise<void> {
+  const report = await unpack<Report>(packed);
+  const parent = document.getElementById("aw-report");
+  if (!parent) return;
+  parent.replaceChildren();
+  document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  mount(parent, <SavedAnchor view={report.view} views={report.views} />);
+}
+
+// A report's page has no way to import from an inline module.
+Object.assign(globalThis, { anchorsWidgetReport: showReport });
+
+export default {
+  render({ model, el }: { model: Model<AnchorTraits>; el: HTMLElement }) {
+    const [root, unmount] = mount(el, <LiveAnchor model={model} />);
+    const takeBack = handOver(model as Model<Stamped>, root);
+    return () => {
+      takeBack();
+      unmount();
+    };
+  },
+};

@@ -1,0 +1,51 @@
+import { useLiveSession } from "../state/live";
+import type { AnchorTraits, Model } from "../state/model";
+import { useSavedSession } from "../state/saved";
+import { type Session, SessionContext } from "../state/session";
+import type { View } from "../view";
+import { Gauges } from "./Gauges";
+import { Headline } from "./Headline";
+import { Ladder } from "./Ladder";
+import { Notes } from "./Notes";
+import { Picture } from "./Picture";
+import { Samples } from "./Samples";
+import { Toolbar } from "./Toolbar";
+import { Tradeoff } from "./Tradeoff";
+import { Words } from "./Words";
+
+export function LiveAnchor({ model }: { model: Model<AnchorTraits> }) {
+  return <AnchorView session={useLiveSession(model)} />;
+}
+
+export function SavedAnchor({ view, views }: { view: View; views: View[] }) {
+  return <AnchorView session={useSavedSession(view, views)} />;
+}
+
+function AnchorView({ session }: { session: Session }) {
+  const { subject, status } = session.view;
+  return (
+    <SessionContext.Provider value={session}>
+      <div
+        class={`aw-card aw-${status}`}
+        data-behind={session.isBehind}
+        aria-busy={Boolean(session.kernel?.activity)}
+      >
+        <div class="aw-section">
+          <Toolbar />
+          <Headline />
+        </div>
+        <div class="aw-section aw-figures">
+          <Gauges />
+          {(session.kernel || session.points.length > 1) && <Tradeoff />}
+        </div>
+        <div class={`aw-section aw-fades aw-subject-${subject.kind}`}>
+          {subject.kind === "text" && <Words subject={subject} />}
+          {subject.kind === "image" && <Picture subject={subject} />}
+          <Ladder />
+        </div>
+        <Samples />
+        <Notes />
+      </div>
+    </SessionContext.Provider>
+  );
+}

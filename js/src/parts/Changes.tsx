@@ -1,0 +1,46 @@
+import { useRef } from "preact/hooks";
+import { useSession } from "../state/session";
+import { conditionsOf, type View } from "../view";
+
+/** Which conditions came and went with the last move of the threshold. */
+export function Changes() {
+  const { view, context } = useSession();
+  const trail = useRef<{ now: View; before: View | null; context: string }>({
+    now: view,
+    before: null,
+    context,
+  }).current;
+  if (context !== trail.context || view.status === "evaluated") trail.before = null;
+  else if (view.threshold !== trail.now.threshold) trail.before = trail.now;
+  Object.assign(trail, { now: view, context });
+
+  if (!trail.before || trail.before.status === "evaluated") {
+    return <p class="aw-changes aw-caption">coverage of the best rule at each threshold</p>;
+  }
+  const [before, now] = [conditionsOf(trail.before), conditionsOf(view)];
+  const sentenceBefore = new Map(before.map((each) => [each.id, each.condition.sentence]));
+  const gone = before.filter(({ id }) => !now.some((each) => each.id === id));
+  const come = now.filter(({ id, condition }) => sentenceBefore.get(id) !== condition.sentence);
+  const added = come.filter(({ id }) => !sentenceBefore.has(id));
+  const moved = come.filter(({ id }) => sentenceBefore.has(id));
+  const lists = [
+    ["added", added],
+    ["dropped", gone],
+    ["moved", moved],
+  ] as const;
+  return (
+    <p class="aw-changes">
+      Since {trail.before.threshold_text}
+      {gone.length + come.length === 0 && ": the same rule"}
+      {lists.map(
+        ([verb, features]) =>
+          features.length > 0 && (
+            <span key={verb} title={features.map((each) => each.condition.sentence).join("\n")}>
+              {" · "}
+              {verb} <b class={`aw-${verb}`}>{features.map(({ name }) => name).join(", ")}</b>
+            </span>
+          ),
+      )}
+    </p>
+  );
+}

@@ -1,0 +1,92 @@
+import { useRef, useState } from "preact/hooks";
+import { useSession } from "../state/session";
+import type { BoundsEditor, Feature, LabelsEditor } from "../view";
+import { Field, useUniqueId } from "./controls";
+
+export function ValueCell({ feature }: { feature: Feature }) {
+  const { view, kernel } = useSession();
+  const [isEditing, setEditing] = useState(false);
+  const wantsFocus = useRef(false);
+  const list = useUniqueId();
+  const style = view.changed.includes(feature.id) ? "aw-value aw-changed" : "aw-value";
+  if (!kernel || !feature.editable) {
+    return (
+      <td title={feature.value}>
+        <span class={style}>{feature.value}</span>
+      </td>
+    );
+  }
+  if (!isEditing) {
+    return (
+      <td>
+        <button
+          type="button"
+          class={style}
+          title={`${feature.value}: try another value`}
+          ref={(button) => {
+            if (button && wantsFocus.current) button.focus();
+            if (button) wantsFocus.current = false;
+          }}
+          onClick={() => setEditing(true)}
+        >
+          {feature.value}
+        </button>
+      </td>
+    );
+  }
+  return (
+    <td onFocusOut={() => setEditing(false)}>
+      <Field
+        takesFocus
+        value={feature.entry ?? feature.value}
+        label={`Value of ${feature.name}`}
+        placeholder="missing"
+        list={list}
+        commit={(text) => kernel.edit({ type: "value", feature: feature.id, text })}
+        leave={() => {
+          wantsFocus.current = true;
+          setEditing(false);
+        }}
+      />
+      <datalist id={list}>
+        {feature.options?.map((option) => (
+          <option key={option} value={option} />
+        ))}
+      </datalist>
+    </td>
+  );
+}
+
+export function ConditionEditor(props: { feature: Feature; editor: BoundsEditor | LabelsEditor }) {
+  const { kernel } = useSession();
+  const { editor } = props;
+  const { id: feature, name } = props.feature;
+  return (
+    <fieldset class="aw-editor" aria-label={`Condition on ${name}`}>
+      {editor.kind === "labels"
+        ? editor.choices.map(({ label, chosen, locked }, choice) => (
+            <label key={label} title={locked ? "This row's own value" : undefined}>
+              <input
+                type="checkbox"
+                checked={chosen}
+                disabled={locked}
+                onChange={() => kernel?.edit({ type: "label", feature, choice })}
+              />
+              {label}
+            </label>
+          ))
+        : (["low", "high"] as const).map((side, index) => (
+            <span key={side}>
+              {index ? "and " : ""}
+              {editor.signs[index]}{" "}
+              <Field
+                value={editor[side]}
+                label={`${index ? "Upper" : "Lower"} bound of ${name}`}
+                placeholder="no bound"
+                commit={(text) => kernel?.edit({ type: "bound", feature, side, text })}
+              />
+            </span>
+          ))}
+    </fieldset>
+  );
+}

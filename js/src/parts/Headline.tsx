@@ -1,0 +1,90 @@
+import { Fragment } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { useSession } from "../state/session";
+import { conditionsOf } from "../view";
+
+const SYMBOLS = { good: "✓", narrow: "!", plain: "○", bad: "✕" };
+
+export function RuleLine(props: { conditions: string[]; outcome: string }) {
+  return (
+    <>
+      {(props.conditions.length ? props.conditions : ["no condition"]).map((text, index) => (
+        <Fragment key={text}>
+          <span class="aw-clause">
+            <span class="aw-joint">{index ? "AND" : "IF"}</span> <span class="aw-chip">{text}</span>
+          </span>{" "}
+        </Fragment>
+      ))}
+      <span class="aw-clause">
+        <span class="aw-joint">THEN</span> <b>{props.outcome}</b>
+      </span>
+    </>
+  );
+}
+
+export function Headline() {
+  const { view, context, kernel } = useSession();
+  const { tone, title, text } = view.verdict;
+  const holder = useSteadyHeight(context);
+  const reset = (what: "rule" | "changes", label: string) =>
+    kernel && (
+      <button type="button" class="aw-link" onClick={() => kernel.edit({ type: "reset", what })}>
+        {label}
+      </button>
+    );
+  return (
+    <>
+      <div ref={holder} class="aw-fades" aria-live="polite">
+        <p class="aw-rule">
+          {view.status === "not_reached" && <span class="aw-badge">Not an explanation</span>}
+          {view.status === "evaluated" && <span class="aw-badge">Edited</span>}{" "}
+          <RuleLine
+            conditions={conditionsOf(view).map(({ condition }) => condition.sentence)}
+            outcome={view.outcome}
+          />
+        </p>
+        <p class="aw-verdict">
+          <b class={`aw-tone-${tone}`}>
+            <span aria-hidden="true">{SYMBOLS[tone]} </span>
+            {title}
+          </b>{" "}
+          {text} {view.status === "evaluated" && reset("rule", "Back to the rule found")}
+        </p>
+        {view.what_if && (
+          <p class="aw-verdict">
+            {view.what_if} {reset("changes", "Restore the row")}
+          </p>
+        )}
+      </div>
+      {kernel?.problem && (
+        <p class="aw-problem" role="alert">
+          {kernel.problem.text} <span class="aw-last">The last result is still shown.</span>{" "}
+          <button type="button" class="aw-link" onClick={() => kernel.request("retry")}>
+            Run again
+          </button>
+        </p>
+      )}
+      {kernel?.refusal && (
+        <p class="aw-problem" role="alert">
+          {kernel.refusal}
+        </p>
+      )}
+    </>
+  );
+}
+
+/** Lets the headline grow but not shrink, so that the slider under it stays put during a drag. */
+function useSteadyHeight(context: string) {
+  const holder = useRef<HTMLDivElement>(null);
+  const measuredFor = useRef("");
+  useLayoutEffect(() => {
+    const element = holder.current;
+    if (!element) return;
+    const situation = `${context}|${element.offsetWidth}`;
+    const isDragging = element.closest(".aw-card")?.querySelector(".aw-slider:active");
+    if (situation !== measuredFor.current || !isDragging) element.style.minHeight = "";
+    if (isDragging) element.style.minHeight = `${element.offsetHeight}px`;
+    measuredFor.current = situation;
+  });
+  return holder;
+}

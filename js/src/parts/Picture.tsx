@@ -1,0 +1,35 @@
+import { useSession } from "../state/session";
+import { conditionsOf, type ImageSubject } from "../view";
+import { useRovingToggles } from "./roving";
+
+/** The explained image, with the rule's patches bright and outlined. */
+export function Picture({ subject }: { subject: ImageSubject }) {
+  const { view, kernel } = useSession();
+  const asToggle = useRovingToggles((feature) => kernel?.edit({ type: "toggle", feature }));
+  const kept = new Set(conditionsOf(view).map(({ id }) => id));
+  const [width, height] = subject.size;
+  const dimmed = subject.outlines.filter(({ feature }) => kept.size && !kept.has(feature));
+  return (
+    <div>
+      <div class="aw-picture" style={{ aspectRatio: width / height }}>
+        {subject.picture && <img src={subject.picture} alt="The explained input" />}
+        <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none">
+          <title>Patches</title>
+          <path class="aw-dimmed" d={dimmed.map(({ path }) => path).join("")} />
+          {subject.outlines.map(({ feature, name, path }) => (
+            <path
+              key={feature}
+              d={path}
+              class={kept.has(feature) ? "aw-patch aw-kept" : "aw-patch"}
+              {...(kernel ? asToggle(feature, kept.has(feature)) : {})}
+            >
+              <title>{name}</title>
+            </path>
+          ))}
+        </svg>
+      </div>
+      {!subject.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
+      {kernel && <p class="aw-quiet">Click a patch to add it to the rule or take it out.</p>}
+    </div>
+  );
+}

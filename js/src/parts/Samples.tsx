@@ -1,0 +1,172 @@
+import { useSection, useSession } from "../state/session";
+import type { Group, Piece, Sample, SampleSet, TableSubject } from "../view";
+import { capitalised, Fold, Scroller, Switch } from "./controls";
+
+type Side = "flips" | "holds";
+
+const SIDES: Side[] = ["flips", "holds"];
+const SYMBOLS = { flips: "◆", holds: "●" };
+
+export function Samples() {
+  const { view, showing, setShowing } = useSession();
+  const chosen = view.samples.find((set) => set.name === showing) ?? view.samples[0];
+  if (!chosen) return null;
+  const names = view.samples.map((set) => set.name);
+  const nouns = names.length > 1 ? `${view.noun}s` : `${chosen.name} ${view.noun}s`;
+  return (
+    <div class="aw-section aw-samples aw-fades">
+      <div class="aw-toolbar">
+        <b>{capitalised(nouns)} that meet the rule</b>
+        {names.length > 1 && (
+          <Switch label="Examples" options={names} chosen={chosen.name} choose={setShowing} />
+        )}
+      </div>
+      {view.subject.kind === "table" ? (
+        <Rows subject={view.subject} chosen={chosen} outcome={view.outcome} />
+      ) : (
+        <div class={`aw-lists aw-${view.subject.kind}s`}>
+          {SIDES.map((side) => (
+            <List key={side} side={side} group={chosen[side]} />
+          ))}
+        </div>
+      )}
+    </div>
+  );
+}
+
+function useGroup(side: Side, group: Group) {
+  const [isOpen, toggle] = useSection(side);
+  const few = group.samples[0]?.picture ? 4 : 2;
+  const heading = (
+    <span class="aw-group">
+      <b class={`aw-${side}`}>
+        <span aria-hidden="true">{SYMBOLS[side]} </span>
+        {group.title}
+      </b>{" "}
+      <span class="aw-quiet">{group.note}</span>{" "}
+      {group.samples.length > few && (
+        <Fold isOpen={isOpen} toggle={toggle}>
+          {isOpen ? "Show fewer" : "Show more"}
+          <span class="aw-spoken"> {side}</span>
+        </Fold>
+      )}
+    </span>
+  );
+  return { heading, samples: isOpen ? group.samples : group.samples.slice(0, few) };
+}
+
+function Prediction({ side, text }: { side: Side; text: string }) {
+  return (
+    <span class={`aw-prediction aw-${side}`} title={text}>
+      <span aria-hidden="true">{SYMBOLS[side]} </span>
+      {text}
+    </span>
+  );
+}
+
+function Rows(props: { subject: TableSubject; chosen: SampleSet; outcome: string }) {
+  const { subject, chosen } = props;
+  return (
+    <>
+      <Scroller label="Example rows">
+        <table>
+          <thead>
+            <tr>
+              <th scope="col">prediction</th>
+              <th scope="col">
+                <span class="aw-spoken">note</span>
+              </th>
+              {subject.headings.map(({ name, in_rule }, index) => (
+                <th key={index} scope="col" title={name} class={in_rule ? "aw-holds" : undefined}>
+                  {name}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            <tr class="aw-pinned">
+              <td>
+                <Prediction side="holds" text={props.outcome} />
+              </td>
+              <th scope="row">this row</th>
+              {subject.pieces.map(cell)}
+            </tr>
+          </tbody>
+          {SIDES.map((side) => (
+            <RowGroup
+              key={side}
+              side={side}
+              group={chosen[side]}
+              span={subject.pieces.length + 2}
+            />
+          ))}
+        </table>
+      </Scroller>
+      {subject.note && <p class="aw-quiet">{subject.note}</p>}
+    </>
+  );
+}
+
+function RowGroup({ side, group, span }: { side: Side; group: Group; span: number }) {
+  const { heading, samples } = useGroup(side, group);
+  return (
+    <tbody class={`aw-${side}-rows`}>
+      <tr>
+        <td colSpan={span}>{heading}</td>
+      </tr>
+      {samples.map((sample, index) => (
+        <tr key={index} class="aw-sample">
+          <td>
+            <Prediction side={side} text={sample.prediction} />
+          </td>
+          <td>
+            {sample.unseen && (
+              <span class="aw-unseen" title={sample.unseen}>
+                unseen<span class="aw-spoken">: {sample.unseen}</span>
+              </span>
+            )}
+          </td>
+          {sample.pieces.map(cell)}
+        </tr>
+      ))}
+    </tbody>
+  );
+}
+
+function cell(piece: Piece, index: number) {
+  return (
+    <td key={index} class={piece.mark && "aw-changed"} title={piece.text}>
+      {piece.missing ? <i>{piece.text}</i> : piece.text}
+    </td>
+  );
+}
+
+function List({ side, group }: { side: Side; group: Group }) {
+  const { heading, samples } = useGroup(side, group);
+  return (
+    <div class={`aw-${side}-rows`}>
+      {heading}
+      <ul>
+        {samples.map((sample, index) => (
+          <li key={index} class="aw-sample">
+            <Content sample={sample} />
+            <Prediction side={side} text={sample.prediction} />
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+function Content({ sample }: { sample: Sample }) {
+  if (sample.picture) return <img src={sample.picture} alt="A sample under the rule" />;
+  const tags = { kept: "mark", changed: "ins", dropped: "del" } as const;
+  return (
+    <span dir="auto">
+      {sample.pieces.map(({ text, mark }, index) => {
+        const Tag = mark ? tags[mark] : "span";
+        return <Tag key={index}>{text}</Tag>;
+      })}
+    </span>
+  );
+}

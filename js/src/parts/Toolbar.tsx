@@ -1,0 +1,104 @@
+import { type Kernel, useSession } from "../state/session";
+import { CopyMenu } from "./CopyMenu";
+import { capitalised, Field } from "./controls";
+
+const SAMPLERS: Record<string, string> = {
+  perturbed: "Perturbed rows",
+  observed: "Observed rows",
+};
+
+export function Toolbar() {
+  const { view, kernel } = useSession();
+  const noun = capitalised(view.noun);
+  return (
+    <div class="aw-toolbar">
+      {kernel && kernel.rows > 1 ? (
+        <Stepper kernel={kernel} noun={noun} label={view.label} />
+      ) : (
+        <span class="aw-quiet">
+          {view.label ? `${noun} ` : `This ${view.noun}`}
+          <b>{view.label}</b>
+        </span>
+      )}
+      {kernel && <Activity kernel={kernel} />}
+      <span class="aw-actions">
+        {kernel && kernel.samplers.length > 1 && (
+          <select
+            aria-label="Sampler: the rows that precision is about"
+            title="The rows that precision is about"
+            value={kernel.sampler}
+            onChange={(event) => kernel.setSampler(event.currentTarget.value)}
+          >
+            {kernel.samplers.map((sampler) => (
+              <option key={sampler} value={sampler}>
+                {SAMPLERS[sampler]}
+              </option>
+            ))}
+          </select>
+        )}
+        <CopyMenu />
+        {kernel && (
+          <button
+            type="button"
+            class="aw-button"
+            aria-disabled={kernel.isSaving}
+            onClick={() => kernel.isSaving || kernel.request("report")}
+          >
+            Save report
+          </button>
+        )}
+      </span>
+    </div>
+  );
+}
+
+function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label: string }) {
+  const go = (index: number) => {
+    if (Number.isInteger(index)) kernel.setIndex(Math.max(0, Math.min(index, kernel.rows - 1)));
+  };
+  const arrow = (step: number, name: string, symbol: string) => (
+    <button
+      type="button"
+      class="aw-button"
+      aria-label={`${name} ${noun.toLowerCase()}`}
+      aria-disabled={kernel.index + step < 0 || kernel.index + step >= kernel.rows}
+      onClick={() => go(kernel.index + step)}
+    >
+      {symbol}
+    </button>
+  );
+  return (
+    <span class="aw-stepper">
+      <span class="aw-quiet">{noun}</span>
+      {arrow(-1, "Previous", "‹")}
+      <Field
+        value={String(kernel.index)}
+        label={`Position, from 0 to ${kernel.rows - 1}`}
+        commit={(text) => go(Number(text))}
+      />
+      {arrow(1, "Next", "›")}
+      <span class="aw-quiet">
+        of {kernel.rows.toLocaleString("en")}
+        {label && label !== String(kernel.index) && ` · index ${label}`}
+      </span>
+    </span>
+  );
+}
+
+function Activity({ kernel }: { kernel: Kernel }) {
+  return (
+    <span role="status">
+      {kernel.activity && (
+        <span class="aw-activity">
+          <span class="aw-spinner" />
+          {capitalised(kernel.activity)}
+          {kernel.canCancel && (
+            <button type="button" class="aw-link" onClick={() => kernel.request("cancel")}>
+              Cancel
+            </button>
+          )}
+        </span>
+      )}
+    </span>
+  );
+}

@@ -1,0 +1,106 @@
+// Small controls that several parts use.
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function percentOf(share: number): string {
+  return `${(100 * share).toFixed(2)}%`;
+}
+
+export function Switch<Name extends string>(props: {
+  label: string;
+  options: Name[];
+  chosen: Name;
+  choose(option: Name): void;
+}) {
+  return (
+    <fieldset class="aw-switch" aria-label={props.label}>
+      {props.options.map((option) => (
+        <button
+          key={option}
+          type="button"
+          aria-pressed={option === props.chosen}
+          onClick={() => props.choose(option)}
+        >
+          {capitalised(option)}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+export function Fold(props: { isOpen: boolean; toggle(): void; children: ComponentChildren }) {
+  return (
+    <button type="button" class="aw-fold" aria-expanded={props.isOpen} onClick={props.toggle}>
+      {props.children}
+    </button>
+  );
+}
+
+/** A region that may scroll sideways, which a keyboard can then reach. */
+export function Scroller(props: { label: string; class?: string; children: ComponentChildren }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: scrolling needs the focus
+    <fieldset class={`aw-scroller ${props.class ?? ""}`} aria-label={props.label} tabIndex={0}>
+      {props.children}
+    </fieldset>
+  );
+}
+
+/** A text field that sends its value on Enter or on leaving, and keeps what is being typed. */
+export function Field(props: {
+  value: string;
+  label: string;
+  placeholder?: string;
+  list?: string;
+  takesFocus?: boolean;
+  commit(text: string): void;
+  leave?(): void;
+}) {
+  const input = useRef<HTMLInputElement>(null);
+  const sent = useRef(props.value);
+  useLayoutEffect(() => {
+    sent.current = props.value;
+    if (input.current) input.current.value = props.value;
+  }, [props.value]);
+  useLayoutEffect(() => {
+    if (!props.takesFocus) return;
+    input.current?.focus();
+    input.current?.select();
+  }, [props.takesFocus]);
+  const commit = (text: string) => {
+    if (text === sent.current) return;
+    sent.current = text;
+    props.commit(text);
+  };
+  return (
+    <input
+      ref={input}
+      class="aw-field"
+      aria-label={props.label}
+      placeholder={props.placeholder}
+      list={props.list}
+      spellcheck={false}
+      onBlur={(event) => commit(event.currentTarget.value)}
+      onKeyDown={(event) => {
+        if (event.key === "Escape") event.currentTarget.value = sent.current;
+        if (event.key !== "Enter" && event.key !== "Escape") return;
+        event.preventDefault();
+        commit(event.currentTarget.value);
+        props.leave?.();
+      }}
+    />
+  );
+}
+
+let serial = 0;
+
+/** Unlike Preact's useId, unique across all the widgets of a page. */
+export function useUniqueId(): string {
+  const id = useRef("");
+  id.current ||= `aw-${Math.random().toString(36).slice(2, 8)}-${serial++}`;
+  return id.current;
+}

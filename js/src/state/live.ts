@@ -1,0 +1,124 @@
+// A session backed by a kernel. Whether it is busy follows from comparing the inputs with the
+// tag on the result, so a spinner cannot outlive the answer.
+import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
+import { download } from "../host/files";
+import type { View } from "../view";
+import { type AnchorTraits, listen, type Model, type Reply } from "./model";
+import type { Session } from "./session";
+
+const TRAITS = ["threshold", "index", "sampler", "showing", "expanded", "_edits", "_result"];
+const CHARTS_KEPT = 3;
+
+class Memory {
+  charts = new Map<string, Map<number, View>>();
+  shown: { view: View; context: string } | null = null;
+  progress = "";
+  refusal: string | null = null;
+  editsInFlight = 0;
+  isSaving = false;
+  isRetrying = false;
+
+  keep(chart: string, views: View[]): void {
+    const kept = this.charts.get(chart) ?? new Map<number, View>();
+    for (const view of views) kept.set(view.threshold, view);
+    this.charts.delete(chart);
+    this.charts.set(chart, kept);
+    for (const old of [...this.charts.keys()].slice(0, -CHARTS_KEPT)) this.charts.delete(old);
+  }
+
+  receive(reply: Reply): void {
+    if (reply.type === "views") this.keep(`${reply.generation}|${reply.context}`, reply.views);
+    if (reply.type === "progress") this.progress = reply.text;
+    if (reply.type === "edited" && this.editsInFlight) {
+      this.editsInFlight -= 1;
+      this.refusal = reply.refusal;
+    }
+    // Every view of the widget hears the reply; only the one that asked saves the file.
+    if (reply.type === "report" && this.isSaving) {
+      this.isSaving = false;
+      this.refusal = reply.refusal ?? null;
+      if (reply.html) download("anchor-report.html", reply.html);
+    }
+  }
+}
+
+export function useLiveSession(model: Model<AnchorTraits>): Session {
+  const memory = useMemo(() => new Memory(), []);
+  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+
+  useLayoutEffect(() => {
+    const keepResult = () => {
+      const { asked, generation, view, problem } = model.get("_result");
+      if (!problem && !asked.edit) memory.keep(`${generation}|${asked.context}`, [view]);
+      memory.progress = "";
+      memory.isRetrying = false;
+    };
+    keepResult();
+    redraw();
+    const stops = [
+      listen(model, ["change:_result"], keepResult),
+      listen(model, ["msg:custom"], (reply) => memory.receive(reply)),
+      listen(model, ["msg:custom", ...TRAITS.map((name) => `change:${name}`)], () => redraw()),
+    ];
+    model.send({ type: "ping" });
+    return () => {
+      for (const stop of stops) stop();
+    };
+  }, [model, memory]);
+
+  const set = <Key extends keyof AnchorTraits>(key: Key, value: AnchorTraits[Key]) => {
+    memory.refusal = null;
+    model.set(key, value);
+    model.save_changes();
+  };
+
+  const { asked, generation, view, problem } = model.get("_result");
+  const { rows, samplers, threaded } = model.get("_setup");
+  const edits = model.get("_edits");
+  const threshold = Number(model.get("threshold").toFixed(6));
+  const inputs = `${model.get("index")}|${model.get("sampler")}|${edits.changes}`;
+  const context = `${generation}|${inputs}`;
+  const chart = memory.charts.get(context);
+  const isAnswered =
+    asked.context === inputs && asked.threshold === threshold && asked.edit === edits.rule;
+  const current = isAnswered && !problem ? view : edits.rule ? undefined : chart?.get(threshold);
+  if (current) memory.shown = { view: current, context };
+  const isBusy = (!current && !isAnswered) || memory.isRetrying || memory.editsInFlight > 0;
+
+  return {
+    ...(memory.shown ?? { view, context }),
+    threshold,
+    isBehind: !current || isBusy,
+    points: [...(chart?.values() ?? [])].sort((a, b) => a.threshold - b.threshold),
+    showing: model.get("showing"),
+    expanded: model.get("expanded"),
+    setThreshold: (value) => set("threshold", value),
+    setShowing: (value) => set("showing", value),
+    setExpanded: (value) => set("expanded", value),
+    kernel: {
+      index: model.get("index"),
+      rows,
+      sampler: model.get("sampler"),
+      samplers,
+      activity: isBusy || memory.isSaving ? memory.progress || "working" : null,
+      canCancel: threaded,
+      problem: isAnswered && !isBusy ? problem : null,
+      refusal: memory.refusal,
+      isSaving: memory.isSaving,
+      setIndex: (value) => set("index", value),
+      setSampler: (value) => set("sampler", value),
+      edit(edit) {
+        memory.editsInFlight += 1;
+        memory.refusal = null;
+        model.send(edit);
+        redraw();
+      },
+      request(type) {
+        memory.isSaving = type === "report" || (memory.isSaving && type !== "cancel");
+        memory.isRetrying = type === "retry";
+        model.send({ type });
+        redraw();
+      },
+    },
+  };
+}

@@ -1,0 +1,69 @@
+// What passes between the kernel and the page. Mirrors anchors_widget/widget.
+import type { View } from "../view";
+
+export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts";
+
+export interface Setup {
+  kind: "anchor" | "summary";
+  id: string;
+  rows: number;
+  samplers: string[];
+  threaded: boolean;
+}
+
+export interface Result {
+  asked: { context: string; threshold: number; edit: number };
+  generation: number;
+  view: View;
+  problem: { text: string; failed: boolean } | null;
+  stamp: number;
+}
+
+export interface AnchorTraits {
+  threshold: number;
+  index: number;
+  sampler: string;
+  showing: "perturbed" | "real";
+  expanded: Section[];
+  _edits: { rule: number; changes: number };
+  _result: Result;
+  _setup: Setup;
+}
+
+export type Edit =
+  | { type: "toggle"; feature: number }
+  | { type: "bound"; feature: number; side: "low" | "high"; text: string }
+  | { type: "label"; feature: number; choice: number }
+  | { type: "value"; feature: number; text: string }
+  | { type: "reset"; what: "rule" | "changes" };
+
+export type Request = Edit | { type: "ping" | "cancel" | "retry" | "report" };
+
+export type Reply =
+  | { type: "pong" }
+  | { type: "progress"; text: string }
+  | { type: "views"; generation: number; context: string; views: View[] }
+  | { type: "edited"; refusal: string | null }
+  | { type: "report"; html?: string; refusal?: string };
+
+/** The part of anywidget's model that the views use. */
+export interface Model<Traits> {
+  get<Key extends keyof Traits>(key: Key): Traits[Key];
+  set<Key extends keyof Traits>(key: Key, value: Traits[Key]): void;
+  save_changes(): void;
+  send(request: Request): void;
+  on(event: string, listener: (reply: Reply) => void): void;
+  off(event: string, listener: (reply: Reply) => void): void;
+}
+
+/** Listens to several events at once, and returns the function that stops it. */
+export function listen<Traits>(
+  model: Model<Traits>,
+  events: string[],
+  listener: (reply: Reply) => void,
+): () => void {
+  for (const event of events) model.on(event, listener);
+  return () => {
+    for (const event of events) model.off(event, listener);
+  };
+}

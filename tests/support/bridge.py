@@ -1,0 +1,57 @@
+"""A bare page that runs the real bundle against a real widget in this process, with no Jupyter."""
+
+import json
+import queue
+from pathlib import Path
+
+from anchors_widget.view.page import STATIC
+
+HOST_PAGES = {
+    "light": '<body data-jp-theme-light="true" style="background:#fff">',
+    "dark": '<body data-jp-theme-light="false" style="background:#111">',
+    # A simulation of what VS Code's dark theme does to widget outputs.
+    "vscode": """<style>
+        body { --vscode-editor-background: #1f1f1f; --jp-ui-font-color1: #000;
+               --jp-layout-color1: #fff; background: #1f1f1f; color: #ccc }
+        .cell-output-ipywidget-background { background: white !important }
+        </style><body class="vscode-dark">""",
+}
+
+
+class Wire:
+    """Stands in for the kernel's end of a widget's comm, and for the browser's messages."""
+
+    def __init__(self, widget):
+        self.widget, self.outbox = widget, queue.SimpleQueue()
+        widget._send = lambda message, buffers=None: self.outbox.put(json.dumps(message, allow_nan=False))
+
+    def set(self, **state):
+        self.deliver({"method": "update", "state": state, "buffer_paths": []})
+
+    def send(self, **content):
+        self.deliver({"method": "custom", "content": content})
+
+    def deliver(self, data):
+        self.widget._handle_msg({"content": {"data": data}, "buffers": []})
+
+    def drain(self):
+        messages = []
+        while not self.outbox.empty():
+            messages.append(json.loads(self.outbox.get()))
+        return messages
+
+
+def show(page, widget, host="light", views=1):
+    """Draw a widget in a page, and return its first view."""
+    wire = Wire(widget)
+    page.expose_function("toKernel", wire.deliver)
+    page.expose_function("fromKernel", wire.drain)
+    html = f"""<!doctype html><html lang="en"><title>Test</title><meta charset="utf-8">
+        {HOST_PAGES[host]}<main><h1 class="aw-spoken">Test</h1>
+        {'<div class="cell-output-ipywidget-background"></div>' * views}</main>"""
+    page.route("http://localhost/", lambda route: route.fulfill(body=html, content_type="text/html"))
+    page.goto("http://localhost/")
+    page.add_style_tag(path=STATIC / "widget.css")
+    state = json.loads(json.dumps(widget.get_state(), allow_nan=False))
+    page.evaluate(Path(__file__).with_name("bridge.js").read_text("utf-8").strip().removesuffix(";"), state)
+    return page.locator(".aw").first
