@@ -16,7 +16,8 @@ _PRECISION_POWER = 1.5
 _OVERSHOOT = 3.0  # worth lost per unit of log odds above the allowed flip rate
 _EXCHANGE_RATES = np.geomspace(0.08, 6, 9)[:, None]  # of log coverage for log odds of a flip
 _MOVES_AT_ONCE = np.array([2, 3, 5, 8])
-_PAIRS = 12
+_PAIRS, _PAIRED_MOVES = 12, 96
+_NEARLY_AS_GOOD = 0.08
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Goal:
     def merit(self, value: Floats, excess: Floats, conditions: Floats) -> Floats:
         # Coverage may fall as far as it must: no rule within the rate loses to one far above it.
         over = np.maximum(excess, 0)
-        merit = np.maximum(value, -9 + (value + 9) / 20) - _OVERSHOOT * over * (1 + over)
+        merit: Floats = np.maximum(value, -9 + (value + 9) / 20) - _OVERSHOOT * over * (1 + over)
         if self.max_conditions is None:
             return merit
         return np.where(conditions > self.max_conditions, -np.inf, merit)
@@ -80,11 +81,13 @@ def _compound_moves(menu: Menu, choices: Ints, moves: Scores, goal: Goal) -> Int
     )
 
     # Pairs in which one move pays for the other, which is how a rule slides along the limit.
-    near = (traded > traded.max(axis=1, keepdims=True) * 0 - 0.08).any(axis=0)
+    near = (traded > -_NEARLY_AS_GOOD).any(axis=0)
     near[menu.free] = True
     near[choices] = False
     index = np.flatnonzero(near)
-    index = index[np.argsort(-traded[:, index].max(axis=0).clip(max=0.0), kind="stable")[:96]]
+    index = index[
+        np.argsort(-traded[:, index].max(axis=0).clip(max=0.0), kind="stable")[:_PAIRED_MOVES]
+    ]
     merits = goal.merit(
         value[index, None] + gain[index],
         excess[index, None] + rise[index],

@@ -47,7 +47,7 @@ def what_flips_share(
     gap[:, [offsets[i] + axis.pooled for i, axis in enumerate(axes) if axis.pooled is not None]] = 0
     if not gap.any():
         return None
-    side, cell = np.unravel_index(gap.argmax(), gap.shape)
+    side, cell = divmod(int(gap.argmax()), gap.shape[1])
     ranks = np.arange(len(axes[axis_of[cell]].mass))
     allowed = ranks == rank[cell]
     if rank[cell] < ordered[cell]:

@@ -37,7 +37,9 @@ class Menu:
         surrogate: Surrogate,
         options: Mapping[int, Sequence[Candidate]],
         size: int,
+        members: int,
     ) -> None:
+        """Flip rates are means over `size` base samples, and coverage counts `members` inputs."""
         self.options = [option for listed in options.values() for option in ((), *listed)]
         counts = [len(listed) + 1 for listed in options.values()]
         self.slot_of = np.repeat(np.arange(len(counts)), counts)
@@ -53,8 +55,8 @@ class Menu:
         self._base_scores = (surrogate.scores(cells) / 2).astype(np.float32)
         self._shifts = self._replacement_shifts(surrogate, cells, inside)
 
-        self._members = min(size, space.population.shape[1])
-        if space.population is not space.base:
+        self._members = min(members, space.population.shape[1])
+        if space.population is not space.base or self._members > size:
             inside = self._inside(tables, space.population[:, : self._members])
         self._bits = _pack(inside[:, : self._members])
         hits = space.population_hits
@@ -172,4 +174,4 @@ _BITS_IN_PAIR = (
 def _count_bits(words: Array) -> Floats:
     # By table, since numpy 1.26 has no bitwise_count.
     counts = _BITS_IN_PAIR.take(words.view(np.uint16))
-    return (counts @ np.ones(counts.shape[1], dtype=np.float32)).astype(float)
+    return np.asarray(counts @ np.ones(counts.shape[1], dtype=np.float32), dtype=float)

@@ -18,7 +18,7 @@ from anchors_widget.engine.search import Outcome, real_rows_object
 from anchors_widget.engine.space import Candidate, Space
 from anchors_widget.engine.surrogate import GLOBAL, Surrogate
 from anchors_widget.rules.arrays import Floats
-from anchors_widget.rules.evidence import Count
+from anchors_widget.rules.evidence import Count, StopReason
 
 _CAUTION = (3.2, 2.2, 1.3, 0.5)  # standard errors of margin, from the first finalist to the last
 
@@ -43,7 +43,7 @@ def search_observed(
         if certificate is None or real_rows_object(real(rule), plan):
             if outcome.certificate is None:
                 promising = count.hits >= plan.threshold * count.total
-                reason = (
+                reason: StopReason = (
                     "real_rows_disagree"
                     if certificate
                     else "too_few_rows"
@@ -77,7 +77,7 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
     for round_ in range(3):
         importance = nearness(leader, space.population)
         surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
-        menu = build_menu(space, surrogate, [leader], round_, size)
+        menu = build_menu(space, surrogate, [leader], round_, size, size)
         choices, finalists = menu.choices_of(leader), []
         for caution in _CAUTION if round_ == 2 else _CAUTION[1:2]:
             rules, scores = climb(menu, choices, goal(caution), steps=5)

@@ -20,7 +20,7 @@ def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools
     Each is the best set for some bar on the weights. `phase` shifts the bars, so that successive
     rounds try different cuts.
     """
-    alone = np.arange(len(weights)) == own
+    alone: Bools = np.arange(len(weights)) == own
     if len(weights) <= 2:
         return alone[None]
     order = np.argsort(weights)
@@ -49,7 +49,7 @@ def better_side(axis: Axis, own: int, weights: Floats) -> Bools:
     upward = own == axis.ordered - 1 or (rises and own > 0)
     charges = axis.awkwardness + 10 * np.abs(rank[:-1] - rank[own])
     if axis.ordered == 1:
-        return cells == own
+        return np.equal(cells, own)
     if upward:
         return (cells > np.argmin(charges[:own])) & (cells < axis.ordered)
     return cells <= own + np.argmin(charges[own:])
@@ -64,7 +64,7 @@ def complexity(axis: Axis, allowed: Bools) -> Floats:
         return 1 + _SECOND_BOUND * two_sided + _EXTRA_LABEL * (taken & rest.any(axis=1))
     inside = allowed.sum(axis=1)
     listed = np.minimum(inside, len(axis.mass) - inside)
-    return 1 + _EXTRA_LABEL * (listed - 1.0)
+    return np.asarray(1 + _EXTRA_LABEL * (listed - 1.0))
 
 
 def _runs(axis: Axis, own: int, gains: Floats) -> Bools:

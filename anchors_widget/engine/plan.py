@@ -27,6 +27,13 @@ class Plan:
         return 1 - self.threshold
 
     @property
+    def aim(self) -> float:
+        """The flip rate to propose at: far enough under the allowed one for a test to show it."""
+        return self.allowed * max(
+            1 - 3.1 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
+        )
+
+    @property
     def race(self) -> int:
         return self._size(self._for_flips(50), 1 / 9)
 

@@ -63,7 +63,7 @@ class Proposer:
         if prior is not None:
             self._surrogate.rescale_prior(self._cells, self._hits)
         self._newton_steps = 2 if prior is not None else 6
-        self._round = 0
+        self._round, self._coverage = 0, 1.0
         self._leader: Candidate = ()
 
     def learn(self, batches: Sequence[Batch]) -> None:
@@ -82,7 +82,11 @@ class Proposer:
         self._surrogate.fit(self._cells, self._hits, importance, LOCAL, self._newton_steps)
         self._newton_steps = 2
         size = DONORS * int(np.clip(0.4 / self._plan.allowed, 8, 48))
-        menu = build_menu(self._space, self._surrogate, [self._leader, *raced], self._round, size)
+        # A narrow rule needs more rows before its coverage can be told from its rivals'.
+        members = size if self._coverage > 0.15 else self._space.population.shape[1]
+        menu = build_menu(
+            self._space, self._surrogate, [self._leader, *raced], self._round, size, members
+        )
         known = np.array([menu.choices_of(candidate) for candidate in (self._leader, *raced)])
         known_scores = menu.score(known)
         factor = self._calibration(known_scores.flip_rate[1:], list(raced.values()))
@@ -90,7 +94,7 @@ class Proposer:
         def flip_rates(scores: Scores) -> Floats:
             # Real rows can veto a rule, so a rule that they speak against is not proposed.
             real = scores.covered_flips - 1.5 * np.sqrt(scores.covered_flips)
-            return np.maximum(factor * scores.flip_rate, 0.7 * real / np.maximum(scores.covered, 1))
+            return (factor * scores.flip_rate).clip(min=0.7 * real / (scores.covered + 1))
 
         goals = [Goal(flip_rates, rate, self._plan.max_conditions) for rate in rates]
         start = known[np.argmax(goals[0].merits(known_scores))]
@@ -101,7 +105,9 @@ class Proposer:
         ]
 
         offered = np.vstack([best, shorter])
-        fresh = _proposals(menu, offered, menu.score(offered), goals[0])
+        offered_scores = menu.score(offered)
+        fresh = _proposals(menu, offered, offered_scores, goals[0])
+        self._coverage = offered_scores.coverage[0]
         self._leader, self._round = fresh[0].candidate, self._round + 1
         return Proposals(
             best=fresh[: len(best)],
@@ -147,7 +153,12 @@ def in_order_of_use(space: Space, surrogate: Surrogate, candidate: Candidate) ->
 
 
 def build_menu(
-    space: Space, surrogate: Surrogate, known: Iterable[Candidate], round_: int, size: int
+    space: Space,
+    surrogate: Surrogate,
+    known: Iterable[Candidate],
+    round_: int,
+    size: int,
+    members: int,
 ) -> Menu:
     """A menu that can express the known rules, and new conditions on the likeliest features."""
     slot_of = {axis: slot for slot, axes in enumerate(space.slots) for axis in axes}
@@ -173,5 +184,9 @@ def build_menu(
                 for packed in distinct:
                     listed[tuple(sorted((*beside, Condition(axis, packed))))] = None
     return Menu(
-        space, surrogate, {slot: list(listed) for slot, listed in sorted(options.items())}, size
+        space,
+        surrogate,
+        {slot: list(listed) for slot, listed in sorted(options.items())},
+        size,
+        members,
     )

@@ -54,18 +54,25 @@ class Race:
         return candidate in self.retired or count.upper_bound(_RISK) < self._plan.threshold
 
     def belief(self, proposal: Proposal) -> tuple[float, float]:
-        """A rule's flip rate from the proposer's view and its own samples, and the flips behind it."""
+        """A rule's flip rate by the proposer and its own samples, and the flips behind that."""
         count = self.counts.get(proposal.candidate, Count())
         # However sure the proposer is of a tiny rate, it is worth only so many samples.
-        trusted = _TRUST / max(proposal.flip_rate, self._plan.allowed / 2)
+        trusted = max(_TRUST / max(proposal.flip_rate, self._plan.allowed / 2), self._plan.race / 3)
         rate = (count.misses + trusted * proposal.flip_rate) / (count.total + trusted)
-        return max(rate, 1e-6), count.misses + _TRUST
+        return max(rate, 1e-6), count.misses + max(_TRUST, trusted * proposal.flip_rate)
 
     def chance_of_passing(self, proposal: Proposal) -> float:
         rate, flips = self.belief(proposal)
         expected = self._plan.certify * self._plan.allowed
-        passing = self._plan.allowed * max(1 - 1.65 / math.sqrt(expected), 0.2)
-        return float(ndtr(math.log(passing / rate) / math.sqrt(1 / flips + 1 / expected)))
+        passing = self._plan.allowed * max(
+            1 - 1.65 * math.sqrt(self._plan.threshold / expected), 0.2
+        )
+        return float(
+            ndtr(
+                math.log(passing / rate)
+                / math.sqrt(self._plan.threshold * (1 / flips + 1 / expected))
+            )
+        )
 
     def leader(self, proposals: Sequence[Proposal]) -> Proposal | None:
         """The live rule that best trades its worth against its chance of being certified."""

@@ -15,7 +15,6 @@ from anchors_widget.rules.evidence import Count, StopReason
 _ROUNDS = 12
 _PATIENT_ROUNDS = 6
 _WORTH_ANOTHER_ROUND = 0.15  # in log coverage
-_AIM = 0.68  # of the allowed flip rate: the rest is the margin that a test needs
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
 _SHORTER = 0.25
 
@@ -36,6 +35,7 @@ class Search:
         self._space, self._trials, self._plan, self._budget = space, trials, plan, budget
         self._race = Race(trials, plan)
         self._certifier = Certifier(trials, plan, budget)
+        self._spread = min(1.0, 0.3 + 2.2 * (1 - plan.aim / plan.allowed))  # of the beam
         self._vetoed: set[Candidate] = set()
 
     def run(self, survey: Batch, prior: Floats | None) -> Outcome:
@@ -53,9 +53,11 @@ class Search:
         return replace(outcome, candidate=proposer.in_order_of_use(outcome.candidate))
 
     def _rounds(self, proposer: Proposer) -> Outcome:
-        race, aim, last_value = self._race, _AIM * self._plan.allowed, -np.inf
+        race, aim, last_value = self._race, self._plan.aim, -np.inf
         for round_ in range(_ROUNDS):
-            offer = proposer.propose([aim * multiple for multiple, _ in _BEAM], race.recent())
+            offer = proposer.propose(
+                [aim * multiple**self._spread for multiple, _ in _BEAM], race.recent()
+            )
             leader = race.leader(self._contenders(offer))
             # Racing goes on while the surrogate is far off, or still finds much better rules.
             improving = offer.best[0].value > last_value + _WORTH_ANOTHER_ROUND
@@ -86,7 +88,7 @@ class Search:
 
     def _contenders(self, offer: Proposals) -> list[Proposal]:
         # A rule that no sample has met yet looks better to the surrogate than it is.
-        optimism = float(np.clip(self._race.surprise, 1.1, 4)) ** 0.7
+        optimism = float(np.clip(self._race.surprise, 1.1, 4)) ** (0.7 * self._spread)
         return [
             proposal
             if proposal.candidate in self._race.counts

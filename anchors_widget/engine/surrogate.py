@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.special import expit
 
 from anchors_widget.engine.space import Axis, cell_offsets
@@ -55,7 +55,7 @@ class Surrogate:
 
     def scores(self, cells: Ints) -> Floats:
         total: Floats = self.weights.take(cells + self.offsets[:-1, None]).sum(axis=0)
-        return total + self.weights[-1]
+        return total + float(self.weights[-1])
 
     def spread(self) -> Floats:
         """For each axis, the mean size of its effect."""
@@ -154,7 +154,7 @@ class _Tridiagonal:
 
 def _newton_step(
     design: "csr_array[np.float64]",
-    transposed: "csr_array[np.float64]",
+    transposed: "csc_array[np.float64]",
     curvature: Floats,
     penalty: _Tridiagonal,
     slope: Floats,

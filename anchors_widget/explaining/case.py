@@ -62,7 +62,7 @@ class Case(ABC):
 
     @abstractmethod
     def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Picks, Count | None]:
-        """Independent samples under a rule, and how many draws were valid if some can be refused."""
+        """Independent samples under a rule, and the share of draws that were valid."""
 
     @abstractmethod
     def inputs(self, picks: Picks) -> Any:

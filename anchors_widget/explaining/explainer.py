@@ -223,8 +223,8 @@ class Explainer(ABC):
             real_precision=last.real_count,
             base_rate=base.real_count if run.case.base_rate_is_real else base.precision_count,
             confidence=plan.confidence,
-            certification=certificate and certificate.count,
-            lower_bound=certificate and certificate.lower_bound,
+            certification=certificate.count if certificate else None,
+            lower_bound=certificate.lower_bound if certificate else None,
             valid=measured.valid,
         )
         status: Status = "evaluated" if request.rule is not None else "not_reached"

@@ -98,7 +98,7 @@ def _role(estimator: Any) -> str | None:
 
 
 def _check_fitted(estimator: Any) -> None:
-    # Only scikit-learn's own classes are sure to mark themselves as fitted; others raise when called.
+    # Only scikit-learn's classes are sure to mark themselves as fitted; others raise when called.
     if not type(estimator).__module__.startswith("sklearn.") or hasattr(estimator, "steps"):
         return
     from sklearn.exceptions import NotFittedError

@@ -26,7 +26,8 @@ def general_notices(
     if threshold < 0.9:
         yield Notice(
             "low_threshold",
-            f"At a threshold of {threshold:g} the prediction may flip for up to {1 - threshold:.0%} "
+            f"At a threshold of {threshold:g} the prediction may flip for up to "
+            f"{1 - threshold:.0%} "
             f"of the {noun}s that meet the rule: use 0.9 or more for a rule to rely on.",
         )
     real, drawn = evidence.real_precision, evidence.precision
@@ -53,6 +54,7 @@ def coverage_notices(evidence: Evidence, noun: str) -> Iterator[Notice]:
     ):
         yield Notice(
             "tiny_coverage",
-            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too few to say "
+            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too "
+            "few to say "
             "anything general: lower the threshold for a broader rule.",
         )

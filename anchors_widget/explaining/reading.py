@@ -195,8 +195,10 @@ class Reading:
             else ("several outputs, as a multi-label or multi-output model does, or else logits")
         )
         raise ValueError(
-            f"The model returned {width} columns: {what}. Pass target= with the name or position of "
-            "the column to explain, or output='probability' if they are logits of exclusive classes."
+            f"The model returned {width} columns: {what}. Pass target= with the name or "
+            "position of "
+            "the column to explain, or output='probability' if they are logits of exclusive "
+            "classes."
         )
 
     def _read_target(self, values: Array) -> None:
@@ -271,7 +273,8 @@ class Reading:
             }[self.kind]
             if len(names) not in expected:
                 raise ValueError(
-                    f"class_names must have {expected[0]} names, one for each outcome of the model; "
+                    f"class_names must have {expected[0]} names, one for each outcome of "
+                    "the model; "
                     f"got {len(names)}: {brief(list(names))}."
                 )
         for label in pd.unique(labels)[:1000]:
@@ -338,7 +341,8 @@ def _rounded_median(values: Array) -> float:
 def _complete(answers: Array) -> Array:
     if answers.dtype.kind in "fO" and (gaps := pd.isna(answers)).any():
         raise ValueError(
-            f"The model returned NaN or None for {int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(answers):,} "
+            "The model returned NaN or None for "
+            f"{int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(answers):,} "
             "inputs. It needs an answer for each: look at how it treats missing values."
         )
     return answers

@@ -54,7 +54,7 @@ def decode_cell(data: Any) -> Any:
     return _READERS[name](content)
 
 
-def _read_datetime(content: list[Any]) -> pd.Timestamp:
+def _read_datetime(content: list[Any]) -> Any:
     text, zone = content
     moment = pd.Timestamp(text)
     # A zone's name is looked up as such; pandas would also take a path for one.

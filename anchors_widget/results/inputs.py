@@ -35,7 +35,8 @@ def batch_of(scene: Scene, examples: Sequence[Example[Any]]) -> Any:
 def without_others(scene: Scene) -> Scene:
     """A scene with nothing in it that came from the data."""
     features = tuple(replace(feature, distribution=None) for feature in scene.features)
-    bare = replace(scene, features=features, perturbed=Examples(), real=Examples(), withheld=True)
+    none: Any = Examples()
+    bare = replace(scene, features=features, perturbed=none, real=none, withheld=True)
     if not isinstance(bare, TableScene):
         return bare
     columns = (

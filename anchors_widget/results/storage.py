@@ -1,4 +1,4 @@
-"""Results as versioned JSON. Records become objects, and reading checks them against their types."""
+"""Results as versioned JSON. Records become objects, and reading checks their types."""
 
 import dataclasses
 import json
@@ -38,7 +38,7 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if not _is_record(value):
         return encode_cell(value)
-    fields = {name: encode(getattr(value, name)) for name in _field_types(type(value))}
+    fields = {name: encode(getattr(value, name)) for name in _field_types(value.__class__)}
     return {"type": _NAMES[type(value)], **fields} if type(value) in _NAMES else fields
 
 
@@ -125,7 +125,7 @@ def _variant(options: Iterable[Any], data: Any, where: str) -> Any:
     first = next(iter(options))
     if not (first is Predicate or first in _NAMES):
         return first
-    variant = _VARIANTS.get(data.get("type")) if isinstance(data, dict) else None
+    variant = _VARIANTS.get(data.get("type", "")) if isinstance(data, dict) else None
     _require(
         variant is not None and issubclass(variant, tuple(options)), f"{where}.type", "a known type"
     )

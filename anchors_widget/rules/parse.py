@@ -72,7 +72,7 @@ class _Parser:
         if kind in (ast.Is, ast.IsNot) and ast.unparse(right) in ("missing", "None"):
             return Missing(feature, negated=kind is ast.IsNot)
         is_label = isinstance(right, ast.Name) and kind not in _MIRRORED
-        value = self.name(right) if is_label else _constant(right)
+        value: Any = self.name(right) if is_label else _constant(right)
         if kind in (ast.Gt, ast.GtE):
             return Range(feature, low=value, low_closed=kind is ast.GtE)
         if kind in (ast.Lt, ast.LtE):

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
@@ -125,7 +125,7 @@ class Range(ColumnPredicate):
 
 @dataclass(frozen=True)
 class _Listed(ColumnPredicate):
-    values: tuple[Any, ...]
+    values: Sequence[Any]  # always a tuple once built
 
     def __post_init__(self) -> None:
         given: Any = self.values

@@ -3,7 +3,7 @@
 import datetime as dt
 import keyword
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -43,7 +43,10 @@ def _column(predicate: ColumnPredicate) -> str:
     if spelling:
         pattern, edits = TEXT_NUMBERS[spelling]
         edited = "".join(f".str.replace({old!r}, {new!r})" for old, new in edits)
-        return f"{name}.astype('string').str.extract({pattern!r}, expand=False){edited}.astype('Float64')"
+        return (
+            f"{name}.astype('string').str.extract({pattern!r}, "
+            f"expand=False){edited}.astype('Float64')"
+        )
     return name
 
 
@@ -54,14 +57,14 @@ def _comparison(column: str, operator: str, bound: Any) -> str:
     return f"{column} {_SIGNS[operator]} {_literal(bound)}"
 
 
-def _membership(column: str, values: tuple[Any, ...]) -> str:
+def _membership(column: str, values: Sequence[Any]) -> str:
     if not all(isinstance(value, str | int | float) for value in values):
         return f"{column}.astype('string').isin([{', '.join(_literal(str(v)) for v in values)}])"
     return f"{column}.isin([{', '.join(map(_literal, values))}])"
 
 
 def _dummies_query(predicate: ColumnPredicate) -> str:
-    def any_set(wanted: tuple[Any, ...] | None) -> str:
+    def any_set(wanted: Sequence[Any] | None) -> str:
         chosen = [d for d in predicate.source.dummies if wanted is None or d.label in wanted]
         return "(" + " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen) + ")"
 

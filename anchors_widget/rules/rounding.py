@@ -9,8 +9,8 @@ def roundest(low: float, high: float) -> tuple[float, float]:
     if low <= 0 <= high:
         return 0.0, math.inf
     if high < 0:
-        value, step = roundest(-high, -low)
-        return -value, step
+        mirrored, size = roundest(-high, -low)
+        return -mirrored, size
     start, end = Decimal(repr(low)), Decimal(repr(high))
     # No step larger than ten times the gap can have two multiples in it, so start there.
     exponent = (end - start).adjusted() + 1 if end > start else end.adjusted()

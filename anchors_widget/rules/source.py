@@ -75,8 +75,8 @@ def count_rows(rows: Any) -> int:
     return 1 if one_row else len(rows)
 
 
-def to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
-    """Convert a column of another frame library, with no need for pyarrow."""
+def to_pandas(series: Any) -> "pd.Series[Any]":
+    """Convert a narwhals series, with no need for pyarrow."""
     dtype = series.dtype
     if isinstance(dtype, nw.Enum):
         return pd.Series(pd.Categorical(series.to_list(), list(dtype.categories), ordered=True))
@@ -92,7 +92,7 @@ def to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
         return pd.Series(pd.arrays.IntegerArray(filled, missing))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         moments = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-        return pd.Series(moments).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        return pd.Series(pd.DatetimeIndex(moments, tz="UTC").tz_convert(dtype.time_zone))
     if (
         dtype.is_integer()
         or dtype.is_float()

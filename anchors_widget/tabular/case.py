@@ -1,6 +1,7 @@
 """One row of a table, set against the data."""
 
 import copy
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -93,7 +94,7 @@ class TabularCase(Case):
             p.parents + start
             for p, start in zip(self.placement.placed, prior.offsets, strict=False)
         ]
-        return prior.weights[np.concatenate([*parents, [-1]])]
+        return prior.weights.take(np.concatenate([*parents, [-1]]))
 
     def rule_of(self, candidate: Candidate) -> Rule:
         for condition in candidate:
@@ -186,7 +187,8 @@ class TabularCase(Case):
         dataset, name = self.placement.dataset, predicate.feature
         if not isinstance(predicate, ColumnPredicate) or name not in dataset.index:
             raise ValueError(
-                f"rule must be about the features {brief(list(dataset.index))}; got a condition on {name!r}."
+                f"rule must be about the features {brief(list(dataset.index))}; got a condition on "
+                f"{name!r}."
             )
         column, placed = (
             dataset.columns[dataset.index[name]],
@@ -214,6 +216,6 @@ class TabularCase(Case):
         return dict(zip(self.placement.dataset.table.names, self.placement.row, strict=True))
 
 
-def _identity(value: Any) -> Any:
+def _identity(value: Any) -> str:
     # The default repr of an object holds its address, which differs between processes.
-    return type(value).__name__ if type(value).__repr__ is object.__repr__ else value
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))

@@ -48,7 +48,9 @@ def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
 def _category(value: Any, dtype: pd.CategoricalDtype) -> tuple[Any, Any]:
     if is_missing(value):
         return float("nan"), dtype
-    if value in dtype.categories and np.ndim(position := dtype.categories.get_loc(value)) == 0:
+    if value in dtype.categories and isinstance(
+        position := dtype.categories.get_loc(value), int | np.integer
+    ):
         return plain(dtype.categories[position]), dtype
     # At the end, so that the codes of the known categories stay as they are.
     return value, pd.CategoricalDtype([*dtype.categories, value], dtype.ordered)

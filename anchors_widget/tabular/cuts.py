@@ -1,6 +1,7 @@
 """Where an ordered column may be cut. Every cut is a round value from the start."""
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,4 +50,4 @@ def cuts_for(scale: Scale, distinct: Array, counts: Array) -> list[Cut]:
     keys = distinct[marks]
     if len(keys) == 2 and np.isinf(keys.astype(float)).all():
         return [Cut(0.0, 0.0, math.inf)]
-    return [cut_between(scale, low, high) for low, high in zip(keys[:-1], keys[1:], strict=True)]
+    return [cut_between(scale, low, high) for low, high in pairwise(keys)]

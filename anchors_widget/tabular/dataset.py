@@ -79,7 +79,8 @@ class Dataset:
             if isinstance(name, int) and 0 <= name < width:
                 return name
         raise ValueError(
-            f"{argument} must list columns by name, {brief(list(self.table.names))}, or by position; "
+            f"{argument} must list columns by name, {brief(list(self.table.names))}, or by "
+            "position; "
             f"got {brief(name)}."
         )
 
@@ -171,5 +172,5 @@ def _reference_rows(table: Table, rng: np.random.Generator) -> Ints:
 
 def _common_stem(names: list[str]) -> str:
     """The start that dummy columns share, up to its last separator: "colour_"."""
-    shared = os.path.commonprefix(names)
+    shared = os.path.commonprefix(names)  # noqa: RUF071 (these are names, not paths)
     return shared[: max(shared.rfind(mark) for mark in "_=:. -") + 1]

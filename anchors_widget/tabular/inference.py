@@ -142,6 +142,7 @@ def _similar_labels(name: Hashable, levels: list[Any]) -> Notice | None:
             return Notice(
                 "similar_labels",
                 f"{name} has labels that differ only in case or spaces, such as “{twin}” and "
-                f"“{level}”, and rules keep them apart as the model does: clean them if they are one.",
+                f"“{level}”, and rules keep them apart as the model does: clean them if they "
+                "are one.",
             )
     return None

@@ -21,7 +21,7 @@ _SHOWN = 7
 
 
 class LabelColumn(Column):
-    """Its cells are the common labels, then the pooled rest and the missing, where there are any."""
+    """Its cells are the common labels, then the pooled rest and the missing."""
 
     kind: Kind = "category"
 
@@ -57,7 +57,7 @@ class LabelColumn(Column):
         self.coarse[self.missing_cell :] = min(self.missing_cell, 21)
 
     def cells(self, rows: Ints) -> Ints:
-        return self.cell_of[self.codes[rows]]
+        return self.cell_of.take(self.codes.take(rows))
 
     def coordinates(self, rows: Ints) -> Floats:
         return self.codes[rows].astype(float)

@@ -166,7 +166,7 @@ class _PlacedValue(Placed):
         self._column, self.value = column, value
         self._cuts, self._splits = column.cuts, list[Cut]()
         self.axis, self.parents = column.axis, np.arange(len(column.axis.mass))
-        self._key = None if is_missing(value) else column.scale.key(value)
+        self._key: Any = None if is_missing(value) else column.scale.key(value)
         if self._key is None:
             self.own, self.coordinate = self.axis.ordered, _NOWHERE
             self.is_novel = not column.has_missing
@@ -232,8 +232,16 @@ class _PlacedValue(Placed):
             levels = scale.levels + [self.value] * (self._key == len(scale.levels))
             start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
             return column.run_of_levels(levels, start, end, or_missing)
-        if low and high and column.kind == "integer" and high.edge - low.edge == 1:
-            low, high = Cut(low.edge, high.edge, 1), Cut(high.edge, high.edge, 1)  # "= 3"
+        if self._is_only_value_between(low, high):
+            value = scale.value(self._key)
+            return Range(
+                column.name,
+                value,
+                value,
+                low_closed=True,
+                or_missing=or_missing,
+                source=column.source,
+            )
         return Range(
             column.name,
             low and scale.value(low.shown),
@@ -243,6 +251,14 @@ class _PlacedValue(Placed):
             or_missing=or_missing,
             source=column.source,
         )
+
+    def _is_only_value_between(self, low: Cut | None, high: Cut | None) -> bool:
+        """Whether "= 0" says the same of the data as "≤ 0" does."""
+        key, extremes = self._key, self._column.extremes
+        if key is None or extremes is None or self.is_novel or not np.isfinite(key):
+            return False
+        starts_here = low.edge == self._column.scale.before(key) if low else key == extremes[0]
+        return bool(starts_here and key == (high.edge if high else extremes[1]))
 
     def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
         column = self._column
@@ -257,11 +273,11 @@ def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
         return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
     if dtype.kind == "M":
         moments = pd.DatetimeIndex(values)
-        return DateScale(moments.unit, moments.tz), moments.asi8, gaps  # type: ignore[attr-defined]
+        return DateScale(moments.unit, moments.tz), moments.asi8, gaps
     if dtype.kind == "m":
         durations = pd.TimedeltaIndex(values)
-        return DurationScale(durations.unit), durations.asi8, gaps  # type: ignore[attr-defined]
-    storage = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))  # type: ignore[arg-type]
+        return DurationScale(durations.unit), durations.asi8, gaps
+    storage = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
     keys = (
         values.to_numpy() if isinstance(dtype, np.dtype) else values.to_numpy(storage, na_value=0)
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from anchors_widget.explaining.case import OWN, Picks
 from anchors_widget.explaining.checks import brief
-from anchors_widget.rules.arrays import Floats, Ints
+from anchors_widget.rules.arrays import Array, Floats, Ints
 from anchors_widget.tabular.column import Column, Placed
 from anchors_widget.tabular.dataset import Dataset, feature_value
 
@@ -36,7 +36,7 @@ class Placement:
         for index, column in enumerate(self.dataset.columns):
             coordinates[index] = column.coordinates(picks[self._positions[index]])
         coordinates = self._with_own(coordinates, self.own_coordinates, picks)
-        return np.minimum(np.abs(coordinates - self.own_coordinates), 1)
+        return np.asarray(np.abs(coordinates - self.own_coordinates).clip(max=1))
 
     def rows(self, picks: Picks) -> list[tuple[Any, ...]]:
         """Samples as tuples of plain values."""
@@ -46,7 +46,7 @@ class Placement:
             columns[position][sample] = self.row[position]
         return list(zip(*columns, strict=True))
 
-    def _with_own(self, values: Any, own: Any, picks: Picks) -> Any:
+    def _with_own(self, values: Array, own: Array, picks: Picks) -> Array:
         if picks.size and picks.min() == OWN:
             np.copyto(values, own, where=picks[self._positions] == OWN)
         return values
@@ -57,6 +57,7 @@ class Placement:
             return column.place(value)
         except TypeError:
             raise ValueError(
-                f"The row's {column.name!r} must be a value like those of the data ({column.kind}); "
+                f"The row's {column.name!r} must be a value like those of the data "
+                f"({column.kind}); "
                 f"got {brief(value)}."
             ) from None

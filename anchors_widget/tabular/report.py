@@ -168,7 +168,8 @@ class Report:
             )
             yield Notice(
                 "unseen_value" if is_label else "outside_data",
-                f"This row lies outside the data in {join_words(values, 'and')}, where the model is "
+                f"This row lies outside the data in {join_words(values, 'and')}, where the "
+                "model is "
                 "guessing: check the values before you rely on the prediction.",
             )
         elif self._dataset.columns and self._realism.is_sparse(self._placement.own_coordinates):
@@ -189,8 +190,10 @@ class Report:
         if pairs:
             yield Notice(
                 "correlated_feature",
-                f"Features of the rule are strongly correlated with others ({'; '.join(reversed(pairs.values()))}), "
-                "so either may stand for the same thing: put them in groups= to keep them together.",
+                "Features of the rule are strongly correlated with others "
+                f"({'; '.join(reversed(pairs.values()))}), "
+                "so either may stand for the same thing: put them in groups= to keep them "
+                "together.",
             )
         marked = unseen[:, unseen[0] >= 0]
         if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
@@ -205,6 +208,7 @@ class Report:
         if evidence.valid and evidence.valid.hits < 0.1 * evidence.valid.total:
             yield Notice(
                 "few_valid_rows",
-                f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} perturbed "
+                f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
+                "perturbed "
                 "rows: put columns that depend on each other in groups=.",
             )

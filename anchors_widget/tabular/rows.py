@@ -23,7 +23,8 @@ def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[lis
     if (frame := _frame(row)) is not None:
         if len(frame) != 1:
             raise ValueError(
-                f"row must be one row; got a table of {len(frame):,}. Pick one, or use explain_many."
+                f"row must be one row; got a table of {len(frame):,}. Pick one, or use "
+                "explain_many."
             )
         row = split_rows(row)[0]
     if isinstance(row, pd.Series):
@@ -57,12 +58,14 @@ def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hash
     has, needs = set(given), set(names)
     if lacking := [name for name in names if name not in has]:
         raise ValueError(
-            f"{argument} is missing the columns {brief(lacking)}, which the data has. If one of them "
+            f"{argument} is missing the columns {brief(lacking)}, which the data has. If one "
+            "of them "
             "is the target, drop it from the data."
         )
     if extra := [name for name in given if name not in needs]:
         raise ValueError(
-            f"{argument} has the columns {brief(extra)}, which the data does not. If one of them is "
+            f"{argument} has the columns {brief(extra)}, which the data does not. If one of "
+            "them is "
             "the target, drop it."
         )
 
@@ -73,7 +76,7 @@ def split_rows(rows: Any) -> Sequence[Any]:
         return _FrameRows(rows)
     if isinstance(rows, np.ndarray):
         return [rows] if rows.ndim == 1 else rows  # type: ignore[return-value]
-    containers = pd.Series | pd.DataFrame | Mapping | np.ndarray | list | tuple
+    containers = (pd.Series, pd.DataFrame, Mapping, np.ndarray, list, tuple)
     if isinstance(rows, list | tuple) and all(isinstance(row, containers) for row in rows):
         return rows
     return [rows]

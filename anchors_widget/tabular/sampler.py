@@ -67,7 +67,7 @@ class Sampler:
         return picks
 
     def mixtures(self, size: int, rng: np.random.Generator) -> Picks:
-        """Real rows with some units taken from other rows, as under a rule that is not yet known."""
+        """Real rows with some units taken from other rows, as they would be under some rule."""
 
         def unchecked(count: int) -> Picks:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
@@ -141,6 +141,7 @@ def check_acceptance(valid: Count, what: str) -> None:
     if valid.hits < LEAST_VALID * valid.total:
         raise ValueError(
             f"valid must accept at least {LEAST_VALID:.0%} of rows; it accepted {valid.hits:,} of "
-            f"{valid.total:,} {what}. It should return True for a possible row; columns that depend "
+            f"{valid.total:,} {what}. It should return True for a possible row; columns "
+            "that depend "
             "on each other belong in groups=."
         )

@@ -200,7 +200,8 @@ def as_table(data: Any, feature_names: Any = None, argument: str = "data") -> Ta
     if not isinstance(data, pd.DataFrame | np.ndarray) and not isinstance(frame, nw.DataFrame):
         hint = " Call its collect() first." if isinstance(frame, nw.LazyFrame) else ""
         raise TypeError(
-            f"{argument} must be a pandas or polars DataFrame or a 2-D array; got {brief(data)}.{hint}"
+            f"{argument} must be a pandas or polars DataFrame or a 2-D array; got "
+            f"{brief(data)}.{hint}"
         )
     shape = (data if frame is None else frame).shape
     if len(shape) != 2 or not all(shape):
@@ -236,7 +237,8 @@ def _names(own: Any, given: Any, width: int, argument: str) -> list[Hashable]:
         names = given
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"The columns of {argument} must have distinct names; got duplicates of {brief(repeated)}."
+            f"The columns of {argument} must have distinct names; got duplicates of "
+            f"{brief(repeated)}."
         )
     return list(names)
 
@@ -254,7 +256,7 @@ def _array_of(rows: Sequence[Any]) -> Array:
 def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Taking from an Arrow column in several chunks joins them anew each time."""
     if isinstance(column.array, pd.arrays.ArrowExtensionArray):
-        chunked = column.array.__arrow_array__()  # type: ignore[attr-defined]
+        chunked = column.array.__arrow_array__()
         if chunked.num_chunks > 1:
             return pd.Series(pd.array(chunked.combine_chunks(), dtype=column.dtype), copy=False)
     return column

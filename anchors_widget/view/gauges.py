@@ -47,11 +47,20 @@ def precision_gauge(result: Explanation) -> Gauge:
 def coverage_gauge(result: Explanation) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     caption = f"{out_of(evidence.coverage)} {noun}s meet the rule"
-    explained = f"How far the rule reaches: the share of all {noun}s in the data that meet it, whatever the model says of them."
+    explained = (
+        f"How far the rule reaches: the share of all {noun}s in the data that meet it, whatever "
+        "the model says of them."
+    )
     everyone = result.steps[0].real_count
     if not result.settings.data_rows:
-        caption = f"{out_of(evidence.coverage)} perturbed {noun}s meet the rule; this is no share of real data"
-        explained = f"With no real {noun}s to count, this is the share of random changes to this one that leave the rule's parts in place."
+        caption = (
+            f"{out_of(evidence.coverage)} perturbed {noun}s meet the rule; this is no share of "
+            "real data"
+        )
+        explained = (
+            f"With no real {noun}s to count, this is the share of random changes to this one that "
+            "leave the rule's parts in place."
+        )
     elif everyone.hits and result.rule and evidence.real_precision.total:
         reached = Count(evidence.real_precision.hits, everyone.hits)
         caption += f" · {percent(reached.share, 0)} of {noun}s predicted “{result.outcome}”"

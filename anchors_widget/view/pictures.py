@@ -47,7 +47,7 @@ def outline_grid(segments: Array) -> Array:
         ((np.arange(count := max(1, round(size / shrink))) + 0.5) * size / count).astype(int)
         for size in (height, width)
     )
-    return segments[np.ix_(rows, columns)]
+    return np.asarray(segments[np.ix_(rows, columns)])
 
 
 def outline(mask: Bools) -> str:

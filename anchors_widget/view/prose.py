@@ -38,12 +38,18 @@ def prose(result: Explanation, names: Mapping[Hashable, str], units: Mapping[Has
 def _opening(result: Explanation) -> str:
     opening = f"The model's result for this case is “{result.outcome}”."
     if result.status == "unconditional":
-        return f"{opening} Nothing about this case is needed to explain that, as the model gives this result to nearly every case."
+        return (
+            f"{opening} Nothing about this case is needed to explain that, as the model gives this "
+            "result to nearly every case."
+        )
     if result.status == "not_reached":
         best = " The closest attempt follows; it is not an explanation:" if result.rule else ""
         return f"{opening} No reliable reasons for it were found.{best}"
     if result.status == "evaluated":
-        return f"{opening} These conditions were chosen by hand, and were measured but not certified{':' if result.rule else '.'}"
+        return (
+            f"{opening} These conditions were chosen by hand, and were measured but not "
+            f"certified{':' if result.rule else '.'}"
+        )
     these = "This is" if len(result.rule) == 1 else "Together these are"
     order = "" if len(result.rule) == 1 else ", the most useful first"
     return f"{opening} {these} usually enough for that result{order}:"

@@ -19,7 +19,10 @@ _BLUE, _TINT, _WARM, _LINE = (
 _CHIP = f"background-color:{_TINT};border-radius:5px;padding:2px 7px"
 _QUIET = "font-size:12px;opacity:0.8"
 _ROW = "background-color:transparent"
-_TABLE = "border-collapse:collapse;margin:10px 0 0;width:100%;font-size:13px;table-layout:auto;color:inherit"
+_TABLE = (
+    "border-collapse:collapse;margin:10px 0 0;width:100%;font-size:13px;table-layout:auto;"
+    "color:inherit"
+)
 _SYMBOLS = {"good": "✓", "narrow": "!", "plain": "○", "bad": "✕"}
 _COLUMNS_SHOWN, _FREE_FEATURES = 8, 40
 
@@ -125,7 +128,10 @@ def _gauge(gauge: Gauge, marked: View | None) -> Iterator[str]:
     )
     filled = tag(
         "div",
-        style=f"width:{100 * (gauge['value'] or 0):.1f}%;height:8px;border-radius:4px;background-color:{_BLUE}",
+        style=(
+            f"width:{100 * (gauge['value'] or 0):.1f}%;height:8px;border-radius:4px;"
+            f"background-color:{_BLUE}"
+        ),
     )
     yield tag(
         "div",
@@ -136,7 +142,10 @@ def _gauge(gauge: Gauge, marked: View | None) -> Iterator[str]:
     if marked:
         yield tag(
             "div",
-            style=f"width:{100 * marked['threshold']:.1f}%;height:6px;border-right:2px solid;box-sizing:border-box",
+            style=(
+                f"width:{100 * marked['threshold']:.1f}%;height:6px;border-right:2px solid;"
+                "box-sizing:border-box"
+            ),
             aria_hidden="true",
         )
 

@@ -25,6 +25,7 @@ from anchors_widget.view.pictures import Painter, outline, outline_grid
 DrawSample: TypeAlias = Callable[[Any, str], Sample]
 
 _COLUMNS, _FREE_COLUMNS = 14, 5
+_SHORT_RULE, _LEADING_FREE_COLUMNS = 4, 3
 _NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is not stressed
 _WORDS_IN_A_SAMPLE = 80
 
@@ -39,7 +40,10 @@ def subject(result: Explanation) -> tuple[Subject, DrawSample]:
 def _table(scene: TableScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSample]:
     by_name = {feature.name: feature for feature in scene.features}
     free = [feature for feature in scene.features if feature.name not in kept]
-    shown = [by_name[name] for name in kept] + free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
+    free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
+    # Samples differ most in the free columns, which a long rule would push out of sight.
+    ahead = _LEADING_FREE_COLUMNS * (len(kept) > _SHORT_RULE)
+    shown = [*free[:ahead], *(by_name[name] for name in kept), *free[ahead:]]
 
     def cell(value: Any) -> Piece:
         piece = Piece(text=shorten(format_value(value, 5)))

@@ -218,7 +218,7 @@ class AnchorWidget(LiveWidget):
             self._runner.answer_now()
 
     def _publish(self, question: Question, answer: Answer, problem: BaseException | None) -> None:
-        """Write the one result trait. Inputs are never written here: that would pull the slider back."""
+        """Write the one result trait. Writing an input here would pull the slider back."""
         message = None if problem is None else self._runner.words_for(problem)
         failed = isinstance(problem, Exception)
         if failed:

@@ -159,7 +159,7 @@ class Runner:
 
     def _start_chart(self) -> None:
         self._chart = (self._answers.desk.generation, self.question.context)
-        self._sent: set[float] = set()
+        self._sent = set()
         self._tried: set[float] = set()
         self._spent = 0.0
 

@@ -62,7 +62,7 @@ class Worker:
     def wake(self) -> None:
         with self._lock:
             if self._is_running or self._is_closed:
-                return
+                return None
             self._is_running = True
         if self.threaded:
             try:

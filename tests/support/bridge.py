@@ -23,7 +23,9 @@ class Wire:
 
     def __init__(self, widget):
         self.widget, self.outbox = widget, queue.SimpleQueue()
-        widget._send = lambda message, buffers=None: self.outbox.put(json.dumps(message, allow_nan=False))
+        widget._send = lambda message, buffers=None: self.outbox.put(
+            json.dumps(message, allow_nan=False)
+        )
 
     def set(self, **state):
         self.deliver({"method": "update", "state": state, "buffer_paths": []})
@@ -49,9 +51,13 @@ def show(page, widget, host="light", views=1):
     html = f"""<!doctype html><html lang="en"><title>Test</title><meta charset="utf-8">
         {HOST_PAGES[host]}<main><h1 class="aw-spoken">Test</h1>
         {'<div class="cell-output-ipywidget-background"></div>' * views}</main>"""
-    page.route("http://localhost/", lambda route: route.fulfill(body=html, content_type="text/html"))
+    page.route(
+        "http://localhost/", lambda route: route.fulfill(body=html, content_type="text/html")
+    )
     page.goto("http://localhost/")
     page.add_style_tag(path=STATIC / "widget.css")
     state = json.loads(json.dumps(widget.get_state(), allow_nan=False))
-    page.evaluate(Path(__file__).with_name("bridge.js").read_text("utf-8").strip().removesuffix(";"), state)
+    page.evaluate(
+        Path(__file__).with_name("bridge.js").read_text("utf-8").strip().removesuffix(";"), state
+    )
     return page.locator(".aw").first

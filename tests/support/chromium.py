@@ -18,7 +18,9 @@ def find_chromium(playwright):
         return found
     own = Path(playwright.chromium.executable_path)
     if not own.exists():
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True
+        )
     return str(own) if own.exists() else None
 
 

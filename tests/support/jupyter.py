@@ -18,7 +18,11 @@ _PANEL = "window.jupyterapp?.shell.currentWidget"
 
 def write_notebook(path, cells):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata.kernelspec = {
+        "name": "python3",
+        "display_name": "Python 3",
+        "language": "python",
+    }
     nbformat.write(notebook, path)
     return path
 
@@ -47,6 +51,9 @@ class Server:
 def serve(home):
     root, token, environment = home / "notebooks", secrets.token_hex(16), isolated_environment(home)
     root.mkdir(parents=True)
+    settings = Path(environment["JUPYTERLAB_SETTINGS_DIR"], "@jupyterlab", "apputils-extension")
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     options = [
         "--no-browser",
         "--ip=127.0.0.1",
@@ -106,7 +113,8 @@ class Notebook:
         reply = self.page.evaluate(
             f"""async ([code, value]) => {{
                 const kernel = {_PANEL}.sessionContext.session.kernel;
-                const request = {{ code, store_history: false, silent: !code, user_expressions: {{ value }} }};
+                const user_expressions = {{ value }};
+                const request = {{ code, store_history: false, silent: !code, user_expressions }};
                 return (await kernel.requestExecute(request).done).content;
             }}""",
             [code, f"repr({expression})"],
