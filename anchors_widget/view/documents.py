@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from anchors_widget.view.description import Piece, Sample, View
@@ -94,9 +94,9 @@ def _one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
-def to_text(view: View) -> str:
+def _as_text(outline: Iterable[Paragraph | Table]) -> str:
     blocks = []
-    for block in _outline(view):
+    for block in outline:
         if isinstance(block, Paragraph):
             line = _one_line(f"{block.lead} {block.text}".strip())
             # The rule stays on one line, to be copied or searched for whole.
@@ -120,9 +120,9 @@ def escape_markdown(text: str) -> str:
     )
 
 
-def to_markdown(view: View) -> str:
+def _as_markdown(outline: Iterable[Paragraph | Table]) -> str:
     blocks = []
-    for block in _outline(view):
+    for block in outline:
         if isinstance(block, Paragraph):
             lead = f"**{escape_markdown(block.lead).strip()}** " if block.lead else ""
             blocks.append((lead + escape_markdown(block.text)).strip())
@@ -154,9 +154,9 @@ def escape_latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in _one_line(text))
 
 
-def to_latex(view: View) -> str:
+def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
     blocks = []
-    for block in _outline(view):
+    for block in outline:
         if isinstance(block, Paragraph):
             lead = rf"\textbf{{{escape_latex(block.lead)}}} " if block.lead else ""
             blocks.append(rf"\noindent {lead}{escape_latex(block.text)}")
@@ -173,3 +173,25 @@ def to_latex(view: View) -> str:
             f"\\noindent{{\\small\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}}}"
         )
     return "\n\n\\smallskip\n".join(blocks)
+
+
+def static_forms(blocks: Iterable[Paragraph | Table]) -> dict[str, str]:
+    """Any outline as plain text, Markdown and LaTeX, by media type."""
+    outline = list(blocks)
+    return {
+        "text/plain": _as_text(outline),
+        "text/markdown": _as_markdown(outline),
+        "text/latex": _as_latex(outline),
+    }
+
+
+def to_text(view: View) -> str:
+    return _as_text(_outline(view))
+
+
+def to_markdown(view: View) -> str:
+    return _as_markdown(_outline(view))
+
+
+def to_latex(view: View) -> str:
+    return _as_latex(_outline(view))
