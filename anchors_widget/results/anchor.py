@@ -91,6 +91,8 @@ class Anchor(Explanation):
 
     def to_json(self, *, examples: bool = True) -> str:
         """Strict, versioned JSON. With `examples=False` it holds no other input's values."""
+        if not isinstance(examples, bool):  # "False" must not pass for True here
+            raise TypeError(f"examples must be True or False; got {examples!r:.200}.")
         return storage.dumps(self if examples else self.without_examples(), "anchor")
 
     @classmethod
@@ -118,7 +120,7 @@ class Anchor(Explanation):
         figures = (
             f"precision {percent(self.evidence.precision.share)}, coverage {percent(self.coverage)}"
         )
-        return f"<Anchor ({self.status}): {sentence(self)}; {figures}>"
+        return documents.one_line(f"<Anchor ({self.status}): {sentence(self)}; {figures}>")
 
     def __str__(self) -> str:
         return documents.to_text(describe(self))
@@ -142,4 +144,11 @@ def exercise(anchor: Anchor) -> None:
         raise ValueError("its steps are not those of its rule")
     if not 0.5 <= anchor.threshold < 1 or not 0.5 <= anchor.evidence.confidence < 1:
         raise ValueError("its threshold or confidence is out of range")
-    _ = describe(anchor), anchor.instance, anchor.holds, anchor.flips
+    _ = (
+        describe(anchor),
+        anchor.describe(),
+        hash(anchor),
+        anchor.instance,
+        anchor.holds,
+        anchor.flips,
+    )

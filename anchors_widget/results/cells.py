@@ -3,10 +3,12 @@
 import base64
 import datetime as dt
 import math
+import re
 import zlib
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ import pandas as pd
 from anchors_widget.rules.values import plain
 
 _EXACT_IN_JAVASCRIPT = 2**53
-MOST_ARRAY_BYTES = 100_000_000
+_LARGEST_EXPONENT = 10_000  # a decimal is displayed in full
 
 
 def encode_cell(value: Any) -> Any:
@@ -50,35 +52,56 @@ def decode_cell(data: Any) -> Any:
         return tuple(map(decode_cell, data))
     if not isinstance(data, dict):
         return data
+    if len(data) != 1 or not data.keys() <= _READERS.keys():
+        raise ValueError(f"{data!r:.80} is not a known kind of value")
     ((name, content),) = data.items()
     return _READERS[name](content)
+
+
+def unpacked_bytes(data: Any) -> int:
+    """What the arrays in encoded data would take in memory. A small file can claim a great deal."""
+    if isinstance(data, dict):
+        is_array = data.keys() == {"array"}
+        return _array_bytes(data["array"]) if is_array else unpacked_bytes(list(data.values()))
+    return sum(map(unpacked_bytes, data)) if isinstance(data, list) else 0
 
 
 def _read_datetime(content: list[Any]) -> Any:
     text, zone = content
     moment = pd.Timestamp(text)
     # A zone's name is looked up as such; pandas would also take a path for one.
-    if zone and not all(
-        part.replace("_", "").replace("-", "").replace("+", "").isalnum() and part != "dateutil"
-        for part in zone.split("/")
-    ):
+    if zone and not re.fullmatch(r"(?!dateutil/)[\w+-]+(/[\w+-]+)*", zone):
         raise ValueError(f"unknown time zone {zone!r}")
     return moment.tz_convert(zone) if zone else moment
 
 
 def _read_array(content: list[Any]) -> Any:
     dtype, shape = np.dtype(content[0]), content[1]
-    size = math.prod(shape) * dtype.itemsize
-    if dtype.kind not in "biuf" or not 0 <= size <= MOST_ARRAY_BYTES:
-        raise ValueError(f"an array must hold numbers, in up to {MOST_ARRAY_BYTES:,} bytes")
+    size = _array_bytes(content)
     raw = zlib.decompressobj().decompress(base64.b64decode(content[2]), size + 1)
     return np.frombuffer(raw, dtype).reshape(shape)
+
+
+def _array_bytes(content: list[Any]) -> int:
+    dtype, shape = np.dtype(content[0]), content[1]
+    if dtype.kind not in "biuf" or not all(type(side) is int and side >= 0 for side in shape):
+        raise ValueError("an array must hold numbers, and have a shape")
+    return int(math.prod(shape) * dtype.itemsize)
+
+
+def _read_decimal(text: str) -> Decimal:
+    number = Decimal(text)
+    if abs(number.adjusted()) > _LARGEST_EXPONENT:
+        raise ValueError(f"the decimal {text!r:.80} is out of range")
+    return number
 
 
 _WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
     (dt.date, "date", lambda value: value.isoformat()),
     (dt.time, "time", lambda value: value.isoformat()),
     (Decimal, "decimal", str),
+    (complex, "complex", str),
+    (UUID, "uuid", str),
     (bytes, "bytes", lambda value: value.hex()),
     (pd.Interval, "interval", lambda value: encode_cell((value.left, value.right, value.closed))),
     (pd.Period, "period", lambda value: [str(value), value.freqstr]),
@@ -94,7 +117,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "array": _read_array,
     "date": dt.date.fromisoformat,
     "time": dt.time.fromisoformat,
-    "decimal": Decimal,
+    "decimal": _read_decimal,
+    "complex": complex,
+    "uuid": UUID,
     "bytes": bytes.fromhex,
     "interval": lambda content: pd.Interval(*decode_cell(content)),
     "period": lambda content: pd.Period(*content),

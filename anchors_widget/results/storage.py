@@ -2,13 +2,14 @@
 
 import dataclasses
 import json
+import math
 import types
 import typing
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from anchors_widget.results.cells import decode_cell, encode_cell
+from anchors_widget.results.cells import decode_cell, encode_cell, unpacked_bytes
 from anchors_widget.rules.parts import Patch, Word
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
@@ -16,6 +17,7 @@ from anchors_widget.rules.scene import ImageScene, TableScene, TextScene
 
 FORMAT_VERSION = 1
 MOST_CHARACTERS = 50_000_000
+MOST_ARRAY_BYTES = 500_000_000  # of all the images together, once unpacked
 Record = TypeVar("Record")
 
 # The records that can stand in one another's place, by the name that tells them apart in a file.
@@ -48,7 +50,10 @@ def dumps(record: Any, kind: str) -> str:
         "format_version": FORMAT_VERSION,
         **encode(record),
     }
-    return json.dumps(document, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    if len(text) > MOST_CHARACTERS or unpacked_bytes(document) > MOST_ARRAY_BYTES:
+        raise ValueError(f"This {kind} is too large to be read back as JSON: try examples=False.")
+    return text
 
 
 def loads(text: Any, kind: str, record: type[Record], check: Callable[[Record], object]) -> Record:
@@ -63,7 +68,7 @@ def loads(text: Any, kind: str, record: type[Record], check: Callable[[Record], 
             f"The JSON is too large: it may have {MOST_CHARACTERS:,} characters; got {len(text):,}."
         )
     try:
-        document = json.loads(text, parse_constant=_refuse_constant)
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"The text is damaged, or is not JSON: {error}.") from None
     if not isinstance(document, dict) or document.pop("format", None) != f"anchors_widget.{kind}":
@@ -79,6 +84,8 @@ def loads(text: Any, kind: str, record: type[Record], check: Callable[[Record], 
             "that this release reads. Upgrade anchors_widget."
         )
     try:
+        if unpacked_bytes(document) > MOST_ARRAY_BYTES:
+            raise ValueError(f"its arrays are too large, at over {MOST_ARRAY_BYTES:,} bytes")
         result: Record = _decode(record, document, kind)
         check(result)
     except Exception as error:
@@ -147,5 +154,6 @@ def _require(holds: bool, where: str, what: str) -> None:
         raise ValueError(f"{where} must be {what}")
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not allowed")
+def _finite(text: str) -> float:
+    _require(math.isfinite(number := float(text)), text, "a finite number")
+    return number

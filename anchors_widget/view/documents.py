@@ -2,13 +2,15 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from anchors_widget.view.description import Piece, Sample, View
 
 SAMPLES_SHOWN = 2
-_COLUMNS_SHOWN = 6
+_COLUMNS_SHOWN, _FREE_VALUES_SHOWN = 5, 30
+_TERMINAL_WIDTH = 80
 
 
 class Paragraph(NamedTuple):
@@ -21,6 +23,14 @@ Table: TypeAlias = list[list[str]]  # the first row is the header
 
 def facts_line(view: View) -> str:
     return " · ".join(f"{name}: {value}" for name, value in view["facts"])
+
+
+def free_values(view: View) -> str:
+    """The rest of the explained row: the values that the rule leaves free."""
+    free = [f"{f['name']} = {f['value']}" for f in view["features"] if "condition" not in f]
+    if len(free) > _FREE_VALUES_SHOWN:
+        free[_FREE_VALUES_SHOWN:] = [f"and {len(free) - _FREE_VALUES_SHOWN:,} more"]
+    return " · ".join(free)
 
 
 def ladder(view: View) -> Table:
@@ -55,9 +65,11 @@ def _outline(view: View) -> Iterator[Paragraph | Table]:
     if view["subject"]["kind"] == "text":
         yield Paragraph("Text:", _running_text(view["subject"]["pieces"]))
     yield ladder(view)
+    if free := free_values(view):
+        yield Paragraph("Free to vary:", free)
     for chosen in view["samples"][:1]:
         for group in (chosen["flips"], chosen["holds"]):
-            yield Paragraph(group["title"], group["note"])
+            yield Paragraph(f"{group['title']}:", group["note"])
             if group["samples"] and view["subject"]["kind"] != "image":
                 yield _samples_table(view, group["samples"][:SAMPLES_SHOWN])
     for warning in view["warnings"]:
@@ -89,34 +101,54 @@ def _running_text(pieces: list[Piece]) -> str:
     )
 
 
-def _one_line(text: str) -> str:
-    """Control characters could end a table's row, or steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+def one_line(text: str) -> str:
+    """Control characters could end a table's row, steer a terminal or reverse the text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
 
 
 def _as_text(outline: Iterable[Paragraph | Table]) -> str:
     blocks = []
     for block in outline:
         if isinstance(block, Paragraph):
-            line = _one_line(f"{block.lead} {block.text}".strip())
+            line = one_line(f"{block.lead} {block.text}".strip())
+            wrapped = textwrap.fill(line, _TERMINAL_WIDTH, break_on_hyphens=False)
             # The rule stays on one line, to be copied or searched for whole.
-            blocks.append(textwrap.fill(line, 100, subsequent_indent="  ") if block.text else line)
+            blocks.append(wrapped if block.text else line)
             continue
-        cells = [[_one_line(cell) for cell in row] for row in block]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-        blocks.append("\n" + "\n".join(lines) + "\n")
-    return "\n".join(blocks)
+        cells = [[one_line(cell) for cell in row] for row in block]
+        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        lines = ("  " + "  ".join(map(_padded, row, widths)).rstrip() for row in cells)
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def _width(text: str) -> int:
+    """The columns that a terminal gives a text: two for a Chinese character, none for an accent."""
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+# Entities, since a backslash before these is lost in one renderer or another. Notebooks typeset
+# maths after they render Markdown, but not across elements.
+_MARKDOWN = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    "$": "<span>&#36;</span>",
+    "\\": "<span>&#92;</span>",
+}
+# Punctuation with a meaning, and what makes a bare address a link or a :word: an emoji.
+_MARKDOWN_SPECIAL = re.compile(r"[&<>$\\`*_{}\[\]#!|~^@]|:(?=//|\w+:)|(?<=www)\.")
 
 
 def escape_markdown(text: str) -> str:
-    escaped = re.sub(r"([\\`*_{}\[\]#!|~^@]|:(?=//|\w+:)|(?<=www)\.)", r"\\\1", _one_line(text))
-    # A backslash before these is lost in one renderer or another; an entity is not.
-    return (
-        escaped.replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-        .replace("$", "<span>&#36;</span>")
+    return _MARKDOWN_SPECIAL.sub(
+        lambda found: _MARKDOWN.get(found[0], "\\" + found[0]), one_line(text)
     )
 
 
@@ -125,7 +157,8 @@ def _as_markdown(outline: Iterable[Paragraph | Table]) -> str:
     for block in outline:
         if isinstance(block, Paragraph):
             lead = f"**{escape_markdown(block.lead).strip()}** " if block.lead else ""
-            blocks.append((lead + escape_markdown(block.text)).strip())
+            line = (lead + escape_markdown(block.text)).strip()
+            blocks.append(re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", line))  # not a list
         else:
             rows = [" | ".join(map(escape_markdown, row)) for row in block]
             rows.insert(1, " | ".join(["---"] * len(block[0])))
@@ -147,11 +180,19 @@ _LATEX = {
     "≥": r"\ensuremath{\ge}",
     "∞": r"\ensuremath{\infty}",
     "*": "{*}",
+    "`": r"\textasciigrave{}",
+    '"': r"\textquotedbl{}",
 }
 
 
 def escape_latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in _one_line(text))
+    escaped = "".join(_LATEX.get(character, character) for character in one_line(text))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # a pair would be set as a dash or a quote
+
+
+def _latex_cell(text: str) -> str:
+    # Column names have no spaces at which to wrap.
+    return r"\raggedright " + escape_latex(text).replace(r"\_", r"\_\allowbreak{}")
 
 
 def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
@@ -164,10 +205,10 @@ def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
         # Fixed shares of the line, so that long cells wrap and the table stays on the page.
         widths = [min(max(map(len, column)), 60) + 4 for column in zip(*block, strict=True)]
         columns = "".join(
-            rf"p{{\dimexpr{width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
+            rf"p{{\dimexpr{0.99 * width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
             for width in widths
         )
-        rows = [" & ".join(map(escape_latex, row)) + r" \\" for row in block]
+        rows = [" & ".join(map(_latex_cell, row)) + r" \tabularnewline" for row in block]
         body = "\n".join([rows[0] + r" \hline", *rows[1:]])
         blocks.append(
             f"\\noindent{{\\small\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}}}"

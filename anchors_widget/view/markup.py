@@ -26,7 +26,9 @@ def tag(name: str, *children: "str | Iterable[str]", **attributes: str) -> Html:
 def _escaped(text: str) -> str:
     if isinstance(text, Html):
         return text
-    # Notebooks typeset maths in HTML, but not across elements. A blank line would end the block
-    # when the page is exported as Markdown.
+    # Notebooks typeset maths in HTML, but not across elements.
     escaped = re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
-    return re.sub(r"\r\n?|\n", "&#10;", escaped).replace("\0", "")
+    # An export to Markdown embeds this HTML. There a blank line would end it, and some renderers
+    # look inside it for links and code.
+    escaped = re.sub(r"\r\n?", "\n", escaped).replace("\0", "")
+    return re.sub(r"[\n\[*`]", lambda found: f"&#{ord(found[0])};", escaped)

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import html
 import json
 import os
 import secrets
@@ -14,12 +15,11 @@ from anchors_widget.view.markup import Html, tag
 from anchors_widget.view.snapshot import card
 
 STATIC = Path(__file__).parent.parent / "static"
+_WORTH_SHARING = 80  # characters
 _START = ";globalThis.anchorsWidgetReport(document.getElementById('aw-data').textContent)"
 
 
 def page(title: str, data: Any, fallback: Iterator[str]) -> str:
-    # Packed, the data is a third of the size and holds no character that could end its element.
-    packed = base64.b64encode(gzip.compress(json.dumps(data, allow_nan=False).encode(), mtime=0))
     script = (STATIC / "widget.js").read_text("utf-8") + _START
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
@@ -30,17 +30,42 @@ def page(title: str, data: Any, fallback: Iterator[str]) -> str:
         "head",
         Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
         Html(f'<meta http-equiv="Content-Security-Policy" content="{policy}">'),
-        tag("title", title),
+        tag("title", Html(html.escape(title))),
         tag("style", Html((STATIC / "widget.css").read_text("utf-8"))),
     )
     body = tag(
         "body",
         tag("main", tag("h1", title), tag("div", card(fallback), id="aw-report")),
-        tag("script", packed.decode(), type="text/plain", id="aw-data"),
+        tag("script", _packed(data), type="text/plain", id="aw-data"),
         tag("script", Html(script), type="module"),
         class_="aw-page",
     )
     return "<!doctype html>" + tag("html", head, body, lang="en")
+
+
+def _packed(data: Any) -> str:
+    """Data as text that is small and has no character that could end its element.
+
+    Views at different thresholds repeat each other, too far apart for gzip to notice. So each long
+    value is listed once, after its own parts, and {"$": position} stands for it. The whole comes
+    last. `unpack` in js/src/host/files.ts undoes this.
+    """
+    positions: dict[str, int] = {}
+
+    def written(value: Any) -> str:
+        if isinstance(value, dict):
+            text = "{" + ",".join(f"{json.dumps(k)}:{written(v)}" for k, v in value.items()) + "}"
+        elif isinstance(value, list | tuple):
+            text = "[" + ",".join(map(written, value)) + "]"
+        else:
+            text = json.dumps(value, allow_nan=False)
+        if len(text) < _WORTH_SHARING:
+            return text
+        return f'{{"$":{positions.setdefault(text, len(positions))}}}'
+
+    whole = written(data)
+    listed = "[" + ",".join([*positions, whole]) + "]"
+    return base64.b64encode(gzip.compress(listed.encode(), mtime=0)).decode()
 
 
 def write_whole(path: str | os.PathLike[str], text: str) -> Path:
@@ -50,6 +75,8 @@ def write_whole(path: str | os.PathLike[str], text: str) -> Path:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:

@@ -1,120 +1,159 @@
 """A result in plain prose, for a reader who is not technical."""
 
-from collections.abc import Hashable, Mapping
+import datetime as dt
+import operator
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
 from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.predicates import Missing, Predicate
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.scene import TableScene
-from anchors_widget.rules.values import format_value, is_missing
-from anchors_widget.view.numbers import exact_percent, out_of, percent
+from anchors_widget.rules.values import format_value, is_missing, join_words
+from anchors_widget.view.documents import one_line
+from anchors_widget.view.numbers import exact_percent, out_of, percent, plural
 from anchors_widget.view.verdict import is_broad
 
-_SIGNS = {
-    "≥ ": "at least ",
-    "> ": "more than ",
-    "≤ ": "at most ",
-    "< ": "less than ",
-    "= ": "exactly ",
-}
-_VALUE = "\0"  # stands in for a user's value while the signs around it become words
+_FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
+_FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
+_CAVEAT = (
+    "This describes how the model behaves. It does not say that the result is right, fair or "
+    "lawful, that these things cause it in real life, or that changing one of them would change it."
+)
 
 
 def prose(result: Explanation, names: Mapping[Hashable, str], units: Mapping[Hashable, str]) -> str:
-    values = {feature.name: feature.value for feature in result.scene.features}
     reasons = [
-        f"{number}. {_reason(result, predicate, values[predicate.feature], names, units)}"
+        one_line(f"{number}. {_reason(result, predicate, names, units)}.")
         for number, predicate in enumerate(result.rule, 1)
     ]
-    paragraphs = [_opening(result), "\n".join(reasons), *_figures(result)]
-    paragraphs.append(
-        "This describes how the model behaves. It does not say that the model is right, that "
-        "these things cause the outcome, or that changing one of them would change the result."
-    )
+    paragraphs = [
+        f"The model's result for this case is “{one_line(result.outcome)}”. {_standing(result)}",
+        "\n".join(reasons),
+        _precision(result),
+        _coverage(result),
+        _CAVEAT,
+    ]
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _opening(result: Explanation) -> str:
-    opening = f"The model's result for this case is “{result.outcome}”."
+def _standing(result: Explanation) -> str:
+    """What the list of conditions is worth."""
     if result.status == "unconditional":
-        return (
-            f"{opening} Nothing about this case is needed to explain that, as the model gives this "
-            "result to nearly every case."
-        )
+        return "No detail of this case is needed for that: the model gives most cases this result."
     if result.status == "not_reached":
-        best = " The closest attempt follows; it is not an explanation:" if result.rule else ""
-        return f"{opening} No reliable reasons for it were found.{best}"
+        closest = " The closest attempt follows, and should not be taken as the reasons:"
+        return "No dependable explanation for it was found." + closest * bool(result.rule)
+    if not result.rule:
+        return "No conditions were chosen, so what follows is about all cases."
     if result.status == "evaluated":
-        return (
-            f"{opening} These conditions were chosen by hand, and were measured but not "
-            f"certified{':' if result.rule else '.'}"
-        )
-    these = "This is" if len(result.rule) == 1 else "Together these are"
-    order = "" if len(result.rule) == 1 else ", the most useful first"
-    return f"{opening} {these} usually enough for that result{order}:"
+        return "What follows was chosen by hand. It was measured, but not tested as an explanation:"
+    if len(result.rule) == 1:
+        return "The case meets one condition that is usually enough for that result:"
+    return (
+        f"The case meets {len(result.rule)} conditions that together are usually enough for that "
+        "result. The one that tells the most comes first:"
+    )
 
 
 def _reason(
     result: Explanation,
     predicate: Predicate,
-    value: Any,
     names: Mapping[Hashable, str],
     units: Mapping[Hashable, str],
 ) -> str:
-    name = names.get(predicate.feature)
-    if not isinstance(result.scene, TableScene):
-        return f"The {result.scene.noun} contains {predicate.sentence(name)}."
-    show = partial(_with_unit, units.get(predicate.feature, ""))
-    mentioned: list[str] = []
-
-    def note(item: Any) -> str:
-        mentioned.append(show(item))
-        return _VALUE
-
-    wording = predicate.phrase(note).removeprefix("is ")
-    for sign, words in _SIGNS.items():
-        wording = wording.replace(sign, words)
-    shown = mentioned if wording.count(_VALUE) == len(mentioned) else None
-    if shown is None:  # a run of ordered labels names its ends alone
-        shown = [mentioned[0]] * ("at least" in wording) + [mentioned[-1]] * ("at most" in wording)
-    condition = wording.replace(_VALUE, "{}").format(*shown)
-    fact = f"{name or predicate.feature} is {show(value)}"
-    says_it_all = condition in (show(value), f"exactly {show(value)}")
-    if says_it_all or (isinstance(predicate, Missing) and not predicate.negated):
-        return f"{fact}."
-    return f"{fact} (the condition: {condition})."
+    feature, scene = predicate.feature, result.scene
+    if not isinstance(scene, TableScene):
+        return f"The {scene.noun} contains {predicate.sentence(names.get(feature))}"
+    value = next(each.value for each in scene.features if each.name == feature)
+    show = partial(_in_words, units.get(feature, ""))
+    condition, own = _condition(predicate, show), show(_shortened(value, predicate))
+    reason = f"{names.get(feature, feature)}: {condition}"
+    return reason if condition == own else f"{reason} (in this case, {own})"
 
 
-def _with_unit(unit: str, value: Any) -> str:
+def _condition(predicate: Predicate, show: Callable[[Any], str]) -> str:
+    if isinstance(predicate, Missing):
+        return "not missing" if predicate.negated else "missing"
+    assert isinstance(predicate, Range | OneOf | NoneOf)
+    words = _bounds(predicate, show) if isinstance(predicate, Range) else _labels(predicate, show)
+    return words + ", or missing" * predicate.or_missing
+
+
+def _bounds(predicate: Range, show: Callable[[Any], str]) -> str:
+    if predicate.low == predicate.high:
+        return show(predicate.low)
+    return " and ".join(
+        f"{(_FOR_DATES if isinstance(bound, dt.date) else _FOR_AMOUNTS)[name]} {show(bound)}"
+        for name, bound in predicate.comparisons()
+    )
+
+
+def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
+    labels = [show(value) for value in predicate.values]
+    if isinstance(predicate, NoneOf):
+        return f"anything but {join_words(labels, 'or')}"
+    if predicate.span is None or len(labels) == 1:
+        return join_words(labels, "or")
+    return {
+        "from": f"{labels[0]} or above",
+        "up_to": f"{labels[-1]} or below",
+        "between": f"from {labels[0]} to {labels[-1]}",
+    }[predicate.span]
+
+
+def _shortened(value: Any, predicate: Predicate) -> Any:
+    """A long fraction is rounded, unless it would then seem to break its condition."""
+    if not (isinstance(value, float) and isinstance(predicate, Range)):
+        return value
+    rounded = round(value, 2) if abs(value) >= 100 else float(f"{value:.4g}")
+    holds = all(getattr(operator, name)(rounded, bound) for name, bound in predicate.comparisons())
+    return rounded if holds else value
+
+
+def _in_words(unit: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     text = format_value(value)
     if is_missing(value) or not unit:
         return text
     return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
 
 
-def _figures(result: Explanation) -> list[str]:
-    evidence = result.evidence
-    kind = "made-up" if result.settings.sampler == "perturbed" else "real"
-    meeting = " that meet all of the above" if result.rule else ""
-    precision = (
-        f"How dependable this is: the model gave the same result for {out_of(evidence.precision)} "
-        f"{kind} cases{meeting} ({percent(evidence.precision.share)})."
+def _meeting(result: Explanation) -> str:
+    return "this condition" if len(result.rule) == 1 else "these conditions"
+
+
+def _precision(result: Explanation) -> str:
+    evidence, count = result.evidence, result.evidence.precision
+    if not count.total:
+        return "How dependable this is: not known, as there were no real cases to try it on."
+    cases = plural(
+        count.total, "made-up case" if result.settings.sampler == "perturbed" else "case"
     )
-    if evidence.lower_bound is not None:
-        precision += (
-            f" A test put that share at {exact_percent(result.threshold)} or more, with "
-            f"{exact_percent(evidence.confidence)} confidence."
-        )
-    precision += " This is how consistent the model is, not the chance that it is correct."
-    if not result.rule or not result.settings.data_rows:
-        return [precision]
-    coverage = (
-        f"How common this is: {out_of(evidence.coverage)} cases in the data "
-        f"({percent(result.coverage)}) meet all of the above. "
-    )
-    narrow = "That is very few, so it says little about anyone else."
-    return [
-        precision,
-        coverage + ("It says nothing about the others." if is_broad(result) else narrow),
+    sentences = [
+        f"How dependable this is: the model was tried on {cases}"
+        + f" meeting {_meeting(result)}" * bool(result.rule)
+        + f", and gave the same result for {count.hits:,} ({percent(count.share)})."
     ]
+    if evidence.lower_bound is not None:
+        sentences.append(
+            f"A statistical test puts that share at {exact_percent(result.threshold)} or more, "
+            f"with {exact_percent(evidence.confidence)} confidence."
+        )
+    sentences.append("This shows how consistent the model is, not the chance that it is correct.")
+    return " ".join(sentences)
+
+
+def _coverage(result: Explanation) -> str:
+    if not result.rule or not result.settings.data_rows:
+        return ""
+    reach = (
+        "This explanation says nothing about the rest."
+        if is_broad(result)
+        else "That is very few, so this explanation says little about other cases."
+    )
+    return (
+        f"How common this is: {out_of(result.evidence.coverage)} real cases "
+        f"({percent(result.coverage)}) meet {_meeting(result)}. {reach}"
+    )

@@ -7,40 +7,45 @@ colour, so it reads on any theme. With every style stripped it is still paragrap
 from collections.abc import Iterator
 
 from anchors_widget.view.description import Gauge, Piece, Sample, SampleSet, View
-from anchors_widget.view.documents import SAMPLES_SHOWN, facts_line, ladder
+from anchors_widget.view.documents import SAMPLES_SHOWN, facts_line, free_values, ladder
 from anchors_widget.view.markup import Html, tag
 
-_BLUE, _TINT, _WARM, _LINE = (
-    "#2b8cc8",
-    "rgba(43,140,200,0.16)",
-    "rgba(230,140,0,0.2)",
-    "rgba(128,128,128,0.3)",
-)
-_CHIP = f"background-color:{_TINT};border-radius:5px;padding:2px 7px"
+# Each of these shows on white and on near-black.
+_BLUE, _ORANGE, _GREY = "#2b8cc8", "#cc7000", "#808890"
+_TINT, _WASH = "rgba(43,140,200,0.18)", "rgba(43,140,200,0.07)"
+_WARM, _LINE = "rgba(230,140,0,0.16)", "rgba(128,128,128,0.25)"
+
+_CHIP = f"background-color:{_TINT};border-radius:5px;padding:2px 8px"
 _QUIET = "font-size:12px;opacity:0.8"
-_ROW = "background-color:transparent"
 _TABLE = (
-    "border-collapse:collapse;margin:10px 0 0;width:100%;font-size:13px;table-layout:auto;"
+    "border-collapse:collapse;margin:12px 0 0;width:100%;font-size:13px;table-layout:auto;"
     "color:inherit"
 )
-_SYMBOLS = {"good": "✓", "narrow": "!", "plain": "○", "bad": "✕"}
-_COLUMNS_SHOWN, _FREE_FEATURES = 8, 40
+_TONES = {
+    "good": ("✓", _BLUE),
+    "narrow": ("!", _ORANGE),
+    "plain": ("○", _GREY),
+    "bad": ("✕", _ORANGE),
+}
+_HOLDS, _FLIPS = ("●", _BLUE), ("◆", _ORANGE)
+_COLUMNS_SHOWN = 7
 
 CARD = (
-    f"border:1px solid {_LINE};border-radius:10px;padding:12px 18px;max-width:1000px;"
-    "font-family:system-ui,sans-serif;font-size:14px;line-height:1.5"
+    f"border:1px solid {_LINE};border-radius:10px;padding:14px 18px;max-width:1080px;"
+    "font-family:system-ui,sans-serif;font-size:14px;line-height:1.5;overflow-wrap:break-word;"
+    "print-color-adjust:exact"
 )
 # JupyterLab prints an error in place of a widget whose kernel is gone; the snapshot says it all.
 _HIDE_DEAD_WIDGET = (
-    ".jp-OutputArea-child:has(+.jp-OutputArea-child .aw-snapshot):not(:has(.aw))"
-    "{display:none!important}"
+    ".jp-OutputArea-child:has(+.jp-OutputArea-child .aw-snapshot-{widget})"
+    ":has(>.jupyter-widgets):not(:has(.aw)){{display:none!important}}"
 )
 
 
 def card(*children: "str | Iterator[str]", widget: str = "", stamp: str = "") -> Html:
     """The frame of a snapshot. `widget` and `stamp` let a live view find it and check its age."""
     marks = f" aw-snapshot-{widget} aw-stamp-{stamp}" if widget else ""
-    style = [tag("style", Html(_HIDE_DEAD_WIDGET))] if widget else []
+    style = [tag("style", Html(_HIDE_DEAD_WIDGET.format(widget=widget)))] if widget else []
     return tag(
         "div",
         style,
@@ -56,42 +61,30 @@ def snapshot(view: View) -> Iterator[str]:
     if view["what_if"]:
         yield paragraph(view["what_if"])
     yield rule_line(conditions, view["outcome"], failed=view["status"] == "not_reached")
-    yield paragraph(
-        tag("b", f"{_SYMBOLS[verdict['tone']]} {verdict['title']}"), " ", verdict["text"]
-    )
-    yield from _gauge(view["precision"], view)
-    yield from _gauge(view["coverage"], None)
+    yield paragraph(_marked(_TONES[verdict["tone"]], verdict["title"]), " ", verdict["text"])
+    yield _gauges(view)
     yield from _subject(view)
-    header, *rows = ladder(view)
-    if view["subject"]["kind"] == "table":
-        rows[1:] = [
-            [tag("b", name), value, tag("span", text, style=_CHIP), *rest]
-            for name, value, text, *rest in rows[1:]
-        ]
-    yield table(header, rows)
-    free = [f"{f['name']}: {f['value']}" for f in view["features"] if "condition" not in f]
-    if free:
-        more = [f"and {len(free) - _FREE_FEATURES:,} more"] * (len(free) > _FREE_FEATURES)
-        yield paragraph("Free to vary · ", " · ".join(free[:_FREE_FEATURES] + more), quiet=True)
+    yield _ladder(view)
+    if free := free_values(view):
+        yield paragraph(tag("b", "Free to vary: "), free, quiet=True)
     for chosen in view["samples"][:1]:
         yield _samples(view, chosen)
     for warning in view["warnings"]:
-        yield paragraph("Note: ", warning, quiet=True)
+        yield paragraph(tag("b", "Note: "), warning, quiet=True)
     yield paragraph(facts_line(view), quiet=True)
 
 
 def rule_line(conditions: list[str], outcome: str, failed: bool = False) -> Html:
-    chip = f"border:1px dashed {_LINE};border-radius:5px;padding:2px 7px" if failed else _CHIP
+    chip = f"border:1px dashed {_GREY};border-radius:5px;padding:2px 8px" if failed else _CHIP
+
+    def keyword(word: str) -> Html:
+        return tag("small", word, style="font-size:11px;font-weight:bold;opacity:0.7")
+
     parts: list[str] = []
     for index, text in enumerate(conditions or ["no condition"]):
-        parts += [tag("small", " AND " if index else "IF "), tag("span", text, style=chip)]
-    return tag(
-        "p",
-        parts,
-        tag("small", " THEN "),
-        tag("b", outcome),
-        style="margin:0 0 4px;font-size:16px;line-height:1.9",
-    )
+        parts += [keyword("AND" if index else "IF"), " ", tag("span", text, style=chip), " "]
+    parts += [keyword("THEN"), " ", tag("b", outcome)]
+    return tag("p", parts, style="margin:0;font-size:16px;line-height:1.9;text-align:left")
 
 
 def paragraph(*children: str, quiet: bool = False) -> Html:
@@ -99,55 +92,74 @@ def paragraph(*children: str, quiet: bool = False) -> Html:
 
 
 def table(header: list[str], rows: "list[list[str]] | list[Html]") -> Html:
-    head = tag(
-        "tr", (_cell("th", text, f"{_QUIET};font-weight:normal") for text in header), style=_ROW
-    )
-    body = (
-        row if isinstance(row, Html) else tag("tr", (_cell("td", text) for text in row), style=_ROW)
-        for row in rows
-    )
+    head = _row([_cell(text, f"{_QUIET};font-weight:normal", name="th") for text in header])
+    body = (row if isinstance(row, Html) else _row(list(map(_cell, row))) for row in rows)
+    whole = tag("table", tag("thead", head), tag("tbody", body), style=_TABLE)
+    return tag("div", whole, style="overflow-x:auto")
+
+
+def _row(cells: list[Html], background: str = "transparent") -> Html:
+    return tag("tr", cells, style=f"background-color:{background}")  # or notebooks stripe it
+
+
+def _cell(content: "str | list[str]", style: str = "", name: str = "td", colspan: str = "") -> Html:
+    plain = f"text-align:left;padding:5px 8px;max-width:none;border-bottom:1px solid {_LINE}"
+    return tag(name, content, style=f"{plain};{style}".rstrip(";"), colspan=colspan)
+
+
+def _marked(mark: tuple[str, str], text: str) -> Html:
+    symbol, colour = mark
+    return tag("b", tag("span", symbol, style=f"color:{colour}"), " ", text)
+
+
+def _bar(share: float | None, height: int, style: str = "") -> Html:
+    shape = f"height:{height}px;border-radius:{height // 2}px"
+    filled = tag("div", style=f"{shape};width:{share or 0:.1%};background-color:{_BLUE}")
+    return tag("div", filled, style=f"{shape};background-color:{_LINE};{style}".rstrip(";"))
+
+
+def _gauges(view: View) -> Html:
+    precision = view["precision"]
+    aside = filter(None, [precision["interval_text"], f"threshold {view['threshold_text']}"])
+    tick = f"width:{view['threshold']:.1%};height:16px;margin:-13px 0 -3px;border-right:2px solid"
     return tag(
         "div",
-        tag("table", tag("thead", head), tag("tbody", body), style=_TABLE),
-        style="overflow-x:auto",
+        _gauge(precision, f"({', '.join(aside)})", tag("div", style=tick)),
+        _gauge(view["coverage"], "", ""),
+        style=f"margin-top:12px;border-top:1px solid {_LINE}",
     )
 
 
-def _cell(name: str, content: "str | list[str]", style: str = "", **attributes: str) -> Html:
-    plain = f"text-align:left;padding:4px 8px;max-width:none;border-bottom:1px solid {_LINE}"
-    return tag(name, content, style=f"{plain};{style}", **attributes)
-
-
-def _gauge(gauge: Gauge, marked: View | None) -> Iterator[str]:
-    extra = f" ({gauge['interval_text']}; threshold {marked['threshold_text']})" if marked else ""
-    yield paragraph(
-        tag("b", f"{gauge['name']} {gauge['text']}"),
-        extra.replace("(; ", "("),
-        " ",
-        tag("span", f"· {gauge['caption']}", style=_QUIET),
-    )
-    filled = tag(
+def _gauge(gauge: Gauge, aside: str, tick: str) -> Html:
+    figure = tag("b", gauge["text"], style="font-size:20px")
+    return tag(
         "div",
-        style=(
-            f"width:{100 * (gauge['value'] or 0):.1f}%;height:8px;border-radius:4px;"
-            f"background-color:{_BLUE}"
-        ),
+        paragraph(tag("b", gauge["name"]), " ", figure, " ", tag("span", aside, style=_QUIET)),
+        _bar(gauge["value"], 10, "margin-top:4px"),
+        tick,
+        paragraph(gauge["caption"], quiet=True),
+        # Side by side where there is room, in the few properties that an untrusted notebook keeps.
+        style="display:inline-block;vertical-align:top;width:47%;min-width:260px;margin-right:3%",
     )
-    yield tag(
-        "div",
-        filled,
-        style=f"margin-top:3px;border-radius:4px;background-color:{_LINE}",
-        aria_hidden="true",
-    )
-    if marked:
-        yield tag(
-            "div",
-            style=(
-                f"width:{100 * marked['threshold']:.1f}%;height:6px;border-right:2px solid;"
-                "box-sizing:border-box"
-            ),
-            aria_hidden="true",
-        )
+
+
+def _ladder(view: View) -> Html:
+    header, *lines = ladder(view)
+    rungs = [view["base"], *(f["condition"]["rung"] for f in view["features"] if "condition" in f)]
+    rows = []
+    for rung, (name, *middle, precision, coverage) in zip(rungs, lines, strict=True):
+        in_rule = rung is not view["base"]
+        if in_rule and middle:
+            middle[-1] = tag("span", middle[-1], style=_CHIP)
+        bar = _bar(rung["precision"], 6, "display:inline-block;width:70px;margin-right:8px")
+        cells = [
+            _cell(tag("b", name), f"border-left:3px solid {_BLUE}") if in_rule else _cell(name),
+            *map(_cell, middle),
+            _cell([bar, precision], "white-space:nowrap"),
+            _cell(coverage),
+        ]
+        rows.append(_row(cells, _WASH if in_rule else "transparent"))
+    return table(header, rows)
 
 
 def _subject(view: View) -> Iterator[str]:
@@ -167,13 +179,8 @@ def _subject(view: View) -> Iterator[str]:
 def _picture(url: str, description: str, width: int) -> str:
     if not url:
         return "(Pictures need the image extra.)"
-    return tag(
-        "img",
-        src=url,
-        alt=description,
-        width=str(width),
-        style="image-rendering:pixelated;margin:0",
-    )
+    style = "image-rendering:pixelated;margin:0"
+    return tag("img", src=url, alt=description, width=str(width), style=style)
 
 
 def _piece(piece: Piece) -> str:
@@ -189,44 +196,38 @@ def _piece(piece: Piece) -> str:
 
 
 def _samples(view: View, chosen: SampleSet) -> Html:
-    subject = view["subject"]
-    header = (
-        [h["name"] for h in subject["headings"][:_COLUMNS_SHOWN]]
-        if subject["kind"] == "table"
-        else [view["noun"]]
-    )
-
-    def row(lead: str, sample: Sample) -> Html:
-        if subject["kind"] == "table":
-            cells = [
-                _cell("td", tag("b", p["text"]), f"background-color:{_WARM}")
-                if "mark" in p
-                else _cell("td", p["text"])
-                for p in sample["pieces"][:_COLUMNS_SHOWN]
-            ]
-        elif "picture" in sample:
-            cells = [_cell("td", _picture(sample["picture"], "A sample", 72))]
-        else:
-            cells = [_cell("td", [_piece(piece) for piece in sample["pieces"]])]
-        return tag(
-            "tr",
-            _cell("td", lead, "white-space:nowrap"),
-            cells,
-            _cell("td", sample["prediction"]),
-            style=_ROW,
-        )
-
-    rows = (
-        [row("this row", Sample(pieces=subject["pieces"], prediction=view["outcome"]))]
-        if subject["kind"] == "table"
-        else []
-    )
-    for symbol, word, group in (("◆", "flips", chosen["flips"]), ("●", "holds", chosen["holds"])):
-        title = [
-            tag("b", f"{symbol} {group['title']}"),
-            " ",
-            tag("span", group["note"], style=_QUIET),
+    subject, rows = view["subject"], []
+    header: list[str] = [view["noun"]]
+    if subject["kind"] == "table":
+        headings = subject["headings"][:_COLUMNS_SHOWN]
+        header = [tag("b", h["name"]) if h["in_rule"] else h["name"] for h in headings]
+        own = [_cell(tag("b", piece["text"])) for piece in subject["pieces"][:_COLUMNS_SHOWN]]
+        lead = [_marked(_HOLDS, view["outcome"]), " ", tag("span", "(this\xa0row)", style=_QUIET)]
+        rows.append(_row([_cell(lead), *own], "rgba(128,128,128,0.1)"))
+    for mark, group in ((_FLIPS, chosen["flips"]), (_HOLDS, chosen["holds"])):
+        title = [_marked(mark, group["title"]), " ", tag("span", group["note"], style=_QUIET)]
+        rows.append(_row([_cell(title, "padding-top:12px", colspan=str(len(header) + 1))]))
+        rows += [
+            _row([_cell(sample["prediction"]), *_sample_cells(sample, subject["kind"])])
+            for sample in group["samples"][:SAMPLES_SHOWN]
         ]
-        rows.append(tag("tr", _cell("td", title, colspan=str(len(header) + 2)), style=_ROW))
-        rows += [row(word, sample) for sample in group["samples"][:SAMPLES_SHOWN]]
-    return table([f"{chosen['name']} {view['noun']}s", *header, "prediction"], rows)
+    heading = paragraph(tag("b", f"{chosen['name'].title()} {view['noun']}s that meet the rule"))
+    return tag(
+        "div",
+        heading,
+        table(["prediction", *header], rows),
+        style=f"margin-top:12px;border-top:1px solid {_LINE}",
+    )
+
+
+def _sample_cells(sample: Sample, kind: str) -> list[Html]:
+    if kind == "image":
+        return [_cell(_picture(sample.get("picture", ""), "A sample", 72))]
+    if kind == "text":
+        return [_cell([_piece(piece) for piece in sample["pieces"]])]
+    return [
+        _cell(tag("b", piece["text"]), f"background-color:{_WARM}")
+        if "mark" in piece
+        else _cell(piece["text"])
+        for piece in sample["pieces"][:_COLUMNS_SHOWN]
+    ]

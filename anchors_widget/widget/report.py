@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.view.describe import describe
+from anchors_widget.view.description import View
 from anchors_widget.view.page import page
 from anchors_widget.view.snapshot import snapshot
 
@@ -14,11 +15,20 @@ def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Collection[H
     """A page that opens on `shown`, with a slider over the thresholds of `others`."""
     # Fewer examples, until the page is small enough to mail.
     for most in (None, 6, 3, 1):
-        view = describe(shown, changed, most)
+        view, *views = (_read_only(describe(each, changed, most)) for each in (shown, *others))
         title = f"Why the model says “{shown.outcome}”"
         title += f" for {view['noun']} {view['label']}" * bool(view["label"])
-        views = [describe(anchor, changed, most) for anchor in others]
         text = page(title, {"kind": "anchor", "view": view, "views": views}, snapshot(view))
         if len(text.encode(errors="replace")) <= _MOST_BYTES:
             break
     return text
+
+
+def _read_only(view: View) -> View:
+    """Drop what only the editors use: a report would carry it without ever showing it."""
+    for feature in view["features"]:
+        feature.pop("entry", None)
+        feature.pop("options", None)
+        if "condition" in feature:
+            feature["condition"]["editor"] = None
+    return view

@@ -6,6 +6,7 @@ import os
 import secrets
 import subprocess
 import sys
+import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,10 +42,20 @@ class Server:
     def address(self, route):
         return f"{self.url}{route}?token={self.token}"
 
+    def write(self, cells):
+        return write_notebook(self.root / f"{secrets.token_hex(4)}.ipynb", cells).name
+
     def open(self, page, cells, interface="lab"):
-        name = f"{secrets.token_hex(4)}.ipynb"
-        write_notebook(self.root / name, cells)
-        return Notebook(self, page, name, interface)
+        return Notebook(self, page, self.write(cells), interface)
+
+    def shut_down_kernels(self):
+        for kernel in json.loads(self._ask("GET", "api/kernels")):
+            self._ask("DELETE", f"api/kernels/{kernel['id']}")
+
+    def _ask(self, method, route):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(urllib.request.Request(self.address(route), method=method)) as reply:
+            return reply.read()
 
 
 @contextmanager
@@ -123,6 +134,21 @@ class Notebook:
         value = reply["user_expressions"]["value"]
         assert value["status"] == "ok", value
         return ast.literal_eval(ast.literal_eval(value["data"]["text/plain"]))
+
+    def save(self):
+        self.page.evaluate(f"{_PANEL}.context.save()")
+        return nbformat.read(self.path, 4)
+
+    def reload(self):
+        self.page.reload()
+        self.wait_for_kernel()
+
+    def set_theme(self, name):
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        self.page.wait_for_selector(
+            f'body[data-jp-theme-name="JupyterLab {name}"]', state="attached"
+        )
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
     def shut_down(self):
         self.page.evaluate(f"{_PANEL}.sessionContext.shutdown()")

@@ -18,8 +18,15 @@ export async function copy(text: string): Promise<boolean> {
   }
 }
 
+/** Undoes `_packed` in anchors_widget/view/page.py. */
 export async function unpack<Data>(packed: string): Promise<Data> {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+  const values: unknown[] = [];
+  const revive = (_: string, value: { $?: number } | null) =>
+    value?.$ === undefined ? value : values[value.$];
+  for (const listed of await new Response(stream).json()) {
+    values.push(JSON.parse(JSON.stringify(listed), revive));
+  }
+  return values.at(-1) as Data;
 }

@@ -10,13 +10,21 @@ export interface Stamped {
   _result: { stamp: number };
 }
 
+/** Voila and Output widgets never update a snapshot, but nor do they save it. */
+function isSavedWithNotebook(snapshot: Element): boolean {
+  return snapshot.closest(".jp-NotebookPanel") !== null && !snapshot.closest(".widget-output");
+}
+
 /** Keeps `root` hidden behind its snapshot until a kernel answers. Returns the clean-up. */
 export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   const selector = `.aw-snapshot-${model.get("_setup").id}`;
   const style = document.createElement("style");
-  style.textContent = `${selector}{display:none!important}.jp-OutputArea-child:has(${selector}){display:none!important}`;
+  // The snapshot's row of output goes too, but not an outer row that holds the view as well.
+  const row = `.jp-OutputArea-child:has(${selector}):not(:has(.aw))`;
+  style.textContent = `${selector},${row}{display:none!important}`;
   const note = document.createElement("p");
   note.className = "aw-stale-note";
+  note.textContent = STALE;
   let timer = 0;
 
   const show = (isLive: boolean) => {
@@ -27,11 +35,10 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   };
   // After a page reload the notebook no longer knows which output to update.
   const checkAge = () => {
-    const snapshots = [...document.querySelectorAll(selector)];
+    const snapshots = [...document.querySelectorAll(selector)].filter(isSavedWithNotebook);
     const stamp = `aw-stamp-${model.get("_result").stamp}`;
-    note.textContent = STALE;
     if (snapshots.every((snapshot) => snapshot.classList.contains(stamp))) note.remove();
-    else root.append(note);
+    else root.prepend(note);
   };
   const checkAgeSoon = () => {
     clearTimeout(timer);
@@ -39,7 +46,11 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   };
   const greet = () => {
     show(false);
-    model.send({ type: "ping" });
+    try {
+      model.send({ type: "ping" });
+    } catch {
+      // The kernel is gone, so the snapshot stays.
+    }
   };
 
   const stops = [
