@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+
 Choice = TypeVar("Choice", bound=str)
 
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.5, 0.999
@@ -13,7 +15,8 @@ LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.5, 0.999
 def brief(value: Any) -> str:
     """A value as it should appear in an error: short, whatever it is."""
     if (shape := getattr(value, "shape", ())) and isinstance(shape, tuple):
-        return f"a {type(value).__name__} of shape {shape}"
+        kind = "an array" if isinstance(value, np.ndarray) else f"a {type(value).__name__}"
+        return f"{kind} of shape {shape}"
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = 60
     shortener.maxlist = shortener.maxtuple = 8
@@ -60,9 +63,9 @@ def check_choice(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
 
 
 def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
+    if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False; got {brief(value)}.")
-    return value
+    return bool(value)
 
 
 def check_list(name: str, value: Any, of: str) -> list[Any]:

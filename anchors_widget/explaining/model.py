@@ -2,12 +2,14 @@
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from anchors_widget.explaining.checks import brief
+from anchors_widget.explaining.output_options import Output
 from anchors_widget.rules.arrays import Array
 
 
@@ -37,14 +39,10 @@ class Model:
         self.estimator = owner if is_method else model
         self.method: str | None = getattr(model, "__name__", None) if is_method else None
         self.role = _role(self.estimator)
-        if not is_method and hasattr(model, "predict"):
-            preferred = {
-                "probability": ["predict_proba"],
-                "score": ["decision_function", "predict_proba"],
-            }
-            asked = preferred.get(wants or "", []) if self.role == "classifier" else []
-            self.method = next(name for name in [*asked, "predict"] if hasattr(model, name))
         _check_fitted(self.estimator)
+        if not is_method and hasattr(model, "predict"):
+            self.method = _method_for(model, wants if self.role == "classifier" else None)
+        self._columns: list[Any] | None = None  # of the last answer, if it was a frame
         self._take_turn()
 
     @property
@@ -55,23 +53,39 @@ class Model:
 
     @property
     def classes(self) -> list[Any] | None:
+        """What the model itself calls its classes, or the columns of its answers."""
         classes = getattr(self.estimator, "classes_", None)
-        flat = classes is not None and all(np.ndim(label) == 0 for label in classes)
-        return list(np.asarray(classes).tolist()) if flat and len(np.asarray(classes)) else None
+        if self._columns or classes is None or any(np.ndim(label) for label in classes):
+            return self._columns
+        return list(np.asarray(classes).tolist()) or None
+
+    @property
+    def declared_output(self) -> Output:
+        """What an estimator's conventions say that it returns."""
+        if self.method == "predict_proba":
+            return "probability"
+        if self.method == "decision_function":
+            return "score"
+        if self.method == "predict" and self.role:
+            return "score" if self.role == "regressor" else "label"
+        return "auto"
 
     def __call__(self, inputs: Any, size: int) -> Array:
         function: Callable[[Any], Any] = self.original
         if self.method and self.estimator is self.original:
             function = getattr(self.original, self.method)
-        passed = _describe(inputs)
         with self._turn.lock:
             try:
                 answer = function(inputs)
             except Exception as error:
                 error.add_note(
-                    f"anchors_widget: the model raised this when it was given {passed()}."
+                    f"anchors_widget: the model raised this when it was given {_describe(inputs)}."
                 )
                 raise
+        if len(getattr(answer, "columns", ())) > 1:
+            self._columns = list(answer.columns)
+        if isinstance(inputs, pd.DataFrame) and isinstance(answer, pd.Series | pd.DataFrame):
+            answer = _in_given_order(answer)
         return _as_array(answer, size)
 
     def _take_turn(self) -> None:
@@ -97,9 +111,27 @@ def _role(estimator: Any) -> str | None:
     return role if isinstance(role, str) else None
 
 
+def _method_for(model: Any, wants: str | None) -> str:
+    if wants is None:
+        return "predict"
+    methods = ["decision_function", "predict_proba"] if wants == "score" else ["predict_proba"]
+    for method in methods:
+        if hasattr(model, method):
+            return method
+    hint = " Pass output='score' to cut its decision_function."
+    raise ValueError(
+        f"To be read as a {wants}, a classifier needs {' or '.join(methods)}; this "
+        f"{type(model).__name__} has none.{hint if hasattr(model, 'decision_function') else ''}"
+    )
+
+
 def _check_fitted(estimator: Any) -> None:
+    while steps := getattr(estimator, "steps", None):
+        if not _is_from_sklearn(estimator):
+            break
+        estimator = steps[-1][1]
     # Only scikit-learn's classes are sure to mark themselves as fitted; others raise when called.
-    if not type(estimator).__module__.startswith("sklearn.") or hasattr(estimator, "steps"):
+    if not _is_from_sklearn(estimator) or not hasattr(estimator, "fit"):
         return
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
@@ -113,21 +145,28 @@ def _check_fitted(estimator: Any) -> None:
         ) from None
 
 
-def _describe(inputs: Any) -> Callable[[], str]:
-    """Words for a batch, put off until an error needs them."""
+def _is_from_sklearn(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("sklearn.")
 
-    def words() -> str:
-        if isinstance(inputs, list):
-            return f"a list of {len(inputs):,} strings"
-        if not hasattr(inputs, "columns"):
-            return f"{brief(inputs)} and dtype {inputs.dtype}"
-        pairs = [
-            f"{name!r}: {dtype}" for name, dtype in zip(inputs.columns, inputs.dtypes, strict=True)
-        ]
-        more = ", ..." if len(pairs) > 30 else ""
-        return f"{brief(inputs)} with columns {{{', '.join(pairs[:30])}{more}}}"
 
-    return words
+def _describe(inputs: Any) -> str:
+    if isinstance(inputs, list):
+        return f"a list of {len(inputs):,} strings"
+    if not hasattr(inputs, "dtypes"):
+        return brief(inputs) + (f" and dtype {inputs.dtype}" if hasattr(inputs, "dtype") else "")
+    pairs = [f"{name!r}: {kind}" for name, kind in zip(inputs.columns, inputs.dtypes, strict=True)]
+    more = ", ..." if len(pairs) > 30 else ""
+    return f"{brief(inputs)} with columns {{{', '.join(pairs[:30])}{more}}}"
+
+
+def _in_given_order(answer: Any) -> Any:
+    """Undo a sort or a groupby: batches are numbered from 0, and the answer kept the numbers."""
+    index = answer.index
+    # A named index was looked up by some key, and two rows may be in reverse by chance.
+    if index.is_monotonic_increasing or index.name or index.dtype.kind != "i" or len(index) < 3:
+        return answer
+    is_shuffled = np.array_equal(np.sort(index), np.arange(len(index)))
+    return answer.sort_index() if is_shuffled else answer
 
 
 def _as_array(answer: Any, size: int) -> Array:
@@ -136,6 +175,8 @@ def _as_array(answer: Any, size: int) -> Array:
         answer = (answer.float() if "bfloat" in str(answer.dtype) else answer).numpy()
     elif hasattr(answer, "toarray"):
         answer = answer.toarray()
+    elif isinstance(answer, Iterator):
+        answer = list(answer)
     try:
         array = np.array(answer)
     except ValueError:

@@ -4,12 +4,30 @@ import ast
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 
-_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|(≤|≥)""")
+_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+# Other spellings, those of a printed rule among them, as Python writes them. In order.
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        ("≤", "<="),
+        ("≥", ">="),
+        ("≠", "!="),
+        (r"(?<![<>=!])=(?!=)", "=="),
+        (r"&+", " and "),
+        (r"\|+|\bOR\b", " or "),
+        (r"(?<=[<>=])\s*-?[0-9]{1,3}(,[0-9]{3})+\b", lambda match: match[0].replace(",", "")),
+        (r"\b(\w+)(\s*>=?\s*\S+ and )(?=<)", r"\1\2\1 "),
+        (r"(^|\bAND\b)\s*(\w+)((?:(?!\bAND\b).)*)\(or is missing\)", r"\1 \2\3 or \2 is missing"),
+        (r"\bAND\b", ") and ("),
+    ]
+]
 _MIRRORED = {ast.Gt: ast.Lt, ast.GtE: ast.LtE, ast.Lt: ast.Gt, ast.LtE: ast.GtE}
+_ONLY_OR = "'or' can only add a label or 'is missing' to a condition on the same feature"
 _GRAMMAR = (
     "Join conditions with 'and', as in \"age > 30 and housing in ['rent', 'other'] and "
     '`loan amount` <= 5000 and income is missing".'
@@ -21,32 +39,45 @@ def parse_predicates(text: str) -> list[ColumnPredicate]:
         return []
     parser = _Parser()
     try:
-        tree = ast.parse(_QUOTED.sub(parser.hide_name, text).strip(), mode="eval")
+        source = _QUOTED.sub(parser.hide, text)
+        for pattern, replacement in _RESPELLINGS:
+            source = pattern.sub(replacement, source)  # type: ignore[call-overload]
+        tree = ast.parse(parser.show_strings(f"({source})"), mode="eval")
         return _merge_bounds(parser.conjunction(tree.body))
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except (SyntaxError, ValueError, TypeError, IndexError, RecursionError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         raise ValueError(f"Cannot read the rule {text!r}: {cause}. {_GRAMMAR}") from None
 
 
 class _Parser:
     def __init__(self) -> None:
-        self.quoted_names: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._strings: list[str] = []
 
-    def hide_name(self, match: re.Match[str]) -> str:
-        string, name, sign = match.groups()
+    def hide(self, match: re.Match[str]) -> str:
+        """Put a stand-in for what is quoted, so that no respelling reaches into it."""
+        string, name = match.groups()
         if name is None:
-            return string or {"≤": "<=", "≥": ">="}[sign]
-        stand_in = f"__column_{len(self.quoted_names)}__"
-        self.quoted_names[stand_in] = name
+            self._strings.append(string)
+            return f"\0{len(self._strings) - 1}\0"
+        stand_in = f"__column_{len(self._names)}__"
+        self._names[stand_in] = name
         return stand_in
+
+    def show_strings(self, source: str) -> str:
+        return re.sub(r"\0([0-9]+)\0", lambda match: self._strings[int(match[1])], source)
 
     def conjunction(self, node: ast.expr) -> Iterator[ColumnPredicate]:
         match node:
             case ast.BoolOp(ast.And(), parts):
                 for part in parts:
                     yield from self.conjunction(part)
-            case ast.BoolOp(ast.Or(), [condition, alternative]):
-                yield self.or_missing(condition, alternative)
+            case ast.BoolOp(ast.Or(), [first, *alternatives]):
+                yield reduce(self.either, alternatives, self.single(first))
+            case ast.Name():
+                yield OneOf(self.name(node), [True])
+            case ast.UnaryOp(ast.Invert() | ast.Not(), ast.Name() as flag):
+                yield OneOf(self.name(flag), [False])
             case ast.Compare(left, operators, rights):
                 for pair in zip([left, *rights], operators, rights, strict=False):
                     yield self.comparison(*pair)
@@ -57,12 +88,26 @@ class _Parser:
             case _:
                 raise ValueError(f"{ast.unparse(node)!r} is not a condition")
 
-    def or_missing(self, condition: ast.expr, alternative: ast.expr) -> ColumnPredicate:
-        match (_merge_bounds(self.conjunction(condition)), list(self.conjunction(alternative))):
-            case ([Range() | OneOf() | NoneOf() as first], [Missing(negated=False) as second]):
-                if first.feature == second.feature:
+    def single(self, node: ast.expr) -> ColumnPredicate:
+        first, *others = _merge_bounds(self.conjunction(node))
+        if others:
+            raise ValueError(_ONLY_OR)
+        return first
+
+    def either(self, first: ColumnPredicate, node: ast.expr) -> ColumnPredicate:
+        if isinstance(first, OneOf | NoneOf) and isinstance(node, ast.Name | ast.Constant):
+            label = self.name(node) if isinstance(node, ast.Name) else node.value
+            return replace(first, values=(*first.values, label))  # "is rent or other"
+        second = self.single(node)
+        if first.feature == second.feature:
+            match (first, second):
+                case (Range() | OneOf() | NoneOf(), Missing(negated=False)):
                     return replace(first, or_missing=True)
-        raise ValueError("'or' can only add 'is missing' to a condition on the same feature")
+                case (Missing(negated=False), Range() | OneOf() | NoneOf()):
+                    return replace(second, or_missing=True)
+                case (OneOf(values=some), OneOf(values=more, or_missing=False)):
+                    return replace(first, values=(*some, *more))
+        raise ValueError(_ONLY_OR)
 
     def comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ColumnPredicate:
         kind: type[ast.cmpop] = type(operator)
@@ -79,7 +124,8 @@ class _Parser:
             return Range(feature, high=value, high_closed=kind is ast.LtE)
         if kind in (ast.Eq, ast.In, ast.Is):
             return OneOf(feature, value)
-        return NoneOf(feature, value, or_missing=True)  # as != does in pandas
+        # A missing cell passes != and 'not in', as in pandas, but not a printed rule's 'is not'.
+        return NoneOf(feature, value, or_missing=kind is not ast.IsNot)
 
     def method(self, call: ast.Call) -> ColumnPredicate:
         match call:
@@ -95,7 +141,7 @@ class _Parser:
     def name(self, node: ast.expr) -> str:
         if not isinstance(node, ast.Name):
             raise ValueError(f"{ast.unparse(node)!r} is not the name of a feature")
-        return self.quoted_names.get(node.id, node.id)
+        return self._names.get(node.id, node.id)
 
 
 def _constant(node: ast.expr) -> Any:

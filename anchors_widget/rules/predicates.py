@@ -56,7 +56,10 @@ class ColumnPredicate(Predicate):
         return meets
 
     def phrase(self, show: Callable[[Any], str] = format_value) -> str:
-        return self._phrase(show) + (" (or is missing)" if self.or_missing else "")
+        # In a one-hot set, no flag at all is one more label: the one that was dropped.
+        is_implied = bool(self.source.dummies) and isinstance(self, NoneOf)
+        suffix = " (or is missing)" if self.or_missing and not is_implied else ""
+        return self._phrase(show) + suffix
 
     @abstractmethod
     def _test(self, present: "pd.Series[Any]") -> Any: ...
@@ -110,11 +113,19 @@ class Range(ColumnPredicate):
         return found
 
     def _test(self, present: "pd.Series[Any]") -> Any:
-        passed = [getattr(present, name)(bound) for name, bound in self.comparisons()]
+        if present.dtype == object and isinstance(present.iloc[0], dt.date):
+            present = pd.to_datetime(present)
+        try:
+            passed = [getattr(present, name)(bound) for name, bound in self.comparisons()]
+        except TypeError:
+            raise TypeError(
+                f"The condition “{self}” does not suit {self.feature!r}, which holds values such "
+                f"as {plain(present.iloc[0])!r}."
+            ) from None
         return passed[0] & passed[-1]
 
     def _phrase(self, show: Callable[[Any], str]) -> str:
-        if self.low == self.high:
+        if self.low == self.high and self.low_closed and self.high_closed:
             return f"= {show(self.low)}"
         signs = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
         if isinstance(self.comparisons()[0][1], dt.date):
@@ -139,8 +150,11 @@ class _Listed(ColumnPredicate):
         object.__setattr__(self, "values", values)
 
     def _listed(self, present: "pd.Series[Any]") -> Any:
-        if present.dtype == np.float32:
-            return present.isin(np.array(self.values, np.float32))
+        if present.dtype.kind in "mM":  # equality reads text as a date, which isin does not
+            return np.any([present == value for value in self.values], axis=0)
+        if present.dtype in (np.float32, np.float16):
+            numbers = [value for value in self.values if isinstance(value, int | float)]
+            return np.isin(present.to_numpy(), np.array(numbers, present.to_numpy().dtype))
         return present.astype(object).isin(self.values)
 
 

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
-from anchors_widget.rules.source import TEXT_NUMBERS
+from anchors_widget.rules.source import TEXT_DATE, TEXT_NUMBERS
 
 _SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
-# Unlike a bare True, this selects every row; pandas calls an unnamed index ilevel_0.
+# Unlike a bare True, this selects every row.
 EVERY_ROW = "index.notna() | index.isna()"
 
 
@@ -40,33 +40,45 @@ def _column(predicate: ColumnPredicate) -> str:
         return f"{name}.where({name}.notna()).astype('float')"
     if spelling == "dates":
         return f"{name}.astype('datetime64[us]')"
+    if spelling == "durations":
+        return f"{name}.where({name}.notna(), None).astype('timedelta64[us]')"
+    if spelling == "date_text":
+        return f"{_extract(name, TEXT_DATE)}.astype('datetime64[us]')"
     if spelling:
         pattern, edits = TEXT_NUMBERS[spelling]
         edited = "".join(f".str.replace({old!r}, {new!r})" for old, new in edits)
-        return (
-            f"{name}.astype('string').str.extract({pattern!r}, "
-            f"expand=False){edited}.astype('Float64')"
-        )
-    return name
+        return f"{_extract(name, pattern)}{edited}.astype('float')"
+    dtype = predicate.source.compared_as
+    return f"{name}.astype({dtype!r})" if dtype else name
+
+
+def _extract(name: str, pattern: str) -> str:
+    return f"{name}.astype('string').str.extract({pattern!r}, expand=False)"
 
 
 def _comparison(column: str, operator: str, bound: Any) -> str:
-    if isinstance(bound, dt.date | dt.timedelta):
-        # The method form parses the text as a date or duration under either query engine.
+    if isinstance(bound, dt.date | dt.timedelta) or column.endswith(")"):
+        # Under either query engine, the method form parses text as a date and keeps a cast.
         return f"{column}.{operator}({_literal(bound)})"
     return f"{column} {_SIGNS[operator]} {_literal(bound)}"
 
 
 def _membership(column: str, values: Sequence[Any]) -> str:
-    if not all(isinstance(value, str | int | float) for value in values):
-        return f"{column}.astype('string').isin([{', '.join(_literal(str(v)) for v in values)}])"
+    if column.endswith(("'float32')", "'float16')")):  # isin would compare in double precision
+        return "(" + " or ".join(f"{column}.eq({_literal(value)})" for value in values) + ")"
+    if not all(isinstance(value, str | bytes | int | float) for value in values):
+        # Such values have no literal, so they are compared as they print.
+        zoned = column.endswith("UTC]')")
+        texts = [str(pd.Timestamp(value).tz_convert("UTC") if zoned else value) for value in values]
+        column, values = f"{column}.astype('object').astype('string')", texts
     return f"{column}.isin([{', '.join(map(_literal, values))}])"
 
 
 def _dummies_query(predicate: ColumnPredicate) -> str:
     def any_set(wanted: Sequence[Any] | None) -> str:
         chosen = [d for d in predicate.source.dummies if wanted is None or d.label in wanted]
-        return "(" + " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen) + ")"
+        flags = " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen)
+        return f"({flags or f'~({EVERY_ROW})'})"
 
     if isinstance(predicate, Missing):
         return any_set(None) if predicate.negated else f"~{any_set(None)}"

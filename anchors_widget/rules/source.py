@@ -1,5 +1,6 @@
 """Reading one feature out of whatever holds the user's rows."""
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -9,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 # How a column holds numbers or dates that its dtype does not declare.
-Spelling: TypeAlias = Literal["objects", "decimal_point", "decimal_comma", "dates"]
+Spelling: TypeAlias = Literal[
+    "objects", "decimal_point", "decimal_comma", "dates", "date_text", "durations"
+]
 
 _AROUND_NUMBER = r"^\s*[$€£]?\s*([-+]?(?:{})(?:[eE][-+]?[0-9]+)?)\s*[%$€£]?\s*$"
 # For each spelling of numbers: the pattern that finds one, and the edits that make it a float.
@@ -23,6 +26,11 @@ TEXT_NUMBERS: dict[str, tuple[str, tuple[tuple[str, str], ...]]] = {
         ((".", ""), (",", ".")),
     ),
 }
+# ISO dates only, as 01/02/2024 could be either month.
+TEXT_DATE = (
+    r"^\s*([12][0-9]{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?)?)\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -41,10 +49,15 @@ class Source:
     position: int | None = None
     spelling: Spelling | None = None
     dummies: tuple[Dummy, ...] = ()
+    compared_as: str | None = None  # a dtype, where the column's own would give other answers
 
     def read(self, rows: Any, feature: Hashable) -> "pd.Series[Any]":
+        rows = _as_rows(rows)
         if not self.dummies:
-            return respell(_column(rows, feature, self.position), self.spelling)
+            column = respell(_column(rows, feature, self.position), self.spelling)
+            dtype = self.compared_as or comparable_dtype(column.dtype)
+            # A row that pandas upcast holds 0.6 of float32 as 0.60000002, which is over 0.6.
+            return column.astype(dtype) if dtype and _can_cast(column, dtype) else column  # type: ignore[call-overload, no-any-return]
         labels: Any = None
         for dummy in self.dummies:
             is_set = _column(rows, dummy.column, dummy.position).isin([1, True]).to_numpy(bool)
@@ -54,23 +67,45 @@ class Source:
         return pd.Series(labels, dtype=object)
 
 
+def comparable_dtype(dtype: Any) -> str | None:
+    """The dtype to compare in, for short floats and for Arrow's times, which refuse text."""
+    storage = getattr(dtype, "numpy_dtype", dtype)
+    if dtype.kind == "f" and storage in (np.float32, np.float16):
+        return str(storage)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
+        unit, zone = (getattr(dtype.pyarrow_dtype, name, None) for name in ("unit", "tz"))
+        return f"datetime64[{unit}, UTC]" if zone else str(storage).replace("[D]", "[s]")
+    return None
+
+
+def _can_cast(column: "pd.Series[Any]", dtype: str) -> bool:
+    return column.dtype.kind == "f" if dtype[0] == "f" else isinstance(column.dtype, pd.ArrowDtype)
+
+
 def respell(column: "pd.Series[Any]", spelling: Spelling | None) -> "pd.Series[Any]":
     """Turn a column into the numbers or dates that it spells. Other cells become missing."""
     if spelling is None or column.dtype.kind in "iuf":
         return column
+    if spelling == "durations":
+        return pd.to_timedelta(column.astype(object).where(column.notna(), None), errors="coerce")
     if spelling == "objects":
         return pd.to_numeric(column.where(column.notna()), errors="coerce").astype(float)
     if spelling == "dates":
         return pd.to_datetime(column.astype(object), errors="coerce", format="ISO8601")
+    codes, distinct = pd.factorize(column)
+    texts = pd.Series([str(text) for text in distinct], dtype=object)
+    if spelling == "date_text":
+        dates = pd.to_datetime(texts.str.extract(TEXT_DATE)[0], errors="coerce", format="ISO8601")
+        return pd.Series(dates.array.take(codes, allow_fill=True))
     pattern, edits = TEXT_NUMBERS[spelling]
-    codes, texts = pd.factorize(column)
-    digits = pd.Series([str(text) for text in texts], dtype=object).str.extract(pattern)[0]
+    digits = texts.str.extract(pattern)[0]
     for old, new in edits:
         digits = digits.astype(object).fillna("nan").str.replace(old, new)
     return pd.Series(np.append(digits.to_numpy(float), np.nan)[codes])
 
 
 def count_rows(rows: Any) -> int:
+    rows = _as_rows(rows)
     one_row = isinstance(rows, pd.Series | Mapping | str) or getattr(rows, "ndim", 2) == 1
     return 1 if one_row else len(rows)
 
@@ -87,6 +122,8 @@ def to_pandas(series: Any) -> "pd.Series[Any]":
         codes = text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32)
         categories = pd.Index(labels, dtype=object)
         return pd.Series(pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), categories))
+    if isinstance(dtype, nw.Boolean) and not series.null_count():
+        return pd.Series(series.to_numpy(), dtype=bool)
     if dtype.is_integer() and series.null_count():
         filled, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
         return pd.Series(pd.arrays.IntegerArray(filled, missing))
@@ -102,14 +139,35 @@ def to_pandas(series: Any) -> "pd.Series[Any]":
     return pd.Series(series.to_list(), dtype=object)
 
 
+def _as_rows(rows: Any) -> Any:
+    """Plain Python tables as frames or arrays: records, lists of lists, or a dict of columns."""
+    if isinstance(rows, Mapping) and rows and all(map(pd.api.types.is_list_like, rows.values())):
+        return pd.DataFrame(dict(rows))
+    if isinstance(rows, list | tuple) and rows:
+        if all(isinstance(row, Mapping | pd.Series) for row in rows):
+            return pd.DataFrame(list(rows))
+        if all(isinstance(row, list | tuple) for row in rows):
+            return np.array(rows, dtype=object)
+    return rows
+
+
 def _column(rows: Any, name: Hashable, position: int | None) -> "pd.Series[Any]":
+    if isinstance(rows, list | tuple) and position is not None:
+        rows = np.array(rows, dtype=object) if rows else np.empty((0, position + 1))
     if isinstance(rows, np.ndarray):
+        if position is None and re.fullmatch(r"x[0-9]+", str(name)):
+            position = int(str(name)[1:])  # the names that an array's columns get by default
         if position is None:
             raise TypeError(
                 f"An array has no column named {name!r}. Pass a data frame, or use the rule that "
                 "explain or evaluate returns, which knows the columns' positions."
             )
-        return pd.Series(np.atleast_2d(rows)[:, position], copy=False)
+        if position >= rows.shape[-1]:
+            raise ValueError(
+                f"The rule needs {name!r}, the column at position {position}; the rows have "
+                f"only {rows.shape[-1]} columns."
+            )
+        return pd.Series(np.atleast_2d(np.asarray(rows))[:, position], copy=False)
     frame = nw.from_native(rows, eager_only=True, pass_through=True)
     if not isinstance(rows, pd.DataFrame | pd.Series | Mapping) and not isinstance(
         frame, nw.DataFrame
@@ -120,7 +178,9 @@ def _column(rows: Any, name: Hashable, position: int | None) -> "pd.Series[Any]"
     if name not in getattr(rows, "columns", rows):
         raise ValueError(f"The rows have no column {name!r}, which the rule needs.")
     if isinstance(rows, pd.DataFrame):
-        return rows[name]
+        if not isinstance(column := rows[name], pd.Series):
+            raise ValueError(f"The rows have more than one column named {name!r}.")
+        return column
     if isinstance(frame, nw.DataFrame):
         return to_pandas(frame.get_column(str(name)))
     return pd.Series([rows[name]])

@@ -185,19 +185,19 @@ class TabularCase(Case):
 
     def _adopt_predicate(self, predicate: Predicate) -> ColumnPredicate:
         dataset, name = self.placement.dataset, predicate.feature
+        if name not in dataset.index:  # text can only name the column 0 as `0`
+            name = next((known for known in dataset.index if str(known) == name), name)
         if not isinstance(predicate, ColumnPredicate) or name not in dataset.index:
             raise ValueError(
                 f"rule must be about the features {brief(list(dataset.index))}; got a condition on "
                 f"{name!r}."
             )
-        column, placed = (
-            dataset.columns[dataset.index[name]],
-            self.placement.placed[dataset.index[name]],
-        )
+        index = dataset.index[name]
+        column, placed = dataset.columns[index], self.placement.placed[index]
         try:
-            adopted = replace(column.adopt(predicate), source=column.source)
-            meets = adopted.matches(self._row_as_mapping)[0]
-        except (TypeError, ValueError):
+            adopted = replace(column.adopt(predicate), feature=column.name, source=column.source)
+            meets = adopted.matches(pd.Series(self._row_as_mapping, dtype=object))[0]
+        except (TypeError, ValueError, OverflowError):
             raise ValueError(
                 f"The condition “{predicate}” does not suit {name!r}, which holds values such as "
                 f"{brief(placed.value)}."

@@ -9,19 +9,23 @@ import pandas as pd
 
 from anchors_widget.explaining.caller import Caller
 from anchors_widget.explaining.case import Measurement
-from anchors_widget.explaining.checks import brief, check_callable
+from anchors_widget.explaining.checks import check_callable
 from anchors_widget.explaining.explainer import Explainer, Request
 from anchors_widget.explaining.guard import Guard
 from anchors_widget.explaining.reading import Output, OutputOptions, Reading
 from anchors_widget.explaining.run import Finding, Run
 from anchors_widget.rules.evidence import Sampler
+from anchors_widget.rules.values import plain
 from anchors_widget.tabular import observed
 from anchors_widget.tabular.baseline import Baseline, RealRows, valid_rows, whole_rows
 from anchors_widget.tabular.case import TabularCase
 from anchors_widget.tabular.dataset import Dataset
+from anchors_widget.tabular.held_out import table_like
+from anchors_widget.tabular.intake import as_table
 from anchors_widget.tabular.realism import Realism
-from anchors_widget.tabular.rows import check_columns, read_row, split_rows
-from anchors_widget.tabular.tables import ArrayTable, Table, as_table
+from anchors_widget.tabular.rows import read_row, split_rows
+from anchors_widget.tabular.tables import ArrayTable
+from anchors_widget.tabular.training import check_against_training
 
 _DATA, _BASELINE = range(2)  # separate random streams
 _CELLS_IN_A_BATCH = 10_000_000
@@ -103,7 +107,7 @@ class TabularExplainer(Explainer):
         )
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
-        _check_against_training(self._model.estimator, table)
+        check_against_training(self._model.estimator, table)
         self._valid = valid
         self._positional = isinstance(table, ArrayTable) and feature_names is None
         self._dataset = Dataset(table, categorical, exclude, groups, self._stream(_DATA))
@@ -158,18 +162,7 @@ class TabularExplainer(Explainer):
         return finding, observed.measure(case, target, finding.rule, parts.measure, reused)
 
     def _label_held_out(self, data: Any, run: Run) -> tuple[Dataset, RealRows]:
-        names = self._dataset.table.names
-        is_array = isinstance(self._dataset.table, ArrayTable)
-        if is_array and hasattr(data, "columns"):
-            data = np.asarray(data)
-        table = as_table(data, names if is_array else None)
-        if type(table) is not type(self._dataset.table):
-            raise TypeError(
-                f"data must be the same kind of table as the explainer's; got {brief(data)}."
-            )
-        check_columns("data", table.names, names)
-        if table.names != names:
-            table = as_table(data[list(names)])
+        table = table_like(self._dataset.table, data)
         dataset = self._dataset.over(table, self._stream(_DATA))
         rows = valid_rows(dataset, self._valid, dataset.reference)
         if not len(rows):
@@ -187,28 +180,6 @@ def _listed(option: Any) -> Any:
         return {key: _listed(value) for key, value in option.items()}
     if isinstance(option, set | frozenset):
         return sorted(option, key=str)
-    return (
-        [_listed(item) for item in option]
-        if isinstance(option, list | np.ndarray | pd.Index)
-        else option
-    )
-
-
-def _check_against_training(estimator: Any, table: Table) -> None:
-    """Compare the data's columns with those that a scikit-learn estimator says it was fitted on."""
-    trained = getattr(estimator, "feature_names_in_", None)
-    width = getattr(estimator, "n_features_in_", None)
-    if trained is not None and not isinstance(table, ArrayTable):
-        # LightGBM replaces spaces in the names that it records.
-        known = {str(name).replace(" ", "_") for name in trained}
-        extra = [name for name in table.names if str(name).replace(" ", "_") not in known]
-        if extra and len(extra) < len(table.names):
-            raise ValueError(
-                f"data has the columns {brief(extra)}, which the model was not fitted on. "
-                "If the target is among them, drop it."
-            )
-    elif isinstance(width, int) and 0 < width != len(table.names):
-        hint = " If the target is still in the data, drop it." * (width < len(table.names))
-        raise ValueError(
-            f"data has {len(table.names)} columns, but the model was fitted on {width}.{hint}"
-        )
+    if isinstance(option, list | np.ndarray | pd.Index | pd.Series):
+        return [_listed(item) for item in option]
+    return plain(option)

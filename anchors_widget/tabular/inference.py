@@ -8,7 +8,7 @@ import pandas as pd
 
 from anchors_widget.rules.arrays import Ints
 from anchors_widget.rules.evidence import Notice
-from anchors_widget.rules.source import Source, Spelling, respell
+from anchors_widget.rules.source import TEXT_DATE, Source, Spelling, comparable_dtype, respell
 from anchors_widget.rules.values import format_value
 from anchors_widget.tabular.column import Column
 from anchors_widget.tabular.labelled import LabelColumn
@@ -17,11 +17,11 @@ from anchors_widget.tabular.ordered import OrderedColumn
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?\s*")
 _ZERO_PADDED = re.compile(r"\s*0\d")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
 _LOOKED_AT = 4000
+_FEW_PRESENT = 50
 
 
 def infer_column(
@@ -33,49 +33,50 @@ def infer_column(
 ) -> tuple[Column | None, Notice | None]:
     """A column's treatment: None for one that is passed to the model and kept out of rules."""
     sample = values.take(reference[:_LOOKED_AT]).dropna()
+    if len(sample) < _FEW_PRESENT and len(values) > _LOOKED_AT:
+        sample = values.dropna().head(_LOOKED_AT)
     try:
         distinct = sample.drop_duplicates()
-        {*distinct.head(50)}
+        hash(tuple(distinct))
     except (TypeError, NotImplementedError):
-        return None, _kept_out(name, "holds lists or other compound values")
-    source = Source(position)
+        return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
+    source = Source(position, compared_as=comparable_dtype(values.dtype))
     if categorical or not len(sample):
         return LabelColumn(name, values, source, reference), None
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
         return OrderedColumn(name, values, source, reference), None
 
-    spelling, notice = _spelling(name, values.dtype, sample, distinct, categorical is False)
-    if spelling or values.dtype.kind in "iufmM" or categorical is False:
-        typed = respell(distinct, spelling).dropna()
-        if typed.dtype.kind not in "iufbmM":
-            raise ValueError(
-                f"categorical says that {name!r} is ordered, but it holds labels such as "
-                f"{distinct.iloc[0]!r}. Make it an ordered category instead."
-            )
-        is_whole = typed.dtype.kind in "iuf" and bool((typed.astype(float) % 1 == 0).all())
-        is_unique = len(distinct) == len(sample) >= 50
-        if categorical is None and is_whole and is_unique and _ID_NAME.search(str(name)):
-            return None, _kept_out(name, "looks like an ID")
-        is_flag = (
-            not spelling
-            and is_whole
-            and set(typed) <= {0, 1}
-            and values.dropna().isin([0, 1]).all()
+    forced = categorical is False
+    spelling, notice = _spelling(name, values.dtype, distinct, forced)
+    if not (spelling or forced or values.dtype.kind in "iufmM"):
+        if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
+            return None, _kept_out(name, "looks like an ID or free text")
+        column = LabelColumn(name, values, source, reference)
+        return column, _similar_labels(name, column.levels)
+
+    typed = respell(distinct, spelling).dropna()
+    if typed.dtype.kind not in "iufbmM":
+        raise ValueError(
+            f"categorical says that {name!r} is ordered, but it holds labels such as "
+            f"{distinct.iloc[0]!r}. Make it an ordered category instead."
         )
-        if not is_flag or categorical is False:
-            return OrderedColumn(
-                name, respell(values, spelling), Source(position, spelling), reference
-            ), notice
-    elif len(distinct) > max(0.9 * len(sample), 20) or _is_prose(distinct, len(sample)):
-        return None, _kept_out(name, "looks like an ID or free text")
-    column = LabelColumn(name, values, source, reference)
-    return column, _similar_labels(name, column.levels)
+    if not forced and typed.dtype.kind in "iuf":
+        is_unique = len(distinct) == len(sample) >= _FEW_PRESENT
+        if is_unique and _ID_NAME.search(str(name)) and (typed.astype(float) % 1 == 0).all():
+            return None, _kept_out(name, "looks like an ID")
+        if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
+            return LabelColumn(name, values, source, reference), None  # a flag
+    if spelling:
+        source = Source(position, spelling)
+    return OrderedColumn(name, respell(values, spelling), source, reference), notice
 
 
 def _spelling(
-    name: Hashable, dtype: Any, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
+    name: Hashable, dtype: Any, distinct: "pd.Series[Any]", forced: bool
 ) -> tuple[Spelling | None, Notice | None]:
-    if dtype.kind in "iufbm" or (dtype.kind == "M" and not str(dtype).startswith("date3")):
+    if dtype.kind in "iufbm" or (
+        dtype.kind == "M" and not str(dtype).startswith(("date3", "date6"))
+    ):
         return None, None
     content = pd.api.types.infer_dtype(distinct.astype(object))
     is_category = isinstance(dtype, pd.CategoricalDtype)
@@ -84,13 +85,15 @@ def _spelling(
     if content in ("date", "datetime") and not is_category:
         zoned = any(getattr(value, "tzinfo", None) for value in distinct)
         return (None if zoned else "dates"), None
+    if content == "timedelta" and not is_category:
+        return "durations", None
     if content not in ("string", "mixed", "mixed-integer") or (
         len(distinct) <= _FEW_LABELS and not forced
     ):
         return None, None
     texts = [str(value) for value in distinct]
-    if sum(_ISO_DATE.fullmatch(text) is None for text in texts) <= min(3, len(texts) // 4):
-        return "dates", Notice(
+    if sum(re.match(TEXT_DATE, text) is None for text in texts) <= min(3, len(texts) // 4):
+        return "date_text", Notice(
             "dates_as_text",
             f"{name} holds dates as text, so rules treat it as dates: list it in categorical= to "
             "treat it as labels.",
@@ -119,16 +122,21 @@ def _spelling(
     )
 
 
-def _is_prose(distinct: "pd.Series[Any]", rows: int) -> bool:
+def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sampled: int) -> bool:
+    """`distinct` are the labels in a sample of `values`, of size `sampled`."""
+    if len(distinct) <= max(0.25 * sampled, 20):
+        return False
     words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
-    return len(distinct) > max(0.25 * rows, 20) and sum(words) >= 4 * max(len(words), 1)
+    # Thousands of real labels look unique in a small sample too, so count them in a large one.
+    return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
 
 
-def _kept_out(name: Hashable, reason: str) -> Notice:
+def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
+    allow = "categorical= to allow it, or in " if can_allow else ""
     return Notice(
         "column_kept_out",
         f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
-        "categorical= to allow it, or in exclude= to silence this.",
+        f"{allow}exclude= to silence this.",
     )
 
 
@@ -142,7 +150,7 @@ def _similar_labels(name: Hashable, levels: list[Any]) -> Notice | None:
             return Notice(
                 "similar_labels",
                 f"{name} has labels that differ only in case or spaces, such as “{twin}” and "
-                f"“{level}”, and rules keep them apart as the model does: clean them if they "
-                "are one.",
+                f"“{level}”, and rules keep them apart as the model does: "
+                "clean them if they are one.",
             )
     return None

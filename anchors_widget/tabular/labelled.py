@@ -124,6 +124,8 @@ class _PlacedLabel(Placed):
         left = tuple(label for cell, label in labels.items() if not flags[cell])
         or_missing = gap is not None and flags[gap]
         as_kept = len(kept) <= len(left) if pooled is None else not flags[pooled]
+        if column.source.dummies and pooled is None and gap is not None:
+            as_kept = not or_missing  # so that the dropped label is never called missing
         if not (kept if as_kept else left):
             return Missing(column.name, negated=not as_kept, source=column.source)
         if as_kept:

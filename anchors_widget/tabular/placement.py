@@ -55,9 +55,8 @@ class Placement:
         value = feature_value(column, self.row)
         try:
             return column.place(value)
-        except TypeError:
+        except (TypeError, OverflowError):
             raise ValueError(
                 f"The row's {column.name!r} must be a value like those of the data "
-                f"({column.kind}); "
-                f"got {brief(value)}."
+                f"({column.kind}); got {brief(value)}."
             ) from None

@@ -168,9 +168,8 @@ class Report:
             )
             yield Notice(
                 "unseen_value" if is_label else "outside_data",
-                f"This row lies outside the data in {join_words(values, 'and')}, where the "
-                "model is "
-                "guessing: check the values before you rely on the prediction.",
+                f"This row lies outside the data in {join_words(values, 'and')}, "
+                "where the model is guessing: check the values before you rely on the prediction.",
             )
         elif self._dataset.columns and self._realism.is_sparse(self._placement.own_coordinates):
             yield Notice(
@@ -209,6 +208,5 @@ class Report:
             yield Notice(
                 "few_valid_rows",
                 f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
-                "perturbed "
-                "rows: put columns that depend on each other in groups=.",
+                "perturbed rows: put columns that depend on each other in groups=.",
             )

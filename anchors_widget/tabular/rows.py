@@ -35,6 +35,8 @@ def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[lis
             )
         unnamed = list(row.index) == list(range(len(names))) and not set(row.index) & set(names)
         row = list(row.array) if unnamed else dict(zip(row.index, row.array, strict=True))
+    elif set(names) <= set(getattr(row, "_fields", ())):  # a named tuple, as from itertuples
+        label, row = getattr(row, "Index", None), {name: getattr(row, str(name)) for name in names}
     if isinstance(row, Mapping):
         if positional and len(row) == len(names) and not set(row) & set(names):
             return list(row.values()), label
@@ -58,15 +60,13 @@ def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hash
     has, needs = set(given), set(names)
     if lacking := [name for name in names if name not in has]:
         raise ValueError(
-            f"{argument} is missing the columns {brief(lacking)}, which the data has. If one "
-            "of them "
-            "is the target, drop it from the data."
+            f"{argument} is missing the columns {brief(lacking)}, which the explainer's data has. "
+            "If one of them is the target, drop it from that data."
         )
     if extra := [name for name in given if name not in needs]:
         raise ValueError(
-            f"{argument} has the columns {brief(extra)}, which the data does not. If one of "
-            "them is "
-            "the target, drop it."
+            f"{argument} has the columns {brief(extra)}, which the explainer's data does not. "
+            "If one of them is the target, drop it."
         )
 
 

@@ -141,7 +141,6 @@ def check_acceptance(valid: Count, what: str) -> None:
     if valid.hits < LEAST_VALID * valid.total:
         raise ValueError(
             f"valid must accept at least {LEAST_VALID:.0%} of rows; it accepted {valid.hits:,} of "
-            f"{valid.total:,} {what}. It should return True for a possible row; columns "
-            "that depend "
-            "on each other belong in groups=."
+            f"{valid.total:,} {what}. It should return True for a possible row; "
+            "columns that depend on each other belong in groups=."
         )

@@ -1,24 +1,20 @@
 """The user's table, and new ones of the same kind and dtypes built from its cells."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from anchors_widget.explaining.case import OWN, Picks
-from anchors_widget.explaining.checks import brief, check_list
 from anchors_widget.rules.arrays import Array, Ints
 from anchors_widget.rules.scene import ColumnType
 from anchors_widget.rules.source import to_pandas
 from anchors_widget.rules.values import is_missing, plain
 from anchors_widget.tabular.casting import fit_value
 
-MOST_COLUMNS = 5_000
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
 _COPIED_CELLS = 5_000_000
 
@@ -57,8 +53,7 @@ class Table(ABC):
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
         if not isinstance(dtype, pd.CategoricalDtype):
-            name = f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
-            return ColumnType(self.names[position], name)
+            return ColumnType(self.names[position], _dtype_name(dtype))
         categories = tuple(dtype.categories.tolist())
         return ColumnType(self.names[position], "category", categories, bool(dtype.ordered))
 
@@ -66,7 +61,7 @@ class Table(ABC):
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         frame = frame.copy(deep=frame.size <= _COPIED_CELLS)
-        self._labels = frame.columns
+        self.labels = frame.columns
         super().__init__(
             frame.columns.tolist(), [_one_chunk(column) for _, column in frame.items()]
         )
@@ -91,7 +86,7 @@ class PandasTable(Table):
                 pd.Series(taken, index, dtype=object, copy=False) if is_object else taken
             )
         frame = pd.DataFrame(columns, index=index, copy=False)
-        frame.columns = self._labels.copy()
+        frame.columns = self.labels.copy()
         return frame
 
 
@@ -130,27 +125,12 @@ class NarwhalsTable(Table):
         super().__init__(frame.columns, [to_pandas(column) for column in frame.iter_columns()])
 
     def prepare(self, values: Sequence[Any], dtypes: Sequence[Any]) -> Any:
-        own = []
-        for position, (value, dtype) in enumerate(zip(values, dtypes, strict=True)):
-            column = self._column(position)
-            kind = column.dtype
-            # The pandas view hides whether a missing float was null or NaN: follow the column.
-            as_nan = kind.is_float() and not column.null_count() and column.is_nan().any()
-            if is_missing(value):
-                value = float("nan") if as_nan else None
-            elif isinstance(kind, nw.Enum) and value not in kind.categories:
-                kind = nw.Enum([*kind.categories, value])
-            elif kind.is_integer() and dtype is not self.columns[position].dtype:
-                kind = nw.Int64() if isinstance(value, int) else nw.Float64()
-            elif isinstance(kind, nw.Date):
-                value = value.date()
-            if isinstance(value, pd.Timestamp | pd.Timedelta):
-                own.append(self._exact_time(column, value))
-            else:
-                own.append(
-                    nw.new_series(column.name, [value], kind, backend=self._backend).to_native()
-                )
-        return own
+        return [
+            self._single(self._column(position), value, dtype is not known.dtype).to_native()
+            for position, (value, dtype, known) in enumerate(
+                zip(values, dtypes, self.columns, strict=True)
+            )
+        ]
 
     def build(self, picks: Picks, own: Any = None) -> Any:
         columns = {}
@@ -164,7 +144,7 @@ class NarwhalsTable(Table):
                 if (rows == OWN).any():
                     both = nw.concat([taken.to_frame(), single.to_frame()]).get_column(taken.name)
                     taken = both[np.where(rows == OWN, len(rows), np.arange(len(rows)))]
-            columns[taken.name] = taken
+            columns[taken.name] = taken.to_native()
         return nw.from_dict(columns, backend=self._backend).to_native()
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
@@ -176,81 +156,38 @@ class NarwhalsTable(Table):
         column: nw.Series[Any] = nw.from_native(self._native[position], series_only=True)
         return column
 
-    def _exact_time(self, column: "nw.Series[Any]", value: pd.Timestamp | pd.Timedelta) -> Any:
-        """By way of a count of ticks, since Python's own times stop at microseconds."""
-        unit = getattr(column.dtype, "time_unit", "us")
-        ticks = int(value.as_unit(unit).asm8.view("i8"))  # type: ignore[arg-type]
-        single = nw.new_series(column.name, [ticks], nw.Int64(), backend=self._backend)
-        return single.cast(column.dtype).to_native()
+    def _single(self, column: "nw.Series[Any]", value: Any, is_wider: bool) -> "nw.Series[Any]":
+        """One value as a series of the column's dtype, or of a wider one that can hold it."""
+        kind = column.dtype
+
+        def series(content: Any, dtype: Any) -> "nw.Series[Any]":
+            return nw.new_series(column.name, [content], dtype, backend=self._backend)
+
+        if is_missing(value):
+            # The pandas view hides whether a missing float was null or NaN: follow the column.
+            if kind.is_float() and not column.null_count() and column.is_nan().any():
+                return series(float("nan"), kind)
+            return column.head(1).shift(1)
+        if isinstance(kind, nw.Categorical) and not is_wider:
+            return column.filter(column == value).head(1)  # with the column's own codes
+        if isinstance(kind, nw.Enum) and is_wider:
+            return series(value, nw.Enum([*kind.categories, value]))
+        if kind.is_integer() and is_wider:
+            return series(value, nw.Int64() if isinstance(value, int) else nw.Float64())
+        if isinstance(kind, nw.Date):
+            return series(value.date(), kind)
+        if isinstance(kind, nw.Datetime | nw.Duration):
+            # By way of a count of ticks, since Python's own times stop at microseconds.
+            ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
+            return series(ticks, nw.Int64()).cast(kind)
+        return series(value, kind)
 
 
-def as_table(data: Any, feature_names: Any = None, argument: str = "data") -> Table:
-    if sparse.issparse(data):
-        raise TypeError(
-            f"{argument} is a sparse matrix. Pass the table from before one-hot or text encoding, "
-            f"with a pipeline as the model, or else {argument}.toarray()."
-        )
-    if isinstance(data, list | tuple):
-        data = _array_of(data)
-    frame = (
-        None
-        if isinstance(data, pd.DataFrame | np.ndarray)
-        else nw.from_native(data, pass_through=True)
-    )
-    if not isinstance(data, pd.DataFrame | np.ndarray) and not isinstance(frame, nw.DataFrame):
-        hint = " Call its collect() first." if isinstance(frame, nw.LazyFrame) else ""
-        raise TypeError(
-            f"{argument} must be a pandas or polars DataFrame or a 2-D array; got "
-            f"{brief(data)}.{hint}"
-        )
-    shape = (data if frame is None else frame).shape
-    if len(shape) != 2 or not all(shape):
-        raise ValueError(
-            f"{argument} must be a table of rows and columns, not empty; got shape {shape}."
-        )
-    if shape[1] > MOST_COLUMNS:
-        raise ValueError(f"{argument} may have up to {MOST_COLUMNS:,} columns; got {shape[1]:,}.")
-    names = _names(
-        getattr(data if frame is None else frame, "columns", None),
-        feature_names,
-        shape[1],
-        argument,
-    )
-    if isinstance(data, np.ndarray):
-        return ArrayTable(data, names)
-    return PandasTable(data) if frame is None else NarwhalsTable(frame)
-
-
-def _names(own: Any, given: Any, width: int, argument: str) -> list[Hashable]:
-    names = [f"x{position}" for position in range(width)] if own is None else list(own)
-    if given is not None:
-        given = [plain(name) for name in check_list("feature_names", given, "names")]
-        if len(given) != width:
-            raise ValueError(
-                f"feature_names must name each of the {width} columns; got {len(given)} names."
-            )
-        if own is not None and given != names:
-            raise ValueError(
-                "feature_names is for arrays: a data frame's columns keep their own names, "
-                f"{brief(names)}; got {brief(given)}."
-            )
-        names = given
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(
-            f"The columns of {argument} must have distinct names; got duplicates of "
-            f"{brief(repeated)}."
-        )
-    return list(names)
-
-
-def _array_of(rows: Sequence[Any]) -> Array:
-    array = np.array(rows, dtype=object)
-    is_numeric = pd.api.types.infer_dtype(array.ravel(), skipna=False) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-    )
-    return np.array(rows) if is_numeric else array
+def _dtype_name(dtype: Any) -> str:
+    """A name from which pandas rebuilds the same dtype: several print as "string"."""
+    if isinstance(dtype, pd.ArrowDtype):
+        return str(dtype).replace("string[", "utf8[") if str(dtype)[:6] == "string" else str(dtype)
+    return f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
 
 
 def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -263,6 +200,8 @@ def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _with_value(taken: Any, where: Array, value: Any) -> Any:
+    if isinstance(taken, pd.arrays.SparseArray):  # which cannot be assigned to
+        return pd.array(_with_value(np.array(taken), where, value), dtype=taken.dtype)
     if isinstance(taken, np.ndarray) and taken.dtype == object:
         boxed = np.empty(1, dtype=object)  # or a list in a cell would be spread over the column
         boxed[0] = value

@@ -46,11 +46,11 @@ def parse_value(column: Column, text: str) -> Any:
 
 def spelled_like(value: Any, example: Any, spelling: Spelling | None) -> Any:
     """A number or date as a column that holds them as text would spell it."""
-    if isinstance(value, str) or is_missing(value) or spelling in (None, "objects"):
+    if isinstance(value, str) or is_missing(value) or spelling in (None, "objects", "durations"):
         return value
+    if spelling == "date_text":
+        return str(value).removesuffix(" 00:00:00")
     if spelling == "dates":
-        if not isinstance(example, dt.date):
-            return str(value).removesuffix(" 00:00:00")
         return value if isinstance(example, dt.datetime) else pd.Timestamp(value).date()
     return str(value).replace(".", "," if spelling == "decimal_comma" else ".")
 

@@ -1,0 +1,82 @@
+"""What must be true of any explanation of any table."""
+
+import pickle
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+import anchors_widget as aw
+from tests.support.models import Spy
+from tests.tabular.columns import cells, row_of
+
+
+def codes(anchor):
+    return {notice.code for notice in anchor.warnings}
+
+
+def model_of(data, names, position):
+    """True where each named column is on the same side of its median as one row is."""
+
+    def ranks(column):
+        if column.dtype.kind in "iufmM" and not isinstance(column.dtype, pd.SparseDtype):
+            return column
+        return column.astype(object).astype(str).where(column.notna().to_numpy(bool))
+
+    def side(rows, name):
+        column = ranks(cells(rows, name))
+        present = column.notna().to_numpy(bool)
+        sides = np.full(len(column), -1)
+        if present.any():
+            sides[present] = (column[present] > middles[name]).to_numpy(bool)
+        return sides
+
+    ordered = {name: ranks(cells(data, name)).dropna().sort_values() for name in names}
+    middles = {n: v.iloc[(len(v) - 1) // 2] if len(v) else None for n, v in ordered.items()}
+    own = {name: side(data, name)[position] for name in names}
+    return lambda rows: np.all([side(rows, name) == own[name] for name in names], axis=0)
+
+
+def explain_and_check(model, data, position=0, **options):
+    is_pandas = isinstance(data, pd.DataFrame)
+    before, spy, row = (
+        (data.copy() if is_pandas else data.clone()),
+        Spy(model),
+        row_of(data, position),
+    )
+    explainer = aw.TabularExplainer(spy, data, **options)
+    anchor = explainer.explain(row, progress=False)
+    rule = anchor.rule
+
+    assert data.equals(before)
+    for batch in spy.batches:
+        assert type(batch) is type(data)
+        assert list(batch.columns) == list(data.columns)
+        assert list(batch.dtypes) == list(data.dtypes)
+
+    assert rule.matches(row).tolist() == [True]
+    assert rule.matches(anchor.instance).tolist() == [True]
+    if anchor.settings.sampler == "perturbed":
+        # The last call ends with the samples behind the reported precision.
+        assert rule.matches(spy.batches[-1])[-anchor.evidence.precision.total :].all()
+    for examples in (anchor.holds, anchor.flips):
+        assert rule.matches(examples).all()
+        assert list(examples.columns) == list(data.columns)
+        if is_pandas:
+            assert list(examples.dtypes) == list(data.dtypes)
+
+    counts = [step.coverage_count.hits for step in anchor.steps]
+    assert counts == [rule[:length].matches(data).sum() for length in range(len(rule) + 1)]
+    assert all(wider >= narrower for wider, narrower in pairwise(counts))
+    assert anchor.coverage == counts[-1] / len(data)
+    if is_pandas and all(isinstance(name, str) for name in rule.features):
+        assert data.query(rule.to_query()).index.equals(data.index[rule.matches(data)])
+
+    assert str(anchor)
+    assert anchor.describe()
+    assert anchor._repr_html_()
+    for copy in (aw.Anchor.from_json(anchor.to_json()), pickle.loads(pickle.dumps(anchor))):
+        assert copy == anchor
+        assert (copy.rule.matches(data) == rule.matches(data)).all()
+    assert explainer.evaluate(row, rule, data=data, progress=False).coverage == anchor.coverage
+    return anchor
