@@ -1,5 +1,6 @@
 """The inputs that a result carries, in the forms that users work with."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -60,7 +61,8 @@ def _column(kind: ColumnType, values: list[Any]) -> "pd.Series[Any]":
     column = pd.Series(_objects(values), dtype=object)
     if kind.categories is not None:
         return column.astype(pd.CategoricalDtype(list(kind.categories), kind.ordered))
+    dtype = re.sub(r"^Sparse\[(\w+).*", r"\1", kind.dtype)  # pandas cannot read a fill value back
     try:
-        return pd.Series(values, dtype=kind.dtype) if kind.dtype != "object" else column
+        return pd.Series(values, dtype=dtype) if dtype != "object" else column
     except (TypeError, ValueError, ImportError, NotImplementedError):
         return column  # a dtype that this installation lacks, such as Arrow's without pyarrow

@@ -150,5 +150,8 @@ class Notebook:
         )
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
+    def restart(self):
+        self.page.evaluate(f"{_PANEL}.sessionContext.restartKernel()")
+
     def shut_down(self):
         self.page.evaluate(f"{_PANEL}.sessionContext.shutdown()")

@@ -1,0 +1,97 @@
+"""nbconvert and papermill, with real kernels, and their results in a browser with no network."""
+
+import re
+import subprocess
+import sys
+
+import nbconvert
+import nbformat
+import pytest
+from nbconvert.filters import markdown2html_mistune
+from playwright.sync_api import expect
+
+from tests.support.jupyter import isolated_environment, write_notebook
+
+NAME = r"<b>s_1</b> $x$ \(y\) 5% & [a](b) *c* `d`"
+SETUP = f"""
+import numpy as np
+import anchors_widget as aw
+
+X = aw.make_loans(800)[0].rename(columns={{"credit_score": {NAME!r}}})
+
+def model(rows):
+    return np.where(rows[{NAME!r}] + 100 * rows["debt_to_income"] < 670, "denied", "ok")
+
+widget = aw.explore(model, X, X[model(X) == "denied"].iloc[0])
+widget
+"""
+CELLS = ["threshold = 0.9", SETUP, "widget.threshold = threshold", "widget.anchor"]
+
+
+def run(folder, *command):
+    notebook = nbformat.read(write_notebook(folder / "in.ipynb", CELLS), 4)
+    notebook.cells[0].metadata.tags = ["parameters"]
+    nbformat.write(notebook, folder / "in.ipynb")
+    done = subprocess.run(
+        [sys.executable, "-m", *command],
+        cwd=folder,
+        env=isolated_environment(folder),
+        capture_output=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.fixture(scope="module")
+def executed(tmp_path_factory):
+    """`--execute` is the same step before every exporter, so the formats share one run."""
+    folder = tmp_path_factory.mktemp("nbconvert")
+    run(folder, "nbconvert", "--execute", "--to=notebook", "--output=out", "in.ipynb")
+    return nbformat.read(folder / "out.ipynb", 4)
+
+
+def export(exporter, notebook):
+    return exporter(exclude_input=True).from_notebook_node(notebook)[0]
+
+
+def expect_both_snapshots(page):
+    snapshots = page.locator(".aw-snapshot:visible")
+    expect(snapshots).to_have_count(2)  # the widget's, and the bare Anchor's
+    for snapshot in snapshots.all():
+        expect(snapshot).to_contain_text(f"IF {NAME}")
+        expect(snapshot).to_contain_text("threshold 90%")
+        expect(snapshot).to_contain_text("The prediction holds")
+
+
+def test_html_shows_and_prints_the_snapshot_offline(executed, page, tmp_path):
+    path = tmp_path / "out.html"
+    path.write_text(export(nbconvert.HTMLExporter, executed), "utf-8")
+    page.goto(path.as_uri())
+    expect_both_snapshots(page)
+    page.emulate_media(media="print")
+    expect_both_snapshots(page)
+    # A PDF has a bookmark or a tag only for what was really printed.
+    assert page.pdf(tagged=True).count(b"/S /Table") == 4
+
+
+def test_markdown_shows_the_snapshot(executed, page):
+    page.set_content(markdown2html_mistune(export(nbconvert.MarkdownExporter, executed)))
+    expect_both_snapshots(page)
+
+
+def test_latex_has_the_rule_and_its_tables(executed):
+    body = export(nbconvert.LatexExporter, executed).partition(r"\begin{document}")[2]
+    assert body.count(r"\textbf{IF \textless{}b\textgreater{}s\_1") == 2
+    assert body.count(r"threshold: 90\%") == 2
+    assert body.count(r"\begin{tabular}") == body.count(r"\end{tabular}") >= 4
+    assert not re.search(r"(?<!\\)\$|AnchorWidget", body)
+
+
+def test_papermill_saves_the_snapshot_at_its_parameter(tmp_path):
+    run(tmp_path, "papermill", "in.ipynb", "out.ipynb", "-p", "threshold", "0.8")
+    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    live, snapshot = next(cell for cell in cells if "aw.explore" in cell.source).outputs
+    assert "application/vnd.jupyter.widget-view+json" in live.data
+    assert set(snapshot.data) == {"text/html", "text/markdown", "text/latex", "text/plain"}
+    for form in snapshot.data.values():
+        assert re.search(r"threshold:\s80\\?%", form)

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anchors_widget as aw
+from anchors_widget.rules.evidence import Count
+from tests.support.models import loan_policy
+
+OWN = {
+    "credit_score": 590,
+    "debt_to_income": 0.4123456789,
+    "housing": "rent",
+    "income": 41_200.0,
+    "late_payments": 2,
+    "years_employed": np.nan,
+    "loan_amount": 9000.0,
+    "purpose": "car",
+    "education": "college",
+    "has_cosigner": False,
+    "applied_on": pd.Timestamp("2024-06-01"),
+}
+
+
+@pytest.fixture(scope="module")
+def explainer(loans):
+    return aw.TabularExplainer(loan_policy, loans)
+
+
+@pytest.fixture(scope="module")
+def anchor(explainer):
+    return explainer.explain(OWN)
+
+
+def first_reason(anchor, predicate, **options):
+    text = replace(anchor, rule=aw.Rule(predicate)).describe(**options)
+    return text.split("\n\n")[1].removeprefix(f"1. {predicate.feature}: ")
+
+
+@pytest.mark.parametrize(
+    ("predicate", "words"),
+    [
+        (aw.Range("credit_score", high=640), "at most 640 (in this case, 590)."),
+        (aw.Range("credit_score", 500, 640), "more than 500 and at most 640 (in this case, 590)."),
+        (aw.Range("late_payments", 2, 2, low_closed=True), "2."),
+        (aw.Range("debt_to_income", 0.3), "more than 0.3 (in this case, 0.4123)."),
+        (aw.Range("debt_to_income", 0.4123), "more than 0.4123 (in this case, 0.4123456789)."),
+        (
+            aw.Range("years_employed", high=3, or_missing=True),
+            "at most 3, or missing (in this case, missing).",
+        ),
+        (
+            aw.Range("applied_on", pd.Timestamp("2024-03-01")),
+            "after 2024-03-01 (in this case, 2024-06-01).",
+        ),
+        (aw.OneOf("housing", ["rent"]), "rent."),
+        (aw.OneOf("housing", ["rent", "≥ {0}"]), "rent or ≥ {0} (in this case, rent)."),
+        (aw.NoneOf("housing", ["own"]), "anything but own (in this case, rent)."),
+        (aw.OneOf("education", ["school", "college"], span="up_to"), "college or below (in"),
+        (aw.OneOf("education", ["college", "b", "c"], span="between"), "from college to c (in"),
+        (aw.OneOf("has_cosigner", [False]), "no."),
+        (aw.Missing("years_employed"), "missing."),
+        (aw.Missing("income", negated=True), "not missing (in this case, 41,200)."),
+    ],
+)
+def test_each_kind_of_condition_is_put_in_words(anchor, predicate, words):
+    assert first_reason(anchor, predicate).startswith(words)
+
+
+@pytest.mark.parametrize(
+    ("unit", "words"),
+    [
+        ("${}", "at most $50,000 (in this case, $41,200)."),
+        ("euros", "at most 50,000 euros (in this case, 41,200 euros)."),
+    ],
+)
+def test_a_unit_is_a_word_or_a_pattern(anchor, unit, words):
+    assert first_reason(anchor, aw.Range("income", high=50_000), units={"income": unit}) == words
+
+
+def test_reasons_come_in_the_rules_order_under_friendly_names(anchor):
+    names = {"credit_score": "Credit score", "debt_to_income": "Debt", "unused": "Unused"}
+    reasons = anchor.describe(names=names).split("\n\n")[1].splitlines()
+    expected = [f"{n}. {names[feature]}" for n, feature in enumerate(anchor.rule.features, 1)]
+    assert [reason.partition(":")[0] for reason in reasons] == expected
+    assert len(reasons) == 2
+
+
+def test_it_says_what_the_figures_do_and_do_not_mean(anchor):
+    text = anchor.describe()
+    assert f"{anchor.evidence.precision.total:,} made-up cases" in text
+    assert f"{anchor.evidence.coverage.hits:,} of 3,000 real cases" in text
+    assert "not the chance that it is correct" in text
+    assert "does not say that the result is right, fair or lawful, that these things cause" in text
+    assert not any(word in text.lower() for word in ("always", "because", "precision", "perturb"))
+
+
+def test_only_a_certified_rule_is_called_enough(explainer, anchor):
+    failed = explainer.explain(OWN, max_conditions=1).describe()
+    written = explainer.evaluate(OWN, "credit_score < 600").describe()
+    assert "No dependable explanation" in failed
+    assert "chosen by hand" in written
+    for claim in ("usually enough", "statistical test"):
+        assert claim in anchor.describe()
+        assert claim not in failed + written
+
+
+def test_a_common_result_needs_no_reasons(explainer):
+    text = explainer.explain({**OWN, "credit_score": 800}, threshold=0.6).describe()
+    assert "No detail of this case is needed" in text
+    assert "How common" not in text
+
+
+def test_thin_evidence_is_admitted(anchor):
+    evidence = replace(anchor.evidence, precision=Count(), coverage=Count(2, 3000))
+    text = replace(anchor, evidence=evidence).describe()
+    assert "not known" in text
+    assert "That is very few" in text
+
+
+@pytest.mark.parametrize("options", [{"names": ["a"]}, {"units": {"income": 1}}])
+def test_wrong_options_are_explained(anchor, options):
+    with pytest.raises(TypeError, match="must be a dict from features to strings"):
+        anchor.describe(**options)
