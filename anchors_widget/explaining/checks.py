@@ -39,9 +39,7 @@ def check_number(name: str, value: Any, low: float, high: float) -> float:
 
 def check_threshold(value: Any) -> float:
     # Rounded, so that a slider's 0.9500000000000001 asks the same question as 0.95.
-    near = (
-        round(float(value), 6) if isinstance(value, Real) and not isinstance(value, bool) else value
-    )
+    near = round(float(value), 6) if isinstance(value, float | np.floating) else value
     return check_number("threshold", near, LOWEST_THRESHOLD, HIGHEST_THRESHOLD)
 
 

@@ -24,6 +24,7 @@ from anchors_widget.rules.values import format_value, join_words, plain
 __all__ = ["Output", "OutputOptions", "Reading"]
 
 _LABELS_CHECKED = 1000
+_MOST_FRACTIONAL_LABELS = 100
 
 
 class Reading:
@@ -132,6 +133,8 @@ class Reading:
                     f"numbers, but this one returned the labels {brief(values[:3].tolist())}. "
                     "Pass the estimator itself, or its predict_proba."
                 )
+            if self._options.output == "label" and not are_whole(values):
+                _check_few_labels(values)
             return "label"
         if output == "auto":
             output = guess_output(values, bool(self._cutoffs), self._names.given)
@@ -219,4 +222,13 @@ class Reading:
             f"The model's output is read as {self.describe()}, but it returned {problem}. "
             "Say what it returns with output='label', 'probability' or 'score', or pick one column "
             "with target=."
+        )
+
+
+def _check_few_labels(values: Array) -> None:
+    """Half stars are labels, but a score must never be compared by equality."""
+    if (count := len(np.unique(values))) > _MOST_FRACTIONAL_LABELS:
+        raise ValueError(
+            f"output='label' needs classes, but the model returned {count:,} different "
+            "fractions. Pass output='probability' or output='score'."
         )

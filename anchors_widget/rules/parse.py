@@ -9,6 +9,7 @@ from typing import Any
 
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 
+NO_CONDITION = "(no condition)"
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 # Other spellings, those of a printed rule among them, as Python writes them. In order.
 _RESPELLINGS = [
@@ -22,6 +23,7 @@ _RESPELLINGS = [
         (r"\|+|\bOR\b", " or "),
         (r"(?<=[<>=])\s*-?[0-9]{1,3}(,[0-9]{3})+\b", lambda match: match[0].replace(",", "")),
         (r"\b(\w+)(\s*>=?\s*\S+ and )(?=<)", r"\1\2\1 "),
+        (r"\bis (not )?((?:\w+, )+)", lambda match: match[0].replace(",", " or")),
         (r"(^|\bAND\b)\s*(\w+)((?:(?!\bAND\b).)*)\(or is missing\)", r"\1 \2\3 or \2 is missing"),
         (r"\bAND\b", ") and ("),
     ]
@@ -35,7 +37,7 @@ _GRAMMAR = (
 
 
 def parse_predicates(text: str) -> list[ColumnPredicate]:
-    if not text.strip():
+    if text.strip() in ("", NO_CONDITION):
         return []
     parser = _Parser()
     try:
@@ -118,6 +120,8 @@ class _Parser:
             return Missing(feature, negated=kind is ast.IsNot)
         is_label = isinstance(right, ast.Name) and kind not in _MIRRORED
         value: Any = self.name(right) if is_label else _constant(right)
+        if kind in _MIRRORED and isinstance(value, list | tuple | set | dict):
+            raise ValueError(f"{ast.unparse(right)!r} is not one bound")
         if kind in (ast.Gt, ast.GtE):
             return Range(feature, low=value, low_closed=kind is ast.GtE)
         if kind in (ast.Lt, ast.LtE):

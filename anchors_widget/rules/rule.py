@@ -6,7 +6,7 @@ from typing import Any, overload
 import numpy as np
 
 from anchors_widget.rules.arrays import Bools
-from anchors_widget.rules.parse import parse_predicates
+from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.query import EVERY_ROW, write_query
 from anchors_widget.rules.source import count_rows
@@ -81,7 +81,7 @@ class Rule(Sequence[Predicate]):
         return hash(frozenset(self._predicates))
 
     def __str__(self) -> str:
-        return " AND ".join(map(str, self)) or "(no condition)"
+        return " AND ".join(map(str, self)) or NO_CONDITION
 
     def __repr__(self) -> str:
         return f"<Rule: {self}>"

@@ -9,6 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from anchors_widget.rules.arrays import Bools
+
 # How a column holds numbers or dates that its dtype does not declare.
 Spelling: TypeAlias = Literal[
     "objects", "decimal_point", "decimal_comma", "dates", "date_text", "durations"
@@ -57,14 +59,21 @@ class Source:
             column = respell(_column(rows, feature, self.position), self.spelling)
             dtype = self.compared_as or comparable_dtype(column.dtype)
             # A row that pandas upcast holds 0.6 of float32 as 0.60000002, which is over 0.6.
-            return column.astype(dtype) if dtype and _can_cast(column, dtype) else column  # type: ignore[call-overload, no-any-return]
+            return column.astype(dtype) if dtype and _can_cast(column, dtype) else column  # type: ignore[call-overload]
         labels: Any = None
         for dummy in self.dummies:
-            is_set = _column(rows, dummy.column, dummy.position).isin([1, True]).to_numpy(bool)
+            is_set = equals_flag(_column(rows, dummy.column, dummy.position), True)
             if labels is None:
                 labels = np.full(len(is_set), None, dtype=object)
             labels[is_set] = dummy.label
         return pd.Series(labels, dtype=object)
+
+
+def equals_flag(column: "pd.Series[Any]", flag: bool) -> Bools:
+    """Where a column holds a flag, as a boolean or as a number."""
+    if not isinstance(column.dtype, np.dtype):
+        column = column.astype(object)  # Arrow will not look for values of another type
+    return column.isin([int(flag), flag]).to_numpy(bool)
 
 
 def comparable_dtype(dtype: Any) -> str | None:
@@ -122,6 +131,8 @@ def to_pandas(series: Any) -> "pd.Series[Any]":
         codes = text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32)
         categories = pd.Index(labels, dtype=object)
         return pd.Series(pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), categories))
+    if isinstance(dtype, nw.Int128 | nw.UInt128):  # numpy has no such integers
+        return pd.Series(series.to_list(), dtype=object)
     if isinstance(dtype, nw.Boolean) and not series.null_count():
         return pd.Series(series.to_numpy(), dtype=bool)
     if dtype.is_integer() and series.null_count():
@@ -168,10 +179,9 @@ def _column(rows: Any, name: Hashable, position: int | None) -> "pd.Series[Any]"
                 f"only {rows.shape[-1]} columns."
             )
         return pd.Series(np.atleast_2d(np.asarray(rows))[:, position], copy=False)
-    frame = nw.from_native(rows, eager_only=True, pass_through=True)
-    if not isinstance(rows, pd.DataFrame | pd.Series | Mapping) and not isinstance(
-        frame, nw.DataFrame
-    ):
+    is_direct = isinstance(rows, pd.DataFrame | pd.Series | Mapping)
+    frame = None if is_direct else nw.from_native(rows, eager_only=True, pass_through=True)
+    if not is_direct and not isinstance(frame, nw.DataFrame):
         raise TypeError(
             f"rows must be a data frame, an array, a Series or a dict; got {type(rows).__name__}."
         )

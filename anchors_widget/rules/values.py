@@ -30,7 +30,7 @@ def plain(value: Any) -> Any:
         return pd.Timestamp(value)
     if isinstance(value, np.timedelta64):
         return pd.Timedelta(value)
-    if isinstance(value, np.float32 | np.float16):
+    if isinstance(value, np.float32 | np.float16 | np.longdouble):
         return float(str(value))  # 0.6, where .item() gives 0.6000000238418579
     return value.item() if isinstance(value, np.generic) else value
 

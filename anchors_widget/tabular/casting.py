@@ -38,7 +38,7 @@ def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
             if dtype.kind == "M" and isinstance(dtype, pd.ArrowDtype)
             else pd.array([value], dtype=dtype)[0]
         ), dtype
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, ArithmeticError):
         raise ValueError(
             f"The row's {name!r} must fit that column of the data, which holds {dtype}; "
             f"got {brief(value)}."
@@ -74,7 +74,8 @@ def _number(value: Any, dtype: Any) -> tuple[Any, Any]:
             raise ValueError
         return bool(value), dtype
     if storage.kind == "f":
-        return plain(storage.type(value)), dtype
+        with np.errstate(over="raise"):
+            return plain(storage.type(value)), dtype
     limits, is_numpy = np.iinfo(storage), isinstance(dtype, np.dtype)
     if abs(value) == float("inf") or value != int(value):
         return float(value), np.dtype(float) if is_numpy else pd.Float64Dtype()

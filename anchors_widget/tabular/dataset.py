@@ -10,7 +10,7 @@ import pandas as pd
 from anchors_widget.explaining.checks import brief
 from anchors_widget.rules.arrays import Ints
 from anchors_widget.rules.evidence import Notice
-from anchors_widget.rules.source import Dummy, Source, respell
+from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
 from anchors_widget.rules.values import is_missing, plain
 from anchors_widget.tabular.column import Column
 from anchors_widget.tabular.inference import infer_column
@@ -68,11 +68,9 @@ class Dataset:
     def _one_hot(self, name: Hashable, members: list[int]) -> Column | None:
         """One feature in place of a group whose columns are flags, at most one set in any row."""
         columns = [self.table.columns[position] for position in members]
-        if len(members) < 2 or not all(
-            column.isin([0, 1, False, True]).all() for column in columns
-        ):
-            return None
-        if np.sum([column.to_numpy(dtype=np.int16) for column in columns], axis=0).max() > 1:
+        flags = np.array([equals_flag(column, True) for column in columns])
+        unset = np.array([equals_flag(column, False) for column in columns])
+        if len(members) < 2 or not (flags | unset).all() or flags.sum(axis=0).max() > 1:
             return None
         if name in self.table.names and self.table.names.index(name) not in members:
             raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from anchors_widget.rules.arrays import Array, Bools
 from anchors_widget.rules.scene import Distribution
+from anchors_widget.rules.values import plain
 from anchors_widget.tabular.scales import LevelScale, Scale
 
 _BARS = 24
@@ -68,9 +69,9 @@ def _ends(scale: Scale, distinct: Array, counts: Array) -> tuple[Any, Any] | Non
     low, high = distinct[np.searchsorted(ranks, np.array([0.004, 0.996]) * ranks[-1])]
     if len(distinct) <= _BARS or low == high:
         low, high = distinct[0], distinct[-1]
-    if distinct.dtype.kind != "f":
-        low, high = int(low), int(high)
+    low, high = plain(low), plain(high)  # Python's numbers, which do not overflow
     if isinstance(scale, LevelScale):
         return low, high
     slack = high / 25 - low / 25 if distinct.dtype.kind == "f" else (high - low) // 25
-    return scale.roundest(low - slack, low)[0], scale.roundest(high, high + slack)[0]
+    furthest = max(high, min(high + slack, scale.most))
+    return scale.roundest(low - slack, low)[0], scale.roundest(high, furthest)[0]

@@ -9,8 +9,8 @@ import pandas as pd
 from anchors_widget.explaining.caller import Caller
 from anchors_widget.explaining.checks import brief
 from anchors_widget.rules.arrays import Array
-from anchors_widget.tabular.summary import ScoredRows
 from anchors_widget.tabular.dataset import Dataset
+from anchors_widget.tabular.summary import ScoredRows
 
 _ROWS = 1000
 

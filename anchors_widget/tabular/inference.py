@@ -17,6 +17,7 @@ from anchors_widget.tabular.ordered import OrderedColumn
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
+_LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
 _ZERO_PADDED = re.compile(r"\s*0\d")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
@@ -50,6 +51,8 @@ def infer_column(
     spelling, notice = _spelling(name, values.dtype, distinct, forced)
     if not (spelling or forced or values.dtype.kind in "iufmM"):
         if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
+            if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
+                return None, _unread_dates(name)
             return None, _kept_out(name, "looks like an ID or free text")
         column = LabelColumn(name, values, source, reference)
         return column, _similar_labels(name, column.levels)
@@ -137,6 +140,14 @@ def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
         "column_kept_out",
         f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
         f"{allow}exclude= to silence this.",
+    )
+
+
+def _unread_dates(name: Hashable) -> Notice:
+    return Notice(
+        "column_kept_out",
+        f"{name} holds dates whose order or time zone would be a guess, so it is passed to the "
+        "model but kept out of rules: convert it with pd.to_datetime to allow it.",
     )
 
 

@@ -45,6 +45,9 @@ def _frame_or_array(data: Any, argument: str) -> Any:
         raise TypeError(f"{argument} is a masked array. Pass {argument}.filled(np.nan) instead.")
     if isinstance(data, np.ndarray) and data.dtype.names:
         raise TypeError(f"{argument} is a record array. Pass pd.DataFrame({argument}) instead.")
+    is_records = isinstance(data, list | tuple) and data and isinstance(data[0], dict)
+    if is_records or isinstance(data, dict):
+        raise TypeError(f"{argument} is made of dicts. Pass pd.DataFrame({argument}) instead.")
     if isinstance(data, list | tuple):
         return _array_of(data)
     if isinstance(data, pd.DataFrame | np.ndarray):

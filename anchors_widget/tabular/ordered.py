@@ -229,9 +229,15 @@ class _PlacedValue(Placed):
         high = self._cuts[run[-1]] if run[-1] + 1 < count else None
         scale = column.scale
         if isinstance(scale, LevelScale):
-            levels = scale.levels + [self.value] * (self._key == len(scale.levels))
+            levels = scale.levels
             start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
-            return column.run_of_levels(levels, start, end, or_missing)
+            if high or self._key != len(levels):
+                return column.run_of_levels(levels, start, end, or_missing)
+            # A level that the data lacks has no place in the order, so a range would mislead.
+            known = [levels[code] for code in column.distinct.tolist() if code >= start]
+            return OneOf(
+                column.name, (*known, self.value), or_missing=or_missing, source=column.source
+            )
         if self._is_only_value_between(low, high):
             value = scale.value(self._key)
             return Range(

@@ -43,7 +43,9 @@ class Realism:
         shares = counts.reshape(-1, BINS, BINS) / bins.shape[1]
         own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
         unrelated = own * others
-        unseen = (shares == 0) & (unrelated * bins.shape[1] >= _SURPRISING)
+        # Among many features some combinations are empty by chance, so the bar rises with them.
+        surprising = _SURPRISING + max(np.log(len(bins) / 10), 0)
+        unseen = (shares == 0) & (unrelated * bins.shape[1] >= surprising)
 
         # Rank correlation where both features are ordered; otherwise Cramér's V, less its bias.
         ranks = [np.cumsum(m, axis=a) - m / 2 - 0.5 for m, a in ((own, 1), (others, 2))]

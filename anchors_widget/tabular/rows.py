@@ -102,7 +102,9 @@ class _FrameRows(Sequence[Any]):
         position = range(len(self))[position]
         if not isinstance(self._rows, pd.DataFrame):
             frame = _frame(self._rows)
-            return dict(zip(frame.columns, frame.row(position), strict=True))
+            # Arrow hands out scalars of its own.
+            plain_cells = [c.as_py() if hasattr(c, "as_py") else c for c in frame.row(position)]
+            return dict(zip(frame.columns, plain_cells, strict=True))
         # Cell by cell, since iloc would turn large integers beside floats into floats.
         values = np.empty(self._rows.shape[1], dtype=object)
         for column, (_, cells) in enumerate(self._rows.items()):

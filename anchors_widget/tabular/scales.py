@@ -12,11 +12,14 @@ from anchors_widget.rules.rounding import roundest
 from anchors_widget.rules.scene import Kind
 from anchors_widget.rules.values import plain
 
+_LAST_DAY = 253_402_214_400  # 9999-12-31 in seconds, which databases use for "never"
+
 
 class Scale:
     """Whole numbers. Other scales differ in how they map to keys, and in what is round."""
 
     kind: Kind = "integer"
+    most: float = math.inf  # the greatest key that has a value
 
     def key(self, value: Any) -> Any:
         if not isinstance(value, int | float | Decimal):
@@ -41,6 +44,7 @@ class FloatScale(Scale):
 
     def __init__(self, dtype: "np.dtype[Any]") -> None:
         self._type = dtype.type
+        self.most = float(np.finfo(dtype).max)
 
     def key(self, value: Any) -> Any:
         # In the column's own precision, which is how pandas compares it with a number.
@@ -52,7 +56,10 @@ class FloatScale(Scale):
             return np.nextafter(self._type(key), self._type(-np.inf))
 
     def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
-        value, step = roundest(float(plain(low)), float(plain(high)))
+        # Both ends in the column's precision, or they could cross when one of them is rounded.
+        most = self.most
+        low, high = (plain(self._type(min(max(float(end), -most), most))) for end in (low, high))
+        value, step = roundest(low, high)
         return self._type(value), step
 
 
@@ -88,6 +95,7 @@ class DateScale(Scale):
     def __init__(self, unit: Any, zone: Any) -> None:
         self._unit, self._zone = unit, zone
         self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
+        self.most = min(_LAST_DAY * self._second, np.iinfo(np.int64).max - 86_400 * self._second)
 
     def key(self, value: Any) -> Any:
         if isinstance(value, int | float):

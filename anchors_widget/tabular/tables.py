@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -133,19 +133,26 @@ class NarwhalsTable(Table):
         ]
 
     def build(self, picks: Picks, own: Any = None) -> Any:
-        columns = {}
-        for position, rows in enumerate(picks):
-            taken = self._column(position)[np.maximum(rows, 0)]
-            if own is not None:
-                single = nw.from_native(own[position], series_only=True)
-                if single.dtype != taken.dtype:
-                    is_enum = isinstance(taken.dtype, nw.Enum)
-                    taken = (taken.cast(nw.String) if is_enum else taken).cast(single.dtype)
-                if (rows == OWN).any():
-                    both = nw.concat([taken.to_frame(), single.to_frame()]).get_column(taken.name)
-                    taken = both[np.where(rows == OWN, len(rows), np.arange(len(rows)))]
-            columns[taken.name] = taken.to_native()
+        columns, has_own = {}, (picks == OWN).any(axis=1)
+        for position, (name, rows) in enumerate(zip(self.names, picks, strict=True)):
+            native, single = self._native[position], own[position] if own else None
+            is_plain = self._backend.is_polars() and not has_own[position]
+            if is_plain and (single is None or single.dtype == native.dtype):
+                columns[str(name)] = native.gather(rows)  # the usual case, at half the cost
+            else:
+                columns[str(name)] = self._take(position, rows, single).to_native()
         return nw.from_dict(columns, backend=self._backend).to_native()
+
+    def _take(self, position: int, rows: Ints, own: Any) -> "nw.Series[Any]":
+        taken = self._column(position)[np.maximum(rows, 0)]
+        if own is None:
+            return taken
+        single = nw.from_native(own, series_only=True).alias(taken.name)
+        if single.dtype != taken.dtype:
+            is_enum = isinstance(taken.dtype, nw.Enum)
+            taken = (taken.cast(nw.String) if is_enum else taken).cast(single.dtype)
+        both = nw.concat([taken.to_frame(), single.to_frame()]).get_column(taken.name)
+        return both[np.where(rows == OWN, len(rows), np.arange(len(rows)))]
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
         if isinstance(self._column(position).dtype, nw.String):
@@ -154,7 +161,7 @@ class NarwhalsTable(Table):
 
     def _column(self, position: int) -> "nw.Series[Any]":
         column: nw.Series[Any] = nw.from_native(self._native[position], series_only=True)
-        return column
+        return column.alias(str(self.names[position]))  # an Arrow array has no name of its own
 
     def _single(self, column: "nw.Series[Any]", value: Any, is_wider: bool) -> "nw.Series[Any]":
         """One value as a series of the column's dtype, or of a wider one that can hold it."""
@@ -180,6 +187,10 @@ class NarwhalsTable(Table):
             # By way of a count of ticks, since Python's own times stop at microseconds.
             ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
             return series(ticks, nw.Int64()).cast(kind)
+        if self._backend.is_polars():  # in its own terms, as narwhals cannot name every dtype
+            native = column.to_native()
+            exact = type(native)(column.name, [value], native.dtype)
+            return cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
         return series(value, kind)
 
 
@@ -200,6 +211,9 @@ def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _with_value(taken: Any, where: Array, value: Any) -> Any:
+    if isinstance(taken, pd.arrays.ArrowExtensionArray):  # assignment fails for nested types
+        both = taken._concat_same_type([taken, pd.array([value], dtype=taken.dtype)])  # type: ignore[attr-defined]
+        return both.take(np.where(where, len(taken), np.arange(len(taken))))
     if isinstance(taken, pd.arrays.SparseArray):  # which cannot be assigned to
         return pd.array(_with_value(np.array(taken), where, value), dtype=taken.dtype)
     if isinstance(taken, np.ndarray) and taken.dtype == object:

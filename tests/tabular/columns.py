@@ -64,6 +64,10 @@ PANDAS_ONLY = {
     "float16": _pick([0.1, 0.5, 3.0, 60_000.0], "float16"),
     "uint64": _pick([0, 5, 2**63 + 1, 2**64 - 1], "uint64"),
     "seconds": lambda rng, size: _days(rng, size).dt.as_unit("s"),
+    "never": lambda rng, size: pd.Series(
+        rng.choice(np.array(["9999-12-31", "1900", "2020"], "M8[s]"), size)
+    ),
+    "widest": lambda rng, size: pd.Series(rng.uniform(-1, 1, size) * 1.7e308),
     "coded_category": _pick([30, -1, 7], "category"),
     "ordered_codes": _pick([30, -1, 7], pd.CategoricalDtype([30, -1, 7], ordered=True)),
     "intervals": lambda rng, size: pd.Series(pd.cut(rng.random(size), [0, 0.2, 0.7, 1])),
@@ -95,9 +99,12 @@ def make_column(kind, rng, size, gaps=False):
 
 def _to_nullable(frame):
     # Floats stay floats: convert_dtypes would try whole ones as integers.
-    return frame.convert_dtypes(convert_integer=False).astype(
-        {name: frame[name].convert_dtypes().dtype for name in frame.select_dtypes("integer")}
-    )
+    def nullable(column):
+        if column.dtype.kind == "f":
+            return column.astype(str(column.dtype).capitalize())
+        return column.convert_dtypes()
+
+    return pd.DataFrame({name: nullable(column) for name, column in frame.items()})
 
 
 def _to_arrow(frame):

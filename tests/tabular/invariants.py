@@ -31,10 +31,17 @@ def model_of(data, names, position):
             sides[present] = (column[present] > middles[name]).to_numpy(bool)
         return sides
 
-    ordered = {name: ranks(cells(data, name)).dropna().sort_values() for name in names}
+    ordered = {
+        name: ranks(cells(data, name)).dropna().drop_duplicates().sort_values() for name in names
+    }
     middles = {n: v.iloc[(len(v) - 1) // 2] if len(v) else None for n, v in ordered.items()}
     own = {name: side(data, name)[position] for name in names}
     return lambda rows: np.all([side(rows, name) == own[name] for name in names], axis=0)
+
+
+def _dense(dtypes):
+    """A result holds its few examples dense."""
+    return [dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype for dtype in dtypes]
 
 
 def explain_and_check(model, data, position=0, **options):
@@ -63,7 +70,7 @@ def explain_and_check(model, data, position=0, **options):
         assert rule.matches(examples).all()
         assert list(examples.columns) == list(data.columns)
         if is_pandas:
-            assert list(examples.dtypes) == list(data.dtypes)
+            assert _dense(examples.dtypes) == _dense(data.dtypes)
 
     counts = [step.coverage_count.hits for step in anchor.steps]
     assert counts == [rule[:length].matches(data).sum() for length in range(len(rule) + 1)]
