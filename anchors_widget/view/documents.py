@@ -203,7 +203,7 @@ def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
             blocks.append(rf"\noindent {lead}{escape_latex(block.text)}")
             continue
         # Fixed shares of the line, so that long cells wrap and the table stays on the page.
-        widths = [min(max(map(len, column)), 60) + 4 for column in zip(*block, strict=True)]
+        widths = [min(max(map(len, column)), 36) + 6 for column in zip(*block, strict=True)]
         columns = "".join(
             rf"p{{\dimexpr{0.99 * width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
             for width in widths

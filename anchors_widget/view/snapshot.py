@@ -5,8 +5,9 @@ colour, so it reads on any theme. With every style stripped it is still paragrap
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 
-from anchors_widget.view.description import Gauge, Piece, Sample, SampleSet, View
+from anchors_widget.view.description import Gauge, Piece, Sample, SampleSet, TableSubject, View
 from anchors_widget.view.documents import SAMPLES_SHOWN, facts_line, free_values, ladder
 from anchors_widget.view.markup import Html, tag
 
@@ -28,7 +29,8 @@ _TONES = {
     "bad": ("✕", _ORANGE),
 }
 _HOLDS, _FLIPS = ("●", _BLUE), ("◆", _ORANGE)
-_COLUMNS_SHOWN = 7
+_CHARACTERS_ACROSS = 72  # of samples' columns, so that they fit on paper
+_SHORT_CELL = 12
 
 CARD = (
     f"border:1px solid {_LINE};border-radius:10px;padding:14px 18px;max-width:1080px;"
@@ -36,9 +38,10 @@ CARD = (
     "print-color-adjust:exact"
 )
 # JupyterLab prints an error in place of a widget whose kernel is gone; the snapshot says it all.
+# A widget is the one kind of output that it marks with no MIME type.
 _HIDE_DEAD_WIDGET = (
     ".jp-OutputArea-child:has(+.jp-OutputArea-child .aw-snapshot-{widget})"
-    ":has(>.jupyter-widgets):not(:has(.aw)){{display:none!important}}"
+    ":not(:has(>[data-mime-type],.aw:not([hidden]))){{display:none!important}}"
 )
 
 
@@ -109,7 +112,7 @@ def _cell(content: "str | list[str]", style: str = "", name: str = "td", colspan
 
 def _marked(mark: tuple[str, str], text: str) -> Html:
     symbol, colour = mark
-    return tag("b", tag("span", symbol, style=f"color:{colour}"), " ", text)
+    return tag("b", tag("span", symbol, style=f"color:{colour}"), "\xa0", text)
 
 
 def _bar(share: float | None, height: int, style: str = "") -> Html:
@@ -199,16 +202,21 @@ def _samples(view: View, chosen: SampleSet) -> Html:
     subject, rows = view["subject"], []
     header: list[str] = [view["noun"]]
     if subject["kind"] == "table":
-        headings = subject["headings"][:_COLUMNS_SHOWN]
+        headings = subject["headings"][: _columns_that_fit(subject)]
         header = [tag("b", h["name"]) if h["in_rule"] else h["name"] for h in headings]
-        own = [_cell(tag("b", piece["text"])) for piece in subject["pieces"][:_COLUMNS_SHOWN]]
+        own = [_value(piece["text"], bold=True) for piece in subject["pieces"][: len(header)]]
         lead = [_marked(_HOLDS, view["outcome"]), " ", tag("span", "(this\xa0row)", style=_QUIET)]
         rows.append(_row([_cell(lead), *own], "rgba(128,128,128,0.1)"))
     for mark, group in ((_FLIPS, chosen["flips"]), (_HOLDS, chosen["holds"])):
         title = [_marked(mark, group["title"]), " ", tag("span", group["note"], style=_QUIET)]
         rows.append(_row([_cell(title, "padding-top:12px", colspan=str(len(header) + 1))]))
         rows += [
-            _row([_cell(sample["prediction"]), *_sample_cells(sample, subject["kind"])])
+            _row(
+                [
+                    _cell(sample["prediction"]),
+                    *_sample_cells(sample, subject["kind"])[: len(header)],
+                ]
+            )
             for sample in group["samples"][:SAMPLES_SHOWN]
         ]
     heading = paragraph(tag("b", f"{chosen['name'].title()} {view['noun']}s that meet the rule"))
@@ -226,8 +234,21 @@ def _sample_cells(sample: Sample, kind: str) -> list[Html]:
     if kind == "text":
         return [_cell([_piece(piece) for piece in sample["pieces"]])]
     return [
-        _cell(tag("b", piece["text"]), f"background-color:{_WARM}")
-        if "mark" in piece
-        else _cell(piece["text"])
-        for piece in sample["pieces"][:_COLUMNS_SHOWN]
+        _value(piece["text"], True, _WARM) if "mark" in piece else _value(piece["text"])
+        for piece in sample["pieces"]
     ]
+
+
+def _value(text: str, bold: bool = False, background: str = "") -> Html:
+    styles = ["white-space:nowrap"] * (len(text) <= _SHORT_CELL)  # or a date breaks at its dashes
+    styles += [f"background-color:{background}"] * bool(background)
+    return _cell(tag("b", text) if bold else text, ";".join(styles))
+
+
+def _columns_that_fit(subject: TableSubject) -> int:
+    """However narrow that leaves them, this includes a free column: samples differ most there."""
+    columns = list(zip(subject["headings"], subject["pieces"], strict=True))
+    widths = (max(len(heading["name"]), len(own["text"])) + 3 for heading, own in columns)
+    fitting = sum(total <= _CHARACTERS_ACROSS for total in accumulate(widths))
+    free = (index for index, (heading, _) in enumerate(columns) if not heading["in_rule"])
+    return max(fitting, next(free, 0) + 1)

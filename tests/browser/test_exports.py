@@ -1,5 +1,6 @@
 """nbconvert and papermill, with real kernels, and their results in a browser with no network."""
 
+import copy
 import re
 import subprocess
 import sys
@@ -85,6 +86,27 @@ def test_latex_has_the_rule_and_its_tables(executed):
     assert body.count(r"threshold: 90\%") == 2
     assert body.count(r"\begin{tabular}") == body.count(r"\end{tabular}") >= 4
     assert not re.search(r"(?<!\\)\$|AnchorWidget", body)
+
+
+@pytest.mark.parametrize("kernel", ["python3", "absent"])
+def test_an_executed_notebook_opens_in_lab_as_its_snapshot(executed, server, page, kernel):
+    """Its widget state was saved, so Lab can draw a view that no kernel stands behind."""
+    notebook, name = copy.deepcopy(executed), f"executed-{kernel}.ipynb"
+    notebook.metadata.kernelspec.name = notebook.metadata.language_info.name = kernel
+    nbformat.write(notebook, server.root / name)
+    server.trust(name)
+    page.set_viewport_size({"width": 1280, "height": 2400})
+    page.goto(server.address(f"lab/workspaces/{kernel}/tree/{name}"))
+    if kernel == "absent":
+        page.get_by_role("dialog").get_by_role("button", name="No Kernel").click()
+    else:
+        expect(page.locator(".aw")).to_be_attached()
+    expect_both_snapshots(page)
+    expect(page.locator(".jp-OutputArea-child")).to_have_count(3)
+    expect(page.locator(".jp-OutputArea-child:visible")).to_have_count(2)
+    expect(page.locator("mjx-container")).to_have_count(0)
+    page.close()
+    server.shut_down_kernels()
 
 
 def test_papermill_saves_the_snapshot_at_its_parameter(tmp_path):

@@ -27,7 +27,10 @@ def read(document):
 def test_json_is_strict_and_whole(anchor):
     text = anchor.to_json()
     document = json.loads(text, parse_constant=pytest.fail)
-    assert (document["format"], document["format_version"]) == ("anchors_widget.anchor", 1)
+    assert (document["format"], document["format_version"]) == (
+        "anchors_widget.anchor",
+        storage.FORMAT_VERSION,
+    )
     assert text.isascii()
     for form in (text, text.encode(), text.encode("utf-8-sig")):
         assert aw.Anchor.from_json(form).to_json() == text

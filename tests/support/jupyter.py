@@ -48,6 +48,11 @@ class Server:
     def open(self, page, cells, interface="lab"):
         return Notebook(self, page, self.write(cells), interface)
 
+    def trust(self, name):
+        command = [sys.executable, "-m", "jupyter", "trust", str(self.root / name)]
+        environment = isolated_environment(self.root.parent)
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+
     def shut_down_kernels(self):
         for kernel in json.loads(self._ask("GET", "api/kernels")):
             self._ask("DELETE", f"api/kernels/{kernel['id']}")

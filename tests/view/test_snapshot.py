@@ -41,7 +41,7 @@ def test_it_needs_nothing_that_an_untrusted_notebook_strips(anchor):
 def test_a_widgets_style_reaches_only_the_widget_before_its_own_snapshot(anchor):
     style = re.search("<style>(.*)</style>", card(snapshot(describe(anchor)), widget="ab"))[1]
     assert ".aw-snapshot-ab)" in style
-    assert ".jupyter-widgets" in style
+    assert ":not(:has(>[data-mime-type]" in style
 
 
 def test_without_examples_only_the_ladder_is_left(anchor):
@@ -51,7 +51,7 @@ def test_without_examples_only_the_ladder_is_left(anchor):
 
 def test_a_rule_that_failed_is_not_dressed_as_an_explanation(loans, denied_row):
     failed = aw.TabularExplainer(loan_policy, loans).explain(denied_row, max_conditions=1)
-    assert "✕ Threshold not reached." in stripped(failed._repr_html_())
+    assert "✕\xa0Threshold not reached." in stripped(failed._repr_html_())
     assert "dashed" in failed._repr_html_()
 
 
