@@ -95,11 +95,13 @@ def _spelling(
     ):
         return None, None
     texts = [str(value) for value in distinct]
-    if sum(re.match(TEXT_DATE, text) is None for text in texts) <= min(3, len(texts) // 4):
+    undated = [text for text in texts if not re.match(TEXT_DATE, text)]
+    if len(undated) <= min(3, len(texts) // 4):
+        gaps = ", and its other text as missing" if undated else ""
         return "date_text", Notice(
             "dates_as_text",
-            f"{name} holds dates as text, so rules treat it as dates: list it in categorical= to "
-            "treat it as labels.",
+            f"{name} holds dates as text, so rules treat it as dates{gaps}: list it in "
+            "categorical= to treat it as labels.",
         )
     if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
         return None, None  # codes, such as postal ones

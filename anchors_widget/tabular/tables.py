@@ -187,11 +187,15 @@ class NarwhalsTable(Table):
             # By way of a count of ticks, since Python's own times stop at microseconds.
             ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
             return series(ticks, nw.Int64()).cast(kind)
-        if self._backend.is_polars():  # in its own terms, as narwhals cannot name every dtype
-            native = column.to_native()
+        # In the library's own terms where possible, as narwhals cannot name every dtype.
+        native = column.to_native()
+        if self._backend.is_polars():
             exact = type(native)(column.name, [value], native.dtype)
-            return cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
-        return series(value, kind)
+        elif self._backend.is_pyarrow():
+            exact = series(value, None).to_native().cast(native.type)
+        else:
+            return series(value, kind)
+        return cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -212,7 +216,7 @@ def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 def _with_value(taken: Any, where: Array, value: Any) -> Any:
     if isinstance(taken, pd.arrays.ArrowExtensionArray):  # assignment fails for nested types
-        both = taken._concat_same_type([taken, pd.array([value], dtype=taken.dtype)])  # type: ignore[attr-defined]
+        both = pd.concat([pd.Series(taken), pd.Series([value], dtype=taken.dtype)]).array
         return both.take(np.where(where, len(taken), np.arange(len(taken))))
     if isinstance(taken, pd.arrays.SparseArray):  # which cannot be assigned to
         return pd.array(_with_value(np.array(taken), where, value), dtype=taken.dtype)

@@ -49,7 +49,9 @@ def spelled_like(value: Any, example: Any, spelling: Spelling | None) -> Any:
     if isinstance(value, str) or is_missing(value) or spelling in (None, "objects", "durations"):
         return value
     if spelling == "date_text":
-        return str(value).removesuffix(" 00:00:00")
+        return (
+            str(value).removesuffix(" 00:00:00").replace("-", "/" if "/" in str(example) else "-")
+        )
     if spelling == "dates":
         return value if isinstance(example, dt.datetime) else pd.Timestamp(value).date()
     return str(value).replace(".", "," if spelling == "decimal_comma" else ".")

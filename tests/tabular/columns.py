@@ -57,7 +57,7 @@ COMMON = {
     ),
     "duration": lambda rng, size: pd.Series(pd.to_timedelta(rng.integers(-99, 10**6, size), "s")),
     "number_text": _text(lambda n: "?" if n == 0 else f" {n * 250:,}"),
-    "comma_text": _text(lambda n: f"{n},5"),
+    "comma_text": _text(lambda n: f"{n + 1} 000,5"),
     "date_text": _text(lambda n: "?" if n == 0 else str(dt.date(2024, 1, 1) + dt.timedelta(n))),
 }
 PANDAS_ONLY = {
@@ -68,6 +68,7 @@ PANDAS_ONLY = {
         rng.choice(np.array(["9999-12-31", "1900", "2020"], "M8[s]"), size)
     ),
     "widest": lambda rng, size: pd.Series(rng.uniform(-1, 1, size) * 1.7e308),
+    "slashed_dates": _text(lambda n: f"{1990 + n}/06/03"),
     "coded_category": _pick([30, -1, 7], "category"),
     "ordered_codes": _pick([30, -1, 7], pd.CategoricalDtype([30, -1, 7], ordered=True)),
     "intervals": lambda rng, size: pd.Series(pd.cut(rng.random(size), [0, 0.2, 0.7, 1])),
