@@ -142,7 +142,7 @@ def _gauge(gauge: Gauge, aside: str, tick: str) -> Html:
         tick,
         paragraph(gauge["caption"], quiet=True),
         # Side by side where there is room, in the few properties that an untrusted notebook keeps.
-        style="display:inline-block;vertical-align:top;width:47%;min-width:260px;margin-right:3%",
+        style="display:inline-block;vertical-align:top;width:47%;min-width:220px;margin-right:3%",
     )
 
 
