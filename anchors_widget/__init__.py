@@ -5,31 +5,45 @@ from typing import TYPE_CHECKING, Any
 
 from anchors_widget._version import __version__
 from anchors_widget.datasets import make_loans
+from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.explainer import TabularExplainer
+from anchors_widget.text.explainer import TextExplainer
 
 if TYPE_CHECKING:
     from anchors_widget.widget.anchor_widget import AnchorWidget
     from anchors_widget.widget.explore import explore
+    from anchors_widget.widget.summary_widget import SummaryWidget
 
 __all__ = [
     "Anchor",
     "AnchorWidget",
+    "Anchors",
+    "ImageExplainer",
     "Missing",
     "NoneOf",
     "OneOf",
     "Range",
     "Rule",
+    "Summary",
+    "SummaryWidget",
     "TabularExplainer",
+    "TextExplainer",
     "__version__",
     "explore",
     "make_loans",
 ]
 
 # Loaded on first use, so that the engine runs with no widget code and no IPython.
-_WIDGET_MODULES = {"AnchorWidget": "anchor_widget", "explore": "explore"}
+_WIDGET_MODULES = {
+    "AnchorWidget": "anchor_widget",
+    "SummaryWidget": "summary_widget",
+    "explore": "explore",
+}
 
 
 def __getattr__(name: str) -> Any:

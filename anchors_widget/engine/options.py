@@ -4,10 +4,10 @@ import numpy as np
 
 from anchors_widget.engine.space import Axis
 from anchors_widget.rules.arrays import Bools, Floats
-from anchors_widget.rules.predicates import SHORT_LIST
 
 # Shares of the data that a condition might leave out.
 _LEFT_OUT = np.array([0.0, 0.015, 0.045, 0.09, 0.15, 0.23, 0.33, 0.45, 0.58, 0.71, 0.83, 0.93, 1.0])
+SHORT_LIST = 4  # labels
 _BETWEEN = np.array([0.2, 0.5, 0.8])
 _WORST_LOSS = 3.0  # in log odds: a cell cannot do worse than flip every time
 _NOT_WORTH_A_WORD = 0.004  # as a share of the data

@@ -54,7 +54,9 @@ class Plan:
         return self._size(160, 1 / 30)
 
     def survey(self, features: int) -> int:
-        return self._size(min(300 + 8 * features, 2000), 1 / 7)
+        return self._size(
+            300 + min(8 * features / math.sqrt(self.effort), 1700 / self.effort), 1 / 7
+        )
 
     def _for_flips(self, flips: int) -> float:
         return flips / min(self.allowed, 0.07)

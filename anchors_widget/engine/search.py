@@ -1,6 +1,7 @@
 """The search under the perturbed sampler: propose, race, certify, and go round again."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Search:
                 aim *= 0.9
             else:
                 batches = self._race_beam(offer, desperate=round_ >= _ROUNDS // 2)
-            if self._budget.stopped_by or race.is_ruled_out(self._tightest()):
+            if self._budget.stopped_by or race.is_ruled_out(self._tightest):
                 break
             if round_ and race.surprise > 2:
                 aim *= 0.8
@@ -102,7 +103,7 @@ class Search:
         ]
         entries += [(proposal, _SHORTER / len(offer.shorter[:6])) for proposal in offer.shorter[:6]]
         if desperate and self._plan.max_conditions is None:
-            entries.append((Proposal(self._tightest(), self._plan.allowed, -np.inf), 0.2))
+            entries.append((Proposal(self._tightest, self._plan.allowed, -np.inf), 0.2))
         samples = self._budget.grant(self._plan.race, least=1)
         return self._race.run(entries, samples)
 
@@ -110,7 +111,8 @@ class Search:
         candidate = proposal.candidate
         self._race.retired.add(candidate)
         if real_rows_object(self._trials.real(candidate), self._plan):
-            self._vetoed.add(candidate)
+            if proposal.flip_rate <= self._plan.allowed:
+                self._vetoed.add(candidate)
             return None, []
         rate, _ = self._race.belief(proposal)
         certificate, batches = self._certifier.test(
@@ -119,6 +121,7 @@ class Search:
         self._race.record([(candidate, rate)] * len(batches), batches)
         return certificate, batches
 
+    @cached_property
     def _tightest(self) -> Candidate:
         """Every feature held to the input's own cell."""
         space = self._space

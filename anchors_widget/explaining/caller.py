@@ -4,14 +4,15 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 
 from anchors_widget.explaining.case import Picks
-from anchors_widget.explaining.model import Model
 from anchors_widget.rules.arrays import Array
 from anchors_widget.rules.evidence import Cost
+
+Ask: TypeAlias = Callable[[Any, int], Array]  # the model, given a batch and its size
 
 _PATIENCE = 1.5  # seconds before a progress line appears
 
@@ -33,7 +34,7 @@ def progress_stream() -> TextIO:
 
 class Caller:
     def __init__(
-        self, model: Model, batch_size: int, progress: bool | Callable[[Progress], None]
+        self, model: Ask, batch_size: int, progress: bool | Callable[[Progress], None]
     ) -> None:
         self._model, self._batch_size = model, batch_size
         self._progress = self._show_line if progress is True else progress
@@ -42,12 +43,14 @@ class Caller:
         self._calls = self._rows = 0
         self._model_seconds = 0.0
 
-    def __call__(self, inputs: Callable[[Picks], Any], picks: Picks, stage: str) -> Array:
-        answers = []
-        for start in range(0, picks.shape[1], self._batch_size):
+    def __call__(
+        self, inputs: Callable[[Picks], Any], picks: Picks, stage: str, largest: int | None = None
+    ) -> Array:
+        answers, size = [], min(self._batch_size, largest or self._batch_size)
+        for start in range(0, picks.shape[1], size):
             if self._progress:
                 self._progress(Progress(stage, self._calls, self._rows, self.cost.seconds))
-            part = picks[:, start : start + self._batch_size]
+            part = picks[:, start : start + size]
             batch, began = inputs(part), time.monotonic()
             answers.append(self._model(batch, part.shape[1]))
             self._model_seconds += time.monotonic() - began

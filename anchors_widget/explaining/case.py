@@ -10,7 +10,7 @@ import numpy as np
 from anchors_widget.engine.space import Candidate, Space
 from anchors_widget.explaining.checks import brief
 from anchors_widget.explaining.reading import Reading
-from anchors_widget.rules.arrays import Array, Floats, Ints
+from anchors_widget.rules.arrays import Array, Bools, Floats, Ints
 from anchors_widget.rules.evidence import Count, Evidence, Notice, Step
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -52,6 +52,8 @@ class Case(ABC):
     parts: int  # rows of a Picks array
     key: bytes  # equal for equal inputs, in any process
     base_rate_is_real = False  # whether a sample under no condition is simply a real input
+    samples_repeat = False  # whether equal samples are common enough to remember their labels
+    largest_batch: int | None = None  # that memory allows
 
     def own(self) -> Picks:
         return np.full((self.parts, 1), OWN)
@@ -101,6 +103,10 @@ class Case(ABC):
     @abstractmethod
     def coverage(self, rule: Rule) -> Sequence[Count]:
         """The coverage of each prefix of a rule, from the empty one to the whole."""
+
+    def covered(self, rule: Rule) -> Bools:
+        """Which of the inputs that coverage counts meet a rule."""
+        return self._prefixes(rule, None)[-1]  # TEMP
 
     @abstractmethod
     def real(self, rule: Rule, target: Target) -> Sequence[Count]:

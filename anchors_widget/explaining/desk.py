@@ -7,8 +7,6 @@ from anchors_widget.explaining.caller import Caller
 from anchors_widget.explaining.case import Case
 from anchors_widget.explaining.checks import brief
 from anchors_widget.explaining.explainer import Explainer
-from anchors_widget.explaining.guard import ModelChanged
-from anchors_widget.explaining.run import GuardedCalls
 
 
 class Desk:
@@ -32,15 +30,6 @@ class Desk:
 
     def check_model(self, row: Any) -> None:
         """Make one small call, and start a new generation if the model's answers have changed."""
-        explainer, case = self.explainer, self.case(row)
-        guards = [o.guard for (key, _), o in list(explainer._openings.items()) if key == case.key]
-        guards += [guard for guard in [explainer._baseline_guard()] if guard]
+        explainer = self.explainer
         with Caller(explainer._model, explainer._batch_size, progress=False) as caller:
-            try:
-                if not guards:
-                    raise ModelChanged  # nothing is remembered, so nothing can be trusted
-                GuardedCalls(
-                    caller, case, [(guard, guard.picks.shape[1]) for guard in guards]
-                ).settle()
-            except ModelChanged:
-                explainer._start_over(caller)
+            explainer._refresh(self.case(row), caller)

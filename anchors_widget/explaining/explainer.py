@@ -1,10 +1,12 @@
 """The methods that every explainer has."""
 
+import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,14 +14,18 @@ from anchors_widget._version import __version__
 from anchors_widget.engine.plan import Plan
 from anchors_widget.engine.space import Batch
 from anchors_widget.explaining import checks
-from anchors_widget.explaining.caller import Caller, Progress
+from anchors_widget.explaining.caller import Ask, Caller, Progress
 from anchors_widget.explaining.case import Case, Measurement, Target
 from anchors_widget.explaining.guard import Guard, ModelChanged
+from anchors_widget.explaining.lockstep import run_tasks
+from anchors_widget.explaining.many import Report, explain_all, in_words
 from anchors_widget.explaining.model import Model
 from anchors_widget.explaining.notices import general_notices
 from anchors_widget.explaining.reading import OutputOptions, Reading
 from anchors_widget.explaining.run import SURVEY, Finding, GuardedCalls, Opening, Run, stream
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.stability import Stability
 from anchors_widget.rules.evidence import Evidence, Sampler, Settings, Status
 from anchors_widget.rules.values import format_value
 
@@ -41,6 +47,7 @@ class Explainer(ABC):
     noun: ClassVar[str]  # for one input
     samplers: ClassVar[tuple[Sampler, ...]] = ("perturbed",)
     _effort: ClassVar[float] = 1.0
+    _in_lockstep: ClassVar[int] = 8  # how many explanations share their calls in explain_many
 
     def __init__(
         self, model: Any, output: OutputOptions, sampler: Any, batch_size: Any, random_state: Any
@@ -85,14 +92,49 @@ class Explainer(ABC):
             True prints a line once a run turns out to be slow. A function gets a `Progress`
             before each model call, and may raise to stop the run.
         """
-        if max_conditions is not None:
-            max_conditions = checks.check_integer("max_conditions", max_conditions, 0)
-        if max_samples is not None:
-            max_samples = checks.check_integer("max_samples", max_samples, 20, MOST_SAMPLES)
-        if max_seconds is not None:
-            max_seconds = checks.check_number("max_seconds", max_seconds, 0, float("inf"))
-        plan = self._plan(threshold, confidence, max_conditions, max_samples)
-        return self._answer(row, Request(plan, self._sampler(sampler), max_seconds), progress)
+        request = self._request(
+            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+        )
+        return self._answer(row, request, progress)
+
+    def explain_many(
+        self,
+        rows: Any,
+        *,
+        n_jobs: int | None = None,
+        threshold: float = 0.95,
+        confidence: float = 0.95,
+        sampler: Sampler | None = None,
+        max_conditions: int | None = None,
+        max_samples: int | None = None,
+        max_seconds: float | None = None,
+        progress: bool = True,
+    ) -> Anchors:
+        """Explain each of many inputs, with the same results as `explain` gives one by one.
+
+        An input that fails is None in the result, and an interrupt returns what is finished.
+
+        Parameters
+        ----------
+        rows
+            A table, or a list of inputs.
+        n_jobs : int, optional
+            The number of joblib workers; -1 for all cores. `joblib.parallel_config` applies.
+        progress : bool
+            Whether to show a progress bar.
+
+        The other parameters are those of `explain`, and apply to each input.
+        """
+        request = self._request(
+            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+        )
+        if n_jobs is not None and checks.check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
+            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
+        checks.check_flag("progress", progress)
+        inputs, chunk = self._inputs_of(rows), self._in_lockstep
+        return explain_all(
+            partial(self._explain_chunk, request), inputs, chunk, n_jobs, progress, self.noun
+        )
 
     def evaluate(
         self,
@@ -121,10 +163,32 @@ class Explainer(ABC):
             raise TypeError(
                 "rule must be a Rule, a line of text or a list of predicates; got None."
             )
-        plan = self._plan(threshold, confidence, None, None)
-        return self._answer(
-            row, Request(plan, self._sampler(sampler), rule=rule, data=data), progress
-        )
+        request = replace(self._request(threshold, confidence, sampler), rule=rule, data=data)
+        return self._answer(row, request, progress)
+
+    def stability(self, row: Any, *, n_seeds: int = 5, **options: Any) -> Stability:
+        """Explain one input under several seeds, to see how much its rule depends on chance.
+
+        Parameters
+        ----------
+        n_seeds : int
+            The seeds are the explainer's own and those that follow it.
+        **options
+            The keywords of `explain`.
+        """
+        n_seeds = checks.check_integer("n_seeds", n_seeds, 2, 100)
+        anchors = [self.explain(row, **options)]
+        for offset in range(1, n_seeds):
+            anchors.append(self._reseeded(self.random_state + offset).explain(row, **options))
+        case = self._case(row)
+        return Stability.of(anchors, [case.covered(anchor.rule) for anchor in anchors])
+
+    def _reseeded(self, random_state: int) -> Self:
+        other = copy.copy(self)
+        other.random_state = random_state
+        with Caller(self._model, self._batch_size, progress=False) as caller:
+            other._start_over(caller)
+        return other
 
     @abstractmethod
     def _inputs_of(self, rows: Any) -> Sequence[Any]:
@@ -145,37 +209,78 @@ class Explainer(ABC):
         self._openings = {}
         self._generation += 1
 
+    def _refresh(self, case: Case, caller: Caller) -> None:
+        """Ask about the remembered inputs now, and start over if the answers have changed."""
+        guards = [each.guard for (key, _), each in list(self._openings.items()) if key == case.key]
+        guards += filter(None, [self._baseline_guard()])
+        try:
+            GuardedCalls(caller, case, [(guard, guard.picks.shape[1]) for guard in guards]).settle()
+        except ModelChanged:
+            guards = []
+        if not guards:  # with nothing remembered, nothing can be trusted
+            self._start_over(caller)
+
+    def _counting_on(self, data: Any, run: Run) -> Case:
+        """The run's case, with its real figures taken from other inputs."""
+        raise TypeError(f"{type(self).__name__} has no real inputs to count, so it takes no data.")
+
     def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
         if request.data is not None:
-            raise TypeError(f"data is not an option of {type(self).__name__}.evaluate.")
+            run.case = self._counting_on(request.data, run)
         if request.rule is None:
             finding = run.search(request.max_seconds)
         else:
             finding = Finding(run.case.adopt(request.rule), "evaluated")
         return finding, run.measure(finding.rule)
 
-    def _plan(
-        self, threshold: Any, confidence: Any, conditions: int | None, samples: int | None
-    ) -> Plan:
-        threshold = checks.check_threshold(threshold)
-        confidence = checks.check_number("confidence", confidence, 0.5, 0.9999)
-        return Plan(threshold, confidence, conditions, samples, self._effort)
-
-    def _sampler(self, sampler: Any) -> Sampler:
-        return (
-            self.sampler
-            if sampler is None
-            else checks.check_choice("sampler", sampler, self.samplers)
+    def _request(
+        self,
+        threshold: Any,
+        confidence: Any,
+        sampler: Any,
+        conditions: Any = None,
+        samples: Any = None,
+        seconds: Any = None,
+    ) -> Request:
+        plan = Plan(
+            checks.check_threshold(threshold),
+            checks.check_number("confidence", confidence, 0.5, 0.9999),
+            None if conditions is None else checks.check_integer("max_conditions", conditions, 0),
+            None
+            if samples is None
+            else checks.check_integer("max_samples", samples, 20, MOST_SAMPLES),
+            self._effort,
         )
+        if seconds is not None:
+            seconds = checks.check_number("max_seconds", seconds, 0, math.inf)
+        sampler = checks.check_choice(
+            "sampler", self.sampler if sampler is None else sampler, self.samplers
+        )
+        return Request(plan, sampler, None if seconds == math.inf else seconds)
 
-    def _answer(self, row: Any, request: Request, progress: Any) -> Anchor:
+    def _explain_chunk(self, request: Request, rows: dict[int, Any], report: Report) -> None:
+        positions = list(rows)
+
+        def finished(index: int, result: Anchor | Exception) -> None:
+            report(positions[index], result if isinstance(result, Anchor) else in_words(result))
+
+        tasks = [partial(self._answer, row, request, False) for row in rows.values()]
+        # Under a time limit, one input must not wait for the others.
+        shared = len(tasks) > 1 and request.max_seconds is None
+        run_tasks(tasks, self._model, shared, self._batch_size, finished)
+
+    def _answer(
+        self, row: Any, request: Request, progress: Any, model: Ask | None = None
+    ) -> Anchor:
         if not isinstance(progress, bool):
             checks.check_callable("progress", progress, "takes a Progress, or True or False")
-        with Caller(self._model, self._batch_size, progress) as caller:
+        with Caller(model or self._model, self._batch_size, progress) as caller:
+            generation = self._generation
             try:
                 return self._attempt(self._case(row), request, caller, guarded=True)
             except ModelChanged:
-                self._start_over(caller)
+                if generation == self._generation:
+                    self._start_over(caller)
             return self._attempt(self._case(row), request, caller, guarded=False)
 
     def _attempt(self, case: Case, request: Request, caller: Caller, guarded: bool) -> Anchor:
@@ -233,6 +338,8 @@ class Explainer(ABC):
         scene, notices = run.case.report(rule, run.target, measured, evidence)
         general = general_notices(opening, evidence, plan.threshold, request.sampler, self.noun)
         data_rows, options = self._facts()
+        if request.data is not None:
+            options = {**options, "held_out_rows": evidence.coverage.total}
         chosen = {**self._output.given(), **options}
         prediction = run.target.reading.prediction(run.target.label)
         return Anchor(
@@ -248,7 +355,7 @@ class Explainer(ABC):
             settings=Settings(
                 model=self._model.name,
                 reading=run.target.reading.describe(),
-                data_rows=data_rows,
+                data_rows=data_rows or (evidence.coverage.total if request.data is not None else 0),
                 features=run.case.parts,
                 sampler=request.sampler,
                 confidence=plan.confidence,
@@ -256,7 +363,7 @@ class Explainer(ABC):
                 version=__version__,
                 max_conditions=plan.max_conditions,
                 max_samples=plan.max_samples,
-                max_seconds=None if request.max_seconds == float("inf") else request.max_seconds,
+                max_seconds=request.max_seconds,
                 options=tuple((name, repr(value)) for name, value in chosen.items()),
             ),
             scene=scene,

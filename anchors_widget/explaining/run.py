@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -52,10 +53,11 @@ class GuardedCalls:
 
     def __call__(self, picks: Picks, stage: str) -> Array:
         guards, self._pending = self._pending, []
+        # A guard about whole inputs has one row of picks, which stands for every part.
         extra = [guard.picks[:, :size] for guard, size in guards]
-        answers = self.caller(
-            self._case.inputs, np.hstack([picks, *extra]) if extra else picks, stage
-        )
+        extra = [np.broadcast_to(sent, (len(picks), sent.shape[1])) for sent in extra]
+        everything = np.hstack([picks, *extra]) if extra else picks
+        answers = self.caller(self._case.inputs, everything, stage, self._case.largest_batch)
         start = picks.shape[1]
         for (guard, _), sent in zip(guards, extra, strict=True):
             guard.check(answers[start : start + sent.shape[1]])
@@ -74,6 +76,8 @@ class Run:
     ) -> None:
         self.case, self.target, self.plan = case, opening.target, plan
         self.calls, self._survey, self._random_state = calls, opening.survey, random_state
+        self._remembers = case.samples_repeat and opening.guard.noise is None
+        self._labels: dict[bytes, Any] = {}
         self._rng = stream(random_state, self.case, SEARCH)
         # The opening counts as spent even when it was cached, or the result would depend on that.
         opening_rows = plan.survey(self.case.parts) + 2 * plan.guard + 1
@@ -127,5 +131,18 @@ class Run:
         picks = drawn[0] if len(drawn) == 1 else np.hstack(drawn)
         if not picks.shape[1]:
             return [np.empty(0, dtype=object) for _ in drawn]
-        labels = self.target.reading.labels(self.calls(picks, stage))
+        labels = self._label_distinct(picks, stage) if self._remembers else self._ask(picks, stage)
         return np.split(labels, np.cumsum([part.shape[1] for part in drawn])[:-1])
+
+    def _label_distinct(self, picks: Picks, stage: str) -> Array:
+        """Ask about each distinct sample once. The draws stay as independent as they were."""
+        keys = [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in picks.T]
+        new = {key: position for position, key in enumerate(keys) if key not in self._labels}
+        if new:
+            self._labels.update(
+                zip(new, self._ask(picks[:, list(new.values())], stage), strict=True)
+            )
+        return np.fromiter(map(self._labels.get, keys), dtype=object)
+
+    def _ask(self, picks: Picks, stage: str) -> Array:
+        return self.target.reading.labels(self.calls(picks, stage))

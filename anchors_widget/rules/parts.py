@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,12 @@ class Word(Predicate):
 
     word: str
     times: int = 1
+    whole: bool = True  # False for a token that a tokenizer cut out of a longer word
 
     def matches(self, rows: Any) -> Bools:
         texts = [rows] if isinstance(rows, str) else rows
-        return np.array([count_word(text, self.word) >= self.times for text in texts], dtype=bool)
+        count = partial(count_word, enough=self.times) if self.whole else str.count
+        return np.array([count(text, self.word) >= self.times for text in texts], dtype=bool)
 
     def phrase(self, show: Callable[[Any], str] = format_value) -> str:
         return "is kept"

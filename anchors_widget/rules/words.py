@@ -38,13 +38,17 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _word_pattern().finditer(text)]
 
 
-def count_word(text: str, word: str) -> int:
-    """How often a text has a word, or a longer token, other than inside another word."""
-    if not isinstance(text, str) or word not in text:
-        return 0
-    spans = word_spans(text)
-    inside = {position for start, end in spans for position in range(start + 1, end)}
-    return sum(not inside & set(match.span()) for match in re.finditer(re.escape(word), text))
+def count_word(text: str, word: str, enough: int) -> int:
+    """How often a text has a word or phrase other than inside another word, up to `enough`."""
+    count, start = 0, text.find(word) if isinstance(text, str) else -1
+    while start >= 0 and count < enough:
+        end = start + len(word)
+        # No word runs across a space, so the stretch between the nearest two is enough to look at.
+        around = text.rfind(" ", 0, start) + 1, text.find(" ", end) % (len(text) + 1)
+        spans = (match.span() for match in _word_pattern().finditer(text, *around))
+        count += not any(a < start < b or a < end < b for a, b in spans)
+        start = text.find(word, end)
+    return count
 
 
 def join_pieces(pieces: Sequence[str]) -> str:
@@ -55,10 +59,7 @@ def join_pieces(pieces: Sequence[str]) -> str:
     for word, after in zip(pieces[1::2], pieces[2::2], strict=True):
         if word:
             parts += [word, after]
-        elif after.startswith(" ") and (parts[-1][-1:].isspace() or not any(parts)):
-            parts[-1] += after[1:]  # the word's space goes with it
-        else:
-            parts[-1] = (
-                parts[-1].removesuffix(" ") + after if after[:1] in ".,;:!?" else parts[-1] + after
-            )
+        else:  # one of the two spaces around it goes too
+            follows_a_space = parts[-1][-1:].isspace() or parts == [""]
+            parts[-1] += after.removeprefix(" ") if follows_a_space else after
     return "".join(parts)

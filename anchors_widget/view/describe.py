@@ -31,7 +31,10 @@ def describe(
         noun=scene.noun,
         label="" if label is None else shorten(str(label)),
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
-        what_if=f"What if: with {join_words(list(map(str, changed)), 'and')} changed."
+        what_if=(
+            "What if: this is the row with a new value for "
+            f"{join_words(list(map(str, changed)), 'and')}."
+        )
         if changed
         else "",
         threshold=result.threshold,
@@ -52,7 +55,7 @@ def describe(
             for each in sets
             if not scene.withheld
         ],
-        facts=_facts(result),
+        facts=facts(result),
     )
 
 
@@ -97,7 +100,7 @@ def _sample_set(
     )
 
 
-def _facts(result: Explanation) -> list[list[str]]:
+def facts(result: Explanation) -> list[list[str]]:
     settings, noun = result.settings, result.scene.noun
     data = plural(settings.data_rows, noun) if settings.data_rows else "none"
     if isinstance(result.scene, TableScene):

@@ -1,6 +1,7 @@
 """Each feature's line: its value, its condition, and where that sits in the data."""
 
 import datetime as dt
+import operator
 from typing import Any
 
 from anchors_widget.rules.evidence import Step
@@ -37,7 +38,7 @@ def feature_views(result: Explanation) -> list[FeatureView]:
         view = FeatureView(
             id=index,
             name=name,
-            value=shorten(format_value(feature.value, 6)),
+            value=shorten(format_value(feature.value, _digits(feature, steps.get(index)))),
             offered=feature.offered,
             editable=feature.kind != "other",
         )
@@ -49,6 +50,16 @@ def feature_views(result: Explanation) -> list[FeatureView]:
             view["condition"] = _condition(feature, steps[index], scene.noun)
         views.append(view)
     return views
+
+
+def _digits(feature: Feature, step: Step | None) -> int | None:
+    """Enough digits that the value, as shown, still meets its condition."""
+    predicate = step and step.predicate
+    if not isinstance(predicate, Range) or not isinstance(feature.value, float):
+        return 5
+    rounded = float(f"{feature.value:.5g}")
+    passes = (getattr(operator, name)(rounded, bound) for name, bound in predicate.comparisons())
+    return 5 if all(passes) else None
 
 
 def shorten(text: str) -> str:

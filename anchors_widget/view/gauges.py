@@ -3,7 +3,7 @@
 from anchors_widget.rules.evidence import Count, Step
 from anchors_widget.rules.explanation import Explanation
 from anchors_widget.view.description import Gauge, Rung
-from anchors_widget.view.numbers import exact_percent, out_of, percent
+from anchors_widget.view.numbers import exact_percent, interval_text, out_of, percent
 
 
 def sampled(result: Explanation) -> str:
@@ -38,7 +38,7 @@ def precision_gauge(result: Explanation) -> Gauge:
         value=count.share,
         text=percent(count.share),
         interval=[round(low, 5), round(high, 5)] if count.total else None,
-        interval_text=f"{percent(low).removesuffix('%')}–{percent(high)}" if count.total else "",
+        interval_text=interval_text(count, evidence.confidence),
         caption=caption,
         help=explained,
     )

@@ -1,5 +1,7 @@
 """Shares and counts in words."""
 
+import math
+
 from anchors_widget.rules.evidence import Count
 
 
@@ -18,6 +20,13 @@ def percent(share: float | None, decimals: int = 1) -> str:
 def exact_percent(share: float) -> str:
     """A setting, such as the threshold, which must not be rounded."""
     return f"{round(100 * share, 4):g}%"
+
+
+def interval_text(count: Count, confidence: float) -> str:
+    low, high = count.interval(confidence)
+    # Rounded outward, so that the printed interval holds the exact one.
+    low, high = math.floor(1000 * low) / 1000, math.ceil(1000 * high) / 1000
+    return f"{percent(low).removesuffix('%')}–{percent(high)}" if count.total else ""
 
 
 def out_of(count: Count) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from importlib.util import find_spec
 
 import numpy as np
 
@@ -22,9 +21,10 @@ class Painter:
 
     def url(self, image: Array, longest_side: int, bright: Bools | None = None) -> str:
         """An empty string where Pillow, which comes with the image extra, is not installed."""
-        if find_spec("PIL") is None:
+        try:
+            from PIL import Image
+        except ImportError:
             return ""
-        from PIL import Image
 
         levels = (image.astype(np.float32) - self._low) * self._scale
         if levels.ndim == 3:

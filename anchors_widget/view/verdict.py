@@ -53,8 +53,8 @@ def verdict(result: Explanation) -> Verdict:
         return Verdict(
             tone="plain",
             title="No condition needed.",
-            text=f"Whatever this {noun} holds, {says} for {percent(evidence.base_rate.share)} of "
-            f"all {kind}, which already meets the threshold of {threshold} {sure}.",
+            text=f"With no rule at all, {says} for {percent(evidence.base_rate.share)} of "
+            f"{kind}, which already meets the threshold of {threshold} {sure}.",
         )
     holds, they = (
         ("this holds", "It describes") if len(result.rule) == 1 else ("these hold", "They describe")

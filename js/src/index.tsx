@@ -3,12 +3,17 @@ import { type ComponentChild, render } from "preact";
 import { unpack } from "./host/files";
 import { handOver, type Stamped } from "./host/handover";
 import { keepKeys } from "./host/keys";
+import type { Overview } from "./overview";
 import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
-import type { AnchorTraits, Model } from "./state/model";
+import { LiveSummary, SavedSummary } from "./parts/SummaryView";
+import type { AnchorTraits, Model, SummaryTraits } from "./state/model";
 import "./styles/index.css";
 import type { View } from "./view";
 
-type Report = { kind: "anchor"; view: View; views: View[] };
+type Report = { views: View[] } & (
+  | { kind: "anchor"; view: View }
+  | { kind: "summary"; overview: Overview }
+);
 
 function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {
   const root = document.createElement("div");
@@ -33,15 +38,19 @@ async function showReport(packed: string): Promise<void> {
   if (!parent) return;
   parent.replaceChildren();
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-  mount(parent, <SavedAnchor view={report.view} views={report.views} />);
+  mount(
+    parent,
+    report.kind === "anchor" ? <SavedAnchor {...report} /> : <SavedSummary {...report} />,
+  );
 }
 
 // A report's page has no way to import from an inline module.
 Object.assign(globalThis, { anchorsWidgetReport: showReport });
 
 export default {
-  render({ model, el }: { model: Model<AnchorTraits>; el: HTMLElement }) {
-    const [root, unmount] = mount(el, <LiveAnchor model={model} />);
+  render({ model, el }: { model: Model<AnchorTraits> & Model<SummaryTraits>; el: HTMLElement }) {
+    const Live = model.get("_setup").kind === "anchor" ? LiveAnchor : LiveSummary;
+    const [root, unmount] = mount(el, <Live model={model} />);
     const takeBack = handOver(model as Model<Stamped>, root);
     return () => {
       takeBack();

@@ -25,6 +25,27 @@ def fit_loan_pipeline(X, y):
     return make_pipeline(columns, boosting).fit(X, y)
 
 
+def not_bad(texts):
+    return ["positive" if {"not", "bad"} <= set(text.split()) else "negative" for text in texts]
+
+
+def synthetic_reviews():
+    rng = np.random.default_rng(0)
+    words = ["the", "plot", "was", "but", "cast", "felt", "and", "not", "bad", "great", "dull"]
+    texts = [" ".join(rng.choice(words, 6)) for _ in range(600)]
+    return texts, ["positive" if "great" in text else "negative" for text in texts]
+
+
+def red_square_image():
+    image = np.random.default_rng(0).integers(90, size=(64, 64, 3), dtype=np.uint8)
+    image[16:32, 32:48] = (255, 0, 0)
+    return image
+
+
+def has_red_square(images):
+    return ((images[..., 0] > 220) & (images[..., 1] < 40)).sum(axis=(1, 2)) > 128
+
+
 class Spy:
     """Wraps a function: keeps what it was given, and can be made to wait or to fail."""
 

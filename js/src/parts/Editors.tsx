@@ -35,7 +35,7 @@ export function ValueCell({ feature }: { feature: Feature }) {
     );
   }
   return (
-    <td onFocusOut={() => setEditing(false)}>
+    <td onFocusOut={({ target }) => target instanceof HTMLInputElement && setEditing(false)}>
       <Field
         takesFocus
         value={feature.entry ?? feature.value}

@@ -5,19 +5,16 @@ import { conditionsOf } from "../view";
 
 const SYMBOLS = { good: "✓", narrow: "!", plain: "○", bad: "✕" };
 
-export function RuleLine(props: { conditions: string[]; outcome: string }) {
+export function Conditions({ conditions }: { conditions: string[] }) {
   return (
     <>
-      {(props.conditions.length ? props.conditions : ["no condition"]).map((text, index) => (
+      {(conditions.length ? conditions : ["no condition"]).map((text, index) => (
         <Fragment key={text}>
           <span class="aw-clause">
             <span class="aw-joint">{index ? "AND" : "IF"}</span> <span class="aw-chip">{text}</span>
           </span>{" "}
         </Fragment>
       ))}
-      <span class="aw-clause">
-        <span class="aw-joint">THEN</span> <b>{props.outcome}</b>
-      </span>
     </>
   );
 }
@@ -38,10 +35,10 @@ export function Headline() {
         <p class="aw-rule">
           {view.status === "not_reached" && <span class="aw-badge">Not an explanation</span>}
           {view.status === "evaluated" && <span class="aw-badge">Edited</span>}{" "}
-          <RuleLine
-            conditions={conditionsOf(view).map(({ condition }) => condition.sentence)}
-            outcome={view.outcome}
-          />
+          <Conditions conditions={conditionsOf(view).map(({ condition }) => condition.sentence)} />
+          <span class="aw-clause">
+            <span class="aw-joint">THEN</span> <b>{view.outcome}</b>
+          </span>
         </p>
         <p class="aw-verdict">
           <b class={`aw-tone-${tone}`}>

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { useSection, useSession } from "../state/session";
 import { conditionsOf, type Feature, type Rung } from "../view";
 import { Fold, percentOf, Scroller } from "./controls";
@@ -13,6 +13,7 @@ export function Ladder() {
   const { view } = useSession();
   const [isOpen, toggle] = useSection("features");
   const [search, setSearch] = useState("");
+  useKeptFocus();
   const isTable = view.subject.kind === "table";
   const free = view.features.filter((feature) => !feature.condition);
   const wanted = search.trim().toLowerCase();
@@ -80,6 +81,15 @@ export function Ladder() {
       )}
     </div>
   );
+}
+
+/** A line that moves to another step of the ladder would otherwise lose the focus. */
+function useKeptFocus() {
+  const focused = document.activeElement;
+  useLayoutEffect(() => {
+    const isLost = document.activeElement === document.body && focused?.closest(".aw-ladder");
+    if (isLost && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+  });
 }
 
 function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {

@@ -1,4 +1,5 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
+import type { Overview } from "../overview";
 import type { View } from "../view";
 
 export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts";
@@ -30,6 +31,13 @@ export interface AnchorTraits {
   _setup: Setup;
 }
 
+export interface SummaryTraits {
+  selected: number | null;
+  _detail: { selected?: number; model?: string };
+  _result: { overview: Overview; views: View[]; stamp: number };
+  _setup: Setup;
+}
+
 export type Edit =
   | { type: "toggle"; feature: number }
   | { type: "bound"; feature: number; side: "low" | "high"; text: string }
@@ -51,6 +59,7 @@ export interface Model<Traits> {
   get<Key extends keyof Traits>(key: Key): Traits[Key];
   set<Key extends keyof Traits>(key: Key, value: Traits[Key]): void;
   save_changes(): void;
+  widget_manager?: { get_model(id: string): Promise<Model<AnchorTraits>> };
   send(request: Request): void;
   on(event: string, listener: (reply: Reply) => void): void;
   off(event: string, listener: (reply: Reply) => void): void;

@@ -1,0 +1,91 @@
+"""Checking an image, cutting it into patches, and making what replaces them."""
+
+from typing import Any
+
+import numpy as np
+
+from anchors_widget.explaining.checks import brief
+from anchors_widget.rules.arrays import Array
+
+CHANNELS = (1, 3, 4)
+MOST_PIXELS, MOST_PATCHES = 2048 * 2048, 1000
+_FLAT = 0.02  # of the image's range of values
+
+
+def as_image(image: Any) -> Array:
+    array = np.array(image)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"The image must be an array of numbers; got {brief(image)}.")
+    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNELS)):
+        is_channels_first = array.ndim == 3 and array.shape[0] in CHANNELS
+        hint = " Move the channels last, and back again inside the model." * is_channels_first
+        raise ValueError(
+            "The image must have the shape (height, width), or (height, width, channels) with 1, 3 "
+            f"or 4 channels; got shape {array.shape}.{hint}"
+        )
+    if array.shape[0] * array.shape[1] > MOST_PIXELS:
+        raise ValueError(
+            f"The image may have up to {MOST_PIXELS:,} pixels; got shape {array.shape}. "
+            "Resize it to the size that the model works at."
+        )
+    if not np.isfinite(array).all():
+        raise ValueError("The image must hold finite numbers; it has NaN or an infinity.")
+    return array
+
+
+def as_segments(segments: Any, image: Array) -> Array:
+    array = np.array(segments)
+    if array.shape != image.shape[:2] or array.dtype.kind not in "biu":
+        raise ValueError(
+            f"segments must be an integer array of shape {image.shape[:2]}, with each pixel's "
+            f"patch; got {brief(array)} and dtype {array.dtype}."
+        )
+    if (count := len(np.unique(array))) > MOST_PATCHES:
+        raise ValueError(f"segments may have up to {MOST_PATCHES:,} patches; got {count:,}.")
+    return array.astype(np.uint8) if array.dtype == bool else array
+
+
+def slic_segments(image: Array, count: int) -> Array:
+    try:
+        from skimage.segmentation import slic
+    except ImportError as error:
+        raise ImportError(
+            "Finding patches needs scikit-image: install the extra anchors_widget[image], or pass "
+            "your own segments=."
+        ) from error
+    pixels = np.atleast_3d(image)[..., :3].astype(float)
+    pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
+    count = min(count, max(1, image.shape[0] * image.shape[1] // 4))
+    # Colour is compared in Lab units, which run to 100; grey runs to 1.
+    compactness = 20 if pixels.shape[2] == 3 else 0.4
+    smoothing = min(image.shape[:2]) / 200
+    for attempt in range(4):
+        segments: Array = slic(
+            pixels, count, compactness * 4**attempt, sigma=smoothing, start_label=0
+        )
+        if segments.max() + 1 >= count / 3:  # noise makes loose patches melt into a few
+            break
+    return segments
+
+
+def patch_means(image: Array, patches: Array) -> Array:
+    """Each patch in its mean colour. A flat patch would not change, so it gets the image's mean."""
+    pixels, flat_patches = np.atleast_3d(image).astype(float), patches.ravel()
+    pixels = pixels.reshape(-1, pixels.shape[2])
+    sizes = np.bincount(flat_patches)
+    means = np.stack([np.bincount(flat_patches, channel) / sizes for channel in pixels.T], axis=1)
+    spread = np.bincount(flat_patches, np.abs(pixels - means[flat_patches]).max(axis=1)) / sizes
+    means[spread <= _FLAT * np.ptp(pixels)] = pixels.mean(axis=0)
+    return like(image, means[patches])
+
+
+def blurred(image: Array) -> Array:
+    from scipy import ndimage  # here, to keep it out of the import of the package
+
+    width = max(image.shape[:2]) / 12
+    return like(image, ndimage.gaussian_filter(image.astype(float), width, axes=(0, 1)))
+
+
+def like(image: Array, values: Array) -> Array:
+    rounded = values if image.dtype.kind == "f" else np.rint(values)
+    return rounded.astype(image.dtype).reshape(image.shape)

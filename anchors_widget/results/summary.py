@@ -1,0 +1,110 @@
+"""A few anchors that together describe a model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget.results import storage
+from anchors_widget.results.anchor import Anchor, exercise
+from anchors_widget.rules.arrays import Bools
+from anchors_widget.rules.overview import Overview
+from anchors_widget.view.numbers import percent, plural
+from anchors_widget.view.overview import describe_overview
+from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
+from anchors_widget.view.snapshot import card
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Overview):
+    """The anchors that together cover the most rows. `SummaryWidget` shows it live.
+
+    Its figures are counts on the scored rows: the held-out ones if any were given, else the
+    explainer's data, in either case a seeded sample of 32,768 at most.
+
+    Attributes
+    ----------
+    anchors : tuple of Anchor
+        In order of what each adds.
+    contributions : tuple
+        For each anchor, the counts `adds`, `coverage` and `precision`.
+    coverage, precision : float
+        Of all the rules together, from the counts `covered` and `agreeing`.
+    classes : tuple
+        For each prediction, its `outcome` and how many of its rows are `covered`.
+    disagreements : tuple
+        Pairs of anchors with different predictions, and how many `rows` meet both.
+    uncovered : tuple of int
+        The positions of the scored rows that no rule speaks for.
+    features : tuple
+        For each feature, its `name`, how many `anchors` use it, and its global `importance`.
+    """
+
+    anchors: tuple[Anchor, ...]
+
+    def matches(self, rows: Any) -> Bools:
+        """Say, for each row, whether some rule speaks for it."""
+        return np.asarray(np.any([anchor.rule.matches(rows) for anchor in self.anchors], axis=0))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each rule, with its figures on the scored rows."""
+        return pd.DataFrame(
+            {
+                "prediction": anchor.prediction,
+                "rule": str(anchor.rule),
+                "adds": part.adds.share,
+                "coverage": part.coverage.share,
+                "precision": part.precision.share,
+            }
+            for anchor, part in zip(self.anchors, self.contributions, strict=True)
+        )
+
+    def without_examples(self) -> "Summary":
+        """The same summary with no row's values in it, not even of the rows behind its rules."""
+        return replace(self, anchors=tuple(map(_without_its_row, self.anchors)))
+
+    def to_json(self, *, examples: bool = True) -> str:
+        """Strict, versioned JSON. With `examples=False` it holds no row's values."""
+        return storage.dumps(self if examples else self.without_examples(), "summary")
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Summary":
+        """Read what `to_json` wrote, in this release or an earlier one."""
+        return storage.loads(text, "summary", cls, _exercise)
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, Summary) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.anchors)
+
+    def __repr__(self) -> str:
+        figures = f"coverage {percent(self.coverage)}, precision {percent(self.precision)}"
+        return f"<Summary of {plural(len(self.anchors), 'rule')}: {figures}>"
+
+    def __str__(self) -> str:
+        return overview_documents(describe_overview(self))["text/plain"]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        view = describe_overview(self)
+        return {**overview_documents(view), "text/html": str(card(overview_snapshot(view)))}
+
+
+def _without_its_row(anchor: Anchor) -> Anchor:
+    scene: Any = anchor.without_examples().scene
+    scene = replace(
+        scene,
+        row=(),
+        label=None,
+        columns=(),
+        features=tuple(replace(feature, value=None, positions=()) for feature in scene.features),
+    )
+    return replace(anchor, scene=scene, warnings=())
+
+
+def _exercise(summary: Summary) -> None:
+    describe_overview(summary)
+    for anchor in summary.anchors:
+        if getattr(anchor.scene, "row", True):
+            exercise(anchor)

@@ -1,0 +1,1 @@
+"""Anchors for text."""

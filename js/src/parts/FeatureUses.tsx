@@ -1,0 +1,41 @@
+import type { Overview } from "../overview";
+import { percentOf } from "./controls";
+
+/** How often anchors name each feature, beside its global importance. */
+export function FeatureUses({ overview }: { overview: Overview }) {
+  const bar = (share: number, text: string, style: string) => (
+    <td>
+      <span class="aw-bar-cell">
+        <span class={`aw-track aw-rung ${style}`}>
+          <span class="aw-fill" style={{ width: percentOf(share) }} />
+        </span>
+        {text}
+      </span>
+    </td>
+  );
+  return (
+    <div class="aw-uses">
+      <table>
+        <thead>
+          <tr>
+            <th scope="col">Feature</th>
+            <th scope="col">In anchors</th>
+            <th scope="col">Importance</th>
+          </tr>
+        </thead>
+        <tbody>
+          {overview.features.map((feature) => (
+            <tr key={feature.name}>
+              <th scope="row" title={feature.name}>
+                {feature.name}
+              </th>
+              {bar(feature.use, feature.use_text, "")}
+              {bar(feature.importance, feature.importance_text, "aw-global")}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      <p class="aw-quiet">{overview.features_note}</p>
+    </div>
+  );
+}

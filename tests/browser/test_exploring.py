@@ -1,0 +1,197 @@
+"""What the mouse and the keyboard do, checked on the page and on the Python object."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import anchors_widget as aw
+from tests.support import states
+from tests.support.bridge import show
+from tests.support.models import Spy, loan_policy
+
+
+@pytest.fixture
+def spy():
+    return Spy(loan_policy)
+
+
+@pytest.fixture
+def widget(spy, loans, denied_row):
+    made = aw.explore(spy, loans, [denied_row, loans.iloc[0]], precompute=False)
+    yield made
+    made.close()
+    spy.may_answer.set()
+
+
+def chips(view):
+    return view.locator(".aw-rule .aw-chip")
+
+
+def settle(view):
+    expect(view.locator(".aw-card")).to_have_attribute("data-behind", "false")
+
+
+def test_the_page_shows_the_anchors_own_figures(page, widget):
+    view, evidence = show(page, widget), widget.anchor.evidence
+    expect(chips(view)).to_have_text([str(predicate) for predicate in widget.anchor.rule])
+    expect(view.get_by_role("meter", name="Coverage")).to_have_attribute(
+        "aria-valuenow", str(widget.anchor.coverage)
+    )
+    expect(view.locator(".aw-coverage")).to_contain_text(f"{evidence.coverage.hits} of 3,000 rows")
+    expect(view.locator(".aw-flips-rows")).to_contain_text("No flips in 1,200 perturbed rows")
+    expect(view.locator(".aw-held .aw-plot")).to_have_count(2)
+
+
+def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget, denied_row):
+    view, found = show(page, widget), widget.anchor
+    view.get_by_role("checkbox", name="debt_to_income").click()
+    expect(view.locator(".aw-badge")).to_have_text("Edited")
+    assert widget.anchor == widget.explainer.evaluate(denied_row, "credit_score <= 640")
+
+    view.get_by_role("button", name="≤ 640").click()
+    bound = view.get_by_label("Upper bound of credit_score")
+    for text, refusal in [("soon", "takes a number"), ("300", "does not meet the rule")]:
+        bound.fill(text)
+        bound.press("Enter")
+        expect(view.get_by_role("alert")).to_contain_text(refusal)
+    bound.fill("600")
+    bound.press("Enter")
+    expect(chips(view)).to_have_text(["credit_score ≤ 600"])
+
+    view.get_by_role("button", name="more features").click()
+    view.get_by_role("checkbox", name="housing").click()
+    view.locator("button.aw-chip", has_text=denied_row["housing"]).click()
+    view.locator(".aw-editor").get_by_role("checkbox", checked=False).first.click()
+    expect(chips(view).last).to_contain_text(f"housing is {denied_row['housing']} or ")
+    assert len(widget.rule[1].values) == 2
+
+    view.get_by_role("button", name="Back to the rule found").click()
+    expect(view.locator(".aw-badge")).to_be_hidden()
+    settle(view)
+    assert (widget.rule, widget.anchor) == (None, found)
+
+
+def test_a_changed_value_gives_a_new_prediction_and_can_be_restored(page, widget, denied_row):
+    view = show(page, widget)
+    view.get_by_role("button", name=str(denied_row["credit_score"]), exact=True).press("Enter")
+    expect(view.get_by_label("Value of credit_score")).to_be_focused()
+    page.keyboard.type("720")
+    page.keyboard.press("Enter")
+    expect(view.locator(".aw-rule")).to_contain_text("THEN approved")
+    expect(view.get_by_role("button", name="720", exact=True)).to_be_focused()
+    assert (widget.changes, widget.anchor.prediction) == ({"credit_score": 720}, "approved")
+    view.get_by_role("button", name="Restore the row").click()
+    expect(view.locator(".aw-rule")).to_contain_text("THEN denied")
+    assert widget.changes == {}
+
+
+def test_rows_samplers_and_examples_are_switched_from_either_side(page, widget, loans):
+    view = show(page, widget)
+    view.get_by_role("button", name="Real").click()
+    view.get_by_role("button", name="Show more holds").click()
+    expect(view.locator(".aw-holds-rows .aw-sample")).to_have_count(12)
+    view.get_by_role("button", name="Next row").click()
+    view.get_by_role("combobox", name="Sampler").select_option("observed")
+    expect(view.locator(".aw-precision")).to_contain_text("held-out real rows")
+    assert (widget.index, widget.showing, widget.expanded) == (1, "real", ["holds"])
+    assert widget.anchor == widget.explainer.explain(loans.iloc[0], sampler="observed")
+    widget.expanded = ["help"]
+    expect(view.locator(".aw-help")).to_have_count(2)
+
+
+def test_the_rule_is_copied_as_a_sentence_or_a_query(page, widget):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    view, rule = show(page, widget), widget.anchor.rule
+    for form, text in [("sentence", f"IF {rule} THEN denied"), ("query", rule.to_query())]:
+        view.get_by_role("button", name="Copy rule").click()
+        view.get_by_role("button", name=form).click()
+        expect(view.get_by_role("button", name="Copied")).to_be_focused()
+        assert page.evaluate("navigator.clipboard.readText()") == text
+
+
+def test_a_known_threshold_paints_with_no_kernel_and_says_what_changed(page):
+    widget = states.found()
+    view = show(page, widget)
+    expect(view.locator(".aw-point")).to_have_count(8)
+    page.evaluate("window.kernelIsBusy = true")
+    view.get_by_role("button", name="Threshold 50%").click()
+    expect(chips(view)).to_have_text([str(predicate) for predicate in widget.tradeoff[0.5].rule])
+    expect(view.locator(".aw-changes")).to_contain_text("Since 95% · ")
+    expect(view.locator(".aw-activity")).to_have_count(0)
+    assert widget.threshold == 0.95
+    widget.close()
+
+
+def test_a_slow_run_keeps_the_old_answer_in_two_views_and_can_be_cancelled(page, widget, spy):
+    view = show(page, widget, views=2)
+    spy.may_answer.clear()
+    view.get_by_label("Threshold", exact=True).fill("0.9")
+    expect(page.locator('.aw-card[aria-busy="true"]')).to_have_count(2)
+    expect(view.locator(".aw-verdict")).to_contain_text("at least 95%")
+    view.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".aw-problem")).to_contain_text(["Cancelled", "Cancelled"])
+    expect(page.locator(".aw-activity")).to_have_count(0)
+    spy.may_answer.set()
+    view.get_by_role("button", name="Run again").click()
+    expect(page.locator(".aw-verdict")).to_contain_text(["at least 90%"] * 2)
+    expect(page.locator(".aw-activity")).to_have_count(0)
+
+
+def test_a_slow_run_reports_its_progress(page, widget, spy, monkeypatch):
+    monkeypatch.setattr("anchors_widget.widget.runner._QUIET_SECONDS", -1)
+    view = show(page, widget)
+    spy.may_answer.clear()
+    view.get_by_role("button", name="Next row").click()
+    expect(view.locator(".aw-activity")).to_contain_text("Surveying · 0 scored")
+
+
+def test_hundreds_of_features_can_be_searched(page):
+    view = show(page, states.wide())
+    view.get_by_role("button", name="486 more features").click()
+    view.get_by_role("searchbox").fill("_499_")
+    expect(view.locator(".aw-free")).to_have_count(1)
+
+
+def test_names_and_values_stay_text(page):
+    name, label = "<img src=x onerror=alert(1)>", "<script>alert(2)</script>"
+    data = pd.DataFrame({name: [label, "<b>x</b>"] * 50, "other": range(100)})
+    view = show(page, aw.explore(lambda rows: rows[name], data, data.iloc[0]))
+    expect(view.locator(".aw-rule")).to_have_text(f"IF {name} is {label} THEN {label}")
+    expect(view.locator("img, script")).to_have_count(0)
+
+
+def test_a_word_is_added_by_a_click_and_removed_by_keys(page):
+    widget = states.text()
+    view = show(page, widget)
+    expect(view.locator(".aw-word.aw-kept")).to_have_text(["not", "bad"])
+    view.get_by_role("button", name="is", exact=True).click()
+    expect(view.locator(".aw-word.aw-kept")).to_have_text(["is", "not", "bad"])
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Space")
+    expect(view.locator(".aw-word.aw-kept")).to_have_text(["is", "bad"])
+    assert set(widget.anchor.rule.features) == {"is", "bad"}
+    expect(view.locator(".aw-flips-rows")).to_contain_text("mostly where “not” is changed")
+    widget.close()
+
+
+def test_a_patch_is_removed_by_a_click(page):
+    widget = states.image()
+    view, kept = show(page, widget), widget.anchor.rule.features
+    view.get_by_role("button", name=f"patch {kept[0]}", exact=True).click()
+    expect(view.locator(".aw-flips-rows img")).to_have_count(4)
+    assert widget.anchor.rule.features == kept[1:]
+
+
+def test_a_stored_summary_opens_its_rules_and_saves_a_report(page):
+    summary = aw.Summary.from_json(states.summary().summary.to_json())
+    widget = aw.SummaryWidget(summary)
+    view = show(page, widget)
+    view.locator(".aw-pick").last.click()
+    with page.expect_download() as download:
+        view.get_by_role("button", name="Save report").click()
+    conditions = [str(predicate) for predicate in summary.anchors[widget.selected].rule]
+    expect(chips(view.locator(".aw-detail"))).to_have_text(conditions)
+    page.set_content(download.value.path().read_text("utf-8"))
+    page.locator(".aw-pick").last.click()
+    expect(chips(page.locator(".aw-detail"))).to_have_text(conditions)
+    expect(page.get_by_role("button", name="Save report")).to_have_count(0)

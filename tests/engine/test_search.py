@@ -1,0 +1,126 @@
+"""The search finds the true small rule, and nearly the broadest one."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+import anchors_widget as aw
+
+UNIFORM = np.random.default_rng(0).random((4000, 8))
+COINS = np.random.default_rng(1).integers(0, 2, (4000, 10))
+
+
+def explain_some(model, data, count=6, **options):
+    explainer = aw.TabularExplainer(model, data)
+    return [explainer.explain(row, **options) for row in data[:count]]
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "features"),
+    [
+        (COINS, lambda x: x[:, 0] ^ x[:, 1], {"x0", "x1"}),
+        (COINS, lambda x: x[:, :4].sum(axis=1) % 2, {"x0", "x1", "x2", "x3"}),
+        (UNIFORM, lambda x: (x[:, 0] > 0.5) ^ (x[:, 3] > 0.5), {"x0", "x3"}),
+        (UNIFORM, lambda x: (x[:, 2] * 10).astype(int) % 2, {"x2"}),
+        (
+            UNIFORM,
+            lambda x: ((x[:, 0] * 4).astype(int) + (x[:, 1] * 4).astype(int)) % 2,
+            {"x0", "x1"},
+        ),
+    ],
+    ids=["xor", "parity", "xor of numbers", "stripes", "chequerboard"],
+)
+def test_models_of_interactions_get_their_true_features(data, model, features):
+    for anchor in explain_some(model, data):
+        assert anchor.status == "found"
+        assert set(anchor.rule.features) == features
+
+
+def test_a_tree_gets_the_path_of_its_row():
+    def tree(x):
+        left = np.where(x[:, 1] > 0.5, x[:, 2] > 0.5, x[:, 3] > 0.5)
+        right = np.where(x[:, 4] > 0.5, x[:, 5] > 0.5, x[:, 6] > 0.5)
+        return np.where(x[:, 0] > 0.5, left, right)
+
+    anchors = explain_some(tree, UNIFORM, count=12)
+    assert all(anchor.status == "found" for anchor in anchors)
+    # A path has three conditions and covers an eighth of the rows.
+    assert np.median([len(anchor.rule) for anchor in anchors]) == 3
+    assert np.mean([anchor.coverage for anchor in anchors]) > 0.85 / 8
+
+
+@pytest.mark.parametrize("threshold", [0.8, 0.95, 0.99])
+def test_cuts_land_on_the_models_own_round_boundary(threshold):
+    explainer = aw.TabularExplainer(lambda x: (x[:, 0] > 0.3) & (x[:, 0] <= 0.45), UNIFORM)
+    assert str(explainer.explain([0.4] * 8, threshold=threshold).rule) == "x0 > 0.3 and ≤ 0.45"
+
+
+def test_a_condition_that_the_threshold_does_not_need_is_left_out():
+    explainer = aw.TabularExplainer(lambda x: (x[:, 0] > 0.5) & (x[:, 1] > 0.02), UNIFORM)
+    assert explainer.explain([0.9] * 8).rule.features == ("x0",)
+    assert explainer.explain([0.9] * 8, threshold=0.99).rule.features == ("x0", "x1")
+
+
+def test_steps_come_most_useful_first():
+    def model(x):
+        return (x[:, 5] > 0.2) & (x[:, 1] > 0.8) & (x[:, 3] > 0.5)
+
+    anchor = aw.TabularExplainer(model, UNIFORM).explain([0.9] * 8)
+    assert anchor.rule.features == ("x1", "x3", "x5")
+    assert [step.precision for step in anchor.steps] == pytest.approx([0.08, 0.4, 0.8, 1], abs=0.09)
+    assert [step.real_precision for step in anchor.steps] == pytest.approx(
+        [0.08, 0.4, 0.8, 1], abs=0.05
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_most_of_the_coverage_of_an_exhaustive_search_is_reached(seed):
+    # On a full grid the columns are independent, so a rule's precision is a count over it.
+    grid = np.array(list(product(range(3), repeat=5)))
+    rng = np.random.default_rng(seed)
+    weights, pair = rng.normal(size=5), rng.normal()
+
+    def model(x):
+        return (x - 1) @ weights + pair * (x[:, 0] - 1) * (x[:, 1] - 1) > 0
+
+    explainer, shares = aw.TabularExplainer(model, np.tile(grid, (8, 1))), []
+    for row in grid[rng.permutation(len(grid))[:10]]:
+        hits = model(grid) == model(row[None])
+        runs = [
+            [
+                (column >= low) & (column <= high)
+                for low in range(value + 1)
+                for high in range(value, 3)
+            ]
+            for column, value in zip(grid.T, row, strict=True)
+        ]
+        rules = (np.all(choice, axis=0) for choice in product(*runs))
+        best = max(meets.mean() for meets in rules if hits[meets].mean() >= 0.95)
+        anchor = explainer.explain(row)
+        assert hits[anchor.rule.matches(grid)].mean() >= 0.95
+        shares.append(anchor.coverage / best)
+    assert np.mean(shares) > 0.85
+
+
+def test_a_model_that_is_a_coin_gets_an_honest_failure():
+    rng = np.random.default_rng(0)
+    anchor = aw.TabularExplainer(lambda x: rng.random(len(x)) < 0.5, UNIFORM).explain(UNIFORM[0])
+    assert (anchor.status, anchor.stop_reason) == ("not_reached", "exhausted")
+    assert anchor.evidence.lower_bound is None
+
+
+def test_a_rule_that_real_rows_speak_against_is_not_found():
+    # x1 copies x0. Perturbed rows part them, and the model flips where both are high.
+    x0 = np.arange(4000) / 4000
+    data = np.column_stack([x0, x0])
+
+    def model(x):
+        return (x[:, 0] > 0.98) & (x[:, 1] < 0.99)
+
+    anchor = aw.TabularExplainer(model, data, exclude=["x1"]).explain([0.995, 0.2])
+    real = anchor.evidence.real_precision
+    assert anchor.status == "not_reached" or real.upper_bound(0.05) >= 0.95
+    judged = aw.TabularExplainer(model, data).evaluate([0.995, 0.2], "x0 > 0.98")
+    assert judged.precision > 0.95
+    assert "real_rows_disagree" in [warning.code for warning in judged.warnings]

@@ -1,0 +1,156 @@
+"""Changes that come from the browser, and the work in the background."""
+
+import threading
+
+import pytest
+
+from anchors_widget.widget.answers import STOPS
+from anchors_widget.widget.host import CELLS
+from tests.support.bridge import Wire
+from tests.support.waiting import wait_until
+
+
+def is_idle():
+    return not any(thread.name == "anchors_widget" for thread in threading.enumerate())
+
+
+def hold_a_run(widget, spy, threshold=0.9):
+    wire = Wire(widget)
+    spy.may_answer.clear()
+    wire.set(threshold=threshold)
+    assert spy.is_waiting.wait(60)
+    return wire
+
+
+def test_the_latest_request_wins_and_no_input_is_written_back(make_widget, spy, denied_row):
+    widget, seen = make_widget(), []
+    widget.observe(lambda change: seen.append(change.new.threshold), "anchor")
+    wire = hold_a_run(widget, spy)
+    for threshold in (0.89, 0.88, 0.87):
+        wire.set(threshold=threshold)
+    assert widget.anchor.threshold == 0.95
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert seen == [0.87]
+    assert widget.anchor == widget.explainer.explain(denied_row, threshold=0.87)
+    updates = [message["state"] for message in wire.drain() if message["method"] == "update"]
+    assert [list(state) for state in updates] == [["_result"]]
+
+
+def test_cancel_keeps_the_last_result_and_a_retry_runs_again(make_widget, spy):
+    widget = make_widget()
+    wire = hold_a_run(widget, spy)
+    wire.send(type="cancel")
+    assert widget._result["problem"] == {"text": "Cancelled.", "failed": False}
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert (len(spy.batches), widget.anchor.threshold, widget.error) == (1, 0.95, None)
+    wire.send(type="retry")
+    wait_until(lambda: widget.anchor.threshold == 0.9)
+
+
+def test_close_stops_a_run_at_its_next_call(make_widget, spy):
+    widget = make_widget()
+    hold_a_run(widget, spy).send(type="ping")
+    widget.close()
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert (len(spy.batches), widget.anchor.threshold) == (1, 0.95)
+
+
+def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_call(
+    make_widget, spy, denied_row
+):
+    widget = make_widget()
+    wire = Wire(widget)
+    assert is_idle()
+    wire.send(type="ping")
+    wait_until(is_idle)
+    sent = [m["content"] for m in wire.drain() if m.get("content", {}).get("type") == "views"]
+    assert sorted(view["threshold"] for message in sent for view in message["views"]) == list(STOPS)
+    spy.forget()
+    wire.set(threshold=0.8)
+    assert not spy.batches
+    assert (
+        widget.anchor == widget.tradeoff[0.8] == widget.explainer.explain(denied_row, threshold=0.8)
+    )
+
+
+def test_background_work_yields_to_the_user(make_widget, spy):
+    widget = make_widget()
+    wire, calls_when_answered = Wire(widget), []
+    widget.observe(lambda _: calls_when_answered.append(len(spy.batches)), "anchor")
+    spy.may_answer.clear()
+    wire.send(type="ping")
+    assert spy.is_waiting.wait(60)
+    wire.set(threshold=0.61)
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert calls_when_answered == [1 + widget.anchor.cost.calls]
+    assert set(widget.tradeoff) == {*STOPS, 0.61}
+
+
+def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, spy, monkeypatch):
+    widget = make_widget()
+    CELLS._began()
+    Wire(widget).send(type="ping")
+    wait_until(is_idle)
+    calls_during_the_cell = len(spy.batches)
+    CELLS._ended()
+    wait_until(lambda: len(widget.tradeoff) == len(STOPS))
+    assert calls_during_the_cell == 0
+    monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+    bounded = make_widget()
+    Wire(bounded).send(type="ping")
+    wait_until(is_idle)
+    assert list(bounded.tradeoff) == [0.95]
+
+
+@pytest.mark.parametrize("options", [{"precompute": False}, {"threaded": False}])
+def test_background_work_can_be_switched_off(make_widget, spy, options):
+    Wire(make_widget(**options)).send(type="ping")
+    wait_until(is_idle)
+    assert not spy.batches
+
+
+@pytest.mark.parametrize("reason", ["asked", "no threads", "ipykernel 7.0"])
+def test_runs_stay_on_the_kernels_thread_where_they_must(make_widget, spy, monkeypatch, reason):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    if reason == "no threads":
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+    if reason == "ipykernel 7.0":
+        monkeypatch.setattr("ipykernel.version_info", (7, 0, 1))
+    widget = make_widget(threaded=reason != "asked")
+    Wire(widget).set(threshold=0.9)
+    assert widget.anchor.threshold == 0.9
+    assert spy.threads == {threading.current_thread()}
+
+
+def test_twenty_widgets_never_call_their_model_at_once(make_widget, spy, loans):
+    inside, predict, overlaps = threading.Lock(), spy.function, []
+
+    def jealous(rows):
+        if not inside.acquire(blocking=False):
+            overlaps.append(threading.current_thread())
+            return predict(rows)
+        try:
+            return predict(rows)
+        finally:
+            inside.release()
+
+    spy.function = jealous
+    widgets = [make_widget(loans.iloc[position], precompute=False) for position in range(20)]
+    for threshold in (0.9, 0.7, 0.8):
+        for widget in widgets:
+            Wire(widget).set(threshold=threshold)
+    wait_until(is_idle)
+    assert [widget.anchor.threshold for widget in widgets] == [0.8] * 20
+    assert not overlaps
+
+
+def test_a_value_that_the_browser_should_not_send_is_sent_back(make_widget):
+    wire = Wire(make_widget())
+    wire.set(index=99)
+    assert wire.drain()[-1]["state"] == {"index": 0}
