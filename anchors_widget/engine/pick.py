@@ -19,8 +19,8 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
     gets one, as far as `count` allows.
     """
     right = rule_classes[:, None] == row_classes
-    worth = covers * np.where(right, np.float32(1), np.float32(-_COST_OF_A_WRONG_ROW))
-    worth *= class_weights(row_classes)
+    weights = class_weights(row_classes)
+    worth = np.where(right, weights, -_COST_OF_A_WRONG_ROW * weights) * covers
 
     def gains(chosen: list[int], slots: int) -> Floats:
         found: Floats = worth @ (~covers[chosen].any(axis=0)).astype(np.float32)

@@ -104,9 +104,9 @@ class Case(ABC):
     def coverage(self, rule: Rule) -> Sequence[Count]:
         """The coverage of each prefix of a rule, from the empty one to the whole."""
 
+    @abstractmethod
     def covered(self, rule: Rule) -> Bools:
         """Which of the inputs that coverage counts meet a rule."""
-        return self._prefixes(rule, None)[-1]  # TEMP
 
     @abstractmethod
     def real(self, rule: Rule, target: Target) -> Sequence[Count]:

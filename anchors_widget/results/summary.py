@@ -10,10 +10,13 @@ from anchors_widget.results import storage
 from anchors_widget.results.anchor import Anchor, exercise
 from anchors_widget.rules.arrays import Bools
 from anchors_widget.rules.overview import Overview
+from anchors_widget.rules.scene import ColumnType
 from anchors_widget.view.numbers import percent, plural
 from anchors_widget.view.overview import describe_overview
 from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
 from anchors_widget.view.snapshot import card
+
+_WITHHELD = "withheld"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,10 +98,10 @@ def _without_its_row(anchor: Anchor) -> Anchor:
     scene: Any = anchor.without_examples().scene
     scene = replace(
         scene,
-        row=(),
+        row=(_WITHHELD,) * len(scene.row),
         label=None,
-        columns=(),
-        features=tuple(replace(feature, value=None, positions=()) for feature in scene.features),
+        columns=tuple(ColumnType(column.name, "object") for column in scene.columns),
+        features=tuple(replace(each, value=_WITHHELD, dummy_labels=()) for each in scene.features),
     )
     return replace(anchor, scene=scene, warnings=())
 
@@ -106,5 +109,4 @@ def _without_its_row(anchor: Anchor) -> Anchor:
 def _exercise(summary: Summary) -> None:
     describe_overview(summary)
     for anchor in summary.anchors:
-        if getattr(anchor.scene, "row", True):
-            exercise(anchor)
+        exercise(anchor)

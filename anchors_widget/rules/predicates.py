@@ -13,8 +13,6 @@ from anchors_widget.rules.arrays import Bools
 from anchors_widget.rules.source import Source
 from anchors_widget.rules.values import format_value, is_missing, join_words, plain
 
-SHORT_LIST = 4
-
 
 @dataclass(frozen=True)
 class Predicate(ABC):

@@ -1,5 +1,6 @@
 """A rule: predicates joined by AND."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, overload
 
@@ -31,10 +32,10 @@ class Rule(Sequence[Predicate]):
 
     def __init__(self, *conditions: str | Predicate | Iterable[str | Predicate]) -> None:
         self._predicates = tuple(_flatten(conditions))
-        features = self.features
-        if repeated := [name for name in features if features.count(name) > 1]:
+        if len(set(self.features)) < len(self):
+            repeated = Counter(self.features).most_common(1)[0][0]
             raise ValueError(
-                f"A rule has at most one condition for each feature; {repeated[0]!r} has more."
+                f"A rule has at most one condition for each feature; {repeated!r} has more."
             )
 
     @property

@@ -148,6 +148,9 @@ class TabularCase(Case):
         size = self._counted.dataset.table.size
         return [Count(int(np.count_nonzero(meets)), size) for meets in self._prefixes(rule, None)]
 
+    def covered(self, rule: Rule) -> Bools:
+        return self._prefixes(rule, None)[-1]
+
     def real(self, rule: Rule, target: Target, real: RealRows | None = None) -> Sequence[Count]:
         real = real or self._real
         hits = real.labels == target.label

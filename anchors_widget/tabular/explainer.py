@@ -9,11 +9,12 @@ import pandas as pd
 
 from anchors_widget.explaining.caller import Caller
 from anchors_widget.explaining.case import Measurement
-from anchors_widget.explaining.checks import check_callable
+from anchors_widget.explaining.checks import check_callable, check_flag, check_integer
 from anchors_widget.explaining.explainer import Explainer, Request
 from anchors_widget.explaining.guard import Guard
 from anchors_widget.explaining.reading import Output, OutputOptions, Reading
 from anchors_widget.explaining.run import Finding, Run
+from anchors_widget.results.summary import Summary
 from anchors_widget.rules.evidence import Sampler
 from anchors_widget.rules.values import plain
 from anchors_widget.tabular import observed
@@ -21,9 +22,11 @@ from anchors_widget.tabular.baseline import Baseline, RealRows, valid_rows, whol
 from anchors_widget.tabular.case import TabularCase
 from anchors_widget.tabular.dataset import Dataset
 from anchors_widget.tabular.held_out import table_like
+from anchors_widget.tabular.importance import given_importance, permutation_importance
 from anchors_widget.tabular.intake import as_table
 from anchors_widget.tabular.realism import Realism
 from anchors_widget.tabular.rows import read_row, split_rows
+from anchors_widget.tabular.summary import ScoredRows, build_summary, in_turns
 from anchors_widget.tabular.tables import ArrayTable
 from anchors_widget.tabular.training import check_against_training
 
@@ -121,6 +124,75 @@ class TabularExplainer(Explainer):
         with Caller(self._model, self._batch_size, progress=True) as caller:
             self._start_over(caller)
 
+    def summarize(
+        self,
+        rows: Any,
+        *,
+        n_rules: int = 10,
+        data: Any = None,
+        importance: Any = None,
+        max_rows: int = 300,
+        n_jobs: int | None = None,
+        threshold: float = 0.95,
+        confidence: float = 0.95,
+        sampler: Sampler | None = None,
+        max_conditions: int | None = None,
+        progress: bool = True,
+    ) -> Summary:
+        """Explain some rows, and pick the few anchors that together cover most of the data.
+
+        Parameters
+        ----------
+        rows
+            A table of the rows whose anchors are the candidates.
+        n_rules : int
+            The most rules to pick. Fewer are picked if the rest add nothing.
+        data : optional
+            Held-out rows on which to count the summary's figures. They play no part in the pick.
+        importance : dict, Series or array, optional
+            Global importance to show beside the anchors, or a matrix such as SHAP's. By default it
+            is the permutation importance for the model's own predictions.
+        max_rows : int
+            Of more rows than this, a seeded sample is explained, taking the classes in turn.
+
+        The other parameters are those of `explain_many`.
+        """
+        n_rules = check_integer("n_rules", n_rules, 1, 100)
+        max_rows = check_integer("max_rows", max_rows, 1)
+        self._request(threshold, confidence, sampler, max_conditions)
+        given = None if importance is None else given_importance(self._dataset, importance)
+        inputs = self._inputs_of(rows)
+        if not len(inputs):
+            raise ValueError("rows must hold at least one row to summarize; got none.")
+        with Caller(self._model, self._batch_size, check_flag("progress", progress)) as caller:
+            self._refresh(self._case(inputs[0]), caller)
+            reading = self._baseline.guard.reading
+            own = ScoredRows(self._dataset, self._baseline.all_reference_rows(caller), reading)
+            held_out = (
+                None
+                if data is None
+                else ScoredRows(*self._label_table(data, caller, reading), reading)
+            )
+            if len(inputs) > max_rows:
+                if not hasattr(rows, "shape"):
+                    raise ValueError(
+                        f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
+                    )
+                _, labelled = self._label_table(rows, caller, reading)
+                chosen = labelled.rows[in_turns(labelled.labels, max_rows)]
+                inputs = [inputs[position] for position in sorted(chosen.tolist())]
+            ranking = given or permutation_importance(own, caller, self.random_state)
+        explained = self.explain_many(
+            list(inputs),
+            n_jobs=n_jobs,
+            threshold=threshold,
+            confidence=confidence,
+            sampler=sampler,
+            max_conditions=max_conditions,
+            progress=progress,
+        )
+        return build_summary(explained, n_rules, own, held_out, ranking, is_given=given is not None)
+
     def _inputs_of(self, rows: Any) -> Sequence[Any]:
         return split_rows(rows)
 
@@ -147,7 +219,7 @@ class TabularExplainer(Explainer):
         assert isinstance(case, TabularCase)
         held_out = None
         if request.data is not None:
-            dataset, held_out = self._label_held_out(request.data, run)
+            dataset, held_out = self._label_table(request.data, run.calls.caller, target.reading)
             case = run.case = case.counting_on(dataset, held_out)
         finding = None if request.rule is None else Finding(case.adopt(request.rule), "evaluated")
         if request.sampler == "perturbed":
@@ -161,15 +233,14 @@ class TabularExplainer(Explainer):
         reused = finding.certificate is not None and parts.measure is parts.certify
         return finding, observed.measure(case, target, finding.rule, parts.measure, reused)
 
-    def _label_held_out(self, data: Any, run: Run) -> tuple[Dataset, RealRows]:
+    def _label_table(self, data: Any, caller: Caller, reading: Reading) -> tuple[Dataset, RealRows]:
         table = table_like(self._dataset.table, data)
         dataset = self._dataset.over(table, self._stream(_DATA))
         rows = valid_rows(dataset, self._valid, dataset.reference)
         if not len(rows):
             raise ValueError("valid rejects every row of data.")
-        answers = run.calls.caller(table.build, whole_rows(dataset, rows), "measuring")
-        run.calls.settle()
-        return dataset, RealRows(rows, run.target.reading.labels(answers))
+        answers = caller(table.build, whole_rows(dataset, rows), "measuring")
+        return dataset, RealRows(rows, reading.labels(answers))
 
     def _stream(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.random_state, purpose])

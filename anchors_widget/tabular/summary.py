@@ -75,7 +75,7 @@ def build_summary(
     covers = scored.covered_by(anchors)
     right = _class_codes(anchors, names)[:, None] == codes
     first = covers & (np.cumsum(covers, axis=0) == 1)
-    covered = covers.any(axis=0)
+    covered = np.asarray(covers.any(axis=0))
     overlaps = (
         Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
         for a, b in combinations(range(len(anchors)), 2)
@@ -96,7 +96,7 @@ def build_summary(
             for adds, meets, agrees in zip(first, covers, right, strict=True)
         ),
         covered=_count(covered),
-        agreeing=_count((first & right).any(axis=0)[covered]),
+        agreeing=_count((first & right)[:, covered].any(axis=0)),
         classes=tuple(
             ClassCoverage(names[code], _count(covered[codes == code]))
             for code in np.argsort(-np.bincount(codes), kind="stable")

@@ -164,9 +164,7 @@ class TextCase(PartsCase):
             meets.append(meets[-1] & predicate.matches(texts))
         return meets
 
-    def _real_examples(
-        self, rule: Rule, target: Target, real: RealTexts
-    ) -> Examples[tuple[str, ...]]:
+    def _real_examples(self, rule: Rule, target: Target, real: RealTexts) -> Examples[Any]:
         meeting = np.flatnonzero(self._prefixes(rule, real)[-1])
         labels, own = real.labels[meeting], set(self._words)
 

@@ -143,5 +143,5 @@ class SummaryWidget(LiveWidget):
 
 def _views(summary: Summary) -> list[View]:
     """Empty if the rows behind the rules were taken out."""
-    with_rows = (anchor for anchor in summary.anchors if getattr(anchor.scene, "row", None))
+    with_rows = (anchor for anchor in summary.anchors if not anchor.scene.withheld)
     return [describe(anchor, most_samples=_SAMPLES_KEPT) for anchor in with_rows]
