@@ -22,14 +22,18 @@ class Options:
         wanted = [name for name in names if not self.only_workloads or name in self.only_workloads]
         return available(wanted, self.data)
 
+    def count(self, *, full: int, quick: int) -> int:
+        """Give the rows asked for, or else a section's own number."""
+        return self.rows or (quick if self.quick else full)
+
     @property
     def own_rows(self) -> int:
         """Give the rows a workload where no peer runs."""
-        return self.rows or (2 if self.quick else 30)
+        return self.count(full=30, quick=2)
 
     def peer_rows(self, workload: Workload) -> int:
         """Give the rows to explain beside peers; none if a quick run cannot wait for them."""
-        count = self.rows or (2 if self.quick else 20)
+        count = self.count(full=20, quick=2)
         if not workload.slow_for_peers:
             return count
         return 0 if self.quick else max(2, round(0.3 * count))

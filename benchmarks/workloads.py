@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import datasets
-from benchmarks.referee import Predict, Rows, take
+from benchmarks.referee import Array, Predict, Rows, take
 from benchmarks.report import notice
 
 
@@ -76,13 +76,16 @@ RECIPES = HEADLINE | EXTRA
 
 
 @cache
-def build(name: str, folder: Path | None, *, raw: bool = False) -> Workload:
+def build(
+    name: str, folder: Path | None, *, raw: bool = False, balanced: bool = False, split: int = 0
+) -> Workload:
     """Fit a workload on integer-coded arrays, or with `raw` on the frame as pandas read it."""
     recipe = RECIPES[name]
     frame, labels = recipe.dataset(folder)
     coded, categories = _encode(frame)
     rows = frame if raw else coded
-    fit, held_out = train_test_split(np.arange(len(frame)), test_size=0.25, random_state=0)
+    used = _balance(labels, split) if balanced else np.arange(len(frame))
+    fit, held_out = train_test_split(used, test_size=0.25, random_state=split)
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), list(categories)),
         remainder=StandardScaler(),
@@ -106,6 +109,14 @@ def available(names: Sequence[str], folder: Path | None) -> Iterator[Workload]:
             yield build(name, folder)
         except datasets.UnavailableError as error:
             notice(f"Skipping {name}: {error}.")
+
+
+def _balance(labels: Array, seed: int) -> Array:
+    """Choose as many rows of each class as the rarest has."""
+    rng = np.random.default_rng(seed)
+    classes, counts = np.unique(labels, return_counts=True)
+    by_class = [np.flatnonzero(labels == label) for label in classes]
+    return np.concatenate([rng.choice(rows, counts.min(), replace=False) for rows in by_class])
 
 
 def _encode(frame: pd.DataFrame) -> tuple[Rows, dict[int, list[str]]]:

@@ -10,6 +10,8 @@ from benchmarks.referee import Condition, Predict, Rows
 from benchmarks.report import OURS
 from benchmarks.workloads import Workload
 
+CERTIFIED = frozenset({"found", "unconditional"})
+
 
 class Ours:
     """Run anchors_widget at its defaults."""
@@ -25,18 +27,18 @@ class Ours:
         if not isinstance(workload.train, pd.DataFrame):
             options["feature_names"] = self._names
             options["categorical"] = [self._names[column] for column in workload.categories]
-        self._explainer = aw.TabularExplainer(predict, workload.train, **options)
+        self.explainer = aw.TabularExplainer(predict, workload.train, **options)
 
     def explain(self, row: Rows, threshold: float) -> Any:
         """Explain one row."""
         cells = row.iloc[0] if isinstance(row, pd.DataFrame) else row[0]
-        return self._explainer.explain(cells, threshold=threshold)
+        return self.explainer.explain(cells, threshold=threshold)
 
     def read(self, result: Any, _threshold: float) -> Claim:
         """Translate a result from its fields, never through the package's own `matches`."""
         return Claim(
             rule=[self._condition(predicate) for predicate in result.rule],
-            certified=result.status in {"found", "unconditional"},
+            certified=result.status in CERTIFIED,
             precision=result.precision,
             stop_reason=result.stop_reason,
         )

@@ -11,4 +11,9 @@ SECTIONS = (
     "frames",
     "exhaustive",
     "scale",
+    "live",
+    "many",
+    "summary",
+    "text",
+    "images",
 )

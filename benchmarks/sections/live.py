@@ -1,0 +1,56 @@
+"""The live widget on the raw Adult frame under boosting."""
+
+from statistics import median
+
+from benchmarks.live import lab, rises
+from benchmarks.options import Options
+from benchmarks.report import Column, Record, Report, Table
+from benchmarks.workloads import build
+
+_WORKLOAD = "adult-boosting"
+_TARGETS = {lab.FIRST_VIEW: 1000, lab.LATER_VIEW: 1000, lab.COMPUTED: 50, lab.NEW: 250}
+_COLUMNS = [
+    Column("action", "Until painted"),
+    Column("count", "Times"),
+    Column("median", "Median, ms", ",.0f"),
+    Column("worst", "Worst, ms", ",.0f"),
+    Column("target", "Target, ms", ","),
+    Column("within", "Within it", ".0%"),
+    Column("waited", "Waited for the kernel"),
+]
+_NOTE = (
+    "Timed inside the page, in headless Chromium, with the model on one thread. A first view runs "
+    "from the command to run the `aw.explore` cell; the import and the fit are in an earlier cell. "
+    "The slider is moved once background work is idle, and a threshold already computed should "
+    "never wait for the kernel."
+)
+
+
+def run(options: Options) -> Report:
+    """Time the widget in JupyterLab, then follow coverage along the slider."""
+    if not list(options.workloads([_WORKLOAD])):
+        return Report([])
+    workload = build(_WORKLOAD, options.data, raw=True)
+    positions = workload.pick(options.count(full=9, quick=2))
+    kernels = [positions[start : start + 3] for start in range(0, len(positions), 3)]
+    timings = lab.measure(_WORKLOAD, options.data, kernels)
+    groups = [[timing for timing in timings if timing.action == action] for action in _TARGETS]
+    records = [_summarize(group) for group in groups if group]
+    tables = [
+        Table("In JupyterLab", _COLUMNS, records, _NOTE),
+        rises.table(workload, options.count(full=12, quick=2)),
+    ]
+    return Report(tables, timings)
+
+
+def _summarize(timings: list[lab.Timing]) -> Record:
+    action, times = timings[0].action, [timing.milliseconds for timing in timings]
+    return {
+        "action": action,
+        "count": len(times),
+        "median": median(times),
+        "worst": max(times),
+        "target": _TARGETS[action],
+        "within": sum(time <= _TARGETS[action] for time in times) / len(times),
+        "waited": sum(timing.waited for timing in timings),
+    }
