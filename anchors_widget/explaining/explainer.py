@@ -1,46 +1,31 @@
 """The methods that every explainer has."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from anchors_widget._version import __version__
-from anchors_widget.engine.plan import Plan
-from anchors_widget.engine.space import Batch
 from anchors_widget.explaining import checks
+from anchors_widget.explaining.assemble import assemble
 from anchors_widget.explaining.caller import Ask, Caller, Progress
-from anchors_widget.explaining.case import Case, Measurement, Target
+from anchors_widget.explaining.case import Case, Measurement
 from anchors_widget.explaining.guard import Guard, ModelChanged
 from anchors_widget.explaining.lockstep import run_tasks
 from anchors_widget.explaining.many import Report, explain_all, in_words
 from anchors_widget.explaining.model import Model
-from anchors_widget.explaining.notices import general_notices
+from anchors_widget.explaining.opening import GuardedCalls, Opening, open_case
 from anchors_widget.explaining.reading import OutputOptions, Reading
-from anchors_widget.explaining.run import SURVEY, Finding, GuardedCalls, Opening, Run, stream
+from anchors_widget.explaining.request import Request
+from anchors_widget.explaining.run import Finding, Run
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.stability import Stability
-from anchors_widget.rules.evidence import Evidence, Sampler, Settings, Status
-from anchors_widget.rules.values import format_value
+from anchors_widget.rules.evidence import Sampler, Settings
 
-MOST_SAMPLES = 100_000_000
 _OPENINGS_KEPT = 4
-_REPEATED = 12  # survey samples that are asked twice, to see whether the model wavers
-
-
-@dataclass(frozen=True)
-class Request:
-    plan: Plan
-    sampler: Sampler
-    max_seconds: float | None = None
-    rule: Any = None  # the user's own, to be measured and not searched for
-    data: Any = None
 
 
 class Explainer(ABC):
@@ -93,7 +78,12 @@ class Explainer(ABC):
             before each model call, and may raise to stop the run.
         """
         request = self._request(
-            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+            threshold,
+            confidence,
+            sampler,
+            max_conditions=max_conditions,
+            max_samples=max_samples,
+            max_seconds=max_seconds,
         )
         return self._answer(row, request, progress)
 
@@ -126,7 +116,12 @@ class Explainer(ABC):
         The other parameters are those of `explain`, and apply to each input.
         """
         request = self._request(
-            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+            threshold,
+            confidence,
+            sampler,
+            max_conditions=max_conditions,
+            max_samples=max_samples,
+            max_seconds=max_seconds,
         )
         if n_jobs is not None and checks.check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
@@ -233,30 +228,11 @@ class Explainer(ABC):
             finding = Finding(run.case.adopt(request.rule), "evaluated")
         return finding, run.measure(finding.rule)
 
-    def _request(
-        self,
-        threshold: Any,
-        confidence: Any,
-        sampler: Any,
-        conditions: Any = None,
-        samples: Any = None,
-        seconds: Any = None,
-    ) -> Request:
-        plan = Plan(
-            checks.check_threshold(threshold),
-            checks.check_number("confidence", confidence, 0.5, 0.9999),
-            None if conditions is None else checks.check_integer("max_conditions", conditions, 0),
-            None
-            if samples is None
-            else checks.check_integer("max_samples", samples, 20, MOST_SAMPLES),
-            self._effort,
-        )
-        if seconds is not None:
-            seconds = checks.check_number("max_seconds", seconds, 0, math.inf)
+    def _request(self, threshold: Any, confidence: Any, sampler: Any, **limits: Any) -> Request:
         sampler = checks.check_choice(
             "sampler", self.sampler if sampler is None else sampler, self.samplers
         )
-        return Request(plan, sampler, None if seconds == math.inf else seconds)
+        return Request.checked(threshold, confidence, sampler, self._effort, **limits)
 
     def _explain_chunk(self, request: Request, rows: dict[int, Any], report: Report) -> None:
         positions = list(rows)
@@ -292,82 +268,34 @@ class Explainer(ABC):
         guards = [guard for guard in (baseline, opening and opening.guard) if guard and guarded]
         calls = GuardedCalls(caller, case, [(guard, plan.guard) for guard in guards])
         if opening is None:
-            opening = openings[key] = self._open(case, calls, key[1], baseline)
+            read = partial(Reading, self._model, self._output)
+            opening = open_case(case, calls, key[1], self.random_state, baseline, read)
+            openings[key] = opening
             for stale in list(openings)[:-_OPENINGS_KEPT]:
                 openings.pop(stale, None)
         run = Run(case, opening, calls, plan, self.random_state)
         finding, measured = self._find(run, request)
         calls.settle()
-        return self._assemble(run, opening, request, finding, measured)
+        return assemble(run, request, finding, measured, self._settings(run, request, measured))
 
-    def _open(self, case: Case, calls: GuardedCalls, size: int, baseline: Guard | None) -> Opening:
-        repeated = 0 if baseline else min(_REPEATED, size // 4)
-        survey = case.survey(size - repeated, stream(self.random_state, case, SURVEY))
-        picks = np.hstack([case.own(), survey])
-        answers = calls(np.hstack([picks, picks[:, :repeated]]), "surveying")
-        answers, again = np.split(answers, [picks.shape[1]])
-        reading = baseline.reading if baseline else Reading(self._model, self._output, answers)
-        labels = reading.labels(answers)
-        hits = labels[1:] == labels[0]
-        if baseline:
-            guard = Guard(picks[:, :_REPEATED], answers[:_REPEATED], reading, baseline.noise)
-        else:
-            guard = Guard.after_repeat(
-                picks[:, : len(again)], answers[: len(again)], again, reading
-            )
-        return Opening(Target(reading, labels[0]), Batch(hits, partial(case.cells, survey)), guard)
-
-    def _assemble(
-        self, run: Run, opening: Opening, request: Request, finding: Finding, measured: Measurement
-    ) -> Anchor:
-        plan, rule, certificate = request.plan, finding.rule, finding.certificate
-        base, last = measured.steps[0], measured.steps[-1]
-        evidence = Evidence(
-            precision=last.precision_count,
-            coverage=last.coverage_count,
-            real_precision=last.real_count,
-            base_rate=base.real_count if run.case.base_rate_is_real else base.precision_count,
-            confidence=plan.confidence,
-            certification=certificate.count if certificate else None,
-            lower_bound=certificate.lower_bound if certificate else None,
-            valid=measured.valid,
-        )
-        status: Status = "evaluated" if request.rule is not None else "not_reached"
-        if certificate:
-            status = "found" if rule else "unconditional"
-        scene, notices = run.case.report(rule, run.target, measured, evidence)
-        general = general_notices(opening, evidence, plan.threshold, request.sampler, self.noun)
-        data_rows, options = self._facts()
+    def _settings(self, run: Run, request: Request, measured: Measurement) -> Settings:
+        plan, (data_rows, options) = request.plan, self._facts()
+        options = {**self._output.given(), **options}
         if request.data is not None:
-            options = {**options, "held_out_rows": evidence.coverage.total}
-        chosen = {**self._output.given(), **options}
-        prediction = run.target.reading.prediction(run.target.label)
-        return Anchor(
-            prediction=prediction,
-            outcome=format_value(prediction),
-            rule=rule,
-            status=status,
-            stop_reason=finding.reason,
-            threshold=plan.threshold,
-            evidence=evidence,
-            steps=measured.steps,
-            warnings=(*general, *measured.notices, *notices),
-            settings=Settings(
-                model=self._model.name,
-                reading=run.target.reading.describe(),
-                data_rows=data_rows or (evidence.coverage.total if request.data is not None else 0),
-                features=run.case.parts,
-                sampler=request.sampler,
-                confidence=plan.confidence,
-                random_state=self.random_state,
-                version=__version__,
-                max_conditions=plan.max_conditions,
-                max_samples=plan.max_samples,
-                max_seconds=request.max_seconds,
-                options=tuple((name, repr(value)) for name, value in chosen.items()),
-            ),
-            scene=scene,
-            cost=run.calls.caller.cost,
+            options["held_out_rows"] = measured.steps[0].coverage_count.total
+        return Settings(
+            model=self._model.name,
+            reading=run.target.reading.describe(),
+            data_rows=data_rows or options.get("held_out_rows", 0),
+            features=run.case.parts,
+            sampler=request.sampler,
+            confidence=plan.confidence,
+            random_state=self.random_state,
+            version=__version__,
+            max_conditions=plan.max_conditions,
+            max_samples=plan.max_samples,
+            max_seconds=request.max_seconds,
+            options=tuple((name, repr(value)) for name, value in options.items()),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from anchors_widget.explaining.run import Opening
+from anchors_widget.explaining.opening import Opening
 from anchors_widget.rules.evidence import Evidence, Notice, Sampler
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005

@@ -13,23 +13,11 @@ from anchors_widget.engine.certify import Certificate
 from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.search import Search
 from anchors_widget.engine.space import Batch, Candidate
-from anchors_widget.explaining.caller import Caller
-from anchors_widget.explaining.case import Case, Measurement, Picks, Target
-from anchors_widget.explaining.guard import Guard
+from anchors_widget.explaining.case import Case, Measurement, Picks
+from anchors_widget.explaining.opening import MEASURE, SEARCH, GuardedCalls, Opening, stream
 from anchors_widget.rules.arrays import Array
 from anchors_widget.rules.evidence import Count, Step, StopReason
 from anchors_widget.rules.rule import Rule
-
-SURVEY, SEARCH, MEASURE = range(3)  # separate random streams
-
-
-@dataclass(frozen=True)
-class Opening:
-    """The work on one input that does not depend on the threshold."""
-
-    target: Target
-    survey: Batch
-    guard: Guard
 
 
 @dataclass(frozen=True)
@@ -39,43 +27,12 @@ class Finding:
     certificate: Certificate | None = None
 
 
-def stream(random_state: int, case: Case, purpose: int) -> np.random.Generator:
-    """Random numbers that depend on the seed, the input and the purpose alone."""
-    digest = int.from_bytes(hashlib.blake2b(case.key, digest_size=8).digest())
-    return np.random.default_rng([random_state, digest, purpose])
-
-
-class GuardedCalls:
-    """Sends remembered inputs along with the first call, and checks their answers."""
-
-    def __init__(self, caller: Caller, case: Case, guards: Sequence[tuple[Guard, int]]) -> None:
-        self.caller, self._case, self._pending = caller, case, list(guards)
-
-    def __call__(self, picks: Picks, stage: str) -> Array:
-        guards, self._pending = self._pending, []
-        # A guard about whole inputs has one row of picks, which stands for every part.
-        extra = [guard.picks[:, :size] for guard, size in guards]
-        extra = [np.broadcast_to(sent, (len(picks), sent.shape[1])) for sent in extra]
-        everything = np.hstack([picks, *extra]) if extra else picks
-        answers = self.caller(self._case.inputs, everything, stage, self._case.largest_batch)
-        start = picks.shape[1]
-        for (guard, _), sent in zip(guards, extra, strict=True):
-            guard.check(answers[start : start + sent.shape[1]])
-            start += sent.shape[1]
-        return answers[: picks.shape[1]]
-
-    def settle(self) -> None:
-        """Check the remembered inputs now, for a run that has no call to send them with."""
-        if self._pending:
-            self(self._case.own()[:, :0], "checking")
-
-
 class Run:
     def __init__(
         self, case: Case, opening: Opening, calls: GuardedCalls, plan: Plan, random_state: int
     ) -> None:
         self.case, self.target, self.plan = case, opening.target, plan
-        self.calls, self._survey, self._random_state = calls, opening.survey, random_state
+        self.calls, self.opening, self._random_state = calls, opening, random_state
         self._remembers = case.samples_repeat and opening.guard.noise is None
         self._labels: dict[bytes, Any] = {}
         self._rng = stream(random_state, self.case, SEARCH)
@@ -90,7 +47,7 @@ class Run:
     def search(self, max_seconds: float | None) -> Finding:
         self._budget.seconds = math.inf if max_seconds is None else max_seconds
         search = Search(self.case.space(self.target), self, self.plan, self._budget)
-        outcome = search.run(self._survey, self.case.prior(self.target))
+        outcome = search.run(self.opening.survey, self.case.prior(self.target))
         return Finding(self.case.rule_of(outcome.candidate), outcome.reason, outcome.certificate)
 
     def run(self, orders: Sequence[tuple[Candidate, int]], stage: str) -> list[Batch]:

@@ -31,6 +31,8 @@ def write_query(predicate: ColumnPredicate) -> str:
         test = _membership(column, predicate.values)
         if isinstance(predicate, NoneOf):
             return f"~{test}" if predicate.or_missing else f"~{test} and {column}.notna()"
+        if len(predicate.values) == 1 and isinstance(predicate.values[0], str):
+            test = f"{column} == {_literal(predicate.values[0])}"
     return f"({test} or {column}.isna())" if predicate.or_missing else test
 
 

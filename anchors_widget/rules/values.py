@@ -46,8 +46,7 @@ def format_number(number: Any, digits: int | None = None) -> str:
         if number and not 1e-5 <= abs(number) < 1e15:
             return f"{number:.{digits}g}" if digits else repr(number)
         number = int(number) if number.is_integer() else Decimal(repr(number))
-    # Four digits go without a comma, so that a year reads as one.
-    grouping = "," if abs(number) >= 10_000 else ""
+    grouping = "" if 1000 <= number < 2100 else ","  # what could be a year reads as one
     return format(number, grouping + ("f" if isinstance(number, Decimal) else "d"))
 
 

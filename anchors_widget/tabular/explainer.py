@@ -10,9 +10,10 @@ import pandas as pd
 from anchors_widget.explaining.caller import Caller
 from anchors_widget.explaining.case import Measurement
 from anchors_widget.explaining.checks import check_callable, check_flag, check_integer
-from anchors_widget.explaining.explainer import Explainer, Request
+from anchors_widget.explaining.explainer import Explainer
 from anchors_widget.explaining.guard import Guard
 from anchors_widget.explaining.reading import Output, OutputOptions, Reading
+from anchors_widget.explaining.request import Request
 from anchors_widget.explaining.run import Finding, Run
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.evidence import Sampler
@@ -159,7 +160,7 @@ class TabularExplainer(Explainer):
         """
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
-        self._request(threshold, confidence, sampler, max_conditions)
+        self._request(threshold, confidence, sampler, max_conditions=max_conditions)
         given = None if importance is None else given_importance(self._dataset, importance)
         inputs = self._inputs_of(rows)
         if not len(inputs):
