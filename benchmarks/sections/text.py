@@ -12,6 +12,6 @@ _NOTE = f"Both contenders and the referee replace each free word by {MASK} with 
 
 def run(options: Options) -> Report:
     """Explain the same sentences with both."""
-    predict, subjects = sentences.build(options.count(full=16, quick=2) + 1)
+    predict, subjects = sentences.build(options.count(full=20, quick=2) + 1)
     peer, ours = (run_trial(contender, predict, subjects) for contender in (AlibiText, OursText))
     return tables.compare("Synthetic reviews, network on character n-grams", _NOTE, peer, ours)
