@@ -16,8 +16,9 @@ from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.space import Batch, Candidate, Trials
 from anchors_widget.rules.evidence import Count
 
+CERTIFYING = "certifying"  # the stage
 _FIRST_SHARES = (0.7, 0.15)
-_FIRST_LOOK = 0.55  # of a rule's share
+_FIRST_LOOK = 0.65  # of a rule's share
 _POWER = 0.9
 _WORTH_A_SECOND_LOOK = 0.45  # chance of passing it
 
@@ -64,8 +65,8 @@ class Certifier:
         if not size:
             return None, []
         self.tested += 1
-        more = int(min(max(size, plan.certify // 2), self._budget.samples))
-        batches = self._trials.run([(candidate, size)], "certifying")
+        more = int(min(plan.certify * 2 // 3, self._budget.samples))
+        batches = self._trials.run([(candidate, size)], CERTIFYING)
         count = batches[0].count
         if certificate := passed(count, plan.threshold, first):
             return certificate, batches
@@ -75,7 +76,7 @@ class Certifier:
             and bdtr(min(spare_flips, more), more, 1 - (count.share or 0)) > _WORTH_A_SECOND_LOOK
         )
         if more and hopeful and self._budget.grant(more, more):
-            batches += self._trials.run([(candidate, more)], "certifying")
+            batches += self._trials.run([(candidate, more)], CERTIFYING)
             return passed(count + batches[1].count, plan.threshold, second), batches
         return None, batches
 

@@ -10,6 +10,7 @@ from anchors_widget.engine.menu import Menu, Scores
 from anchors_widget.rules.arrays import Floats, Ints
 
 PRICE = 0.18  # of one condition, in log coverage
+_READABLE, _PRICE_OF_LENGTH = 5, 0.14  # the next five conditions after these cost that much more
 # Above 1, rows on which the model mostly flips lower a rule's worth even while the threshold has
 # room for them. That is what puts a cut on the model's own boundary and not just past it.
 _PRECISION_POWER = 1.5
@@ -32,6 +33,7 @@ class Goal:
         """A rule's worth, and the log odds by which it exceeds the allowed rate."""
         rates = self.rates(scores).clip(1e-6, 1 - 1e-6)
         value = np.log(scores.coverage + 1e-300) - PRICE * scores.complexity
+        value -= _PRICE_OF_LENGTH * (scores.conditions - _READABLE).clip(0, _READABLE)
         value += _PRECISION_POWER * np.log1p(-np.minimum(rates, 2 * self.allowed).clip(max=0.5))
         return value, logit(rates) - logit(self.allowed)
 

@@ -134,28 +134,32 @@ class Menu:
     def _replacement_shifts(self, surrogate: Surrogate, cells: Ints, inside: Bools) -> Floats:
         """Half the change in each base sample's score when an option is imposed on it."""
         size = cells.shape[1]
-        effects = np.zeros((len(self._slots), size + 1), dtype=np.float32)
+        effects = np.zeros((len(self._slots), size), dtype=np.float32)
         for slot, axes in enumerate(self._slots):
             for axis in axes:
-                weights = surrogate.of_axis(axis) / 2
-                effects[slot, :-1] += weights.take(cells[axis])
-                effects[slot, -1] += weights[self._space.own[axis]]
+                effects[slot] += (surrogate.of_axis(axis) / 2).take(cells[axis])
         meeting = np.append(np.flatnonzero(inside), 0)
         starts = np.searchsorted(meeting[:-1], np.arange(len(inside) + 1) * size)
-        counts = np.diff(starts)[:, None]
+        counts, slots = np.diff(starts)[:, None], self.slot_of[:, None]
         # Each slot walks its donors in another order, as the sampler draws them independently.
-        strides = (
-            np.arange(DONORS) * (2 * self.slot_of[:, None] + 1) + 7 * self.slot_of[:, None]
-        ) % DONORS
-        donors = np.where(
-            counts > 0, meeting[starts[:-1, None] + strides * counts // DONORS] % size, size
-        )
-        donated = effects[self.slot_of[:, None], donors]
-        shifts = effects[:, :-1].take(self.slot_of, axis=0).reshape(len(inside), -1, DONORS)
+        order = (np.arange(DONORS) * (2 * slots + 1) + 7 * slots) % DONORS
+        donated = effects[slots, meeting[starts[:-1, None] + order * counts // DONORS] % size]
+        for option in np.flatnonzero(counts == 0).tolist():
+            donated[option] = self._rare_effect(surrogate, option) / 2
+        shifts = effects.take(self.slot_of, axis=0).reshape(len(inside), -1, DONORS)
         np.subtract(donated[:, None, :], shifts, out=shifts)
         flat: Floats = shifts.reshape(inside.shape)
         flat *= ~inside
         return flat
+
+    def _rare_effect(self, surrogate: Surrogate, option: int) -> float:
+        """For an option that no base sample meets, though other rows of the data may."""
+        total, conditions = 0.0, {each.axis: each.allowed for each in self.options[option]}
+        for axis in self._slots[self.slot_of[option]]:
+            weights, own = surrogate.of_axis(axis), self._space.own[axis]
+            mass = self._space.axes[axis].mass * conditions.get(axis, 0)
+            total += mass @ weights / mass.sum() if mass.any() else weights[own]
+        return total
 
 
 def _pack(flags: Bools) -> Array:

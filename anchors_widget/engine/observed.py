@@ -6,6 +6,7 @@ the threshold to pass, the first such rule in the sequence must pass.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from anchors_widget.engine.surrogate import GLOBAL, Surrogate
 from anchors_widget.rules.arrays import Floats
 from anchors_widget.rules.evidence import Count, StopReason
 
+_POOR = -3.5  # the merit of a rule that covers a few percent of the rows
+_ROUGH_RATE = 0.15
 _CAUTION = (3.2, 2.2, 1.3, 0.5)  # standard errors of margin, from the first finalist to the last
 
 
@@ -59,7 +62,6 @@ def search_observed(
 def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> list[Candidate]:
     hits = space.population_hits
     assert hits is not None
-    surrogate = Surrogate(space.axes)
     size = DONORS * -(-len(hits) // DONORS)
 
     def goal(caution: float) -> Goal:
@@ -73,15 +75,38 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
 
         return Goal(rates, plan.allowed, plan.max_conditions)
 
-    leader: Candidate = ()
-    for round_ in range(3):
-        importance = nearness(leader, space.population)
-        surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
-        menu = build_menu(space, surrogate, [leader], round_, size, size)
-        choices, finalists = menu.choices_of(leader), []
-        for caution in _CAUTION if round_ == 2 else _CAUTION[1:2]:
-            rules, scores = climb(menu, choices, goal(caution), steps=5)
-            choices = rules[np.argmax(goal(caution).merits(scores))]
-            finalists.append(menu.candidate_of(choices))
-        leader = finalists[0]
-    return [in_order_of_use(space, surrogate, rule) for rule in dict.fromkeys(finalists)]
+    def from_start(closeness: Floats) -> tuple[float, list[Candidate]]:
+        surrogate, leader = Surrogate(space.axes), cast(Candidate, ())
+        for round_, cautions in enumerate((_CAUTION[1:2], _CAUTION[1:2], _CAUTION)):
+            importance = nearness(leader, space.population) if leader else closeness
+            surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
+            menu = build_menu(space, surrogate, [leader], round_, size, size)
+            choices, finalists = menu.choices_of(leader), []
+            if not leader and closeness.min() < 1:
+                # No single condition helps the real rows, so the surrogate takes the first step.
+                guess = Goal(lambda scores: scores.flip_rate, _ROUGH_RATE, plan.max_conditions)
+                rules, scores = climb(menu, choices, guess, steps=4)
+                choices = rules[np.argmax(guess.merits(scores))]
+            for caution in cautions:
+                rules, scores = climb(menu, choices, goal(caution), steps=5)
+                merits = goal(caution).merits(scores)
+                choices = rules[np.argmax(merits)]
+                finalists.append(menu.candidate_of(choices))
+            leader = finalists[0]
+        return merits.max(), [
+            in_order_of_use(space, surrogate, rule) for rule in dict.fromkeys(finalists)
+        ]
+
+    best = from_start(np.ones(len(hits)))
+    if best[0] < _POOR:  # interactions show only among the rows near this one
+        best = max(best, from_start(_closeness(space)), key=lambda attempt: attempt[0])
+    return best[1]
+
+
+def _closeness(space: Space) -> Floats:
+    distance = np.zeros(space.population.shape[1])
+    for axis, own, cells in zip(space.axes, space.own, space.population, strict=True):
+        ranks = np.cumsum(axis.mass) - axis.mass / 2
+        gaps = np.abs(ranks - ranks[own]) if axis.ordered else 0.5 * (np.arange(len(ranks)) != own)
+        distance += gaps[cells]
+    return np.where(distance <= np.quantile(distance, 0.15), 1.0, 0.01)

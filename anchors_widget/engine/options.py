@@ -11,6 +11,7 @@ SHORT_LIST = 4  # labels
 _BETWEEN = np.array([0.2, 0.5, 0.8])
 _WORST_LOSS = 3.0  # in log odds: a cell cannot do worse than flip every time
 _NOT_WORTH_A_WORD = 0.004  # as a share of the data
+_FEW_MISSING = 0.02  # a share not worth an "or is missing"
 _SECOND_BOUND, _EXTRA_LABEL = 0.35, 0.12  # in conditions
 
 
@@ -35,9 +36,12 @@ def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools
         )
     margin = np.minimum(bars[:, None] - weights, _WORST_LOSS)
     gains = (axis.mass + 1e-4) * -np.expm1(margin)
-    if axis.ordered:
-        return np.vstack([_runs(axis, own, gains), alone])
-    return np.vstack([*_lists(axis, own, gains), alone])
+    sets = np.vstack(
+        [_runs(axis, own, gains), alone] if axis.ordered else [*_lists(axis, own, gains), alone]
+    )
+    if axis.missing not in (None, own) and axis.mass[axis.missing] < _FEW_MISSING:
+        sets[:, axis.missing] = False
+    return sets
 
 
 def better_side(axis: Axis, own: int, weights: Floats) -> Bools:

@@ -43,5 +43,7 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
     ordered: list[int] = []
     while chosen:
         adds = (covers[chosen] & ~covers[ordered].any(axis=0)).sum(axis=1)
-        ordered.append(chosen.pop(int(adds.argmax())))
+        best = chosen.pop(int(adds.argmax()))
+        if adds.max() or rule_classes[best] not in rule_classes[ordered]:
+            ordered.append(best)
     return ordered

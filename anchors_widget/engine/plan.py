@@ -30,16 +30,17 @@ class Plan:
     def aim(self) -> float:
         """The flip rate to propose at: far enough under the allowed one for a test to show it."""
         return self.allowed * max(
-            1 - 3.1 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
+            1 - 3.6 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
         )
 
     @property
     def race(self) -> int:
-        return self._size(self._for_flips(50), 1 / 9)
+        return self._size(self._for_flips(42), 1 / 9)
 
     @property
     def certify(self) -> int:
-        return self._size(self._for_flips(90), 1 / 3)
+        """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
+        return self._size(self._for_flips(80) / math.sqrt(self.effort), 1 / 3)
 
     @property
     def measure(self) -> int:
@@ -47,11 +48,11 @@ class Plan:
 
     @property
     def step(self) -> int:
-        return self._size(200, 1 / 60)
+        return self._size(160, 1 / 60)
 
     @property
     def guard(self) -> int:
-        return self._size(160, 1 / 30)
+        return self._size(128, 1 / 30)
 
     def survey(self, features: int) -> int:
         return self._size(

@@ -1,7 +1,7 @@
 """Proposing rules from the surrogate, which learns from every sample that the search draws."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Proposals:
 
     best: list[Proposal]  # for each flip rate that was asked for
     shorter: list[Proposal]  # the first of them with one condition dropped, likeliest first
+    plain: Candidate  # the best rule if real rows had no say
     known: list[Proposal]  # the rules raced so far, as the surrogate now sees them
 
 
@@ -109,7 +110,9 @@ class Proposer:
         fresh = _proposals(menu, offered, offered_scores, goals[0])
         self._coverage = offered_scores.coverage[0]
         self._leader, self._round = fresh[0].candidate, self._round + 1
+        heedless = replace(goals[0], rates=lambda scores: factor * scores.flip_rate)
         return Proposals(
+            plain=menu.candidate_of(rules[np.argmax(heedless.merits(scores))]),
             best=fresh[: len(best)],
             shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
             known=_proposals(menu, known, known_scores, goals[0])[1:],

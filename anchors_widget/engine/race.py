@@ -1,7 +1,7 @@
 """The bandit: sample all live rules in one model call, and drop those that are ruled out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from scipy.special import ndtr
 
@@ -12,7 +12,7 @@ from anchors_widget.rules.evidence import Count
 
 _RISK = 0.02  # of dropping a good rule; no part of the promise
 _TRUST = 12.0  # a proposal's flip rate counts as this many flips seen
-_IMPATIENCE = 0.25  # log coverage given up for each unit of log chance of passing
+_IMPATIENCE = 0.45  # log coverage given up for each unit of log chance of passing
 _MOST_LIVE = 12
 
 
@@ -20,28 +20,32 @@ class Race:
     def __init__(self, trials: Trials, plan: Plan) -> None:
         self._trials, self._plan = trials, plan
         self.counts: dict[Candidate, Count] = {}
+        self.latest: dict[Candidate, Batch] = {}
         self.retired: set[Candidate] = set()
         self.surprise = 1.0  # flips seen in the latest round for each one that was expected
 
-    def run(self, entries: Sequence[tuple[Proposal, float]], samples: int) -> list[Batch]:
-        """Share `samples` among the entries that are still live, in proportion to their weights."""
-        weights: dict[Candidate, float] = {}
-        rates = {}
-        for proposal, weight in entries:
-            if not self.is_ruled_out(proposal.candidate):
-                weights[proposal.candidate] = weights.get(proposal.candidate, 0) + weight
-                rates[proposal.candidate] = proposal.flip_rate
-        total = sum(weights.values())
-        orders = [(rule, int(samples * weight / total)) for rule, weight in weights.items()]
-        orders = [(rule, size) for rule, size in orders if size]
-        batches = self._trials.run(orders, "racing") if orders else []
-        self.record([(rule, rates[rule]) for rule, _ in orders], batches)
-        return batches
+    def run(self, weights: Mapping[Candidate, float], samples: int) -> dict[Candidate, Batch]:
+        """Share `samples` among the rules that are still live, in proportion to their weights."""
+        live = {rule: weight for rule, weight in weights.items() if not self.is_ruled_out(rule)}
+        total = sum(live.values())
+        return self.sample({rule: int(samples * weight / total) for rule, weight in live.items()})
 
-    def record(self, rules: Sequence[tuple[Candidate, float]], batches: Sequence[Batch]) -> None:
+    def sample(self, sizes: Mapping[Candidate, int]) -> dict[Candidate, Batch]:
+        orders = [(rule, size) for rule, size in sizes.items() if size]
+        batches = self._trials.run(orders, "racing") if orders else []
+        drawn = {rule: batch for (rule, _), batch in zip(orders, batches, strict=True)}
+        for rule, batch in drawn.items():
+            self.record(rule, batch)
+        return drawn
+
+    def record(self, rule: Candidate, batch: Batch) -> None:
+        self.latest[rule] = batch
+        self.counts[rule] = self.counts.pop(rule, Count()) + batch.count
+
+    def compare(self, results: Iterable[tuple[float, Batch]]) -> None:
+        """Set the flip rates that were expected of the latest samples against what came."""
         seen = expected = 2.0
-        for (rule, rate), batch in zip(rules, batches, strict=True):
-            self.counts[rule] = self.counts.pop(rule, Count()) + batch.count
+        for rate, batch in results:
             if rate <= self._plan.allowed:
                 seen, expected = seen + batch.count.misses, expected + rate * len(batch.hits)
         self.surprise = seen / expected

@@ -8,6 +8,7 @@ import numpy as np
 from anchors_widget.engine.certify import Certificate, Certifier
 from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.propose import Proposal, Proposals, Proposer
+from anchors_widget.engine.prune import prune
 from anchors_widget.engine.race import Race
 from anchors_widget.engine.space import Batch, Candidate, Condition, Space, Trials
 from anchors_widget.rules.arrays import Floats
@@ -15,9 +16,12 @@ from anchors_widget.rules.evidence import Count, StopReason
 
 _ROUNDS = 12
 _PATIENT_ROUNDS = 6
-_WORTH_ANOTHER_ROUND = 0.15  # in log coverage
+_WORTH_ANOTHER_ROUND = 0.28  # in log coverage
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
-_SHORTER = 0.25
+_SHORTER, _MOST_SHORTER = 0.25, 6  # the share for rules with a condition dropped, and how many
+_SHARP = 0.25  # of the allowed flip rate; with fewer samples the surrogate is doubted more often
+_BRITTLE = 2.2  # times the allowed flip rate
+_LUCK = 0.001  # the best of many ways to narrow a rule looks good by chance
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ class Search:
             ready = leader and race.chance_of_passing(leader) > 0.25 and race.surprise < 2.5
             last_value = offer.best[0].value
             if leader and ready and not learning:
+                if self._only_dodges_the_veto(leader.candidate, offer.plain):
+                    return Outcome(offer.plain, "real_rows_disagree")
+                if self._may_be_too_long(leader, offer):
+                    leader = self._shortened(leader)
                 certificate, batches = self._certify(leader)
                 if certificate:
                     return Outcome(leader.candidate, "certified", certificate)
@@ -98,14 +106,42 @@ class Search:
         ]
 
     def _race_beam(self, offer: Proposals, desperate: bool) -> list[Batch]:
-        entries = [
-            (proposal, share) for proposal, (_, share) in zip(offer.best, _BEAM, strict=True)
-        ]
-        entries += [(proposal, _SHORTER / len(offer.shorter[:6])) for proposal in offer.shorter[:6]]
+        shorter = offer.shorter[:_MOST_SHORTER]
+        weights = {proposal.candidate: _SHORTER / len(shorter) for proposal in shorter}
+        for proposal, (_, share) in zip(offer.best, _BEAM, strict=True):
+            weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
         if desperate and self._plan.max_conditions is None:
-            entries.append((Proposal(self._tightest, self._plan.allowed, -np.inf), 0.2))
-        samples = self._budget.grant(self._plan.race, least=1)
-        return self._race.run(entries, samples)
+            weights[self._tightest] = _SHORTER
+        drawn = self._race.run(weights, self._budget.grant(self._plan.race, least=1))
+        expected = {each.candidate: each.flip_rate for each in (*offer.best, *shorter)}
+        self._race.compare((expected.get(rule, 1), batch) for rule, batch in drawn.items())
+        return list(drawn.values())
+
+    def _may_be_too_long(self, leader: Proposal, offer: Proposals) -> bool:
+        """The surrogate misjudges crisp models, whose rules hardly flip or need every part."""
+        allowed = self._plan.allowed
+        rate = self._race.belief(leader)[0] * min(self._race.surprise, 1)
+        is_brittle = len(offer.shorter) > 3 and offer.shorter[0].flip_rate > _BRITTLE * allowed
+        return len(leader.candidate) > 1 and (
+            is_brittle or rate <= _SHARP * allowed / self._plan.effort
+        )
+
+    def _shortened(self, proposal: Proposal) -> Proposal:
+        shorter = prune(proposal.candidate, self._space, self._race, self._plan, self._budget)
+        if shorter == proposal.candidate or real_rows_object(
+            self._trials.real(shorter), self._plan
+        ):
+            return proposal
+        return replace(proposal, candidate=shorter)
+
+    def _only_dodges_the_veto(self, leader: Candidate, plain: Candidate) -> bool:
+        """Whether a rule just meets too few real rows for them to object, as they do to `plain`."""
+        is_narrowed = {c.axis for c in plain} < {c.axis for c in leader}
+        if not (is_narrowed and real_rows_object(vetoed := self._trials.real(plain), self._plan)):
+            return False
+        real = self._trials.real(leader)
+        falls_short = real.hits < self._plan.threshold * real.total
+        return falls_short and real.lower_bound(_LUCK) <= (vetoed.share or 0)
 
     def _certify(self, proposal: Proposal) -> tuple[Certificate | None, list[Batch]]:
         candidate = proposal.candidate
@@ -118,7 +154,9 @@ class Search:
         certificate, batches = self._certifier.test(
             candidate, max(rate * 1.15, self._plan.allowed / 8)
         )
-        self._race.record([(candidate, rate)] * len(batches), batches)
+        for batch in batches:
+            self._race.record(candidate, batch)
+        self._race.compare((rate, batch) for batch in batches)
         return certificate, batches
 
     @cached_property
@@ -132,14 +170,17 @@ class Search:
         )
 
     def _last_resort(self, fallback: Candidate) -> Outcome:
-        """Test the most precise rule seen if it stands a chance; else return it as it is."""
+        """Test the most precise rules seen if they stand a chance; else return the best."""
         counts = self._race.counts
         best = max(counts, key=lambda rule: counts[rule].lower_bound(0.1), default=fallback)
-        count = counts.get(best, Count())
-        if not self._budget.stopped_by and count.total and not self._race.is_ruled_out(best):
-            certificate, _ = self._certify(Proposal(best, count.misses / count.total, 0.0))
+        for rule in dict.fromkeys([best, self._tightest]):
+            count = counts.get(rule, Count())
+            if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
+                continue
+            finalist = self._shortened(Proposal(rule, count.misses / count.total, 0))
+            certificate, _ = self._certify(finalist)
             if certificate:
-                return Outcome(best, "certified", certificate)
+                return Outcome(finalist.candidate, "certified", certificate)
         return Outcome(best, self._reason_for_failing(best))
 
     def _reason_for_failing(self, best: Candidate) -> StopReason:

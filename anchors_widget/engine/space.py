@@ -22,6 +22,7 @@ class Axis:
     ordered: int = 0
     awkwardness: Floats | None = None  # of a cut above each ordered cell but the last; 0 is round
     pooled: int | None = None  # a cell of rare labels, which no list can name
+    missing: int | None = None
 
 
 class Condition(NamedTuple):

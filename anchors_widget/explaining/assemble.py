@@ -1,7 +1,7 @@
 """From what a run found and measured to its result."""
 
 from anchors_widget.explaining.case import Measurement
-from anchors_widget.explaining.notices import general_notices
+from anchors_widget.explaining.notices import general_notices, veto_notices
 from anchors_widget.explaining.request import Request
 from anchors_widget.explaining.run import Finding, Run
 from anchors_widget.results.anchor import Anchor
@@ -29,10 +29,13 @@ def assemble(
         status = "found" if rule else "unconditional"
     scene, notices = run.case.report(rule, run.target, measured, evidence)
     general = general_notices(run.opening, evidence, plan.threshold, request.sampler, scene.noun)
+    if certificate and request.sampler == "perturbed":
+        notices[:0] = veto_notices(measured.steps, evidence, plan.threshold, scene.noun)
     prediction = run.target.reading.prediction(run.target.label)
     return Anchor(
         prediction=prediction,
         outcome=format_value(prediction),
+        score=run.target.reading.score(run.opening.guard.answers),
         rule=rule,
         status=status,
         stop_reason=finding.reason,

@@ -96,6 +96,10 @@ class Case(ABC):
         """The value of a feature that a user typed."""
         return text
 
+    def value_of(self, feature: Hashable) -> Any:
+        """The input's own value, for a feature that `with_changes` can replace."""
+        raise NotImplementedError
+
     def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
         """The input with some values replaced."""
         raise ValueError(f"changes apply to the rows of a table only; got {brief(dict(changes))}.")

@@ -127,6 +127,7 @@ class Explainer(ABC):
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         checks.check_flag("progress", progress)
         inputs, chunk = self._inputs_of(rows), self._in_lockstep
+        self._refresh_for_many(inputs)
         return explain_all(
             partial(self._explain_chunk, request), inputs, chunk, n_jobs, progress, self.noun
         )
@@ -181,9 +182,13 @@ class Explainer(ABC):
     def _reseeded(self, random_state: int) -> Self:
         other = copy.copy(self)
         other.random_state = random_state
-        with Caller(self._model, self._batch_size, progress=False) as caller:
-            other._start_over(caller)
+        other._set_up()
         return other
+
+    def _set_up(self) -> None:
+        """All that depends on the seed and not on the explained input."""
+        with Caller(self._model, self._batch_size, progress=True) as caller:
+            self._start_over(caller)
 
     @abstractmethod
     def _inputs_of(self, rows: Any) -> Sequence[Any]:
@@ -215,13 +220,22 @@ class Explainer(ABC):
         if not guards:  # with nothing remembered, nothing can be trusted
             self._start_over(caller)
 
+    def _refresh_for_many(self, inputs: Sequence[Any]) -> None:
+        """Look for a refit once, before every run and every worker would find it."""
+        for position in range(min(len(inputs), 20) if self._baseline_guard() else 0):
+            try:
+                case = self._case(inputs[position])
+            except (TypeError, ValueError):
+                continue  # reported when its turn comes
+            with Caller(self._model, self._batch_size, progress=False) as caller:
+                return self._refresh(case, caller)
+        return None
+
     def _counting_on(self, data: Any, run: Run) -> Case:
         """The run's case, with its real figures taken from other inputs."""
         raise TypeError(f"{type(self).__name__} has no real inputs to count, so it takes no data.")
 
     def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
-        if request.data is not None:
-            run.case = self._counting_on(request.data, run)
         if request.rule is None:
             finding = run.search(request.max_seconds)
         else:
@@ -274,6 +288,8 @@ class Explainer(ABC):
             for stale in list(openings)[:-_OPENINGS_KEPT]:
                 openings.pop(stale, None)
         run = Run(case, opening, calls, plan, self.random_state)
+        if request.data is not None:
+            run.case = self._counting_on(request.data, run)
         finding, measured = self._find(run, request)
         calls.settle()
         return assemble(run, request, finding, measured, self._settings(run, request, measured))

@@ -1,9 +1,10 @@
 """The warnings that any kind of data can earn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from anchors_widget.explaining.opening import Opening
-from anchors_widget.rules.evidence import Evidence, Notice, Sampler
+from anchors_widget.rules.evidence import Evidence, Notice, Sampler, Step
+from anchors_widget.view.numbers import plural
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 
@@ -41,8 +42,29 @@ def general_notices(
         )
 
 
+def veto_notices(
+    steps: Sequence[Step], evidence: Evidence, threshold: float, noun: str
+) -> Iterator[Notice]:
+    """For conditions that the perturbed samples did not need, and that left few real inputs."""
+    final = evidence.real_precision
+    for length, step in enumerate(steps[:-1]):
+        real = step.real_count
+        is_vetoed = real.upper_bound(1 - evidence.confidence) < threshold <= (step.precision or 0)
+        if is_vetoed and final.lower_bound(0.01) <= (real.share or 0):
+            yield Notice(
+                "real_rows_disagree",
+                f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule "
+                "holds for "
+                f"perturbed {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
+                "and too "
+                f"few meet the whole rule to show that it does better: trust the real {noun}s.",
+            )
+            return
+
+
 def coverage_notices(evidence: Evidence, noun: str) -> Iterator[Notice]:
     covered = evidence.coverage
+    advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
     if not covered.hits:
         yield Notice(
             "no_real_support",
@@ -56,5 +78,5 @@ def coverage_notices(evidence: Evidence, noun: str) -> Iterator[Notice]:
             "tiny_coverage",
             f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too "
             "few to say "
-            "anything general: lower the threshold for a broader rule.",
+            f"anything general: {advice}.",
         )

@@ -67,7 +67,7 @@ def open_case(
     read: Callable[[Array], Reading],
 ) -> Opening:
     """Label the input and a survey around it. With no baseline, also learn to read the model."""
-    repeated = 0 if baseline else min(_REPEATED, size // 4)
+    repeated = 0 if baseline else min(_REPEATED, size // 4 + 1)
     survey = case.survey(size - repeated, stream(random_state, case, SURVEY))
     picks = np.hstack([case.own(), survey])
     answers = calls(np.hstack([picks, picks[:, :repeated]]), "surveying")

@@ -1,5 +1,6 @@
 """What the user said about the model's output."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -56,6 +57,12 @@ def _checked_names(given: Any) -> Mapping[Any, Any] | tuple[Any, ...]:
     is_mapping = isinstance(given, Mapping)
     listed = given.values() if is_mapping else check_list("class_names", given, "names")
     names = tuple(map(plain, listed))
-    if not names or len(set(names)) < len(names):
+    if not names or (len(set(names)) < len(names) and not is_mapping):
         raise ValueError(f"class_names must be distinct names; got {brief(list(names))}.")
+    if is_mapping:  # a model's own table may repeat a name, as ImageNet's does
+        uses = Counter(names)
+        names = tuple(
+            name if uses[name] == 1 else f"{name} ({label})"
+            for label, name in zip(given, names, strict=True)
+        )
     return dict(zip(map(plain, given), names, strict=True)) if is_mapping else names

@@ -95,6 +95,11 @@ class Reading:
             return self._names.listed[label]
         return self._band(label)
 
+    def score(self, answers: Array) -> float | None:
+        """The number behind the first answer's label, if it was cut from one."""
+        is_cut = self.kind in ("probability", "score")
+        return float(plain(self._values(answers)[0])) if is_cut else None
+
     def describe(self) -> str:
         cuts = join_words([format_value(cut) for cut in self._cutoffs], "and")
         text = {

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget.engine.certify import Certificate
+from anchors_widget.engine.certify import CERTIFYING, Certificate
 from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.search import Search
 from anchors_widget.engine.space import Batch, Candidate
@@ -92,10 +92,19 @@ class Run:
         return np.split(labels, np.cumsum([part.shape[1] for part in drawn])[:-1])
 
     def _label_distinct(self, picks: Picks, stage: str) -> Array:
-        """Ask about each distinct sample once. The draws stay as independent as they were."""
+        """Ask about each distinct sample once, until the model is seen to waver.
+
+        The test asks about every sample, so that the promise holds even if that goes unseen.
+        """
         keys = [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in picks.T]
-        new = {key: position for position, key in enumerate(keys) if key not in self._labels}
-        if new:
+        if stage == CERTIFYING:
+            labels = self._ask(picks, stage)
+            pairs = zip(keys, labels, strict=True)
+            self._remembers = all(
+                self._labels.setdefault(key, label) == label for key, label in pairs
+            )
+            return labels
+        if new := {key: position for position, key in enumerate(keys) if key not in self._labels}:
             self._labels.update(
                 zip(new, self._ask(picks[:, list(new.values())], stage), strict=True)
             )

@@ -27,6 +27,8 @@ class Anchor(Explanation):
     ----------
     prediction
         What the model says of the explained input.
+    score : float or None
+        The probability or number that the prediction was cut from, if it was.
     rule : Rule
     status : {"found", "unconditional", "not_reached", "evaluated"}
         Only the first two are certified.

@@ -12,6 +12,7 @@ from anchors_widget.rules.scene import Scene
 class Explanation:
     prediction: Any
     outcome: str  # the prediction in words
+    score: float | None  # the probability or number that it was cut from
     rule: Rule
     status: Status
     stop_reason: StopReason

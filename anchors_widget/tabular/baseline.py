@@ -20,7 +20,7 @@ from anchors_widget.tabular.sampler import Sampler, ask_valid, check_acceptance
 
 REAL_ROWS = 6_144
 _MIXED_ROWS = 4_096
-_REPEATED_ROWS = 640
+_REPEATED_ROWS, _REMEMBERED_ROWS = 640, 160
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,12 @@ def valid_rows(dataset: Dataset, valid: Callable[[Any], Any] | None, rows: Ints)
     if valid is None or not len(rows):
         return rows
     return rows[ask_valid(valid, dataset.table.build(whole_rows(dataset, rows)), len(rows))]
+
+
+def in_turns(labels: Array, count: int) -> Ints:
+    """Positions of the first `count` labels, taking the classes in turn."""
+    turns = pd.Series(labels).groupby(pd.factorize(labels)[0]).cumcount()
+    return np.argsort(turns.to_numpy(), kind="stable")[:count]
 
 
 class Baseline:
@@ -68,7 +74,11 @@ class Baseline:
         reading = read(answers[: len(rows)])
         self._labels = reading.labels(answers)
         self.real = RealRows(rows, self._labels[: len(rows)])
-        self.guard = Guard.after_repeat(picks[:, repeated[:160]], first, answers[repeated], reading)
+        noise = Guard.after_repeat(picks[:, repeated], first, answers[repeated], reading).noise
+        # By class in turn, or a refit that changes only a rare class would go unseen.
+        shuffled = rng.permutation(picks.shape[1])
+        remembered = shuffled[in_turns(self._labels[shuffled], _REMEMBERED_ROWS)]
+        self.guard = Guard(picks[:, remembered], answers[remembered], reading, noise)
         self._cells = np.array(
             [column.cells(picks[column.positions[0]]) for column in dataset.columns], dtype=np.uint8
         )

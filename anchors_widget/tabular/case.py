@@ -16,7 +16,7 @@ from anchors_widget.explaining.case import Case, Measurement, Picks, Target
 from anchors_widget.explaining.checks import brief
 from anchors_widget.rules.arrays import Bools, Floats, Ints
 from anchors_widget.rules.evidence import Count, Evidence, Notice
-from anchors_widget.rules.predicates import ColumnPredicate, Missing, Predicate
+from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.scene import Scene
 from anchors_widget.rules.values import format_value, is_missing
@@ -51,7 +51,7 @@ class TabularCase(Case):
         self._sampler = Sampler(dataset, valid and self._is_valid)
         self._predicates: dict[Condition, ColumnPredicate] = {}
         # Where the real-row figures come from: the data, unless held-out rows take its place.
-        self._counted, self._counter, self._real = self.placement, self._sampler, baseline.real
+        self._counted, self._counter, self.real_rows = self.placement, self._sampler, baseline.real
         if valid and not self._is_valid(self.own())[0]:
             raise ValueError(
                 "valid rejects the explained row itself, so no rule can be drawn around it."
@@ -60,7 +60,8 @@ class TabularCase(Case):
     def counting_on(self, dataset: Dataset, real: RealRows) -> "TabularCase":
         other = copy.copy(self)
         other._counted = Placement(dataset, self.placement.row, self.placement.dtypes)
-        other._counter, other._real = Sampler(dataset, None), real
+        other._counter, other.real_rows = Sampler(dataset, None), real
+        other.base_rate_is_real = False  # samples still come from the data
         return other
 
     def survey(self, size: int, rng: np.random.Generator) -> Picks:
@@ -125,6 +126,10 @@ class TabularCase(Case):
     def parse(self, feature: Hashable, text: str) -> Any:
         return parse_value(self.placement.dataset.columns[self._index(feature)], text)
 
+    def value_of(self, feature: Hashable) -> Any:
+        row = self._row_as_mapping
+        return row[feature] if feature in row else self.placement.placed[self._index(feature)].value
+
     def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
         dataset, row = self.placement.dataset, dict(self._row_as_mapping)
         for name, value in changes.items():
@@ -152,7 +157,7 @@ class TabularCase(Case):
         return self._prefixes(rule, None)[-1]
 
     def real(self, rule: Rule, target: Target, real: RealRows | None = None) -> Sequence[Count]:
-        real = real or self._real
+        real = real or self.real_rows
         hits = real.labels == target.label
         return [
             Count(int(np.count_nonzero(meets & hits)), int(np.count_nonzero(meets)))
@@ -162,7 +167,7 @@ class TabularCase(Case):
     def report(
         self, rule: Rule, target: Target, measured: Measurement, evidence: Evidence
     ) -> tuple[Scene, list[Notice]]:
-        real = self._real[self._prefixes(rule, self._real.rows)[-1]]
+        real = self.real_rows[self._prefixes(rule, self.real_rows.rows)[-1]]
         report = Report(
             self.placement, self._realism, rule, target, self.baseline.influence(target.label)
         )
@@ -210,7 +215,9 @@ class TabularCase(Case):
                 f"The row does not meet the rule: its {name} is {format_value(placed.value)}, "
                 f"and the rule asks that {adopted}."
             )
-        if not (isinstance(adopted, Missing) or column.has_missing or is_missing(placed.value)):
+        # A written != lets missing cells in, which is not worth saying where there are none.
+        has_gaps = column.has_missing or self._counted.dataset.columns[index].has_missing
+        if isinstance(adopted, NoneOf) and not (has_gaps or is_missing(placed.value)):
             return replace(adopted, or_missing=False)
         return adopted
 

@@ -1,6 +1,6 @@
 """Anchors for one row of a table."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -19,7 +19,7 @@ from anchors_widget.results.summary import Summary
 from anchors_widget.rules.evidence import Sampler
 from anchors_widget.rules.values import plain
 from anchors_widget.tabular import observed
-from anchors_widget.tabular.baseline import Baseline, RealRows, valid_rows, whole_rows
+from anchors_widget.tabular.baseline import Baseline, RealRows, in_turns, valid_rows, whole_rows
 from anchors_widget.tabular.case import TabularCase
 from anchors_widget.tabular.dataset import Dataset
 from anchors_widget.tabular.held_out import table_like
@@ -27,7 +27,7 @@ from anchors_widget.tabular.importance import given_importance, permutation_impo
 from anchors_widget.tabular.intake import as_table
 from anchors_widget.tabular.realism import Realism
 from anchors_widget.tabular.rows import read_row, split_rows
-from anchors_widget.tabular.summary import ScoredRows, build_summary, in_turns
+from anchors_widget.tabular.summary import ScoredRows, build_summary
 from anchors_widget.tabular.tables import ArrayTable
 from anchors_widget.tabular.training import check_against_training
 
@@ -114,16 +114,13 @@ class TabularExplainer(Explainer):
         check_against_training(self._model.estimator, table)
         self._valid = valid
         self._positional = isinstance(table, ArrayTable) and feature_names is None
-        self._dataset = Dataset(table, categorical, exclude, groups, self._stream(_DATA))
-        self._realism = Realism(self._dataset)
         given = {"categorical": categorical, "exclude": exclude, "groups": groups}
-        self._options: dict[str, Any] = {
-            name: _listed(value) for name, value in given.items() if value is not None
-        }
+        self._options = {name: _listed(value) for name, value in given.items() if value is not None}
+        categorical, exclude, groups = map(self._options.get, given)
+        self._dataset_for = partial(Dataset, table, categorical, exclude, groups)
         if valid is not None:
             self._options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        with Caller(self._model, self._batch_size, progress=True) as caller:
-            self._start_over(caller)
+        self._set_up()
 
     def summarize(
         self,
@@ -165,8 +162,8 @@ class TabularExplainer(Explainer):
         inputs = self._inputs_of(rows)
         if not len(inputs):
             raise ValueError("rows must hold at least one row to summarize; got none.")
+        self._refresh_for_many(inputs)
         with Caller(self._model, self._batch_size, check_flag("progress", progress)) as caller:
-            self._refresh(self._case(inputs[0]), caller)
             reading = self._baseline.guard.reading
             own = ScoredRows(self._dataset, self._baseline.all_reference_rows(caller), reading)
             held_out = (
@@ -207,6 +204,11 @@ class TabularExplainer(Explainer):
     def _baseline_guard(self) -> Guard:
         return self._baseline.guard
 
+    def _set_up(self) -> None:
+        self._dataset = self._dataset_for(self._stream(_DATA))
+        self._realism = Realism(self._dataset)
+        super()._set_up()
+
     def _start_over(self, caller: Caller) -> None:
         read = partial(Reading, self._model, self._output)
         baseline = Baseline(self._dataset, self._valid, caller, read, self._stream(_BASELINE))
@@ -215,24 +217,23 @@ class TabularExplainer(Explainer):
         self._baseline = baseline
         super()._start_over(caller)
 
+    def _counting_on(self, data: Any, run: Run) -> TabularCase:
+        assert isinstance(run.case, TabularCase)
+        return run.case.counting_on(*self._label_table(data, run.calls.caller, run.target.reading))
+
     def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
+        if request.sampler == "perturbed":
+            return super()._find(run, request)
         case, target = run.case, run.target
         assert isinstance(case, TabularCase)
-        held_out = None
-        if request.data is not None:
-            dataset, held_out = self._label_table(request.data, run.calls.caller, target.reading)
-            case = run.case = case.counting_on(dataset, held_out)
-        finding = None if request.rule is None else Finding(case.adopt(request.rule), "evaluated")
-        if request.sampler == "perturbed":
-            finding = finding or run.search(request.max_seconds)
-            return finding, run.measure(finding.rule)
         run.calls.settle()
-        if finding and held_out:
-            return finding, observed.measure(case, target, finding.rule, held_out, reused=False)
+        finding = None if request.rule is None else Finding(case.adopt(request.rule), "evaluated")
+        if finding and request.data is not None:
+            return finding, observed.measure(case, target, finding.rule, case.real_rows)
         parts = observed.split(case, case.baseline.all_reference_rows(run.calls.caller))
         finding = finding or observed.search(case, target, request.plan, parts)
-        reused = finding.certificate is not None and parts.measure is parts.certify
-        return finding, observed.measure(case, target, finding.rule, parts.measure, reused)
+        notices = observed.caveats(case, parts) if finding.certificate else ()
+        return finding, observed.measure(case, target, finding.rule, parts.measure, tuple(notices))
 
     def _label_table(self, data: Any, caller: Caller, reading: Reading) -> tuple[Dataset, RealRows]:
         table = table_like(self._dataset.table, data)
@@ -252,6 +253,6 @@ def _listed(option: Any) -> Any:
         return {key: _listed(value) for key, value in option.items()}
     if isinstance(option, set | frozenset):
         return sorted(option, key=str)
-    if isinstance(option, list | np.ndarray | pd.Index | pd.Series):
+    if isinstance(option, list | Iterator | np.ndarray | pd.Index | pd.Series):
         return [_listed(item) for item in option]
     return plain(option)

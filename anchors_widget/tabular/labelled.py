@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,9 @@ class LabelColumn(Column):
         self.cell_of[self.named], self.cell_of[-1] = np.arange(len(self.named)), self.missing_cell
         size = self.missing_cell + self.has_missing
         self.axis = Axis(
-            np.bincount(self.cell_of, self.counts)[:size] / len(reference), pooled=pooled
+            np.bincount(self.cell_of, self.counts)[:size] / len(reference),
+            pooled=pooled,
+            missing=self.missing_cell if self.has_missing else None,
         )
         self.coarse = np.minimum(np.arange(size), 20)
         self.coarse[self.missing_cell :] = min(self.missing_cell, 21)
@@ -108,7 +111,7 @@ class _PlacedLabel(Placed):
                 mass[parent] = max(mass[parent] - mass[-1], 0)
                 self._cell_of = column.cell_of.copy()
                 self._cell_of[self._code] = self.own
-            self.axis = Axis(mass, pooled=self.axis.pooled)
+            self.axis = replace(self.axis, mass=mass)
 
     def cells(self, rows: Ints) -> Ints:
         return self._cell_of.take(self._column.codes.take(rows))

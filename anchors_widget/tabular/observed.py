@@ -1,5 +1,6 @@
 """The observed sampler: real rows only, split once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from anchors_widget.tabular.baseline import RealRows, whole_rows
 from anchors_widget.tabular.case import TabularCase
 
 _MOST_SEARCHED = 6_144
+_MANY_COPIES = 0.6
 _ENOUGH_TO_SPARE = 3_000  # held-out rows
 
 
@@ -56,18 +58,29 @@ def search(case: TabularCase, target: Target, plan: Plan, parts: Split) -> Findi
 
 
 def measure(
-    case: TabularCase, target: Target, rule: Rule, rows: RealRows, reused: bool
+    case: TabularCase, target: Target, rule: Rule, rows: RealRows, notices: tuple[Notice, ...] = ()
 ) -> Measurement:
     counts = case.real(rule, target, rows), case.real(rule, target), case.coverage(rule)
-    reuse = Notice(
-        "reused_rows",
-        "There are too few rows to measure precision apart from those that certified it, so it "
-        "may read a little high: rely on the certified lower bound.",
-    )
+    steps = tuple(map(Step, (None, *rule), *counts))
     no_samples = whole_rows(case.placement.dataset, rows.rows[:0])
-    return Measurement(
-        tuple(map(Step, (None, *rule), *counts)),
-        no_samples,
-        rows.labels[:0],
-        notices=(reuse,) * reused,
-    )
+    return Measurement(steps, no_samples, rows.labels[:0], notices=notices)
+
+
+def caveats(case: TabularCase, parts: Split) -> Iterator[Notice]:
+    """What weakens a certificate that was earned on these rows."""
+    if parts.measure is parts.certify:
+        yield Notice(
+            "reused_rows",
+            "There are too few rows to measure precision apart from those that certified it, so it "
+            "may read a little high: rely on the certified lower bound.",
+        )
+    # Rows of few distinct values repeat by chance too, but then so do rows put together at random.
+    cells = case.placement.cells_of_rows(parts.certify.rows[:2000])
+    unrelated = np.array([np.roll(column, shift) for shift, column in enumerate(cells)])
+    distinct, by_chance = (len(set(map(bytes, table.T))) for table in (cells, unrelated))
+    if distinct < _MANY_COPIES * by_chance and len(cells) > 1:
+        yield Notice(
+            "duplicate_rows",
+            "Many rows of the data repeat. If they are copies, as after oversampling, the "
+            "certificate counts each as a new witness and cannot be trusted: drop them.",
+        )

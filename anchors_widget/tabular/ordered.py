@@ -21,8 +21,9 @@ from anchors_widget.tabular.histogram import Histogram
 from anchors_widget.tabular.scales import DateScale, DurationScale, FloatScale, LevelScale, Scale
 
 _CELLS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+_NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full cell is cut again
 _COARSE_BINS = 8
-_NOWHERE = -9.0  # the coordinate of a missing value
+NOWHERE = -9.0  # the coordinate of a missing value
 
 
 class OrderedColumn(Column):
@@ -59,7 +60,12 @@ class OrderedColumn(Column):
         mass = np.append(counts, [self.reference_missing] * with_missing) / self.reference_size
         steps = np.array([cut.step for cut in cuts]).clip(1e-300, 1e300)
         digits = np.log10(self._spread / 5) - np.log10(steps)
-        return Axis(mass, len(cuts) + 1, 0.5 * digits.clip(0, 4))
+        return Axis(
+            mass,
+            len(cuts) + 1,
+            0.5 * digits.clip(0, 4),
+            missing=len(cuts) + 1 if with_missing else None,
+        )
 
     def cells(self, rows: Ints) -> Ints:
         if self._cells is not None:
@@ -71,7 +77,7 @@ class OrderedColumn(Column):
 
     def coordinates(self, rows: Ints) -> Floats:
         scaled = self.scaled(self.keys[rows])
-        return scaled if self._gaps is None else np.where(self._gaps[rows], _NOWHERE, scaled)
+        return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
 
     def scaled(self, keys: Any) -> Floats:
         scaled: Floats = ((np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread).clip(
@@ -168,7 +174,7 @@ class _PlacedValue(Placed):
         self.axis, self.parents = column.axis, np.arange(len(column.axis.mass))
         self._key: Any = None if is_missing(value) else column.scale.key(value)
         if self._key is None:
-            self.own, self.coordinate = self.axis.ordered, _NOWHERE
+            self.own, self.coordinate = self.axis.ordered, NOWHERE
             self.is_novel = not column.has_missing
             if self.is_novel:
                 self.axis = column.axis_for(column.cuts, column.edges, with_missing=True)
@@ -191,17 +197,33 @@ class _PlacedValue(Placed):
         if is_fraction and not np.isfinite(key):
             return
         floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
-        if under >= 0 and (cell == 0 or distinct[under] > edges[cell - 1]):
+        first = int(np.searchsorted(distinct, edges[cell - 1], side="right")) if cell else 0
+        end = (
+            int(np.searchsorted(distinct, edges[cell], side="right"))
+            if cell < len(edges)
+            else len(distinct)
+        )
+        self._splits += [
+            cut_between(scale, distinct[under - far], distinct[under - near])
+            for near, far in _NEARBY[::-1]
+            if under - far >= first
+        ]
+        if under >= first:
             self._splits.append(
                 Cut(floor, floor, 1) if is_fraction else cut_between(scale, distinct[under], key)
             )
-            self.own += 1
-        if over < len(distinct) and (cell == len(edges) or distinct[over] <= edges[cell]):
+        self.own += len(self._splits)
+        if over < end:
             self._splits.append(
                 Cut(ceiling - 0.5 / 2**20, ceiling, 1)
                 if is_fraction
                 else cut_between(scale, key, distinct[over])
             )
+        self._splits += [
+            cut_between(scale, distinct[over + near], distinct[over + far])
+            for near, far in _NEARBY
+            if over + far < end
+        ]
         if self._splits:
             self._cuts = [*column.cuts[:cell], *self._splits, *column.cuts[cell:]]
             split_edges = np.array([cut.edge for cut in self._splits])

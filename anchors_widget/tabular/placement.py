@@ -10,6 +10,7 @@ from anchors_widget.explaining.checks import brief
 from anchors_widget.rules.arrays import Array, Floats, Ints
 from anchors_widget.tabular.column import Column, Placed
 from anchors_widget.tabular.dataset import Dataset, feature_value
+from anchors_widget.tabular.ordered import NOWHERE
 
 
 class Placement:
@@ -36,7 +37,10 @@ class Placement:
         for index, column in enumerate(self.dataset.columns):
             coordinates[index] = column.coordinates(picks[self._positions[index]])
         coordinates = self._with_own(coordinates, self.own_coordinates, picks)
-        return np.asarray(np.abs(coordinates - self.own_coordinates).clip(max=1))
+        gaps = np.abs(coordinates - self.own_coordinates)
+        # Or rows that are nearly empty would lead every list of the most different.
+        one_is_missing = (coordinates == NOWHERE) != (self.own_coordinates == NOWHERE)
+        return np.where(one_is_missing, 0.2, gaps.clip(max=1))
 
     def rows(self, picks: Picks) -> list[tuple[Any, ...]]:
         """Samples as tuples of plain values."""

@@ -12,11 +12,12 @@ from anchors_widget.explaining.examples import choose_examples
 from anchors_widget.explaining.notices import coverage_notices
 from anchors_widget.rules.arrays import Array, Floats, Ints
 from anchors_widget.rules.evidence import Evidence, Notice
-from anchors_widget.rules.predicates import ColumnPredicate
+from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.scene import ColumnType, Example, Examples, Feature, TableScene
 from anchors_widget.rules.values import format_value, is_missing, join_words
 from anchors_widget.tabular.baseline import RealRows, whole_rows
+from anchors_widget.tabular.labelled import LabelColumn
 from anchors_widget.tabular.placement import Placement
 from anchors_widget.tabular.realism import BINS, Realism
 
@@ -57,6 +58,7 @@ class Report:
             ),
         )
         notices = [
+            *self._label_notices(),
             *self._row_notices(),
             *coverage_notices(evidence, "row"),
             *self._pair_notices(unseen, evidence),
@@ -178,6 +180,20 @@ class Report:
                 "treat the prediction and its rule with care.",
             )
 
+    def _label_notices(self) -> Iterator[Notice]:
+        for index, predicate in self._predicates.items():
+            column, own = self._dataset.columns[index], self._placement.placed[index].value
+            if isinstance(column, LabelColumn) and isinstance(predicate, OneOf | NoneOf):
+                known = {
+                    format_value(own),
+                    *map(format_value, set(predicate.values) & column.code_of.keys()),
+                }
+                for label in sorted({*map(format_value, predicate.values)} - known):
+                    yield Notice(
+                        "unknown_label",
+                        f"No row has “{label}” as its {column.name}: check the rule's spelling.",
+                    )
+
     def _pair_notices(self, unseen: Ints, evidence: Evidence) -> Iterator[Notice]:
         columns = self._dataset.columns
         twins = {index: self._realism.pairs(index).twin for index in self._predicates}
@@ -191,8 +207,8 @@ class Report:
                 "correlated_feature",
                 "Features of the rule are strongly correlated with others "
                 f"({'; '.join(reversed(pairs.values()))}), "
-                "so either may stand for the same thing: put them in groups= to keep them "
-                "together.",
+                "so either may stand for the same thing: put all that belong together in "
+                "one of groups=.",
             )
         marked = unseen[:, unseen[0] >= 0]
         if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:

@@ -13,7 +13,7 @@ from anchors_widget.explaining.reading import Reading
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.summary import Summary
-from anchors_widget.rules.arrays import Array, Bools, Ints
+from anchors_widget.rules.arrays import Bools, Ints
 from anchors_widget.rules.evidence import Count
 from anchors_widget.rules.overview import ClassCoverage, Contribution, Disagreement, FeatureUse
 from anchors_widget.rules.values import format_value
@@ -43,12 +43,6 @@ class ScoredRows:
             for predicate in anchor.rule:
                 row &= sampler.meets(predicate, self.real.rows)
         return covers
-
-
-def in_turns(labels: Array, count: int) -> Ints:
-    """Positions of the first `count` labels, taking the classes in turn."""
-    turns = pd.Series(labels).groupby(pd.factorize(labels)[0]).cumcount()
-    return np.argsort(turns.to_numpy(), kind="stable")[:count]
 
 
 def build_summary(

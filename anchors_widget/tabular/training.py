@@ -19,7 +19,8 @@ def check_against_training(estimator: Any, table: Table) -> None:
     if extra := [name for name in table.names if _as_recorded(name) not in known]:
         raise ValueError(
             f"data has the columns {brief(extra)}, which the model was not fitted on. "
-            "If the target is among them, drop it."
+            "If the target is among them, drop it. If they were encoded first, pass the encoded "
+            "table, or a pipeline as the model."
         )
     # The others match columns by name or refuse; LightGBM would read the wrong ones in silence.
     if type(estimator).__module__.startswith("lightgbm.") and given != trained:

@@ -83,13 +83,17 @@ class TextExplainer(Explainer):
             check_callable("tokenizer", tokenizer, "takes a text and returns its words")
         self._mask_token, self._tokenizer = mask_token, tokenizer
         self._corpus = None if corpus is None else self._as_corpus(corpus, "corpus")
-        self._vocabulary = {0: mask_token if self._fill == "mask" else ""}
-        if self._fill == "corpus" and self._corpus:
-            self._vocabulary = dict(enumerate(self._corpus.words))
         self._real: RealTexts | None = None
         self._guard: Guard | None = None
-        with Caller(self._model, self._batch_size, progress=True) as caller:
-            self._start_over(caller)
+        self._set_up()
+
+    def _set_up(self) -> None:
+        if self._corpus and self._generation:  # another seed samples other texts
+            self._corpus = self._as_corpus(self._corpus.texts, "corpus")
+        self._vocabulary = {0: self._mask_token if self._fill == "mask" else ""}
+        if self._fill == "corpus" and self._corpus:
+            self._vocabulary = dict(enumerate(self._corpus.words))
+        super()._set_up()
 
     def _inputs_of(self, rows: Any) -> Sequence[Any]:
         return [rows] if isinstance(rows, str) else check_list("rows", rows, "strings")

@@ -1,12 +1,13 @@
 """From a result to its description."""
 
-from collections.abc import Collection, Hashable
-from typing import Any, Literal
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias
 
 from anchors_widget.rules.evidence import Count
 from anchors_widget.rules.explanation import Explanation
 from anchors_widget.rules.scene import Example, Examples, TableScene
-from anchors_widget.rules.values import format_value, join_words
+from anchors_widget.rules.values import format_value
 from anchors_widget.view.description import Group, Sample, SampleSet, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
@@ -14,11 +15,12 @@ from anchors_widget.view.numbers import exact_percent, plural
 from anchors_widget.view.subjects import DrawSample, subject
 from anchors_widget.view.verdict import sentence, verdict
 
+Changes: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # own values, and what a user put instead
+
 
 def describe(
-    result: Explanation, changed: Collection[Hashable] = (), most_samples: int | None = None
+    result: Explanation, changed: Changes = MappingProxyType({}), most_samples: int | None = None
 ) -> View:
-    """`changed` names the features whose values the user replaced."""
     scene, evidence = result.scene, result.evidence
     drawn, draw = subject(result)
     sets: list[tuple[Literal["perturbed", "real"], Examples[Any], Count]] = []
@@ -31,12 +33,7 @@ def describe(
         noun=scene.noun,
         label="" if label is None else shorten(str(label)),
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
-        what_if=(
-            "What if: this is the row with a new value for "
-            f"{join_words(list(map(str, changed)), 'and')}."
-        )
-        if changed
-        else "",
+        what_if=_what_if(changed),
         threshold=result.threshold,
         threshold_text=exact_percent(result.threshold),
         status=result.status,
@@ -57,6 +54,14 @@ def describe(
         ],
         facts=facts(result),
     )
+
+
+def _what_if(changed: Changes) -> str:
+    parts = [
+        f"{name} were {format_value(new)}, not {format_value(own)}"
+        for name, (own, new) in changed.items()
+    ]
+    return f"What if {'; and '.join(parts)}?" if parts else ""
 
 
 def _query(result: Explanation) -> str | None:

@@ -19,7 +19,10 @@ def precision_gauge(result: Explanation) -> Gauge:
     if not count.total:
         caption = f"No {sampled(result)} meet the rule"
     if real.total:
-        caption += f" · real {noun}s: {out_of(real)} ({percent(real.share)})"
+        caption += (
+            f" · {'real' if result.settings.sampler == 'perturbed' else 'with the other'} {noun}s: "
+            f"{out_of(real)} ({percent(real.share)})"
+        )
     if evidence.valid:
         caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"
     explained = (
@@ -54,8 +57,7 @@ def coverage_gauge(result: Explanation) -> Gauge:
     everyone = result.steps[0].real_count
     if not result.settings.data_rows:
         caption = (
-            f"{out_of(evidence.coverage)} perturbed {noun}s meet the rule; this is no share of "
-            "real data"
+            f"{out_of(evidence.coverage)} perturbed {noun}s meet the rule; no real data was counted"
         )
         explained = (
             f"With no real {noun}s to count, this is the share of random changes to this one that "
@@ -63,7 +65,7 @@ def coverage_gauge(result: Explanation) -> Gauge:
         )
     elif everyone.hits and result.rule and evidence.real_precision.total:
         reached = Count(evidence.real_precision.hits, everyone.hits)
-        caption += f" · {percent(reached.share, 0)} of {noun}s predicted “{result.outcome}”"
+        caption += f" · they include {percent(reached.share, 0)} of all “{result.outcome}”"
     return Gauge(
         name="Coverage",
         value=result.coverage,

@@ -14,6 +14,7 @@ _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 
 class PickedRule(TypedDict):
     position: int  # in the summary's anchors
+    number: int  # as listed
     conditions: list[str]
     before: float  # the share covered by the rules listed above it
     adds: float
@@ -90,11 +91,27 @@ def describe_overview(overview: Overview) -> OverviewView:
     )
 
 
+def _outcomes(overview: Overview) -> list[str]:
+    return list(
+        dict.fromkeys(
+            each.outcome for part in (overview.classes, overview.anchors) for each in part
+        )
+    )
+
+
+def _numbers(overview: Overview) -> dict[int, int]:
+    """Rules are numbered as they are listed, by class."""
+    outcomes, anchors = _outcomes(overview), overview.anchors
+    listed = sorted(
+        range(len(anchors)), key=lambda position: outcomes.index(anchors[position].outcome)
+    )
+    return {position: number for number, position in enumerate(listed, 1)}
+
+
 def _classes(overview: Overview) -> list[ClassRules]:
     covered = {each.outcome: each.covered for each in overview.classes}
-    outcomes = dict.fromkeys([*covered, *(anchor.outcome for anchor in overview.anchors)])
     groups, total = [], Count(0, overview.covered.total)
-    for outcome in outcomes:
+    for outcome in _outcomes(overview):
         rules = []
         for position, (anchor, part) in enumerate(
             zip(overview.anchors, overview.contributions, strict=True)
@@ -104,6 +121,7 @@ def _classes(overview: Overview) -> list[ClassRules]:
                 rules.append(
                     PickedRule(
                         position=position,
+                        number=_numbers(overview)[position],
                         conditions=[str(predicate) for predicate in anchor.rule],
                         before=before.share or 0,
                         adds=part.adds.share or 0,
@@ -147,7 +165,7 @@ def _features(overview: Overview) -> list[FeatureBars]:
 
 
 def _notes(overview: Overview) -> list[str]:
-    notes = []
+    notes, numbers = [], _numbers(overview)
     if left := overview.covered.misses:
         parts = [
             f"{each.covered.misses:,} predicted “{each.outcome}”"
@@ -157,7 +175,7 @@ def _notes(overview: Overview) -> list[str]:
         parts = parts if len(parts) <= 5 else [*parts[:4], "others"]
         notes.append(f"No rule speaks for {plural(left, 'row')}: {join_words(parts, 'and')}.")
     overlaps = [
-        f"rules {each.first + 1} and {each.second + 1} on {plural(each.rows, 'row')}"
+        f"rules {numbers[each.first]} and {numbers[each.second]} on {plural(each.rows, 'row')}"
         for each in overview.disagreements[:_OVERLAPS_NAMED]
     ]
     if more := len(overview.disagreements) - len(overlaps):
@@ -167,6 +185,8 @@ def _notes(overview: Overview) -> list[str]:
         if overlaps
         else "No two rules disagree on any row."
     )
+    if (hidden := len(overview.features) - _FEATURES_SHOWN) > 0:
+        notes.append(f"Not listed: {plural(hidden, 'feature')} of less use and importance.")
     if overview.certified.misses:
         notes.append(
             f"{overview.certified.misses:,} of the {plural(overview.certified.total, 'row')} "

@@ -43,5 +43,5 @@ def _rules_table(group: ClassRules) -> Table:
     for rule in group["rules"]:
         conditions = " AND ".join(rule["conditions"]) or "(no condition)"
         figures = [rule["adds_text"], rule["total_text"], rule["precision_text"]]
-        rows.append([str(rule["position"] + 1), *figures, conditions])
+        rows.append([str(rule["number"]), *figures, conditions])
     return rows

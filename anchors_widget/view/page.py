@@ -73,6 +73,8 @@ def write_whole(path: str | os.PathLike[str], text: str) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a Path; got {path!r}.")
     target = Path(path).expanduser().resolve()
+    if target.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".json", ".ipynb"):
+        raise ValueError(f"A report is HTML, so path should end in .html; got {os.fspath(path)!r}.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
     if target.is_dir():

@@ -1,6 +1,8 @@
 """The rule as a sentence, and what may be said of it."""
 
+from anchors_widget.engine.certify import fewest_samples
 from anchors_widget.rules.explanation import Explanation
+from anchors_widget.rules.values import format_number
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.numbers import exact_percent, one_in, out_of, percent
 
@@ -11,7 +13,10 @@ _WHY_NOT = {
     "max_samples": "The search stopped at max_samples.",
     "max_seconds": "The search stopped at max_seconds.",
     "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
-    "too_few_rows": "Too few real {noun}s meet it to certify it.",
+    "too_few_rows": (
+        "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
+        "Lower the threshold, pass more data, or use perturbed {noun}s."
+    ),
 }
 
 
@@ -25,10 +30,20 @@ def is_broad(result: Explanation) -> bool:
 
 
 def why_not_reached(result: Explanation) -> str:
-    return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun)
+    needed = fewest_samples(result.threshold, 1 - result.evidence.confidence)
+    return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun, needed=needed)
 
 
 def verdict(result: Explanation) -> Verdict:
+    judged = _judge(result)
+    if result.score is not None:
+        judged["text"] += (
+            f" The model's output for this {result.scene.noun} is {format_number(result.score, 4)}."
+        )
+    return judged
+
+
+def _judge(result: Explanation) -> Verdict:
     evidence, noun = result.evidence, result.scene.noun
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"
@@ -45,7 +60,7 @@ def verdict(result: Explanation) -> Verdict:
         finding = f"is {side}" if side else "cannot be told from"
         return Verdict(
             tone="bad" if side == "below" else "plain",
-            title="Your rule: measured, not certified.",
+            title="Edited rule: measured, not certified.",
             text=f"Its precision {finding} the threshold of {threshold}.",
         )
     if result.status == "unconditional":

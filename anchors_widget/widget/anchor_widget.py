@@ -188,15 +188,17 @@ class AnchorWidget(LiveWidget):
                 return
             edits, self._is_resetting = dict(self._edits), True
             try:  # an edit belongs to the row that it was made on
-                if change.name == "index":
+                last = self._runner.question
+                if change.name == "index" and self.changes == last.changes:
                     self.changes = {}
-                if change.name in ("index", "changes"):
+                if change.name in ("index", "changes") and self.rule is last.rule:
                     self.rule = None
             finally:
                 self._is_resetting = False
             self._serial += 1
-            if change.name in edits:
-                edits[change.name] = self._serial
+            for name in edits:
+                if name == change.name or not edits[name]:
+                    edits[name] = self._serial
             self._edits = edits = {
                 "rule": edits["rule"] * (self.rule is not None),
                 "changes": edits["changes"] * bool(self.changes),
@@ -256,7 +258,7 @@ class AnchorWidget(LiveWidget):
         if message["type"] == "reset":
             self.set_trait(*(("rule", None) if message["what"] == "rule" else ("changes", {})))
             return
-        if self._result["asked"]["context"] != self._runner.question.context:
+        if self._runner.shown_context != self._runner.question.context:
             raise ValueError("Wait for the new result before you edit it.")
         case = self._answers.desk.case(self._answers.row(self._runner.question))
         if message["type"] == "value":
@@ -264,7 +266,11 @@ class AnchorWidget(LiveWidget):
             self.changes = {**self.changes, name: case.parse(name, message["text"])}
         else:
             present: Rule = self.anchor.rule if self.rule is None else self.rule
-            self.rule = edited_rule(case, self.anchor, present, message)
+            found = self.tradeoff.get(self._runner.question.threshold)
+            edited = edited_rule(
+                case, self.anchor, present, found.rule if found else Rule(), message
+            )
+            self.rule = None if found and edited == found.rule else edited
 
     def _snapshot(self) -> dict[str, str]:
         view = self._result["view"]

@@ -56,6 +56,13 @@ class Answers:
         row = self.desk.inputs[question.index]
         return self.desk.case(row).with_changes(question.changes) if question.changes else row
 
+    def replaced(self, question: Question) -> dict[Hashable, tuple[Any, Any]]:
+        """For each changed feature, the row's own value and the new one."""
+        if not question.changes:
+            return {}
+        case = self.desk.case(self.desk.inputs[question.index])
+        return {name: (case.value_of(name), new) for name, new in question.changes.items()}
+
     def known(self, question: Question) -> dict[float, Answer]:
         """The answers so far at any threshold, from the model as it was last seen."""
         with self._lock:
@@ -80,7 +87,7 @@ class Answers:
                 row, question.rule, **asked, confidence=self._options["confidence"]
             )
         anchor = anchor if self.examples else anchor.without_examples()
-        answer = Answer(anchor, describe(anchor, question.changes))
+        answer = Answer(anchor, describe(anchor, self.replaced(question)))
         # If the model changed meanwhile, there is no telling which of the two this is about.
         is_sure = generation == self.desk.generation
         if question.rule is None and anchor.stop_reason != "max_seconds" and is_sure:

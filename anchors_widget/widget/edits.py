@@ -12,13 +12,19 @@ from anchors_widget.rules.scene import Feature
 from anchors_widget.view.features import label_choices
 
 
-def edited_rule(case: Case, anchor: Anchor, rule: Rule, message: dict[str, Any]) -> Rule:
-    """`rule` is the latest one, which may be ahead of the `anchor` on display."""
+def edited_rule(
+    case: Case, anchor: Anchor, rule: Rule, found: Rule, message: dict[str, Any]
+) -> Rule:
+    """`rule` is the latest, perhaps ahead of the `anchor` on display; `found` is the search's."""
     feature = anchor.scene.features[message["feature"]]
     present = dict(zip(rule.features, rule, strict=True))
     match (message["type"], present.get(feature.name)):
         case ("toggle", None):
-            present[feature.name] = case.suggest(feature.name, anchor.prediction)
+            original = dict(zip(found.features, found, strict=True))
+            present[feature.name] = original.get(feature.name) or case.suggest(
+                feature.name, anchor.prediction
+            )
+            present = {name: present[name] for name in (*original, *present) if name in present}
         case ("toggle", _):
             del present[feature.name]
         case ("bound", Range() as bounded):

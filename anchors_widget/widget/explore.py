@@ -33,6 +33,12 @@ def explore(model: Any, data: Any, rows: Any, **options: Any) -> AnchorWidget:
     if unknown := [name for name in options if name not in for_explainer | for_widget]:
         allowed = ", ".join(sorted(for_explainer | for_widget))
         raise TypeError(f"explore got an unexpected keyword {unknown[0]!r}; it takes {allowed}.")
+    shape: Any = getattr(data, "shape", ())
+    if len(shape) == 2 and shape[0] != shape[1] and getattr(rows, "shape", None) == shape[:1]:
+        raise ValueError(
+            "The third argument is the row or rows to explain, not the target; got one value for "
+            f"each of the {len(rows):,} rows of data. Try explore(model, X, X)."
+        )
     explainer = TabularExplainer(
         model, data, **{k: v for k, v in options.items() if k in for_explainer}
     )

@@ -1,5 +1,6 @@
 """What the widget has to know about the kernel that it runs in."""
 
+import atexit
 import sys
 import weakref
 from typing import Any, Protocol
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 class Background(Protocol):
     def step_aside(self) -> None: ...
     def wake(self) -> None: ...
+    def finish(self) -> None: ...
 
 
 def shell() -> Any:
@@ -28,6 +30,7 @@ class Cells:
         self.count = 0
         self._workers: weakref.WeakSet[Background] = weakref.WeakSet()
         self._is_listening = False
+        atexit.register(self._exiting)
 
     def follow(self, worker: Background) -> None:
         self._workers.add(worker)
@@ -40,6 +43,10 @@ class Cells:
         self.running = True
         for worker in list(self._workers):
             worker.step_aside()
+
+    def _exiting(self) -> None:
+        for worker in list(self._workers):
+            worker.finish()
 
     def _ended(self, *_: object) -> None:
         self.running, self.count = False, self.count + 1

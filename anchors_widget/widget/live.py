@@ -15,6 +15,8 @@ from anchors_widget.widget.host import shell
 # Observers run on the kernel's threads and on workers, and traitlets is not safe across them.
 # One lock for all widgets, as linked ones would deadlock on two.
 LOCK = threading.RLock()
+# Shared too, so that a widget linked to the one that was touched also uses its worker.
+_ORIGIN = threading.local()
 
 
 class SettingError(traitlets.TraitError, ValueError):
@@ -30,7 +32,6 @@ class LiveWidget(anywidget.AnyWidget):
     def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
         self._id = secrets.token_hex(6)
         self._has_snapshot = False
-        self._browser_thread: int | None = None
         super().__init__(_setup={**setup, "id": self._id}, **traits)
         self.on_msg(self._on_message)
 
@@ -44,15 +45,15 @@ class LiveWidget(anywidget.AnyWidget):
     @contextmanager
     def _acting_for_browser(self) -> Iterator[None]:
         with LOCK:
-            self._browser_thread = threading.get_ident()
+            _ORIGIN.is_browser = True
             try:
                 yield
             finally:
-                self._browser_thread = None
+                _ORIGIN.is_browser = False
 
     @property
     def _is_from_browser(self) -> bool:
-        return self._browser_thread == threading.get_ident()
+        return getattr(_ORIGIN, "is_browser", False)
 
     def _on_message(self, _: Any, message: Any, buffers: Any) -> None:
         if message.get("type") == "ping":

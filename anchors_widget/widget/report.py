@@ -1,9 +1,9 @@
 """The saved report of one explained input."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Sequence
 
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.view.describe import describe
+from anchors_widget.view.describe import Changes, describe
 from anchors_widget.view.description import View
 from anchors_widget.view.page import page
 from anchors_widget.view.snapshot import snapshot
@@ -11,13 +11,15 @@ from anchors_widget.view.snapshot import snapshot
 _MOST_BYTES = 290_000
 
 
-def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Collection[Hashable]) -> str:
+def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Changes) -> str:
     """A page that opens on `shown`, with a slider over the thresholds of `others`."""
     # Fewer examples, until the page is small enough to mail.
     for most in (None, 6, 3, 1):
         view, *views = (_read_only(describe(each, changed, most)) for each in (shown, *others))
-        title = f"Why the model says “{shown.outcome}”"
-        title += f" for {view['noun']} {view['label']}" * bool(view["label"])
+        title = f"Why the model {'would say' if changed else 'says'} “{shown.outcome}”"
+        title += f" for {'an altered ' * bool(changed)}{view['noun']} {view['label']}" * bool(
+            view["label"]
+        )
         text = page(title, {"kind": "anchor", "view": view, "views": views}, snapshot(view))
         if len(text.encode(errors="replace")) <= _MOST_BYTES:
             break

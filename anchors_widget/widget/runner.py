@@ -13,6 +13,7 @@ from anchors_widget.widget.report import anchor_report
 from anchors_widget.widget.worker import Cancelled, Checkpoint, Job, Worker
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
+_TRUSTED_SECONDS = 2.0
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress
 
 
@@ -27,12 +28,12 @@ class Runner:
         precompute: bool,
         threaded: bool,
     ) -> None:
-        self.question, self.shown = question, first
+        self.question, self.shown, self.shown_context = question, first, question.context
         self._answers, self._publish, self._send = answers, publish, send
         self._answered: Question | None = question
         self._precompute, self._has_viewer, self._is_closed = precompute, False, False
         self._worker = Worker(threaded, self._next_stop)
-        self._checked_at_cell = CELLS.count
+        self._checked_at = CELLS.count, time.monotonic()
         self._start_chart()
 
     @property
@@ -56,8 +57,10 @@ class Runner:
     def answer_soon(self) -> None:
         question = self.question
         self._answered = None
-        # Models are refitted in cells, so if none has run the kept answers still hold.
-        is_checked = self._checked_at_cell == CELLS.count and not CELLS.running
+        # Kept answers hold unless the model was refitted; no need to ask that all through a drag.
+        cell, moment = self._checked_at
+        is_recent = time.monotonic() - moment < _TRUSTED_SECONDS
+        is_checked = is_recent and cell == CELLS.count and not CELLS.running
         if is_checked and (kept := self._answers.kept(question)):
             self._finish(question, kept)
             self._worker.wake()
@@ -90,15 +93,12 @@ class Runner:
         question = self.question
         self._answers.desk.check_model(self._answers.row(question))
         shown = self._answers.find(question, progress)
-        for threshold in sorted({*STOPS, question.threshold}):
-            self._answers.find(question.at(threshold), progress)
-        known = self._answers.known(question)
-        stops = [
-            known[threshold].anchor
-            for threshold in sorted(known)
-            if threshold in (*STOPS, question.threshold)
-        ]
-        return anchor_report(shown.anchor, stops, question.changes)
+        if self._chart[0] != self._answers.desk.generation:
+            self._finish(question, shown)  # the model was refitted, so the display is out of date
+        # An edited rule is saved alone: a slider would swap it for other rules.
+        thresholds = sorted({*STOPS, question.threshold}) if question.rule is None else []
+        stops = [self._answers.find(question.at(each), progress).anchor for each in thresholds]
+        return anchor_report(shown.anchor, stops, self._answers.replaced(question))
 
     def send_report(self) -> None:
         def job(checkpoint: Checkpoint) -> None:
@@ -127,7 +127,7 @@ class Runner:
             if check_model and self._answers.kept(question):
                 self._answers.desk.check_model(self._answers.row(question))
             outcome = self._answers.find(question, progress)
-            self._checked_at_cell = cell
+            self._checked_at = cell, time.monotonic()
         except Exception as error:
             outcome = error
         self._finish(question, outcome)
@@ -140,7 +140,7 @@ class Runner:
             if self._chart != (self._answers.desk.generation, question.context):
                 self._start_chart()
             if isinstance(outcome, Answer):
-                self.shown = outcome
+                self.shown, self.shown_context = outcome, question.context
                 self._sent |= {question.threshold} if question.rule is None else set()
             else:
                 self._spent = _BACKGROUND_SECONDS

@@ -1,7 +1,7 @@
 """One thread for a widget, alive only while there is work. The latest request wins."""
 
-import contextlib
 import contextvars
+import logging
 import threading
 from collections.abc import Callable
 from typing import TypeAlias
@@ -29,6 +29,7 @@ class Worker:
         self._request: Job | None = None
         self._errands: list[Job] = []
         self._ticket = 0
+        self._thread: threading.Thread | None = None
         self._is_running = self._is_closed = False
         self._no_chore = threading.Event()
         self._no_chore.set()
@@ -55,6 +56,12 @@ class Worker:
     def step_aside(self) -> None:
         self._no_chore.wait(_LONGEST_WAIT)
 
+    def finish(self) -> None:
+        """Stop, and wait for the model call under way: exiting inside one can crash a library."""
+        self.close()
+        if self._thread is not None and self._thread.is_alive():
+            self._thread.join(_LONGEST_WAIT)
+
     def close(self) -> None:
         self._is_closed = True
         self.interrupt(errands_too=True)
@@ -67,9 +74,10 @@ class Worker:
         if self.threaded:
             try:
                 run = self._context.copy().run
-                return threading.Thread(
+                self._thread = threading.Thread(
                     target=run, args=[self._work], name="anchors_widget", daemon=True
-                ).start()
+                )
+                return self._thread.start()
             except RuntimeError:  # a host with no threads, such as Pyodide
                 self.threaded = False
         return self._work()
@@ -100,10 +108,13 @@ class Worker:
                 raise Cancelled
 
         try:
-            with contextlib.suppress(Cancelled):
-                job(checkpoint)
-                with self._lock:
-                    self._errands = [errand for errand in self._errands if errand is not job]
+            job(checkpoint)
+        except Cancelled:
+            return True
+        except Exception:  # from an observer of the user's; the jobs behind it must still run
+            logging.getLogger("anchors_widget").exception("A widget's update failed.")
         finally:
             self._no_chore.set()
+        with self._lock:
+            self._errands = [errand for errand in self._errands if errand is not job]
         return True

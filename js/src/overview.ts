@@ -3,6 +3,7 @@ import type { Gauge } from "./view";
 
 export interface PickedRule {
   position: number;
+  number: number;
   conditions: string[];
   before: number;
   adds: number;

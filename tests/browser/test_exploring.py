@@ -48,7 +48,14 @@ def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget
     expect(view.locator(".aw-badge")).to_have_text("Edited")
     assert widget.anchor == widget.explainer.evaluate(denied_row, "credit_score <= 640")
 
+    view.get_by_role("checkbox", name="debt_to_income").click()
+    expect(view.locator(".aw-badge")).to_be_hidden()
+    assert (widget.rule, widget.anchor) == (None, found)
+    view.get_by_role("checkbox", name="debt_to_income").click()
+    expect(chips(view)).to_have_count(1)
+
     view.get_by_role("button", name="≤ 640").click()
+    expect(view.get_by_label("Upper bound of credit_score")).to_be_focused()
     bound = view.get_by_label("Upper bound of credit_score")
     for text, refusal in [("soon", "takes a number"), ("300", "does not meet the rule")]:
         bound.fill(text)

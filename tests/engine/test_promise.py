@@ -90,3 +90,36 @@ def test_the_observed_sampler_keeps_the_promise_about_the_population(precision, 
         explainer = aw.TabularExplainer(model, data, exclude=["x1"], sampler="observed")
         found.append(explainer.explain([0.9, 0.1]).status == "found")
     assert least <= np.mean(found) <= most
+
+
+def test_a_text_model_that_wavers_now_and_then_is_not_certified():
+    rng = np.random.default_rng(0)
+
+    def model(texts):
+        return np.array(["good" in text for text in texts]) ^ (rng.random(len(texts)) < 0.06)
+
+    runs = [aw.TextExplainer(model, random_state=seed).explain("a good film") for seed in range(60)]
+    assert np.mean([anchor.status == "found" for anchor in runs]) <= 0.05
+
+
+def test_a_refit_that_changes_only_a_rare_class_is_noticed():
+    data, bar = np.random.default_rng(0).random((20_000, 4)), [0]
+    for seed in range(3):
+        bar[0] = 0
+        explainer = aw.TabularExplainer(
+            lambda x: (x[:, 0] > 0.99) & (x[:, 1] > bar[0]),
+            data,
+            sampler="observed",
+            random_state=seed,
+        )
+        bar[0] = 0.4
+        assert "x1" in explainer.explain([0.995, 0.9, 0.5, 0.5], threshold=0.9).rule.features
+
+
+def test_copies_of_rows_are_pointed_out_to_the_observed_sampler():
+    data = np.random.default_rng(0).random((600, 3))
+    for rows, is_warned in [(data, False), (np.tile(data[:30], (20, 1)), True)]:
+        anchor = aw.TabularExplainer(lambda x: x[:, 0] > 0.3, rows, sampler="observed").explain(
+            [0.9] * 3
+        )
+        assert ("duplicate_rows" in [warning.code for warning in anchor.warnings]) == is_warned

@@ -124,3 +124,31 @@ def test_a_rule_that_real_rows_speak_against_is_not_found():
     judged = aw.TabularExplainer(model, data).evaluate([0.995, 0.2], "x0 > 0.98")
     assert judged.precision > 0.95
     assert "real_rows_disagree" in [warning.code for warning in judged.warnings]
+
+
+def test_a_rule_is_not_narrowed_just_to_escape_the_real_rows():
+    data = np.random.default_rng(0).random((6000, 6))
+    data[:, 5] = (data[:, 0] > 0.9) & (data[:, 5] < 0.12)
+    explainer = aw.TabularExplainer(
+        lambda x: (x[:, 0] > 0.9) & (x[:, 5] == 0), data, exclude=["x5"]
+    )
+    for row in data[(data[:, 0] > 0.9) & (data[:, 5] == 0)][:4]:
+        anchor = explainer.explain(row)
+        assert "real_rows_disagree" in [warning.code for warning in anchor.warnings]
+        assert anchor.status == "found" or anchor.rule.features == ("x0",)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_far_outside_a_long_table_gets_one_condition(seed):
+    data = np.random.default_rng(0).random((20_000, 8))
+    explainer = aw.TabularExplainer(lambda x: x[:, 0] > 2, data, random_state=seed)
+    anchor = explainer.explain([5, *data[0, 1:]])
+    assert (anchor.status, anchor.rule.features) == ("found", ("x0",))
+
+
+def test_the_observed_sampler_finds_exclusive_or():
+    explainer = aw.TabularExplainer(
+        lambda x: (x[:, 0] > 0.5) ^ (x[:, 1] > 0.5), UNIFORM, sampler="observed"
+    )
+    for row in ([0.2, 0.8], [0.9, 0.7]):
+        assert set(explainer.explain(row + [0.5] * 6).rule.features) == {"x0", "x1"}

@@ -146,11 +146,14 @@ def test_a_wrong_option_fails_before_the_model_is_called(
 
 
 def test_stability_is_the_overlap_of_the_rows_covered_under_other_seeds(
-    loan_explainer, loans, denied_row
+    loan_pipeline, loan_explainer, loans, denied_row
 ):
     stability = loan_explainer.stability(denied_row, n_seeds=3)
     assert stability.anchors[0] == loan_explainer.explain(denied_row)
     assert [anchor.settings.random_state for anchor in stability.anchors] == [0, 1, 2]
+    assert stability.anchors[2] == aw.TabularExplainer(
+        loan_pipeline, loans, random_state=2
+    ).explain(denied_row)
     a, b, c = (anchor.rule.matches(loans) for anchor in stability.anchors)
     overlaps = [(x & y).sum() / (x | y).sum() for x, y in [(a, b), (a, c), (b, c)]]
     assert stability.overlap == pytest.approx(np.mean(overlaps))

@@ -114,3 +114,17 @@ def test_awkward_values_reach_the_browser_as_strict_json():
     widget.index = 1
     views = [m["state"]["_result"]["view"] for m in wire.drain() if "_result" in m.get("state", {})]
     assert views[-1]["features"][0]["value"] == "∞"
+
+
+def test_a_report_of_a_changed_row_says_so(loans, denied_row, tmp_path):
+    widget = aw.explore(loan_policy, loans, denied_row)
+    widget.changes = {"credit_score": 700}
+    report = widget.save(tmp_path / "report.html").read_text("utf-8")
+    assert "would say “approved” for an altered row" in report
+    assert f"What if credit_score were 700, not {denied_row['credit_score']}?" in report
+
+
+def test_the_number_behind_a_band_is_shown(loans, denied_row):
+    anchor = aw.explore(lambda rows: rows["credit_score"] / 8, loans, denied_row).anchor
+    assert anchor.score == denied_row["credit_score"] / 8
+    assert f"output for this row is {anchor.score:.4g}" in " ".join(str(anchor).split())

@@ -58,7 +58,7 @@ def test_close_stops_a_run_at_its_next_call(make_widget, spy):
     assert (len(spy.batches), widget.anchor.threshold) == (1, 0.95)
 
 
-def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_call(
+def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_search(
     make_widget, spy, denied_row
 ):
     widget = make_widget()
@@ -70,7 +70,8 @@ def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_call(
     assert sorted(view["threshold"] for message in sent for view in message["views"]) == list(STOPS)
     spy.forget()
     wire.set(threshold=0.8)
-    assert not spy.batches
+    wait_until(is_idle)
+    assert len(spy.batches) <= 1  # at most a check that the model is the same
     assert (
         widget.anchor == widget.tradeoff[0.8] == widget.explainer.explain(denied_row, threshold=0.8)
     )
@@ -154,3 +155,23 @@ def test_a_value_that_the_browser_should_not_send_is_sent_back(make_widget):
     wire = Wire(make_widget())
     wire.set(index=99)
     assert wire.drain()[-1]["state"] == {"index": 0}
+
+
+def test_an_observer_that_raises_does_not_stop_the_worker(make_widget, caplog):
+    widget = make_widget()
+    widget.observe(lambda _: 1 / 0, "anchor")
+    wire = Wire(widget)
+    wire.set(threshold=0.9)
+    wire.send(type="report")
+    wait_until(is_idle)
+    assert any("html" in message.get("content", {}) for message in wire.drain())
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_refit_outside_any_cell_is_noticed(make_widget, spy, monkeypatch):
+    monkeypatch.setattr("anchors_widget.widget.runner._TRUSTED_SECONDS", 0)
+    widget = make_widget()
+    widget.threshold = 0.9
+    spy.function = lambda rows: rows["late_payments"] >= 0
+    Wire(widget).set(threshold=0.95)
+    wait_until(lambda: widget.anchor.status == "unconditional")

@@ -15,7 +15,7 @@ export function Changes() {
   Object.assign(trail, { now: view, context });
 
   if (!trail.before || trail.before.status === "evaluated") {
-    return <p class="aw-changes aw-caption">coverage of the best rule at each threshold</p>;
+    return <p class="aw-changes aw-caption">coverage of the rule found at each threshold</p>;
   }
   const [before, now] = [conditionsOf(trail.before), conditionsOf(view)];
   const sentenceBefore = new Map(before.map((each) => [each.id, each.condition.sentence]));

@@ -23,8 +23,9 @@ export function CopyMenu() {
     setCopied(true);
     close();
   };
+  const isCertified = view.status === "found" || view.status === "unconditional";
   const forms = [
-    ["As a sentence", view.sentence],
+    ["As a sentence", isCertified ? view.sentence : `${view.sentence} (not certified)`],
     ["As a pandas query", view.query],
   ] as const;
 

@@ -57,12 +57,21 @@ export function ValueCell({ feature }: { feature: Feature }) {
   );
 }
 
-export function ConditionEditor(props: { feature: Feature; editor: BoundsEditor | LabelsEditor }) {
+export function ConditionEditor(props: {
+  feature: Feature;
+  editor: BoundsEditor | LabelsEditor;
+  close(): void;
+}) {
   const { kernel } = useSession();
   const { editor } = props;
+  const first = useRef(editor.kind === "bounds" && editor.low ? "low" : "high");
   const { id: feature, name } = props.feature;
   return (
-    <fieldset class="aw-editor" aria-label={`Condition on ${name}`}>
+    <fieldset
+      class="aw-editor"
+      aria-label={`Condition on ${name}`}
+      onKeyDown={({ key }) => key === "Escape" && props.close()}
+    >
       {editor.kind === "labels"
         ? editor.choices.map(({ label, chosen, locked }, choice) => (
             <label key={label} title={locked ? "This row's own value" : undefined}>
@@ -80,6 +89,7 @@ export function ConditionEditor(props: { feature: Feature; editor: BoundsEditor 
               {index ? "and " : ""}
               {editor.signs[index]}{" "}
               <Field
+                takesFocus={side === first.current}
                 value={editor[side]}
                 label={`${index ? "Upper" : "Lower"} bound of ${name}`}
                 placeholder="no bound"

@@ -55,7 +55,7 @@ export function Headline() {
       </div>
       {kernel?.problem && (
         <p class="aw-problem" role="alert">
-          {kernel.problem.text} <span class="aw-last">The last result is still shown.</span>{" "}
+          {kernel.problem.text.replace(/[^.!?]$/, "$&.")} The last result is still shown.{" "}
           <button type="button" class="aw-link" onClick={() => kernel.request("retry")}>
             Run again
           </button>

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useSection, useSession } from "../state/session";
 import { conditionsOf, type Feature, type Rung } from "../view";
 import { Fold, percentOf, Scroller } from "./controls";
@@ -10,7 +10,10 @@ const SEARCH_FROM = 12;
 const MOST_LISTED = 30;
 
 export function Ladder() {
-  const { view } = useSession();
+  const { view, context } = useSession();
+  // A feature that has just been unticked stays in sight, to be ticked again.
+  const touched = useMemo(() => new Set<number>(), [context, view.threshold]);
+  for (const { id } of conditionsOf(view)) touched.add(id);
   const [isOpen, toggle] = useSection("features");
   const [search, setSearch] = useState("");
   useKeptFocus();
@@ -18,7 +21,10 @@ export function Ladder() {
   const free = view.features.filter((feature) => !feature.condition);
   const wanted = search.trim().toLowerCase();
   const found = free.filter((feature) => feature.name.toLowerCase().includes(wanted));
-  const folded = free.filter((each, index) => index < FREE_SHOWN || view.changed.includes(each.id));
+  const leading = free.filter(({ id }) => !touched.has(id)).slice(0, FREE_SHOWN);
+  const folded = free.filter(
+    (each) => leading.includes(each) || touched.has(each.id) || view.changed.includes(each.id),
+  );
   const listed = isOpen ? found.slice(0, MOST_LISTED) : folded;
   return (
     <div class="aw-ladder">
@@ -95,6 +101,7 @@ function useKeptFocus() {
 function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
   const { kernel } = useSession();
   const [isEditing, setEditing] = useState(false);
+  const chip = useRef<HTMLButtonElement>(null);
   const { condition, name, id } = feature;
   const editor = kernel && condition?.editor;
   return (
@@ -120,6 +127,7 @@ function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
             {editor ? (
               <button
                 type="button"
+                ref={chip}
                 class="aw-chip"
                 title="Change this condition"
                 aria-expanded={isEditing}
@@ -144,7 +152,14 @@ function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
       {editor && isEditing && (
         <tr class="aw-held aw-editing">
           <td colSpan={6}>
-            <ConditionEditor feature={feature} editor={editor} />
+            <ConditionEditor
+              feature={feature}
+              editor={editor}
+              close={() => {
+                setEditing(false);
+                chip.current?.focus();
+              }}
+            />
           </td>
         </tr>
       )}

@@ -45,7 +45,7 @@ function Line({ rule, selected, choose }: { rule: PickedRule } & Choosing) {
   const isOpen = rule.position === selected;
   const content = (
     <>
-      <span class="aw-rank">{rule.position + 1}</span>
+      <span class="aw-rank">{rule.number}</span>
       <span class="aw-rule">
         <Conditions conditions={rule.conditions} />
       </span>

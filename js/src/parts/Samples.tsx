@@ -39,7 +39,7 @@ function useGroup(side: Side, group: Group) {
   const few = group.samples[0]?.picture ? 4 : 2;
   const heading = (
     <span class="aw-group">
-      <b class={`aw-${side}`}>
+      <b class={group.samples.length ? `aw-${side}` : undefined}>
         <span aria-hidden="true">{SYMBOLS[side]} </span>
         {group.title}
       </b>{" "}

@@ -68,6 +68,9 @@ function SummaryView(props: {
 }) {
   const { overview, views, selected, select } = props;
   const stored = selected === null ? undefined : views[selected];
+  const open = overview.classes
+    .flatMap(({ rules }) => rules)
+    .find(({ position }) => position === selected);
   const detail = useRef<HTMLDivElement>(null);
   const choose = (position: number) => {
     select(position === selected ? null : position);
@@ -112,7 +115,7 @@ function SummaryView(props: {
       </div>
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
-          <p class="aw-detail-title">The row behind rule {selected + 1}</p>
+          <p class="aw-detail-title">The row behind rule {open?.number}</p>
           {props.children || <SavedAnchor key={selected} view={stored} views={[]} />}
         </div>
       )}

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { type Kernel, useSession } from "../state/session";
 import { CopyMenu } from "./CopyMenu";
 import { capitalised, Field } from "./controls";
@@ -8,12 +9,12 @@ const SAMPLERS: Record<string, string> = {
 };
 
 export function Toolbar() {
-  const { view, kernel } = useSession();
+  const { view, kernel, isBehind } = useSession();
   const noun = capitalised(view.noun);
   return (
     <div class="aw-toolbar">
       {kernel && kernel.rows > 1 ? (
-        <Stepper kernel={kernel} noun={noun} label={view.label} />
+        <Stepper kernel={kernel} noun={noun} label={isBehind ? "" : view.label} />
       ) : (
         <span class="aw-quiet">
           {view.label ? `${noun} ` : `This ${view.noun}`}
@@ -53,8 +54,11 @@ export function Toolbar() {
 }
 
 function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label: string }) {
+  const [refusals, refuse] = useState(0); // a new key puts the field back as it was
   const go = (index: number) => {
-    if (Number.isInteger(index)) kernel.setIndex(Math.max(0, Math.min(index, kernel.rows - 1)));
+    const exists = Number.isInteger(index) && index >= 0 && index < kernel.rows;
+    if (exists) kernel.setIndex(index);
+    return exists;
   };
   const arrow = (step: number, name: string, symbol: string) => (
     <button
@@ -72,14 +76,15 @@ function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label:
       <span class="aw-quiet">{noun}</span>
       {arrow(-1, "Previous", "‹")}
       <Field
+        key={refusals}
         value={String(kernel.index)}
         label={`Position, from 0 to ${kernel.rows - 1}`}
-        commit={(text) => go(Number(text))}
+        commit={(text) => go(Number(text)) || refuse(refusals + 1)}
       />
       {arrow(1, "Next", "›")}
       <span class="aw-quiet">
-        of {kernel.rows.toLocaleString("en")}
-        {label && label !== String(kernel.index) && ` · index ${label}`}
+        of 0–{(kernel.rows - 1).toLocaleString("en")}
+        {label && label !== String(kernel.index) && ` · labelled ${label}`}
       </span>
     </span>
   );
@@ -91,7 +96,9 @@ function Activity({ kernel }: { kernel: Kernel }) {
       {kernel.activity && (
         <span class="aw-activity">
           <span class="aw-spinner" />
-          {capitalised(kernel.activity)}
+          {kernel.isSaving
+            ? "Preparing the report at each threshold"
+            : capitalised(kernel.activity)}
           {kernel.canCancel && (
             <button type="button" class="aw-link" onClick={() => kernel.request("cancel")}>
               Cancel

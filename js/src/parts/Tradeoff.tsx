@@ -64,13 +64,13 @@ export function Tradeoff() {
 function Chart() {
   const { view, points, setThreshold, kernel } = useSession();
   const reached = points.filter((point) => point.status !== "not_reached");
-  const most = Math.max(...reached.map((point) => point.coverage.value ?? 0), 0);
+  const most = Math.max(...reached.map((point) => point.coverage.value ?? 0), 0) || 1;
   const top = [0.002, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8].find((t) => t >= most) ?? 1;
   const height = (point: View) =>
     point.status === "not_reached" ? 0 : (point.coverage.value ?? 0) / top;
   const line = reached.map((point) => `${across(point.threshold)},${1 - height(point)}`);
   return (
-    <fieldset class="aw-chart" aria-label="Coverage of the best rule at each threshold">
+    <fieldset class="aw-chart" aria-label="Coverage of the rule found at each threshold">
       <div class="aw-axes" aria-hidden="true">
         {[0, 0.5, 1].map((share) => (
           <span key={share} class="aw-level" style={{ bottom: percentOf(share) }}>
