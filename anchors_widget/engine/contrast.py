@@ -9,7 +9,7 @@ from anchors_widget.engine.space import Axis, Condition, cell_offsets
 from anchors_widget.rules.arrays import Bools, Ints
 from anchors_widget.rules.evidence import Count
 
-_FEWEST_FLIPS = 8
+_FLIPS_FOR_EACH_ERROR = 1.6
 # Thousands of cuts are compared, so only a gap far beyond chance is worth a word.
 _STANDARD_ERRORS = 5.0
 
@@ -21,10 +21,13 @@ class Contrast:
 
 
 def what_flips_share(
-    axes: Sequence[Axis], hits: Bools, get_cells: Callable[[], Ints]
+    axes: Sequence[Axis],
+    hits: Bools,
+    get_cells: Callable[[], Ints],
+    standard_errors: float = _STANDARD_ERRORS,
 ) -> Contrast | None:
     flips, holds = int(np.count_nonzero(~hits)), int(np.count_nonzero(hits))
-    if min(flips, holds) < _FEWEST_FLIPS or not axes:
+    if min(flips, holds) < _FLIPS_FOR_EACH_ERROR * standard_errors or not axes:
         return None
     offsets = cell_offsets(axes)
     cells = get_cells() + offsets[:-1, None]
@@ -43,7 +46,7 @@ def what_flips_share(
     pooled = met.sum(axis=0) / len(hits)
     error = np.sqrt(pooled * (1 - pooled) * (1 / flips + 1 / holds))
     gap = among_flips - among_holds
-    gap[(among_flips < 0.6) | (gap < 0.3) | (gap < _STANDARD_ERRORS * error)] = 0
+    gap[(among_flips < 0.6) | (gap < 0.3) | (gap < standard_errors * error)] = 0
     gap[:, [offsets[i] + axis.pooled for i, axis in enumerate(axes) if axis.pooled is not None]] = 0
     if not gap.any():
         return None

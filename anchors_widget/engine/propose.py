@@ -66,6 +66,7 @@ class Proposer:
         self._newton_steps = 2 if prior is not None else 6
         self._round, self._coverage = 0, 1.0
         self._leader: Candidate = ()
+        self._is_led = False
 
     def learn(self, batches: Sequence[Batch]) -> None:
         cells = np.hstack([batch.cells() for batch in batches])
@@ -84,7 +85,7 @@ class Proposer:
         self._newton_steps = 2
         size = DONORS * int(np.clip(0.4 / self._plan.allowed, 8, 48))
         # A narrow rule needs more rows before its coverage can be told from its rivals'.
-        members = size if self._coverage > 0.15 else self._space.population.shape[1]
+        members = size if self._coverage > 0.15 else 3 * size
         menu = build_menu(
             self._space, self._surrogate, [self._leader, *raced], self._round, size, members
         )
@@ -98,8 +99,9 @@ class Proposer:
             return (factor * scores.flip_rate).clip(min=0.7 * real / (scores.covered + 1))
 
         goals = [Goal(flip_rates, rate, self._plan.max_conditions) for rate in rates]
-        start = known[np.argmax(goals[0].merits(known_scores))]
-        rules, scores = climb(menu, start, goals[0], steps=4 if self._round else 7)
+        start = known[0 if self._is_led else np.argmax(goals[0].merits(known_scores))]
+        self._is_led = False
+        rules, scores = climb(menu, start, goals[0], steps=3 if self._round else 6)
         best = rules[[np.argmax(goal.merits(scores)) for goal in goals]]
         shorter = np.where(np.eye(len(menu.free), dtype=bool), menu.free, best[0])[
             best[0] != menu.free
@@ -117,6 +119,10 @@ class Proposer:
             shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
             known=_proposals(menu, known, known_scores, goals[0])[1:],
         )
+
+    def start_from(self, candidate: Candidate) -> None:
+        """Refit around another rule, and climb from it next."""
+        self._leader, self._is_led = candidate, True
 
     def in_order_of_use(self, candidate: Candidate) -> Candidate:
         return in_order_of_use(self._space, self._surrogate, candidate)

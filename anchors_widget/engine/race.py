@@ -20,7 +20,6 @@ class Race:
     def __init__(self, trials: Trials, plan: Plan) -> None:
         self._trials, self._plan = trials, plan
         self.counts: dict[Candidate, Count] = {}
-        self.latest: dict[Candidate, Batch] = {}
         self.retired: set[Candidate] = set()
         self.surprise = 1.0  # flips seen in the latest round for each one that was expected
 
@@ -39,7 +38,6 @@ class Race:
         return drawn
 
     def record(self, rule: Candidate, batch: Batch) -> None:
-        self.latest[rule] = batch
         self.counts[rule] = self.counts.pop(rule, Count()) + batch.count
 
     def compare(self, results: Iterable[tuple[float, Batch]]) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from anchors_widget.engine.certify import Certificate, Certifier
+from anchors_widget.engine.exchange import exchanges
 from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.propose import Proposal, Proposals, Proposer
 from anchors_widget.engine.prune import prune
@@ -20,7 +21,8 @@ _WORTH_ANOTHER_ROUND = 0.28  # in log coverage
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
 _SHORTER, _MOST_SHORTER = 0.25, 6  # the share for rules with a condition dropped, and how many
 _SHARP = 0.25  # of the allowed flip rate; with fewer samples the surrogate is doubted more often
-_BRITTLE = 2.2  # times the allowed flip rate
+_SHORT, _BRITTLE = 3, 2.0  # conditions, and times the allowed flip rate
+_NEARLY = 3  # times the allowed flip rate: moving its cuts can mend such a rule
 _LUCK = 0.001  # the best of many ways to narrow a rule looks good by chance
 
 
@@ -41,6 +43,7 @@ class Search:
         self._race = Race(trials, plan)
         self._certifier = Certifier(trials, plan, budget)
         self._spread = min(1.0, 0.3 + 2.2 * (1 - plan.aim / plan.allowed))  # of the beam
+        self._has_exchanged = False
         self._vetoed: set[Candidate] = set()
 
     def run(self, survey: Batch, prior: Floats | None) -> Outcome:
@@ -72,8 +75,9 @@ class Search:
             if leader and ready and not learning:
                 if self._only_dodges_the_veto(leader.candidate, offer.plain):
                     return Outcome(offer.plain, "real_rows_disagree")
-                if self._may_be_too_long(leader, offer):
-                    leader = self._shortened(leader)
+                if self._finds_an_exchange(leader.candidate, offer, proposer):
+                    continue
+                leader = self._without_spare_conditions(leader)
                 certificate, batches = self._certify(leader)
                 if certificate:
                     return Outcome(leader.candidate, "certified", certificate)
@@ -117,17 +121,30 @@ class Search:
         self._race.compare((expected.get(rule, 1), batch) for rule, batch in drawn.items())
         return list(drawn.values())
 
-    def _may_be_too_long(self, leader: Proposal, offer: Proposals) -> bool:
-        """The surrogate misjudges crisp models, whose rules hardly flip or need every part."""
-        allowed = self._plan.allowed
-        rate = self._race.belief(leader)[0] * min(self._race.surprise, 1)
-        is_brittle = len(offer.shorter) > 3 and offer.shorter[0].flip_rate > _BRITTLE * allowed
-        return len(leader.candidate) > 1 and (
-            is_brittle or rate <= _SHARP * allowed / self._plan.effort
-        )
+    def _finds_an_exchange(self, leader: Candidate, offer: Proposals, proposer: Proposer) -> bool:
+        """Look, once, for a shorter form of a long rule that hangs on each of its conditions."""
+        shorter = [tuple(c for c in leader if c != gone) for gone in leader]
+        is_brittle = all(each.flip_rate > _BRITTLE * self._plan.allowed for each in offer.shorter)
+        if self._has_exchanged or len(leader) <= _SHORT or not is_brittle:
+            return False
+        self._has_exchanged = True
+        race, samples = self._race, self._budget.grant(self._plan.race, least=1)
+        drawn = race.sample(dict.fromkeys(shorter, samples // len(shorter)))
+        if not (swapped := exchanges(leader, drawn, self._space)):
+            return False
+        tried = race.sample({swapped[0]: self._budget.grant(self._plan.race // 2, least=1)})
+        if not tried or (tried[swapped[0]].count.share or 0) < 1 - _NEARLY * self._plan.allowed:
+            return False
+        proposer.start_from(swapped[0])
+        proposer.learn(list(tried.values()))
+        return True
 
-    def _shortened(self, proposal: Proposal) -> Proposal:
-        shorter = prune(proposal.candidate, self._space, self._race, self._plan, self._budget)
+    def _without_spare_conditions(self, proposal: Proposal) -> Proposal:
+        """A rule that hardly ever flips may carry conditions that the surrogate only imagines."""
+        rate = self._race.belief(proposal)[0] * min(self._race.surprise, 1)
+        if len(proposal.candidate) < 2 or rate > _SHARP * self._plan.allowed / self._plan.effort:
+            return proposal
+        shorter = prune(proposal.candidate, self._race, self._plan, self._budget)
         if shorter == proposal.candidate or real_rows_object(
             self._trials.real(shorter), self._plan
         ):
@@ -177,7 +194,7 @@ class Search:
             count = counts.get(rule, Count())
             if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
                 continue
-            finalist = self._shortened(Proposal(rule, count.misses / count.total, 0))
+            finalist = self._without_spare_conditions(Proposal(rule, count.misses / count.total, 0))
             certificate, _ = self._certify(finalist)
             if certificate:
                 return Outcome(finalist.candidate, "certified", certificate)

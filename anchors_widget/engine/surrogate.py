@@ -158,7 +158,7 @@ def _newton_step(
     curvature: Floats,
     penalty: _Tridiagonal,
     slope: Floats,
-    iterations: int = 6,
+    iterations: int = 5,
 ) -> tuple[Floats, Floats]:
     """Solve for the step by conjugate gradients; return it and its effect on the scores.
 

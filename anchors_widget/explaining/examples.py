@@ -13,7 +13,7 @@ def choose_examples(
     hits: Bools, distance: Callable[[Ints], Floats], count: int = 12
 ) -> tuple[list[int], list[int]]:
     """The nearest flips and the furthest holds, among the first samples of each."""
-    flips, holds = np.flatnonzero(~hits)[:_COMPARED], np.flatnonzero(hits)[:_COMPARED]
+    flips, holds = np.flatnonzero(~hits)[:_COMPARED], np.flatnonzero(hits)[: _COMPARED // 3]
     distances = distance(np.append(flips, holds))
     # Equal distances are most often the same sample drawn twice, which is shown once.
     nearest = np.unique(distances[: len(flips)], return_index=True)[1]

@@ -111,7 +111,8 @@ def test_a_row_of_500_columns_with_long_labels_stays_small(page, tmp_path):
     assert path.stat().st_size < 300_000
     view = open_report(page, path)
     view.get_by_role("button", name="more features").click()
-    expect(view).to_contain_text("label_249")
+    view.get_by_role("searchbox").fill("label_249")
+    expect(view.locator(".aw-free")).to_contain_text("label_249")
 
 
 def test_hostile_text_stays_text_in_a_report(page, loans, tmp_path):

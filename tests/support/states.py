@@ -29,7 +29,7 @@ def found():
 def edited():
     widget = found()
     widget.changes = {"late_payments": 4}
-    widget.rule = "credit_score <= 640 and housing != 'castle' and applied_on > '2023-06-01'"
+    widget.rule = "credit_score <= 640 and housing != 'own' and applied_on > '2023-06-01'"
     widget.expanded = ["features", "flips", "help", "warnings", "facts"]
     return widget
 
