@@ -1,0 +1,71 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import anchors_widget as aw
+from anchors_widget.rules.evidence import Count
+from anchors_widget.view import description, overview
+from anchors_widget.view.describe import describe
+from anchors_widget.view.numbers import interval_text, one_in, percent
+from anchors_widget.view.pictures import outline
+from tests.support.models import loan_policy
+
+FRONT_END = Path(__file__).parents[2] / "js/src"
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "options", "title"),
+    [
+        (loan_policy, {}, {}, "Precise and broad."),
+        (lambda rows: rows.purpose == "yacht", {"purpose": "yacht"}, {}, "Precise, but true of"),
+        (lambda rows: rows.income > 1e6, {}, {}, "No condition needed."),
+        (loan_policy, {}, {"max_conditions": 1}, "Threshold not reached."),
+    ],
+)
+def test_each_outcome_has_its_verdict(loans, denied_row, model, changes, options, title):
+    view = describe(aw.TabularExplainer(model, loans).explain({**denied_row, **changes}, **options))
+    assert view["verdict"]["title"].startswith(title)
+    assert "always" not in json.dumps(view, allow_nan=False)
+
+
+def test_a_value_is_never_rounded_across_its_own_bound():
+    data = np.random.default_rng(0).random((500, 1))
+    anchor = aw.TabularExplainer(lambda x: x[:, 0] > 0.5, data).evaluate([0.5000001], "x0 > 0.5")
+    assert describe(anchor)["features"][0]["value"] == "0.5000001"
+
+
+def test_shares_read_as_all_or_none_only_when_they_are():
+    shown = [percent(share, 0) for share in (0, 1e-6, 0.004, 0.9996, 1 - 1e-6, 1, None)]
+    assert shown == ["0%", "<0.01%", "0.4%", "99.96%", ">99.99%", "100%", "–"]
+    assert interval_text(Count(1455, 1500), 0.95) == "96.0–97.9%"
+    assert [one_in(share, "row") for share in (0.124, 0.61)] == [
+        "about 1 row in 8",
+        "about 6 rows in 10",
+    ]
+
+
+def test_an_outline_goes_round_a_patch_and_its_hole():
+    ring = np.ones((3, 3), dtype=bool)
+    ring[1, 1] = False
+    assert outline(ring) == "M0 0h3v3h-3v-3zM1 2h1v-1h-1v1z"
+
+
+def test_the_view_of_a_noisy_photograph_stays_small():
+    image = np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8)
+    explainer = aw.ImageExplainer(lambda batch: batch[:, 0, 0, 0] == image[0, 0, 0])
+    widget = aw.AnchorWidget(explainer, image)
+    widget.rule = []  # which leaves both flips and holds to show
+    assert len(json.dumps(widget.get_state())) < 400_000
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "name"),
+    [(description.View, "view.ts", "View"), (overview.OverviewView, "overview.ts", "Overview")],
+)
+def test_the_front_ends_types_mirror_the_description(kind, file, name):
+    source = (FRONT_END / file).read_text("utf-8")
+    body = re.search(rf"interface {name} {{\n(.*?)\n}}", source, re.DOTALL)[1]
+    assert set(re.findall(r"^  (\w+)", body, re.MULTILINE)) == set(kind.__annotations__)
