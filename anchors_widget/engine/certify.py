@@ -83,7 +83,9 @@ class Certifier:
     def _size(self, flip_rate: float, risk: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
         least = 2 * fewest_samples(self._plan.threshold, risk)
-        sizes = np.geomspace(least, max(least, self._plan.certify), 8).astype(int)
+        sizes = (
+            (least * max(1, self._plan.certify / least) ** (np.arange(8) / 7)).round().astype(int)
+        )
         most = np.floor(bdtrik(risk, sizes, self._plan.allowed))
         enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= _POWER)
         return int(sizes[enough][0] if enough.any() else sizes[-1])

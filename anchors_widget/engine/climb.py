@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from anchors_widget.engine.menu import Menu, Scores
 from anchors_widget.rules.arrays import Floats, Ints
 
 PRICE = 0.18  # of one condition, in log coverage
-_READABLE, _PRICE_OF_LENGTH = 5, 0.14  # the next five conditions after these cost that much more
+# By the number of conditions: each from the sixth to the tenth costs that much more.
+_CHARGE_FOR_LENGTH = 0.14 * np.arange(-5, 6).clip(0)
 # Above 1, rows on which the model mostly flips lower a rule's worth even while the threshold has
 # room for them. That is what puts a cut on the model's own boundary and not just past it.
 _PRECISION_POWER = 1.5
@@ -31,11 +31,11 @@ class Goal:
 
     def terms(self, scores: Scores) -> tuple[Floats, Floats]:
         """A rule's worth, and the log odds by which it exceeds the allowed rate."""
-        rates = self.rates(scores).clip(1e-6, 1 - 1e-6)
+        rates = np.minimum(self.rates(scores) + 1e-6, 1 - 1e-6)
         value = np.log(scores.coverage + 1e-300) - PRICE * scores.complexity
-        value -= _PRICE_OF_LENGTH * (scores.conditions - _READABLE).clip(0, _READABLE)
-        value += _PRECISION_POWER * np.log1p(-np.minimum(rates, 2 * self.allowed).clip(max=0.5))
-        return value, logit(rates) - logit(self.allowed)
+        value -= _CHARGE_FOR_LENGTH.take(scores.conditions.astype(int), mode="clip")
+        value += _PRECISION_POWER * np.log(1 - np.minimum(rates, min(2 * self.allowed, 0.5)))
+        return value, np.log(rates / (1 - rates) * ((1 - self.allowed) / self.allowed))
 
     def merit(self, value: Floats, excess: Floats, conditions: Floats) -> Floats:
         # Coverage may fall as far as it must: no rule within the rate loses to one far above it.
@@ -55,15 +55,16 @@ def climb(menu: Menu, start: Ints, goal: Goal, steps: int) -> tuple[Ints, Scores
     visited: list[tuple[Ints, Scores]] = []
     for _ in range(steps):
         moves = menu.score_moves(choices)
-        singles = np.tile(choices, (len(menu.options), 1))
+        singles = choices[None].repeat(len(menu.options), axis=0)
         singles[np.arange(len(singles)), menu.slot_of] = np.arange(len(singles))
         compounds = _compound_moves(menu, choices, moves, goal)
-        visited += [(singles, moves), (compounds, menu.score(compounds))]
-        rules, scores = _joined(visited[-2:])
+        rules, scores = _joined([(singles, moves), (compounds, menu.score(compounds))])
+        visited.append((rules, scores))
         merits = goal.merits(scores)
-        if merits.max() < merits[choices[0]] + 0.005:
+        best = merits.argmax()
+        if merits[best] < merits[choices[0]] + 0.005:
             break
-        choices = rules[np.argmax(merits)]
+        choices = rules[best]
     return _joined(visited)
 
 
@@ -76,36 +77,35 @@ def _compound_moves(menu: Menu, choices: Ints, moves: Scores, goal: Goal) -> Int
 
     # At each exchange rate, every slot's best option, and the slots in order of what they offer.
     traded = gain - _EXCHANGE_RATES * rise
-    best = np.stack([traded[:, span].argmax(axis=1) + span.start for span in menu.spans], axis=1)
-    ranks = np.argsort(np.argsort(-np.take_along_axis(traded, best, axis=1), axis=1), axis=1)
+    by_slot = traded.take(menu.by_slot, axis=1)
+    best = by_slot.argmax(axis=2) + menu.free
+    ranks = (-by_slot.max(axis=2)).argsort(axis=1).argsort(axis=1)
     several = np.where(ranks < _MOVES_AT_ONCE[:, None, None], best, choices).reshape(
         -1, len(choices)
     )
 
     # Pairs in which one move pays for the other, which is how a rule slides along the limit.
-    near = (traded > -_NEARLY_AS_GOOD).any(axis=0)
+    shortfall = -np.minimum(traded.max(axis=0), 0)
+    near = shortfall < _NEARLY_AS_GOOD
     near[menu.free] = True
     near[choices] = False
-    index = np.flatnonzero(near)
-    index = index[
-        np.argsort(-traded[:, index].max(axis=0).clip(max=0.0), kind="stable")[:_PAIRED_MOVES]
-    ]
-    merits = goal.merit(
-        value[index, None] + gain[index],
-        excess[index, None] + rise[index],
-        moves.conditions[index, None] + added[index],
-    )
+    index = near.nonzero()[0]
+    index = index[shortfall[index].argsort(kind="stable")[:_PAIRED_MOVES]]
     slots = menu.slot_of[index]
-    merits[slots[:, None] >= slots] = -np.inf
-    count = min(_PAIRS, merits.size)
-    top = np.argpartition(-merits.ravel(), count - 1)[:count] if count else index
-    pairs = np.tile(choices, (count, 1))
-    for side in np.divmod(top, max(len(index), 1)):
-        pairs[np.arange(count), slots[side]] = index[side]
-    distinct = {rule.tobytes(): rule for rule in np.vstack([several, pairs])}
-    return np.array(list(distinct.values()))
+    first, second = (index[side] for side in (slots[:, None] < slots).nonzero())
+    merits = goal.merit(
+        value[first] + gain[second],
+        excess[first] + rise[second],
+        moves.conditions[first] + added[second],
+    )
+    count = min(_PAIRS, len(merits))
+    top = (-merits).argpartition(count - 1)[:count]
+    pairs = choices[None].repeat(count, axis=0)
+    for options in (first[top], second[top]):
+        pairs[np.arange(count), menu.slot_of[options]] = options
+    return np.concatenate([several, pairs])
 
 
 def _joined(parts: list[tuple[Ints, Scores]]) -> tuple[Ints, Scores]:
     rules, scores = zip(*parts, strict=True)
-    return np.vstack(rules), Scores(*map(np.concatenate, zip(*scores, strict=True)))
+    return np.concatenate(rules), Scores(*map(np.concatenate, zip(*scores, strict=True)))

@@ -44,7 +44,10 @@ class Menu:
         counts = [len(listed) + 1 for listed in options.values()]
         self.slot_of = np.repeat(np.arange(len(counts)), counts)
         self.free = np.cumsum([0, *counts])[:-1]
-        self.spans = [slice(a, a + n) for a, n in zip(self.free.tolist(), counts, strict=True)]
+        self._spans = [slice(a, a + n) for a, n in zip(self.free.tolist(), counts, strict=True)]
+        # A row of options for each slot, padded by repeating its last.
+        last = np.array(counts)[:, None] - 1
+        self.by_slot = self.free[:, None] + np.minimum(np.arange(max(counts)), last)
         self._space, self._slots = space, [space.slots[slot] for slot in options]
         self._index = {option: index for index, option in enumerate(self.options)}
 
@@ -52,8 +55,10 @@ class Menu:
         cells = space.base[:, :size] if size <= space.base.shape[1] else space.base[:, base]
         tables = self._tables()
         inside = self._inside(tables, cells)
-        self._base_scores = (surrogate.scores(cells) / 2).astype(np.float32)
+        self._base_scores = surrogate.scores(cells).astype(np.float32)
         self._shifts = self._replacement_shifts(surrogate, cells, inside)
+        self._factors = _exp(self._shifts.copy())  # of the odds; dividing is far cheaper than exp
+        self._mean = np.full(size, 1 / size, dtype=np.float32)
 
         self._members = min(members, space.population.shape[1])
         if space.population is not space.base or self._members > size:
@@ -64,9 +69,8 @@ class Menu:
 
     def choices_of(self, candidate: Candidate) -> Ints:
         choices = self.free.copy()
-        for slot, axes in enumerate(self._slots):
-            if option := tuple(condition for condition in candidate if condition.axis in axes):
-                choices[slot] = self._index[option]
+        for option in self._space.by_slot(candidate).values():
+            choices[self.slot_of[self._index[option]]] = self._index[option]
         return choices
 
     def candidate_of(self, choices: Ints) -> Candidate:
@@ -74,45 +78,45 @@ class Menu:
 
     def score(self, rules: Ints) -> Scores:
         """Score whole rules, given as rows of choices."""
-        used, where = np.unique(rules, return_inverse=True)
-        selection = np.zeros((len(rules), len(used)), dtype=np.float32)
-        selection[np.arange(len(rules))[:, None], where.reshape(rules.shape)] = 1
-        halves = selection @ self._shifts[used]
-        halves += self._base_scores
-        bits = np.bitwise_and.reduce(self._bits[rules], axis=1)
-        return self._scores(halves, bits, self._sums[rules].sum(axis=1))
+        selection = np.zeros((len(rules), len(self.options)), dtype=np.float32)
+        selection[np.arange(len(rules))[:, None], rules] = 1
+        selection[:, self.free] = 0
+        used = np.flatnonzero(selection.any(axis=0))
+        scores = selection[:, used] @ self._shifts[used]
+        scores += self._base_scores
+        bits = np.bitwise_and.reduce(self._bits[rules.T])
+        return self._scores(_exp(scores), bits, selection @ self._sums)
 
     def score_moves(self, choices: Ints) -> Scores:
         """Score, for every option, the rule that takes it in place of its slot's present choice."""
         chosen = self._shifts[choices]
-        halves = (self._base_scores + chosen.sum(axis=0) - chosen).take(self.slot_of, axis=0)
-        halves += self._shifts
+        odds = _exp(self._base_scores + chosen.sum(axis=0) - chosen).take(self.slot_of, axis=0)
+        odds *= self._factors
         bits = self._bits[choices]
         others = np.full_like(bits, np.iinfo(np.uint64).max)
         others[1:] &= np.bitwise_and.accumulate(bits[:-1])
         others[:-1] &= np.bitwise_and.accumulate(bits[:0:-1])[::-1]
         sums = self._sums[choices]
         sums = (sums.sum(axis=0) - sums)[self.slot_of] + self._sums
-        return self._scores(halves, others[self.slot_of] & self._bits, sums)
+        return self._scores(odds, others[self.slot_of] & self._bits, sums)
 
-    def _scores(self, halves: Floats, bits: Array, sums: Floats) -> Scores:
-        # The logistic function by way of tanh, which numpy runs in a single vectorised pass.
-        mean = np.full(halves.shape[1], 1 / halves.shape[1], dtype=np.float32)
-        flip_rate = (1 - (np.tanh(halves, out=halves) @ mean).astype(float)) / 2
+    def _scores(self, odds: Floats, bits: Array, sums: Floats) -> Scores:
+        odds += 1
+        flip_rate = (np.divide(1, odds, out=odds) @ self._mean).astype(float)
         covered = _count_bits(bits)
         flips = 0 * covered if self._flip_bits is None else _count_bits(bits & self._flip_bits)
         # Where few members meet a rule, lean on the product of its conditions' own shares.
         independent = np.exp(sums[:, 0])
         lean = np.minimum(1.0, self._members * independent)
         coverage = (covered + lean) / (self._members + 1)
-        return Scores(flip_rate.clip(1e-6, 1 - 1e-6), coverage, covered, flips, *sums.T[1:])
+        return Scores(flip_rate, coverage, covered, flips, *sums.T[1:])
 
     def _tables(self) -> list[tuple[slice, int, Bools]]:
         """For each axis on the menu, the cells that each option of its slot allows."""
         tables = []
         # Log share of the data, complexity and number of conditions: all add up over a rule.
         self._sums = np.zeros((len(self.options), 3))
-        for span, axes in zip(self.spans, self._slots, strict=True):
+        for span, axes in zip(self._spans, self._slots, strict=True):
             for index in axes:
                 axis = self._space.axes[index]
                 everything = b"\1" * len(axis.mass)
@@ -132,25 +136,27 @@ class Menu:
         return inside
 
     def _replacement_shifts(self, surrogate: Surrogate, cells: Ints, inside: Bools) -> Floats:
-        """Half the change in each base sample's score when an option is imposed on it."""
+        """The change in each base sample's score when an option is imposed on it."""
         size = cells.shape[1]
         effects = np.zeros((len(self._slots), size), dtype=np.float32)
         for slot, axes in enumerate(self._slots):
             for axis in axes:
-                effects[slot] += (surrogate.of_axis(axis) / 2).take(cells[axis])
-        meeting = np.append(np.flatnonzero(inside), 0)
-        starts = np.searchsorted(meeting[:-1], np.arange(len(inside) + 1) * size)
-        counts, slots = np.diff(starts)[:, None], self.slot_of[:, None]
+                effects[slot] += surrogate.of_axis(axis).take(cells[axis])
+        meeting = np.flatnonzero(inside)
+        starts = np.searchsorted(meeting, np.arange(len(inside) + 1) * size)
+        counts = np.diff(starts)[:, None]
         # Each slot walks its donors in another order, as the sampler draws them independently.
-        order = (np.arange(DONORS) * (2 * slots + 1) + 7 * slots) % DONORS
-        donated = effects[slots, meeting[starts[:-1, None] + order * counts // DONORS] % size]
+        each = np.arange(len(effects))[:, None]
+        order = ((np.arange(DONORS) * (2 * each + 1) + 7 * each) % DONORS)[self.slot_of]
+        shifts = effects.take(self.slot_of, axis=0)
+        donors = meeting.take(starts[:-1, None] + order * counts // DONORS, mode="clip")
+        donated = shifts.take(donors)
         for option in np.flatnonzero(counts == 0).tolist():
-            donated[option] = self._rare_effect(surrogate, option) / 2
-        shifts = effects.take(self.slot_of, axis=0).reshape(len(inside), -1, DONORS)
-        np.subtract(donated[:, None, :], shifts, out=shifts)
-        flat: Floats = shifts.reshape(inside.shape)
-        flat *= ~inside
-        return flat
+            donated[option] = self._rare_effect(surrogate, option)
+        in_turns = shifts.reshape(len(inside), -1, DONORS)
+        np.subtract(donated[:, None, :], in_turns, out=in_turns)
+        shifts *= ~inside
+        return shifts
 
     def _rare_effect(self, surrogate: Surrogate, option: int) -> float:
         """For an option that no base sample meets, though other rows of the data may."""
@@ -160,6 +166,11 @@ class Menu:
             mass = self._space.axes[axis].mass * conditions.get(axis, 0)
             total += mass @ weights / mass.sum() if mass.any() else weights[own]
         return total
+
+
+def _exp(scores: Floats) -> Floats:
+    """In place, and capped so that the product of two results fits a float32."""
+    return np.exp(scores.clip(-35, 35, out=scores), out=scores)
 
 
 def _pack(flags: Bools) -> Array:

@@ -1,46 +1,45 @@
 """The few conditions worth trying on one feature, given the surrogate's weights for its cells."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from anchors_widget.engine.space import Axis
-from anchors_widget.rules.arrays import Bools, Floats
+from anchors_widget.rules.arrays import Bools, Floats, Ints
 
 # Shares of the data that a condition might leave out.
 _LEFT_OUT = np.array([0.0, 0.015, 0.045, 0.09, 0.15, 0.23, 0.33, 0.45, 0.58, 0.71, 0.83, 0.93, 1.0])
 SHORT_LIST = 4  # labels
 _BETWEEN = np.array([0.2, 0.5, 0.8])
 _WORST_LOSS = 3.0  # in log odds: a cell cannot do worse than flip every time
+_PAST_ANY_WEIGHT = 300.0
 _NOT_WORTH_A_WORD = 0.004  # as a share of the data
 _FEW_MISSING = 0.02  # a share not worth an "or is missing"
 _SECOND_BOUND, _EXTRA_LABEL = 0.35, 0.12  # in conditions
 
 
-def conditions_for(axis: Axis, own: int, weights: Floats, phase: float) -> Bools:
-    """Sets of cells that hold the input's own, from nearly all of them down to that one alone.
+def conditions_for(
+    axes: Sequence[Axis], own: Ints, weights: Sequence[Floats], phase: float
+) -> list[Bools]:
+    """For each axis, sets of cells that hold the input's own, from nearly all to that one alone.
 
     Each is the best set for some bar on the weights. `phase` shifts the bars, so that successive
     rounds try different cuts.
     """
-    alone: Bools = np.arange(len(weights)) == own
-    if len(weights) <= 2:
-        return alone[None]
-    order = np.argsort(weights)
-    left_out = _LEFT_OUT[:-1] + phase * np.diff(_LEFT_OUT)
-    ranks = np.minimum(np.searchsorted(np.cumsum(axis.mass[order]), left_out), len(order) - 1)
-    lowest, highest = weights[order[0]], weights[order[-1]]
-    if len(weights) <= len(left_out) and not axis.ordered:
-        bars = weights[order[1:]] - 1e-6
-    else:
-        bars = np.concatenate(
-            [weights[order[ranks]] + 1e-3, lowest + _BETWEEN * (highest - lowest)]
-        )
-    margin = np.minimum(bars[:, None] - weights, _WORST_LOSS)
-    gains = (axis.mass + 1e-4) * -np.expm1(margin)
-    sets = np.vstack(
-        [_runs(axis, own, gains), alone] if axis.ordered else [*_lists(axis, own, gains), alone]
-    )
-    if axis.missing not in (None, own) and axis.mass[axis.missing] < _FEW_MISSING:
-        sets[:, axis.missing] = False
+    sets = [np.arange(len(axis.mass))[None] == cell for axis, cell in zip(axes, own, strict=True)]
+    # Axes of one kind are worked on together, in arrays by axis, bar and cell.
+    for is_ordered, best_sets in ((True, _runs), (False, _lists)):
+        chosen = [
+            i for i, a in enumerate(axes) if len(a.mass) > 2 and is_ordered == bool(a.ordered)
+        ]
+        if not chosen:
+            continue
+        alike = [axes[index] for index in chosen]
+        found = best_sets(alike, own[chosen], _gains(alike, [weights[i] for i in chosen], phase))
+        for index, axis, allowed in zip(chosen, alike, found, strict=True):
+            if axis.missing not in (None, own[index]) and axis.mass[axis.missing] < _FEW_MISSING:
+                allowed[:, axis.missing] = False
+            sets[index] = np.concatenate([allowed[:, : len(axis.mass)], sets[index]])
     return sets
 
 
@@ -71,43 +70,75 @@ def complexity(axis: Axis, allowed: Bools) -> Floats:
     return np.asarray(1 + _EXTRA_LABEL * (listed - 1.0))
 
 
-def _runs(axis: Axis, own: int, gains: Floats) -> Bools:
-    count = axis.ordered
-    allowed = gains > 0  # settles the missing cell; the run is filled in below
-    allowed[:, own] = True
-    # totals[:, k] is the gain of the cells before cut k.
-    totals = np.zeros((len(gains), count + 1))
-    np.cumsum(gains[:, :count], axis=1, out=totals[:, 1:])
-    charge = np.zeros(count + 1)
-    if axis.awkwardness is not None:
-        charge[1:-1] = axis.awkwardness
-    scale = np.abs(gains[:, :count]).mean(axis=1, keepdims=True).clip(max=1 / count)
-    charges = charge * scale
-    if own < count:
-        starts = np.argmin((totals + charges)[:, : own + 1], axis=1)
-        ends = np.argmax((totals - charges)[:, own + 1 :], axis=1) + own + 1
-    else:  # the input's value is missing, so any run may join it, or none
-        climbs = totals - np.minimum.accumulate(totals, axis=1)
-        ends = np.argmax(climbs - charges, axis=1)
-        before = np.arange(count + 1) <= ends[:, None]
-        starts = np.argmin(np.where(before, totals + charges, np.inf), axis=1)
+def _padded(rows: Sequence[Floats], width: int, filler: float) -> Floats:
+    padded = np.full((len(rows), width), filler, dtype=float)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded
+
+
+def _gains(axes: Sequence[Axis], weights: Sequence[Floats], phase: float) -> Floats:
+    """What each cell adds to a condition under each bar; 0 past an axis's last cell."""
+    last = np.array([len(axis.mass) - 1 for axis in axes])[:, None]
+    each, width = np.arange(len(axes))[:, None], last.max() + 1
+    cells = _padded(weights, width, _PAST_ANY_WEIGHT)
+    mass = _padded([axis.mass for axis in axes], width, 0)
+    order = np.argsort(cells, axis=1)
+    ranked, shares = cells[each, order], np.cumsum(mass[each, order], axis=1)
+    left_out = _LEFT_OUT[:-1] + phase * np.diff(_LEFT_OUT)
+    ranks = np.minimum((shares[:, None] < left_out[:, None]).sum(axis=2), last)
+    lowest, highest = ranked[:, :1], ranked[each, last]
+    bars = np.hstack([ranked[each, ranks] + 1e-3, lowest + _BETWEEN * (highest - lowest)])
+    if not axes[0].ordered:  # with few labels, each can have a bar
+        below_each = ranked[each, np.minimum(np.arange(bars.shape[1]) + 1, last)] - 1e-6
+        bars = np.where(last < len(left_out), below_each, bars)
+    losses = np.minimum(np.exp(bars)[:, :, None] * np.exp(-cells)[:, None], np.exp(_WORST_LOSS))
+    gains: Floats = ((mass + 1e-4) * (np.arange(width) <= last))[:, None] * (1 - losses)
+    return gains
+
+
+def _runs(axes: Sequence[Axis], own: Ints, gains: Floats) -> Bools:
+    count, own = np.array([axis.ordered for axis in axes])[:, None, None], own[:, None, None]
+    cuts = np.arange(gains.shape[2] + 1)
+    is_ordered = cuts[:-1] < count
+    others = ((gains > 0) | (cuts[:-1] == own)) & ~is_ordered  # the missing cell
+    gains *= is_ordered
+    # totals[..., k] is the gain of the cells before cut k.
+    totals = np.zeros((*gains.shape[:2], len(cuts)))
+    np.cumsum(gains, axis=2, out=totals[..., 1:])
+    charge = np.zeros((len(axes), 1, len(cuts)))
+    for row, axis in zip(charge, axes, strict=True):
+        row[0, 1 : axis.ordered] = 0 if axis.awkwardness is None else axis.awkwardness
+    charges = charge * (np.minimum(np.abs(gains).sum(axis=2, keepdims=True), 1) / count)
+
+    # Where the input's value is missing, any run may join it, or none.
+    is_missing = own >= count
+    climbs, lacking = totals - charges, np.flatnonzero(is_missing)
+    climbs[lacking] -= np.minimum.accumulate(totals[lacking], axis=2)
+    climbs += np.where((cuts <= count) & ((cuts > own) | is_missing), 0, -np.inf)
+    ends = climbs.argmax(axis=2)[..., None]
+    charges += totals
+    starts = np.where(cuts <= np.minimum(own, ends), charges, np.inf).argmin(axis=2)[..., None]
+
     # A second bound must earn its place.
-    each = np.arange(len(gains))
-    needed = 0.05 * np.abs(totals[each, ends] - totals[each, starts])
-    below, above = -totals[each, starts], totals[each, ends] - totals[:, -1]
+    at_start, at_end = (np.take_along_axis(totals, cut, axis=2) for cut in (starts, ends))
+    needed = 0.05 * np.abs(at_end - at_start)
+    below, above = -at_start, at_end - totals[..., -1:]
     starts = np.where((below < needed) & (below < above), 0, starts)
     ends = np.where((above < needed) & (above <= below) & (starts > 0), count, ends)
-    cells = np.arange(count)
-    allowed[:, :count] = (cells >= starts[:, None]) & (cells < ends[:, None])
+    allowed: Bools = others | ((cuts[:-1] >= starts) & (cuts[:-1] < ends))
     return allowed
 
 
-def _lists(axis: Axis, own: int, gains: Floats) -> tuple[Bools, Bools]:
+def _lists(axes: Sequence[Axis], own: Ints, gains: Floats) -> Bools:
     """The best short list to allow, and the best short list to forbid, for each bar."""
-    gains[:, own] = 0
-    if axis.pooled is not None:
-        gains[:, axis.pooled] = 0
-    ranks = np.argsort(np.argsort(gains, axis=1), axis=1)
-    kept = (gains > 0) & (axis.mass > _NOT_WORTH_A_WORD) & (ranks > len(axis.mass) - SHORT_LIST)
-    kept[:, own] = True
-    return kept, ~((gains < -_NOT_WORTH_A_WORD / 10) & (ranks < SHORT_LIST))
+    each, width = np.arange(len(axes)), gains.shape[2]
+    gains[each, :, own] = 0
+    for row, axis in zip(gains, axes, strict=True):
+        if axis.pooled is not None:
+            row[:, axis.pooled] = 0
+    ranks = np.argsort(np.argsort(gains, axis=2), axis=2)
+    is_common = _padded([axis.mass for axis in axes], width, 0)[:, None] > _NOT_WORTH_A_WORD
+    kept = (gains > 0) & is_common & (ranks > width - SHORT_LIST)
+    kept[each, :, own] = True
+    return np.hstack([kept, ~((gains < -_NOT_WORTH_A_WORD / 10) & (ranks < SHORT_LIST))])

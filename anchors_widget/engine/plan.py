@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from anchors_widget.rules.evidence import StopReason
 
@@ -21,36 +22,36 @@ class Plan:
     max_samples: int | None = None
     effort: float = 1.0
 
-    @property
+    @cached_property
     def allowed(self) -> float:
         """The highest flip rate that a rule may have."""
         return 1 - self.threshold
 
-    @property
+    @cached_property
     def aim(self) -> float:
         """The flip rate to propose at: far enough under the allowed one for a test to show it."""
         return self.allowed * max(
             1 - 3.6 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
         )
 
-    @property
+    @cached_property
     def race(self) -> int:
         return self._size(self._for_flips(42), 1 / 9)
 
-    @property
+    @cached_property
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
         return self._size(self._for_flips(80) / math.sqrt(self.effort), 1 / 3)
 
-    @property
+    @cached_property
     def measure(self) -> int:
         return self._size(max(1200, self._for_flips(20)), 1 / 6)
 
-    @property
+    @cached_property
     def step(self) -> int:
         return self._size(160, 1 / 60)
 
-    @property
+    @cached_property
     def guard(self) -> int:
         return self._size(128, 1 / 30)
 

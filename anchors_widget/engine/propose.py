@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from anchors_widget.engine.climb import Goal, climb
 from anchors_widget.engine.menu import DONORS, Menu, Scores
@@ -96,7 +97,7 @@ class Proposer:
         def flip_rates(scores: Scores) -> Floats:
             # Real rows can veto a rule, so a rule that they speak against is not proposed.
             real = scores.covered_flips - 1.5 * np.sqrt(scores.covered_flips)
-            return (factor * scores.flip_rate).clip(min=0.7 * real / (scores.covered + 1))
+            return np.maximum(factor * scores.flip_rate, 0.7 * real / (scores.covered + 1))
 
         goals = [Goal(flip_rates, rate, self._plan.max_conditions) for rate in rates]
         start = known[0 if self._is_led else np.argmax(goals[0].merits(known_scores))]
@@ -135,7 +136,7 @@ class Proposer:
 
 
 def _proposals(menu: Menu, rules: Ints, scores: Scores, goal: Goal) -> list[Proposal]:
-    rates, values = goal.rates(scores).clip(max=1).tolist(), goal.terms(scores)[0].tolist()
+    rates, values = goal.rates(scores).clip(1e-6, 1).tolist(), goal.terms(scores)[0].tolist()
     return [
         Proposal(menu.candidate_of(rule), rate, value)
         for rule, rate, value in zip(rules, rates, values, strict=True)
@@ -155,7 +156,7 @@ def in_order_of_use(space: Space, surrogate: Surrogate, candidate: Candidate) ->
         shifts.append(np.where(allowed, 0, mass @ weights / mass.sum() - weights)[cells[axis]])
     left, ordered = dict(zip(candidate, shifts, strict=True)), []
     while left:
-        precisions = np.tanh((scores + np.array(list(left.values()))) / 2).sum(axis=1)
+        precisions = expit(scores + np.array(list(left.values()))).sum(axis=1)
         ordered.append(list(left)[np.argmax(precisions)])
         scores = scores + left.pop(ordered[-1])
     return tuple(ordered)
@@ -170,28 +171,31 @@ def build_menu(
     members: int,
 ) -> Menu:
     """A menu that can express the known rules, and new conditions on the likeliest features."""
-    slot_of = {axis: slot for slot, axes in enumerate(space.slots) for axis in axes}
+    slot_of = space.slot_of
     options: dict[int, dict[Candidate, None]] = {}
     for candidate in known:
-        for slot in {slot_of[condition.axis] for condition in candidate}:
-            option = tuple(condition for condition in candidate if slot_of[condition.axis] == slot)
+        for slot, option in space.by_slot(candidate).items():
             options.setdefault(slot, {})[option] = None
     promise = surrogate.room_to_gain(space.own)
     ranked = [axis for axis in np.argsort(-promise).tolist() if space.offered[axis]]
     ranked = ranked[:2] + [axis for axis in ranked[2:] if promise[axis] > _NEGLIGIBLE]
     for axis in [axis for axis in ranked if slot_of[axis] not in options][: _NEW_SLOTS[round_ > 0]]:
         options.setdefault(slot_of[axis], {})
-    phase = (0.3 + round_ * _GOLDEN) % 1
-    for slot, listed in options.items():
-        present, axes = list(listed)[:1], [a for a in space.slots[slot] if space.offered[a]]
-        for axis in axes:
-            sets = conditions_for(space.axes[axis], space.own[axis], surrogate.of_axis(axis), phase)
-            distinct = dict.fromkeys(row.tobytes() for row in sets[~sets.all(axis=1)])
-            # In a group, a new condition may stand alone or join those on its other members.
-            others = [tuple(c for c in option if c.axis != axis) for option in present]
-            for beside in dict.fromkeys([(), *others]):
-                for packed in distinct:
-                    listed[tuple(sorted((*beside, Condition(axis, packed))))] = None
+    axes = [axis for slot in options for axis in space.slots[slot] if space.offered[axis]]
+    new_sets = conditions_for(
+        [space.axes[axis] for axis in axes],
+        space.own[axes],
+        [surrogate.of_axis(axis) for axis in axes],
+        phase=(0.3 + round_ * _GOLDEN) % 1,
+    )
+    present = {slot: next(iter(listed), ()) for slot, listed in options.items()}
+    for axis, sets in zip(axes, new_sets, strict=True):
+        listed, distinct = options[slot_of[axis]], dict.fromkeys(map(np.ndarray.tobytes, sets))
+        conditions = [Condition(axis, packed) for packed in distinct if 0 in packed]
+        listed.update(dict.fromkeys(zip(conditions)))
+        # In a group, a new condition may also join those on the other members.
+        if beside := [c for c in present[slot_of[axis]] if c.axis != axis]:
+            listed.update(dict.fromkeys(tuple(sorted([*beside, c])) for c in conditions))
     return Menu(
         space,
         surrogate,

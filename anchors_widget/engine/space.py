@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -52,6 +53,17 @@ class Space:
     base: Ints  # unconstrained samples, in random order
     population: Ints  # the inputs that coverage is a share of, in random order
     population_hits: Bools | None = None  # which of them get the explained prediction
+
+    @cached_property
+    def slot_of(self) -> dict[int, int]:
+        return {axis: slot for slot, axes in enumerate(self.slots) for axis in axes}
+
+    def by_slot(self, candidate: Candidate) -> dict[int, Candidate]:
+        parts: dict[int, Candidate] = {}
+        for condition in candidate:
+            slot = self.slot_of[condition.axis]
+            parts[slot] = (*parts.get(slot, ()), condition)
+        return parts
 
 
 def cell_offsets(axes: Sequence[Axis]) -> Ints:

@@ -4,7 +4,8 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,11 @@ class Run:
         drawn = [
             self.case.draw(self.case.rule_of(rule), size, self._rng)[0] for rule, size in orders
         ]
+        # For the whole call at once, as the cost is by the column and hardly by the sample.
+        cells = cache(lambda: _split_like(drawn, self.case.cells(np.hstack(drawn))))
         return [
-            Batch(labels == self.target.label, partial(self.case.cells, picks))
-            for picks, labels in zip(drawn, self._label(drawn, stage), strict=True)
+            Batch(labels == self.target.label, partial(lambda part: cells()[part], part))
+            for part, labels in enumerate(self._label(drawn, stage))
         ]
 
     def real(self, candidate: Candidate) -> Count:
@@ -89,7 +92,7 @@ class Run:
         if not picks.shape[1]:
             return [np.empty(0, dtype=object) for _ in drawn]
         labels = self._label_distinct(picks, stage) if self._remembers else self._ask(picks, stage)
-        return np.split(labels, np.cumsum([part.shape[1] for part in drawn])[:-1])
+        return _split_like(drawn, labels)
 
     def _label_distinct(self, picks: Picks, stage: str) -> Array:
         """Ask about each distinct sample once, until the model is seen to waver.
@@ -112,3 +115,8 @@ class Run:
 
     def _ask(self, picks: Picks, stage: str) -> Array:
         return self.target.reading.labels(self.calls(picks, stage))
+
+
+def _split_like(drawn: list[Picks], joined: Array) -> list[Array]:
+    ends = accumulate((picks.shape[1] for picks in drawn), initial=0)
+    return [joined[..., start:end] for start, end in pairwise(ends)]

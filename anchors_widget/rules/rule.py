@@ -1,7 +1,7 @@
 """A rule: predicates joined by AND."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -70,6 +70,9 @@ class Rule(Sequence[Predicate]):
         return (
             Rule(self._predicates[index]) if isinstance(index, slice) else self._predicates[index]
         )
+
+    def __iter__(self) -> Iterator[Predicate]:
+        return iter(self._predicates)
 
     def __len__(self) -> int:
         return len(self._predicates)

@@ -50,6 +50,7 @@ class Dataset:
         self.unit_of = np.arange(len(table.names))
         for members in options.groups.values():
             self.unit_of[members] = members[0]
+        self.has_groups = bool(options.groups)
         slots: dict[int, list[int]] = {}
         for index, column in enumerate(self.columns):
             slots.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)

@@ -1,5 +1,6 @@
 """Columns of numbers, dates, durations and ordered categories."""
 
+import math
 import operator
 from collections.abc import Hashable
 from dataclasses import replace
@@ -46,26 +47,27 @@ class OrderedColumn(Column):
             low,
             (high - low) or (np.ptp(finite) if len(finite) else 0) or 1.0,
         )
-        self.axis = self.axis_for(self.cuts, self.edges, self.has_missing)
+        self.axis = self.axis_for(self.edges, self.awkwardness(self.cuts), self.has_missing)
         self._cells: Ints | None = None
         if len(self.keys) <= _CELLS_KEPT_UP_TO:
+            self.keys = np.ascontiguousarray(self.keys)  # an array's column is slow to scan
             self._cells = self.cells(np.arange(len(self.keys))).astype(np.uint8)
         middles = np.cumsum(self.axis.mass) - self.axis.mass / 2
         self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
         self.coarse[self.axis.ordered :] = _COARSE_BINS
 
-    def axis_for(self, cuts: list[Cut], edges: Array, with_missing: bool) -> Axis:
-        below = self._ranks[np.searchsorted(self.distinct, edges, side="right")]
-        counts = np.diff(np.concatenate([[0], below, self._ranks[-1:]]))
-        mass = np.append(counts, [self.reference_missing] * with_missing) / self.reference_size
-        steps = np.array([cut.step for cut in cuts]).clip(1e-300, 1e300)
-        digits = np.log10(self._spread / 5) - np.log10(steps)
-        return Axis(
-            mass,
-            len(cuts) + 1,
-            0.5 * digits.clip(0, 4),
-            missing=len(cuts) + 1 if with_missing else None,
-        )
+    def axis_for(self, edges: Array, awkwardness: Floats | None, with_missing: bool) -> Axis:
+        below = self._ranks[self.distinct.searchsorted(edges, side="right")]
+        ends = [self._ranks[-1], self.reference_size][: 1 + with_missing]
+        totals = np.concatenate([[0], below, ends])
+        mass, ordered = (totals[1:] - totals[:-1]) / self.reference_size, len(edges) + 1
+        return Axis(mass, ordered, awkwardness, missing=ordered if with_missing else None)
+
+    def awkwardness(self, cuts: list[Cut]) -> Floats:
+        """Half a unit for each digit that a cut has beyond those of the column's spread."""
+        coarse = math.log10(self._spread) - math.log10(5)
+        digits = (coarse - math.log10(max(cut.step, 1e-300)) for cut in cuts)
+        return np.array([0.5 * min(max(count, 0), 4) for count in digits])
 
     def cells(self, rows: Ints) -> Ints:
         if self._cells is not None:
@@ -177,29 +179,29 @@ class _PlacedValue(Placed):
             self.own, self.coordinate = self.axis.ordered, NOWHERE
             self.is_novel = not column.has_missing
             if self.is_novel:
-                self.axis = column.axis_for(column.cuts, column.edges, with_missing=True)
+                self.axis = column.axis_for(column.edges, self.axis.awkwardness, with_missing=True)
                 self.parents = np.append(self.parents, np.argmax(column.axis.mass))
             return
         self.coordinate = float(column.scaled(self._key))
         extremes = column.extremes
         self.is_novel = extremes is None or not extremes[0] <= self._key <= extremes[1]
-        self._parent = self.own = int(np.searchsorted(column.edges, self._key))
+        self._parent = self.own = int(column.edges.searchsorted(self._key))
         self._split()
 
     def _split(self) -> None:
         """Cut the row's value off from the other values in its cell."""
         column, key, cell = self._column, self._key, self._parent
         distinct, edges, scale = column.distinct, column.edges, column.scale
-        under = int(np.searchsorted(distinct, key)) - 1
-        over = int(np.searchsorted(distinct, key, side="right"))
+        under = int(distinct.searchsorted(key)) - 1
+        over = int(distinct.searchsorted(key, side="right"))
         # A fraction in a column of whole numbers is cut off at the whole numbers around it.
         is_fraction = column.kind == "integer" and isinstance(key, float)
         if is_fraction and not np.isfinite(key):
             return
         floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
-        first = int(np.searchsorted(distinct, edges[cell - 1], side="right")) if cell else 0
+        first = int(distinct.searchsorted(edges[cell - 1], side="right")) if cell else 0
         end = (
-            int(np.searchsorted(distinct, edges[cell], side="right"))
+            int(distinct.searchsorted(edges[cell], side="right"))
             if cell < len(edges)
             else len(distinct)
         )
@@ -228,14 +230,17 @@ class _PlacedValue(Placed):
             self._cuts = [*column.cuts[:cell], *self._splits, *column.cuts[cell:]]
             split_edges = np.array([cut.edge for cut in self._splits])
             all_edges = np.concatenate([edges[:cell], split_edges, edges[cell:]])
-            self.axis = column.axis_for(self._cuts, all_edges, column.has_missing)
+            known = column.axis.awkwardness
+            assert known is not None
+            awkwardness = [known[:cell], column.awkwardness(self._splits), known[cell:]]
+            self.axis = column.axis_for(all_edges, np.concatenate(awkwardness), column.has_missing)
             self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == cell))
 
     def cells(self, rows: Ints) -> Ints:
         cells = self._column.cells(rows)
         if not self._splits:
             return cells
-        shared = np.flatnonzero(cells == self._parent)
+        shared = (cells == self._parent).nonzero()[0]
         cells = cells + (cells > self._parent) * np.uint8(len(self._splits))
         keys = self._column.keys[rows[shared]]
         for cut in self._splits:

@@ -47,12 +47,11 @@ class Sampler:
 
         def unchecked(count: int) -> Picks:
             base = rng.integers(self._size, size=count)
-            picks = np.repeat(base[None], self._width, axis=0)
+            picks = base[None].repeat(self._width, axis=0)
             for unit, predicates in units.items():
-                rows, broken = base.copy(), np.flatnonzero(~self._all_meet(predicates, base))
-                rows[broken] = self._draw_donors(predicates, len(broken), rng)
-                picks[dataset.unit_of == unit] = rows
-            return picks
+                broken = (~self._all_meet(predicates, base)).nonzero()[0]
+                picks[unit][broken] = self._draw_donors(predicates, len(broken), rng)
+            return picks[dataset.unit_of] if dataset.has_groups else picks
 
         return self._valid_draws(unchecked, size)
 
@@ -108,14 +107,11 @@ class Sampler:
                 found = np.append(found, rows[self._all_meet(predicates, rows)])
                 if len(found) >= count:
                     return found[:count]
-        if predicates not in self._donors:
-            self._donors[predicates] = np.flatnonzero(self._all_meet(predicates, None))
-        donors = self._donors[predicates]
-        return (
-            donors.take(rng.integers(len(donors), size=count))
-            if len(donors)
-            else np.full(count, OWN)
-        )
+        if (donors := self._donors.get(predicates)) is None:
+            donors = self._donors[predicates] = self._all_meet(predicates, None).nonzero()[0]
+        if not len(donors):
+            return np.full(count, OWN)
+        return donors.take((rng.random(count) * len(donors)).astype(int))  # quicker than integers
 
 
 def ask_valid(valid: Callable[[Any], Any], rows: Any, size: int) -> Bools:

@@ -42,7 +42,7 @@ class Table(ABC):
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
 
     def values(self, position: int, rows: Ints) -> list[Any]:
-        taken = self._arrays[position].take(rows)
+        taken = _take(self._arrays[position], rows)
         if (
             isinstance(taken, np.ndarray)
             and taken.dtype.kind in "iubf"
@@ -73,7 +73,7 @@ class PandasTable(Table):
         index, has_own = pd.RangeIndex(picks.shape[1]), (picks == OWN).any(axis=1)
         columns: dict[int, Any] = {}
         for position, (array, rows) in enumerate(zip(self._arrays, picks, strict=True)):
-            taken = array.take(rows)
+            taken = _take(array, rows)
             if own is not None:
                 value, dtype = own[position]
                 if dtype is not self.columns[position].dtype:
@@ -92,7 +92,8 @@ class PandasTable(Table):
 
 class ArrayTable(Table):
     def __init__(self, array: Array, names: Sequence[Hashable]) -> None:
-        self._array = np.array(array) if array.size <= _COPIED_CELLS else np.asarray(array)
+        is_copied = array.size <= _COPIED_CELLS
+        self._array = np.array(array, order="C") if is_copied else np.asarray(array)
         dtype = object if array.dtype.kind in "OUS" else None
         super().__init__(
             names, [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
@@ -108,11 +109,15 @@ class ArrayTable(Table):
         return own
 
     def build(self, picks: Picks, own: Any = None) -> Array:
-        rows = np.ascontiguousarray(picks.T)
-        built: Array = self._array[rows, np.arange(len(picks))]
+        built: Array
+        if self._array.flags.c_contiguous:  # by flat position, which is several times as fast
+            built = self._array.take((picks * len(picks)).T + np.arange(len(picks)))
+        else:
+            built = self._array[np.ascontiguousarray(picks.T), np.arange(len(picks))]
         if own is not None:
             built = built.astype(np.result_type(built, own), copy=False)
-            np.copyto(built, own, where=rows == OWN)
+            if picks.size and picks.min() == OWN:
+                np.copyto(built, own, where=picks.T == OWN)
         return built
 
 
@@ -196,6 +201,11 @@ class NarwhalsTable(Table):
         else:
             return series(value, kind)
         return cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
+
+
+def _take(column: Any, rows: Ints) -> Any:
+    """numpy's `take` would first copy the whole of a column that is a view of a matrix."""
+    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
 
 
 def _dtype_name(dtype: Any) -> str:
