@@ -18,6 +18,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
 _LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
+_DIGIT = re.compile(r"\d")
 _ZERO_PADDED = re.compile(r"\s*0\d")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
@@ -95,6 +96,8 @@ def _spelling(
     ):
         return None, None
     texts = [str(value) for value in distinct]
+    if 2 * sum(map(bool, map(_DIGIT.search, texts))) < len(texts):
+        return None, None
     undated = [text for text in texts if not re.match(TEXT_DATE, text)]
     if len(undated) <= min(3, len(texts) // 4):
         gaps = ", and its other text as missing" if undated else ""

@@ -128,6 +128,7 @@ class Outline(TypedDict):
     feature: int
     name: str
     path: str
+    middle: list[float]  # where its name goes
 
 
 class ImageSubject(TypedDict):

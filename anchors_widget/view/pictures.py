@@ -50,6 +50,14 @@ def outline_grid(segments: Array) -> Array:
     return np.asarray(segments[np.ix_(rows, columns)])
 
 
+def middle(mask: Bools) -> list[float]:
+    """The pixel of a patch nearest its centre, which for a bent patch may itself lie outside."""
+    pixels = np.argwhere(mask)[:, ::-1] + 0.5
+    if not len(pixels):
+        return [0.0, 0.0]
+    return list(pixels[np.argmin(((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1))].tolist())
+
+
 def outline(mask: Bools) -> str:
     """An SVG path around a set of pixels, along their edges, holes included."""
     padded = np.pad(mask, 1)

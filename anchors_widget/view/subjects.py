@@ -20,7 +20,7 @@ from anchors_widget.view.description import (
 )
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import plural
-from anchors_widget.view.pictures import Painter, outline, outline_grid
+from anchors_widget.view.pictures import Painter, middle, outline, outline_grid
 
 DrawSample: TypeAlias = Callable[[Any, str], Sample]
 
@@ -132,14 +132,15 @@ def _image(scene: ImageScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSampl
     def draw(image: Any, prediction: str) -> Sample:
         return Sample(pieces=[], picture=painter.url(image, 112), prediction=prediction)
 
+    masks = ((feature.name, grid == feature.name) for feature in scene.features)
     image = ImageSubject(
         kind="image",
         picture=painter.url(scene.image, 360),
         highlighted=painter.url(scene.image, 224, np.isin(scene.segments, kept) if kept else None),
         size=[grid.shape[1], grid.shape[0]],
         outlines=[
-            Outline(feature=index, name=f"patch {feature.name}", path=outline(grid == feature.name))
-            for index, feature in enumerate(scene.features)
+            Outline(feature=index, name=f"patch {name}", path=outline(mask), middle=middle(mask))
+            for index, (name, mask) in enumerate(masks)
         ],
     )
     return image, draw

@@ -104,7 +104,7 @@ export interface ImageSubject {
   kind: "image";
   picture: string;
   size: [number, number];
-  outlines: { feature: number; name: string; path: string }[];
+  outlines: { feature: number; name: string; path: string; middle: [number, number] }[];
 }
 
 export interface View {

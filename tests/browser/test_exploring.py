@@ -60,7 +60,7 @@ def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget
     for text, refusal in [("soon", "takes a number"), ("300", "does not meet the rule")]:
         bound.fill(text)
         bound.press("Enter")
-        expect(view.get_by_role("alert")).to_contain_text(refusal)
+        expect(view.locator(".aw-ladder").get_by_role("alert")).to_contain_text(refusal)
     bound.fill("600")
     bound.press("Enter")
     expect(chips(view)).to_have_text(["credit_score ≤ 600"])
@@ -89,6 +89,7 @@ def test_a_changed_value_gives_a_new_prediction_and_can_be_restored(page, widget
     assert (widget.changes, widget.anchor.prediction) == ({"credit_score": 720}, "approved")
     view.get_by_role("button", name="Restore the row").click()
     expect(view.locator(".aw-rule")).to_contain_text("THEN denied")
+    expect(view.locator(".aw-card")).to_be_focused()  # as the link is gone
     assert widget.changes == {}
 
 
@@ -152,6 +153,19 @@ def test_a_slow_run_reports_its_progress(page, widget, spy, monkeypatch):
     expect(view.locator(".aw-activity")).to_contain_text("Surveying · 0 scored")
 
 
+def test_a_silent_kernel_is_named_as_the_reason_for_waiting(page, widget):
+    page.clock.install()
+    view = show(page, widget)
+    expect(view.locator(".aw-card")).to_be_visible()
+    page.evaluate("window.kernelIsBusy = true")
+    view.get_by_label("Threshold", exact=True).fill("0.9")
+    expect(view.locator(".aw-activity")).to_contain_text("Working")
+    page.clock.run_for(6000)
+    expect(view.locator(".aw-activity")).to_contain_text("No word from the kernel")
+    page.evaluate("window.kernelIsBusy = false")
+    expect(view.locator(".aw-activity")).to_have_count(0)
+
+
 def test_hundreds_of_features_can_be_searched(page):
     view = show(page, states.wide())
     view.get_by_role("button", name="486 more features").click()
@@ -184,6 +198,7 @@ def test_a_word_is_added_by_a_click_and_removed_by_keys(page):
 def test_a_patch_is_removed_by_a_click(page):
     widget = states.image()
     view, kept = show(page, widget), widget.anchor.rule.features
+    expect(view.locator(".aw-patch-name")).to_have_text([str(name) for name in sorted(kept)])
     view.get_by_role("button", name=f"patch {kept[0]}", exact=True).click()
     expect(view.locator(".aw-flips-rows img")).to_have_count(4)
     assert widget.anchor.rule.features == kept[1:]

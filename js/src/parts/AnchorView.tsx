@@ -3,6 +3,7 @@ import type { AnchorTraits, Model } from "../state/model";
 import { useSavedSession } from "../state/saved";
 import { type Session, SessionContext } from "../state/session";
 import type { View } from "../view";
+import { useKeptFocus } from "./focus";
 import { Gauges } from "./Gauges";
 import { Headline } from "./Headline";
 import { Ladder } from "./Ladder";
@@ -23,9 +24,12 @@ export function SavedAnchor({ view, views }: { view: View; views: View[] }) {
 
 function AnchorView({ session }: { session: Session }) {
   const { subject, status } = session.view;
+  const card = useKeptFocus();
   return (
     <SessionContext.Provider value={session}>
       <div
+        ref={card}
+        tabIndex={-1}
         class={`aw-card aw-${status}`}
         data-behind={session.isBehind}
         aria-busy={Boolean(session.kernel?.activity)}
@@ -42,8 +46,9 @@ function AnchorView({ session }: { session: Session }) {
           {subject.kind === "text" && <Words subject={subject} />}
           {subject.kind === "image" && <Picture subject={subject} />}
           <Ladder />
+          {subject.kind === "image" && <Samples />}
         </div>
-        <Samples />
+        {subject.kind !== "image" && <Samples />}
         <Notes />
       </div>
     </SessionContext.Provider>

@@ -61,12 +61,19 @@ export function Headline() {
           </button>
         </p>
       )}
-      {kernel?.refusal && (
-        <p class="aw-problem" role="alert">
-          {kernel.refusal}
-        </p>
-      )}
+      <Refusal />
     </>
+  );
+}
+
+/** A typed value is refused under its own line of the ladder, and all else under the headline. */
+export function Refusal({ feature }: { feature?: number }) {
+  const refusal = useSession().kernel?.refusal;
+  if (!refusal || refusal.feature !== feature) return null;
+  return (
+    <p class="aw-problem" role="alert">
+      {refusal.text}
+    </p>
   );
 }
 

@@ -1,9 +1,10 @@
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { useSection, useSession } from "../state/session";
 import { conditionsOf, type Feature, type Rung } from "../view";
 import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
 import { ConditionEditor, ValueCell } from "./Editors";
+import { Refusal } from "./Headline";
 
 const FREE_SHOWN = 2;
 const SEARCH_FROM = 12;
@@ -16,7 +17,6 @@ export function Ladder() {
   for (const { id } of conditionsOf(view)) touched.add(id);
   const [isOpen, toggle] = useSection("features");
   const [search, setSearch] = useState("");
-  useKeptFocus();
   const isTable = view.subject.kind === "table";
   const free = view.features.filter((feature) => !feature.condition);
   const wanted = search.trim().toLowerCase();
@@ -89,15 +89,6 @@ export function Ladder() {
   );
 }
 
-/** A line that moves to another step of the ladder would otherwise lose the focus. */
-function useKeptFocus() {
-  const focused = document.activeElement;
-  useLayoutEffect(() => {
-    const isLost = document.activeElement === document.body && focused?.closest(".aw-ladder");
-    if (isLost && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
-  });
-}
-
 function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
   const { kernel } = useSession();
   const [isEditing, setEditing] = useState(false);
@@ -160,6 +151,13 @@ function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
                 chip.current?.focus();
               }}
             />
+          </td>
+        </tr>
+      )}
+      {kernel?.refusal?.feature === id && (
+        <tr class="aw-refused">
+          <td colSpan={6}>
+            <Refusal feature={id} />
           </td>
         </tr>
       )}

@@ -1,5 +1,6 @@
 import { useSession } from "../state/session";
 import { conditionsOf, type ImageSubject } from "../view";
+import { percentOf } from "./controls";
 import { useRovingToggles } from "./roving";
 
 /** The explained image, with the rule's patches bright and outlined. */
@@ -27,9 +28,39 @@ export function Picture({ subject }: { subject: ImageSubject }) {
             </path>
           ))}
         </svg>
+        {subject.outlines
+          .filter(({ feature }) => kept.has(feature))
+          .map(({ feature, name, middle: [x, y] }) => (
+            <span
+              key={feature}
+              class="aw-patch-name"
+              aria-hidden="true"
+              style={{ left: percentOf(x / width), top: percentOf(y / height) }}
+            >
+              {name.replace("patch ", "")}
+            </span>
+          ))}
       </div>
       {!subject.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
       {kernel && <p class="aw-quiet">Click a patch to add it to the rule or take it out.</p>}
+    </div>
+  );
+}
+
+/** A sample, with the patches that the rule holds fixed outlined. */
+export function Thumbnail({ picture }: { picture: string }) {
+  const { view } = useSession();
+  if (view.subject.kind !== "image") return null;
+  const { size, outlines } = view.subject;
+  const kept = outlines.filter(({ feature }) =>
+    conditionsOf(view).some(({ id }) => id === feature),
+  );
+  return (
+    <div class="aw-picture" style={{ aspectRatio: size[0] / size[1] }}>
+      <img src={picture} alt="A sample under the rule" />
+      <svg viewBox={`0 0 ${size.join(" ")}`} preserveAspectRatio="none" aria-hidden="true">
+        <path class="aw-outline" d={kept.map(({ path }) => path).join("")} />
+      </svg>
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import { useSection, useSession } from "../state/session";
 import type { Group, Piece, Sample, SampleSet, TableSubject } from "../view";
 import { capitalised, Fold, Scroller, Switch } from "./controls";
+import { Thumbnail } from "./Picture";
 
 type Side = "flips" | "holds";
 
@@ -159,7 +160,7 @@ function List({ side, group }: { side: Side; group: Group }) {
 }
 
 function Content({ sample }: { sample: Sample }) {
-  if (sample.picture) return <img src={sample.picture} alt="A sample under the rule" />;
+  if (sample.picture) return <Thumbnail picture={sample.picture} />;
   const tags = { kept: "mark", changed: "ins", dropped: "del" } as const;
   return (
     <span dir="auto">

@@ -1,8 +1,10 @@
-import { useState } from "preact/hooks";
-import { type Kernel, useSession } from "../state/session";
+import { useEffect, useState } from "preact/hooks";
+import { type Kernel, useSession, WORKING } from "../state/session";
 import { CopyMenu } from "./CopyMenu";
 import { capitalised, Field } from "./controls";
 
+const LONG_SILENCE = 5000; // ms
+const UNHEARD = "No word from the kernel: it is busy, or has stopped";
 const SAMPLERS: Record<string, string> = {
   perturbed: "Perturbed rows",
   observed: "Observed rows",
@@ -84,21 +86,32 @@ function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label:
       {arrow(1, "Next", "›")}
       <span class="aw-quiet">
         of 0–{(kernel.rows - 1).toLocaleString("en")}
-        {label && label !== String(kernel.index) && ` · labelled ${label}`}
+        {label && label !== String(kernel.index) && ` · index label ${label}`}
       </span>
     </span>
   );
 }
 
+/** A stopped kernel sends nothing, so only time tells it from one that is at work. */
+function useLongSilence(isSilent: boolean, threshold: number): boolean {
+  const [isLong, setLong] = useState(false);
+  useEffect(() => {
+    setLong(false);
+    const timer = isSilent ? setTimeout(() => setLong(true), LONG_SILENCE) : undefined;
+    return () => clearTimeout(timer);
+  }, [isSilent, threshold]);
+  return isSilent && isLong;
+}
+
 function Activity({ kernel }: { kernel: Kernel }) {
+  const isUnheard = useLongSilence(kernel.activity === WORKING, useSession().threshold);
+  const doing = kernel.isSaving ? "preparing the report at each threshold" : kernel.activity;
   return (
     <span role="status">
       {kernel.activity && (
         <span class="aw-activity">
           <span class="aw-spinner" />
-          {kernel.isSaving
-            ? "Preparing the report at each threshold"
-            : capitalised(kernel.activity)}
+          {isUnheard ? UNHEARD : capitalised(doing ?? "")}
           {kernel.canCancel && (
             <button type="button" class="aw-link" onClick={() => kernel.request("cancel")}>
               Cancel

@@ -3,8 +3,8 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import { download } from "../host/files";
 import type { View } from "../view";
-import { type AnchorTraits, listen, type Model, type Reply } from "./model";
-import type { Session } from "./session";
+import { type AnchorTraits, type Edit, listen, type Model, type Reply } from "./model";
+import { type Kernel, type Session, WORKING } from "./session";
 
 const TRAITS = ["threshold", "index", "sampler", "showing", "expanded", "_edits", "_result"];
 const CHARTS_KEPT = 3;
@@ -13,8 +13,8 @@ class Memory {
   charts = new Map<string, Map<number, View>>();
   shown: { view: View; context: string } | null = null;
   progress = "";
-  refusal: string | null = null;
-  editsInFlight = 0;
+  refusal: Kernel["refusal"] = null;
+  editsInFlight: Edit[] = [];
   isSaving = false;
   isRetrying = false;
 
@@ -29,14 +29,15 @@ class Memory {
   receive(reply: Reply): void {
     if (reply.type === "views") this.keep(`${reply.generation}|${reply.context}`, reply.views);
     if (reply.type === "progress") this.progress = reply.text;
-    if (reply.type === "edited" && this.editsInFlight) {
-      this.editsInFlight -= 1;
-      this.refusal = reply.refusal;
+    if (reply.type === "edited" && this.editsInFlight.length) {
+      const edit = this.editsInFlight.shift();
+      const feature = edit && "text" in edit ? edit.feature : undefined;
+      this.refusal = reply.refusal ? { text: reply.refusal, feature } : null;
     }
     // Every view of the widget hears the reply; only the one that asked saves the file.
     if (reply.type === "report" && this.isSaving) {
       this.isSaving = false;
-      this.refusal = reply.refusal ?? null;
+      this.refusal = reply.refusal ? { text: reply.refusal } : null;
       if (reply.html) download("anchor-report.html", reply.html);
     }
   }
@@ -83,7 +84,7 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
     asked.context === inputs && asked.threshold === threshold && asked.edit === edits.rule;
   const current = isAnswered && !problem ? view : edits.rule ? undefined : chart?.get(threshold);
   if (current) memory.shown = { view: current, context };
-  const isBusy = (!current && !isAnswered) || memory.isRetrying || memory.editsInFlight > 0;
+  const isBusy = (!current && !isAnswered) || memory.isRetrying || memory.editsInFlight.length > 0;
 
   return {
     ...(memory.shown ?? { view, context }),
@@ -100,7 +101,7 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
       rows,
       sampler: model.get("sampler"),
       samplers,
-      activity: isBusy || memory.isSaving ? memory.progress || "working" : null,
+      activity: isBusy || memory.isSaving ? memory.progress || WORKING : null,
       canCancel: threaded,
       problem: isAnswered && !isBusy ? problem : null,
       refusal: memory.refusal,
@@ -108,7 +109,7 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
       setIndex: (value) => set("index", value),
       setSampler: (value) => set("sampler", value),
       edit(edit) {
-        memory.editsInFlight += 1;
+        memory.editsInFlight.push(edit);
         memory.refusal = null;
         model.send(edit);
         redraw();

@@ -4,6 +4,9 @@ import { useContext } from "preact/hooks";
 import type { View } from "../view";
 import type { Edit, Section } from "./model";
 
+/** The activity until the kernel reports progress. */
+export const WORKING = "working";
+
 /** Present only while a kernel is behind the view; a saved report has none. */
 export interface Kernel {
   index: number;
@@ -14,7 +17,8 @@ export interface Kernel {
   activity: string | null;
   canCancel: boolean;
   problem: { text: string; failed: boolean } | null;
-  refusal: string | null;
+  /** Why an edit or a report was refused, and the feature that this is about, if any. */
+  refusal: { text: string; feature?: number } | null;
   isSaving: boolean;
   setIndex(index: number): void;
   setSampler(sampler: string): void;

@@ -1,0 +1,16 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+/**
+ * Keeps the focus in a view as it is redrawn: on a control that has moved, or on the view itself
+ * when the control is gone. From the page's body, the next key would be a notebook's shortcut.
+ */
+export function useKeptFocus() {
+  const holder = useRef<HTMLDivElement>(null);
+  const focused = document.activeElement;
+  const wasInside = focused instanceof HTMLElement && holder.current?.contains(focused);
+  useLayoutEffect(() => {
+    if (!wasInside || document.activeElement !== document.body) return;
+    (focused.isConnected ? focused : holder.current)?.focus({ preventScroll: true });
+  });
+  return holder;
+}
