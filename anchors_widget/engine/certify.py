@@ -4,6 +4,7 @@ Each rule is tested on samples drawn after it was chosen, with an exact binomial
 rule gets a fixed share of the error budget, split in turn over at most two looks whose sizes are
 fixed before the first. The shares add up to 1, so by the union bound the chance that any rule
 under the threshold ever passes is at most 1 - confidence, however the rules were chosen.
+A test may be given up at any point, as that passes nothing.
 """
 
 import math
@@ -20,7 +21,8 @@ CERTIFYING = "certifying"  # the stage
 _FIRST_SHARES = (0.7, 0.15)
 _FIRST_LOOK = 0.65  # of a rule's share
 _POWER = 0.9
-_WORTH_A_SECOND_LOOK = 0.45  # chance of passing it
+_WORTH_A_SECOND_LOOK, _WORTH_GOING_ON = 0.45, 0.3  # chances of passing
+_HOPE = 1.0
 
 
 @dataclass(frozen=True)
@@ -59,26 +61,34 @@ class Certifier:
         plan = self._plan
         risk = (1 - plan.confidence) * share_of_budget(self.tested)
         first, second = risk * _FIRST_LOOK, risk * (1 - _FIRST_LOOK)
-        size = self._budget.grant(
-            self._size(flip_rate, first), fewest_samples(plan.threshold, first)
-        )
-        if not size:
+        least = fewest_samples(plan.threshold, first)
+        if not (size := self._budget.grant(self._size(flip_rate, first), least)):
             return None, []
         self.tested += 1
         more = int(min(plan.certify * 2 // 3, self._budget.samples))
-        batches = self._trials.run([(candidate, size)], CERTIFYING)
-        count = batches[0].count
+        batches: list[Batch] = []
+        count, instalments = Count(), -(-size // plan.instalment)
+        for paid in range(1, instalments + 1):
+            if batches and self._chance(count, size + more, second, _HOPE) < _WORTH_GOING_ON:
+                self._budget.samples += size - count.total
+                return None, batches
+            due = size * paid // instalments - size * (paid - 1) // instalments
+            batches += self._trials.run([(candidate, due)], CERTIFYING)
+            count += batches[-1].count
         if certificate := passed(count, plan.threshold, first):
             return certificate, batches
-        spare_flips = self._most_flips(size + more, second) - count.misses
-        hopeful = (
-            spare_flips >= 0
-            and bdtr(min(spare_flips, more), more, 1 - (count.share or 0)) > _WORTH_A_SECOND_LOOK
-        )
+        hopeful = self._chance(count, size + more, second) > _WORTH_A_SECOND_LOOK
         if more and hopeful and self._budget.grant(more, more):
             batches += self._trials.run([(candidate, more)], CERTIFYING)
-            return passed(count + batches[1].count, plan.threshold, second), batches
+            return passed(count + batches[-1].count, plan.threshold, second), batches
         return None, batches
+
+    def _chance(self, count: Count, size: int, risk: float, hope: float = 0) -> float:
+        """Of passing at `size` samples, were the flip rate `hope` standard errors under the seen."""
+        spare = int(bdtrik(risk, size, self._plan.allowed)) - count.misses
+        rate = max(count.misses - hope * math.sqrt(count.misses), 0) / max(count.total, 1)
+        left = size - count.total
+        return float(bdtr(min(spare, left), left, rate)) if spare >= 0 else 0.0
 
     def _size(self, flip_rate: float, risk: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
@@ -89,6 +99,3 @@ class Certifier:
         most = np.floor(bdtrik(risk, sizes, self._plan.allowed))
         enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= _POWER)
         return int(sizes[enough][0] if enough.any() else sizes[-1])
-
-    def _most_flips(self, size: int, risk: float) -> int:
-        return int(bdtrik(risk, size, self._plan.allowed))

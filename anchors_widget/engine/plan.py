@@ -1,6 +1,7 @@
 """How many samples each stage gets, and when a limit ends the search."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,6 +43,11 @@ class Plan:
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
         return self._size(self._for_flips(80) / math.sqrt(self.effort), 1 / 3)
+
+    @cached_property
+    def instalment(self) -> int:
+        """Where samples are dear, a look is drawn in parts, so that a hopeless one ends early."""
+        return sys.maxsize if self.effort >= 1 else self._size(self._for_flips(40), 1)
 
     @cached_property
     def measure(self) -> int:

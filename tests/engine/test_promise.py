@@ -47,13 +47,26 @@ def test_certifying_095_takes_59_samples():
     assert passed(Count(58, 58), 0.95, 0.05) is None
 
 
-@pytest.mark.parametrize(("threshold", "confidence"), [(0.95, 0.95), (0.8, 0.9), (0.99, 0.8)])
-def test_testing_rule_after_rule_stays_within_the_error_budget(threshold, confidence):
+@pytest.mark.parametrize(
+    "plan", [Plan(0.95, 0.95), Plan(0.8, 0.9), Plan(0.99, 0.8), Plan(0.95, 0.95, effort=0.25)]
+)
+def test_testing_rule_after_rule_stays_within_the_error_budget(plan):
     rng, runs, errors = np.random.default_rng(0), 1500, 0
     for _ in range(runs):
-        certifier = Certifier(Coin(threshold - 1e-9, rng), Plan(threshold, confidence), Budget())
-        errors += any(certifier.test((), (1 - threshold) / 2)[0] for _ in range(6))
-    assert 0 < errors / runs <= 1 - confidence
+        certifier = Certifier(Coin(plan.threshold - 1e-9, rng), plan, Budget())
+        errors += any(certifier.test((), plan.allowed / 2)[0] for _ in range(6))
+    assert 0 < errors / runs <= 1 - plan.confidence
+
+
+def test_a_hopeless_test_is_given_up_where_samples_are_dear():
+    plan, budget = Plan(0.95, 0.95, effort=0.25), Budget(samples=5000)
+    certificate, batches = Certifier(Coin(0.8, np.random.default_rng(0)), plan, budget).test(
+        (), 0.04
+    )
+    drawn = sum(len(batch.hits) for batch in batches)
+    assert certificate is None
+    assert drawn <= plan.certify / 4
+    assert budget.samples == 5000 - drawn
 
 
 @pytest.mark.parametrize(("precision", "threshold"), [(0.949, 0.95), (0.899, 0.9)])
