@@ -1,5 +1,6 @@
 """Run one contender on one workload, and have the referee score its rules."""
 
+import gc
 from dataclasses import dataclass
 
 from benchmarks.contenders.base import Factory
@@ -56,6 +57,8 @@ def run_trial(
     notice(f"{workload.name}: {contender.name}, {len(positions)} rows at {threshold}")
     # A row that is not measured, so that no cache can answer for one that is.
     contender.explain(take(workload.test, [warm_up]), threshold)
+
+    gc.collect()  # or one contender would pay for sweeping up after another
 
     referee = Referee(workload.predict, workload.train, workload.test)
     outcomes = []

@@ -84,7 +84,7 @@ class Certifier:
         return None, batches
 
     def _chance(self, count: Count, size: int, risk: float, hope: float = 0) -> float:
-        """Of passing at `size` samples, were the flip rate `hope` standard errors under the seen."""
+        """Of passing at `size` samples, at a flip rate `hope` standard errors under that seen."""
         spare = int(bdtrik(risk, size, self._plan.allowed)) - count.misses
         rate = max(count.misses - hope * math.sqrt(count.misses), 0) / max(count.total, 1)
         left = size - count.total

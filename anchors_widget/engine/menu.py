@@ -15,6 +15,8 @@ from anchors_widget.engine.surrogate import Surrogate
 from anchors_widget.rules.arrays import Array, Bools, Floats, Ints
 
 DONORS = 128  # replacement values tried for each condition; they repeat down the base samples
+# A rule that is fitted to some rows meets a few flips among new ones, and meets them at its edge.
+_UNSEEN_FLIPS = 3.0
 
 
 class Scores(NamedTuple):
@@ -64,8 +66,12 @@ class Menu:
         if space.population is not space.base or self._members > size:
             inside = self._inside(tables, space.population[:, : self._members])
         self._bits = _pack(inside[:, : self._members])
-        hits = space.population_hits
-        self._flip_bits = None if hits is None else _pack(~hits[None, : self._members])
+        self._flip_bits: list[tuple[Array, float]] = []  # members, and the flips that each is worth
+        if (hits := space.population_hits) is not None:
+            self._flip_bits.append((_pack(~hits[None, : self._members]), 1))
+        if (doubtful := space.doubtful) is not None and doubtful.any():
+            worth = min(_UNSEEN_FLIPS / np.count_nonzero(doubtful), 0.5)
+            self._flip_bits.append((_pack(doubtful[None, : self._members]), worth))
 
     def choices_of(self, candidate: Candidate) -> Ints:
         choices = self.free.copy()
@@ -104,7 +110,7 @@ class Menu:
         odds += 1
         flip_rate = (np.divide(1, odds, out=odds) @ self._mean).astype(float)
         covered = _count_bits(bits)
-        flips = 0 * covered if self._flip_bits is None else _count_bits(bits & self._flip_bits)
+        flips = sum((_count_bits(bits & some) * n for some, n in self._flip_bits), 0 * covered)
         # Where few members meet a rule, lean on the product of its conditions' own shares.
         independent = np.exp(sums[:, 0])
         lean = np.minimum(1.0, self._members * independent)

@@ -6,6 +6,7 @@ the threshold to pass, the first such rule in the sequence must pass.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -23,6 +24,8 @@ from anchors_widget.rules.evidence import Count, StopReason
 
 _POOR = -3.5  # the merit of a rule that covers a few percent of the rows
 _ROUGH_RATE = 0.15
+_DOUBTFUL = (0.1, 0.4)  # the least and the greatest share of the rows that hold
+_ROOM = 1.3  # times the rows that a test needs
 _CAUTION = (3.2, 2.2, 1.3, 0.5)  # standard errors of margin, from the first finalist to the last
 
 
@@ -80,7 +83,8 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
         for round_, cautions in enumerate((_CAUTION[1:2], _CAUTION[1:2], _CAUTION)):
             importance = nearness(leader, space.population) if leader else closeness
             surrogate.fit(space.population, hits, importance, GLOBAL, steps=2 if round_ else 4)
-            menu = build_menu(space, surrogate, [leader], round_, size, size)
+            doubted = _with_doubts(space, surrogate, needed / max(held_out_rows, 1))
+            menu = build_menu(doubted, surrogate, [leader], round_, size, size)
             choices, finalists = menu.choices_of(leader), []
             if not leader and closeness.min() < 1:
                 # No single condition helps the real rows, so the surrogate takes the first step.
@@ -101,6 +105,17 @@ def _finalists(space: Space, plan: Plan, held_out_rows: int, needed: int) -> lis
     if best[0] < _POOR:  # interactions show only among the rows near this one
         best = max(best, from_start(_closeness(space)), key=lambda attempt: attempt[0])
     return best[1]
+
+
+def _with_doubts(space: Space, surrogate: Surrogate, least_coverage: float) -> Space:
+    """Doubt the least sure of the rows that hold, as far as enough are left for a test."""
+    hits = space.population_hits
+    assert hits is not None
+    if not hits.any():
+        return space
+    share = np.clip(1 - _ROOM * least_coverage / hits.mean(), *_DOUBTFUL)
+    scores = surrogate.scores(space.population)
+    return replace(space, doubtful=hits & (scores < np.quantile(scores[hits], share)))
 
 
 def _closeness(space: Space) -> Floats:

@@ -53,6 +53,7 @@ class Space:
     base: Ints  # unconstrained samples, in random order
     population: Ints  # the inputs that coverage is a share of, in random order
     population_hits: Bools | None = None  # which of them get the explained prediction
+    doubtful: Bools | None = None  # those that get it, but lie nearest to the ones that do not
 
     @cached_property
     def slot_of(self) -> dict[int, int]:

@@ -19,6 +19,10 @@ from anchors_widget.rules.arrays import Array
 
 Result = TypeVar("Result")
 
+_MOST_JOINED = (
+    8192  # rows; a larger batch outgrows the cache, and costs more than the call it saves
+)
+
 
 class _Abandoned(BaseException):
     """Unwinds a waiting explanation after an interrupt."""
@@ -93,7 +97,7 @@ def run_tasks(
                     if isinstance(result, BaseException) and not isinstance(result, Exception):
                         raise result
                     finished(position, result)
-            _answer(list(live.values()), model, batch_size)
+            _answer(list(live.values()), model, min(batch_size, _MOST_JOINED))
     finally:
         for strand in strands:
             strand.abandon()

@@ -1,5 +1,6 @@
 """Run one contender on texts or images, and have the referee score its rules."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -55,6 +56,7 @@ def run_trial(
     notice(f"{contender.name}, {len(measured)} inputs at {THRESHOLD}")
     contender.prepare(warm_up)
     contender.explain(warm_up, THRESHOLD)
+    gc.collect()  # or one contender would pay for sweeping up after another
     outcomes = []
     for position, subject in enumerate(measured):
         contender.prepare(subject)

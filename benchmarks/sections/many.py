@@ -45,8 +45,8 @@ def run(options: Options) -> Report:
     tables = []
     for workload in options.workloads(["adult-boosting"]):
         rows = workload.test[: options.count(full=1000, quick=16)]
-        counts = (8, 16) if options.quick else (16, 64)
-        tables += _speed(workload, rows, *((2, 8) if options.quick else (16, 64)))
+        counts = (8, 16) if options.quick else (32, 128)
+        tables += _speed(workload, rows, *((2, 8) if options.quick else (50, 64)))
         memory = [_memory(workload, workload.test[:count]) for count in counts]
         tables.append(Table("Working memory", _MEMORY_COLUMNS, memory, _MEMORY_NOTE))
     return Report(tables)

@@ -35,7 +35,7 @@ def run(options: Options) -> Report:
     """Summarize the model of each split."""
     if not list(options.workloads([_WORKLOAD])):
         return Report([])
-    candidates = options.count(full=150, quick=16)
+    candidates = options.count(full=300, quick=16)  # the default of summarize
     records = []
     for split in range(1 if options.quick else 3):
         notice(f"Split {split}: {candidates} candidates")

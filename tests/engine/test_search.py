@@ -152,3 +152,13 @@ def test_the_observed_sampler_finds_exclusive_or():
     )
     for row in ([0.2, 0.8], [0.9, 0.7]):
         assert set(explainer.explain(row + [0.5] * 6).rule.features) == {"x0", "x1"}
+
+
+def test_a_few_hundred_real_rows_often_certify_a_rule_that_keeps_off_the_boundary():
+    found = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        data = rng.normal(size=(450, 1)) + 0.6 * rng.normal(size=(450, 12))
+        explainer = aw.TabularExplainer(lambda x: x.mean(axis=1) > -0.3, data, sampler="observed")
+        found.append(explainer.explain([1.5] * 12).status == "found")
+    assert np.mean(found) >= 0.6
