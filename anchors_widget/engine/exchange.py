@@ -1,40 +1,55 @@
-"""Rules with one new condition in place of several.
+"""A rule with one new condition in place of several.
 
 A rule can secure both branches of a tree where naming the split would do, and an additive surrogate
-cannot see that. The sign is that dropping a condition causes flips only on the side of the split
+cannot see that. The sign is that breaking a condition causes flips only on the side of the split
 that the input is not on.
 """
 
-from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 
-from anchors_widget.engine.contrast import what_flips_share
-from anchors_widget.engine.space import Batch, Candidate, Condition, Space
-from anchors_widget.rules.arrays import Bools
+from anchors_widget.engine.halves import Halves
+from anchors_widget.engine.space import Candidate, Space
+from anchors_widget.rules.arrays import Bools, Ints
 
-_STANDARD_ERRORS = 3.5  # a hint is enough, as two must agree and the result is raced
+_HINT, _EVIDENCE = 1.8, 3.7  # standard errors, for each condition and for all; the result is raced
+_STRAY = 0.1  # the share of flips that may speak against it
 
 
-def exchanges(
-    candidate: Candidate, drawn: Mapping[Candidate, Batch], space: Space
-) -> list[Candidate]:
-    """`drawn` holds samples under the rule with one condition or another dropped."""
+def exchange(candidate: Candidate, cells: Ints, hits: Bools, space: Space) -> Candidate | None:
+    """Judge by those of the samples that break exactly one of the rule's conditions."""
+    broken = np.array([(~each.allowed).take(cells[each.axis]) for each in candidate])
+    near = np.flatnonzero(broken.sum(axis=0) == 1)
+    groups, size = 2 * broken[:, near].argmax(axis=0) + hits[near], 2 * len(candidate)
+    halves = Halves(space.axes)
     is_free = space.offered.copy()
-    is_free[[condition.axis for condition in candidate]] = False
-    replaced: dict[int, dict[Condition, Bools]] = {}
-    for gone in candidate:
-        if (batch := drawn.get(tuple(c for c in candidate if c != gone))) is None:
-            continue
-        cells = batch.cells() * is_free[:, None]
-        found = what_flips_share(space.axes, batch.hits, cells.view, _STANDARD_ERRORS)
-        if found and found.flips.misses <= found.flips.total / 6:
-            axis, risky = found.condition.axis, found.condition.allowed
-            if not risky[space.own[axis]]:
-                replaced.setdefault(axis, {})[gone] = ~risky
-    shorter = []
-    for axis, safe in replaced.items():
-        split = Condition.of(axis, np.all(list(safe.values()), axis=0))
-        if len(safe) > 1:
-            shorter.append(tuple(sorted([split, *(c for c in candidate if c not in safe)])))
-    return shorter
+    is_free[[each.axis for each in candidate]] = False
+    holds_the_input = halves.count(space.own[:, None], np.zeros(1, dtype=int), 1)[0] > 0
+    splits = np.flatnonzero(holds_the_input & is_free[halves.axis_of])
+
+    # By broken condition and split.
+    met = halves.count(cells[:, near], groups, size)[:, splits]
+    totals = np.bincount(groups, minlength=size)[:, None]
+    flips, samples = totals[::2], totals[::2] + totals[1::2] + 1e-9
+    inside, rate = (met[::2] + met[1::2]) / samples, flips / samples
+    error = np.sqrt(flips * (1 - rate) * inside * (1 - inside)) + 1e-9
+    sign = (flips * inside - met[::2]) / error
+    is_replaced = (sign > _HINT) & (met[::2] <= _STRAY * flips)
+    evidence = np.sqrt((is_replaced * sign**2).sum(axis=0)) * (is_replaced.sum(axis=0) > 1)
+    if not len(splits) or evidence.max() < _EVIDENCE:
+        return None
+
+    best = evidence.argmax()
+    split, goes = halves.condition(splits[best]), is_replaced[:, best]
+    # Where features vote, any one of them may go, but not several at once.
+    bare = split.allowed.take(cells[split.axis]) & ~broken[~goes].any(axis=0)
+    bare &= broken.sum(axis=0) > 1
+    if np.count_nonzero(bare & ~hits) > _STRAY * np.count_nonzero(bare):
+        return None
+    shares = [
+        space.axes[each.axis].mass @ each.allowed for each in (split, *compress(candidate, goes))
+    ]
+    if shares[0] < np.prod(shares[1:]):
+        return None
+    return tuple(sorted([split, *compress(candidate, ~goes)]))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from anchors_widget.engine.climb import Goal, climb
+from anchors_widget.engine.exchange import exchange
 from anchors_widget.engine.menu import DONORS, Menu, Scores
 from anchors_widget.engine.options import conditions_for
 from anchors_widget.engine.plan import Plan
@@ -97,7 +98,8 @@ class Proposer:
         def flip_rates(scores: Scores) -> Floats:
             # Real rows can veto a rule, so a rule that they speak against is not proposed.
             real = scores.covered_flips - 1.5 * np.sqrt(scores.covered_flips)
-            return np.maximum(factor * scores.flip_rate, 0.7 * real / (scores.covered + 1))
+            rates: Floats = np.maximum(factor * scores.flip_rate, 0.7 * real / (scores.covered + 1))
+            return rates
 
         goals = [Goal(flip_rates, rate, self._plan.max_conditions) for rate in rates]
         start = known[0 if self._is_led else np.argmax(goals[0].merits(known_scores))]
@@ -120,6 +122,9 @@ class Proposer:
             shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
             known=_proposals(menu, known, known_scores, goals[0])[1:],
         )
+
+    def exchange(self, candidate: Candidate) -> Candidate | None:
+        return exchange(candidate, self._cells, self._hits, self._space)
 
     def start_from(self, candidate: Candidate) -> None:
         """Refit around another rule, and climb from it next."""

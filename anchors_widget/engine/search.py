@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from anchors_widget.engine.certify import Certificate, Certifier
-from anchors_widget.engine.exchange import exchanges
 from anchors_widget.engine.plan import Budget, Plan
 from anchors_widget.engine.propose import Proposal, Proposals, Proposer
 from anchors_widget.engine.prune import prune
@@ -21,7 +20,7 @@ _WORTH_ANOTHER_ROUND = 0.28  # in log coverage
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))  # multiples of the aim, and shares of the samples
 _SHORTER, _MOST_SHORTER = 0.25, 6  # the share for rules with a condition dropped, and how many
 _SHARP = 0.25  # of the allowed flip rate; with fewer samples the surrogate is doubted more often
-_SHORT, _BRITTLE = 3, 2.0  # conditions, and times the allowed flip rate
+_SHORT = 3  # conditions
 _NEARLY = 3  # times the allowed flip rate: moving its cuts can mend such a rule
 _LUCK = 0.001  # the best of many ways to narrow a rule looks good by chance
 
@@ -43,7 +42,7 @@ class Search:
         self._race = Race(trials, plan)
         self._certifier = Certifier(trials, plan, budget)
         self._spread = min(1.0, 0.3 + 2.2 * (1 - plan.aim / plan.allowed))  # of the beam
-        self._has_exchanged = False
+        self._exchanges_left = 2
         self._vetoed: set[Candidate] = set()
 
     def run(self, survey: Batch, prior: Floats | None) -> Outcome:
@@ -75,7 +74,7 @@ class Search:
             if leader and ready and not learning:
                 if self._only_dodges_the_veto(leader.candidate, offer.plain):
                     return Outcome(offer.plain, "real_rows_disagree")
-                if self._finds_an_exchange(leader.candidate, offer, proposer):
+                if self._finds_an_exchange(leader.candidate, proposer):
                     continue
                 leader = self._without_spare_conditions(leader)
                 certificate, batches = self._certify(leader)
@@ -121,21 +120,18 @@ class Search:
         self._race.compare((expected.get(rule, 1), batch) for rule, batch in drawn.items())
         return list(drawn.values())
 
-    def _finds_an_exchange(self, leader: Candidate, offer: Proposals, proposer: Proposer) -> bool:
-        """Look, once, for a shorter form of a long rule that hangs on each of its conditions."""
-        shorter = [tuple(c for c in leader if c != gone) for gone in leader]
-        is_brittle = all(each.flip_rate > _BRITTLE * self._plan.allowed for each in offer.shorter)
-        if self._has_exchanged or len(leader) <= _SHORT or not is_brittle:
+    def _finds_an_exchange(self, leader: Candidate, proposer: Proposer) -> bool:
+        """Look for a shorter form of a long rule, and go on from there if it nearly holds."""
+        if len(leader) <= _SHORT or not self._exchanges_left:
             return False
-        self._has_exchanged = True
-        race, samples = self._race, self._budget.grant(self._plan.race, least=1)
-        drawn = race.sample(dict.fromkeys(shorter, samples // len(shorter)))
-        if not (swapped := exchanges(leader, drawn, self._space)):
+        race, swapped = self._race, proposer.exchange(leader)
+        if swapped is None or swapped in race.counts:
             return False
-        tried = race.sample({swapped[0]: self._budget.grant(self._plan.race // 2, least=1)})
-        if not tried or (tried[swapped[0]].count.share or 0) < 1 - _NEARLY * self._plan.allowed:
+        self._exchanges_left -= 1
+        tried = race.sample({swapped: self._budget.grant(self._plan.race // 2, least=1)})
+        if not tried or (tried[swapped].count.share or 0) < 1 - _NEARLY * self._plan.allowed:
             return False
-        proposer.start_from(swapped[0])
+        proposer.start_from(swapped)
         proposer.learn(list(tried.values()))
         return True
 

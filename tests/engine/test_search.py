@@ -43,10 +43,10 @@ def test_a_tree_gets_the_path_of_its_row():
         right = np.where(x[:, 4] > 0.5, x[:, 5] > 0.5, x[:, 6] > 0.5)
         return np.where(x[:, 0] > 0.5, left, right)
 
-    anchors = explain_some(tree, UNIFORM, count=12)
+    anchors = explain_some(tree, UNIFORM, count=30)
     assert all(anchor.status == "found" for anchor in anchors)
     # A path has three conditions and covers an eighth of the rows.
-    assert np.median([len(anchor.rule) for anchor in anchors]) == 3
+    assert np.mean([len(anchor.rule) == 3 for anchor in anchors]) >= 0.75
     assert np.mean([anchor.coverage for anchor in anchors]) > 0.85 / 8
 
 
