@@ -13,8 +13,9 @@ from tests.support.chromium import launch
 from tests.support.jupyter import Notebook, serve
 from tests.support.waiting import wait_until
 
-FIRST_VIEW = "First view, first widget of the kernel"
-LATER_VIEW = "First view, later widgets"
+FIRST_SNAPSHOT = "Snapshot, first widget of a page"
+FIRST_VIEW = "Live view, first widget of a page"
+LATER_VIEW = "Live view, later widgets"
 COMPUTED = "Threshold already computed"
 NEW = "New threshold"
 
@@ -74,7 +75,10 @@ def measure(name: str, folder: Path | None, kernels: Sequence[Sequence[int]]) ->
 def _explore(notebook: Notebook, position: int, opening: str) -> Iterator[Timing]:
     page = notebook.page
     notebook.python(code=f"row = workload.test.iloc[{position}]")
-    yield Timing(opening, position, page.evaluate("stopwatch.runCell(1)"))
+    readable, live = page.evaluate("stopwatch.runCell(1)")
+    if opening == FIRST_VIEW:
+        yield Timing(FIRST_SNAPSHOT, position, readable)
+    yield Timing(opening, position, live)
     wait_until(lambda: page.locator(".aw-point").count() >= len(STOPS))
     for action, percents in _MOVES.items():
         for percent in percents:

@@ -26,8 +26,10 @@
       panel().content.activeCellIndex = index;
       const start = performance.now();
       window.jupyterapp.commands.execute("notebook:run-cell");
-      // The snapshot that comes before the live view has no slider.
-      return untilPainted(start, () => find(".aw-slider")?.checkVisibility());
+      // The snapshot that may come before the live view has no slider.
+      const isLive = () => find(".aw-slider")?.checkVisibility();
+      const isReadable = () => isLive() || find(".aw-snapshot")?.checkVisibility();
+      return Promise.all([untilPainted(start, isReadable), untilPainted(start, isLive)]);
     },
 
     async slideTo(percent) {

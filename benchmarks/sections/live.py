@@ -8,7 +8,13 @@ from benchmarks.report import Column, Record, Report, Table
 from benchmarks.workloads import build
 
 _WORKLOAD = "adult-boosting"
-_TARGETS = {lab.FIRST_VIEW: 1000, lab.LATER_VIEW: 1000, lab.COMPUTED: 50, lab.NEW: 250}
+_TARGETS = {
+    lab.FIRST_SNAPSHOT: 1000,
+    lab.FIRST_VIEW: 1000,
+    lab.LATER_VIEW: 1000,
+    lab.COMPUTED: 50,
+    lab.NEW: 250,
+}
 _COLUMNS = [
     Column("action", "Until painted"),
     Column("count", "Times"),
@@ -19,7 +25,7 @@ _COLUMNS = [
     Column("waited", "Waited for the kernel"),
 ]
 _NOTE = (
-    "Timed inside the page, in headless Chromium, with the model on one thread. A first view runs "
+    "Timed inside the page, in headless Chromium, with the model on one thread. A view is timed "
     "from the command to run the `aw.explore` cell; the import and the fit are in an earlier cell. "
     "The slider is moved once background work is idle, and a threshold already computed should "
     "never wait for the kernel."
@@ -31,7 +37,7 @@ def run(options: Options) -> Report:
     if not list(options.workloads([_WORKLOAD])):
         return Report([])
     workload = build(_WORKLOAD, options.data, raw=True)
-    positions = workload.pick(options.count(full=9, quick=2))
+    positions = workload.pick(options.count(full=15, quick=2))
     kernels = [positions[start : start + 3] for start in range(0, len(positions), 3)]
     timings = lab.measure(_WORKLOAD, options.data, kernels)
     groups = [[timing for timing in timings if timing.action == action] for action in _TARGETS]

@@ -53,6 +53,7 @@ ABC = {"class_names": ["a", "b", "c"]}
         (lambda rows: first(rows).round(), {"class_names": ["no", "yes"]}, "yes", 0.5),
         (lambda rows: np.sign(first(rows) - 0.5), {"class_names": {1: "up"}}, "up", 0.5),
         (first, {}, 1, 0.5),
+        (lambda rows: first(rows) > 0.5, {"class_names": {False: "x", True: "x"}}, "x (True)", 0.5),
         (first, {"cutoffs": 0.8, "class_names": ["no", "yes"]}, "yes", 0.8),
         (first, {"cutoffs": [0.3, 0.7]}, "probability > 0.7", 0.7),
         (first, {"target": "churn"}, "churn", 0.5),

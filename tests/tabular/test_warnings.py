@@ -118,3 +118,9 @@ def test_a_column_notice_names_it_and_can_be_silenced(table, code, cell):
     table["odd"] = [cell(n) for n in range(len(table))]
     assert message(explain(high, table), code).startswith("odd ")
     assert not codes(explain(high, table, exclude=["odd"]))
+
+
+def test_a_misspelt_label_in_a_written_rule_is_pointed_out(loans):
+    explainer, row = aw.TabularExplainer(lambda rows: rows["income"] > 0, loans), loans.iloc[0]
+    anchor = explainer.evaluate(row, f"housing in [{row['housing']!r}, 'morgage']")
+    assert "“morgage”" in message(anchor, "unknown_label")

@@ -61,3 +61,9 @@ def test_a_wrong_path_is_explained(tmp_path):
         write_whole(tmp_path, "")
     with pytest.raises(TypeError, match="path must be"):
         write_whole(None, "")
+
+
+def test_a_path_of_another_format_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"should end in \.html"):
+        write_whole(tmp_path / "report.pdf", "<p>")
+    assert not list(tmp_path.iterdir())

@@ -57,6 +57,11 @@ def test_a_wrong_setting_is_refused_and_changes_nothing(make_widget, name, value
     assert (getattr(widget, name), widget.anchor) == before
 
 
+def test_explore_points_out_a_target_in_place_of_the_rows(loans):
+    with pytest.raises(ValueError, match="not the target"):
+        aw.explore(loan_policy, loans, loan_policy(loans))
+
+
 def test_explore_shares_its_keywords_out(loans, denied_row):
     widget = aw.explore(loan_policy, loans, denied_row, exclude=["debt_to_income"], threshold=0.6)
     assert "debt_to_income" not in widget.anchor.rule.features
