@@ -1,0 +1,67 @@
+"""What release 0.1.0 stored opens whole. Its files are never edited or written again."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import anchors_widget as aw
+
+RELEASED = Path(__file__).with_name("saved") / "release-0.1.0"
+DOCUMENTS = sorted(path.stem for path in RELEASED.glob("*.json"))
+
+
+def unpickled(name):
+    return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+
+
+def content(text):
+    return {key: value for key, value in json.loads(text).items() if key != "format_version"}
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_the_json_and_the_pickle_hold_all_that_was_written(name):
+    text = (RELEASED / f"{name}.json").read_text("utf-8")
+    kind = aw.Summary if "summary" in name else aw.Anchor
+    read, restored = kind.from_json(text), unpickled(name)
+    assert type(restored) is kind
+    assert content(read.to_json()) == content(restored.to_json()) == content(text)
+    assert read == restored == pickle.loads(pickle.dumps(restored))
+    assert str(read) == str(restored)
+
+
+def test_many_anchors_keep_their_failures():
+    text = (RELEASED / "anchors.jsonl").read_text("utf-8")
+    read, restored = aw.Anchors.from_jsonl(text), unpickled("anchors")
+    assert read == restored
+    assert list(read.failures) == [1]
+    assert read.failures == restored.failures
+    assert restored.to_frame()["status"].tolist() == ["found", "failed", "found"]
+    assert list(map(content, read.to_jsonl().splitlines())) == list(map(content, text.splitlines()))
+    assert unpickled("interrupted").interrupted
+
+
+def test_a_rule_still_selects_its_rows():
+    rule, (X, _) = unpickled("rule"), aw.make_loans(500)
+    expected = (X.credit_score <= 640) & (X.housing != "own") & X.income.notna()
+    assert (rule.matches(X) == (expected & (X.education == "bachelor"))).all()
+    assert len(X.query(rule.to_query())) == rule.matches(X).sum() > 0
+
+
+def test_the_parts_of_a_result_open_by_themselves():
+    anchor, summary = unpickled("perturbed"), unpickled("summary")
+    parts = unpickled("evidence")
+    assert parts[:4] == (anchor.evidence, anchor.steps, anchor.settings, anchor.cost)
+    assert parts[4] == unpickled("observed").warnings
+    assert parts[5:] == (summary.contributions, summary.classes, summary.features)
+    assert unpickled("stability").anchors[0] == anchor
+
+
+def test_a_pickle_opens_before_the_package_is_imported():
+    program = "import pickle, sys; print(pickle.load(sys.stdin.buffer)[0].coverage)"
+    stored = (RELEASED / "evidence.pickle").read_bytes()
+    shown = subprocess.check_output([sys.executable, "-c", program], input=stored)
+    assert b"Count(hits=265, total=1500)" in shown
