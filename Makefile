@@ -19,8 +19,8 @@ test: .venv/has-test $(if $(HAS_NODE),js/node_modules/.package-lock.json)
 
 # The engine's tests on the oldest versions that pyproject.toml allows.
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/python -m pytest tests/rules tests/engine tests/explaining tests/tabular \
-	  tests/results --ignore=tests/tabular/test_libraries.py --ignore=tests/explaining/test_dask.py
+	.venv-oldest/bin/python -m pytest tests/_utils tests/rules tests/search tests/model tests/explain \
+	  tests/tabular tests/results --ignore=tests/tabular/test_libraries.py --ignore=tests/explain/test_dask.py
 
 lint: .venv/has-lint js/node_modules/.package-lock.json
 	$(BIN)/ruff check .

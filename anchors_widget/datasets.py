@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget.explaining.checks import check_integer
+from anchors_widget._utils.validation import check_integer
 
 
 def make_loans(

@@ -7,26 +7,27 @@ from pathlib import Path
 import traitlets
 
 import anchors_widget as aw
-from anchors_widget.explaining.caller import Progress
+from anchors_widget.explain.caller import Progress
+from anchors_widget.records import evidence, summary_record
 from anchors_widget.results.stability import Stability
-from anchors_widget.rules import evidence, overview
-from anchors_widget.rules.parts import Patch, Word
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.part_predicates import Patch, Word
 
 # Not exported, but users are handed them.
 RECORDS = [Progress, Stability, Patch, Word]
 RECORDS += [
     evidence.Cost,
-    evidence.Count,
+    Count,
     evidence.Evidence,
     evidence.Notice,
     evidence.Settings,
     evidence.Step,
 ]
 RECORDS += [
-    overview.ClassCoverage,
-    overview.Contribution,
-    overview.Disagreement,
-    overview.FeatureUse,
+    summary_record.ClassCoverage,
+    summary_record.Contribution,
+    summary_record.Disagreement,
+    summary_record.FeatureUse,
 ]
 BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Summary, *RECORDS}
 # Shared between the package's layers, and left out of the manual.

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anchors_widget.explaining.case import OWN, Measurement, Picks, Target
-from anchors_widget.explaining.parts import PartsCase
-from anchors_widget.rules.arrays import Array, Bools, Ints
-from anchors_widget.rules.evidence import Evidence, Notice
-from anchors_widget.rules.parts import Patch
+from anchors_widget._utils.arrays import Array, Bools, Ints
+from anchors_widget.explain.case import INSTANCE, Donors, Measurement, Target
+from anchors_widget.explain.parts import PartsCase
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Feature, ImageScene, Scene
+from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.scene import Feature, ImageScene, Scene
 
 _EXAMPLES = 8
 _MOST_EXAMPLE_BYTES = 24_000_000
@@ -32,14 +32,14 @@ class ImageCase(PartsCase):
         self._run_lengths = np.diff(starts, append=len(patches)) * (image.size // len(patches))
         self._predicates: dict[int, Patch] = {}
 
-    def fill(self, kept: Bools, rng: np.random.Generator) -> Picks:
-        return np.where(kept, OWN, rng.integers(len(self._backgrounds), size=kept.shape[1]))
+    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
+        return np.where(kept, INSTANCE, rng.integers(len(self._backgrounds), size=kept.shape[1]))
 
-    def inputs(self, picks: Picks) -> Array:
+    def inputs(self, picks: Donors) -> Array:
         batch = np.empty((picks.shape[1], *self._image.shape), dtype=self._image.dtype)
         batch[:] = self._image
         for image, sample in zip(batch, picks.T, strict=True):
-            changed = np.repeat((sample != OWN)[self._run_patches], self._run_lengths)
+            changed = np.repeat((sample != INSTANCE)[self._run_patches], self._run_lengths)
             np.copyto(image, self._backgrounds[sample.max()], where=changed.reshape(image.shape))
         return batch
 

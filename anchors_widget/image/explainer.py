@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget.explaining.checks import brief, check_choice, check_integer
-from anchors_widget.explaining.explainer import Explainer
-from anchors_widget.explaining.reading import Output, OutputOptions
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief, check_choice, check_integer
+from anchors_widget.explain.explainer import Explainer
 from anchors_widget.image import patches
 from anchors_widget.image.case import ImageCase
-from anchors_widget.rules.arrays import Array
+from anchors_widget.model.output_options import Output, OutputOptions
 
 _VALUES_IN_A_BATCH = 32 * 224 * 224 * 3
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget.explaining.checks import brief
-from anchors_widget.rules.arrays import Array
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief
 
 CHANNELS = (1, 3, 4)
 MOST_PIXELS, MOST_PATCHES = 2048 * 2048, 1000

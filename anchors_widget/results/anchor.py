@@ -4,14 +4,14 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from anchors_widget._utils.formatting import percent
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.evidence import Cost
+from anchors_widget.records.scene import Examples
 from anchors_widget.results import storage
 from anchors_widget.results.inputs import batch_of, instance_of, without_others
-from anchors_widget.rules.evidence import Cost
-from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.scene import Examples
 from anchors_widget.view import documents
 from anchors_widget.view.describe import describe
-from anchors_widget.view.numbers import percent
 from anchors_widget.view.prose import prose
 from anchors_widget.view.snapshot import card, snapshot
 from anchors_widget.view.verdict import sentence
@@ -20,7 +20,7 @@ _QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Anchor(Explanation):
+class Anchor(AnchorRecord):
     """A rule that explains one prediction, with all that its display needs and no model.
 
     Attributes

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget.rules.scene import ColumnType, Example, Examples, Scene, TableScene, TextScene
-from anchors_widget.rules.values import is_missing
-from anchors_widget.rules.words import join_pieces
+from anchors_widget._utils.values import is_missing
+from anchors_widget._utils.words import join_pieces
+from anchors_widget.records.scene import ColumnType, Example, Examples, Scene, TableScene, TextScene
 
 
 def instance_of(scene: Scene) -> Any:

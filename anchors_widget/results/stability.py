@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
+from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.formatting import percent
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.rules.arrays import Bools
-from anchors_widget.view.numbers import percent
 
 
 @dataclass(frozen=True, repr=False)

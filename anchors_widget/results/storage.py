@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from anchors_widget.results.cells import decode_cell, encode_cell, unpacked_bytes
-from anchors_widget.rules.parts import Patch, Word
+from anchors_widget.records.scene import ImageScene, TableScene, TextScene
+from anchors_widget.results.json_values import decode_cell, encode_cell, unpacked_bytes
+from anchors_widget.rules.part_predicates import Patch, Word
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.scene import ImageScene, TableScene, TextScene
 
 FORMAT_VERSION = 1
 MOST_CHARACTERS = 50_000_000

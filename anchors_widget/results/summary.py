@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.formatting import percent, plural
+from anchors_widget.records.scene import ColumnType
+from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.results import storage
 from anchors_widget.results.anchor import Anchor, exercise
-from anchors_widget.rules.arrays import Bools
-from anchors_widget.rules.overview import Overview
-from anchors_widget.rules.scene import ColumnType
-from anchors_widget.view.numbers import percent, plural
 from anchors_widget.view.overview import describe_overview
 from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
 from anchors_widget.view.snapshot import card
@@ -20,7 +20,7 @@ _WITHHELD = "withheld"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Overview):
+class Summary(SummaryRecord):
     """The anchors that together cover the most rows. `SummaryWidget` shows it live.
 
     Its figures are counts on the scored rows: the held-out ones if any were given, else the

@@ -1,1 +1,1 @@
-"""Predicates, rules and plain records. Nothing here knows the rest of the package."""
+"""Predicates, rules, their text and query forms, and counts."""

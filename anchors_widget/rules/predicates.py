@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from anchors_widget.rules.arrays import Bools
+from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.formatting import format_value, join_words
+from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.rules.source import Source
-from anchors_widget.rules.values import format_value, is_missing, join_words, plain
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from anchors_widget.rules.arrays import Bools
+from anchors_widget._utils.arrays import Bools
 from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.query import EVERY_ROW, write_query

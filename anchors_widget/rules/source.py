@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from anchors_widget.rules.arrays import Bools
+from anchors_widget._utils.arrays import Bools
 
 # How a column holds numbers or dates that its dtype does not declare.
 Spelling: TypeAlias = Literal[

@@ -10,23 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget.engine.options import better_side
-from anchors_widget.engine.space import Candidate, Condition, Space
-from anchors_widget.explaining.case import Case, Measurement, Picks, Target
-from anchors_widget.explaining.checks import brief
-from anchors_widget.rules.arrays import Bools, Floats, Ints
-from anchors_widget.rules.evidence import Count, Evidence, Notice
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import is_missing
+from anchors_widget.explain.case import Case, Donors, Measurement, Target
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Scene
+from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.scene import Scene
-from anchors_widget.rules.values import format_value, is_missing
-from anchors_widget.tabular.baseline import Baseline, RealRows
-from anchors_widget.tabular.dataset import Dataset
-from anchors_widget.tabular.placement import Placement
-from anchors_widget.tabular.realism import Realism
-from anchors_widget.tabular.report import Report
-from anchors_widget.tabular.sampler import Sampler, ask_valid
-from anchors_widget.tabular.typed import parse_value, spelled_like
+from anchors_widget.search.proposer.conditions import better_side
+from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
+from anchors_widget.tabular.background import Baseline, RealRows
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.instance import BinnedInstance
+from anchors_widget.tabular.binning.typed_values import parse_value, spelled_like
+from anchors_widget.tabular.diagnostics.realism import Realism
+from anchors_widget.tabular.diagnostics.scene import Report
+from anchors_widget.tabular.samplers.perturbed import Sampler, ask_valid
 
 
 class TabularCase(Case):
@@ -46,10 +48,10 @@ class TabularCase(Case):
         row, dtypes = table.fit_row(values)
         self.parts = len(row)
         self.key = repr([_identity(value) for value in row]).encode()
-        self.placement = Placement(dataset, row, dtypes)
+        self.placement = BinnedInstance(dataset, row, dtypes)
         self._own = table.prepare(row, dtypes)
         self._sampler = Sampler(dataset, valid and self._is_valid)
-        self._predicates: dict[Condition, ColumnPredicate] = {}
+        self._predicates: dict[BinCondition, ColumnPredicate] = {}
         # Where the real-row figures come from: the data, unless held-out rows take its place.
         self._counted, self._counter, self.real_rows = self.placement, self._sampler, baseline.real
         if valid and not self._is_valid(self.own())[0]:
@@ -59,31 +61,31 @@ class TabularCase(Case):
 
     def counting_on(self, dataset: Dataset, real: RealRows) -> "TabularCase":
         other = copy.copy(self)
-        other._counted = Placement(dataset, self.placement.row, self.placement.dtypes)
+        other._counted = BinnedInstance(dataset, self.placement.row, self.placement.dtypes)
         other._counter, other.real_rows = Sampler(dataset, None), real
         other.base_rate_is_real = False  # samples still come from the data
         return other
 
-    def survey(self, size: int, rng: np.random.Generator) -> Picks:
+    def survey(self, size: int, rng: np.random.Generator) -> Donors:
         return self._sampler.survey(size, rng)
 
-    def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Picks, Count | None]:
+    def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Donors, Count | None]:
         return self._sampler.draw(rule, size, rng)
 
-    def inputs(self, picks: Picks) -> Any:
+    def inputs(self, picks: Donors) -> Any:
         return self.placement.dataset.table.build(picks, self._own)
 
-    def cells(self, picks: Picks) -> Ints:
+    def cells(self, picks: Donors) -> Ints:
         return self.placement.cells(picks)
 
-    def space(self, target: Target, real: RealRows | None = None) -> Space:
+    def space(self, target: Target, real: RealRows | None = None) -> SearchSpace:
         real = real or self.baseline.real[:4096]
         placement = self.placement
         cells = placement.cells_of_rows(real.rows)
         own = np.array([placed.own for placed in placement.placed], dtype=int)
         axes = [placed.axis for placed in placement.placed]
         dataset = placement.dataset
-        return Space(
+        return SearchSpace(
             axes, own, dataset.slots, dataset.offered, cells, cells, real.labels == target.label
         )
 
@@ -100,7 +102,7 @@ class TabularCase(Case):
     def rule_of(self, candidate: Candidate) -> Rule:
         for condition in candidate:
             if condition not in self._predicates:
-                placed = self.placement.placed[condition.axis]
+                placed = self.placement.placed[condition.feature]
                 self._predicates[condition] = placed.predicate(condition.allowed)
         return Rule(self._predicates[condition] for condition in candidate)
 
@@ -119,7 +121,7 @@ class TabularCase(Case):
         ]
         if placed.own < placed.axis.ordered:
             prior = self.baseline.prior(labels[0]) if labels else None
-            weights = allowed * 1.0 if prior is None else prior.of_axis(index)[placed.parents]
+            weights = allowed * 1.0 if prior is None else prior.of_feature(index)[placed.parents]
             allowed = better_side(placed.axis, placed.own, weights)
         return placed.predicate(allowed)
 
@@ -187,7 +189,7 @@ class TabularCase(Case):
             meets.append(meets[-1] & self._counter.meets(predicate, rows))
         return meets
 
-    def _is_valid(self, picks: Picks) -> Bools:
+    def _is_valid(self, picks: Donors) -> Bools:
         assert self._valid is not None
         return ask_valid(self._valid, self.inputs(picks), picks.shape[1])
 

@@ -7,29 +7,30 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from anchors_widget.explaining.caller import Caller
-from anchors_widget.explaining.case import Measurement
-from anchors_widget.explaining.checks import check_callable, check_flag, check_integer
-from anchors_widget.explaining.explainer import Explainer
-from anchors_widget.explaining.guard import Guard
-from anchors_widget.explaining.reading import Output, OutputOptions, Reading
-from anchors_widget.explaining.request import Request
-from anchors_widget.explaining.run import Finding, Run
+from anchors_widget._utils.validation import check_callable, check_flag, check_integer
+from anchors_widget._utils.values import plain
+from anchors_widget.explain.caller import Caller
+from anchors_widget.explain.case import Measurement
+from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.request import Request
+from anchors_widget.explain.run import Finding, Run
+from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.fingerprint import Guard
+from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.summary import Summary
-from anchors_widget.rules.evidence import Sampler
-from anchors_widget.rules.values import plain
-from anchors_widget.tabular import observed
-from anchors_widget.tabular.baseline import Baseline, RealRows, in_turns, valid_rows, whole_rows
+from anchors_widget.tabular.background import Baseline, RealRows, in_turns, valid_rows, whole_rows
+from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.case import TabularCase
-from anchors_widget.tabular.dataset import Dataset
-from anchors_widget.tabular.held_out import table_like
+from anchors_widget.tabular.diagnostics.realism import Realism
+from anchors_widget.tabular.fitted_columns import check_against_training
+from anchors_widget.tabular.frames.held_out import table_like
+from anchors_widget.tabular.frames.intake import as_table
+from anchors_widget.tabular.frames.rows import read_row, split_rows
+from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance, permutation_importance
-from anchors_widget.tabular.intake import as_table
-from anchors_widget.tabular.realism import Realism
-from anchors_widget.tabular.rows import read_row, split_rows
-from anchors_widget.tabular.summary import ScoredRows, build_summary
-from anchors_widget.tabular.tables import ArrayTable
-from anchors_widget.tabular.training import check_against_training
+from anchors_widget.tabular.samplers import observed
+from anchors_widget.tabular.summarize import ScoredRows, build_summary
 
 _DATA, _BASELINE = range(2)  # separate random streams
 _CELLS_IN_A_BATCH = 10_000_000
@@ -81,7 +82,7 @@ class TabularExplainer(Explainer):
     """
 
     noun = "row"
-    samplers: ClassVar[tuple[Sampler, ...]] = ("perturbed", "observed")
+    samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "observed")
 
     def __init__(
         self,
@@ -97,7 +98,7 @@ class TabularExplainer(Explainer):
         output: Output = "auto",
         target: Hashable | None = None,
         cutoffs: float | Iterable[float] | None = None,
-        sampler: Sampler = "perturbed",
+        sampler: SamplerName = "perturbed",
         batch_size: int | None = None,
         random_state: int = 0,
     ) -> None:
@@ -133,7 +134,7 @@ class TabularExplainer(Explainer):
         n_jobs: int | None = None,
         threshold: float = 0.95,
         confidence: float = 0.95,
-        sampler: Sampler | None = None,
+        sampler: SamplerName | None = None,
         max_conditions: int | None = None,
         progress: bool = True,
     ) -> Summary:
@@ -210,7 +211,7 @@ class TabularExplainer(Explainer):
         super()._set_up()
 
     def _start_over(self, caller: Caller) -> None:
-        read = partial(Reading, self._model, self._output)
+        read = partial(OutputDecoder, self._model, self._output)
         baseline = Baseline(self._dataset, self._valid, caller, read, self._stream(_BASELINE))
         if self.sampler == "observed":
             baseline.all_reference_rows(caller)
@@ -235,7 +236,9 @@ class TabularExplainer(Explainer):
         notices = observed.caveats(case, parts) if finding.certificate else ()
         return finding, observed.measure(case, target, finding.rule, parts.measure, tuple(notices))
 
-    def _label_table(self, data: Any, caller: Caller, reading: Reading) -> tuple[Dataset, RealRows]:
+    def _label_table(
+        self, data: Any, caller: Caller, reading: OutputDecoder
+    ) -> tuple[Dataset, RealRows]:
         table = table_like(self._dataset.table, data)
         dataset = self._dataset.over(table, self._stream(_DATA))
         rows = valid_rows(dataset, self._valid, dataset.reference)

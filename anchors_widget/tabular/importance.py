@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget.explaining.caller import Caller
-from anchors_widget.explaining.checks import brief
-from anchors_widget.rules.arrays import Array
-from anchors_widget.tabular.dataset import Dataset
-from anchors_widget.tabular.summary import ScoredRows
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief
+from anchors_widget.explain.caller import Caller
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.summarize import ScoredRows
 
 _ROWS = 1000
 

@@ -8,18 +8,19 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from anchors_widget.engine.space import Space
-from anchors_widget.explaining.case import OWN, Measurement, Picks, Target
-from anchors_widget.explaining.checks import brief
-from anchors_widget.explaining.examples import choose_examples
-from anchors_widget.explaining.notices import coverage_notices
-from anchors_widget.explaining.parts import PartsCase
-from anchors_widget.rules.arrays import Array, Bools, Ints
-from anchors_widget.rules.evidence import Count, Evidence, Notice
-from anchors_widget.rules.parts import Word
+from anchors_widget._utils.arrays import Array, Bools, Ints
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.words import count_word, join_pieces
+from anchors_widget.explain.case import INSTANCE, Donors, Measurement, Target
+from anchors_widget.explain.examples import choose_examples
+from anchors_widget.explain.notices import coverage_notices
+from anchors_widget.explain.parts import PartsCase
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.part_predicates import Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.scene import Example, Examples, Feature, Scene, TextScene
-from anchors_widget.rules.words import count_word, join_pieces
+from anchors_widget.search.space import SearchSpace
 from anchors_widget.text.corpus import Corpus
 
 FillFunction: TypeAlias = Callable[
@@ -37,7 +38,7 @@ class RealTexts:
 
 def real_text(number: Any) -> Any:
     """From a sampled text's position to its pick, or back."""
-    return OWN - 1 - number
+    return INSTANCE - 1 - number
 
 
 class TextCase(PartsCase):
@@ -63,8 +64,8 @@ class TextCase(PartsCase):
     def count_on(self, real: RealTexts) -> None:
         self._real = real
 
-    def fill(self, kept: Bools, rng: np.random.Generator) -> Picks:
-        picks = np.where(kept, np.int64(OWN), np.int64(0))
+    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
+        picks = np.where(kept, np.int64(INSTANCE), np.int64(0))
         if self._fill == "corpus" and self._source:
             picks[~kept] = self._source.corpus.draw_words((int((~kept).sum()),), rng)
         elif callable(self._fill) and (blanks := np.flatnonzero(~kept.all(axis=0))).size:
@@ -74,17 +75,19 @@ class TextCase(PartsCase):
                 picks[~kept[:, sample], sample] = [self._number_of(word) for word in words]
         return picks
 
-    def inputs(self, picks: Picks) -> list[str]:
+    def inputs(self, picks: Donors) -> list[str]:
         real = self._source.corpus.sample if self._source else []
         return [
-            join_pieces(self.example(sample)) if sample[0] >= OWN else real[real_text(sample[0])]
+            join_pieces(self.example(sample))
+            if sample[0] >= INSTANCE
+            else real[real_text(sample[0])]
             for sample in picks.T
         ]
 
     def example(self, picks: Ints) -> tuple[str, ...]:
         pieces, vocabulary = list(self._pieces), self._vocabulary
         pairs = zip(self._words, picks.tolist(), strict=True)
-        pieces[1::2] = [word if pick == OWN else vocabulary[pick] for word, pick in pairs]
+        pieces[1::2] = [word if pick == INSTANCE else vocabulary[pick] for word, pick in pairs]
         return tuple(pieces)
 
     def keeping(self, positions: Sequence[int]) -> Rule:
@@ -103,7 +106,7 @@ class TextCase(PartsCase):
             rule.split() if isinstance(rule, str) and rule not in self.index else rule
         )
 
-    def space(self, target: Target) -> Space:
+    def space(self, target: Target) -> SearchSpace:
         space = super().space(target)
         if self._real is None:
             return space

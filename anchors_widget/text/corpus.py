@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget.explaining.checks import brief, check_list
-from anchors_widget.rules.arrays import Ints
+from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.validation import brief, check_list
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
 
 _SAMPLED = 2048

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget.explaining.caller import Caller
-from anchors_widget.explaining.case import Case
-from anchors_widget.explaining.checks import brief, check_callable, check_choice, check_list
-from anchors_widget.explaining.explainer import Explainer
-from anchors_widget.explaining.guard import Guard
-from anchors_widget.explaining.reading import Output, OutputOptions, Reading
-from anchors_widget.explaining.run import Run
-from anchors_widget.rules.arrays import Array
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief, check_callable, check_choice, check_list
+from anchors_widget.explain.caller import Caller
+from anchors_widget.explain.case import Case
+from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.run import Run
+from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.fingerprint import Guard
+from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.text.case import Fill, RealTexts, TextCase, real_text
 from anchors_widget.text.corpus import LABELLED, Corpus
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
@@ -125,7 +126,7 @@ class TextExplainer(Explainer):
     def _start_over(self, caller: Caller) -> None:
         if self._corpus:
             answers = _ask(caller, self._corpus.sample[:LABELLED])
-            reading = Reading(self._model, self._output, answers)
+            reading = OutputDecoder(self._model, self._output, answers)
             self._real = RealTexts(self._corpus, reading.labels(answers))
             again = _ask(caller, self._corpus.sample[:_REMEMBERED])
             picks = real_text(np.arange(len(again)))[None]

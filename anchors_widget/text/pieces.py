@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-from anchors_widget.explaining.checks import brief
-from anchors_widget.rules.words import word_spans
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.words import word_spans
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[Any]]
 

@@ -4,14 +4,13 @@ from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
-from anchors_widget.rules.evidence import Count
-from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.scene import Example, Examples, TableScene
-from anchors_widget.rules.values import format_value
+from anchors_widget._utils.formatting import exact_percent, format_value, plural
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.scene import Example, Examples, TableScene
+from anchors_widget.rules.count import Count
 from anchors_widget.view.description import Group, Sample, SampleSet, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
-from anchors_widget.view.numbers import exact_percent, plural
 from anchors_widget.view.subjects import DrawSample, subject
 from anchors_widget.view.verdict import sentence, verdict
 
@@ -19,7 +18,7 @@ Changes: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # own values, and what 
 
 
 def describe(
-    result: Explanation, changed: Changes = MappingProxyType({}), most_samples: int | None = None
+    result: AnchorRecord, changed: Changes = MappingProxyType({}), most_samples: int | None = None
 ) -> View:
     scene, evidence = result.scene, result.evidence
     drawn, draw = subject(result)
@@ -64,7 +63,7 @@ def _what_if(changed: Changes) -> str:
     return f"What if {'; and '.join(parts)}?" if parts else ""
 
 
-def _query(result: Explanation) -> str | None:
+def _query(result: AnchorRecord) -> str | None:
     try:
         return result.rule.to_query() if isinstance(result.scene, TableScene) else None
     except ValueError:
@@ -105,7 +104,7 @@ def _sample_set(
     )
 
 
-def facts(result: Explanation) -> list[list[str]]:
+def facts(result: AnchorRecord) -> list[list[str]]:
     settings, noun = result.settings, result.scene.noun
     data = plural(settings.data_rows, noun) if settings.data_rows else "none"
     if isinstance(result.scene, TableScene):

@@ -18,7 +18,7 @@ class Paragraph(NamedTuple):
     text: str = ""
 
 
-Table: TypeAlias = list[list[str]]  # the first row is the header
+Grid: TypeAlias = list[list[str]]  # the first row is the header
 
 
 def facts_line(view: View) -> str:
@@ -33,7 +33,7 @@ def free_values(view: View) -> str:
     return " · ".join(free)
 
 
-def ladder(view: View) -> Table:
+def ladder(view: View) -> Grid:
     base = view["base"]
     rows = [
         ["Feature", f"This {view['noun']}", "Condition", "Precision so far", "Coverage"],
@@ -54,7 +54,7 @@ def ladder(view: View) -> Table:
     return rows if view["subject"]["kind"] == "table" else [[row[0], *row[3:]] for row in rows]
 
 
-def _outline(view: View) -> Iterator[Paragraph | Table]:
+def _outline(view: View) -> Iterator[Paragraph | Grid]:
     if view["what_if"]:
         yield Paragraph("", view["what_if"])
     yield Paragraph(view["sentence"])
@@ -77,7 +77,7 @@ def _outline(view: View) -> Iterator[Paragraph | Table]:
     yield Paragraph("", facts_line(view))
 
 
-def _samples_table(view: View, samples: list[Sample]) -> Table:
+def _samples_table(view: View, samples: list[Sample]) -> Grid:
     subject = view["subject"]
     if subject["kind"] != "table":
         return [
@@ -106,7 +106,7 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
 
 
-def _as_text(outline: Iterable[Paragraph | Table]) -> str:
+def _as_text(outline: Iterable[Paragraph | Grid]) -> str:
     blocks = []
     for block in outline:
         if isinstance(block, Paragraph):
@@ -152,7 +152,7 @@ def escape_markdown(text: str) -> str:
     )
 
 
-def _as_markdown(outline: Iterable[Paragraph | Table]) -> str:
+def _as_markdown(outline: Iterable[Paragraph | Grid]) -> str:
     blocks = []
     for block in outline:
         if isinstance(block, Paragraph):
@@ -195,7 +195,7 @@ def _latex_cell(text: str) -> str:
     return r"\raggedright " + escape_latex(text).replace(r"\_", r"\_\allowbreak{}")
 
 
-def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
+def _as_latex(outline: Iterable[Paragraph | Grid]) -> str:
     blocks = []
     for block in outline:
         if isinstance(block, Paragraph):
@@ -216,7 +216,7 @@ def _as_latex(outline: Iterable[Paragraph | Table]) -> str:
     return "\n\n\\smallskip\n".join(blocks)
 
 
-def static_forms(blocks: Iterable[Paragraph | Table]) -> dict[str, str]:
+def static_forms(blocks: Iterable[Paragraph | Grid]) -> dict[str, str]:
     """Any outline as plain text, Markdown and LaTeX, by media type."""
     outline = list(blocks)
     return {

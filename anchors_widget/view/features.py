@@ -4,12 +4,13 @@ import datetime as dt
 import operator
 from typing import Any
 
-from anchors_widget.rules.evidence import Step
-from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.parts import Patch
+from anchors_widget._utils.formatting import format_value, percent
+from anchors_widget._utils.values import is_missing, is_number
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.evidence import Step
+from anchors_widget.records.scene import Distribution, Feature, ImageScene, TableScene
+from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
-from anchors_widget.rules.scene import Distribution, Feature, ImageScene, TableScene
-from anchors_widget.rules.values import format_value, is_missing, is_number
 from anchors_widget.view.description import (
     Bar,
     BoundsEditor,
@@ -20,12 +21,11 @@ from anchors_widget.view.description import (
     Plot,
 )
 from anchors_widget.view.gauges import rung
-from anchors_widget.view.numbers import percent
 
 _LONGEST_VALUE = 120
 
 
-def feature_views(result: Explanation) -> list[FeatureView]:
+def feature_views(result: AnchorRecord) -> list[FeatureView]:
     """The rule's features in the order of its steps, then for a table all the others."""
     scene = result.scene
     ids = {feature.name: index for index, feature in enumerate(scene.features)}

@@ -1,18 +1,20 @@
 """Precision and coverage, for the whole rule and step by step."""
 
-from anchors_widget.rules.evidence import Count, Step
-from anchors_widget.rules.explanation import Explanation
+from anchors_widget._utils.formatting import exact_percent, percent
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.evidence import Step
+from anchors_widget.rules.count import Count
 from anchors_widget.view.description import Gauge, Rung
-from anchors_widget.view.numbers import exact_percent, interval_text, out_of, percent
+from anchors_widget.view.numbers import interval_text, out_of
 
 
-def sampled(result: Explanation) -> str:
+def sampled(result: AnchorRecord) -> str:
     """What precision was measured on."""
     kind = "perturbed" if result.settings.sampler == "perturbed" else "held-out real"
     return f"{kind} {result.scene.noun}s"
 
 
-def precision_gauge(result: Explanation) -> Gauge:
+def precision_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     count, real = evidence.precision, evidence.real_precision
     caption = f"{out_of(count)} {sampled(result)} keep the prediction"
@@ -47,7 +49,7 @@ def precision_gauge(result: Explanation) -> Gauge:
     )
 
 
-def coverage_gauge(result: Explanation) -> Gauge:
+def coverage_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     caption = f"{out_of(evidence.coverage)} {noun}s meet the rule"
     explained = (

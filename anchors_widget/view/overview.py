@@ -2,12 +2,12 @@
 
 from typing import TypedDict
 
-from anchors_widget.rules.evidence import Count
-from anchors_widget.rules.overview import Overview
-from anchors_widget.rules.values import format_number, join_words
+from anchors_widget._utils.formatting import format_number, join_words, percent, plural
+from anchors_widget.records.summary_record import SummaryRecord
+from anchors_widget.rules.count import Count
 from anchors_widget.view.describe import facts
 from anchors_widget.view.description import Gauge
-from anchors_widget.view.numbers import interval_text, out_of, percent, plural
+from anchors_widget.view.numbers import interval_text, out_of
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 
@@ -50,7 +50,7 @@ class OverviewView(TypedDict):
     facts: list[list[str]]
 
 
-def describe_overview(overview: Overview) -> OverviewView:
+def describe_overview(overview: SummaryRecord) -> OverviewView:
     rows = "held-out rows" if overview.held_out else "rows of the data"
     count, agreeing = len(overview.anchors), overview.agreeing
     return OverviewView(
@@ -91,7 +91,7 @@ def describe_overview(overview: Overview) -> OverviewView:
     )
 
 
-def _outcomes(overview: Overview) -> list[str]:
+def _outcomes(overview: SummaryRecord) -> list[str]:
     return list(
         dict.fromkeys(
             each.outcome for part in (overview.classes, overview.anchors) for each in part
@@ -99,7 +99,7 @@ def _outcomes(overview: Overview) -> list[str]:
     )
 
 
-def _numbers(overview: Overview) -> dict[int, int]:
+def _numbers(overview: SummaryRecord) -> dict[int, int]:
     """Rules are numbered as they are listed, by class."""
     outcomes, anchors = _outcomes(overview), overview.anchors
     listed = sorted(
@@ -108,7 +108,7 @@ def _numbers(overview: Overview) -> dict[int, int]:
     return {position: number for number, position in enumerate(listed, 1)}
 
 
-def _classes(overview: Overview) -> list[ClassRules]:
+def _classes(overview: SummaryRecord) -> list[ClassRules]:
     covered = {each.outcome: each.covered for each in overview.classes}
     groups, total = [], Count(0, overview.covered.total)
     for outcome in _outcomes(overview):
@@ -144,7 +144,7 @@ def _classes(overview: Overview) -> list[ClassRules]:
     return groups
 
 
-def _features(overview: Overview) -> list[FeatureBars]:
+def _features(overview: SummaryRecord) -> list[FeatureBars]:
     greatest = max((abs(use.importance or 0) for use in overview.features), default=0) or 1
     # By the larger of the two measures, so that a feature on which they differ is in sight.
     ranked = sorted(
@@ -164,7 +164,7 @@ def _features(overview: Overview) -> list[FeatureBars]:
     ]
 
 
-def _notes(overview: Overview) -> list[str]:
+def _notes(overview: SummaryRecord) -> list[str]:
     notes, numbers = [], _numbers(overview)
     if left := overview.covered.misses:
         parts = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from anchors_widget.view.documents import Paragraph, Table, static_forms
+from anchors_widget.view.documents import Grid, Paragraph, static_forms
 from anchors_widget.view.markup import tag
 from anchors_widget.view.overview import ClassRules, OverviewView
 from anchors_widget.view.snapshot import paragraph, table
@@ -20,7 +20,7 @@ def overview_snapshot(view: OverviewView) -> Iterator[str]:
             yield table(block[0], block[1:])
 
 
-def _outline(view: OverviewView) -> Iterator[Paragraph | Table]:
+def _outline(view: OverviewView) -> Iterator[Paragraph | Grid]:
     yield Paragraph(view["title"], view["text"])
     for gauge in (view["coverage"], view["precision"]):
         yield Paragraph(f"{gauge['name']} {gauge['text']}:", f"{gauge['caption']}.")
@@ -38,7 +38,7 @@ def _outline(view: OverviewView) -> Iterator[Paragraph | Table]:
     yield Paragraph("", " · ".join(f"{name}: {value}" for name, value in view["facts"]))
 
 
-def _rules_table(group: ClassRules) -> Table:
+def _rules_table(group: ClassRules) -> Grid:
     rows = [["Rule", "Adds", "So far", "Precision", "IF"]]
     for rule in group["rules"]:
         conditions = " AND ".join(rule["conditions"]) or "(no condition)"

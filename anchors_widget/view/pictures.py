@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 
-from anchors_widget.rules.arrays import Array, Bools
+from anchors_widget._utils.arrays import Array, Bools
 
 _OUTLINE_GRID = 160  # outlines are traced on at most this many pixels a side
 

@@ -6,12 +6,19 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
-from anchors_widget.rules.explanation import Explanation
+from anchors_widget._utils.formatting import (
+    exact_percent,
+    format_value,
+    join_words,
+    percent,
+    plural,
+)
+from anchors_widget._utils.values import is_missing
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.scene import TableScene
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
-from anchors_widget.rules.scene import TableScene
-from anchors_widget.rules.values import format_value, is_missing, join_words
 from anchors_widget.view.documents import one_line
-from anchors_widget.view.numbers import exact_percent, out_of, percent, plural
+from anchors_widget.view.numbers import out_of
 from anchors_widget.view.verdict import is_broad
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
@@ -22,7 +29,9 @@ _CAVEAT = (
 )
 
 
-def prose(result: Explanation, names: Mapping[Hashable, str], units: Mapping[Hashable, str]) -> str:
+def prose(
+    result: AnchorRecord, names: Mapping[Hashable, str], units: Mapping[Hashable, str]
+) -> str:
     reasons = [
         one_line(f"{number}. {_reason(result, predicate, names, units)}.")
         for number, predicate in enumerate(result.rule, 1)
@@ -37,7 +46,7 @@ def prose(result: Explanation, names: Mapping[Hashable, str], units: Mapping[Has
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _standing(result: Explanation) -> str:
+def _standing(result: AnchorRecord) -> str:
     """What the list of conditions is worth."""
     if result.status == "unconditional":
         return "No detail of this case is needed for that: the model gives most cases this result."
@@ -57,7 +66,7 @@ def _standing(result: Explanation) -> str:
 
 
 def _reason(
-    result: Explanation,
+    result: AnchorRecord,
     predicate: Predicate,
     names: Mapping[Hashable, str],
     units: Mapping[Hashable, str],
@@ -120,11 +129,11 @@ def _in_words(unit: str, value: Any) -> str:
     return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
 
 
-def _meeting(result: Explanation) -> str:
+def _meeting(result: AnchorRecord) -> str:
     return "this condition" if len(result.rule) == 1 else "these conditions"
 
 
-def _precision(result: Explanation) -> str:
+def _precision(result: AnchorRecord) -> str:
     evidence, count = result.evidence, result.evidence.precision
     if not count.total:
         return "How dependable this is: not known, as there were no real cases to try it on."
@@ -145,7 +154,7 @@ def _precision(result: Explanation) -> str:
     return " ".join(sentences)
 
 
-def _coverage(result: Explanation) -> str:
+def _coverage(result: AnchorRecord) -> str:
     if not result.rule or not result.settings.data_rows:
         return ""
     reach = (

@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.scene import Feature, ImageScene, TableScene, TextScene
-from anchors_widget.rules.values import format_value, is_missing, is_number
+from anchors_widget._utils.formatting import format_value, plural
+from anchors_widget._utils.values import is_missing, is_number
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.scene import Feature, ImageScene, TableScene, TextScene
 from anchors_widget.view.description import (
     Heading,
     ImageSubject,
@@ -19,7 +20,6 @@ from anchors_widget.view.description import (
     TextSubject,
 )
 from anchors_widget.view.features import shorten
-from anchors_widget.view.numbers import plural
 from anchors_widget.view.pictures import Painter, middle, outline, outline_grid
 
 DrawSample: TypeAlias = Callable[[Any, str], Sample]
@@ -30,7 +30,7 @@ _NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is no
 _WORDS_IN_A_SAMPLE = 80
 
 
-def subject(result: Explanation) -> tuple[Subject, DrawSample]:
+def subject(result: AnchorRecord) -> tuple[Subject, DrawSample]:
     scene, kept = result.scene, result.rule.features
     if isinstance(scene, TableScene):
         return _table(scene, kept)

@@ -1,10 +1,10 @@
 """The rule as a sentence, and what may be said of it."""
 
-from anchors_widget.engine.certify import fewest_samples
-from anchors_widget.rules.explanation import Explanation
-from anchors_widget.rules.values import format_number
+from anchors_widget._utils.formatting import exact_percent, format_number, one_in, percent
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
-from anchors_widget.view.numbers import exact_percent, one_in, out_of, percent
+from anchors_widget.view.numbers import out_of
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _WHY_NOT = {
@@ -20,21 +20,21 @@ _WHY_NOT = {
 }
 
 
-def sentence(result: Explanation) -> str:
+def sentence(result: AnchorRecord) -> str:
     conditions = " AND ".join(map(str, result.rule)) or "(no condition)"
     return f"IF {conditions} THEN {result.outcome}"
 
 
-def is_broad(result: Explanation) -> bool:
+def is_broad(result: AnchorRecord) -> bool:
     return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
 
 
-def why_not_reached(result: Explanation) -> str:
+def why_not_reached(result: AnchorRecord) -> str:
     needed = fewest_samples(result.threshold, 1 - result.evidence.confidence)
     return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun, needed=needed)
 
 
-def verdict(result: Explanation) -> Verdict:
+def verdict(result: AnchorRecord) -> Verdict:
     judged = _judge(result)
     if result.score is not None:
         judged["text"] += (
@@ -43,7 +43,7 @@ def verdict(result: Explanation) -> Verdict:
     return judged
 
 
-def _judge(result: Explanation) -> Verdict:
+def _judge(result: AnchorRecord) -> Verdict:
     evidence, noun = result.evidence, result.scene.noun
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"

@@ -9,11 +9,16 @@ from typing import Any
 
 import traitlets
 
-from anchors_widget.explaining import checks
-from anchors_widget.explaining.desk import Desk
-from anchors_widget.explaining.explainer import Explainer
+from anchors_widget._utils.validation import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_threshold,
+)
+from anchors_widget.explain.desk import Desk
+from anchors_widget.explain.explainer import Explainer
+from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.rules.evidence import Sampler
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view import documents
 from anchors_widget.view.page import write_whole
@@ -87,7 +92,7 @@ class AnchorWidget(LiveWidget):
         *,
         threshold: float = 0.95,
         index: int = 0,
-        sampler: Sampler | None = None,
+        sampler: SamplerName | None = None,
         confidence: float = 0.95,
         max_conditions: int | None = None,
         max_samples: int | None = None,
@@ -102,7 +107,7 @@ class AnchorWidget(LiveWidget):
             "threaded": threaded,
             "examples": examples,
         }.items():
-            checks.check_flag(name, flag)
+            check_flag(name, flag)
         limits = {
             "max_conditions": max_conditions,
             "max_samples": max_samples,
@@ -110,9 +115,9 @@ class AnchorWidget(LiveWidget):
         }
         self._answers = Answers(desk, {"confidence": confidence, **limits}, examples)
         question = Question(
-            checks.check_integer("index", index, 0, len(desk.inputs) - 1),
+            check_integer("index", index, 0, len(desk.inputs) - 1),
             explainer.sampler if sampler is None else sampler,
-            checks.check_threshold(threshold),
+            check_threshold(threshold),
         )
         # Before there is a widget: a result that came from a thread would be missing in an export.
         first = self._answers.find(question, progress=True)
@@ -164,12 +169,12 @@ class AnchorWidget(LiveWidget):
         name, value, desk = proposal.trait.name, proposal.value, self._answers.desk
         try:
             if name == "threshold":
-                checks.check_threshold(value)
+                check_threshold(value)
                 return float(value)
             if name == "index":
-                return checks.check_integer("index", value, 0, len(desk.inputs) - 1)
+                return check_integer("index", value, 0, len(desk.inputs) - 1)
             if name == "sampler":
-                return checks.check_choice("sampler", value, desk.explainer.samplers)
+                return check_choice("sampler", value, desk.explainer.samplers)
             if name == "rule":
                 return (
                     None
@@ -203,7 +208,7 @@ class AnchorWidget(LiveWidget):
                 "rule": edits["rule"] * (self.rule is not None),
                 "changes": edits["changes"] * bool(self.changes),
             }
-            threshold = checks.check_threshold(self.threshold)
+            threshold = check_threshold(self.threshold)
             question = Question(
                 self.index,
                 self.sampler,

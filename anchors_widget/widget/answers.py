@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from anchors_widget.explaining.caller import Progress
-from anchors_widget.explaining.desk import Desk
+from anchors_widget.explain.caller import Progress
+from anchors_widget.explain.desk import Desk
+from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.rules.evidence import Sampler
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.describe import describe
 from anchors_widget.view.description import View
@@ -20,7 +20,7 @@ _CONTEXTS_KEPT = 6
 @dataclass(frozen=True)
 class Question:
     index: int
-    sampler: Sampler
+    sampler: SamplerName
     threshold: float
     changes: Mapping[Hashable, Any] = field(default_factory=dict)
     changes_serial: int = 0  # the front end knows changes and rules by number

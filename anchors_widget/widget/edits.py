@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from anchors_widget.explaining.case import Case
+from anchors_widget.explain.case import Case
+from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.scene import Feature
 from anchors_widget.view.features import label_choices
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from anchors_widget.explaining.caller import Progress
+from anchors_widget.explain.caller import Progress
 from anchors_widget.widget.answers import STOPS, Answer, Answers, Question
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.live import LOCK

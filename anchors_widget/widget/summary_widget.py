@@ -6,7 +6,7 @@ from typing import Any
 
 import traitlets
 
-from anchors_widget.explaining import checks
+from anchors_widget._utils.validation import brief, check_flag, check_integer
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.view.describe import describe
@@ -59,7 +59,7 @@ class SummaryWidget(LiveWidget):
         examples: bool = True,
         **options: Any,
     ) -> None:
-        checks.check_flag("examples", examples)
+        check_flag("examples", examples)
         if isinstance(source, TabularExplainer) and rows is not None:
             summary = source.summarize(rows, **options)
         elif isinstance(source, Summary) and rows is None and not options:
@@ -67,7 +67,7 @@ class SummaryWidget(LiveWidget):
         else:
             raise TypeError(
                 "SummaryWidget takes a Summary alone, or a TabularExplainer with rows and the "
-                f"keywords of summarize; got {checks.brief(source)}, rows={checks.brief(rows)} "
+                f"keywords of summarize; got {brief(source)}, rows={brief(rows)} "
                 f"and the keywords {list(options)}."
             )
         summary = summary if examples else summary.without_examples()
@@ -93,9 +93,7 @@ class SummaryWidget(LiveWidget):
         if proposal.value is None:
             return None
         try:
-            return checks.check_integer(
-                "selected", proposal.value, 0, len(self.summary.anchors) - 1
-            )
+            return check_integer("selected", proposal.value, 0, len(self.summary.anchors) - 1)
         except (TypeError, ValueError) as error:
             raise SettingError(str(error)) from None
 

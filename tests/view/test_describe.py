@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.rules.evidence import Count
+from anchors_widget._utils.formatting import one_in, percent
+from anchors_widget.rules.count import Count
 from anchors_widget.view import description, overview
 from anchors_widget.view.describe import describe
-from anchors_widget.view.numbers import interval_text, one_in, percent
+from anchors_widget.view.numbers import interval_text
 from anchors_widget.view.pictures import outline
 from tests.support.models import loan_policy
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.rules.evidence import Count
+from anchors_widget.rules.count import Count
 from tests.support.models import loan_policy
 
-OWN = {
+INSTANCE = {
     "credit_score": 590,
     "debt_to_income": 0.4123456789,
     "housing": "rent",
@@ -30,7 +30,7 @@ def explainer(loans):
 
 @pytest.fixture(scope="module")
 def anchor(explainer):
-    return explainer.explain(OWN)
+    return explainer.explain(INSTANCE)
 
 
 def first_reason(anchor, predicate, **options):
@@ -97,8 +97,8 @@ def test_it_says_what_the_figures_do_and_do_not_mean(anchor):
 
 
 def test_only_a_certified_rule_is_called_enough(explainer, anchor):
-    failed = explainer.explain(OWN, max_conditions=1).describe()
-    written = explainer.evaluate(OWN, "credit_score < 600").describe()
+    failed = explainer.explain(INSTANCE, max_conditions=1).describe()
+    written = explainer.evaluate(INSTANCE, "credit_score < 600").describe()
     assert "No dependable explanation" in failed
     assert "chosen by hand" in written
     for claim in ("usually enough", "statistical test"):
@@ -107,7 +107,7 @@ def test_only_a_certified_rule_is_called_enough(explainer, anchor):
 
 
 def test_a_common_result_needs_no_reasons(explainer):
-    text = explainer.explain({**OWN, "credit_score": 800}, threshold=0.6).describe()
+    text = explainer.explain({**INSTANCE, "credit_score": 800}, threshold=0.6).describe()
     assert "No detail of this case is needed" in text
     assert "How common" not in text
 

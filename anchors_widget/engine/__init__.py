@@ -1,1 +1,0 @@
-"""Propose, race, certify. The engine sees features only as numbered cells."""

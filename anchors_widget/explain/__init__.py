@@ -1,0 +1,1 @@
+"""What all explainers share: a session for each input, and many inputs at once."""

@@ -1,0 +1,82 @@
+"""The warnings that any kind of data can earn."""
+
+from collections.abc import Iterator, Sequence
+
+from anchors_widget._utils.formatting import plural
+from anchors_widget.explain.opening import Opening
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
+
+_FEW_ROWS, _TINY_SHARE = 10, 0.005
+
+
+def general_notices(
+    opening: Opening, evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
+) -> Iterator[Notice]:
+    if opening.survey.hits.all() and not (evidence.base_rate + evidence.precision).misses:
+        yield Notice(
+            "constant_model",
+            f"The model gave the same prediction for every {noun}, which often means a wrong "
+            "predictor: check the function, its preprocessing and output=.",
+        )
+    if opening.guard.noise is not None:
+        yield Notice(
+            "unstable_model",
+            f"The model answered differently for the same {noun}s, so this result may not repeat: "
+            "fix its seed, or put it in evaluation mode.",
+        )
+    if threshold < 0.9:
+        yield Notice(
+            "low_threshold",
+            f"At a threshold of {threshold:g} the prediction may flip for up to "
+            f"{1 - threshold:.0%} "
+            f"of the {noun}s that meet the rule: use 0.9 or more for a rule to rely on.",
+        )
+    real, drawn = evidence.real_precision, evidence.precision
+    apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
+    objects = real.upper_bound(1 - evidence.confidence) < threshold <= (drawn.share or 0)
+    if sampler == "perturbed" and (apart or objects):
+        yield Notice(
+            "real_rows_disagree",
+            f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
+            f"prediction, fewer than the perturbed ones suggest: trust the real {noun}s.",
+        )
+
+
+def veto_notices(
+    steps: Sequence[Step], evidence: Evidence, threshold: float, noun: str
+) -> Iterator[Notice]:
+    """For conditions that the perturbed samples did not need, and that left few real inputs."""
+    final = evidence.real_precision
+    for length, step in enumerate(steps[:-1]):
+        real = step.real_count
+        is_vetoed = real.upper_bound(1 - evidence.confidence) < threshold <= (step.precision or 0)
+        if is_vetoed and final.lower_bound(0.01) <= (real.share or 0):
+            yield Notice(
+                "real_rows_disagree",
+                f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule "
+                "holds for "
+                f"perturbed {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
+                "and too "
+                f"few meet the whole rule to show that it does better: trust the real {noun}s.",
+            )
+            return
+
+
+def coverage_notices(evidence: Evidence, noun: str) -> Iterator[Notice]:
+    covered = evidence.coverage
+    advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
+    if not covered.hits:
+        yield Notice(
+            "no_real_support",
+            f"No real {noun} meets the rule, so it rests on perturbed ones alone: read it as being "
+            f"about this {noun} only.",
+        )
+    elif covered.misses and (
+        covered.hits < _FEW_ROWS or covered.hits < _TINY_SHARE * covered.total
+    ):
+        yield Notice(
+            "tiny_coverage",
+            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too "
+            "few to say "
+            f"anything general: {advice}.",
+        )

@@ -1,0 +1,142 @@
+"""Explaining many inputs, here or on joblib's workers, and losing none to another's failure."""
+
+import pickle
+import secrets
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, TypeAlias
+
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from anchors_widget._utils.arrays import Array
+from anchors_widget.explain.caller import progress_stream
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import Anchors
+
+Outcome: TypeAlias = Anchor | str  # a failure travels as its message
+Deliver: TypeAlias = Callable[[int, Outcome], None]
+ExplainChunk: TypeAlias = Callable[[dict[int, Any], Deliver], None]
+
+_HOPELESS = 4
+
+_unpacked: dict[str, ExplainChunk] = {}  # on a worker, the latest job that it was sent
+_unpacking = threading.Lock()
+
+
+def explain_all(
+    explain: ExplainChunk,
+    inputs: Sequence[Any],
+    chunk: int,
+    n_jobs: int | None,
+    progress: bool,
+    noun: str,
+) -> Anchors:
+    outcomes: dict[int, Outcome] = {}
+    workers = joblib.effective_n_jobs(n_jobs)
+    chunk = max(1, min(chunk, len(inputs) // (2 * workers))) if workers > 1 else chunk
+    chunks = [
+        range(start, min(start + chunk, len(inputs))) for start in range(0, len(inputs), chunk)
+    ]
+    interrupted = False
+    with tqdm(total=len(inputs), unit=noun, disable=not progress, file=progress_stream()) as bar:
+
+        def report(position: int, outcome: Outcome) -> None:
+            outcomes[position] = outcome
+            bar.update()
+
+        try:
+            if workers > 1 or _is_on_a_cluster():
+                _on_workers(explain, inputs, chunks, n_jobs, report)
+            else:
+                for positions in chunks:
+                    explain({position: inputs[position] for position in positions}, report)
+        except KeyboardInterrupt:
+            interrupted = True
+    return _collect(outcomes, len(inputs), interrupted, noun)
+
+
+def in_words(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _collect(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str) -> Anchors:
+    reached = range(max(outcomes, default=-1) + 1)
+    result = Anchors([outcomes.get(position, "Interrupted") for position in reached], interrupted)
+    done = len(result) - len(result.failures)
+    if interrupted:
+        warnings.warn(
+            f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept.", stacklevel=4
+        )
+    elif result.failures:
+        position, message = next(iter(result.failures.items()))
+        first = f"The first, at position {position}, failed with {message}"
+        if not done:
+            raise ValueError(f"None of the {asked:,} {noun}s could be explained. {first}")
+        warnings.warn(
+            f"{asked - done:,} of {asked:,} {noun}s failed; see .failures. {first}", stacklevel=4
+        )
+    return result
+
+
+def _is_on_a_cluster() -> bool:
+    return "dask" in type(joblib.parallel.get_active_backend()[0]).__module__
+
+
+def _on_workers(
+    explain: ExplainChunk,
+    inputs: Sequence[Any],
+    chunks: list[range],
+    n_jobs: int | None,
+    report: Deliver,
+) -> None:
+    try:
+        packed = pickle.dumps(joblib.wrap_non_picklable_objects(explain, keep_wrapper=False))
+    except Exception as error:
+        error.add_note("anchors_widget: workers need a model that can be pickled. Use n_jobs=1.")
+        raise
+    # joblib sends a large array to each worker once, by memory map or by Dask's scatter.
+    payload, token = np.frombuffer(packed, dtype=np.uint8), secrets.token_hex(8)
+    waiting = {positions.start: positions for positions in chunks}
+
+    def run(batch: list[range]) -> None:
+        tasks = (joblib.delayed(_work)(token, payload, {i: inputs[i] for i in p}) for p in batch)
+        parallel = joblib.Parallel(
+            n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes="50K"
+        )
+        for outcomes in parallel(tasks):
+            waiting.pop(min(outcomes), None)
+            for position, outcome in outcomes.items():
+                report(position, outcome)
+
+    deaths = 0  # of workers on a single input, with no success between
+    while waiting:
+        try:
+            run(list(waiting.values()))
+        except Exception:
+            # A worker died. Going through one chunk singly shows whether an input killed it.
+            for position in waiting.pop(min(waiting)):
+                try:
+                    run([range(position, position + 1)])
+                    deaths = 0
+                except Exception as error:
+                    report(position, in_words(error))
+                    deaths += 1
+        if deaths >= _HOPELESS:
+            for position in chain(*waiting.values()):
+                report(position, "Not tried, as the workers kept failing")
+            return
+
+
+def _work(token: str, payload: Array, inputs: dict[int, Any]) -> dict[int, Outcome]:
+    with _unpacking:
+        if token not in _unpacked:
+            _unpacked.clear()
+            _unpacked[token] = pickle.loads(payload.tobytes())
+        explain = _unpacked[token]
+    outcomes: dict[int, Outcome] = {}
+    explain(inputs, outcomes.__setitem__)
+    return outcomes

@@ -1,1 +1,0 @@
-"""What all explainers share: calling the model, reading its answers, and running the engine."""

@@ -1,0 +1,1 @@
+"""Calling the user's model, and decoding what it returns."""

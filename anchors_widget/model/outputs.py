@@ -1,0 +1,78 @@
+"""What can be told from the values that a model returned."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.rounding import roundest
+from anchors_widget._utils.validation import brief
+from anchors_widget.model.output_options import Output
+
+_MOST_GUESSED_LABELS = 30
+
+
+def guess_output(values: Array, has_cutoffs: bool, names: Any) -> Output:
+    if not are_whole(values) or has_cutoffs:
+        return "probability" if within_unit(values) else "score"
+    distinct = np.unique(values)
+    if names is not None and len(names) > 1:
+        return "label"
+    if len(distinct) <= _MOST_GUESSED_LABELS and (
+        values.dtype.kind != "f" or abs(distinct).max() <= 100
+    ):
+        return "label"
+    if values.dtype.kind == "f":
+        return "score"
+    raise ValueError(
+        f"The model returned {len(distinct):,} different whole numbers, which could be classes or "
+        "amounts. Say which with output='label' or output='score'."
+    )
+
+
+def rounded_median(values: Array) -> float:
+    finite = values[np.isfinite(values)].astype(float)
+    low, middle, high = np.quantile(finite if len(finite) else [0.0], [0.495, 0.5, 0.505]).tolist()
+    below = finite[finite < middle]
+    if len(below) and not (finite > high).any():  # the median is also the most: cut just under it
+        low, high = float(below.max()), float(np.nextafter(middle, -np.inf))
+    if low < middle <= high:
+        low = max(low, middle - abs(middle) / 100)
+    return roundest(low, high)[0]
+
+
+def check_complete(answers: Array) -> Array:
+    if answers.dtype.kind in "fOmM" and (gaps := pd.isna(answers)).any():
+        raise ValueError(
+            "The model returned NaN or None for "
+            f"{int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(answers):,} "
+            "inputs. It needs an answer for each: look at how it treats missing values."
+        )
+    return answers
+
+
+def numeric_if_possible(values: Array) -> Array:
+    if values.dtype != object:
+        return values
+    kind = pd.api.types.infer_dtype(values.ravel())
+    if not isinstance(values.flat[0], Hashable):
+        raise ValueError(
+            f"The model must return labels or numbers; it returned {brief(values.flat[0])}. "
+            "Wrap it in a function that picks out the label."
+        )
+    types = {"integer": int, "floating": float, "mixed-integer-float": float, "decimal": float}
+    return values.astype(types.get(kind, object))
+
+
+def are_whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.round(values)).all())
+
+
+def within_unit(values: Array) -> bool:
+    return bool(values.min() >= -1e-6 and values.max() <= 1 + 1e-6)
+
+
+def sum_to_one(answers: Array) -> bool:
+    return within_unit(answers) and bool(np.abs(answers.sum(axis=1) - 1).max() < 0.011)

@@ -1,0 +1,52 @@
+"""The fields of a result, apart from the ways of showing it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from anchors_widget.records.evidence import (
+    Cost,
+    Evidence,
+    Notice,
+    Settings,
+    Status,
+    Step,
+    StopReason,
+)
+from anchors_widget.records.scene import Scene
+from anchors_widget.rules.rule import Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AnchorRecord:
+    prediction: Any
+    outcome: str  # the prediction in words
+    score: float | None  # the probability or number that it was cut from
+    rule: Rule
+    status: Status
+    stop_reason: StopReason
+    threshold: float
+    evidence: Evidence
+    steps: tuple[Step, ...]
+    warnings: tuple[Notice, ...]
+    settings: Settings
+    scene: Scene
+    cost: Cost = field(default=Cost())
+
+    @property
+    def precision(self) -> float:
+        """The share of fresh samples under the rule that keep the prediction.
+
+        It is NaN only under the observed sampler, when no held-out row meets the rule.
+        """
+        share = self.evidence.precision.share
+        return float("nan") if share is None else share
+
+    @property
+    def coverage(self) -> float:
+        """The share of the data that meets the rule."""
+        return self.evidence.coverage.share or 0.0
+
+    @property
+    def real_precision(self) -> float | None:
+        """The share of real rows under the rule that get the prediction; None with no such row."""
+        return self.evidence.real_precision.share

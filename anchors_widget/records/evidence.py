@@ -1,0 +1,128 @@
+"""Plain records of what was counted, and under which settings."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
+
+SamplerName: TypeAlias = Literal["perturbed", "observed"]
+Status: TypeAlias = Literal["found", "unconditional", "not_reached", "evaluated"]
+StopReason: TypeAlias = Literal[
+    "certified",
+    "evaluated",
+    "exhausted",
+    "max_conditions",
+    "max_samples",
+    "max_seconds",
+    "real_rows_disagree",
+    "too_few_rows",
+]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The counts behind an anchor's figures.
+
+    Attributes
+    ----------
+    precision : Count
+        Samples drawn under the rule that keep the prediction.
+    coverage : Count
+        Rows of the data that meet the rule.
+    real_precision : Count
+        Real rows that meet the rule and get the same prediction.
+    base_rate : Count
+        Rows that get the same prediction with no condition at all.
+    confidence : float
+        The level of the intervals and of the lower bound.
+    certification : Count or None
+        The samples on which the rule passed its test. They are not those of `precision`.
+    lower_bound : float or None
+        The certified bound on the precision; None unless the rule was certified.
+    valid : Count or None
+        Draws that the `valid` function accepted.
+    """
+
+    precision: Count
+    coverage: Count
+    real_precision: Count
+    base_rate: Count
+    confidence: float
+    certification: Count | None = None
+    lower_bound: float | None = None
+    valid: Count | None = None
+
+    @property
+    def precision_interval(self) -> tuple[float, float]:
+        return self.precision.interval(self.confidence)
+
+    @property
+    def coverage_interval(self) -> tuple[float, float]:
+        """For the population that the data came from; on the data itself coverage is exact."""
+        return self.coverage.interval(self.confidence)
+
+    @property
+    def real_precision_interval(self) -> tuple[float, float]:
+        return self.real_precision.interval(self.confidence)
+
+
+@dataclass(frozen=True)
+class Step:
+    """The rule so far, after adding `predicate`. The first step has none: it is the base rate."""
+
+    predicate: Predicate | None
+    precision_count: Count
+    real_count: Count
+    coverage_count: Count
+
+    @property
+    def precision(self) -> float | None:
+        return self.precision_count.share
+
+    @property
+    def real_precision(self) -> float | None:
+        return self.real_count.share
+
+    @property
+    def coverage(self) -> float:
+        return self.coverage_count.share or 0.0
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: a stable `code` for programs and a `message` for people."""
+
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one run spent. `rows` counts every row that the model scored."""
+
+    calls: int = 0
+    rows: int = 0
+    seconds: float = 0.0
+    model_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a reviewer needs in order to repeat a run."""
+
+    model: str
+    reading: str
+    data_rows: int
+    features: int
+    sampler: SamplerName
+    confidence: float
+    random_state: int
+    version: str
+    max_conditions: int | None = None
+    max_samples: int | None = None
+    max_seconds: float | None = None
+    options: tuple[tuple[str, str], ...] = ()

@@ -1,0 +1,100 @@
+"""What a result carries for its display: the explained input, its features and some samples."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+
+from anchors_widget._utils.arrays import Array
+
+Kind: TypeAlias = Literal["number", "integer", "date", "duration", "ordered", "category", "other"]
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True)
+class Example(Generic[Input]):
+    """One input that meets the rule, and what the model said of it."""
+
+    input: Input
+    prediction: str
+    unseen: str | None = None  # a combination in it that the data never shows
+
+
+@dataclass(frozen=True)
+class Examples(Generic[Input]):
+    flips: tuple[Example[Input], ...] = ()  # nearest first
+    holds: tuple[Example[Input], ...] = ()  # most different first
+    flips_share: str | None = None  # what the flips have in common
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A feature in the data. Its bars run between two `ends`, or else have `labels`."""
+
+    counts: tuple[int, ...]
+    inside: tuple[int, ...]  # of each count, those that meet the rule's condition
+    ends: tuple[Any, ...] = ()
+    labels: tuple[Any, ...] = ()  # one count may follow the last label, for all the rest
+    missing: int = 0
+    position: float | None = None  # of the explained value, in bars from the left
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Something that a condition can be about."""
+
+    name: Hashable
+    value: Any
+    kind: Kind
+    offered: bool = True
+    distribution: Distribution | None = None
+    positions: tuple[int, ...] = ()  # the parts of the input that hold it
+    dummy_labels: tuple[Any, ...] = ()  # for a one-hot set, what each of those stands for
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """Enough to rebuild a column's pandas dtype."""
+
+    name: Hashable
+    dtype: str
+    categories: tuple[Any, ...] | None = None
+    ordered: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseScene(Generic[Input]):
+    noun: ClassVar[str]
+
+    features: tuple[Feature, ...]  # in the order that they are best shown in
+    perturbed: Examples[Input]
+    real: Examples[Input] = field(default=Examples())
+    withheld: bool = False  # other people's data was taken out
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableScene(BaseScene[tuple[Any, ...]]):
+    noun = "row"
+
+    columns: tuple[ColumnType, ...]
+    row: tuple[Any, ...]
+    label: Any  # the row's index label, if it came with one
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextScene(BaseScene[tuple[str, ...]]):
+    """Texts are held in pieces, with the words at the odd places and what parts them between."""
+
+    noun = "text"
+
+    pieces: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageScene(BaseScene[Array]):
+    noun = "image"
+
+    image: Array
+    segments: Array
+
+
+Scene: TypeAlias = TableScene | TextScene | ImageScene

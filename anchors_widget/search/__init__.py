@@ -1,0 +1,1 @@
+"""Propose, race, certify. The search sees features only as numbered bins."""

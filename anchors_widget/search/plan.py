@@ -1,0 +1,101 @@
+"""How many samples each stage gets, and when a limit ends the search."""
+
+import math
+import sys
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from anchors_widget.records.evidence import StopReason
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sample sizes. Most are counted in expected flips, so they grow with 1 / (1 - threshold).
+
+    `effort` scales them all, and is below 1 where samples are dear. Under a tight `max_samples`
+    each stage is held to a share of it, so that the search still reaches its test.
+    """
+
+    threshold: float
+    confidence: float
+    max_conditions: int | None = None
+    max_samples: int | None = None
+    effort: float = 1.0
+
+    @cached_property
+    def allowed(self) -> float:
+        """The highest flip rate that a rule may have."""
+        return 1 - self.threshold
+
+    @cached_property
+    def aim(self) -> float:
+        """The flip rate to propose at: far enough under the allowed one for a test to show it."""
+        return self.allowed * max(
+            1 - 3.6 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
+        )
+
+    @cached_property
+    def race(self) -> int:
+        return self._size(self._for_flips(42), 1 / 9)
+
+    @cached_property
+    def certify(self) -> int:
+        """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
+        return self._size(self._for_flips(80) / math.sqrt(self.effort), 1 / 3)
+
+    @cached_property
+    def instalment(self) -> int:
+        """Where samples are dear, a look is drawn in parts, so that a hopeless one ends early."""
+        return sys.maxsize if self.effort >= 1 else self._size(self._for_flips(40), 1)
+
+    @cached_property
+    def measure(self) -> int:
+        return self._size(max(1200, self._for_flips(20)), 1 / 6)
+
+    @cached_property
+    def step(self) -> int:
+        return self._size(160, 1 / 60)
+
+    @cached_property
+    def fingerprint(self) -> int:
+        return self._size(128, 1 / 30)
+
+    def initial_sample(self, features: int) -> int:
+        return self._size(
+            300 + min(8 * features / math.sqrt(self.effort), 1700 / self.effort), 1 / 7
+        )
+
+    def _for_flips(self, flips: int) -> float:
+        return flips / min(self.allowed, 0.07)
+
+    def _size(self, wanted: float, share_of_limit: float) -> int:
+        return max(
+            1, round(min(wanted * self.effort, share_of_limit * (self.max_samples or math.inf)))
+        )
+
+
+@dataclass
+class Budget:
+    """What is left of `max_samples` and `max_seconds` for the search."""
+
+    samples: float = math.inf
+    seconds: float = math.inf
+    stopped_by: StopReason | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def is_out_of_time(self) -> bool:
+        if is_out := time.monotonic() - self.started >= self.seconds:
+            self.stopped_by = "max_seconds"
+        return is_out
+
+    def grant(self, wanted: int, least: int) -> int:
+        """Take up to `wanted` samples. Returns 0, and notes why, if fewer than `least` are left."""
+        if self.is_out_of_time():
+            return 0
+        if self.samples < least:
+            self.stopped_by = "max_samples"
+            return 0
+        granted = int(min(wanted, self.samples))
+        self.samples -= granted
+        return granted

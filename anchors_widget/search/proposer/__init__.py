@@ -1,0 +1,1 @@
+"""Proposing rules from a surrogate of the model, with no model call."""

@@ -1,0 +1,198 @@
+"""Conditions laid out as arrays, so that hundreds of rules are scored with no model call.
+
+A rule is one choice for each group. Its flip rate is the surrogate's mean over base samples whose
+values are replaced just as the sampler would replace them, so correlations between features count.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
+from anchors_widget.search.proposer.conditions import complexity
+from anchors_widget.search.proposer.surrogate import Surrogate
+from anchors_widget.search.space import Candidate, SearchSpace
+
+DONORS = 128  # replacement values tried for each condition; they repeat down the base samples
+# A rule that is fitted to some rows meets a few flips among new ones, and meets them at its edge.
+_UNSEEN_FLIPS = 3.0
+
+
+class Scores(NamedTuple):
+    """Estimates for many rules."""
+
+    flip_rate: Floats
+    coverage: Floats
+    covered: Floats  # members of the population that meet the rule
+    covered_flips: Floats  # those of them that get another prediction
+    complexity: Floats
+    conditions: Floats
+
+
+class Menu:
+    """The options of each group; the first of each is to leave the group free."""
+
+    def __init__(
+        self,
+        space: SearchSpace,
+        surrogate: Surrogate,
+        options: Mapping[int, Sequence[Candidate]],
+        size: int,
+        members: int,
+    ) -> None:
+        """Flip rates are means over `size` base samples, and coverage counts `members` inputs."""
+        self.options = [option for listed in options.values() for option in ((), *listed)]
+        counts = [len(listed) + 1 for listed in options.values()]
+        self.group_of = np.repeat(np.arange(len(counts)), counts)
+        self.free = np.cumsum([0, *counts])[:-1]
+        self._spans = [slice(a, a + n) for a, n in zip(self.free.tolist(), counts, strict=True)]
+        # A row of options for each group, padded by repeating its last.
+        last = np.array(counts)[:, None] - 1
+        self.by_group = self.free[:, None] + np.minimum(np.arange(max(counts)), last)
+        self._space, self._groups = space, [space.groups[group] for group in options]
+        self._index = {option: index for index, option in enumerate(self.options)}
+
+        base = np.resize(np.arange(space.base.shape[1]), size)
+        bins = space.base[:, :size] if size <= space.base.shape[1] else space.base[:, base]
+        tables = self._tables()
+        inside = self._inside(tables, bins)
+        self._base_scores = surrogate.scores(bins).astype(np.float32)
+        self._shifts = self._replacement_shifts(surrogate, bins, inside)
+        self._factors = _exp(self._shifts.copy())  # of the odds; dividing is far cheaper than exp
+        self._mean = np.full(size, 1 / size, dtype=np.float32)
+
+        self._members = min(members, space.population.shape[1])
+        if space.population is not space.base or self._members > size:
+            inside = self._inside(tables, space.population[:, : self._members])
+        self._bits = _pack(inside[:, : self._members])
+        self._flip_bits: list[tuple[Array, float]] = []  # members, and the flips that each is worth
+        if (hits := space.population_hits) is not None:
+            self._flip_bits.append((_pack(~hits[None, : self._members]), 1))
+        if (doubtful := space.doubtful) is not None and doubtful.any():
+            worth = min(_UNSEEN_FLIPS / np.count_nonzero(doubtful), 0.5)
+            self._flip_bits.append((_pack(doubtful[None, : self._members]), worth))
+
+    def choices_of(self, candidate: Candidate) -> Ints:
+        choices = self.free.copy()
+        for option in self._space.by_group(candidate).values():
+            choices[self.group_of[self._index[option]]] = self._index[option]
+        return choices
+
+    def candidate_of(self, choices: Ints) -> Candidate:
+        return tuple(sorted(c for choice in choices.tolist() for c in self.options[choice]))
+
+    def score(self, rules: Ints) -> Scores:
+        """Score whole rules, given as rows of choices."""
+        selection = np.zeros((len(rules), len(self.options)), dtype=np.float32)
+        selection[np.arange(len(rules))[:, None], rules] = 1
+        selection[:, self.free] = 0
+        used = np.flatnonzero(selection.any(axis=0))
+        scores = selection[:, used] @ self._shifts[used]
+        scores += self._base_scores
+        bits = np.bitwise_and.reduce(self._bits[rules.T])
+        return self._scores(_exp(scores), bits, selection @ self._sums)
+
+    def score_moves(self, choices: Ints) -> Scores:
+        """Score, for every option, the rule that takes it in place of its group's present choice."""
+        chosen = self._shifts[choices]
+        odds = _exp(self._base_scores + chosen.sum(axis=0) - chosen).take(self.group_of, axis=0)
+        odds *= self._factors
+        bits = self._bits[choices]
+        others = np.full_like(bits, np.iinfo(np.uint64).max)
+        others[1:] &= np.bitwise_and.accumulate(bits[:-1])
+        others[:-1] &= np.bitwise_and.accumulate(bits[:0:-1])[::-1]
+        sums = self._sums[choices]
+        sums = (sums.sum(axis=0) - sums)[self.group_of] + self._sums
+        return self._scores(odds, others[self.group_of] & self._bits, sums)
+
+    def _scores(self, odds: Floats, bits: Array, sums: Floats) -> Scores:
+        odds += 1
+        flip_rate = (np.divide(1, odds, out=odds) @ self._mean).astype(float)
+        covered = _count_bits(bits)
+        flips = sum((_count_bits(bits & some) * n for some, n in self._flip_bits), 0 * covered)
+        # Where few members meet a rule, lean on the product of its conditions' own shares.
+        independent = np.exp(sums[:, 0])
+        lean = np.minimum(1.0, self._members * independent)
+        coverage = (covered + lean) / (self._members + 1)
+        return Scores(flip_rate, coverage, covered, flips, *sums.T[1:])
+
+    def _tables(self) -> list[tuple[slice, int, Bools]]:
+        """For each feature on the menu, the bins that each option of its group allows."""
+        tables = []
+        # Log share of the data, complexity and number of conditions: all add up over a rule.
+        self._sums = np.zeros((len(self.options), 3))
+        for span, features in zip(self._spans, self._groups, strict=True):
+            for index in features:
+                feature = self._space.features[index]
+                everything = b"\1" * len(feature.mass)
+                rows = [dict(option).get(index, everything) for option in self.options[span]]
+                allowed = np.frombuffer(b"".join(rows), dtype=bool).reshape(len(rows), -1)
+                bound = ~allowed.all(axis=1)
+                self._sums[span, 0] += np.log(np.maximum(allowed @ feature.mass, 1e-5))
+                self._sums[span, 1] += bound * complexity(feature, allowed)
+                self._sums[span, 2] += bound
+                tables.append((span, index, allowed))
+        return tables
+
+    def _inside(self, tables: list[tuple[slice, int, Bools]], bins: Ints) -> Bools:
+        inside = np.ones((len(self.options), bins.shape[1]), dtype=bool)
+        for span, feature, allowed in tables:
+            inside[span] &= allowed.take(bins[feature], axis=1)
+        return inside
+
+    def _replacement_shifts(self, surrogate: Surrogate, bins: Ints, inside: Bools) -> Floats:
+        """The change in each base sample's score when an option is imposed on it."""
+        size = bins.shape[1]
+        effects = np.zeros((len(self._groups), size), dtype=np.float32)
+        for group, features in enumerate(self._groups):
+            for feature in features:
+                effects[group] += surrogate.of_feature(feature).take(bins[feature])
+        meeting = np.flatnonzero(inside)
+        starts = np.searchsorted(meeting, np.arange(len(inside) + 1) * size)
+        counts = np.diff(starts)[:, None]
+        # Each group walks its donors in another order, as the sampler draws them independently.
+        each = np.arange(len(effects))[:, None]
+        order = ((np.arange(DONORS) * (2 * each + 1) + 7 * each) % DONORS)[self.group_of]
+        shifts = effects.take(self.group_of, axis=0)
+        donors = meeting.take(starts[:-1, None] + order * counts // DONORS, mode="clip")
+        donated = shifts.take(donors)
+        for option in np.flatnonzero(counts == 0).tolist():
+            donated[option] = self._rare_effect(surrogate, option)
+        in_turns = shifts.reshape(len(inside), -1, DONORS)
+        np.subtract(donated[:, None, :], in_turns, out=in_turns)
+        shifts *= ~inside
+        return shifts
+
+    def _rare_effect(self, surrogate: Surrogate, option: int) -> float:
+        """For an option that no base sample meets, though other rows of the data may."""
+        total, conditions = 0.0, {each.feature: each.allowed for each in self.options[option]}
+        for feature in self._groups[self.group_of[option]]:
+            weights, own = surrogate.of_feature(feature), self._space.instance[feature]
+            mass = self._space.features[feature].mass * conditions.get(feature, 0)
+            total += mass @ weights / mass.sum() if mass.any() else weights[own]
+        return total
+
+
+def _exp(scores: Floats) -> Floats:
+    """In place, and capped so that the product of two results fits a float32."""
+    return np.exp(scores.clip(-35, 35, out=scores), out=scores)
+
+
+def _pack(flags: Bools) -> Array:
+    packed = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), dtype=np.uint8)
+    packed[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1)
+    return packed.view(np.uint64)
+
+
+_BITS_IN_PAIR = (
+    np.unpackbits(np.arange(1 << 16, dtype=np.uint16).view(np.uint8))
+    .reshape(-1, 16)
+    .sum(1, dtype=np.float32)
+)
+
+
+def _count_bits(words: Array) -> Floats:
+    # By table, since numpy 1.26 has no bitwise_count.
+    counts = _BITS_IN_PAIR.take(words.view(np.uint16))
+    return np.asarray(counts @ np.ones(counts.shape[1], dtype=np.float32), dtype=float)

@@ -1,0 +1,184 @@
+"""An additive logistic model of "the prediction holds", with one weight for each bin.
+
+It only proposes rules, so its errors cost coverage and never precision. Weights are smoothed
+along ordered bins. The smoothing gives way where the weights already jump, which sharpens a step
+until it sits on the model's own boundary, and it flattens features that show no effect.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpttrf, dpttrs
+from scipy.sparse import csc_array, csr_array
+from scipy.special import expit
+
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.search.space import FeatureBins, bin_offsets
+
+_INTERCEPT_VARIANCE = 25.0
+
+
+@dataclass(frozen=True)
+class Flexibility:
+    """The prior variance of a change in the weights."""
+
+    floor: float  # for a feature with no effect so far
+    effect: float  # per unit of the variance of its effect
+    jump: float  # per squared size of a step that is already there
+
+
+GLOBAL = Flexibility(floor=0.3, effect=4.0, jump=1.5)
+LOCAL = Flexibility(floor=0.4, effect=0.5, jump=0.6)
+
+
+class Surrogate:
+    """Weights for every bin, followed by the intercept."""
+
+    def __init__(self, features: Sequence[FeatureBins], start: Floats | None = None) -> None:
+        self.offsets = bin_offsets(features)
+        sizes = np.diff(self.offsets)
+        self._feature_of = np.repeat(np.arange(len(features)), sizes)
+        self._mass = np.concatenate([feature.mass for feature in features])
+        rank = np.arange(len(self._mass)) - self.offsets[self._feature_of]
+        ordered = np.array([feature.ordered for feature in features])[self._feature_of]
+        self._is_label = rank >= ordered
+        self._is_linked = rank + 1 < ordered  # to the next bin
+        # Distance along a feature is half by share of the data and half by rank, so that thin
+        # tails can bend as well.
+        self._width = (self._mass + np.roll(self._mass, -1)) / 4 + 0.5 / np.maximum(ordered, 1)
+        self.prior = np.zeros(len(self._mass) + 1) if start is None else start
+        self.weights = self.prior.copy()
+
+    def of_feature(self, feature: int) -> Floats:
+        return self.weights[self.offsets[feature] : self.offsets[feature + 1]]
+
+    def scores(self, bins: Ints) -> Floats:
+        total: Floats = self.weights.take(bins + self.offsets[:-1, None]).sum(axis=0)
+        return total + float(self.weights[-1])
+
+    def spread(self) -> Floats:
+        """For each feature, the mean size of its effect."""
+        return np.add.reduceat(self._mass * np.abs(self._centred()), self.offsets[:-1])
+
+    def room_to_gain(self, own: Ints) -> Floats:
+        """For each feature, about how far a condition on it could lower the log odds of a flip."""
+        centred, starts = self._centred(), self.offsets[:-1]
+        odds = np.add.reduceat(self._mass * np.exp(-np.maximum(centred, -8)), starts)
+        room: Floats = np.log(odds) + np.maximum(centred[starts + own], 0)
+        return room
+
+    def rescale_prior(self, bins: Ints, hits: Bools) -> None:
+        """Keep only as much of the prior as these samples bear out."""
+        scores = self.scores(bins)
+        design = np.stack([scores, np.ones_like(scores)])
+        ridge, centre = np.array([4.0, 0.1]), np.array([1.0, 0.0])
+        fit = np.zeros(2)
+        for _ in range(6):
+            chance = expit(fit @ design)
+            slope = design @ (hits - chance) - ridge * (fit - centre)
+            fit += np.linalg.solve(
+                (design * (chance * (1 - chance))) @ design.T + np.diag(ridge), slope
+            )
+        self.prior = self.prior * np.clip(fit[0], 0, 1.5)
+        self.prior[-1] += fit[1]
+        self.weights = self.prior.copy()
+
+    def fit(
+        self, bins: Ints, hits: Bools, importance: Floats, flexibility: Flexibility, steps: int
+    ) -> None:
+        """Take Newton steps from the present weights, adapting the smoothing before each."""
+        design = self._design(bins)
+        transposed = design.T
+        scores = design @ self.weights
+        sign = np.where(hits, 1.0, -1.0)
+        for _ in range(steps):
+            penalty = self._penalty(flexibility)
+            wrong = expit(-sign * scores)
+            curvature = importance * np.maximum(wrong * (1 - wrong), 0.05 * wrong)
+            pull = penalty.times(self.weights - self.prior)
+            slope = transposed @ (importance * sign * wrong) - pull
+            step, shift = _newton_step(design, transposed, curvature, penalty, slope)
+            stiffness, length = step @ penalty.times(step), 1.0
+            # Halve the step until it no longer overshoots the minimum along its line.
+            while length > 0.02:
+                residual = importance * sign * expit(-sign * (scores + length * shift))
+                if residual @ shift - step @ pull - length * stiffness > -0.4 * (step @ slope):
+                    break
+                length /= 2
+            self.weights = self.weights + length * step
+            scores += length * shift
+
+    def _centred(self) -> Floats:
+        weights = self.weights[:-1]
+        return weights - np.add.reduceat(self._mass * weights, self.offsets[:-1])[self._feature_of]
+
+    def _design(self, bins: Ints) -> "csr_array[np.float64]":
+        width, count = len(bins) + 1, bins.shape[1]
+        columns = np.empty((count, width), dtype=np.int32)
+        np.add(bins.T, self.offsets[:-1].astype(np.int32), out=columns[:, :-1], casting="unsafe")
+        columns[:, -1] = self.offsets[-1]
+        starts = np.arange(0, count * width + 1, width, dtype=np.int32)
+        shape = (count, len(self.weights))
+        return csr_array((np.ones(count * width), columns.ravel(), starts), shape=shape)
+
+    def _penalty(self, flexibility: Flexibility) -> "_Tridiagonal":
+        centred, starts = self._centred(), self.offsets[:-1]
+        effect = np.add.reduceat(self._mass * centred**2, starts)
+        # With many features, most of them do nothing.
+        floor = flexibility.floor * min(1.0, 12 / len(starts))
+        variance = (floor + flexibility.effect * effect)[self._feature_of]
+        jumps = np.diff(self.weights)
+        links = self._is_linked / (3 * variance * self._width + flexibility.jump * jumps**2)
+        ridge = np.where(
+            self._is_label,
+            1 / (variance + flexibility.jump * centred**2),
+            0.1 * self._width / variance,
+        )
+        diagonal = np.append(ridge + links, 1 / _INTERCEPT_VARIANCE)
+        diagonal[1:] += links
+        return _Tridiagonal(diagonal, -links)
+
+
+@dataclass(frozen=True)
+class _Tridiagonal:
+    diagonal: Floats
+    beside: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        product = self.diagonal * vector
+        product[:-1] += self.beside * vector[1:]
+        product[1:] += self.beside * vector[:-1]
+        return product
+
+
+def _newton_step(
+    design: "csr_array[np.float64]",
+    transposed: "csc_array[np.float64]",
+    curvature: Floats,
+    penalty: _Tridiagonal,
+    slope: Floats,
+    iterations: int = 5,
+) -> tuple[Floats, Floats]:
+    """Solve for the step by conjugate gradients; return it and its effect on the scores.
+
+    Each feature's own block of the Hessian is tridiagonal, which makes a preconditioner so good
+    that a few iterations do. A general solver's set-up alone would cost more than they do.
+    """
+    *factors, _ = dpttrf(penalty.diagonal + transposed @ curvature, penalty.beside)
+    step, shift = np.zeros_like(slope), np.zeros_like(curvature)
+    residual, direction, previous = slope.copy(), np.zeros_like(slope), np.inf
+    for _ in range(iterations):
+        smoothed = dpttrs(*factors, residual)[0]
+        size = residual @ smoothed
+        if size < 1e-6:
+            break
+        direction = smoothed + size / previous * direction
+        moved = design @ direction
+        bent = transposed @ (curvature * moved) + penalty.times(direction)
+        length = size / (direction @ bent)
+        step += length * direction
+        shift += length * moved
+        residual -= length * bent
+        previous = size
+    return step, shift

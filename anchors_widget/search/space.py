@@ -1,0 +1,104 @@
+"""What the engine knows of a problem: features cut into bins, and samples of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.tasks import Task
+from anchors_widget.rules.count import Count
+
+
+@dataclass(frozen=True)
+class FeatureBins:
+    """One feature, cut into bins.
+
+    The first `ordered` bins lie in order, and a condition takes a run of them. The others are
+    labels, taken or left one by one.
+    """
+
+    mass: Floats  # each bin's share of unconstrained samples
+    ordered: int = 0
+    roundness_penalty: Floats | None = (
+        None  # of a cut above each ordered bin but the last; 0 is round
+    )
+    pooled: int | None = None  # a bin of rare labels, which no list can name
+    missing: int | None = None
+
+
+class BinCondition(NamedTuple):
+    feature: int
+    packed: bytes  # hashable, unlike the array
+
+    @classmethod
+    def of(cls, feature: int, allowed: Bools) -> "BinCondition":
+        return cls(feature, allowed.tobytes())
+
+    @property
+    def allowed(self) -> Bools:
+        return np.frombuffer(self.packed, dtype=bool)
+
+
+Candidate: TypeAlias = tuple[BinCondition, ...]  # sorted by feature during the search
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """The features as seen from the explained input. Cell arrays have one row for each feature."""
+
+    features: Sequence[FeatureBins]
+    instance: Ints  # the explained input's bins
+    groups: Sequence[tuple[int, ...]]  # features that are replaced together
+    offered: Bools  # whether a feature may enter a rule
+    base: Ints  # unconstrained samples, in random order
+    population: Ints  # the inputs that coverage is a share of, in random order
+    population_hits: Bools | None = None  # which of them get the explained prediction
+    doubtful: Bools | None = None  # those that get it, but lie nearest to the ones that do not
+
+    @cached_property
+    def group_of(self) -> dict[int, int]:
+        return {
+            feature: group for group, features in enumerate(self.groups) for feature in features
+        }
+
+    def by_group(self, candidate: Candidate) -> dict[int, Candidate]:
+        parts: dict[int, Candidate] = {}
+        for condition in candidate:
+            group = self.group_of[condition.feature]
+            parts[group] = (*parts.get(group, ()), condition)
+        return parts
+
+
+def bin_offsets(features: Sequence[FeatureBins]) -> Ints:
+    """Where each feature starts in a vector that has one entry for every bin."""
+    return np.cumsum([0, *(len(feature.mass) for feature in features)])
+
+
+@dataclass(frozen=True)
+class LabelledSamples:
+    """Labelled samples. Their bins are worked out only if the proposer asks."""
+
+    hits: Bools
+    bins: Callable[[], Ints]
+
+    @property
+    def count(self) -> Count:
+        return Count(int(np.count_nonzero(self.hits)), len(self.hits))
+
+
+class Oracle(Protocol):
+    """The engine's only way to the model."""
+
+    def sample(
+        self, sizes: Mapping[Candidate, int], stage: str, fresh: bool = False
+    ) -> Task[list[LabelledSamples]]:
+        """Draw samples under each rule and label them all in one model call.
+
+        With `fresh`, the model is asked about every one, even if it has labelled its like before.
+        """
+
+    def real(self, candidate: Candidate) -> Count:
+        """Count the real inputs that meet a rule and get the explained prediction."""

@@ -1,0 +1,41 @@
+"""Counting samples under every one-sided condition on every feature at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Ints
+from anchors_widget.search.space import BinCondition, FeatureBins, bin_offsets
+
+
+class Halves:
+    """For each ordered bin, the run up to it and the run from it; for a label, the bin alone.
+
+    They are numbered from 0: every bin's first kind, then every bin's second.
+    """
+
+    def __init__(self, features: Sequence[FeatureBins]) -> None:
+        self._offsets = offsets = bin_offsets(features)
+        feature_of = np.repeat(np.arange(len(features)), np.diff(offsets))
+        bins, first = np.arange(offsets[-1]), offsets[feature_of]
+        past_ordered = first + np.array([feature.ordered for feature in features])[feature_of]
+        is_ordered = bins < past_ordered
+        self.feature_of = np.tile(feature_of, 2)
+        self._starts = np.concatenate([np.where(is_ordered, first, bins), bins])
+        self._ends = np.concatenate([bins + 1, np.where(is_ordered, past_ordered, bins)])
+        pooled = [offsets[i] + a.pooled for i, a in enumerate(features) if a.pooled is not None]
+        self._ends[pooled] -= 1  # no condition can name it
+
+    def count(self, bins: Ints, groups: Ints, size: int) -> Ints:
+        """How many samples of each group, from 0 to `size` - 1, meet each condition."""
+        width = self._offsets[-1] + 1
+        spots = bins + (self._offsets[:-1, None] + 1) + groups * width
+        running = np.bincount(spots.ravel(), minlength=size * width).reshape(size, -1).cumsum(1)
+        return np.asarray(running[:, self._ends] - running[:, self._starts])
+
+    def condition(self, number: int) -> BinCondition:
+        feature = int(self.feature_of[number])
+        bins = np.arange(self._offsets[feature], self._offsets[feature + 1])
+        return BinCondition.of(
+            feature, (bins >= self._starts[number]) & (bins < self._ends[number])
+        )

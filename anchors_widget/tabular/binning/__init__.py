@@ -1,0 +1,1 @@
+"""Columns as features, each cut into bins."""

@@ -1,0 +1,155 @@
+"""Columns of unordered labels."""
+
+import operator
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.values import is_missing, plain
+from anchors_widget.records.scene import Distribution, Kind
+from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.source import Source
+from anchors_widget.search.space import FeatureBins
+from anchors_widget.tabular.binning.column import BinnedValue, Column
+
+MOST_LEVELS = 1_000_000
+_NAMED = 60  # the commonest labels get a cell each; the rest share one
+_SHOWN = 7
+
+
+class CategoricalColumn(Column):
+    """Its cells are the common labels, then the pooled rest and the missing."""
+
+    kind: Kind = "category"
+
+    def __init__(
+        self, name: Hashable, values: "pd.Series[Any]", source: Source, reference: Ints
+    ) -> None:
+        self.name, self.source = name, source
+        codes, levels = pd.factorize(values)
+        if len(levels) > MOST_LEVELS:
+            raise ValueError(
+                f"A categorical column may have up to {MOST_LEVELS:,} levels; {name!r} has "
+                f"{len(levels):,}."
+            )
+        self.levels = [
+            plain(level)
+            for level in np.asarray(levels, dtype=None if values.dtype == np.float32 else object)
+        ]
+        # Code -1 is missing, and picks the last entry of any table that is indexed by code.
+        self.codes = codes.astype(np.min_scalar_type(-len(levels) - 1))
+        self.has_missing = bool((codes < 0).any())
+        self.code_of = {level: code for code, level in enumerate(self.levels)}
+        self.counts = np.roll(np.bincount(codes[reference] + 1, minlength=len(levels) + 1), -1)
+        self.named = np.argsort(-self.counts[:-1], kind="stable")[:_NAMED]
+        pooled = len(self.named) if len(levels) > _NAMED else None
+        self.missing_cell = len(self.named) + (pooled is not None)
+        self.cell_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
+        self.cell_of[self.named], self.cell_of[-1] = np.arange(len(self.named)), self.missing_cell
+        size = self.missing_cell + self.has_missing
+        self.axis = FeatureBins(
+            np.bincount(self.cell_of, self.counts)[:size] / len(reference),
+            pooled=pooled,
+            missing=self.missing_cell if self.has_missing else None,
+        )
+        self.coarse = np.minimum(np.arange(size), 20)
+        self.coarse[self.missing_cell :] = min(self.missing_cell, 21)
+
+    def cells(self, rows: Ints) -> Ints:
+        return self.cell_of.take(self.codes.take(rows))
+
+    def coordinates(self, rows: Ints) -> Floats:
+        return self.codes[rows].astype(float)
+
+    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
+        return self.codes_meet(predicate).take(self.codes[rows])
+
+    def codes_meet(self, predicate: ColumnPredicate) -> Bools:
+        meets = np.full(len(self.levels) + 1, not isinstance(predicate, OneOf))
+        if isinstance(predicate, OneOf | NoneOf):
+            listed = [self.code_of[value] for value in predicate.values if value in self.code_of]
+            meets[listed] = isinstance(predicate, OneOf)
+        elif isinstance(predicate, Range):
+            for name, bound in predicate.comparisons():
+                meets[:-1] &= [getattr(operator, name)(level, bound) for level in self.levels]
+        else:
+            meets[:] = not predicate.or_missing
+        meets[-1] = predicate.or_missing
+        return meets
+
+    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+        if isinstance(predicate, Range) and any(isinstance(level, str) for level in self.levels):
+            raise TypeError("labels have no order")
+        self.codes_meet(predicate)
+        return predicate
+
+    def place(self, value: Any) -> BinnedValue:
+        return _BinnedLabel(self, value)
+
+    def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
+        return CategoricalColumn(self.name, values, self.source, reference)
+
+
+class _BinnedLabel(BinnedValue):
+    def __init__(self, column: CategoricalColumn, value: Any) -> None:
+        self._column, self.value = column, value
+        self._code = -1 if is_missing(value) else column.code_of.get(value)
+        self.is_novel = self._code is None or (self._code == -1 and not column.has_missing)
+        self.coordinate = -2.0 if self._code is None else float(self._code)
+        self.axis, self._cell_of = column.axis, column.cell_of
+        self.parents = np.arange(len(self.axis.mass))
+        self.own = -1 if self._code is None or self.is_novel else int(column.cell_of[self._code])
+        if self.own in (-1, self.axis.pooled):
+            mass, parent = np.append(self.axis.mass, 0.0), max(self.own, 0)
+            self.own, self.parents = len(mass) - 1, np.append(self.parents, parent)
+            if not self.is_novel:
+                mass[-1] = column.counts[self._code] / column.counts.sum()
+                mass[parent] = max(mass[parent] - mass[-1], 0)
+                self._cell_of = column.cell_of.copy()
+                self._cell_of[self._code] = self.own
+            self.axis = replace(self.axis, mass=mass)
+
+    def cells(self, rows: Ints) -> Ints:
+        return self._cell_of.take(self._column.codes.take(rows))
+
+    def predicate(self, allowed: Bools) -> ColumnPredicate:
+        column, pooled = self._column, self.axis.pooled
+        labels = {cell: column.levels[code] for cell, code in enumerate(column.named.tolist())}
+        gap = self.own if self._code == -1 else column.missing_cell if column.has_missing else None
+        if self._code != -1:
+            labels = {self.own: self.value, **labels}
+        flags = allowed.tolist()
+        kept = tuple(label for cell, label in labels.items() if flags[cell])
+        left = tuple(label for cell, label in labels.items() if not flags[cell])
+        or_missing = gap is not None and flags[gap]
+        as_kept = len(kept) <= len(left) if pooled is None else not flags[pooled]
+        if column.source.dummies and pooled is None and gap is not None:
+            as_kept = not or_missing  # so that the dropped label is never called missing
+        if not (kept if as_kept else left):
+            return Missing(column.name, negated=not as_kept, source=column.source)
+        if as_kept:
+            return OneOf(column.name, kept, or_missing=or_missing, source=column.source)
+        return NoneOf(column.name, left, or_missing=or_missing, source=column.source)
+
+    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
+        column = self._column
+        shown = column.named[:_SHOWN].tolist()
+        if self._code is not None and self._code >= 0 and self._code not in shown:
+            shown[-1] = self._code
+
+        def bars(counts: Ints) -> tuple[int, ...]:
+            each = counts[shown].tolist()
+            rest = [int(counts[:-1].sum()) - sum(each)] * (len(column.levels) > len(shown))
+            return (*each, *rest)
+
+        return Distribution(
+            counts=bars(column.counts),
+            inside=() if predicate is None else bars(column.counts * column.codes_meet(predicate)),
+            labels=tuple(column.levels[code] for code in shown),
+            missing=int(column.counts[-1]),
+            position=shown.index(self._code) + 0.5 if self._code in shown else None,
+        )

@@ -1,0 +1,71 @@
+"""A feature of the table, and the same feature as seen from the explained row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.records.scene import Distribution, Kind
+from anchors_widget.rules.predicates import ColumnPredicate
+from anchors_widget.rules.source import Source
+from anchors_widget.search.space import FeatureBins
+
+
+class BinnedValue(ABC):
+    """A column whose cells are split so that the row's value has one to itself."""
+
+    value: Any
+    axis: FeatureBins
+    own: int
+    parents: Ints  # for each cell, the column's cell that it came from
+    coordinate: float
+    is_novel: bool  # the data has no such label, or no value as far out
+
+    @abstractmethod
+    def cells(self, rows: Ints) -> Ints: ...
+
+    @abstractmethod
+    def predicate(self, allowed: Bools) -> ColumnPredicate: ...
+
+    @abstractmethod
+    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None: ...
+
+
+class Column(ABC):
+    name: Hashable
+    source: Source
+    kind: Kind
+    axis: FeatureBins
+    has_missing: bool
+    coarse: Ints  # for each cell, one of a few wider bins
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """The table's columns that hold this feature."""
+        if self.source.position is not None:
+            return (self.source.position,)
+        return tuple(dummy.position for dummy in self.source.dummies)
+
+    @abstractmethod
+    def cells(self, rows: Ints) -> Ints: ...
+
+    @abstractmethod
+    def coordinates(self, rows: Ints) -> Floats:
+        """Numbers whose difference, capped at 1, is a distance between values."""
+
+    @abstractmethod
+    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
+        """`predicate.matches` on the data, without going through pandas."""
+
+    @abstractmethod
+    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+        """A user's predicate, with values of this column's type."""
+
+    @abstractmethod
+    def place(self, value: Any) -> BinnedValue: ...
+
+    @abstractmethod
+    def over(self, values: "pd.Series[Any]", reference: Ints) -> "Column":
+        """The same feature in other rows."""

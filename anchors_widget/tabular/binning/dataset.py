@@ -1,0 +1,116 @@
+"""The data as features: which there are, which move together, and which may enter a rule."""
+
+import copy
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import is_missing, plain
+from anchors_widget.records.evidence import Notice
+from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
+from anchors_widget.tabular.binning.categorical import CategoricalColumn
+from anchors_widget.tabular.binning.column import Column
+from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem
+from anchors_widget.tabular.binning.inference import infer_column
+from anchors_widget.tabular.frames.tables import Table
+
+REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
+
+
+class Dataset:
+    def __init__(
+        self, table: Table, categorical: Any, exclude: Any, groups: Any, rng: np.random.Generator
+    ) -> None:
+        self.table = table
+        self.reference = _reference_rows(table, rng)
+        self.notices: list[Notice] = []
+        self.columns: list[Column] = []
+        options = ColumnOptions(table.names, categorical, exclude, groups)
+        excluded = options.excluded
+        one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
+        merged = {position: column for column in one_hot if column for position in column.positions}
+        for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
+            if position in merged:
+                if position == min(merged[position].positions):
+                    self.columns.append(merged[position])
+                continue
+            column, notice = infer_column(
+                name, position, values, self.reference, options.categorical.get(position)
+            )
+            self.columns += [column] if column else []
+            self.notices += [notice] if notice and position not in excluded else []
+        self.index = {column.name: index for index, column in enumerate(self.columns)}
+        self.offered = np.array([not excluded & set(c.positions) for c in self.columns], dtype=bool)
+
+        # Units are the sets of table columns that are always replaced from one donor row.
+        self.unit_of = np.arange(len(table.names))
+        for members in options.groups.values():
+            self.unit_of[members] = members[0]
+        self.has_groups = bool(options.groups)
+        slots: dict[int, list[int]] = {}
+        for index, column in enumerate(self.columns):
+            slots.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)
+        self.slots = [tuple(axes) for axes in slots.values()]
+
+    def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
+        """The same features in other rows, such as held-out ones."""
+        other = copy.copy(self)
+        other.table, other.reference = table, _reference_rows(table, rng)
+        other.columns = [
+            column.over(_feature_values(table, column.source), other.reference)
+            for column in self.columns
+        ]
+        return other
+
+    def _one_hot(self, name: Hashable, members: list[int]) -> Column | None:
+        """One feature in place of a group whose columns are flags, at most one set in any row."""
+        columns = [self.table.columns[position] for position in members]
+        flags = np.array([equals_flag(column, True) for column in columns])
+        unset = np.array([equals_flag(column, False) for column in columns])
+        if len(members) < 2 or not (flags | unset).all() or flags.sum(axis=0).max() > 1:
+            return None
+        if name in self.table.names and self.table.names.index(name) not in members:
+            raise ValueError(
+                f"A one-hot group needs a name of its own; {name!r} is another column's."
+            )
+        names = [self.table.names[position] for position in members]
+        stem = common_stem([str(column) for column in names])
+        labels = [str(column).removeprefix(stem) or str(column) for column in names]
+        source = Source(dummies=tuple(map(Dummy, labels, names, members)))
+        return CategoricalColumn(name, _feature_values(self.table, source), source, self.reference)
+
+
+def feature_value(column: Column, row: Sequence[Any]) -> Any:
+    """A feature's value in the explained row."""
+    source = column.source
+    if source.position is None:
+        chosen = [dummy for dummy in source.dummies if _is_set(row[dummy.position])]
+        if len(chosen) > 1:
+            raise ValueError(
+                f"The row must set at most one column of the one-hot group {column.name!r}; "
+                f"it sets {brief([dummy.column for dummy in chosen])}."
+            )
+        return chosen[0].label if chosen else None
+    value = row[source.position]
+    if source.spelling is None or (source.spelling == "objects" and isinstance(value, int | float)):
+        return value
+    return plain(source.read({column.name: value}, column.name).iloc[0])
+
+
+def _is_set(flag: Any) -> bool:
+    return not is_missing(flag) and bool(flag == 1)
+
+
+def _feature_values(table: Table, source: Source) -> "pd.Series[Any]":
+    if source.position is not None:
+        return respell(table.columns[source.position], source.spelling)
+    flags = {dummy.column: table.columns[dummy.position].to_numpy() for dummy in source.dummies}
+    return source.read(pd.DataFrame(flags), None)
+
+
+def _reference_rows(table: Table, rng: np.random.Generator) -> Ints:
+    return rng.choice(table.size, min(table.size, REFERENCE_ROWS), replace=False)

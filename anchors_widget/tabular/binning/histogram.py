@@ -1,0 +1,77 @@
+"""The bars that show where a value sits in an ordered column."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array, Bools
+from anchors_widget._utils.values import plain
+from anchors_widget.records.scene import Distribution
+from anchors_widget.tabular.binning.scales import LevelScale, Scale
+
+_BARS = 24
+
+
+class Histogram:
+    """Even bars between round ends. The outer two also hold the stragglers beyond them."""
+
+    def __init__(self, scale: Scale, distinct: Array, counts: Array, missing: int) -> None:
+        self._counts, self._missing = counts, missing
+        self._labels: tuple[Any, ...] = ()
+        self._edges: tuple[Any, ...] = ()
+        self._ends = ends = _ends(scale, distinct, counts)
+        if ends is None:
+            return
+        low, high = ends
+        self._bars = _BARS
+        self._margin = 0.0
+        if distinct.dtype.kind != "f" and scale.kind in ("integer", "ordered"):
+            # Every bar spans the same number of whole values, or some would stand out falsely.
+            width = math.ceil((high - low + 1) / _BARS)
+            self._bars, self._margin = math.ceil((high - low + 1) / width), 0.5
+            self._width = float(width)
+            if isinstance(scale, LevelScale) and width == 1:
+                self._labels = tuple(scale.levels[low : high + 1])
+        else:
+            self._width = float(high) / _BARS - float(low) / _BARS or 1.0
+        self._edges = () if self._labels else (scale.value(low), scale.value(high))
+        self._bar_of = self._position(distinct).astype(int)
+        self._totals = self._sum(counts)
+
+    def distribution(self, inside: Bools | None, key: Any) -> Distribution | None:
+        if self._ends is None:
+            return None
+        return Distribution(
+            counts=self._totals,
+            inside=() if inside is None else self._sum(self._counts * inside),
+            ends=self._edges,
+            labels=self._labels,
+            missing=self._missing,
+            position=None if key is None else round(float(self._position(key)), 2),
+        )
+
+    def _position(self, keys: Any) -> Array:
+        assert self._ends is not None
+        with np.errstate(over="ignore"):
+            offset = np.asarray(keys, dtype=float) - float(self._ends[0]) + self._margin
+            return np.asarray(np.clip(offset / self._width, 0, self._bars - 0.01))
+
+    def _sum(self, counts: Array) -> tuple[int, ...]:
+        return tuple(np.bincount(self._bar_of, counts, self._bars).astype(int).tolist())
+
+
+def _ends(scale: Scale, distinct: Array, counts: Array) -> tuple[Any, Any] | None:
+    finite = np.isfinite(distinct)
+    distinct, ranks = distinct[finite], np.cumsum(counts[finite])
+    if not len(distinct):
+        return None
+    low, high = distinct[np.searchsorted(ranks, np.array([0.004, 0.996]) * ranks[-1])]
+    if len(distinct) <= _BARS or low == high:
+        low, high = distinct[0], distinct[-1]
+    low, high = plain(low), plain(high)  # Python's numbers, which do not overflow
+    if isinstance(scale, LevelScale):
+        return low, high
+    slack = high / 25 - low / 25 if distinct.dtype.kind == "f" else (high - low) // 25
+    furthest = max(high, min(high + slack, scale.most))
+    return scale.roundest(low - slack, low)[0], scale.roundest(high, furthest)[0]

@@ -1,0 +1,172 @@
+"""Deciding how each column is treated, and saying so where that may surprise."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.formatting import format_value
+from anchors_widget.records.evidence import Notice
+from anchors_widget.rules.source import TEXT_DATE, Source, Spelling, comparable_dtype, respell
+from anchors_widget.tabular.binning.categorical import CategoricalColumn
+from anchors_widget.tabular.binning.column import Column
+from anchors_widget.tabular.binning.ordered import OrderedColumn
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
+)
+_LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
+_DIGIT = re.compile(r"\d")
+_ZERO_PADDED = re.compile(r"\s*0\d")
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
+_FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
+_LOOKED_AT = 4000
+_FEW_PRESENT = 50
+
+
+def infer_column(
+    name: Hashable,
+    position: int,
+    values: "pd.Series[Any]",
+    reference: Ints,
+    categorical: bool | None,
+) -> tuple[Column | None, Notice | None]:
+    """A column's treatment: None for one that is passed to the model and kept out of rules."""
+    sample = values.take(reference[:_LOOKED_AT]).dropna()
+    if len(sample) < _FEW_PRESENT and len(values) > _LOOKED_AT:
+        sample = values.dropna().head(_LOOKED_AT)
+    try:
+        distinct = sample.drop_duplicates()
+        hash(tuple(distinct))
+    except (TypeError, NotImplementedError):
+        return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
+    source = Source(position, compared_as=comparable_dtype(values.dtype))
+    if categorical or not len(sample):
+        return CategoricalColumn(name, values, source, reference), None
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        return OrderedColumn(name, values, source, reference), None
+
+    forced = categorical is False
+    spelling, notice = _spelling(name, values.dtype, distinct, forced)
+    if not (spelling or forced or values.dtype.kind in "iufmM"):
+        if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
+            if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
+                return None, _unread_dates(name)
+            return None, _kept_out(name, "looks like an ID or free text")
+        column = CategoricalColumn(name, values, source, reference)
+        return column, _similar_labels(name, column.levels)
+
+    typed = respell(distinct, spelling).dropna()
+    if typed.dtype.kind not in "iufbmM":
+        raise ValueError(
+            f"categorical says that {name!r} is ordered, but it holds labels such as "
+            f"{distinct.iloc[0]!r}. Make it an ordered category instead."
+        )
+    if not forced and typed.dtype.kind in "iuf":
+        is_unique = len(distinct) == len(sample) >= _FEW_PRESENT
+        if is_unique and _ID_NAME.search(str(name)) and (typed.astype(float) % 1 == 0).all():
+            return None, _kept_out(name, "looks like an ID")
+        if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
+            return CategoricalColumn(name, values, source, reference), None  # a flag
+    if spelling:
+        source = Source(position, spelling)
+    return OrderedColumn(name, respell(values, spelling), source, reference), notice
+
+
+def _spelling(
+    name: Hashable, dtype: Any, distinct: "pd.Series[Any]", forced: bool
+) -> tuple[Spelling | None, Notice | None]:
+    if dtype.kind in "iufbm" or (
+        dtype.kind == "M" and not str(dtype).startswith(("date3", "date6"))
+    ):
+        return None, None
+    content = pd.api.types.infer_dtype(distinct.astype(object))
+    is_category = isinstance(dtype, pd.CategoricalDtype)
+    if content in _NUMERIC:
+        return ("objects" if forced or not is_category else None), None
+    if content in ("date", "datetime") and not is_category:
+        zoned = any(getattr(value, "tzinfo", None) for value in distinct)
+        return (None if zoned else "dates"), None
+    if content == "timedelta" and not is_category:
+        return "durations", None
+    if content not in ("string", "mixed", "mixed-integer") or (
+        len(distinct) <= _FEW_LABELS and not forced
+    ):
+        return None, None
+    texts = [str(value) for value in distinct]
+    if 2 * sum(map(bool, map(_DIGIT.search, texts))) < len(texts):
+        return None, None
+    undated = [text for text in texts if not re.match(TEXT_DATE, text)]
+    if len(undated) <= min(3, len(texts) // 4):
+        gaps = ", and its other text as missing" if undated else ""
+        return "date_text", Notice(
+            "dates_as_text",
+            f"{name} holds dates as text, so rules treat it as dates{gaps}: list it in "
+            "categorical= to treat it as labels.",
+        )
+    if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
+        return None, None  # codes, such as postal ones
+    spellings: tuple[Spelling, ...] = ("decimal_point", "decimal_comma")
+    readings = {spelling: respell(distinct, spelling).to_numpy() for spelling in spellings}
+    spelling = min(spellings, key=lambda option: pd.isna(readings[option]).sum())
+    numbers = readings[spelling]
+    unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
+    if len(unread) > min(5, len(texts) // 4):
+        return None, None
+    # Show the reading on a value with a separator, where there could be any doubt.
+    read = [
+        (text, number)
+        for text, number in zip(texts, numbers.tolist(), strict=True)
+        if number == number
+    ]
+    text, number = max(read, key=lambda pair: ("," in pair[0], "." in pair[0]))
+    gaps = f", and {format_value(unread[0])} as missing" if unread else ""
+    return spelling, Notice(
+        "numbers_as_text",
+        f"{name} holds numbers as text, so rules read “{text}” as {number:.15g}{gaps}: list it in "
+        "categorical= to treat it as labels.",
+    )
+
+
+def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sampled: int) -> bool:
+    """`distinct` are the labels in a sample of `values`, of size `sampled`."""
+    if len(distinct) <= max(0.25 * sampled, 20):
+        return False
+    words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
+    # Thousands of real labels look unique in a small sample too, so count them in a large one.
+    return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
+
+
+def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
+    allow = "categorical= to allow it, or in " if can_allow else ""
+    return Notice(
+        "column_kept_out",
+        f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
+        f"{allow}exclude= to silence this.",
+    )
+
+
+def _unread_dates(name: Hashable) -> Notice:
+    return Notice(
+        "column_kept_out",
+        f"{name} holds dates whose order or time zone would be a guess, so it is passed to the "
+        "model but kept out of rules: convert it with pd.to_datetime to allow it.",
+    )
+
+
+def _similar_labels(name: Hashable, levels: list[Any]) -> Notice | None:
+    seen: dict[str, str] = {}
+    for level in levels[:_LOOKED_AT]:
+        if (
+            isinstance(level, str)
+            and (twin := seen.setdefault(level.strip().casefold(), level)) != level
+        ):
+            return Notice(
+                "similar_labels",
+                f"{name} has labels that differ only in case or spaces, such as “{twin}” and "
+                f"“{level}”, and rules keep them apart as the model does: "
+                "clean them if they are one.",
+            )
+    return None

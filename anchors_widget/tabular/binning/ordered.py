@@ -1,0 +1,333 @@
+"""Columns of numbers, dates, durations and ordered categories."""
+
+import math
+import operator
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
+from anchors_widget._utils.values import is_missing
+from anchors_widget.records.scene import Distribution
+from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.source import Source
+from anchors_widget.search.space import FeatureBins
+from anchors_widget.tabular.binning.column import BinnedValue, Column
+from anchors_widget.tabular.binning.cuts import Cut, cut_between, cuts_for
+from anchors_widget.tabular.binning.histogram import Histogram
+from anchors_widget.tabular.binning.scales import (
+    DateScale,
+    DurationScale,
+    FloatScale,
+    LevelScale,
+    Scale,
+)
+
+_CELLS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+_NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full cell is cut again
+_COARSE_BINS = 8
+NOWHERE = -9.0  # the coordinate of a missing value
+
+
+class OrderedColumn(Column):
+    def __init__(
+        self, name: Hashable, values: "pd.Series[Any]", source: Source, reference: Ints
+    ) -> None:
+        self.name, self.source = name, source
+        self.scale, self.keys, gaps = _keys_of(values)
+        self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
+        self._gaps = gaps if self.has_missing else None
+        sample = self.keys[reference][~gaps[reference]]
+        self.distinct, self.counts = np.unique(sample, return_counts=True)
+        self.cuts = cuts_for(self.scale, self.distinct, self.counts)
+        self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
+        self.reference_size, self.reference_missing = len(reference), len(reference) - len(sample)
+
+        finite = sample[np.isfinite(sample)].astype(float) / 2  # halved, so that no gap overflows
+        low, high = np.quantile(finite, [0.02, 0.98]) if len(finite) else (0, 0)
+        self._origin, self._spread = (
+            low,
+            (high - low) or (np.ptp(finite) if len(finite) else 0) or 1.0,
+        )
+        self.axis = self.axis_for(self.edges, self.roundness_penalty(self.cuts), self.has_missing)
+        self._cells: Ints | None = None
+        if len(self.keys) <= _CELLS_KEPT_UP_TO:
+            self.keys = np.ascontiguousarray(self.keys)  # an array's column is slow to scan
+            self._cells = self.cells(np.arange(len(self.keys))).astype(np.uint8)
+        middles = np.cumsum(self.axis.mass) - self.axis.mass / 2
+        self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
+        self.coarse[self.axis.ordered :] = _COARSE_BINS
+
+    def axis_for(
+        self, edges: Array, roundness_penalty: Floats | None, with_missing: bool
+    ) -> FeatureBins:
+        below = self._ranks[self.distinct.searchsorted(edges, side="right")]
+        ends = [self._ranks[-1], self.reference_size][: 1 + with_missing]
+        totals = np.concatenate([[0], below, ends])
+        mass, ordered = (totals[1:] - totals[:-1]) / self.reference_size, len(edges) + 1
+        return FeatureBins(
+            mass, ordered, roundness_penalty, missing=ordered if with_missing else None
+        )
+
+    def roundness_penalty(self, cuts: list[Cut]) -> Floats:
+        """Half a unit for each digit that a cut has beyond those of the column's spread."""
+        coarse = math.log10(self._spread) - math.log10(5)
+        digits = (coarse - math.log10(max(cut.step, 1e-300)) for cut in cuts)
+        return np.array([0.5 * min(max(count, 0), 4) for count in digits])
+
+    def cells(self, rows: Ints) -> Ints:
+        if self._cells is not None:
+            return self._cells.take(rows)
+        cells = np.searchsorted(self.edges, self.keys[rows])
+        if self._gaps is not None:
+            cells[self._gaps[rows]] = len(self.edges) + 1
+        return cells
+
+    def coordinates(self, rows: Ints) -> Floats:
+        scaled = self.scaled(self.keys[rows])
+        return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
+
+    def scaled(self, keys: Any) -> Floats:
+        scaled: Floats = ((np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread).clip(
+            -5, 6
+        )
+        return scaled
+
+    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
+        meets = self.keys_meet(predicate, self.keys[rows])
+        if self._gaps is None:
+            return meets
+        return meets | self._gaps[rows] if predicate.or_missing else meets & ~self._gaps[rows]
+
+    def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
+        if isinstance(predicate, Range):
+            passed = [
+                getattr(operator, name)(keys, self.scale.key(bound))
+                for name, bound in predicate.comparisons()
+            ]
+            meets: Bools = passed[0] if len(passed) == 1 else passed[0] & passed[1]
+            return meets
+        if isinstance(predicate, OneOf | NoneOf):
+            listed = [self.scale.key(value) for value in predicate.values]
+            return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
+        return np.full(len(keys), not predicate.or_missing)
+
+    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+        scale = self.scale
+
+        def typed(value: Any) -> Any:
+            key = None if value is None else scale.key(value)
+            if (
+                isinstance(scale, LevelScale)
+                and isinstance(predicate, Range)
+                and key == len(scale.levels)
+            ):
+                raise ValueError(value)
+            return (
+                scale.value(key) if key is not None and self.kind in ("date", "duration") else value
+            )
+
+        if isinstance(predicate, OneOf | NoneOf):
+            return replace(predicate, values=tuple(map(typed, predicate.values)))
+        if not isinstance(predicate, Range):
+            return predicate
+        predicate = replace(predicate, low=typed(predicate.low), high=typed(predicate.high))
+        if isinstance(scale, LevelScale):
+            codes = np.flatnonzero(self.keys_meet(predicate, np.arange(len(scale.levels))))
+            return (
+                self.run_of_levels(scale.levels, codes[0], codes[-1] + 1, predicate.or_missing)
+                if len(codes)
+                else predicate
+            )
+        return predicate
+
+    def run_of_levels(self, levels: list[Any], start: int, end: int, or_missing: bool) -> OneOf:
+        span: Literal["from", "up_to", "between"]
+        span = "up_to" if start == 0 else "from" if end == len(levels) else "between"
+        return OneOf(
+            self.name,
+            tuple(levels[start:end]),
+            span=span,
+            or_missing=or_missing,
+            source=self.source,
+        )
+
+    def place(self, value: Any) -> BinnedValue:
+        return _BinnedNumber(self, value)
+
+    def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
+        if isinstance(self.scale, LevelScale):
+            values = values.astype(object).where(values.isin(self.scale.levels))
+            values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
+        return OrderedColumn(self.name, values, self.source, reference)
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        return Histogram(self.scale, self.distinct, self.counts, self.reference_missing)
+
+    @cached_property
+    def extremes(self) -> tuple[Any, Any] | None:
+        present = self.keys if self._gaps is None else self.keys[~self._gaps]
+        return (present.min(), present.max()) if len(present) else None
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        return np.append(0, np.cumsum(self.counts))
+
+
+class _BinnedNumber(BinnedValue):
+    def __init__(self, column: OrderedColumn, value: Any) -> None:
+        self._column, self.value = column, value
+        self._cuts, self._splits = column.cuts, list[Cut]()
+        self.axis, self.parents = column.axis, np.arange(len(column.axis.mass))
+        self._key: Any = None if is_missing(value) else column.scale.key(value)
+        if self._key is None:
+            self.own, self.coordinate = self.axis.ordered, NOWHERE
+            self.is_novel = not column.has_missing
+            if self.is_novel:
+                self.axis = column.axis_for(
+                    column.edges, self.axis.roundness_penalty, with_missing=True
+                )
+                self.parents = np.append(self.parents, np.argmax(column.axis.mass))
+            return
+        self.coordinate = float(column.scaled(self._key))
+        extremes = column.extremes
+        self.is_novel = extremes is None or not extremes[0] <= self._key <= extremes[1]
+        self._parent = self.own = int(column.edges.searchsorted(self._key))
+        self._split()
+
+    def _split(self) -> None:
+        """Cut the row's value off from the other values in its cell."""
+        column, key, cell = self._column, self._key, self._parent
+        distinct, edges, scale = column.distinct, column.edges, column.scale
+        under = int(distinct.searchsorted(key)) - 1
+        over = int(distinct.searchsorted(key, side="right"))
+        # A fraction in a column of whole numbers is cut off at the whole numbers around it.
+        is_fraction = column.kind == "integer" and isinstance(key, float)
+        if is_fraction and not np.isfinite(key):
+            return
+        floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
+        first = int(distinct.searchsorted(edges[cell - 1], side="right")) if cell else 0
+        end = (
+            int(distinct.searchsorted(edges[cell], side="right"))
+            if cell < len(edges)
+            else len(distinct)
+        )
+        self._splits += [
+            cut_between(scale, distinct[under - far], distinct[under - near])
+            for near, far in _NEARBY[::-1]
+            if under - far >= first
+        ]
+        if under >= first:
+            self._splits.append(
+                Cut(floor, floor, 1) if is_fraction else cut_between(scale, distinct[under], key)
+            )
+        self.own += len(self._splits)
+        if over < end:
+            self._splits.append(
+                Cut(ceiling - 0.5 / 2**20, ceiling, 1)
+                if is_fraction
+                else cut_between(scale, key, distinct[over])
+            )
+        self._splits += [
+            cut_between(scale, distinct[over + near], distinct[over + far])
+            for near, far in _NEARBY
+            if over + far < end
+        ]
+        if self._splits:
+            self._cuts = [*column.cuts[:cell], *self._splits, *column.cuts[cell:]]
+            split_edges = np.array([cut.edge for cut in self._splits])
+            all_edges = np.concatenate([edges[:cell], split_edges, edges[cell:]])
+            known = column.axis.roundness_penalty
+            assert known is not None
+            roundness_penalty = [known[:cell], column.roundness_penalty(self._splits), known[cell:]]
+            self.axis = column.axis_for(
+                all_edges, np.concatenate(roundness_penalty), column.has_missing
+            )
+            self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == cell))
+
+    def cells(self, rows: Ints) -> Ints:
+        cells = self._column.cells(rows)
+        if not self._splits:
+            return cells
+        shared = (cells == self._parent).nonzero()[0]
+        cells = cells + (cells > self._parent) * np.uint8(len(self._splits))
+        keys = self._column.keys[rows[shared]]
+        for cut in self._splits:
+            cells[shared] += keys > cut.edge
+        return cells
+
+    def predicate(self, allowed: Bools) -> ColumnPredicate:
+        column, count = self._column, self.axis.ordered
+        run, or_missing = np.flatnonzero(allowed[:count]), bool(allowed[count:].any())
+        if len(run) in (0, count):
+            return Missing(column.name, negated=len(run) > 0, source=column.source)
+        low = self._cuts[run[0] - 1] if run[0] else None
+        high = self._cuts[run[-1]] if run[-1] + 1 < count else None
+        scale = column.scale
+        if isinstance(scale, LevelScale):
+            levels = scale.levels
+            start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
+            if high or self._key != len(levels):
+                return column.run_of_levels(levels, start, end, or_missing)
+            # A level that the data lacks has no place in the order, so a range would mislead.
+            known = [levels[code] for code in column.distinct.tolist() if code >= start]
+            return OneOf(
+                column.name, (*known, self.value), or_missing=or_missing, source=column.source
+            )
+        if self._is_only_value_between(low, high):
+            value = scale.value(self._key)
+            return Range(
+                column.name,
+                value,
+                value,
+                low_closed=True,
+                or_missing=or_missing,
+                source=column.source,
+            )
+        return Range(
+            column.name,
+            low and scale.value(low.shown),
+            high and scale.value(high.shown),
+            low_closed=low is not None and low.shown != low.edge,
+            high_closed=high is None or high.shown == high.edge,
+            or_missing=or_missing,
+            source=column.source,
+        )
+
+    def _is_only_value_between(self, low: Cut | None, high: Cut | None) -> bool:
+        """Whether "= 0" says the same of the data as "≤ 0" does."""
+        key, extremes = self._key, self._column.extremes
+        if key is None or extremes is None or self.is_novel or not np.isfinite(key):
+            return False
+        starts_here = low.edge == self._column.scale.before(key) if low else key == extremes[0]
+        return bool(starts_here and key == (high.edge if high else extremes[1]))
+
+    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
+        column = self._column
+        inside = None if predicate is None else column.keys_meet(predicate, column.distinct)
+        return column.histogram.distribution(inside, self._key)
+
+
+def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
+    """The scale, keys and missing cells of a column, with no copy where numpy already holds it."""
+    dtype, gaps = values.dtype, values.isna().to_numpy(bool)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
+    if dtype.kind == "M":
+        moments = pd.DatetimeIndex(values)
+        return DateScale(moments.unit, moments.tz), moments.asi8, gaps
+    if dtype.kind == "m":
+        durations = pd.TimedeltaIndex(values)
+        return DurationScale(durations.unit), durations.asi8, gaps
+    storage = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
+    keys = (
+        values.to_numpy() if isinstance(dtype, np.dtype) else values.to_numpy(storage, na_value=0)
+    )
+    if storage.kind != "f":
+        return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
+    return FloatScale(storage), keys, gaps | np.isnan(keys)

@@ -1,0 +1,138 @@
+"""Ordered values as plain numbers ("keys"), and the round values among them."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.rounding import roundest
+from anchors_widget._utils.values import plain
+from anchors_widget.records.scene import Kind
+
+_LAST_DAY = 253_402_214_400  # 9999-12-31 in seconds, which databases use for "never"
+
+
+class Scale:
+    """Whole numbers. Other scales differ in how they map to keys, and in what is round."""
+
+    kind: Kind = "integer"
+    most: float = math.inf  # the greatest key that has a value
+
+    def key(self, value: Any) -> Any:
+        if not isinstance(value, int | float | Decimal):
+            raise TypeError(value)
+        return float(value) if isinstance(value, Decimal) else value
+
+    def value(self, key: Any) -> Any:
+        return plain(key)
+
+    def before(self, key: Any) -> Any:
+        """The greatest key under this one."""
+        return key - 1
+
+    def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
+        """The roundest key from `low` to `high`, and the step of which it is a multiple."""
+        key, step = roundest(int(low), int(high))
+        return int(key), step
+
+
+class FloatScale(Scale):
+    kind: Kind = "number"
+
+    def __init__(self, dtype: "np.dtype[Any]") -> None:
+        self._type = dtype.type
+        self.most = float(np.finfo(dtype).max)
+
+    def key(self, value: Any) -> Any:
+        # In the column's own precision, which is how pandas compares it with a number.
+        with np.errstate(over="ignore"):
+            return self._type(super().key(value))
+
+    def before(self, key: Any) -> Any:
+        with np.errstate(under="ignore"):
+            return np.nextafter(self._type(key), self._type(-np.inf))
+
+    def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
+        # Both ends in the column's precision, or they could cross when one of them is rounded.
+        most = self.most
+        low, high = (plain(self._type(min(max(float(end), -most), most))) for end in (low, high))
+        value, step = roundest(low, high)
+        return self._type(value), step
+
+
+class DurationScale(Scale):
+    kind: Kind = "duration"
+
+    def __init__(self, unit: Any) -> None:
+        self._unit = unit
+        self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
+
+    def key(self, value: Any) -> Any:
+        if isinstance(value, int | float):
+            raise TypeError(value)
+        return int(pd.Timedelta(value).as_unit(self._unit).asm8.view("i8"))
+
+    def value(self, key: Any) -> Any:
+        return pd.Timedelta(np.timedelta64(int(key), self._unit))
+
+    def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
+        low, high = int(low), int(high)
+        for seconds in (86_400, 3_600, 60):
+            size = seconds * self._second
+            if -(-low // size) <= high // size:
+                count, step = super().roundest(-(-low // size), high // size)
+                return count * size, step * size
+        return super().roundest(low, high)
+
+
+class DateScale(Scale):
+    kind: Kind = "date"
+    _STEPS = (("Y", 3.2e7), ("M", 2.6e6), ("D", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+
+    def __init__(self, unit: Any, zone: Any) -> None:
+        self._unit, self._zone = unit, zone
+        self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
+        self.most = min(_LAST_DAY * self._second, np.iinfo(np.int64).max - 86_400 * self._second)
+
+    def key(self, value: Any) -> Any:
+        if isinstance(value, int | float):
+            raise TypeError(value)
+        moment = pd.Timestamp(value)
+        if moment.tzinfo is None:
+            moment = moment.tz_localize(self._zone, ambiguous=True, nonexistent="shift_forward")
+        elif self._zone is None:
+            raise TypeError(value)
+        return int(moment.as_unit(self._unit).asm8.view("i8"))
+
+    def value(self, key: Any) -> Any:
+        moment = pd.Timestamp(np.datetime64(int(key), self._unit))
+        return moment.tz_localize("UTC").tz_convert(self._zone) if self._zone else moment
+
+    def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
+        wall_clock = self.value(high).tz_localize(None).asm8
+        for unit, seconds in self._STEPS:
+            start = wall_clock.astype(f"M8[{unit}]").astype(wall_clock.dtype)
+            if low <= (key := self.key(start)) <= high:
+                return key, seconds * self._second
+        return super().roundest(low, high)
+
+
+class LevelScale(Scale):
+    kind: Kind = "ordered"
+
+    def __init__(self, levels: Sequence[Any]) -> None:
+        self.levels = list(levels)
+        self._codes = {level: code for code, level in enumerate(self.levels)}
+
+    def key(self, value: Any) -> Any:
+        # A level that the data lacks goes last, as it does in the frames that the model gets.
+        return self._codes.get(value, len(self.levels))
+
+    def value(self, key: Any) -> Any:
+        return self.levels[min(int(key), len(self.levels) - 1)]
+
+    def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
+        return int(low), math.inf

@@ -1,0 +1,1 @@
+"""The examples and warnings that go with a rule about a table."""

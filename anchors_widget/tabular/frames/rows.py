@@ -1,0 +1,112 @@
+"""The explained row, in any of the forms that users have it."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
+
+
+def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[list[Any], Any]:
+    """A row's values in the order of `names`, and its index label if it has one.
+
+    `positional` says that the names were made up, so that a labelled row cannot match them.
+    """
+    label = None
+    if sparse.issparse(row):
+        raise TypeError("row is a sparse matrix. Pass row.toarray() instead.")
+    if (frame := _frame(row)) is not None:
+        if len(frame) != 1:
+            raise ValueError(
+                f"row must be one row; got a table of {len(frame):,}. Pick one, or use "
+                "explain_many."
+            )
+        row = split_rows(row)[0]
+    if isinstance(row, pd.Series):
+        label = plain(row.name)
+        if not row.index.is_unique:
+            raise ValueError(
+                f"row has duplicate columns: {brief(list(row.index[row.index.duplicated()]))}."
+            )
+        unnamed = list(row.index) == list(range(len(names))) and not set(row.index) & set(names)
+        row = list(row.array) if unnamed else dict(zip(row.index, row.array, strict=True))
+    elif set(names) <= set(getattr(row, "_fields", ())):  # a named tuple, as from itertuples
+        label, row = getattr(row, "Index", None), {name: getattr(row, str(name)) for name in names}
+    if isinstance(row, Mapping):
+        if positional and len(row) == len(names) and not set(row) & set(names):
+            return list(row.values()), label
+        check_columns("row", list(row), names)
+        return [row[name] for name in names], label
+    if hasattr(row, "__array__"):
+        row = np.asarray(row)
+        row = row[0] if row.shape[:-1] == (1,) else row
+    elif not isinstance(row, list | tuple):
+        raise TypeError(
+            f"row must be a Series, a one-row frame, a dict or an array; got {brief(row)}."
+        )
+    if getattr(row, "ndim", 1) != 1 or len(row) != len(names):
+        raise ValueError(
+            f"row must have one value for each of the {len(names)} columns; got {brief(row)}."
+        )
+    return list(row), label
+
+
+def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hashable]) -> None:
+    has, needs = set(given), set(names)
+    if lacking := [name for name in names if name not in has]:
+        raise ValueError(
+            f"{argument} is missing the columns {brief(lacking)}, which the explainer's data has. "
+            "If one of them is the target, drop it from that data."
+        )
+    if extra := [name for name in given if name not in needs]:
+        raise ValueError(
+            f"{argument} has the columns {brief(extra)}, which the explainer's data does not. "
+            "If one of them is the target, drop it."
+        )
+
+
+def split_rows(rows: Any) -> Sequence[Any]:
+    """The single rows of a table, made as they are asked for, or a list of the one row given."""
+    if isinstance(rows, pd.DataFrame) or _frame(rows) is not None:
+        return _FrameRows(rows)
+    if isinstance(rows, np.ndarray):
+        return [rows] if rows.ndim == 1 else rows  # type: ignore[return-value]
+    containers = (pd.Series, pd.DataFrame, Mapping, np.ndarray, list, tuple)
+    if isinstance(rows, list | tuple) and all(isinstance(row, containers) for row in rows):
+        return rows
+    return [rows]
+
+
+def _frame(rows: Any) -> Any:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series | np.ndarray | Mapping | list | tuple):
+        return None
+    frame = nw.from_native(rows, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+class _FrameRows(Sequence[Any]):
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, position: Any) -> Any:
+        position = range(len(self))[position]
+        if not isinstance(self._rows, pd.DataFrame):
+            frame = _frame(self._rows)
+            # Arrow hands out scalars of its own.
+            plain_cells = [c.as_py() if hasattr(c, "as_py") else c for c in frame.row(position)]
+            return dict(zip(frame.columns, plain_cells, strict=True))
+        # Cell by cell, since iloc would turn large integers beside floats into floats.
+        values = np.empty(self._rows.shape[1], dtype=object)
+        for column, (_, cells) in enumerate(self._rows.items()):
+            values[column] = cells.array[position]
+        return pd.Series(values, self._rows.columns, dtype=object, name=self._rows.index[position])

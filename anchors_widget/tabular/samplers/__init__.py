@@ -1,0 +1,1 @@
+"""The ways of sampling rows under a rule."""

@@ -1,0 +1,133 @@
+"""From many anchors to the few that describe the model."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.formatting import format_value
+from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.records.summary_record import (
+    ClassCoverage,
+    Contribution,
+    Disagreement,
+    FeatureUse,
+)
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.summary import Summary
+from anchors_widget.rules.count import Count
+from anchors_widget.search.submodular_pick import pick_rules
+from anchors_widget.tabular.background import RealRows
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.samplers.perturbed import Sampler
+
+_PICKED_ON = 12_000  # rows
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Real rows and the model's predictions for them, in words."""
+
+    dataset: Dataset
+    real: RealRows
+    reading: OutputDecoder
+
+    def outcomes(self) -> tuple[Ints, list[str]]:
+        codes, labels = pd.factorize(self.real.labels)
+        return codes, [format_value(self.reading.prediction(label)) for label in labels]
+
+    def covered_by(self, anchors: Sequence[Anchor]) -> Bools:
+        covers = np.ones((len(anchors), len(self.real.rows)), dtype=bool)
+        for row, anchor in zip(covers, anchors, strict=True):
+            sampler = Sampler(self.dataset, None)
+            for predicate in anchor.rule:
+                row &= sampler.meets(predicate, self.real.rows)
+        return covers
+
+
+def build_summary(
+    explained: Anchors,
+    n_rules: int,
+    picked_on: ScoredRows,
+    held_out: ScoredRows | None,
+    importance: dict[Hashable, float],
+    is_given: bool,
+) -> Summary:
+    certified = [anchor for anchor in explained if anchor and anchor.evidence.certification]
+    if not certified:
+        raise ValueError(
+            f"None of the {len(explained):,} rows got a certified rule, so there is nothing to "
+            "summarize. Pass more rows, or lower the threshold."
+        )
+    anchors = _pick(
+        certified,
+        n_rules,
+        ScoredRows(picked_on.dataset, picked_on.real[:_PICKED_ON], picked_on.reading),
+    )
+    scored = held_out or picked_on
+    codes, names = scored.outcomes()
+    covers = scored.covered_by(anchors)
+    right = _class_codes(anchors, names)[:, None] == codes
+    first = covers & (np.cumsum(covers, axis=0) == 1)
+    covered = np.asarray(covers.any(axis=0))
+    overlaps = (
+        Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
+        for a, b in combinations(range(len(anchors)), 2)
+        if anchors[a].outcome != anchors[b].outcome
+    )
+    uses = (
+        FeatureUse(
+            column.name,
+            _count([column.name in a.rule.features for a in certified]),
+            importance.get(column.name),
+        )
+        for column in picked_on.dataset.columns
+    )
+    return Summary(
+        anchors=tuple(anchors),
+        contributions=tuple(
+            Contribution(_count(adds), _count(meets), _count(agrees[meets]))
+            for adds, meets, agrees in zip(first, covers, right, strict=True)
+        ),
+        covered=_count(covered),
+        agreeing=_count((first & right)[:, covered].any(axis=0)),
+        classes=tuple(
+            ClassCoverage(names[code], _count(covered[codes == code]))
+            for code in np.argsort(-np.bincount(codes), kind="stable")
+        ),
+        disagreements=tuple(
+            sorted((each for each in overlaps if each.rows), key=lambda each: -each.rows)
+        ),
+        uncovered=tuple(np.sort(scored.real.rows[~covered]).tolist()),
+        features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
+        importance_source="as given"
+        if is_given
+        else "the share of predictions that change when it is shuffled",
+        certified=Count(len(certified), len(explained)),
+        held_out=held_out is not None,
+    )
+
+
+def _pick(certified: list[Anchor], n_rules: int, rows: ScoredRows) -> list[Anchor]:
+    # Shortest first, so that of two rules that cover the same rows the plainer is picked.
+    distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
+    candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
+    codes, names = rows.outcomes()
+    chosen = pick_rules(
+        rows.covered_by(candidates), _class_codes(candidates, names), codes, n_rules
+    )
+    return [candidates[index] for index in chosen]
+
+
+def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:
+    codes = {name: code for code, name in enumerate(names)}
+    return np.array([codes.setdefault(anchor.outcome, len(codes)) for anchor in anchors])
+
+
+def _count(flags: Any) -> Count:
+    return Count(int(np.count_nonzero(flags)), len(flags))
