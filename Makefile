@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=worksteal
 HAS_NODE := $(shell command -v npm)
 
-.PHONY: demo test test-oldest lint bundle notebooks bench
+.PHONY: demo test test-quick test-oldest lint bundle notebooks bench
 
 # Opens JupyterLab only when a terminal is attached.
 demo: .venv/has-demo
@@ -15,12 +16,17 @@ demo: .venv/has-demo
 	fi
 
 test: .venv/has-test $(if $(HAS_NODE),js/node_modules/.package-lock.json)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
-# The engine's tests on the oldest versions that pyproject.toml allows.
+# No browser, notebook or cluster, and no long experiment.
+test-quick: .venv/has-test
+	$(BIN)/python -m pytest $(PARALLEL) -m "not slow" --ignore=tests/browser $(ARGS)
+
+# The tests that need no widget, on the oldest versions that pyproject.toml allows.
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/python -m pytest tests/_utils tests/rules tests/search tests/model tests/explain \
-	  tests/tabular tests/results --ignore=tests/tabular/test_libraries.py --ignore=tests/explain/test_dask.py
+	.venv-oldest/bin/python -m pytest $(PARALLEL) tests/_utils tests/rules tests/search \
+	  tests/model tests/explain tests/tabular tests/results \
+	  --ignore=tests/tabular/test_libraries.py --ignore=tests/explain/test_dask.py
 
 lint: .venv/has-lint js/node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -34,22 +34,27 @@ def denied_row(loans):
 
 
 @pytest.fixture(scope="session")
-def lacking(request):
+def lacking():
     """Call with the name of a missing tool: skips loudly, or fails where CI=true."""
 
     def skip_or_fail(tool):
         if os.environ.get("CI") == "true":
             pytest.fail(f"{tool} is missing, and CI must not skip the tests that need it.")
-        request.config.stash.setdefault(MISSING_TOOLS, set()).add(tool)
         pytest.skip(f"{tool} is missing")
 
     return skip_or_fail
 
 
-MISSING_TOOLS = pytest.StashKey[set]()
+def pytest_configure(config):
+    # Tests run side by side, and threads that spin for a busy core slow them all down.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    for tool in sorted(config.stash.get(MISSING_TOOLS, ())):
-        message = f"WARNING: {tool} is missing, so the tests that need it were SKIPPED"
+    reasons = {report.longrepr[2] for report in terminalreporter.stats.get("skipped", ())}
+    for reason in sorted(reason for reason in reasons if reason.endswith(" is missing")):
+        message = (
+            f"WARNING: {reason.removeprefix('Skipped: ')}, so the tests that need it were SKIPPED"
+        )
         terminalreporter.write_sep("!", message, red=True, bold=True)

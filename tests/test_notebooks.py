@@ -10,6 +10,7 @@ def snapshots(notebook):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_is_saved_with_small_readable_outputs(path, tmp_path):
     saved = nbformat.read(path, as_version=4)
     assert len(snapshots(execute(path, tmp_path))) == len(snapshots(saved)) > 0

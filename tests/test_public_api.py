@@ -7,7 +7,7 @@ from pathlib import Path
 import traitlets
 
 import anchors_widget as aw
-from anchors_widget.explain.caller import Progress
+from anchors_widget.model.progress import Progress
 from anchors_widget.records import evidence, summary_record
 from anchors_widget.results.stability import Stability
 from anchors_widget.rules.count import Count
@@ -32,15 +32,19 @@ RECORDS += [
 BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Summary, *RECORDS}
 # Shared between the package's layers, and left out of the manual.
 INTERNAL = {
+    "checked_options",
     "comparisons",
+    "model_version",
     "noun",
     "of",
     "phrase",
     "scene",
     "sentence",
+    "session",
     "set_state",
     "source",
     "span",
+    "split",
 }
 
 

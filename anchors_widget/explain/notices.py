@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from anchors_widget._utils.formatting import plural
-from anchors_widget.explain.opening import Opening
+from anchors_widget.explain.sampler import InitialSample
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 
 
 def general_notices(
-    opening: Opening, evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
+    initial: InitialSample, evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
 ) -> Iterator[Notice]:
-    if opening.survey.hits.all() and not (evidence.base_rate + evidence.precision).misses:
+    if initial.fit.samples.hits.all() and not (evidence.base_rate + evidence.precision).misses:
         yield Notice(
             "constant_model",
             f"The model gave the same prediction for every {noun}, which often means a wrong "
             "predictor: check the function, its preprocessing and output=.",
         )
-    if opening.guard.noise is not None:
+    if initial.fingerprint.noise is not None:
         yield Notice(
             "unstable_model",
             f"The model answered differently for the same {noun}s, so this result may not repeat: "

@@ -4,7 +4,7 @@ import pickle
 import secrets
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -13,13 +13,13 @@ import numpy as np
 from tqdm import tqdm
 
 from anchors_widget._utils.arrays import Array
-from anchors_widget.explain.caller import progress_stream
+from anchors_widget.model.progress import progress_stream
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
 
 Outcome: TypeAlias = Anchor | str  # a failure travels as its message
 Deliver: TypeAlias = Callable[[int, Outcome], None]
-ExplainChunk: TypeAlias = Callable[[dict[int, Any], Deliver], None]
+ExplainChunk: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Anchor | Exception]]]
 
 _HOPELESS = 4
 
@@ -44,23 +44,24 @@ def explain_all(
     interrupted = False
     with tqdm(total=len(inputs), unit=noun, disable=not progress, file=progress_stream()) as bar:
 
-        def report(position: int, outcome: Outcome) -> None:
+        def deliver(position: int, outcome: Outcome) -> None:
             outcomes[position] = outcome
             bar.update()
 
         try:
             if workers > 1 or _is_on_a_cluster():
-                _on_workers(explain, inputs, chunks, n_jobs, report)
+                _on_workers(explain, inputs, chunks, n_jobs, deliver)
             else:
                 for positions in chunks:
-                    explain({position: inputs[position] for position in positions}, report)
+                    for position, result in explain({i: inputs[i] for i in positions}):
+                        deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
     return _collect(outcomes, len(inputs), interrupted, noun)
 
 
-def in_words(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+def _outcome(result: Anchor | Exception) -> Outcome:
+    return result if isinstance(result, Anchor) else f"{type(result).__name__}: {result}"
 
 
 def _collect(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str) -> Anchors:
@@ -91,7 +92,7 @@ def _on_workers(
     inputs: Sequence[Any],
     chunks: list[range],
     n_jobs: int | None,
-    report: Deliver,
+    deliver: Deliver,
 ) -> None:
     try:
         packed = pickle.dumps(joblib.wrap_non_picklable_objects(explain, keep_wrapper=False))
@@ -110,7 +111,7 @@ def _on_workers(
         for outcomes in parallel(tasks):
             waiting.pop(min(outcomes), None)
             for position, outcome in outcomes.items():
-                report(position, outcome)
+                deliver(position, outcome)
 
     deaths = 0  # of workers on a single input, with no success between
     while waiting:
@@ -123,11 +124,11 @@ def _on_workers(
                     run([range(position, position + 1)])
                     deaths = 0
                 except Exception as error:
-                    report(position, in_words(error))
+                    deliver(position, _outcome(error))
                     deaths += 1
         if deaths >= _HOPELESS:
             for position in chain(*waiting.values()):
-                report(position, "Not tried, as the workers kept failing")
+                deliver(position, "Not tried, as the workers kept failing")
             return
 
 
@@ -137,6 +138,4 @@ def _work(token: str, payload: Array, inputs: dict[int, Any]) -> dict[int, Outco
             _unpacked.clear()
             _unpacked[token] = pickle.loads(payload.tobytes())
         explain = _unpacked[token]
-    outcomes: dict[int, Outcome] = {}
-    explain(inputs, outcomes.__setitem__)
-    return outcomes
+    return {position: _outcome(result) for position, result in explain(inputs)}

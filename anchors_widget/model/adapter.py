@@ -13,15 +13,15 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.model.output_options import Output
 
 
-class _Turn:
+class _ModelLock:
     """A lock that can be weakly referenced, shared by all explainers of one model."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
 
 
-_TURNS: "weakref.WeakValueDictionary[int, _Turn]" = weakref.WeakValueDictionary()
-_TURNS_LOCK = threading.Lock()
+_LOCKS: "weakref.WeakValueDictionary[int, _ModelLock]" = weakref.WeakValueDictionary()
+_LOCKS_LOCK = threading.Lock()
 
 
 class ModelAdapter:
@@ -43,7 +43,7 @@ class ModelAdapter:
         if not is_method and hasattr(model, "predict"):
             self.method = _method_for(model, wants if self.role == "classifier" else None)
         self._columns: list[Any] | None = None  # of the last answer, if it was a frame
-        self._take_turn()
+        self._share_lock()
 
     @property
     def name(self) -> str:
@@ -53,7 +53,7 @@ class ModelAdapter:
 
     @property
     def classes(self) -> list[Any] | None:
-        """What the model itself calls its classes, or the columns of its answers."""
+        """What the model itself calls its classes, or the columns of its outputs."""
         classes = getattr(self.estimator, "classes_", None)
         if self._columns or classes is None or any(np.ndim(label) for label in classes):
             return self._columns
@@ -74,30 +74,30 @@ class ModelAdapter:
         function: Callable[[Any], Any] = self.original
         if self.method and self.estimator is self.original:
             function = getattr(self.original, self.method)
-        with self._turn.lock:
+        with self._shared.lock:
             try:
-                answer = function(inputs)
+                output = function(inputs)
             except Exception as error:
                 error.add_note(
                     f"anchors_widget: the model raised this when it was given {_describe(inputs)}."
                 )
                 raise
-        if len(getattr(answer, "columns", ())) > 1:
-            self._columns = list(answer.columns)
-        if isinstance(inputs, pd.DataFrame) and isinstance(answer, pd.Series | pd.DataFrame):
-            answer = _in_given_order(answer)
-        return _as_array(answer, size)
+        if len(getattr(output, "columns", ())) > 1:
+            self._columns = list(output.columns)
+        if isinstance(inputs, pd.DataFrame) and isinstance(output, pd.Series | pd.DataFrame):
+            output = _in_given_order(output)
+        return _as_array(output, size)
 
-    def _take_turn(self) -> None:
-        with _TURNS_LOCK:
-            self._turn = _TURNS.setdefault(id(self.estimator), _Turn())
+    def _share_lock(self) -> None:
+        with _LOCKS_LOCK:
+            self._shared = _LOCKS.setdefault(id(self.estimator), _ModelLock())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_turn"}
+        return {name: value for name, value in vars(self).items() if name != "_shared"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._take_turn()
+        self._share_lock()
 
 
 def _role(estimator: Any) -> str | None:
@@ -159,33 +159,33 @@ def _describe(inputs: Any) -> str:
     return f"{brief(inputs)} with columns {{{', '.join(pairs[:30])}{more}}}"
 
 
-def _in_given_order(answer: Any) -> Any:
+def _in_given_order(output: Any) -> Any:
     """Undo a sort or a groupby: batches are numbered from 0, and the answer kept the numbers."""
-    index = answer.index
+    index = output.index
     # A named index was looked up by some key, and two rows may be in reverse by chance.
     if index.is_monotonic_increasing or index.name or index.dtype.kind != "i" or len(index) < 3:
-        return answer
+        return output
     is_shuffled = np.array_equal(np.sort(index), np.arange(len(index)))
-    return answer.sort_index() if is_shuffled else answer
+    return output.sort_index() if is_shuffled else output
 
 
-def _as_array(answer: Any, size: int) -> Array:
-    if hasattr(answer, "detach"):  # a torch tensor, perhaps on a GPU and with gradients
-        answer = answer.detach().cpu()
-        answer = (answer.float() if "bfloat" in str(answer.dtype) else answer).numpy()
-    elif hasattr(answer, "toarray"):
-        answer = answer.toarray()
-    elif isinstance(answer, Iterator):
-        answer = list(answer)
+def _as_array(output: Any, size: int) -> Array:
+    if hasattr(output, "detach"):  # a torch tensor, perhaps on a GPU and with gradients
+        output = output.detach().cpu()
+        output = (output.float() if "bfloat" in str(output.dtype) else output).numpy()
+    elif hasattr(output, "toarray"):
+        output = output.toarray()
+    elif isinstance(output, Iterator):
+        output = list(output)
     try:
-        array = np.array(answer)
+        array = np.array(output)
     except ValueError:
         array = np.array(None)
-    if array.dtype.kind == "U" and isinstance(answer, list):  # numpy turns [1, "a"] into text
-        array = np.array(answer, dtype=object)
+    if array.dtype.kind == "U" and isinstance(output, list):  # numpy turns [1, "a"] into text
+        array = np.array(output, dtype=object)
     if array.ndim not in (1, 2) or len(array) != size or not array.size:
         raise ValueError(
             f"The model must return one answer for each of the {size:,} inputs it was given, as a "
-            f"list, a vector or a matrix; it returned {brief(array if array.ndim else answer)}."
+            f"list, a vector or a matrix; it returned {brief(array if array.ndim else output)}."
         )
     return array[:, 0] if array.shape[1:] == (1,) else array

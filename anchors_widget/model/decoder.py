@@ -27,44 +27,44 @@ _MOST_FRACTIONAL_LABELS = 100
 
 
 class OutputDecoder:
-    """Decided once from a first batch of answers; later ones must bear it out.
+    """Decided once from a first batch of outputs; later ones must bear it out.
 
     `kind` is "label", "likeliest" (a column for each class), "probability" or "score".
     """
 
-    def __init__(self, model: ModelAdapter, options: OutputOptions, answers: Array) -> None:
-        self._options, self._width = options, answers.shape[1:]
+    def __init__(self, model: ModelAdapter, options: OutputOptions, outputs: Array) -> None:
+        self._options, self._width = options, outputs.shape[1:]
         self._names = ClassNames(model.classes, options.class_names)
         self._column: int | None = None  # the one column that is read
         self._versus: Any = None  # the class that is set against the rest
-        self._subject: str | None = None  # what the one column is called
+        self._column_name: str | None = None  # what the one column is called
         self._cutoffs = options.cutoffs or ()
         self._cut_origin = ""
         self._guessed = False
-        answers = numeric_if_possible(check_complete(answers))
+        outputs = numeric_if_possible(check_complete(outputs))
         output = options.output if options.output != "auto" else model.declared_output
-        if answers.ndim == 2:
-            self.kind = self._read_matrix(answers, output)
+        if outputs.ndim == 2:
+            self.kind = self._read_matrix(outputs, output)
         else:
-            self.kind = self._read_vector(answers, output)
+            self.kind = self._read_vector(outputs, output)
             if options.target is not None:
-                self._read_target(answers)
+                self._read_target(outputs)
         if self.kind == "score" and not self._cutoffs:
             if model.method == "decision_function":
                 self._cutoffs = (0.0,)
             else:
-                self._cutoffs = (rounded_median(self._values(answers)),)
+                self._cutoffs = (rounded_median(self._values(outputs)),)
                 self._cut_origin = " (the median prediction, rounded)"
-        self._check_names(self.labels(answers))
+        self._check_names(self.labels(outputs))
 
-    def labels(self, answers: Array) -> Array:
+    def labels(self, outputs: Array) -> Array:
         """One label for each answer, to be compared by equality."""
-        if answers.shape[1:] != self._width:
+        if outputs.shape[1:] != self._width:
             raise ValueError(
-                f"The model's answers changed shape, from {(len(answers), *self._width)} to "
-                f"{answers.shape}."
+                f"The model's answers changed shape, from {(len(outputs), *self._width)} to "
+                f"{outputs.shape}."
             )
-        values = self._values(check_complete(answers))
+        values = self._values(check_complete(outputs))
         if self.kind != "label" or self._guessed:
             values = numeric_if_possible(values)
             self._check_values(values)
@@ -83,21 +83,22 @@ class OutputDecoder:
             name = self._class_name(self._versus)
             return name if label else f"not {format_value(name)}"
         is_yes_or_no = self.kind == "probability" and len(self._cutoffs) == 1
-        if self._subject is not None:
+        if self._column_name is not None:
             if self.kind == "label":
-                return f"{self._subject} = {format_value(label)}"
+                return f"{self._column_name} = {format_value(label)}"
             if is_yes_or_no:
-                return self._subject if label else f"not {self._subject}"
+                return self._column_name if label else f"not {self._column_name}"
         elif self.kind in ("label", "likeliest") or is_yes_or_no:
             return self._class_name(label)
         elif len(self._names.listed) > 1:
             return self._names.listed[label]
         return self._band(label)
 
-    def score(self, answers: Array) -> float | None:
-        """The number behind the first answer's label, if it was cut from one."""
-        is_cut = self.kind in ("probability", "score")
-        return float(plain(self._values(answers)[0])) if is_cut else None
+    def scores(self, outputs: Array) -> Array | None:
+        return self._values(outputs) if self.kind in ("probability", "score") else None
+
+    def outcome(self, label: Any) -> str:
+        return format_value(self.prediction(label))
 
     def describe(self) -> str:
         cuts = join_words([format_value(cut) for cut in self._cutoffs], "and")
@@ -109,16 +110,20 @@ class OutputDecoder:
         }[self.kind]
         if self._versus is not None:
             return f"{text}, {format_value(self._class_name(self._versus))} against the rest"
-        return text if self._subject is None else f"{text}, for {self._subject}"
+        return text if self._column_name is None else f"{text}, for {self._column_name}"
 
     def _band(self, label: int) -> str:
         cuts = [format_value(cut) for cut in self._cutoffs]
         bounds = [f"> {cuts[label - 1]}"] if label else []
         bounds += [f"≤ {cuts[label]}"] if label < len(cuts) else []
         if self.kind == "probability":
-            quantity = "probability" if self._subject is None else f"probability of {self._subject}"
+            quantity = (
+                "probability"
+                if self._column_name is None
+                else f"probability of {self._column_name}"
+            )
         else:
-            quantity = self._subject or next(iter(self._names.listed), "prediction")
+            quantity = self._column_name or next(iter(self._names.listed), "prediction")
         return f"{quantity} {' and '.join(bounds)}"
 
     def _class_name(self, label: Any) -> Any:
@@ -126,8 +131,8 @@ class OutputDecoder:
             return self._names.of_label(label)
         return self._names.of_position(label, self._width[0] if self._width else 2)
 
-    def _values(self, answers: Array) -> Array:
-        return answers if self._column is None else answers[:, self._column]
+    def _values(self, outputs: Array) -> Array:
+        return outputs if self._column is None else outputs[:, self._column]
 
     def _read_vector(self, values: Array, output: Output) -> str:
         if values.dtype.kind not in "iuf" or output == "label":
@@ -149,24 +154,24 @@ class OutputDecoder:
                 check_number("a cutoff on a probability", cut, 0, 1)
         return output
 
-    def _read_matrix(self, answers: Array, output: Output) -> str:
-        target, width = self._options.target, answers.shape[1]
-        numeric = answers.dtype.kind in "iufb"
-        exclusive = numeric and output != "label" and sum_to_one(answers)
-        logits = numeric and output == "probability" and not within_unit(answers)
+    def _read_matrix(self, outputs: Array, output: Output) -> str:
+        target, width = self._options.target, outputs.shape[1]
+        numeric = outputs.dtype.kind in "iufb"
+        exclusive = numeric and output != "label" and sum_to_one(outputs)
+        logits = numeric and output == "probability" and not within_unit(outputs)
         column = None if target is None else self._names.column_of(target, width)
         if (exclusive or logits) and not self._cutoffs and output != "score":
             self._versus = column
             return "likeliest"
         if column is not None:
             self._column = column
-            self._subject = format_value(self._names.of_column(column, width))
+            self._column_name = format_value(self._names.of_column(column, width))
             if exclusive and output == "auto":
                 output = "probability"
-            return self._read_vector(numeric_if_possible(answers[:, column]), output)
+            return self._read_vector(numeric_if_possible(outputs[:, column]), output)
         if exclusive and width == 2:
             self._column = 1
-            return self._read_vector(answers[:, 1], "probability")
+            return self._read_vector(outputs[:, 1], "probability")
         pick = "Pass target= with the name or position of the column to explain"
         if exclusive:
             raise ValueError(
@@ -187,7 +192,7 @@ class OutputDecoder:
                     f"The model returns one {self.kind}, so target can only be a name for it; "
                     f"got {brief(target)}."
                 )
-            self._subject = target
+            self._column_name = target
             return
         known = self._names.classes or sorted(set(values.tolist()), key=str)
         matches = [label for label in known if target in (label, self._class_name(label))]
@@ -201,7 +206,7 @@ class OutputDecoder:
     def _check_names(self, labels: Array) -> None:
         names = self._names
         names_the_score = self.kind == "score" and len(names.listed) == 1
-        if self._subject is None and not names_the_score:
+        if self._column_name is None and not names_the_score:
             if self.kind == "label":
                 names.check_count(len(names.classes or names.listed))
             else:

@@ -43,14 +43,14 @@ def rounded_median(values: Array) -> float:
     return roundest(low, high)[0]
 
 
-def check_complete(answers: Array) -> Array:
-    if answers.dtype.kind in "fOmM" and (gaps := pd.isna(answers)).any():
+def check_complete(outputs: Array) -> Array:
+    if outputs.dtype.kind in "fOmM" and (gaps := pd.isna(outputs)).any():
         raise ValueError(
             "The model returned NaN or None for "
-            f"{int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(answers):,} "
+            f"{int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(outputs):,} "
             "inputs. It needs an answer for each: look at how it treats missing values."
         )
-    return answers
+    return outputs
 
 
 def numeric_if_possible(values: Array) -> Array:
@@ -74,5 +74,5 @@ def within_unit(values: Array) -> bool:
     return bool(values.min() >= -1e-6 and values.max() <= 1 + 1e-6)
 
 
-def sum_to_one(answers: Array) -> bool:
-    return within_unit(answers) and bool(np.abs(answers.sum(axis=1) - 1).max() < 0.011)
+def sum_to_one(outputs: Array) -> bool:
+    return within_unit(outputs) and bool(np.abs(outputs.sum(axis=1) - 1).max() < 0.011)

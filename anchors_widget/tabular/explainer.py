@@ -2,37 +2,27 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import check_callable, check_flag, check_integer
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.caller import Caller
-from anchors_widget.explain.case import Measurement
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.request import Request
-from anchors_widget.explain.run import Finding, Run
-from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.fingerprint import Guard
 from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.model.predictor import Predictor, Run
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.summary import Summary
-from anchors_widget.tabular.background import Baseline, RealRows, in_turns, valid_rows, whole_rows
-from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.case import TabularCase
-from anchors_widget.tabular.diagnostics.realism import Realism
+from anchors_widget.tabular.background import in_turns
 from anchors_widget.tabular.fitted_columns import check_against_training
-from anchors_widget.tabular.frames.held_out import table_like
 from anchors_widget.tabular.frames.intake import as_table
-from anchors_widget.tabular.frames.rows import read_row, split_rows
 from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance, permutation_importance
-from anchors_widget.tabular.samplers import observed
-from anchors_widget.tabular.summarize import ScoredRows, build_summary
+from anchors_widget.tabular.summarize import SummaryBasis, build_summary
+from anchors_widget.tabular.table_modality import TableModality
 
-_DATA, _BASELINE = range(2)  # separate random streams
 _CELLS_IN_A_BATCH = 10_000_000
 
 
@@ -81,7 +71,6 @@ class TabularExplainer(Explainer):
     credit_score > 640
     """
 
-    noun = "row"
     samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "observed")
 
     def __init__(
@@ -103,25 +92,20 @@ class TabularExplainer(Explainer):
         random_state: int = 0,
     ) -> None:
         table = as_table(data, feature_names)
-        super().__init__(
+        predictor = Predictor(
             model,
             OutputOptions.checked(output, target, cutoffs, class_names),
-            sampler,
             _CELLS_IN_A_BATCH // len(table.names) if batch_size is None else batch_size,
-            random_state,
         )
+        given = {"categorical": categorical, "exclude": exclude, "groups": groups}
+        options = {name: _listed(value) for name, value in given.items() if value is not None}
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
-        check_against_training(self._model.estimator, table)
-        self._valid = valid
-        self._positional = isinstance(table, ArrayTable) and feature_names is None
-        given = {"categorical": categorical, "exclude": exclude, "groups": groups}
-        self._options = {name: _listed(value) for name, value in given.items() if value is not None}
-        categorical, exclude, groups = map(self._options.get, given)
-        self._dataset_for = partial(Dataset, table, categorical, exclude, groups)
-        if valid is not None:
-            self._options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        self._set_up()
+            options["valid"] = getattr(valid, "__name__", type(valid).__name__)
+        check_against_training(predictor.model.estimator, table)
+        positional = isinstance(table, ArrayTable) and feature_names is None
+        modality = partial(TableModality, table, options, valid, positional, sampler == "observed")
+        super().__init__(predictor, modality, sampler, random_state)
 
     def summarize(
         self,
@@ -158,31 +142,33 @@ class TabularExplainer(Explainer):
         """
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
-        self._request(threshold, confidence, sampler, max_conditions=max_conditions)
-        given = None if importance is None else given_importance(self._dataset, importance)
-        inputs = self._inputs_of(rows)
+        self.checked_options(threshold, confidence, sampler, max_conditions)
+        modality = cast(TableModality, self._modality)
+        given = None if importance is None else given_importance(modality.dataset, importance)
+        inputs = self.split(rows)
         if not len(inputs):
             raise ValueError("rows must hold at least one row to summarize; got none.")
-        self._refresh_for_many(inputs)
-        with Caller(self._model, self._batch_size, check_flag("progress", progress)) as caller:
-            reading = self._baseline.guard.reading
-            own = ScoredRows(self._dataset, self._baseline.all_reference_rows(caller), reading)
-            held_out = (
-                None
-                if data is None
-                else ScoredRows(*self._label_table(data, caller, reading), reading)
+        if len(inputs) > max_rows and not hasattr(rows, "shape"):
+            raise ValueError(
+                f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
             )
+
+        def prepare(run: Run) -> Task[tuple[SummaryBasis, Sequence[int]]]:
+            background = yield from modality.background(run)
+            yield from run.check()
+            own = yield from background.extended(run)
+            held_out = None if data is None else (yield from modality.label(data, run))
+            positions: Sequence[int] = range(len(inputs))
             if len(inputs) > max_rows:
-                if not hasattr(rows, "shape"):
-                    raise ValueError(
-                        f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
-                    )
-                _, labelled = self._label_table(rows, caller, reading)
-                chosen = labelled.rows[in_turns(labelled.labels, max_rows)]
-                inputs = [inputs[position] for position in sorted(chosen.tolist())]
-            ranking = given or permutation_importance(own, caller, self.random_state)
+                labelled = yield from modality.label(rows, run)
+                positions = sorted(labelled.rows[in_turns(labelled.labels, max_rows)].tolist())
+            ranking = given or (yield from permutation_importance(own, run, self.random_state))
+            decoder = background.fingerprint.decoder
+            return SummaryBasis(own, held_out, decoder, ranking, given is not None), positions
+
+        basis, positions = self._predictor.run(prepare, check_flag("progress", progress))
         explained = self.explain_many(
-            list(inputs),
+            [inputs[position] for position in positions],
             n_jobs=n_jobs,
             threshold=threshold,
             confidence=confidence,
@@ -190,65 +176,7 @@ class TabularExplainer(Explainer):
             max_conditions=max_conditions,
             progress=progress,
         )
-        return build_summary(explained, n_rules, own, held_out, ranking, is_given=given is not None)
-
-    def _inputs_of(self, rows: Any) -> Sequence[Any]:
-        return split_rows(rows)
-
-    def _case(self, row: Any) -> TabularCase:
-        values, label = read_row(row, self._dataset.table.names, self._positional)
-        return TabularCase(self._dataset, self._baseline, self._realism, self._valid, values, label)
-
-    def _facts(self) -> tuple[int, dict[str, Any]]:
-        return self._dataset.table.size, self._options
-
-    def _baseline_guard(self) -> Guard:
-        return self._baseline.guard
-
-    def _set_up(self) -> None:
-        self._dataset = self._dataset_for(self._stream(_DATA))
-        self._realism = Realism(self._dataset)
-        super()._set_up()
-
-    def _start_over(self, caller: Caller) -> None:
-        read = partial(OutputDecoder, self._model, self._output)
-        baseline = Baseline(self._dataset, self._valid, caller, read, self._stream(_BASELINE))
-        if self.sampler == "observed":
-            baseline.all_reference_rows(caller)
-        self._baseline = baseline
-        super()._start_over(caller)
-
-    def _counting_on(self, data: Any, run: Run) -> TabularCase:
-        assert isinstance(run.case, TabularCase)
-        return run.case.counting_on(*self._label_table(data, run.calls.caller, run.target.reading))
-
-    def _find(self, run: Run, request: Request) -> tuple[Finding, Measurement]:
-        if request.sampler == "perturbed":
-            return super()._find(run, request)
-        case, target = run.case, run.target
-        assert isinstance(case, TabularCase)
-        run.calls.settle()
-        finding = None if request.rule is None else Finding(case.adopt(request.rule), "evaluated")
-        if finding and request.data is not None:
-            return finding, observed.measure(case, target, finding.rule, case.real_rows)
-        parts = observed.split(case, case.baseline.all_reference_rows(run.calls.caller))
-        finding = finding or observed.search(case, target, request.plan, parts)
-        notices = observed.caveats(case, parts) if finding.certificate else ()
-        return finding, observed.measure(case, target, finding.rule, parts.measure, tuple(notices))
-
-    def _label_table(
-        self, data: Any, caller: Caller, reading: OutputDecoder
-    ) -> tuple[Dataset, RealRows]:
-        table = table_like(self._dataset.table, data)
-        dataset = self._dataset.over(table, self._stream(_DATA))
-        rows = valid_rows(dataset, self._valid, dataset.reference)
-        if not len(rows):
-            raise ValueError("valid rejects every row of data.")
-        answers = caller(table.build, whole_rows(dataset, rows), "measuring")
-        return dataset, RealRows(rows, reading.labels(answers))
-
-    def _stream(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.random_state, purpose])
+        return build_summary(explained, n_rules, basis)
 
 
 def _listed(option: Any) -> Any:

@@ -6,49 +6,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief
-from anchors_widget.explain.caller import Caller
+from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictor import Run
+from anchors_widget.tabular.background import RealRows
 from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.summarize import ScoredRows
 
 _ROWS = 1000
 
 
-class _Unfittable:
-    """scikit-learn asks for an estimator, though the scorer does all the work."""
-
-    def fit(self) -> None: ...
-
-
-def permutation_importance(scored: ScoredRows, caller: Caller, seed: int) -> dict[Hashable, float]:
+def permutation_importance(real: RealRows, run: Run, seed: int) -> Task[dict[Hashable, float]]:
     """The share of the model's own predictions that change when a feature is shuffled."""
-    from sklearn import inspection  # slow to import, and needed only here
-
-    dataset, real, columns = scored.dataset, scored.real[:_ROWS], scored.dataset.columns
-    if not columns:
-        return {}
-
-    # It is row numbers that get shuffled, which works for any table and keeps one-hot sets whole.
-    def agreement(_: Any, shuffled: Array, labels: Array) -> float:
-        picks = np.tile(real.rows, (len(dataset.table.names), 1))
-        for column, rows in zip(columns, shuffled.T, strict=True):
-            picks[list(column.positions)] = rows
-        answers = caller(dataset.table.build, picks, "ranking features")
-        return float(np.mean(scored.reading.labels(answers) == labels))
-
-    result = inspection.permutation_importance(
-        _Unfittable(),
-        np.tile(real.rows[:, None], len(columns)),
-        real.labels,
-        scoring=agreement,
-        n_repeats=3 if len(columns) <= 50 else 1,
-        n_jobs=1,
-        random_state=seed % 2**32,
+    dataset, real, columns = real.dataset, real[:_ROWS], real.dataset.columns
+    # The shuffles of scikit-learn's function, which would call the model once for each of them.
+    first = np.random.RandomState(seed % 2**32).randint(2**31)
+    rng, order, rows, shuffles = (
+        np.random.RandomState(first),
+        np.arange(len(real.rows)),
+        real.rows,
+        [],
     )
-    return dict(
-        zip((column.name for column in columns), result.importances_mean.tolist(), strict=True)
-    )
+    for _ in range(3 if len(columns) <= 50 else 1):
+        rng.shuffle(order)
+        shuffles.append(rows := rows[order])
+    importance = {}
+    for column in columns:
+        donors = np.tile(real.rows, (len(dataset.table.names), len(shuffles)))
+        donors[list(column.positions)] = np.concatenate(shuffles)
+        shuffled = yield from run.predict(Inputs(dataset.table.build, donors), "ranking features")
+        agrees = shuffled.labels.reshape(len(shuffles), -1) == real.labels
+        importance[column.name] = float(np.mean(1 - agrees.mean(axis=1)))
+    return importance
 
 
 def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:

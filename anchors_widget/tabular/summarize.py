@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
-from anchors_widget._utils.formatting import format_value
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.records.summary_record import (
     ClassCoverage,
@@ -23,55 +22,32 @@ from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.search.submodular_pick import pick_rules
 from anchors_widget.tabular.background import RealRows
-from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.samplers.perturbed import Sampler
 
 _PICKED_ON = 12_000  # rows
 
 
 @dataclass(frozen=True)
-class ScoredRows:
-    """Real rows and the model's predictions for them, in words."""
+class SummaryBasis:
+    """What a summary needs besides its anchors."""
 
-    dataset: Dataset
-    real: RealRows
-    reading: OutputDecoder
-
-    def outcomes(self) -> tuple[Ints, list[str]]:
-        codes, labels = pd.factorize(self.real.labels)
-        return codes, [format_value(self.reading.prediction(label)) for label in labels]
-
-    def covered_by(self, anchors: Sequence[Anchor]) -> Bools:
-        covers = np.ones((len(anchors), len(self.real.rows)), dtype=bool)
-        for row, anchor in zip(covers, anchors, strict=True):
-            sampler = Sampler(self.dataset, None)
-            for predicate in anchor.rule:
-                row &= sampler.meets(predicate, self.real.rows)
-        return covers
+    picked_on: RealRows
+    held_out: RealRows | None
+    decoder: OutputDecoder
+    importance: dict[Hashable, float]
+    importance_is_given: bool
 
 
-def build_summary(
-    explained: Anchors,
-    n_rules: int,
-    picked_on: ScoredRows,
-    held_out: ScoredRows | None,
-    importance: dict[Hashable, float],
-    is_given: bool,
-) -> Summary:
+def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summary:
     certified = [anchor for anchor in explained if anchor and anchor.evidence.certification]
     if not certified:
         raise ValueError(
             f"None of the {len(explained):,} rows got a certified rule, so there is nothing to "
             "summarize. Pass more rows, or lower the threshold."
         )
-    anchors = _pick(
-        certified,
-        n_rules,
-        ScoredRows(picked_on.dataset, picked_on.real[:_PICKED_ON], picked_on.reading),
-    )
-    scored = held_out or picked_on
-    codes, names = scored.outcomes()
-    covers = scored.covered_by(anchors)
+    anchors = _pick(certified, n_rules, basis.picked_on[:_PICKED_ON], basis.decoder)
+    scored = basis.held_out or basis.picked_on
+    codes, names = _outcomes(scored, basis.decoder)
+    covers = _covers(scored, anchors)
     right = _class_codes(anchors, names)[:, None] == codes
     first = covers & (np.cumsum(covers, axis=0) == 1)
     covered = np.asarray(covers.any(axis=0))
@@ -84,9 +60,9 @@ def build_summary(
         FeatureUse(
             column.name,
             _count([column.name in a.rule.features for a in certified]),
-            importance.get(column.name),
+            basis.importance.get(column.name),
         )
-        for column in picked_on.dataset.columns
+        for column in basis.picked_on.dataset.columns
     )
     return Summary(
         anchors=tuple(anchors),
@@ -103,25 +79,34 @@ def build_summary(
         disagreements=tuple(
             sorted((each for each in overlaps if each.rows), key=lambda each: -each.rows)
         ),
-        uncovered=tuple(np.sort(scored.real.rows[~covered]).tolist()),
+        uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
         features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
         importance_source="as given"
-        if is_given
+        if basis.importance_is_given
         else "the share of predictions that change when it is shuffled",
         certified=Count(len(certified), len(explained)),
-        held_out=held_out is not None,
+        held_out=basis.held_out is not None,
     )
 
 
-def _pick(certified: list[Anchor], n_rules: int, rows: ScoredRows) -> list[Anchor]:
+def _pick(
+    certified: list[Anchor], n_rules: int, rows: RealRows, decoder: OutputDecoder
+) -> list[Anchor]:
     # Shortest first, so that of two rules that cover the same rows the plainer is picked.
     distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
     candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
-    codes, names = rows.outcomes()
-    chosen = pick_rules(
-        rows.covered_by(candidates), _class_codes(candidates, names), codes, n_rules
-    )
+    codes, names = _outcomes(rows, decoder)
+    chosen = pick_rules(_covers(rows, candidates), _class_codes(candidates, names), codes, n_rules)
     return [candidates[index] for index in chosen]
+
+
+def _outcomes(rows: RealRows, decoder: OutputDecoder) -> tuple[Ints, list[str]]:
+    codes, labels = pd.factorize(rows.labels)
+    return codes, list(map(decoder.outcome, labels))
+
+
+def _covers(rows: RealRows, anchors: Sequence[Anchor]) -> Bools:
+    return np.array([rows.meeting(anchor.rule, labelled=True)[-1] for anchor in anchors])
 
 
 def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:

@@ -10,23 +10,11 @@ from anchors_widget._utils.validation import brief, check_list
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
 
 _SAMPLED = 2048
-LABELLED = 512  # of those; a text can cost a large model much
 
 
 class Corpus:
-    def __init__(
-        self, texts: Any, argument: str, tokenizer: Tokenizer | None, rng: np.random.Generator
-    ) -> None:
-        self.texts = check_list(argument, texts, "strings")
-        if not self.texts or getattr(texts, "ndim", 1) != 1:
-            raise ValueError(
-                f"{argument} must be a list of one or more strings; got {brief(texts)}."
-            )
-        for position, text in enumerate(self.texts):
-            if not isinstance(text, str):
-                raise TypeError(
-                    f"{argument} must hold strings only; item {position} is {brief(text)}."
-                )
+    def __init__(self, texts: list[str], tokenizer: Tokenizer | None, random_state: int) -> None:
+        self.texts, rng = texts, np.random.default_rng(random_state)
         self.sample = [str(self.texts[i]) for i in rng.permutation(len(self.texts))[:_SAMPLED]]
         self._word_counts = [
             Counter(cut_into_pieces(text, tokenizer)[1::2]) for text in self.sample
@@ -37,6 +25,9 @@ class Corpus:
         self.words = list(everything) or [""]
         self._ends = np.cumsum(list(everything.values()) or [1])
 
+    def take(self, positions: Ints) -> list[str]:
+        return [self.sample[position] for position in positions]
+
     def draw_words(self, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
         """Positions in `words`, each as likely as the word is common."""
         return np.searchsorted(self._ends, rng.integers(self._ends[-1], size=shape), side="right")
@@ -46,3 +37,13 @@ class Corpus:
         texts = self._word_counts[:size]
         rows = {word: np.array([word in text for text in texts], np.uint8) for word in set(words)}
         return np.array([rows[word] for word in words])
+
+
+def check_texts(argument: str, given: Any) -> list[str]:
+    texts = check_list(argument, given, "strings")
+    if not texts or getattr(given, "ndim", 1) != 1:
+        raise ValueError(f"{argument} must be a list of one or more strings; got {brief(given)}.")
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"{argument} must hold strings only; item {position} is {brief(text)}.")
+    return texts

@@ -1,25 +1,17 @@
 """Anchors for one text."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from anchors_widget._utils.arrays import Array
-from anchors_widget._utils.validation import brief, check_callable, check_choice, check_list
-from anchors_widget.explain.caller import Caller
-from anchors_widget.explain.case import Case
+from anchors_widget._utils.validation import brief, check_callable, check_choice
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.run import Run
-from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.fingerprint import Guard
 from anchors_widget.model.output_options import Output, OutputOptions
-from anchors_widget.text.case import Fill, RealTexts, TextCase, real_text
-from anchors_widget.text.corpus import LABELLED, Corpus
-from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
-
-MOST_WORDS = 10_000
-_REMEMBERED = 32
+from anchors_widget.model.predictor import Predictor
+from anchors_widget.text.corpus import check_texts
+from anchors_widget.text.pieces import Tokenizer
+from anchors_widget.text.text_modality import TextModality
+from anchors_widget.text.word_space import Fill
 
 
 class TextExplainer(Explainer):
@@ -52,10 +44,6 @@ class TextExplainer(Explainer):
     ['bad', 'not']
     """
 
-    noun = "text"
-    _effort = 0.25
-    _in_lockstep = 1  # such models cost by the sample, so sharing calls gains nothing
-
     def __init__(
         self,
         model: Any,
@@ -72,78 +60,15 @@ class TextExplainer(Explainer):
         random_state: int = 0,
     ) -> None:
         options = OutputOptions.checked(output, target, cutoffs, class_names)
-        super().__init__(model, options, "perturbed", batch_size, random_state)
-        self._fill: Fill = fill if fill is not None else "drop" if corpus is None else "corpus"
-        if not callable(self._fill):
-            check_choice("fill, unless it is a function,", self._fill, ("drop", "mask", "corpus"))
-        if self._fill == "corpus" and corpus is None:
+        fill = fill if fill is not None else "drop" if corpus is None else "corpus"
+        if not callable(fill):
+            check_choice("fill, unless it is a function,", fill, ("drop", "mask", "corpus"))
+        if fill == "corpus" and corpus is None:
             raise ValueError("fill='corpus' needs a corpus; got corpus=None.")
         if not isinstance(mask_token, str):
             raise TypeError(f"mask_token must be a string; got {brief(mask_token)}.")
         if tokenizer is not None:
             check_callable("tokenizer", tokenizer, "takes a text and returns its words")
-        self._mask_token, self._tokenizer = mask_token, tokenizer
-        self._corpus = None if corpus is None else self._as_corpus(corpus, "corpus")
-        self._real: RealTexts | None = None
-        self._guard: Guard | None = None
-        self._set_up()
-
-    def _set_up(self) -> None:
-        if self._corpus and self._generation:  # another seed samples other texts
-            self._corpus = self._as_corpus(self._corpus.texts, "corpus")
-        self._vocabulary = {0: self._mask_token if self._fill == "mask" else ""}
-        if self._fill == "corpus" and self._corpus:
-            self._vocabulary = dict(enumerate(self._corpus.words))
-        super()._set_up()
-
-    def _inputs_of(self, rows: Any) -> Sequence[Any]:
-        return [rows] if isinstance(rows, str) else check_list("rows", rows, "strings")
-
-    def _case(self, row: Any) -> TextCase:
-        if not isinstance(row, str):
-            raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
-        pieces = cut_into_pieces(str(row), self._tokenizer)
-        if not 0 < len(pieces) // 2 <= MOST_WORDS:
-            raise ValueError(
-                f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
-                f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
-            )
-        return TextCase(pieces, self._fill, self._vocabulary, self._real)
-
-    def _facts(self) -> tuple[int, dict[str, Any]]:
-        options = {"fill": getattr(self._fill, "__name__", self._fill)}
-        if self._fill == "mask":
-            options["mask_token"] = self._mask_token
-        if self._tokenizer is not None:
-            options["tokenizer"] = getattr(
-                self._tokenizer, "__name__", type(self._tokenizer).__name__
-            )
-        return len(self._corpus.texts) if self._corpus else 0, options
-
-    def _baseline_guard(self) -> Guard | None:
-        return self._guard
-
-    def _start_over(self, caller: Caller) -> None:
-        if self._corpus:
-            answers = _ask(caller, self._corpus.sample[:LABELLED])
-            reading = OutputDecoder(self._model, self._output, answers)
-            self._real = RealTexts(self._corpus, reading.labels(answers))
-            again = _ask(caller, self._corpus.sample[:_REMEMBERED])
-            picks = real_text(np.arange(len(again)))[None]
-            self._guard = Guard.after_repeat(picks, answers[:_REMEMBERED], again, reading)
-        super()._start_over(caller)
-
-    def _counting_on(self, data: Any, run: Run) -> Case:
-        assert isinstance(run.case, TextCase)
-        corpus = self._as_corpus(data, "data")
-        labels = run.target.reading.labels(_ask(run.calls.caller, corpus.sample[:LABELLED]))
-        run.case.count_on(RealTexts(corpus, labels))
-        return run.case
-
-    def _as_corpus(self, texts: Any, argument: str) -> Corpus:
-        return Corpus(texts, argument, self._tokenizer, np.random.default_rng(self.random_state))
-
-
-def _ask(caller: Caller, texts: list[str]) -> Array:
-    positions = np.arange(len(texts))[None]
-    return caller(lambda picks: [texts[i] for i in picks[0]], positions, "setting up")
+        texts = None if corpus is None else check_texts("corpus", corpus)
+        modality = partial(TextModality, texts, fill, mask_token, tokenizer)
+        super().__init__(Predictor(model, options, batch_size), modality, "perturbed", random_state)

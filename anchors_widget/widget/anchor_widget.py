@@ -10,22 +10,23 @@ from typing import Any
 import traitlets
 
 from anchors_widget._utils.validation import (
+    brief,
     check_choice,
     check_flag,
     check_integer,
     check_threshold,
 )
-from anchors_widget.explain.desk import Desk
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view import documents
+from anchors_widget.view.describe import describe
 from anchors_widget.view.page import write_whole
 from anchors_widget.view.snapshot import card, snapshot
-from anchors_widget.widget.answers import Answer, Answers, Question
 from anchors_widget.widget.edits import edited_rule
 from anchors_widget.widget.live import LOCK, LiveWidget, SettingError
+from anchors_widget.widget.questions import Answers, Question
 from anchors_widget.widget.runner import Runner
 
 _LOG = logging.getLogger("anchors_widget")
@@ -101,24 +102,23 @@ class AnchorWidget(LiveWidget):
         threaded: bool = True,
         examples: bool = True,
     ) -> None:
-        desk = Desk(explainer, rows)
-        for name, flag in {
-            "precompute": precompute,
-            "threaded": threaded,
-            "examples": examples,
-        }.items():
+        if not isinstance(explainer, Explainer):
+            raise TypeError(
+                "explainer must be a TabularExplainer, a TextExplainer or an ImageExplainer; "
+                f"got {brief(explainer)}."
+            )
+        for name, flag in (
+            ("precompute", precompute),
+            ("threaded", threaded),
+            ("examples", examples),
+        ):
             check_flag(name, flag)
-        limits = {
-            "max_conditions": max_conditions,
-            "max_samples": max_samples,
-            "max_seconds": max_seconds,
-        }
-        self._answers = Answers(desk, {"confidence": confidence, **limits}, examples)
-        question = Question(
-            check_integer("index", index, 0, len(desk.inputs) - 1),
-            explainer.sampler if sampler is None else sampler,
-            check_threshold(threshold),
+        options = explainer.checked_options(
+            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
         )
+        self._answers = Answers(explainer, rows, options, examples)
+        index = check_integer("index", index, 0, len(self._answers.inputs) - 1)
+        question = Question(index, options.sampler, options.threshold)
         # Before there is a widget: a result that came from a thread would be missing in an export.
         first = self._answers.find(question, progress=True)
         self._serial, self._is_resetting = 0, False
@@ -127,25 +127,25 @@ class AnchorWidget(LiveWidget):
         )
         setup = {
             "kind": "anchor",
-            "rows": len(desk.inputs),
+            "rows": len(self._answers.inputs),
             "samplers": list(explainer.samplers),
             "threaded": self._runner.is_threaded,
         }
         super().__init__(
             setup, threshold=question.threshold, index=question.index, sampler=question.sampler
         )
-        self._publish(question, first, None)
+        self._publish(question, None)
         self.observe(self._on_input, ["threshold", "index", "sampler", "rule", "changes"])
 
     @property
     def explainer(self) -> Explainer:
-        return self._answers.desk.explainer
+        return self._answers.explainer
 
     @property
     def tradeoff(self) -> dict[float, Anchor]:
         """The anchors behind the trade-off chart so far, by threshold."""
         known = self._answers.known(self._runner.question)
-        return {threshold: known[threshold].anchor for threshold in sorted(known)}
+        return dict(sorted(known.items()))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a self-contained HTML report, in which the slider works with no kernel."""
@@ -166,23 +166,21 @@ class AnchorWidget(LiveWidget):
 
     @traitlets.validate("threshold", "index", "sampler", "rule", "changes")
     def _check(self, proposal: Any) -> Any:
-        name, value, desk = proposal.trait.name, proposal.value, self._answers.desk
+        name, value, answers = proposal.trait.name, proposal.value, self._answers
         try:
             if name == "threshold":
                 check_threshold(value)
                 return float(value)
             if name == "index":
-                return check_integer("index", value, 0, len(desk.inputs) - 1)
+                return check_integer("index", value, 0, len(answers.inputs) - 1)
             if name == "sampler":
-                return check_choice("sampler", value, desk.explainer.samplers)
+                return check_choice("sampler", value, self.explainer.samplers)
             if name == "rule":
-                return (
-                    None
-                    if value is None
-                    else desk.case(self._answers.row(self._runner.question)).adopt(value)
-                )
+                if value is None:
+                    return None
+                return answers.session(self._runner.question).space.check_rule(value)
             if value:
-                desk.case(desk.case(desk.inputs[self.index]).with_changes(value))
+                self.explainer.session(answers.original(self.index).with_changes(value))
             return dict(value)
         except (TypeError, ValueError) as error:
             raise SettingError(str(error)) from None
@@ -224,22 +222,24 @@ class AnchorWidget(LiveWidget):
         else:
             self._runner.answer_now()
 
-    def _publish(self, question: Question, answer: Answer, problem: BaseException | None) -> None:
+    def _publish(self, question: Question, problem: BaseException | None) -> None:
         """Write the one result trait. Writing an input here would pull the slider back."""
         message = None if problem is None else self._runner.words_for(problem)
         failed = isinstance(problem, Exception)
         if failed:
             _LOG.warning("The widget keeps its last result. %s", message)
+        anchor = self._runner.shown
+        view = describe(anchor, self._answers.replaced(self._runner.shown_for))
         self._result = {
             "asked": question.tag,
-            "generation": self._answers.desk.generation,
-            "view": answer.view,
+            "version": self.explainer.model_version,
+            "view": view,
             "problem": message and {"text": message, "failed": failed},
-            "stamp": self._result.get("stamp", 0) + (answer.view != self._result.get("view")),
+            "stamp": self._result.get("stamp", 0) + (view != self._result.get("view")),
         }
         self._update_snapshot()
         self.set_trait("error", message if failed else None)
-        self.set_trait("anchor", answer.anchor)
+        self.set_trait("anchor", anchor)
 
     def _handle(self, message: dict[str, Any]) -> None:
         actions: dict[str, Callable[[], None]] = {
@@ -263,17 +263,17 @@ class AnchorWidget(LiveWidget):
         if message["type"] == "reset":
             self.set_trait(*(("rule", None) if message["what"] == "rule" else ("changes", {})))
             return
-        if self._runner.shown_context != self._runner.question.context:
+        if self._runner.shown_for.context != self._runner.question.context:
             raise ValueError("Wait for the new result before you edit it.")
-        case = self._answers.desk.case(self._answers.row(self._runner.question))
+        session = self._answers.session(self._runner.question)
         if message["type"] == "value":
             name = self.anchor.scene.features[message["feature"]].name
-            self.changes = {**self.changes, name: case.parse(name, message["text"])}
+            self.changes = {**self.changes, name: session.space.parse(name, message["text"])}
         else:
             present: Rule = self.anchor.rule if self.rule is None else self.rule
             found = self.tradeoff.get(self._runner.question.threshold)
             edited = edited_rule(
-                case, self.anchor, present, found.rule if found else Rule(), message
+                session, self.anchor, present, found.rule if found else Rule(), message
             )
             self.rule = None if found and edited == found.rule else edited
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from anchors_widget.explain.case import Case
+from anchors_widget.explain.session import Session
 from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
@@ -13,7 +13,7 @@ from anchors_widget.view.features import label_choices
 
 
 def edited_rule(
-    case: Case, anchor: Anchor, rule: Rule, found: Rule, message: dict[str, Any]
+    session: Session, anchor: Anchor, rule: Rule, found: Rule, message: dict[str, Any]
 ) -> Rule:
     """`rule` is the latest, perhaps ahead of the `anchor` on display; `found` is the search's."""
     feature = anchor.scene.features[message["feature"]]
@@ -21,14 +21,14 @@ def edited_rule(
     match (message["type"], present.get(feature.name)):
         case ("toggle", None):
             original = dict(zip(found.features, found, strict=True))
-            present[feature.name] = original.get(feature.name) or case.suggest(
+            present[feature.name] = original.get(feature.name) or session.suggest(
                 feature.name, anchor.prediction
             )
             present = {name: present[name] for name in (*original, *present) if name in present}
         case ("toggle", _):
             del present[feature.name]
         case ("bound", Range() as bounded):
-            typed = case.parse(feature.name, message["text"])
+            typed = session.space.parse(feature.name, message["text"])
             low, high = (typed, bounded.high) if message["side"] == "low" else (bounded.low, typed)
             if low is None and high is None:
                 del present[feature.name]

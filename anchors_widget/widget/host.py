@@ -6,7 +6,7 @@ import weakref
 from typing import Any, Protocol
 
 
-class Background(Protocol):
+class BackgroundWork(Protocol):
     def step_aside(self) -> None: ...
     def wake(self) -> None: ...
     def finish(self) -> None: ...
@@ -22,17 +22,17 @@ def can_send_from_threads() -> bool:
     return getattr(sys.modules.get("ipykernel"), "version_info", (0, 0))[:2] != (7, 0)
 
 
-class Cells:
+class NotebookCells:
     """Follows the user's cells. One may use or refit the model, so background work waits for it."""
 
     def __init__(self) -> None:
         self.running = False
         self.count = 0
-        self._workers: weakref.WeakSet[Background] = weakref.WeakSet()
+        self._workers: weakref.WeakSet[BackgroundWork] = weakref.WeakSet()
         self._is_listening = False
         atexit.register(self._exiting)
 
-    def follow(self, worker: Background) -> None:
+    def follow(self, worker: BackgroundWork) -> None:
         self._workers.add(worker)
         if not self._is_listening and (ipython := shell()):
             ipython.events.register("pre_run_cell", self._began)
@@ -54,4 +54,4 @@ class Cells:
             worker.wake()
 
 
-CELLS = Cells()
+CELLS = NotebookCells()

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from anchors_widget.explain.caller import Progress
-from anchors_widget.widget.answers import STOPS, Answer, Answers, Question
+from anchors_widget.model.progress import Progress, ProgressOption
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.view.describe import describe
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.live import LOCK
+from anchors_widget.widget.questions import STOPS, Answers, Question
 from anchors_widget.widget.report import anchor_report
-from anchors_widget.widget.worker import Cancelled, Checkpoint, Job, Worker
+from anchors_widget.widget.worker import Cancelled, Checkpoint, Worker, WorkerTask
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
 _TRUSTED_SECONDS = 2.0
@@ -22,13 +24,13 @@ class Runner:
         self,
         answers: Answers,
         question: Question,
-        first: Answer,
-        publish: Callable[[Question, Answer, BaseException | None], None],
+        first: Anchor,
+        publish: Callable[[Question, BaseException | None], None],
         send: Callable[[dict[str, Any]], None],
         precompute: bool,
         threaded: bool,
     ) -> None:
-        self.question, self.shown, self.shown_context = question, first, question.context
+        self.question, self.shown, self.shown_for = question, first, question
         self._answers, self._publish, self._send = answers, publish, send
         self._answered: Question | None = question
         self._precompute, self._has_viewer, self._is_closed = precompute, False, False
@@ -81,7 +83,7 @@ class Runner:
     def cancel(self) -> None:
         with LOCK:
             self._spent = _BACKGROUND_SECONDS
-            self._worker.interrupt(errands_too=True)
+            self._worker.interrupt(queued_too=True)
             if self._answered is None:
                 self._finish(self.question, Cancelled())
 
@@ -89,19 +91,19 @@ class Runner:
         self._is_closed = True
         self._worker.close()
 
-    def report(self, progress: bool | Callable[[Progress], None]) -> str:
+    def report(self, progress: ProgressOption) -> str:
         question = self.question
-        self._answers.desk.check_model(self._answers.row(question))
+        self._answers.session(question).check_model()
         shown = self._answers.find(question, progress)
-        if self._chart[0] != self._answers.desk.generation:
+        if self._chart[0] != self._answers.explainer.model_version:
             self._finish(question, shown)  # the model was refitted, so the display is out of date
         # An edited rule is saved alone: a slider would swap it for other rules.
         thresholds = sorted({*STOPS, question.threshold}) if question.rule is None else []
-        stops = [self._answers.find(question.at(each), progress).anchor for each in thresholds]
-        return anchor_report(shown.anchor, stops, self._answers.replaced(question))
+        stops = [self._answers.find(question.at(each), progress) for each in thresholds]
+        return anchor_report(shown, stops, self._answers.replaced(question))
 
     def send_report(self) -> None:
-        def job(checkpoint: Checkpoint) -> None:
+        def task(checkpoint: Checkpoint) -> None:
             try:
                 self._send({"type": "report", "html": self.report(self._reporter(checkpoint))})
             except Exception as error:
@@ -109,7 +111,7 @@ class Runner:
             with LOCK:
                 self._share_views()
 
-        self._worker.errand(job)
+        self._worker.enqueue(task)
 
     def words_for(self, problem: BaseException) -> str:
         if isinstance(problem, Cancelled):
@@ -118,33 +120,31 @@ class Runner:
         detail = f": {problem!s:.600}" if self._answers.examples else ""
         return f"The run failed with {type(problem).__name__}{detail}"
 
-    def _answer(
-        self, question: Question, progress: bool | Callable[[Progress], None], check_model: bool
-    ) -> None:
-        outcome: Answer | Exception
+    def _answer(self, question: Question, progress: ProgressOption, check_model: bool) -> None:
+        outcome: Anchor | Exception
         cell = CELLS.count
         try:
             if check_model and self._answers.kept(question):
-                self._answers.desk.check_model(self._answers.row(question))
+                self._answers.session(question).check_model()
             outcome = self._answers.find(question, progress)
             self._checked_at = cell, time.monotonic()
         except Exception as error:
             outcome = error
         self._finish(question, outcome)
 
-    def _finish(self, question: Question, outcome: Answer | BaseException) -> None:
+    def _finish(self, question: Question, outcome: Anchor | BaseException) -> None:
         with LOCK:
             if question is not self.question or self._is_closed:
                 return
             self._answered = question
-            if self._chart != (self._answers.desk.generation, question.context):
+            if self._chart != (self._answers.explainer.model_version, question.context):
                 self._start_chart()
-            if isinstance(outcome, Answer):
-                self.shown, self.shown_context = outcome, question.context
+            if isinstance(outcome, Anchor):
+                self.shown, self.shown_for = outcome, question
                 self._sent |= {question.threshold} if question.rule is None else set()
             else:
                 self._spent = _BACKGROUND_SECONDS
-            self._publish(question, self.shown, None if isinstance(outcome, Answer) else outcome)
+            self._publish(question, None if isinstance(outcome, Anchor) else outcome)
             self._share_views()
 
     def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:
@@ -158,25 +158,22 @@ class Runner:
         return report
 
     def _start_chart(self) -> None:
-        self._chart = (self._answers.desk.generation, self.question.context)
+        self._chart = (self._answers.explainer.model_version, self.question.context)
         self._sent = set()
         self._tried: set[float] = set()
         self._spent = 0.0
 
     def _share_views(self) -> None:
-        generation, context = self._answers.desk.generation, self.question.context
-        if not self._has_viewer or self._is_closed or self._chart != (generation, context):
+        version, context = self._answers.explainer.model_version, self.question.context
+        if not self._has_viewer or self._is_closed or self._chart != (version, context):
             return
         known = self._answers.known(self.question)
-        if views := [
-            answer.view for threshold, answer in known.items() if threshold not in self._sent
-        ]:
-            self._send(
-                {"type": "views", "generation": generation, "context": context, "views": views}
-            )
+        if unsent := [anchor for threshold, anchor in known.items() if threshold not in self._sent]:
+            views = [describe(anchor, self._answers.replaced(self.question)) for anchor in unsent]
+            self._send({"type": "views", "version": version, "context": context, "views": views})
             self._sent |= set(known)
 
-    def _next_stop(self) -> Job | None:
+    def _next_stop(self) -> WorkerTask | None:
         question = self._answered
         if (
             not (self._precompute and self._has_viewer and question)
@@ -206,6 +203,6 @@ class Runner:
         finally:
             self._spent += time.monotonic() - began
         with LOCK:
-            if self._chart[0] != self._answers.desk.generation and self._answered:
+            if self._chart[0] != self._answers.explainer.model_version and self._answered:
                 self.answer_soon()  # the model was refitted, so what is on display is out of date
             self._share_views()

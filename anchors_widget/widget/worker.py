@@ -9,7 +9,7 @@ from typing import TypeAlias
 from anchors_widget.widget.host import CELLS, can_send_from_threads
 
 Checkpoint: TypeAlias = Callable[[], None]
-Job: TypeAlias = Callable[[Checkpoint], None]
+WorkerTask: TypeAlias = Callable[[Checkpoint], None]
 
 _LONGEST_WAIT = 5.0  # seconds that a cell waits for a background model call to end
 
@@ -19,42 +19,42 @@ class Cancelled(BaseException):
 
 
 class Worker:
-    def __init__(self, threaded: bool, next_chore: Callable[[], Job | None]) -> None:
-        """`next_chore` offers background work, which runs only when nothing else is wanted."""
+    def __init__(self, threaded: bool, next_prefetch: Callable[[], WorkerTask | None]) -> None:
+        """`next_prefetch` offers background work, which runs only when nothing else is wanted."""
         self.threaded = threaded and can_send_from_threads()
-        self._next_chore = next_chore
+        self._next_prefetch = next_prefetch
         # Without the creating cell's context, a model's prints would land in some other cell.
         self._context = contextvars.copy_context()
         self._lock = threading.RLock()
-        self._request: Job | None = None
-        self._errands: list[Job] = []
+        self._request: WorkerTask | None = None
+        self._queued: list[WorkerTask] = []
         self._ticket = 0
         self._thread: threading.Thread | None = None
         self._is_running = self._is_closed = False
-        self._no_chore = threading.Event()
-        self._no_chore.set()
+        self._no_prefetch = threading.Event()
+        self._no_prefetch.set()
         CELLS.follow(self)
 
-    def request(self, job: Job) -> None:
-        """Run a job in place of whatever is running or waiting."""
+    def request(self, task: WorkerTask) -> None:
+        """Run a task in place of whatever is running or waiting."""
         with self._lock:
-            self._request, self._ticket = job, self._ticket + 1
+            self._request, self._ticket = task, self._ticket + 1
         self.wake()
 
-    def errand(self, job: Job) -> None:
-        """Run a job to its end, starting it again after any request that interrupts it."""
+    def enqueue(self, task: WorkerTask) -> None:
+        """Run a task to its end, starting it again after any request that interrupts it."""
         with self._lock:
-            self._errands.append(job)
+            self._queued.append(task)
         self.wake()
 
-    def interrupt(self, errands_too: bool = False) -> None:
+    def interrupt(self, queued_too: bool = False) -> None:
         with self._lock:
             self._request, self._ticket = None, self._ticket + 1
-            if errands_too:
-                self._errands.clear()
+            if queued_too:
+                self._queued.clear()
 
     def step_aside(self) -> None:
-        self._no_chore.wait(_LONGEST_WAIT)
+        self._no_prefetch.wait(_LONGEST_WAIT)
 
     def finish(self) -> None:
         """Stop, and wait for the model call under way: exiting inside one can crash a library."""
@@ -64,7 +64,7 @@ class Worker:
 
     def close(self) -> None:
         self._is_closed = True
-        self.interrupt(errands_too=True)
+        self.interrupt(queued_too=True)
 
     def wake(self) -> None:
         with self._lock:
@@ -92,29 +92,29 @@ class Worker:
 
     def _do_next(self) -> bool:
         with self._lock:
-            job, self._request, ticket = self._request, None, self._ticket
-            job = job or next(iter(self._errands), None)
-            is_chore = job is None
-            if is_chore and self.threaded and not (self._is_closed or CELLS.running):
-                job = self._next_chore()
-            if job is None:
+            task, self._request, ticket = self._request, None, self._ticket
+            task = task or next(iter(self._queued), None)
+            is_prefetch = task is None
+            if is_prefetch and self.threaded and not (self._is_closed or CELLS.running):
+                task = self._next_prefetch()
+            if task is None:
                 self._is_running = False
                 return False
-            if is_chore:
-                self._no_chore.clear()
+            if is_prefetch:
+                self._no_prefetch.clear()
 
         def checkpoint() -> None:
-            if ticket != self._ticket or (is_chore and (CELLS.running or self._errands)):
+            if ticket != self._ticket or (is_prefetch and (CELLS.running or self._queued)):
                 raise Cancelled
 
         try:
-            job(checkpoint)
+            task(checkpoint)
         except Cancelled:
             return True
-        except Exception:  # from an observer of the user's; the jobs behind it must still run
+        except Exception:  # from an observer of the user's; the tasks behind it must still run
             logging.getLogger("anchors_widget").exception("A widget's update failed.")
         finally:
-            self._no_chore.set()
+            self._no_prefetch.set()
         with self._lock:
-            self._errands = [errand for errand in self._errands if errand is not job]
+            self._queued = [other for other in self._queued if other is not task]
         return True

@@ -39,6 +39,7 @@ def client():
         yield connected
 
 
+@pytest.mark.slow
 def test_each_worker_gets_the_model_and_data_once(client, loans, tmp_path):
     explainer = aw.TabularExplainer(Witness(tmp_path, kills=False), loans)
     with joblib.parallel_config(backend="dask"):
@@ -50,6 +51,7 @@ def test_each_worker_gets_the_model_and_data_once(client, loans, tmp_path):
     assert sum(event["count"] for _, event in scattered if event["action"] == "scatter") == 1
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_loses_nothing(client, loans, tmp_path):
     explainer = aw.TabularExplainer(Witness(tmp_path, kills=True), loans)
     with joblib.parallel_config(backend="dask"):

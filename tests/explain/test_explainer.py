@@ -116,7 +116,7 @@ def test_progress_names_each_stage_on_a_wide_table():
 
 
 def test_a_slow_run_prints_its_progress(loan_explainer, denied_row, capsys, monkeypatch):
-    monkeypatch.setattr("anchors_widget.explain.caller._PATIENCE", 0)
+    monkeypatch.setattr("anchors_widget.model.progress._PATIENCE", 0)
     loan_explainer.explain(denied_row)
     assert "Certifying" in "".join(capsys.readouterr())
     loan_explainer.explain(denied_row, progress=False)
@@ -158,3 +158,15 @@ def test_stability_is_the_overlap_of_the_rows_covered_under_other_seeds(
     overlaps = [(x & y).sum() / (x | y).sum() for x, y in [(a, b), (a, c), (b, c)]]
     assert stability.overlap == pytest.approx(np.mean(overlaps))
     assert stability.features["credit_score"] == 3
+
+
+def test_the_observed_sampler_keeps_to_the_limits_too():
+    data, spy = np.random.default_rng(0).random((20_000, 3)), Spy(lambda x: x[:, 0] > 0.5)
+    explainer = aw.TabularExplainer(spy, data)
+    spy.forget()
+    limited = explainer.explain(data[0], sampler="observed", max_samples=2000)
+    assert limited.cost.rows == spy.rows <= 2000
+    assert explainer.explain(data[0], sampler="observed").cost.rows > 10_000
+    assert explainer.explain(data[0], sampler="observed", max_samples=2000) == limited
+    hurried = explainer.explain(data[0], sampler="observed", max_conditions=0, max_seconds=0)
+    assert hurried.stop_reason == "max_seconds"

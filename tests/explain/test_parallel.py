@@ -65,6 +65,7 @@ def test_a_row_that_fails_is_reported_and_the_rest_are_kept(loans, n_jobs):
     assert aw.Anchors.from_jsonl(anchors.to_jsonl()).failures == anchors.failures
 
 
+@pytest.mark.slow
 def test_a_row_that_kills_its_worker_is_the_only_one_lost(loans):
     explainer = aw.TabularExplainer(choking_on_a_zero_score(lambda: os._exit(1)), loans)
     with pytest.warns(UserWarning, match="1 of 6 rows failed"):

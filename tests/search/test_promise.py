@@ -72,11 +72,13 @@ def test_a_hopeless_test_is_given_up_where_samples_are_dear():
 
 
 @pytest.mark.parametrize(("precision", "threshold"), [(0.949, 0.95), (0.899, 0.9)])
+@pytest.mark.slow
 def test_a_rule_just_under_the_threshold_is_seldom_found(precision, threshold):
     found = [anchor.status == "found" for anchor in explanations(precision, threshold, 150)]
     assert np.mean(found) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_rule_just_over_the_threshold_is_found_and_its_precision_is_not_inflated():
     anchors = explanations(0.964, 0.95, 150)
     found = [anchor for anchor in anchors if anchor.status == "found"]
@@ -86,6 +88,7 @@ def test_a_rule_just_over_the_threshold_is_found_and_its_precision_is_not_inflat
     assert all(anchor.evidence.lower_bound >= 0.95 for anchor in found)
 
 
+@pytest.mark.slow
 def test_a_base_rate_just_under_the_threshold_is_seldom_unconditional():
     data = np.arange(1000.0)[:, None]
     explainer = aw.TabularExplainer(lambda rows: rows[:, 0] < 949, data, exclude=["x0"])
@@ -95,6 +98,7 @@ def test_a_base_rate_just_under_the_threshold_is_seldom_unconditional():
 
 
 @pytest.mark.parametrize(("precision", "least", "most"), [(0.945, 0, 0.05), (0.99, 0.9, 1)])
+@pytest.mark.slow
 def test_the_observed_sampler_keeps_the_promise_about_the_population(precision, least, most):
     def model(rows):
         return ((rows[:, 0] > 0.5) & (rows[:, 1] < precision)).astype(int)
@@ -107,6 +111,7 @@ def test_the_observed_sampler_keeps_the_promise_about_the_population(precision, 
     assert least <= np.mean(found) <= most
 
 
+@pytest.mark.slow
 def test_a_text_model_that_wavers_now_and_then_is_not_certified():
     rng = np.random.default_rng(0)
 

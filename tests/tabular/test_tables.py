@@ -3,10 +3,13 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
 import anchors_widget as aw
+from anchors_widget.model.batches import layout
+from anchors_widget.tabular.frames.intake import as_table
 from tests.support.models import Spy
 from tests.tabular.columns import is_label, numbers, row_of
 from tests.tabular.invariants import codes, explain_and_check
@@ -155,3 +158,13 @@ def test_an_untidy_csv():
     assert {"numbers_as_text", "dates_as_text", "similar_labels"} <= codes(anchor)
     kinds = {feature.name: feature.kind for feature in anchor.scene.features}
     assert kinds == {"pay": "number", " home": "category", "since": "date", "post": "category"}
+
+
+@pytest.mark.parametrize("contain", [pd.DataFrame, pl.DataFrame, np.array])
+def test_a_table_is_built_with_values_that_no_row_has(contain):
+    columns = {"count": [1, 2, 3], "size": [0.5, 1.5, 2.5]}
+    table = as_table(np.array([*columns.values()]).T if contain is np.array else contain(columns))
+    extra = table.extra([[7, 8], [9.25]], [column.dtype for column in table.columns])
+    built = table.build(np.array([[-2, 1, -1], [0, -1, -1]]), extra)
+    assert np.asarray(built).tolist() == [[8, 0.5], [2, 9.25], [7, 9.25]]
+    assert layout(built) == layout(table.build(np.zeros((2, 1), dtype=int)))

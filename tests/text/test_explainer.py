@@ -97,6 +97,7 @@ def test_a_fill_function_gets_drafts_and_is_repeatable():
     assert explainer.explain(TEXT) == anchor == aw.TextExplainer(not_bad, fill=fill).explain(TEXT)
 
 
+@pytest.mark.slow
 def test_two_words_among_five_thousand():
     words = [f"w{number}" for number in np.random.default_rng(0).integers(3000, size=5000)]
     words[1234], words[4000] = "not", "bad"

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from anchors_widget.widget.answers import STOPS
 from anchors_widget.widget.host import CELLS
+from anchors_widget.widget.questions import STOPS
 from tests.support.bridge import Wire
 from tests.support.waiting import wait_until
 
@@ -129,6 +129,7 @@ def test_runs_stay_on_the_kernels_thread_where_they_must(make_widget, spy, monke
     assert spy.threads == {threading.current_thread()}
 
 
+@pytest.mark.slow
 def test_twenty_widgets_never_call_their_model_at_once(make_widget, spy, loans):
     inside, predict, overlaps = threading.Lock(), spy.function, []
 

@@ -17,12 +17,12 @@ from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.binning.column import BinnedValue, Column
 
 MOST_LEVELS = 1_000_000
-_NAMED = 60  # the commonest labels get a cell each; the rest share one
+_NAMED = 60  # the commonest labels get a bin each; the rest share one
 _SHOWN = 7
 
 
 class CategoricalColumn(Column):
-    """Its cells are the common labels, then the pooled rest and the missing."""
+    """Its bins are the common labels, then the pooled rest and the missing."""
 
     kind: Kind = "category"
 
@@ -40,27 +40,27 @@ class CategoricalColumn(Column):
             plain(level)
             for level in np.asarray(levels, dtype=None if values.dtype == np.float32 else object)
         ]
-        # Code -1 is missing, and picks the last entry of any table that is indexed by code.
+        # Code -1 is missing, and donors the last entry of any table that is indexed by code.
         self.codes = codes.astype(np.min_scalar_type(-len(levels) - 1))
         self.has_missing = bool((codes < 0).any())
         self.code_of = {level: code for code, level in enumerate(self.levels)}
         self.counts = np.roll(np.bincount(codes[reference] + 1, minlength=len(levels) + 1), -1)
         self.named = np.argsort(-self.counts[:-1], kind="stable")[:_NAMED]
         pooled = len(self.named) if len(levels) > _NAMED else None
-        self.missing_cell = len(self.named) + (pooled is not None)
-        self.cell_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
-        self.cell_of[self.named], self.cell_of[-1] = np.arange(len(self.named)), self.missing_cell
-        size = self.missing_cell + self.has_missing
-        self.axis = FeatureBins(
-            np.bincount(self.cell_of, self.counts)[:size] / len(reference),
+        self.missing_bin = len(self.named) + (pooled is not None)
+        self.bin_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
+        self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), self.missing_bin
+        size = self.missing_bin + self.has_missing
+        self.binning = FeatureBins(
+            np.bincount(self.bin_of, self.counts)[:size] / len(reference),
             pooled=pooled,
-            missing=self.missing_cell if self.has_missing else None,
+            missing=self.missing_bin if self.has_missing else None,
         )
         self.coarse = np.minimum(np.arange(size), 20)
-        self.coarse[self.missing_cell :] = min(self.missing_cell, 21)
+        self.coarse[self.missing_bin :] = min(self.missing_bin, 21)
 
-    def cells(self, rows: Ints) -> Ints:
-        return self.cell_of.take(self.codes.take(rows))
+    def bins(self, rows: Ints) -> Ints:
+        return self.bin_of.take(self.codes.take(rows))
 
     def coordinates(self, rows: Ints) -> Floats:
         return self.codes[rows].astype(float)
@@ -81,13 +81,13 @@ class CategoricalColumn(Column):
         meets[-1] = predicate.or_missing
         return meets
 
-    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+    def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         if isinstance(predicate, Range) and any(isinstance(level, str) for level in self.levels):
             raise TypeError("labels have no order")
         self.codes_meet(predicate)
         return predicate
 
-    def place(self, value: Any) -> BinnedValue:
+    def bin_value(self, value: Any) -> BinnedValue:
         return _BinnedLabel(self, value)
 
     def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
@@ -100,31 +100,31 @@ class _BinnedLabel(BinnedValue):
         self._code = -1 if is_missing(value) else column.code_of.get(value)
         self.is_novel = self._code is None or (self._code == -1 and not column.has_missing)
         self.coordinate = -2.0 if self._code is None else float(self._code)
-        self.axis, self._cell_of = column.axis, column.cell_of
-        self.parents = np.arange(len(self.axis.mass))
-        self.own = -1 if self._code is None or self.is_novel else int(column.cell_of[self._code])
-        if self.own in (-1, self.axis.pooled):
-            mass, parent = np.append(self.axis.mass, 0.0), max(self.own, 0)
-            self.own, self.parents = len(mass) - 1, np.append(self.parents, parent)
+        self.binning, self._bin_of = column.binning, column.bin_of
+        self.parents = np.arange(len(self.binning.mass))
+        self.bin = -1 if self._code is None or self.is_novel else int(column.bin_of[self._code])
+        if self.bin in (-1, self.binning.pooled):
+            mass, parent = np.append(self.binning.mass, 0.0), max(self.bin, 0)
+            self.bin, self.parents = len(mass) - 1, np.append(self.parents, parent)
             if not self.is_novel:
                 mass[-1] = column.counts[self._code] / column.counts.sum()
                 mass[parent] = max(mass[parent] - mass[-1], 0)
-                self._cell_of = column.cell_of.copy()
-                self._cell_of[self._code] = self.own
-            self.axis = replace(self.axis, mass=mass)
+                self._bin_of = column.bin_of.copy()
+                self._bin_of[self._code] = self.bin
+            self.binning = replace(self.binning, mass=mass)
 
-    def cells(self, rows: Ints) -> Ints:
-        return self._cell_of.take(self._column.codes.take(rows))
+    def bins(self, rows: Ints) -> Ints:
+        return self._bin_of.take(self._column.codes.take(rows))
 
     def predicate(self, allowed: Bools) -> ColumnPredicate:
-        column, pooled = self._column, self.axis.pooled
-        labels = {cell: column.levels[code] for cell, code in enumerate(column.named.tolist())}
-        gap = self.own if self._code == -1 else column.missing_cell if column.has_missing else None
+        column, pooled = self._column, self.binning.pooled
+        labels = {i: column.levels[code] for i, code in enumerate(column.named.tolist())}
+        gap = self.bin if self._code == -1 else column.missing_bin if column.has_missing else None
         if self._code != -1:
-            labels = {self.own: self.value, **labels}
+            labels = {self.bin: self.value, **labels}
         flags = allowed.tolist()
-        kept = tuple(label for cell, label in labels.items() if flags[cell])
-        left = tuple(label for cell, label in labels.items() if not flags[cell])
+        kept = tuple(label for i, label in labels.items() if flags[i])
+        left = tuple(label for i, label in labels.items() if not flags[i])
         or_missing = gap is not None and flags[gap]
         as_kept = len(kept) <= len(left) if pooled is None else not flags[pooled]
         if column.source.dummies and pooled is None and gap is not None:

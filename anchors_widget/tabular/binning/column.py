@@ -14,17 +14,17 @@ from anchors_widget.search.space import FeatureBins
 
 
 class BinnedValue(ABC):
-    """A column whose cells are split so that the row's value has one to itself."""
+    """A column whose bins are split so that the row's value has one to itself."""
 
     value: Any
-    axis: FeatureBins
-    own: int
-    parents: Ints  # for each cell, the column's cell that it came from
+    binning: FeatureBins
+    bin: int
+    parents: Ints  # for each bin, the column's bin that it came from
     coordinate: float
     is_novel: bool  # the data has no such label, or no value as far out
 
     @abstractmethod
-    def cells(self, rows: Ints) -> Ints: ...
+    def bins(self, rows: Ints) -> Ints: ...
 
     @abstractmethod
     def predicate(self, allowed: Bools) -> ColumnPredicate: ...
@@ -37,9 +37,9 @@ class Column(ABC):
     name: Hashable
     source: Source
     kind: Kind
-    axis: FeatureBins
+    binning: FeatureBins
     has_missing: bool
-    coarse: Ints  # for each cell, one of a few wider bins
+    coarse: Ints  # for each bin, one of a few wider bins
 
     @property
     def positions(self) -> tuple[int, ...]:
@@ -49,7 +49,7 @@ class Column(ABC):
         return tuple(dummy.position for dummy in self.source.dummies)
 
     @abstractmethod
-    def cells(self, rows: Ints) -> Ints: ...
+    def bins(self, rows: Ints) -> Ints: ...
 
     @abstractmethod
     def coordinates(self, rows: Ints) -> Floats:
@@ -60,11 +60,11 @@ class Column(ABC):
         """`predicate.matches` on the data, without going through pandas."""
 
     @abstractmethod
-    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+    def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         """A user's predicate, with values of this column's type."""
 
     @abstractmethod
-    def place(self, value: Any) -> BinnedValue: ...
+    def bin_value(self, value: Any) -> BinnedValue: ...
 
     @abstractmethod
     def over(self, values: "pd.Series[Any]", reference: Ints) -> "Column":

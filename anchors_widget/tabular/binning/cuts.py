@@ -9,7 +9,7 @@ import numpy as np
 from anchors_widget._utils.arrays import Array
 from anchors_widget.tabular.binning.scales import Scale
 
-_EVERY_GAP = 110  # with no more distinct values than this, each gets its own cell
+_EVERY_GAP = 110  # with no more distinct values than this, each gets its own bin
 _TAIL = np.array([0.0005, 0.001, 0.002, 0.004, 0.007, 0.011])
 _BY_ROWS = np.concatenate([_TAIL, np.linspace(0, 1, 65), 1 - _TAIL])
 _BY_VALUES = np.linspace(0, 1, 25)  # these spread over the rest where one value dominates

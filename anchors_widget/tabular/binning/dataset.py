@@ -2,16 +2,18 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
+from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
+from anchors_widget.sampling.space import Donors
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem
@@ -22,14 +24,11 @@ REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many
 
 
 class Dataset:
-    def __init__(
-        self, table: Table, categorical: Any, exclude: Any, groups: Any, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, table: Table, options: ColumnOptions, rng: np.random.Generator) -> None:
         self.table = table
         self.reference = _reference_rows(table, rng)
         self.notices: list[Notice] = []
         self.columns: list[Column] = []
-        options = ColumnOptions(table.names, categorical, exclude, groups)
         excluded = options.excluded
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
         merged = {position: column for column in one_hot if column for position in column.positions}
@@ -51,10 +50,17 @@ class Dataset:
         for members in options.groups.values():
             self.unit_of[members] = members[0]
         self.has_groups = bool(options.groups)
-        slots: dict[int, list[int]] = {}
+        by_unit: dict[int, list[int]] = {}
         for index, column in enumerate(self.columns):
-            slots.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)
-        self.slots = [tuple(axes) for axes in slots.values()]
+            by_unit.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)
+        self.groups = [tuple(features) for features in by_unit.values()]
+
+    def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
+        column = self.columns[self.index[predicate.feature]]
+        return column.meets(cast(ColumnPredicate, predicate), rows)
+
+    def whole_rows(self, rows: Ints) -> Donors:
+        return np.broadcast_to(rows, (len(self.table.names), len(rows)))
 
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
         """The same features in other rows, such as held-out ones."""

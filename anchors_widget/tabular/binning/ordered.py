@@ -27,8 +27,8 @@ from anchors_widget.tabular.binning.scales import (
     Scale,
 )
 
-_CELLS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
-_NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full cell is cut again
+_BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+_NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _COARSE_BINS = 8
 NOWHERE = -9.0  # the coordinate of a missing value
 
@@ -53,16 +53,18 @@ class OrderedColumn(Column):
             low,
             (high - low) or (np.ptp(finite) if len(finite) else 0) or 1.0,
         )
-        self.axis = self.axis_for(self.edges, self.roundness_penalty(self.cuts), self.has_missing)
-        self._cells: Ints | None = None
-        if len(self.keys) <= _CELLS_KEPT_UP_TO:
+        self.binning = self.binning_for(
+            self.edges, self.roundness_penalty(self.cuts), self.has_missing
+        )
+        self._bins: Ints | None = None
+        if len(self.keys) <= _BINS_KEPT_UP_TO:
             self.keys = np.ascontiguousarray(self.keys)  # an array's column is slow to scan
-            self._cells = self.cells(np.arange(len(self.keys))).astype(np.uint8)
-        middles = np.cumsum(self.axis.mass) - self.axis.mass / 2
+            self._bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
+        middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
         self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
-        self.coarse[self.axis.ordered :] = _COARSE_BINS
+        self.coarse[self.binning.ordered :] = _COARSE_BINS
 
-    def axis_for(
+    def binning_for(
         self, edges: Array, roundness_penalty: Floats | None, with_missing: bool
     ) -> FeatureBins:
         below = self._ranks[self.distinct.searchsorted(edges, side="right")]
@@ -79,13 +81,13 @@ class OrderedColumn(Column):
         digits = (coarse - math.log10(max(cut.step, 1e-300)) for cut in cuts)
         return np.array([0.5 * min(max(count, 0), 4) for count in digits])
 
-    def cells(self, rows: Ints) -> Ints:
-        if self._cells is not None:
-            return self._cells.take(rows)
-        cells = np.searchsorted(self.edges, self.keys[rows])
+    def bins(self, rows: Ints) -> Ints:
+        if self._bins is not None:
+            return self._bins.take(rows)
+        bins = np.searchsorted(self.edges, self.keys[rows])
         if self._gaps is not None:
-            cells[self._gaps[rows]] = len(self.edges) + 1
-        return cells
+            bins[self._gaps[rows]] = len(self.edges) + 1
+        return bins
 
     def coordinates(self, rows: Ints) -> Floats:
         scaled = self.scaled(self.keys[rows])
@@ -116,7 +118,7 @@ class OrderedColumn(Column):
             return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
         return np.full(len(keys), not predicate.or_missing)
 
-    def adopt(self, predicate: ColumnPredicate) -> ColumnPredicate:
+    def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         scale = self.scale
 
         def typed(value: Any) -> Any:
@@ -156,7 +158,7 @@ class OrderedColumn(Column):
             source=self.source,
         )
 
-    def place(self, value: Any) -> BinnedValue:
+    def bin_value(self, value: Any) -> BinnedValue:
         return _BinnedNumber(self, value)
 
     def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
@@ -183,26 +185,26 @@ class _BinnedNumber(BinnedValue):
     def __init__(self, column: OrderedColumn, value: Any) -> None:
         self._column, self.value = column, value
         self._cuts, self._splits = column.cuts, list[Cut]()
-        self.axis, self.parents = column.axis, np.arange(len(column.axis.mass))
+        self.binning, self.parents = column.binning, np.arange(len(column.binning.mass))
         self._key: Any = None if is_missing(value) else column.scale.key(value)
         if self._key is None:
-            self.own, self.coordinate = self.axis.ordered, NOWHERE
+            self.bin, self.coordinate = self.binning.ordered, NOWHERE
             self.is_novel = not column.has_missing
             if self.is_novel:
-                self.axis = column.axis_for(
-                    column.edges, self.axis.roundness_penalty, with_missing=True
+                self.binning = column.binning_for(
+                    column.edges, self.binning.roundness_penalty, with_missing=True
                 )
-                self.parents = np.append(self.parents, np.argmax(column.axis.mass))
+                self.parents = np.append(self.parents, np.argmax(column.binning.mass))
             return
         self.coordinate = float(column.scaled(self._key))
         extremes = column.extremes
         self.is_novel = extremes is None or not extremes[0] <= self._key <= extremes[1]
-        self._parent = self.own = int(column.edges.searchsorted(self._key))
+        self._parent = self.bin = int(column.edges.searchsorted(self._key))
         self._split()
 
     def _split(self) -> None:
-        """Cut the row's value off from the other values in its cell."""
-        column, key, cell = self._column, self._key, self._parent
+        """Cut the row's value off from the other values in its bin."""
+        column, key, parent = self._column, self._key, self._parent
         distinct, edges, scale = column.distinct, column.edges, column.scale
         under = int(distinct.searchsorted(key)) - 1
         over = int(distinct.searchsorted(key, side="right"))
@@ -211,10 +213,10 @@ class _BinnedNumber(BinnedValue):
         if is_fraction and not np.isfinite(key):
             return
         floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
-        first = int(distinct.searchsorted(edges[cell - 1], side="right")) if cell else 0
+        first = int(distinct.searchsorted(edges[parent - 1], side="right")) if parent else 0
         end = (
-            int(distinct.searchsorted(edges[cell], side="right"))
-            if cell < len(edges)
+            int(distinct.searchsorted(edges[parent], side="right"))
+            if parent < len(edges)
             else len(distinct)
         )
         self._splits += [
@@ -226,7 +228,7 @@ class _BinnedNumber(BinnedValue):
             self._splits.append(
                 Cut(floor, floor, 1) if is_fraction else cut_between(scale, distinct[under], key)
             )
-        self.own += len(self._splits)
+        self.bin += len(self._splits)
         if over < end:
             self._splits.append(
                 Cut(ceiling - 0.5 / 2**20, ceiling, 1)
@@ -239,30 +241,34 @@ class _BinnedNumber(BinnedValue):
             if over + far < end
         ]
         if self._splits:
-            self._cuts = [*column.cuts[:cell], *self._splits, *column.cuts[cell:]]
+            self._cuts = [*column.cuts[:parent], *self._splits, *column.cuts[parent:]]
             split_edges = np.array([cut.edge for cut in self._splits])
-            all_edges = np.concatenate([edges[:cell], split_edges, edges[cell:]])
-            known = column.axis.roundness_penalty
+            all_edges = np.concatenate([edges[:parent], split_edges, edges[parent:]])
+            known = column.binning.roundness_penalty
             assert known is not None
-            roundness_penalty = [known[:cell], column.roundness_penalty(self._splits), known[cell:]]
-            self.axis = column.axis_for(
+            roundness_penalty = [
+                known[:parent],
+                column.roundness_penalty(self._splits),
+                known[parent:],
+            ]
+            self.binning = column.binning_for(
                 all_edges, np.concatenate(roundness_penalty), column.has_missing
             )
-            self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == cell))
+            self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == parent))
 
-    def cells(self, rows: Ints) -> Ints:
-        cells = self._column.cells(rows)
+    def bins(self, rows: Ints) -> Ints:
+        bins = self._column.bins(rows)
         if not self._splits:
-            return cells
-        shared = (cells == self._parent).nonzero()[0]
-        cells = cells + (cells > self._parent) * np.uint8(len(self._splits))
+            return bins
+        shared = (bins == self._parent).nonzero()[0]
+        bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
         keys = self._column.keys[rows[shared]]
         for cut in self._splits:
-            cells[shared] += keys > cut.edge
-        return cells
+            bins[shared] += keys > cut.edge
+        return bins
 
     def predicate(self, allowed: Bools) -> ColumnPredicate:
-        column, count = self._column, self.axis.ordered
+        column, count = self._column, self.binning.ordered
         run, or_missing = np.flatnonzero(allowed[:count]), bool(allowed[count:].any())
         if len(run) in (0, count):
             return Missing(column.name, negated=len(run) > 0, source=column.source)

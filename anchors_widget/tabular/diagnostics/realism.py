@@ -1,12 +1,14 @@
 """What the data says about pairs of features, and so about how realistic a row is."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.instance import BinnedInstance
 
 BINS = 22  # no column has more coarse bins
 _SURPRISING = 6.0  # rows that an empty combination would have if the features were unrelated
@@ -31,6 +33,29 @@ class Realism:
         if index not in self._pairs:
             self._pairs[index] = self._count_pairs(index)
         return self._pairs[index]
+
+    def unseen_pairs(self, row: BinnedInstance, rule: Rule, bins: Ints) -> Ints:
+        """For each sample, two features whose values the data never shows together, or -1."""
+        found = np.full((2, bins.shape[1]), -1)
+        binned, columns = row.binned, self._dataset.columns
+        # A value that the data lacks altogether has a warning of its own.
+        known = np.array([not each.is_novel for each in binned], dtype=bool)
+
+        @cache
+        def bins_of(index: int) -> Ints:
+            return np.take(columns[index].coarse[binned[index].parents], bins[index])
+
+        for index in map(self._dataset.index.__getitem__, rule.features):
+            unseen = self.pairs(index).unseen
+            others = np.flatnonzero(unseen.any(axis=(1, 2)) & known & known[index])
+            if len(others):
+                spots = bins_of(index) * BINS + np.array(
+                    [bins_of(other) for other in others.tolist()]
+                )
+                flags = unseen.reshape(-1).take(spots + others[:, None] * BINS**2)
+                new = np.flatnonzero(flags.any(axis=0) & (found[0] < 0))
+                found[0, new], found[1, new] = index, others[flags[:, new].argmax(axis=0)]
+        return found
 
     def is_sparse(self, coordinates: Floats) -> bool:
         """Whether a row is much further from its nearest neighbour than real rows are."""
@@ -58,12 +83,12 @@ class Realism:
             - sizes.prod(axis=0) / bins.shape[1]
         )
         association = np.sqrt(phi.clip(0) / sizes.min(axis=0).clip(1))
-        ordered = np.array([column.axis.ordered > 0 for column in dataset.columns])
+        ordered = np.array([column.binning.ordered > 0 for column in dataset.columns])
         strength = np.maximum(
             (ordered & ordered[index]) * np.abs(correlation) / _STRONG_CORRELATION,
             association / _STRONG_ASSOCIATION,
         )
-        together = list(next(axes for axes in dataset.slots if index in axes))
+        together = list(next(features for features in dataset.groups if index in features))
         strength[together], unseen[together] = 0, False
         is_strong = strength.max() >= 1 and bins.shape[1] >= 30
         return Pairs(unseen, int(strength.argmax()) if is_strong else None)
@@ -92,5 +117,11 @@ class Realism:
     def _bins(self) -> Ints:
         rows = np.sort(self._dataset.reference)
         return np.array(
-            [c.coarse.astype(np.uint8).take(c.cells(rows)) for c in self._dataset.columns]
+            [c.coarse.astype(np.uint8).take(c.bins(rows)) for c in self._dataset.columns]
         )
+
+
+def pair_in_words(dataset: Dataset, pair: Ints) -> str | None:
+    if pair[0] < 0:
+        return None
+    return " and ".join(str(dataset.columns[index].name) for index in pair.tolist())

@@ -10,9 +10,9 @@ import pandas as pd
 
 from anchors_widget._utils.arrays import Array, Ints
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.explain.case import INSTANCE, Donors
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.rules.source import to_pandas
+from anchors_widget.sampling.space import Donors
 from anchors_widget.tabular.frames.casting import fit_value
 
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
@@ -20,7 +20,9 @@ _COPIED_CELLS = 5_000_000
 
 
 class Table(ABC):
-    """`own` is the explained row in the form that `prepare` returns."""
+    """A donor index from 0 up is a row of the table. A negative one is a value that need be in no
+    row: -1 is the first of its column's `extra` values, -2 the second, and so on.
+    """
 
     def __init__(self, names: Sequence[Hashable], columns: "list[pd.Series[Any]]") -> None:
         self.names, self.columns = tuple(names), columns
@@ -31,10 +33,11 @@ class Table(ABC):
         ]
 
     @abstractmethod
-    def build(self, picks: Donors, own: Any = None) -> Any: ...
+    def build(self, donors: Donors, extra: Any = None) -> Any: ...
 
     @abstractmethod
-    def prepare(self, values: Sequence[Any], dtypes: Sequence[Any]) -> Any: ...
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        """Some values for each column, as `build` takes them. The dtypes are from `fit_value`."""
 
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
         """A row's values as their columns would hold them, and the dtypes that can."""
@@ -66,20 +69,20 @@ class PandasTable(Table):
             frame.columns.tolist(), [_one_chunk(column) for _, column in frame.items()]
         )
 
-    def prepare(self, values: Sequence[Any], dtypes: Sequence[Any]) -> Any:
-        return list(zip(values, dtypes, strict=True))
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        return list(zip(map(_as_array, values, dtypes), dtypes, strict=True))
 
-    def build(self, picks: Donors, own: Any = None) -> pd.DataFrame:
-        index, has_own = pd.RangeIndex(picks.shape[1]), (picks == INSTANCE).any(axis=1)
+    def build(self, donors: Donors, extra: Any = None) -> pd.DataFrame:
+        index, has_extra = pd.RangeIndex(donors.shape[1]), np.asarray((donors < 0).any(axis=1))
         columns: dict[int, Any] = {}
-        for position, (array, rows) in enumerate(zip(self._arrays, picks, strict=True)):
-            taken = _take(array, rows)
-            if own is not None:
-                value, dtype = own[position]
+        for position, (array, rows) in enumerate(zip(self._arrays, donors, strict=True)):
+            taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
+            if extra is not None:
+                values, dtype = extra[position]
                 if dtype is not self.columns[position].dtype:
                     taken = taken.astype(dtype)
-                if has_own[position]:
-                    taken = _with_value(taken, rows == INSTANCE, value)
+                if has_extra[position]:
+                    taken = _with_extra(taken, rows, values)
             # Without its dtype spelled out, pandas would turn an object column into another type.
             is_object = taken.dtype == object
             columns[position] = (
@@ -99,25 +102,28 @@ class ArrayTable(Table):
             names, [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
         )
 
-    def prepare(self, values: Sequence[Any], dtypes: Sequence[Any]) -> Array:
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Array:
+        cells = np.empty((max(map(len, values)), len(values)), dtype=object)
+        for position, some in enumerate(values):
+            cells[:, position] = np.resize(_as_array(some, np.dtype(object)), len(cells))
         dtype = self._array.dtype
-        if dtype.kind in "US":
-            return np.array(values, dtype=dtype.kind)
-        own = np.empty(len(values), dtype=np.result_type(*set(dtypes)))
-        for position, value in enumerate(values):
-            own[position] = value
-        return own
+        if dtype.kind in "mM":
+            return np.reshape(_as_array(cells.ravel().tolist(), dtype), cells.shape)
+        return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
 
-    def build(self, picks: Donors, own: Any = None) -> Array:
+    def build(self, donors: Donors, extra: Any = None) -> Array:
         built: Array
+        has_extra, width = donors.size and donors.min() < 0, len(donors)
+        rows = np.maximum(donors, 0) if has_extra else donors
         if self._array.flags.c_contiguous:  # by flat position, which is several times as fast
-            built = self._array.take((picks * len(picks)).T + np.arange(len(picks)))
+            built = self._array.take((rows * width).T + np.arange(width))
         else:
-            built = self._array[np.ascontiguousarray(picks.T), np.arange(len(picks))]
-        if own is not None:
-            built = built.astype(np.result_type(built, own), copy=False)
-            if picks.size and picks.min() == INSTANCE:
-                np.copyto(built, own, where=picks.T == INSTANCE)
+            built = self._array[np.ascontiguousarray(rows.T), np.arange(width)]
+        if extra is not None:
+            built = built.astype(np.result_type(built, extra), copy=False)
+        if has_extra:
+            samples, columns = (donors.T < 0).nonzero()
+            built[samples, columns] = extra[-1 - donors[columns, samples], columns]
         return built
 
 
@@ -129,35 +135,31 @@ class NarwhalsTable(Table):
         self._native = [column.to_native() for column in frame.iter_columns()]
         super().__init__(frame.columns, [to_pandas(column) for column in frame.iter_columns()])
 
-    def prepare(self, values: Sequence[Any], dtypes: Sequence[Any]) -> Any:
-        return [
-            self._single(self._column(position), value, dtype is not known.dtype).to_native()
-            for position, (value, dtype, known) in enumerate(
-                zip(values, dtypes, self.columns, strict=True)
-            )
-        ]
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        def series(position: int) -> Any:
+            column, dtype = self._column(position), dtypes[position]
+            wider = None if dtype is self.columns[position].dtype else dtype
+            singles = [self._single(column, value, wider) for value in values[position]]
+            return _joined(singles).to_native()
 
-    def build(self, picks: Donors, own: Any = None) -> Any:
-        columns, has_own = {}, (picks == INSTANCE).any(axis=1)
-        for position, (name, rows) in enumerate(zip(self.names, picks, strict=True)):
-            native, single = self._native[position], own[position] if own else None
-            is_plain = self._backend.is_polars() and not has_own[position]
-            if is_plain and (single is None or single.dtype == native.dtype):
+        return list(map(series, range(len(values))))
+
+    def build(self, donors: Donors, extra: Any = None) -> Any:
+        columns, has_extra = {}, np.asarray((donors < 0).any(axis=1))
+        for position, (name, rows) in enumerate(zip(self.names, donors, strict=True)):
+            native, values = self._native[position], extra[position] if extra else None
+            is_plain = self._backend.is_polars() and not has_extra[position]
+            if is_plain and (values is None or values.dtype == native.dtype):
                 columns[str(name)] = native.gather(rows)  # the usual case, at half the cost
             else:
-                columns[str(name)] = self._take(position, rows, single).to_native()
+                columns[str(name)] = self._take(position, rows, values).to_native()
         return nw.from_dict(columns, backend=self._backend).to_native()
 
-    def _take(self, position: int, rows: Ints, own: Any) -> "nw.Series[Any]":
+    def _take(self, position: int, rows: Ints, extra: Any) -> "nw.Series[Any]":
         taken = self._column(position)[np.maximum(rows, 0)]
-        if own is None:
+        if extra is None:
             return taken
-        single = nw.from_native(own, series_only=True).alias(taken.name)
-        if single.dtype != taken.dtype:
-            is_enum = isinstance(taken.dtype, nw.Enum)
-            taken = (taken.cast(nw.String) if is_enum else taken).cast(single.dtype)
-        both = nw.concat([taken.to_frame(), single.to_frame()]).get_column(taken.name)
-        return both[np.where(rows == INSTANCE, len(rows), np.arange(len(rows)))]
+        return _joined([taken, nw.from_native(extra, series_only=True)])[_after(rows)]
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
         if isinstance(self._column(position).dtype, nw.String):
@@ -168,9 +170,9 @@ class NarwhalsTable(Table):
         column: nw.Series[Any] = nw.from_native(self._native[position], series_only=True)
         return column.alias(str(self.names[position]))  # an Arrow array has no name of its own
 
-    def _single(self, column: "nw.Series[Any]", value: Any, is_wider: bool) -> "nw.Series[Any]":
+    def _single(self, column: "nw.Series[Any]", value: Any, wider: Any) -> "nw.Series[Any]":
         """One value as a series of the column's dtype, or of a wider one that can hold it."""
-        kind = column.dtype
+        kind, is_wider = column.dtype, wider is not None
 
         def series(content: Any, dtype: Any) -> "nw.Series[Any]":
             return nw.new_series(column.name, [content], dtype, backend=self._backend)
@@ -183,9 +185,9 @@ class NarwhalsTable(Table):
         if isinstance(kind, nw.Categorical) and not is_wider:
             return column.filter(column == value).head(1)  # with the column's own codes
         if isinstance(kind, nw.Enum) and is_wider:
-            return series(value, nw.Enum([*kind.categories, value]))
+            return series(value, nw.Enum(list(wider.categories)))
         if kind.is_integer() and is_wider:
-            return series(value, nw.Int64() if isinstance(value, int) else nw.Float64())
+            return series(value, nw.Float64() if wider.kind == "f" else nw.Int64())
         if isinstance(kind, nw.Date):
             return series(value.date(), kind)
         if isinstance(kind, nw.Datetime | nw.Duration):
@@ -224,18 +226,34 @@ def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column
 
 
-def _with_value(taken: Any, where: Array, value: Any) -> Any:
-    if isinstance(taken, pd.arrays.ArrowExtensionArray):  # assignment fails for nested types
-        both = pd.concat([pd.Series(taken), pd.Series([value], dtype=taken.dtype)]).array
-        return both.take(np.where(where, len(taken), np.arange(len(taken))))
-    if isinstance(taken, pd.arrays.SparseArray):  # which cannot be assigned to
-        return pd.array(_with_value(np.array(taken), where, value), dtype=taken.dtype)
-    if isinstance(taken, np.ndarray) and taken.dtype == object:
-        boxed = np.empty(1, dtype=object)  # or a list in a cell would be spread over the column
-        boxed[0] = value
-        taken[where] = boxed
-    elif isinstance(taken, np.ndarray) and taken.dtype.kind in "mM":
-        taken[where] = "NaT" if value is pd.NaT else value.asm8
-    else:
-        taken[where] = value
+def _as_array(values: Sequence[Any], dtype: Any) -> Any:
+    if not isinstance(dtype, np.dtype):
+        return pd.Series(values, dtype=dtype).array
+    if dtype.kind in "mM":
+        return np.array(["NaT" if value is pd.NaT else value.asm8 for value in values], dtype)
+    return np.fromiter(values, dtype, len(values))  # which leaves a list in a cell whole
+
+
+def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
+    if isinstance(taken, pd.arrays.ArrowExtensionArray | pd.arrays.SparseArray):
+        # Sparse arrays, and nested Arrow types, cannot be assigned to.
+        return pd.concat([pd.Series(taken), pd.Series(extra)]).array.take(_after(rows))
+    taken[rows < 0] = extra[-1 - rows[rows < 0]]
     return taken
+
+
+def _after(rows: Ints) -> Ints:
+    """Where each cell is, once the extra values are put after those taken from the rows."""
+    return np.where(rows < 0, len(rows) - 1 - rows, np.arange(len(rows)))
+
+
+def _joined(parts: "list[nw.Series[Any]]") -> "nw.Series[Any]":
+    """In the dtype of the last, which is the widest."""
+    name, dtype = parts[0].name, parts[-1].dtype
+
+    def widened(part: "nw.Series[Any]") -> "nw.DataFrame[Any]":
+        if part.dtype != dtype:
+            part = (part.cast(nw.String) if isinstance(part.dtype, nw.Enum) else part).cast(dtype)
+        return part.alias(name).to_frame()
+
+    return nw.concat(list(map(widened, parts))).get_column(name) if parts[1:] else parts[0]

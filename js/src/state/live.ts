@@ -27,7 +27,7 @@ class Memory {
   }
 
   receive(reply: Reply): void {
-    if (reply.type === "views") this.keep(`${reply.generation}|${reply.context}`, reply.views);
+    if (reply.type === "views") this.keep(`${reply.version}|${reply.context}`, reply.views);
     if (reply.type === "progress") this.progress = reply.text;
     if (reply.type === "edited" && this.editsInFlight.length) {
       const edit = this.editsInFlight.shift();
@@ -49,8 +49,8 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
 
   useLayoutEffect(() => {
     const keepResult = () => {
-      const { asked, generation, view, problem } = model.get("_result");
-      if (!problem && !asked.edit) memory.keep(`${generation}|${asked.context}`, [view]);
+      const { asked, version, view, problem } = model.get("_result");
+      if (!problem && !asked.edit) memory.keep(`${version}|${asked.context}`, [view]);
       memory.progress = "";
       memory.isRetrying = false;
     };
@@ -73,12 +73,12 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
     model.save_changes();
   };
 
-  const { asked, generation, view, problem } = model.get("_result");
+  const { asked, version, view, problem } = model.get("_result");
   const { rows, samplers, threaded } = model.get("_setup");
   const edits = model.get("_edits");
   const threshold = Number(model.get("threshold").toFixed(6));
   const inputs = `${model.get("index")}|${model.get("sampler")}|${edits.changes}`;
-  const context = `${generation}|${inputs}`;
+  const context = `${version}|${inputs}`;
   const chart = memory.charts.get(context);
   const isAnswered =
     asked.context === inputs && asked.threshold === threshold && asked.edit === edits.rule;

@@ -14,7 +14,7 @@ export interface Setup {
 
 export interface Result {
   asked: { context: string; threshold: number; edit: number };
-  generation: number;
+  version: number;
   view: View;
   problem: { text: string; failed: boolean } | null;
   stamp: number;
@@ -50,7 +50,7 @@ export type Request = Edit | { type: "ping" | "cancel" | "retry" | "report" };
 export type Reply =
   | { type: "pong" }
   | { type: "progress"; text: string }
-  | { type: "views"; generation: number; context: string; views: View[] }
+  | { type: "views"; version: number; context: string; views: View[] }
   | { type: "edited"; refusal: string | null }
   | { type: "report"; html?: string; refusal?: string };
 

@@ -1,44 +1,34 @@
-"""The perturbed sampler: a real row, with the values that break the rule replaced."""
+"""Perturbed rows: a real row, with the values that break the rule replaced."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
-from anchors_widget.explain.case import INSTANCE, Donors
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import ColumnPredicate, Predicate
+from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import pin_pattern
+from anchors_widget.sampling.space import INSTANCE, Donors, pin_pattern
 from anchors_widget.tabular.binning.dataset import Dataset
 
 LEAST_VALID = 0.01
 _LISTED_UP_TO = 100_000  # rows; in a longer table donors are found by rejection
+_LISTS_KEPT = 48
 _LARGEST_DRAW = 50_000
 
 
-class Sampler:
+class RowPerturber:
     def __init__(self, dataset: Dataset, is_valid: Callable[[Donors], Bools] | None) -> None:
         self._dataset, self._is_valid = dataset, is_valid
         self._size, self._width = dataset.table.size, len(dataset.table.names)
-        self._masks: dict[Predicate, Bools] = {}
-        self._donors: dict[tuple[Predicate, ...], Ints] = {}
+        self._listed: Recent[tuple[Predicate, ...], Ints] = Recent(_LISTS_KEPT)
 
-    def meets(self, predicate: Predicate, rows: Ints | None = None) -> Bools:
-        """Which of some rows of the data, or of all of them, meet a predicate."""
-        mask = self._masks.get(predicate)
-        if mask is None:
-            column = self._dataset.columns[self._dataset.index[predicate.feature]]
-            if rows is not None and self._size > _LISTED_UP_TO:
-                return column.meets(cast(ColumnPredicate, predicate), rows)
-            mask = self._masks[predicate] = column.meets(
-                cast(ColumnPredicate, predicate), slice(None)
-            )
-        return mask if rows is None else mask.take(rows)
-
-    def draw(self, rule: Rule, size: int, rng: np.random.Generator) -> tuple[Donors, Count | None]:
+    def sample(
+        self, rule: Rule, size: int, rng: np.random.Generator
+    ) -> tuple[Donors, Count | None]:
         dataset = self._dataset
         units: dict[int, tuple[Predicate, ...]] = {}
         for predicate in rule:
@@ -47,31 +37,31 @@ class Sampler:
 
         def unchecked(count: int) -> Donors:
             base = rng.integers(self._size, size=count)
-            picks = base[None].repeat(self._width, axis=0)
+            donors = base[None].repeat(self._width, axis=0)
             for unit, predicates in units.items():
                 broken = (~self._all_meet(predicates, base)).nonzero()[0]
-                picks[unit][broken] = self._draw_donors(predicates, len(broken), rng)
-            return picks[dataset.unit_of] if dataset.has_groups else picks
+                donors[unit][broken] = self._draw_donors(predicates, len(broken), rng)
+            return donors[dataset.unit_of] if dataset.has_groups else donors
 
         return self._valid_draws(unchecked, size)
 
-    def survey(self, size: int, rng: np.random.Generator) -> Donors:
+    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
         def unchecked(count: int) -> Donors:
             pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
             return np.where(pinned, INSTANCE, rng.integers(self._size, size=count))
 
-        picks, valid = self._valid_draws(unchecked, size)
+        donors, valid = self._valid_draws(unchecked, size)
         if valid:
             check_acceptance(valid, "perturbed rows")
-        return picks
+        return donors
 
     def mixtures(self, size: int, rng: np.random.Generator) -> Donors:
         """Real rows with some units taken from other rows, as they would be under some rule."""
 
         def unchecked(count: int) -> Donors:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
-            donors = rng.integers(self._size, size=(self._width, count))
-            return np.where(swapped, donors, rng.integers(self._size, size=count))[
+            others = rng.integers(self._size, size=(self._width, count))
+            return np.where(swapped, others, rng.integers(self._size, size=count))[
                 self._dataset.unit_of
             ]
 
@@ -86,15 +76,15 @@ class Sampler:
         kept, tally = [], Count()
         while tally.hits < size and tally.total < patience * size:
             share = (tally.hits + 1) / (tally.total + 1)
-            picks = unchecked(min(int((size - tally.hits) / share * 1.2) + 10, _LARGEST_DRAW))
-            kept.append(picks[:, self._is_valid(picks)])
-            tally += Count(kept[-1].shape[1], picks.shape[1])
+            donors = unchecked(min(int((size - tally.hits) / share * 1.2) + 10, _LARGEST_DRAW))
+            kept.append(donors[:, self._is_valid(donors)])
+            tally += Count(kept[-1].shape[1], donors.shape[1])
         return np.hstack(kept)[:, :size], tally
 
-    def _all_meet(self, predicates: tuple[Predicate, ...], rows: Ints | None) -> Bools:
-        meets = self.meets(predicates[0], rows)
+    def _all_meet(self, predicates: tuple[Predicate, ...], rows: Ints | slice) -> Bools:
+        meets = self._dataset.meets(predicates[0], rows)
         for predicate in predicates[1:]:
-            meets = meets & self.meets(predicate, rows)
+            meets = meets & self._dataset.meets(predicate, rows)
         return meets
 
     def _draw_donors(
@@ -107,14 +97,16 @@ class Sampler:
                 found = np.append(found, rows[self._all_meet(predicates, rows)])
                 if len(found) >= count:
                     return found[:count]
-        if (donors := self._donors.get(predicates)) is None:
-            donors = self._donors[predicates] = self._all_meet(predicates, None).nonzero()[0]
+        if (donors := self._listed.get(predicates)) is None:
+            meets = self._all_meet(predicates, slice(None))
+            donors = self._listed.keep(predicates, meets.nonzero()[0])
         if not len(donors):
             return np.full(count, INSTANCE)
         return donors.take((rng.random(count) * len(donors)).astype(int))  # quicker than integers
 
 
-def ask_valid(valid: Callable[[Any], Any], rows: Any, size: int) -> Bools:
+def ask_valid(valid: Callable[[Any], Any], build: Callable[[Donors], Any], donors: Donors) -> Bools:
+    rows, size = build(donors), donors.shape[1]
     try:
         answer = valid(rows)
     except Exception as error:

@@ -1,0 +1,68 @@
+"""What a kind of data provides: tables, texts or images. It holds the data, never the model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar, cast
+
+from anchors_widget._utils.tasks import Task
+from anchors_widget.explain.background import Background
+from anchors_widget.explain.perturbed_sampler import PerturbedSampler
+from anchors_widget.explain.sampler import Measurement, Problem, Sampler
+from anchors_widget.model.predictor import Run
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName
+from anchors_widget.records.scene import Scene
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.space import PerturbationSpace
+from anchors_widget.search.proposer.initial_fit import InitialFit
+from anchors_widget.search.space import LabelledSamples
+
+
+class Modality(ABC):
+    noun: ClassVar[str]  # for one input
+    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": PerturbedSampler}
+    effort: ClassVar[float] = 1.0  # scales every sample size
+    n_together: ClassVar[int] = 8  # explanations that share their calls in explain_many
+    options: dict[str, Any]  # those that shape a result, for its settings
+
+    @abstractmethod
+    def split(self, rows: Any) -> Sequence[Any]:
+        """The single inputs that `rows` holds: one, or many."""
+
+    @abstractmethod
+    def space(self, row: Any) -> PerturbationSpace: ...
+
+    def background(self, run: Run, n_checked: int | None = None) -> Task[Any]:
+        """The background predictions of the model as it is now. None with no real inputs."""
+        if run.state.background is None:
+            run.state.background = yield from self._label_background(run)
+        else:
+            run.rely_on(run.state.background.fingerprint[:n_checked])
+        return run.state.background
+
+    def _label_background(self, run: Run) -> Task[Background | None]:
+        yield from ()
+        return None
+
+    def label(self, data: Any, run: Run) -> Task[Background]:
+        """Other real inputs, such as held-out ones."""
+        raise TypeError(f"This explainer has no real {self.noun}s to count, so it takes no data.")
+
+    def counted(self, space: Any, background: Any) -> Background:
+        """What coverage is a share of."""
+        return cast(Background, background)
+
+    @abstractmethod
+    def initial_fit(
+        self, space: Any, background: Any, samples: LabelledSamples, label: Any
+    ) -> InitialFit: ...
+
+    @abstractmethod
+    def suggest(self, space: Any, background: Any, feature: Hashable, prediction: Any) -> Predicate:
+        """A first condition on a feature that a user wants in the rule."""
+
+    @abstractmethod
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        """What the display needs, and the warnings that belong to this kind of data."""

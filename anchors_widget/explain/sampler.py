@@ -1,0 +1,83 @@
+"""What every sampler does: search for a rule, and measure one."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.tasks import Task
+from anchors_widget.explain.background import Background
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.predictor import Run
+from anchors_widget.records.evidence import Notice, Step
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.space import Donors, PerturbationSpace
+from anchors_widget.search.perturbed import SearchResult
+from anchors_widget.search.plan import Budget, Plan
+from anchors_widget.search.proposer.initial_fit import InitialFit
+
+INITIAL, SEARCH, MEASURE = range(3)  # separate random streams
+
+
+def stream(random_state: int, space: PerturbationSpace, purpose: int) -> np.random.Generator:
+    """Random numbers that depend on the seed, the input and the purpose alone."""
+    digest = int.from_bytes(hashlib.blake2b(space.key, digest_size=8).digest())
+    return np.random.default_rng([random_state, digest, purpose])
+
+
+@dataclass(frozen=True)
+class InitialSample:
+    """The work on one input that no threshold changes."""
+
+    fingerprint: Predictions  # the instance comes first
+    fit: InitialFit
+
+    @property
+    def label(self) -> Any:
+        return self.fingerprint.labels[0]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One question about one input, with all that a sampler may use to answer it."""
+
+    run: Run
+    space: Any  # the modality's own kind of PerturbationSpace
+    background: Any  # and of Background, or None
+    counted: Background  # where real figures come from: held-out inputs, if any were given
+    initial: InitialSample
+    plan: Plan
+    budget: Budget
+    random_state: int
+
+    @property
+    def base_rate_is_real(self) -> bool:
+        return bool(self.space.samples_are_real and self.counted is self.background)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The figures of a final rule, and the labelled samples behind its precision."""
+
+    steps: tuple[Step, ...]
+    donors: Donors
+    labels: Array
+    valid: Count | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+class Sampler(ABC):
+    """Every sample that it sends to the model is drawn from the problem's budget."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @abstractmethod
+    def search(self) -> Task[SearchResult]: ...
+
+    @abstractmethod
+    def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]: ...

@@ -1,0 +1,166 @@
+"""All the work on one input: its initial sample, its surrogate and its results."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.recent import Recent
+from anchors_widget._utils.tasks import Task
+from anchors_widget._version import __version__
+from anchors_widget.explain.assemble import assemble
+from anchors_widget.explain.background import Background
+from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.options import ExplainOptions
+from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
+from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictor import ModelState, Predictor, Run
+from anchors_widget.model.progress import ProgressOption
+from anchors_widget.records.evidence import Settings
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search.plan import Budget, Plan
+from anchors_widget.search.space import LabelledSamples
+
+_FINGERPRINT = 12  # inputs near the instance that are asked about again
+_RESULTS_KEPT = 64
+
+
+@dataclass
+class _Learnt:
+    """What a session knows of the model. The predictor holds it, and drops it on a refit."""
+
+    initial: dict[int, InitialSample] = field(default_factory=dict)  # by size
+    results: Recent[ExplainOptions, Anchor] = field(default_factory=lambda: Recent(_RESULTS_KEPT))
+
+
+class Session:
+    def __init__(
+        self, modality: Modality, predictor: Predictor, random_state: int, row: Any
+    ) -> None:
+        self.space = modality.space(row)
+        self._modality, self._predictor, self._random_state = modality, predictor, random_state
+
+    def explain(self, options: ExplainOptions, progress: ProgressOption = False) -> Anchor:
+        return self._predictor.run(partial(self.task, options), progress)
+
+    def evaluate(
+        self, rule: Any, options: ExplainOptions, progress: ProgressOption = False, data: Any = None
+    ) -> Anchor:
+        self.space.check_rule(rule)  # a bad rule should fail before the model is called
+        return self._predictor.run(partial(self.task, options, rule=rule, data=data), progress)
+
+    def results(self, options: ExplainOptions) -> dict[float, Anchor]:
+        """By threshold, the anchors found so far under the other options, for the present model."""
+        known = dict(self._learnt(self._predictor.state).results)
+        return {
+            asked.threshold: anchor
+            for asked, anchor in known.items()
+            if replace(asked, threshold=options.threshold) == options
+        }
+
+    def check_model(self) -> None:
+        """Make one small call, and forget the results if the model's answers have changed."""
+
+        def check(run: Run) -> Task[None]:
+            yield from self._modality.background(run)
+            for initial in list(self._learnt(run.state).initial.values()):
+                run.rely_on(initial.fingerprint)
+            yield from run.check()
+
+        self._predictor.run(check)
+
+    def suggest(self, feature: Hashable, prediction: Any) -> Predicate:
+        background = self._predictor.state.background
+        return self._modality.suggest(self.space, background, feature, prediction)
+
+    def covered(self, rule: Rule) -> Bools:
+        """Which of the inputs that coverage counts meet a rule."""
+        counted = self._modality.counted(self.space, self._predictor.state.background)
+        return counted.meeting(rule)[-1]
+
+    def task(
+        self, options: ExplainOptions, run: Run, rule: Any = None, data: Any = None
+    ) -> Task[Anchor]:
+        """Search for a rule unless one is given, and measure it."""
+        modality, space = self._modality, self.space
+        limits = options.max_conditions, options.max_samples
+        plan = Plan(options.threshold, options.confidence, *limits, modality.effort)
+        background = yield from modality.background(run, plan.fingerprint)
+        size = plan.initial_sample(space.n_parts)
+        initial = yield from self._initial_sample(run, background, size, plan.fingerprint)
+        counted = modality.counted(space, background)
+        if data is not None:
+            counted = yield from modality.label(data, run)
+        # The initial sample counts as spent even if it was kept, so that the result is the same.
+        samples = (options.max_samples or math.inf) - (size + 2 * plan.fingerprint + 1)
+        seconds = math.inf if options.max_seconds is None else options.max_seconds
+        budget = Budget(samples, seconds, started=run.meter.started)
+        problem = Problem(
+            run, space, background, counted, initial, plan, budget, self._random_state
+        )
+
+        sampler, found = modality.samplers[options.sampler](problem), None
+        if rule is None:
+            found = yield from sampler.search()
+        rule = space.rule_of(found.candidate) if found else space.check_rule(rule, counted)
+        measured = yield from sampler.measure(rule, bool(found and found.certificate))
+        yield from run.check()
+        settings = self._settings(problem, options)
+        anchor = assemble(modality, problem, rule, found, measured, settings)
+        if found and found.reason != "max_seconds":
+            self._learnt(run.state).results.keep(options, anchor)
+        return anchor
+
+    def _learnt(self, state: ModelState) -> _Learnt:
+        return cast(_Learnt, state.sessions.setdefault(self, _Learnt()))
+
+    def _initial_sample(
+        self, run: Run, background: Background | None, size: int, n_checked: int
+    ) -> Task[InitialSample]:
+        """Label the instance and samples around it. With no background, this also calibrates."""
+        known, space = self._learnt(run.state).initial, self.space
+        if size in known:
+            run.rely_on(known[size].fingerprint[:n_checked])
+            return known[size]
+        repeated = np.arange(0 if background else min(_FINGERPRINT, size // 4 + 1))
+        rng = stream(self._random_state, space, INITIAL)
+        donors = space.initial_sample(size - len(repeated), rng)
+        inputs = Inputs(space.build, np.hstack([space.instance(), donors]), space.largest_batch)
+        predictions = yield from (
+            run.predict(inputs, "surveying")
+            if background
+            else run.calibrate(inputs, "surveying", repeated)
+        )
+        label, hits = predictions.labels[0], predictions.labels[1:] == predictions.labels[0]
+        samples = LabelledSamples(hits, partial(space.bins, donors))
+        fit = self._modality.initial_fit(space, background, samples, label)
+        known[size] = InitialSample(predictions[:_FINGERPRINT], fit)
+        return known[size]
+
+    def _settings(self, problem: Problem, options: ExplainOptions) -> Settings:
+        given = {**self._predictor.options.given(), **self._modality.options}
+        counted = problem.counted
+        if counted is not problem.background and len(counted.labels):
+            given["held_out_rows"] = counted.size
+        return Settings(
+            model=self._predictor.model.name,
+            reading=problem.initial.fingerprint.decoder.describe(),
+            data_rows=problem.background.size
+            if problem.background
+            else given.get("held_out_rows", 0),
+            features=self.space.n_parts,
+            sampler=options.sampler,
+            confidence=options.confidence,
+            random_state=self._random_state,
+            version=__version__,
+            max_conditions=options.max_conditions,
+            max_samples=options.max_samples,
+            max_seconds=options.max_seconds,
+            options=tuple((name, repr(value)) for name, value in given.items()),
+        )

@@ -1,0 +1,88 @@
+"""Images, which have no real inputs to draw on: only their own patches and what fills them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief
+from anchors_widget.explain.parts_modality import PartsModality, part_examples
+from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.image import patches
+from anchors_widget.image.patch_space import PatchSpace
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Feature, ImageScene, Scene
+from anchors_widget.rules.rule import Rule
+
+_VALUES_IN_A_BATCH = 32 * 224 * 224 * 3
+_EXAMPLES, _MOST_EXAMPLE_BYTES = 8, 24_000_000
+
+
+class ImageModality(PartsModality):
+    noun = "image"
+
+    def __init__(self, segments: Any, fill: Any, fits_batches: bool, random_state: int) -> None:
+        self._segments, self._fill, self._fits_batches = segments, fill, fits_batches
+        if not isinstance(fill, str):
+            fill = fill.tolist() if fill.ndim < 2 else f"{len(fill)} images"
+        self.options = {"segments": segments if isinstance(segments, int) else "own", "fill": fill}
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        if isinstance(rows, list | tuple) and all(np.ndim(row) >= 2 for row in rows):
+            return rows
+        array = np.asarray(rows)
+        is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
+        return list(array) if is_many else [rows]
+
+    def space(self, row: Any) -> PatchSpace:
+        image = patches.as_image(row)
+        if isinstance(self._segments, int):
+            segments = patches.slic_segments(image, self._segments)
+        else:
+            given = self._segments(image.copy()) if callable(self._segments) else self._segments
+            segments = patches.as_segments(given, image)
+        space = PatchSpace(image, segments, self._fills(image, segments))
+        if self._fits_batches:
+            space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
+        return space
+
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        space: PatchSpace = problem.space
+        count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
+        scene = ImageScene(
+            image=space.image,
+            segments=space.segments,
+            features=tuple(Feature(name, name, "other") for name in space.names),
+            perturbed=part_examples(problem, measured, count, lambda d: space.build(d[:, None])[0]),
+        )
+        unchanged = Notice(
+            "fill_changes_nothing",
+            "Filling a patch leaves this image as it is, so every sample is the image itself: pass "
+            "a colour or other images as fill=.",
+        )
+        return scene, [unchanged] * all(np.array_equal(space.image, fill) for fill in space.fills)
+
+    def _fills(self, image: Array, segments: Array) -> Sequence[Array]:
+        fill = self._fill
+        if isinstance(fill, str):
+            numbered = np.unique(segments, return_inverse=True)[1].reshape(segments.shape)
+            return [
+                patches.blurred(image) if fill == "blur" else patches.patch_means(image, numbered)
+            ]
+        if fill.shape in ((), image.shape[2:]):
+            fill = np.broadcast_to(fill, image.shape)
+        fill = fill[None] if fill.shape == image.shape else fill
+        fits = (
+            fill.dtype == image.dtype
+            or image.dtype.kind == "f"
+            or np.array_equal(fill.astype(image.dtype), fill)
+        )
+        if fill.shape[1:] != image.shape or not fits:
+            raise ValueError(
+                f"fill must be a colour or images that suit the image's shape {image.shape} and "
+                f"dtype {image.dtype}; got {brief(self._fill)}."
+            )
+        return list(fill.astype(image.dtype, copy=False))

@@ -1,0 +1,62 @@
+"""What the model said of some inputs. A few of them, asked again, are its fingerprint."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array, Ints
+from anchors_widget.model.batches import Inputs
+from anchors_widget.model.decoder import OutputDecoder
+
+
+class ModelChanged(Exception):
+    """A fingerprint no longer matches. The predictor forgets all that it knew, and starts again."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    inputs: Inputs
+    outputs: Array
+    decoder: OutputDecoder
+    noise: float | None = None  # for a model that wavers, the share of labels changed by a repeat
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.decoder.labels(self.outputs)
+
+    @property
+    def scores(self) -> Array | None:
+        """The numbers that the labels were cut from, if they were."""
+        return self.decoder.scores(self.outputs)
+
+    def __getitem__(self, index: slice | Ints) -> "Predictions":
+        return replace(self, inputs=self.inputs[index], outputs=self.outputs[index].copy())
+
+    def disagreement(self, outputs: Array) -> float | None:
+        """The share of labels that other outputs change. None if they are the same outputs."""
+        if _are_same(self.outputs, outputs):
+            return None
+        return float(np.mean(self.labels != self.decoder.labels(outputs)))
+
+    def check(self, outputs: Array) -> None:
+        """Raise unless these are the outputs that the same model would give again."""
+        if _are_same(self.outputs, outputs):
+            return
+        if (
+            self.noise is None
+            or outputs.shape != self.outputs.shape
+            or (self.disagreement(outputs) or 0) > 2 * self.noise + 0.1
+        ):
+            raise ModelChanged
+
+
+def _are_same(first: Array, second: Array) -> bool:
+    if first.shape != second.shape:
+        return False
+    if first.dtype.kind == "f" and second.dtype.kind == "f":
+        # A network's last digits depend on the size of the batch.
+        finite = np.abs(first[np.isfinite(first)])
+        slack = 1e-4 * (finite.max() if len(finite) else 0)
+        return bool(np.allclose(first, second, rtol=0, atol=slack))
+    return bool(np.array_equal(first, second))

@@ -1,0 +1,106 @@
+"""The warnings that a rule about a table can earn."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.formatting import format_value, join_words
+from anchors_widget._utils.values import is_missing
+from anchors_widget.explain.notices import coverage_notices
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.tabular.binning.categorical import CategoricalColumn
+from anchors_widget.tabular.binning.instance import BinnedInstance
+from anchors_widget.tabular.diagnostics.realism import Realism, pair_in_words
+
+_MANY_UNSEEN = 0.25
+
+
+def table_notices(
+    row: BinnedInstance, realism: Realism, rule: Rule, unseen: Ints, evidence: Evidence
+) -> list[Notice]:
+    predicates = {row.dataset.index[predicate.feature]: predicate for predicate in rule}
+    return [
+        *_label_notices(row, predicates),
+        *_row_notices(row, realism),
+        *coverage_notices(evidence, "row"),
+        *_pair_notices(row, realism, predicates, unseen, evidence),
+        *row.dataset.notices,
+    ]
+
+
+def _row_notices(row: BinnedInstance, realism: Realism) -> Iterator[Notice]:
+    pairs = zip(row.dataset.columns, row.binned, strict=True)
+    novel = [(column, binned.value) for column, binned in pairs if binned.is_novel]
+    if novel:
+        values = [f"{column.name} ({format_value(value, 6)})" for column, value in novel[:3]]
+        values += [f"{len(novel) - 3} more"] * (len(novel) > 3)
+        is_label = all(column.kind == "category" or is_missing(value) for column, value in novel)
+        yield Notice(
+            "unseen_value" if is_label else "outside_data",
+            f"This row lies outside the data in {join_words(values, 'and')}, "
+            "where the model is guessing: check the values before you rely on the prediction.",
+        )
+    elif row.dataset.columns and realism.is_sparse(row.coordinates):
+        yield Notice(
+            "sparse_region",
+            "Few real rows are like this one, so the model had little to learn from here: "
+            "treat the prediction and its rule with care.",
+        )
+
+
+def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Iterator[Notice]:
+    for index, predicate in predicates.items():
+        column, own = row.dataset.columns[index], row.binned[index].value
+        if isinstance(column, CategoricalColumn) and isinstance(predicate, OneOf | NoneOf):
+            known = {
+                format_value(own),
+                *map(format_value, set(predicate.values) & column.code_of.keys()),
+            }
+            for label in sorted({*map(format_value, predicate.values)} - known):
+                yield Notice(
+                    "unknown_label",
+                    f"No row has “{label}” as its {column.name}: check the rule's spelling.",
+                )
+
+
+def _pair_notices(
+    row: BinnedInstance,
+    realism: Realism,
+    predicates: Iterable[int],
+    unseen: Ints,
+    evidence: Evidence,
+) -> Iterator[Notice]:
+    columns = row.dataset.columns
+    twins = {index: realism.pairs(index).twin for index in predicates}
+    pairs = {
+        frozenset((a, b)): f"{columns[a].name} with {columns[b].name}"
+        for a, b in reversed(twins.items())
+        if b is not None
+    }
+    if pairs:
+        yield Notice(
+            "correlated_feature",
+            "Features of the rule are strongly correlated with others "
+            f"({'; '.join(reversed(pairs.values()))}), "
+            "so either may stand for the same thing: put all that belong together in "
+            "one of groups=.",
+        )
+    marked = unseen[:, unseen[0] >= 0]
+    if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
+        commonest = np.bincount(marked[0] * len(columns) + marked[1]).argmax()
+        yield Notice(
+            "unseen_combinations",
+            f"{marked.shape[1]:,} of {unseen.shape[1]:,} perturbed rows combine values that "
+            f"{len(row.dataset.reference):,} real rows never do, most often in "
+            f"{pair_in_words(row.dataset, np.array(divmod(commonest, len(columns))))}: "
+            "use groups=, valid= or sampler='observed' for realistic rows.",
+        )
+    if evidence.valid and evidence.valid.hits < 0.1 * evidence.valid.total:
+        yield Notice(
+            "few_valid_rows",
+            f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
+            "perturbed rows: put columns that depend on each other in groups=.",
+        )

@@ -1,0 +1,162 @@
+"""One row of a table, set against the data."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import is_missing
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.space import Donors, PerturbationSpace
+from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.instance import BinnedInstance
+from anchors_widget.tabular.binning.typed_values import parse_value, spelled_like
+from anchors_widget.tabular.perturbation import RowPerturber, ask_valid
+
+
+class RowSpace(PerturbationSpace):
+    samples_are_real = True
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        valid: Callable[[Any], Any] | None,
+        values: Sequence[Any],
+        label: Any,
+    ) -> None:
+        self.dataset, self.label = dataset, label
+        row, dtypes = dataset.table.fit_row(values)
+        self.n_parts = len(row)
+        self.key = repr([_identity(value) for value in row]).encode()
+        # Two objects of the user's may print alike, and one may have changed since.
+        is_plain = all(map(pd.api.types.is_scalar, row))
+        self.identity = (self.key, repr(label)) if is_plain else object()
+        self.binned_row = BinnedInstance(dataset, row, dtypes)
+        self._build = partial(
+            dataset.table.build, extra=dataset.table.extra(list(zip(row)), dtypes)
+        )
+        is_valid = valid and partial(ask_valid, valid, self._build)
+        self._perturber = RowPerturber(dataset, is_valid)
+        self._predicates: dict[BinCondition, ColumnPredicate] = {}
+        if is_valid and not is_valid(self.instance())[0]:
+            raise ValueError(
+                "valid rejects the explained row itself, so no rule can be drawn around it."
+            )
+
+    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+        return self._perturber.initial_sample(size, rng)
+
+    def sample(
+        self, rule: Rule, size: int, rng: np.random.Generator
+    ) -> tuple[Donors, Count | None]:
+        return self._perturber.sample(rule, size, rng)
+
+    def build(self, donors: Donors) -> Any:
+        return self._build(donors)
+
+    def bins(self, donors: Donors) -> Ints:
+        return self.binned_row.bins(donors)
+
+    def search_space(self, rows: Ints, hits: Bools) -> SearchSpace:
+        """With some real rows as both the base samples and the population."""
+        binned, dataset = self.binned_row.binned, self.dataset
+        bins = self.binned_row.bins_of_rows(rows)
+        instance = np.array([value.bin for value in binned], dtype=int)
+        features = [value.binning for value in binned]
+        return SearchSpace(features, instance, dataset.groups, dataset.offered, bins, bins, hits)
+
+    def rule_of(self, candidate: Candidate) -> Rule:
+        for condition in candidate:
+            if condition not in self._predicates:
+                binned = self.binned_row.binned[condition.feature]
+                self._predicates[condition] = binned.predicate(condition.allowed)
+        return Rule(self._predicates[condition] for condition in candidate)
+
+    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
+        others = counted and counted.dataset
+        return Rule(self._check_predicate(predicate, others) for predicate in Rule(rule))
+
+    def parse(self, feature: Hashable, text: str) -> Any:
+        return parse_value(self.dataset.columns[self.index_of(feature)], text)
+
+    def value_of(self, feature: Hashable) -> Any:
+        row = self._row_as_mapping
+        return (
+            row[feature] if feature in row else self.binned_row.binned[self.index_of(feature)].value
+        )
+
+    def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
+        dataset, row = self.dataset, dict(self._row_as_mapping)
+        for name, value in changes.items():
+            if name in row:
+                spelling = (
+                    dataset.columns[dataset.index[name]].source.spelling
+                    if name in dataset.index
+                    else None
+                )
+                row[name] = spelled_like(value, row[name], spelling)
+                continue
+            dummies = dataset.columns[self.index_of(name)].source.dummies
+            if not is_missing(value) and value not in (
+                labels := [dummy.label for dummy in dummies]
+            ):
+                raise ValueError(f"{name!r} must be one of {brief(labels)}; got {brief(value)}.")
+            row.update({dummy.column: int(dummy.label == value) for dummy in dummies})
+        return pd.Series(row, dtype=object, name=self.label)
+
+    def index_of(self, feature: Hashable) -> int:
+        index = self.dataset.index
+        if feature not in index:
+            raise ValueError(f"The feature must be one of {brief(list(index))}; got {feature!r}.")
+        return index[feature]
+
+    def _check_predicate(self, predicate: Predicate, others: Dataset | None) -> ColumnPredicate:
+        dataset, name = self.dataset, predicate.feature
+        if name not in dataset.index:  # text can only name the column 0 as `0`
+            name = next((known for known in dataset.index if str(known) == name), name)
+        if not isinstance(predicate, ColumnPredicate) or name not in dataset.index:
+            raise ValueError(
+                f"rule must be about the features {brief(list(dataset.index))}; got a condition on "
+                f"{name!r}."
+            )
+        index = dataset.index[name]
+        column, binned = dataset.columns[index], self.binned_row.binned[index]
+        try:
+            checked = replace(
+                column.check_predicate(predicate), feature=column.name, source=column.source
+            )
+            meets = checked.matches(pd.Series(self._row_as_mapping, dtype=object))[0]
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(
+                f"The condition “{predicate}” does not suit {name!r}, which holds values such as "
+                f"{brief(binned.value)}."
+            ) from None
+        if not meets:
+            raise ValueError(
+                f"The row does not meet the rule: its {name} is {format_value(binned.value)}, "
+                f"and the rule asks that {checked}."
+            )
+        # A written != lets missing cells in, which is not worth saying where there are none.
+        has_gaps = column.has_missing or (others or dataset).columns[index].has_missing
+        if isinstance(checked, NoneOf) and not (has_gaps or is_missing(binned.value)):
+            return replace(checked, or_missing=False)
+        return checked
+
+    @cached_property
+    def _row_as_mapping(self) -> dict[Any, Any]:
+        return dict(zip(self.dataset.table.names, self.binned_row.row, strict=True))
+
+
+def _identity(value: Any) -> str:
+    # The default repr of an object holds its address, which differs between processes.
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))

@@ -1,1 +1,0 @@
-"""The ways of sampling rows under a rule."""

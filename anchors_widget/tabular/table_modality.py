@@ -1,0 +1,123 @@
+"""A table as the data that explanations draw on."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anchors_widget._utils.tasks import Task
+from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.perturbed_sampler import PerturbedSampler
+from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.model.predictor import Run
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Scene
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search.proposer.conditions import better_side
+from anchors_widget.search.proposer.initial_fit import InitialFit
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.tabular.background import (
+    RealRows,
+    TableBackground,
+    Valid,
+    label_background,
+    label_rows,
+    valid_rows,
+)
+from anchors_widget.tabular.binning.column_options import ColumnOptions
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.diagnostics.realism import Realism
+from anchors_widget.tabular.diagnostics.table_notices import table_notices
+from anchors_widget.tabular.diagnostics.table_scene import table_scene
+from anchors_widget.tabular.frames.held_out import table_like
+from anchors_widget.tabular.frames.rows import read_row, split_rows
+from anchors_widget.tabular.frames.tables import Table
+from anchors_widget.tabular.observed_sampler import ObservedSampler
+from anchors_widget.tabular.row_space import RowSpace
+
+_DATA, _BACKGROUND = range(2)  # separate random streams
+_SEARCHED_ROWS = 4096
+
+
+class TableModality(Modality):
+    noun = "row"
+    samplers: ClassVar = {"perturbed": PerturbedSampler, "observed": ObservedSampler}
+
+    def __init__(
+        self,
+        table: Table,
+        options: dict[str, Any],
+        valid: Valid,
+        positional: bool,
+        labels_all_rows: bool,
+        random_state: int,
+    ) -> None:
+        self.options, self._valid, self._random_state = options, valid, random_state
+        self._positional, self._labels_all_rows = positional, labels_all_rows
+        columns = map(options.get, ("categorical", "exclude", "groups"))
+        self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
+        self._realism = Realism(self.dataset)
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        return split_rows(rows)
+
+    def space(self, row: Any) -> RowSpace:
+        values, label = read_row(row, self.dataset.table.names, self._positional)
+        return RowSpace(self.dataset, self._valid, values, label)
+
+    def label(self, data: Any, run: Run) -> Task[RealRows]:
+        dataset = self.dataset.over(table_like(self.dataset.table, data), self._stream(_DATA))
+        rows = valid_rows(dataset, self._valid, dataset.reference)
+        if not len(rows):
+            raise ValueError("valid rejects every row of data.")
+        return label_rows(dataset, rows, run, "measuring")
+
+    def initial_fit(
+        self, space: RowSpace, background: TableBackground, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        real, prior, weights = background[:_SEARCHED_ROWS], background.prior(label), None
+        if prior is not None:
+            starts = zip(space.binned_row.binned, prior.offsets, strict=False)
+            parents = [value.parents + start for value, start in starts]
+            weights = prior.weights.take(np.concatenate([*parents, [-1]]))
+        return InitialFit(space.search_space(real.rows, real.labels == label), samples, weights)
+
+    def suggest(
+        self,
+        space: RowSpace,
+        background: TableBackground | None,
+        feature: Hashable,
+        prediction: Any,
+    ) -> Predicate:
+        index = space.index_of(feature)
+        value = space.binned_row.binned[index]
+        allowed = np.arange(len(value.binning.mass)) == value.bin
+        if value.bin < value.binning.ordered:
+            weights = allowed * 1.0
+            for label in background.classes if background else ():
+                assert background is not None
+                is_meant = background.fingerprint.decoder.prediction(label) == prediction
+                if is_meant and (prior := background.prior(label)):
+                    weights = prior.of_feature(index)[value.parents]
+            allowed = better_side(value.binning, value.bin, weights)
+        return value.predicate(allowed)
+
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        row = problem.space.binned_row
+        bins = row.bins(measured.donors)
+        unseen = self._realism.unseen_pairs(row, rule, bins)
+        notices = table_notices(row, self._realism, rule, unseen, evidence)
+        return table_scene(problem, rule, measured, bins, unseen), notices
+
+    def _label_background(self, run: Run) -> Task[TableBackground]:
+        rng = self._stream(_BACKGROUND)
+        background = yield from label_background(self.dataset, self._valid, run, rng)
+        if self._labels_all_rows:
+            background.n_set_up = len((yield from background.extended(run)).rows)
+        return background
+
+    def _stream(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._random_state, purpose])

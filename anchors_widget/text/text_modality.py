@@ -1,0 +1,138 @@
+"""Texts as the data that explanations draw on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any, cast
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array, Bools, Ints
+from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.validation import brief, check_list
+from anchors_widget.explain.background import Background
+from anchors_widget.explain.examples import choose_examples
+from anchors_widget.explain.notices import coverage_notices
+from anchors_widget.explain.parts_modality import PartsModality, part_examples
+from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.predictor import Run
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.parts_space import PartsSpace
+from anchors_widget.search.proposer.initial_fit import InitialFit
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.text.corpus import Corpus, check_texts
+from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
+from anchors_widget.text.word_space import Fill, WordSpace
+
+MOST_WORDS = 10_000
+_LABELLED = 512  # of the sampled texts, as each can cost a large model much
+_FINGERPRINT, _EXAMPLES = 32, 8
+
+
+class RealTexts(Background):
+    def __init__(self, corpus: Corpus, predictions: Predictions) -> None:
+        self.corpus, self.size, self.labels = corpus, len(corpus.texts), predictions.labels
+        self.fingerprint = predictions[:_FINGERPRINT]
+
+    def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
+        meets = among.copy()
+        texts = self.corpus.sample if labelled else self.corpus.texts
+        meets[among] = predicate.matches(list(compress(texts, among)))
+        return meets
+
+
+class TextModality(PartsModality):
+    noun = "text"
+
+    def __init__(
+        self,
+        texts: list[str] | None,
+        fill: Fill,
+        mask_token: str,
+        tokenizer: Tokenizer | None,
+        random_state: int,
+    ) -> None:
+        self._fill, self._tokenizer, self._random_state = fill, tokenizer, random_state
+        self._corpus = None if texts is None else Corpus(texts, tokenizer, random_state)
+        self._vocabulary = {0: mask_token if fill == "mask" else ""}
+        if fill == "corpus" and self._corpus:
+            self._vocabulary = dict(enumerate(self._corpus.words))
+        self.options = {"fill": getattr(fill, "__name__", fill)}
+        if fill == "mask":
+            self.options["mask_token"] = mask_token
+        if tokenizer is not None:
+            self.options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        return [rows] if isinstance(rows, str) else check_list("rows", rows, "strings")
+
+    def space(self, row: Any) -> WordSpace:
+        if not isinstance(row, str):
+            raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
+        pieces = cut_into_pieces(str(row), self._tokenizer)
+        if not 0 < len(pieces) // 2 <= MOST_WORDS:
+            raise ValueError(
+                f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
+                f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
+            )
+        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus)
+
+    def label(self, data: Any, run: Run) -> Task[RealTexts]:
+        corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)
+        return RealTexts(corpus, (yield from run.predict(_sampled(corpus), "setting up")))
+
+    def initial_fit(
+        self, space: PartsSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        searched = space.search_space
+        if background:
+            hits = background.labels == label
+            present = background.corpus.presence(cast(WordSpace, space).words, len(hits))
+            searched = replace(searched, population=present, population_hits=hits)
+        return InitialFit(searched, samples, None)
+
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        space, real = problem.space, problem.counted
+        pairs = zip(space.names, space.words, strict=True)
+        scene = TextScene(
+            pieces=space.pieces,
+            features=tuple(Feature(*pair, "other") for pair in pairs),
+            perturbed=part_examples(problem, measured, _EXAMPLES, space.pieces_of),
+        )
+        if not isinstance(real, RealTexts):
+            return scene, []
+        examples = _real_examples(problem, rule, real)
+        return replace(scene, real=examples), list(coverage_notices(evidence, "text"))
+
+    def _label_background(self, run: Run) -> Task[RealTexts | None]:
+        if self._corpus is None:
+            return None
+        inputs = _sampled(self._corpus)
+        repeated = np.arange(min(len(inputs), _FINGERPRINT))
+        return RealTexts(self._corpus, (yield from run.calibrate(inputs, "setting up", repeated)))
+
+
+def _sampled(corpus: Corpus) -> Inputs:
+    return Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
+
+
+def _real_examples(problem: Problem, rule: Rule, real: RealTexts) -> Examples[Any]:
+    meeting = np.flatnonzero(real.meeting(rule, labelled=True)[-1])
+    texts, labels, own = real.corpus.take(meeting), real.labels[meeting], set(problem.space.words)
+    outcome = problem.initial.fingerprint.decoder.outcome
+
+    def distance(chosen: Ints) -> Array:
+        return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in chosen])
+
+    flips, holds = (
+        tuple(Example((texts[i],), outcome(labels[i])) for i in side)
+        for side in choose_examples(labels == problem.initial.label, distance, _EXAMPLES)
+    )
+    return Examples(flips, holds)

@@ -1,0 +1,94 @@
+"""The questions that a widget asks of its explainer, and the sessions that answer them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from anchors_widget._utils.recent import Recent
+from anchors_widget._utils.validation import brief
+from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.options import ExplainOptions
+from anchors_widget.explain.session import Session
+from anchors_widget.model.progress import ProgressOption
+from anchors_widget.records.evidence import SamplerName
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.space import PerturbationSpace
+
+STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
+_SESSIONS_KEPT = 6
+
+
+@dataclass(frozen=True)
+class Question:
+    index: int
+    sampler: SamplerName
+    threshold: float
+    changes: Mapping[Hashable, Any] = field(default_factory=dict)
+    changes_serial: int = 0  # the front end knows changes and rules by number
+    rule: Rule | None = None
+    rule_serial: int = 0
+
+    @property
+    def context(self) -> str:
+        """Everything but the threshold and an edited rule: what the trade-off chart is about."""
+        return f"{self.index}|{self.sampler}|{self.changes_serial}"
+
+    @property
+    def tag(self) -> dict[str, Any]:
+        return {"context": self.context, "threshold": self.threshold, "edit": self.rule_serial}
+
+    def at(self, threshold: float) -> "Question":
+        return replace(self, threshold=threshold, rule=None, rule_serial=0)
+
+
+class Answers:
+    """A session for each row that was looked at lately, as it is or with changed values."""
+
+    def __init__(
+        self, explainer: Explainer, rows: Any, options: ExplainOptions, examples: bool
+    ) -> None:
+        self.explainer, self.examples, self._options = explainer, examples, options
+        self.inputs = explainer.split(rows)
+        if not len(self.inputs):
+            raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
+        self._sessions: Recent[tuple[int, int], Session] = Recent(_SESSIONS_KEPT)
+
+    def session(self, question: Question) -> Session:
+        key = question.index, question.changes_serial
+        if not (session := self._sessions.get(key)):
+            row = self.inputs[question.index]
+            if question.changes:
+                row = self.original(question.index).with_changes(question.changes)
+            session = self.explainer.session(row)
+        return self._sessions.keep(key, session)
+
+    def original(self, index: int) -> PerturbationSpace:
+        return self.session(Question(index, self._options.sampler, self._options.threshold)).space
+
+    def replaced(self, question: Question) -> dict[Hashable, tuple[Any, Any]]:
+        """For each changed feature, the row's own value and the new one."""
+        changes = question.changes.items()
+        return {name: (self.original(question.index).value_of(name), new) for name, new in changes}
+
+    def known(self, question: Question) -> dict[float, Anchor]:
+        """The anchors so far at any threshold, from the model as it was last seen."""
+        session = self._sessions.get((question.index, question.changes_serial))
+        results = session.results(self._asked(question)) if session else {}
+        return {threshold: self._private(anchor) for threshold, anchor in results.items()}
+
+    def kept(self, question: Question) -> Anchor | None:
+        return self.known(question).get(question.threshold) if question.rule is None else None
+
+    def find(self, question: Question, progress: ProgressOption) -> Anchor:
+        session, options = self.session(question), self._asked(question)
+        if question.rule is None:
+            return self.kept(question) or self._private(session.explain(options, progress))
+        unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
+        return self._private(session.evaluate(question.rule, unlimited, progress))
+
+    def _asked(self, question: Question) -> ExplainOptions:
+        return replace(self._options, threshold=question.threshold, sampler=question.sampler)
+
+    def _private(self, anchor: Anchor) -> Anchor:
+        return anchor if self.examples else anchor.without_examples()
