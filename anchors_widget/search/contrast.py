@@ -7,12 +7,9 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget.rules.count import Count
+from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, FeatureBins
-from anchors_widget.search.stumps import Halves
-
-_FEWEST = 8  # flips, and holds
-# Thousands of cuts are compared, so only a gap far beyond chance is worth a word.
-_STANDARD_ERRORS = 5.0
+from anchors_widget.search.stumps import Stumps
 
 
 @dataclass(frozen=True)
@@ -25,16 +22,17 @@ def what_flips_share(
     features: Sequence[FeatureBins], hits: Bools, get_bins: Callable[[], Ints]
 ) -> Contrast | None:
     flips, holds = int(np.count_nonzero(~hits)), int(np.count_nonzero(hits))
-    if min(flips, holds) < _FEWEST or not features:
+    if min(flips, holds) < config.CONTRAST_MIN_SAMPLES or not features:
         return None
-    halves = Halves(features)
-    met = halves.count(get_bins(), hits.astype(int), 2)
+    stumps = Stumps(features)
+    met = stumps.count(get_bins(), hits.astype(int), 2)
     among_flips, among_holds = met[0] / flips, met[1] / holds
     pooled = met.sum(axis=0) / len(hits)
     error = np.sqrt(pooled * (1 - pooled) * (1 / flips + 1 / holds))
     gap = among_flips - among_holds
-    gap[(among_flips < 0.6) | (gap < 0.3) | (gap < _STANDARD_ERRORS * error)] = 0
+    gap[among_flips < config.CONTRAST_MIN_FLIP_SHARE] = 0
+    gap[gap < np.maximum(config.CONTRAST_MIN_GAP, config.CONTRAST_Z * error)] = 0
     if not gap.any():
         return None
     best = int(gap.argmax())
-    return Contrast(halves.condition(best), Count(int(met[0, best]), flips))
+    return Contrast(stumps.condition(best), Count(int(met[0, best]), flips))

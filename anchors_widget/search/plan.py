@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from anchors_widget.records.evidence import StopReason
+from anchors_widget.search import config
 
 
 @dataclass(frozen=True)
@@ -31,43 +32,49 @@ class Plan:
     @cached_property
     def aim(self) -> float:
         """The flip rate to propose at: far enough under the allowed one for a test to show it."""
-        return self.allowed * max(
-            1 - 3.6 * math.sqrt(self.threshold / (self.certify * self.allowed)), 0.2
-        )
+        return self.rate_under_allowed(config.AIM_Z)
 
     @cached_property
     def race(self) -> int:
-        return self._size(self._for_flips(42), 1 / 9)
+        return self._size(self._for_flips(config.RACE_FLIPS), config.RACE_MAX_SHARE)
 
     @cached_property
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
-        return self._size(self._for_flips(80) / math.sqrt(self.effort), 1 / 3)
+        wanted = self._for_flips(config.CERTIFY_FLIPS) / math.sqrt(self.effort)
+        return self._size(wanted, config.CERTIFY_MAX_SHARE)
 
     @cached_property
     def instalment(self) -> int:
         """Where samples are dear, a look is drawn in parts, so that a hopeless one ends early."""
-        return sys.maxsize if self.effort >= 1 else self._size(self._for_flips(40), 1)
+        wanted = self._for_flips(config.INSTALMENT_FLIPS)
+        return sys.maxsize if self.effort >= 1 else self._size(wanted, 1)
 
     @cached_property
     def measure(self) -> int:
-        return self._size(max(1200, self._for_flips(20)), 1 / 6)
+        wanted = max(config.MIN_MEASURE_SAMPLES, self._for_flips(config.MEASURE_FLIPS))
+        return self._size(wanted, config.MEASURE_MAX_SHARE)
 
     @cached_property
     def step(self) -> int:
-        return self._size(160, 1 / 60)
+        return self._size(config.STEP_SAMPLES, config.STEP_MAX_SHARE)
 
     @cached_property
     def fingerprint(self) -> int:
-        return self._size(128, 1 / 30)
+        return self._size(config.FINGERPRINT_SAMPLES, config.FINGERPRINT_MAX_SHARE)
 
     def initial_sample(self, features: int) -> int:
-        return self._size(
-            300 + min(8 * features / math.sqrt(self.effort), 1700 / self.effort), 1 / 7
-        )
+        extra = config.INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
+        extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
+        return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
+
+    def rate_under_allowed(self, z: float) -> float:
+        """The flip rate that lies `z` standard errors of a full look under the allowed one."""
+        error = math.sqrt(self.threshold / (self.certify * self.allowed))
+        return self.allowed * max(1 - z * error, config.MIN_AIM)
 
     def _for_flips(self, flips: int) -> float:
-        return flips / min(self.allowed, 0.07)
+        return flips / min(self.allowed, config.MAX_SIZING_RATE)
 
     def _size(self, wanted: float, share_of_limit: float) -> int:
         return max(

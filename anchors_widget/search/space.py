@@ -1,4 +1,4 @@
-"""What the engine knows of a problem: features cut into bins, and samples of them."""
+"""What the search knows of a problem: features cut into bins, and samples of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,9 +22,7 @@ class FeatureBins:
 
     mass: Floats  # each bin's share of unconstrained samples
     ordered: int = 0
-    roundness_penalty: Floats | None = (
-        None  # of a cut above each ordered bin but the last; 0 is round
-    )
+    roundness_penalty: Floats | None = None  # of each cut between ordered bins; 0 is round
     pooled: int | None = None  # a bin of rare labels, which no list can name
     missing: int | None = None
 
@@ -47,10 +45,10 @@ Candidate: TypeAlias = tuple[BinCondition, ...]  # sorted by feature during the 
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """The features as seen from the explained input. Cell arrays have one row for each feature."""
+    """The features as seen from the instance. Arrays of bins have one row for each feature."""
 
     features: Sequence[FeatureBins]
-    instance: Ints  # the explained input's bins
+    instance: Ints  # the instance's bin on each feature
     groups: Sequence[tuple[int, ...]]  # features that are replaced together
     offered: Bools  # whether a feature may enter a rule
     base: Ints  # unconstrained samples, in random order
@@ -79,7 +77,7 @@ def bin_offsets(features: Sequence[FeatureBins]) -> Ints:
 
 @dataclass(frozen=True)
 class LabelledSamples:
-    """Labelled samples. Their bins are worked out only if the proposer asks."""
+    """Whether each sample keeps the prediction. Bins are worked out only if the proposer asks."""
 
     hits: Bools
     bins: Callable[[], Ints]
@@ -90,7 +88,7 @@ class LabelledSamples:
 
 
 class Oracle(Protocol):
-    """The engine's only way to the model."""
+    """The search's only way to the model."""
 
     def sample(
         self, sizes: Mapping[Candidate, int], stage: str, fresh: bool = False

@@ -1,4 +1,4 @@
-"""Counting samples under every one-sided condition on every feature at once."""
+"""Counting the samples under every decision stump on every feature at once."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from anchors_widget._utils.arrays import Ints
 from anchors_widget.search.space import BinCondition, FeatureBins, bin_offsets
 
 
-class Halves:
+class Stumps:
     """For each ordered bin, the run up to it and the run from it; for a label, the bin alone.
 
     They are numbered from 0: every bin's first kind, then every bin's second.
@@ -23,15 +23,19 @@ class Halves:
         self.feature_of = np.tile(feature_of, 2)
         self._starts = np.concatenate([np.where(is_ordered, first, bins), bins])
         self._ends = np.concatenate([bins + 1, np.where(is_ordered, past_ordered, bins)])
-        pooled = [offsets[i] + a.pooled for i, a in enumerate(features) if a.pooled is not None]
+        pooled = [offsets[i] + f.pooled for i, f in enumerate(features) if f.pooled is not None]
         self._ends[pooled] -= 1  # no condition can name it
 
-    def count(self, bins: Ints, groups: Ints, size: int) -> Ints:
-        """How many samples of each group, from 0 to `size` - 1, meet each condition."""
+    def count(self, bins: Ints, classes: Ints, n_classes: int) -> Ints:
+        """How many samples of each class meet each stump's condition."""
         width = self._offsets[-1] + 1
-        spots = bins + (self._offsets[:-1, None] + 1) + groups * width
-        running = np.bincount(spots.ravel(), minlength=size * width).reshape(size, -1).cumsum(1)
-        return np.asarray(running[:, self._ends] - running[:, self._starts])
+        indices = bins + (self._offsets[:-1, None] + 1) + classes * width
+        totals = (
+            np.bincount(indices.ravel(), minlength=n_classes * width)
+            .reshape(n_classes, -1)
+            .cumsum(1)
+        )
+        return np.asarray(totals[:, self._ends] - totals[:, self._starts])
 
     def condition(self, number: int) -> BinCondition:
         feature = int(self.feature_of[number])

@@ -3,11 +3,10 @@
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.search import config
 
-_COST_OF_A_WRONG_ROW = 2.0  # in rows covered rightly
 
-
-def class_weights(classes: Ints) -> Floats:
+def _class_weights(classes: Ints) -> Floats:
     """Halfway between counting rows and counting classes, so that a rare class gets its share."""
     return np.asarray(1 / np.sqrt(np.bincount(classes)[classes]), dtype=np.float32)
 
@@ -19,26 +18,26 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
     gets one, as far as `count` allows.
     """
     right = rule_classes[:, None] == row_classes
-    weights = class_weights(row_classes)
-    worth = np.where(right, weights, -_COST_OF_A_WRONG_ROW * weights) * covers
+    weights = _class_weights(row_classes)
+    row_gains = np.where(right, weights, -config.PICK_WRONG_ROW_COST * weights) * covers
 
-    def gains(chosen: list[int], groups: int) -> Floats:
-        found: Floats = worth @ (~covers[chosen].any(axis=0)).astype(np.float32)
+    def gains(chosen: list[int], places_left: int) -> Floats:
+        gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
         lacking = ~np.isin(rule_classes, rule_classes[chosen])
-        found[chosen] = -np.inf
-        if len(set(rule_classes[lacking])) >= groups:
-            found[~lacking] = -np.inf
+        gain[chosen] = -np.inf
+        if len(set(rule_classes[lacking])) >= places_left:
+            gain[~lacking] = -np.inf
         # A class's first rule is taken even if it adds nothing.
-        return np.where(lacking, np.maximum(found, 1e-9), found)
+        return np.where(lacking, np.maximum(gain, 1e-9), gain)
 
     chosen: list[int] = []
-    while len(chosen) < count and (offered := gains(chosen, count - len(chosen))).max() > 0:
-        chosen.append(int(offered.argmax()))
-    for _ in range(3):
+    while len(chosen) < count and (gain := gains(chosen, count - len(chosen))).max() > 0:
+        chosen.append(int(gain.argmax()))
+    for _ in range(config.PICK_SWAP_PASSES):
         for place in range(len(chosen)):
-            offered = gains(chosen[:place] + chosen[place + 1 :], 1)
-            if offered.max() > offered[chosen[place]] + 1e-6:
-                chosen[place] = int(offered.argmax())
+            gain = gains(chosen[:place] + chosen[place + 1 :], 1)
+            if gain.max() > gain[chosen[place]] + 1e-6:
+                chosen[place] = int(gain.argmax())
 
     ordered: list[int] = []
     while chosen:

@@ -62,10 +62,10 @@ def test_testing_rule_after_rule_stays_within_the_error_budget(plan):
 
 def test_a_hopeless_test_is_given_up_where_samples_are_dear():
     plan, budget = Plan(0.95, 0.95, effort=0.25), Budget(samples=5000)
-    certificate, batches = finish(
+    certificate, looks = finish(
         Certifier(Coin(0.8, np.random.default_rng(0)), plan, budget).test((), 0.04)
     )
-    drawn = sum(len(batch.hits) for batch in batches)
+    drawn = sum(len(samples.hits) for samples in looks)
     assert certificate is None
     assert drawn <= plan.certify / 4
     assert budget.samples == 5000 - drawn

@@ -110,32 +110,50 @@ def test_a_model_that_is_a_coin_gets_an_honest_failure():
     assert anchor.evidence.lower_bound is None
 
 
-def test_a_rule_that_real_rows_speak_against_is_not_found():
-    # x1 copies x0. Perturbed rows part them, and the model flips where both are high.
-    x0 = np.arange(4000) / 4000
-    data = np.column_stack([x0, x0])
-
-    def model(x):
-        return (x[:, 0] > 0.98) & (x[:, 1] < 0.99)
-
-    anchor = aw.TabularExplainer(model, data, exclude=["x1"]).explain([0.995, 0.2])
-    real = anchor.evidence.real_precision
-    assert anchor.status == "not_reached" or real.upper_bound(0.05) >= 0.95
-    judged = aw.TabularExplainer(model, data).evaluate([0.995, 0.2], "x0 > 0.98")
-    assert judged.precision > 0.95
-    assert "real_rows_disagree" in [warning.code for warning in judged.warnings]
-
-
-def test_a_rule_is_not_narrowed_just_to_escape_the_real_rows():
+def flagged_table(is_correlated):
+    """x5 flags 1.2% of the rows: all of them where x0 > 0.9, or anywhere."""
     data = np.random.default_rng(0).random((6000, 6))
     data[:, 5] = (data[:, 0] > 0.9) & (data[:, 5] < 0.12)
-    explainer = aw.TabularExplainer(
-        lambda x: (x[:, 0] > 0.9) & (x[:, 5] == 0), data, exclude=["x5"]
-    )
-    for row in data[(data[:, 0] > 0.9) & (data[:, 5] == 0)][:4]:
+    if not is_correlated:
+        data[:, 5] = np.random.default_rng(1).permutation(data[:, 5])
+    return data
+
+
+def high_and_unflagged(x):
+    """Under x0 > 0.9 it holds for 98.8% of perturbed rows, wherever the flags are."""
+    return (x[:, 0] > 0.9) & (x[:, -1] == 0)
+
+
+@pytest.mark.parametrize(("is_correlated", "status"), [(True, "not_reached"), (False, "found")])
+def test_a_rule_that_real_rows_speak_against_is_not_found(is_correlated, status):
+    # With two values of x0 and no other feature, there is no narrower rule to turn to.
+    data = flagged_table(is_correlated)[:, [0, 5]]
+    data[:, 0] = data[:, 0] > 0.9
+    explainer = aw.TabularExplainer(high_and_unflagged, data, exclude=["x1"])
+    anchor = explainer.explain([1, 0])
+    assert (anchor.status, str(anchor.rule)) == (status, "x0 is 1")
+    for result in (anchor, explainer.evaluate([1, 0], anchor.rule)):
+        assert result.precision > 0.95
+        assert (result.evidence.real_precision.upper_bound(0.05) < 0.95) == is_correlated
+        assert ("real_rows_disagree" in [each.code for each in result.warnings]) == is_correlated
+
+
+@pytest.mark.parametrize(
+    ("is_correlated", "status", "reason"),
+    [(True, "not_reached", "real_rows_disagree"), (False, "found", "certified")],
+)
+def test_a_rule_is_not_narrowed_just_to_escape_the_real_rows(is_correlated, status, reason):
+    # A condition on any of x1 to x4 would leave too few real rows for a veto.
+    data = flagged_table(is_correlated)
+    explainer = aw.TabularExplainer(high_and_unflagged, data, exclude=["x5"])
+    for row in data[high_and_unflagged(data)][:4]:
         anchor = explainer.explain(row)
-        assert "real_rows_disagree" in [warning.code for warning in anchor.warnings]
-        assert anchor.status == "found" or anchor.rule.features == ("x0",)
+        assert (anchor.status, anchor.stop_reason, anchor.rule.features) == (
+            status,
+            reason,
+            ("x0",),
+        )
+        assert ("real_rows_disagree" in [each.code for each in anchor.warnings]) == is_correlated
 
 
 @pytest.mark.parametrize("seed", range(3))

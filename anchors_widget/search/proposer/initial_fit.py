@@ -1,4 +1,4 @@
-"""Where every search for one input starts, whatever its threshold."""
+"""Where every search for one instance starts, whatever its threshold."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from anchors_widget._utils.arrays import Floats, Ints
+from anchors_widget.search import config
 from anchors_widget.search.proposer.surrogate import LOCAL, Surrogate
 from anchors_widget.search.space import LabelledSamples, SearchSpace
 
@@ -16,14 +17,15 @@ class InitialFit:
 
     space: SearchSpace
     samples: LabelledSamples
-    prior: Floats | None  # surrogate weights learnt before this input was seen
+    prior: Floats | None  # surrogate weights learnt before this instance was seen
 
     @cached_property
     def surrogate(self) -> Surrogate:
         surrogate, hits = Surrogate(self.space.features, self.prior), self.samples.hits
         if self.prior is not None:
             surrogate.rescale_prior(self.bins, hits)
-        surrogate.fit(self.bins, hits, np.ones(len(hits)), LOCAL, 6 if self.prior is None else 2)
+        steps = config.COLD_FIT_STEPS if self.prior is None else config.WARM_FIT_STEPS
+        surrogate.fit(self.bins, hits, np.ones(len(hits)), LOCAL, steps)
         return surrogate
 
     @cached_property

@@ -1,7 +1,8 @@
 """Conditions laid out as arrays, so that hundreds of rules are scored with no model call.
 
-A rule is one choice for each group. Its flip rate is the surrogate's mean over base samples whose
-values are replaced just as the sampler would replace them, so correlations between features count.
+A rule is one choice among the options of each feature group. Its flip rate is the surrogate's mean
+over base samples whose values are replaced just as the sampler would replace them, so correlations
+between features count.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
+from anchors_widget.search import config
 from anchors_widget.search.proposer.conditions import complexity
 from anchors_widget.search.proposer.surrogate import Surrogate
 from anchors_widget.search.space import Candidate, SearchSpace
 
-DONORS = 128  # replacement values tried for each condition; they repeat down the base samples
-# A rule that is fitted to some rows meets a few flips among new ones, and meets them at its edge.
-_UNSEEN_FLIPS = 3.0
+_LOG_SHARE, _COMPLEXITY, _CONDITIONS = _SUMS = (0, 1, 2)  # what adds up over a rule's options
 
 
 class Scores(NamedTuple):
@@ -30,8 +30,8 @@ class Scores(NamedTuple):
     conditions: Floats
 
 
-class Menu:
-    """The options of each group; the first of each is to leave the group free."""
+class CandidateScorer:
+    """Scores any rule made of the given options. A group's first option is to leave it free."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Menu:
         bins = space.base[:, :size] if size <= space.base.shape[1] else space.base[:, base]
         tables = self._tables()
         inside = self._inside(tables, bins)
-        self._base_scores = surrogate.scores(bins).astype(np.float32)
+        self._base_log_odds = surrogate.log_odds(bins).astype(np.float32)
         self._shifts = self._replacement_shifts(surrogate, bins, inside)
         self._factors = _exp(self._shifts.copy())  # of the odds; dividing is far cheaper than exp
         self._mean = np.full(size, 1 / size, dtype=np.float32)
@@ -66,12 +66,12 @@ class Menu:
         if space.population is not space.base or self._members > size:
             inside = self._inside(tables, space.population[:, : self._members])
         self._bits = _pack(inside[:, : self._members])
-        self._flip_bits: list[tuple[Array, float]] = []  # members, and the flips that each is worth
+        self._flip_bits: list[tuple[Array, float]] = []  # members, and flips for each
         if (hits := space.population_hits) is not None:
             self._flip_bits.append((_pack(~hits[None, : self._members]), 1))
         if (doubtful := space.doubtful) is not None and doubtful.any():
-            worth = min(_UNSEEN_FLIPS / np.count_nonzero(doubtful), 0.5)
-            self._flip_bits.append((_pack(doubtful[None, : self._members]), worth))
+            flips = min(config.UNSEEN_FLIPS / doubtful.sum(), config.MAX_FLIPS_PER_DOUBTFUL_ROW)
+            self._flip_bits.append((_pack(doubtful[None, : self._members]), float(flips)))
 
     def choices_of(self, candidate: Candidate) -> Ints:
         choices = self.free.copy()
@@ -88,15 +88,15 @@ class Menu:
         selection[np.arange(len(rules))[:, None], rules] = 1
         selection[:, self.free] = 0
         used = np.flatnonzero(selection.any(axis=0))
-        scores = selection[:, used] @ self._shifts[used]
-        scores += self._base_scores
+        log_odds = selection[:, used] @ self._shifts[used]
+        log_odds += self._base_log_odds
         bits = np.bitwise_and.reduce(self._bits[rules.T])
-        return self._scores(_exp(scores), bits, selection @ self._sums)
+        return self._scores(_exp(log_odds), bits, selection @ self._sums)
 
     def score_moves(self, choices: Ints) -> Scores:
-        """Score, for every option, the rule that takes it in place of its group's present choice."""
+        """For every option, score the rule that takes it in place of its group's choice."""
         chosen = self._shifts[choices]
-        odds = _exp(self._base_scores + chosen.sum(axis=0) - chosen).take(self.group_of, axis=0)
+        odds = _exp(self._base_log_odds + chosen.sum(axis=0) - chosen).take(self.group_of, axis=0)
         odds *= self._factors
         bits = self._bits[choices]
         others = np.full_like(bits, np.iinfo(np.uint64).max)
@@ -112,16 +112,15 @@ class Menu:
         covered = _count_bits(bits)
         flips = sum((_count_bits(bits & some) * n for some, n in self._flip_bits), 0 * covered)
         # Where few members meet a rule, lean on the product of its conditions' own shares.
-        independent = np.exp(sums[:, 0])
+        independent = np.exp(sums[:, _LOG_SHARE])
         lean = np.minimum(1.0, self._members * independent)
         coverage = (covered + lean) / (self._members + 1)
-        return Scores(flip_rate, coverage, covered, flips, *sums.T[1:])
+        return Scores(flip_rate, coverage, covered, flips, *sums.T[_COMPLEXITY:])
 
     def _tables(self) -> list[tuple[slice, int, Bools]]:
-        """For each feature on the menu, the bins that each option of its group allows."""
+        """For each feature in play, the bins that each option of its group allows."""
         tables = []
-        # Log share of the data, complexity and number of conditions: all add up over a rule.
-        self._sums = np.zeros((len(self.options), 3))
+        self._sums = np.zeros((len(self.options), len(_SUMS)))
         for span, features in zip(self._spans, self._groups, strict=True):
             for index in features:
                 feature = self._space.features[index]
@@ -129,9 +128,10 @@ class Menu:
                 rows = [dict(option).get(index, everything) for option in self.options[span]]
                 allowed = np.frombuffer(b"".join(rows), dtype=bool).reshape(len(rows), -1)
                 bound = ~allowed.all(axis=1)
-                self._sums[span, 0] += np.log(np.maximum(allowed @ feature.mass, 1e-5))
-                self._sums[span, 1] += bound * complexity(feature, allowed)
-                self._sums[span, 2] += bound
+                share = np.maximum(allowed @ feature.mass, config.MIN_CONDITION_SHARE)
+                self._sums[span, _LOG_SHARE] += np.log(share)
+                self._sums[span, _COMPLEXITY] += bound * complexity(feature, allowed)
+                self._sums[span, _CONDITIONS] += bound
                 tables.append((span, index, allowed))
         return tables
 
@@ -142,7 +142,7 @@ class Menu:
         return inside
 
     def _replacement_shifts(self, surrogate: Surrogate, bins: Ints, inside: Bools) -> Floats:
-        """The change in each base sample's score when an option is imposed on it."""
+        """The change in each base sample's log odds when an option is imposed on it."""
         size = bins.shape[1]
         effects = np.zeros((len(self._groups), size), dtype=np.float32)
         for group, features in enumerate(self._groups):
@@ -153,13 +153,14 @@ class Menu:
         counts = np.diff(starts)[:, None]
         # Each group walks its donors in another order, as the sampler draws them independently.
         each = np.arange(len(effects))[:, None]
-        order = ((np.arange(DONORS) * (2 * each + 1) + 7 * each) % DONORS)[self.group_of]
+        order = np.arange(config.DONORS) * (2 * each + 1) + config.DONOR_OFFSET * each
+        order = (order % config.DONORS)[self.group_of]
         shifts = effects.take(self.group_of, axis=0)
-        donors = meeting.take(starts[:-1, None] + order * counts // DONORS, mode="clip")
+        donors = meeting.take(starts[:-1, None] + order * counts // config.DONORS, mode="clip")
         donated = shifts.take(donors)
         for option in np.flatnonzero(counts == 0).tolist():
             donated[option] = self._rare_effect(surrogate, option)
-        in_turns = shifts.reshape(len(inside), -1, DONORS)
+        in_turns = shifts.reshape(len(inside), -1, config.DONORS)
         np.subtract(donated[:, None, :], in_turns, out=in_turns)
         shifts *= ~inside
         return shifts
@@ -168,15 +169,16 @@ class Menu:
         """For an option that no base sample meets, though other rows of the data may."""
         total, conditions = 0.0, {each.feature: each.allowed for each in self.options[option]}
         for feature in self._groups[self.group_of[option]]:
-            weights, own = surrogate.of_feature(feature), self._space.instance[feature]
+            weights, instance = surrogate.of_feature(feature), self._space.instance[feature]
             mass = self._space.features[feature].mass * conditions.get(feature, 0)
-            total += mass @ weights / mass.sum() if mass.any() else weights[own]
+            total += mass @ weights / mass.sum() if mass.any() else weights[instance]
         return total
 
 
-def _exp(scores: Floats) -> Floats:
+def _exp(log_odds: Floats) -> Floats:
     """In place, and capped so that the product of two results fits a float32."""
-    return np.exp(scores.clip(-35, 35, out=scores), out=scores)
+    log_odds.clip(-config.MAX_LOG_ODDS, config.MAX_LOG_ODDS, out=log_odds)
+    return np.exp(log_odds, out=log_odds)
 
 
 def _pack(flags: Bools) -> Array:

@@ -7,6 +7,7 @@ until it sits on the model's own boundary, and it flattens features that show no
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
@@ -14,22 +15,12 @@ from scipy.sparse import csc_array, csr_array
 from scipy.special import expit
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.search import config
 from anchors_widget.search.space import FeatureBins, bin_offsets
 
-_INTERCEPT_VARIANCE = 25.0
-
-
-@dataclass(frozen=True)
-class Flexibility:
-    """The prior variance of a change in the weights."""
-
-    floor: float  # for a feature with no effect so far
-    effect: float  # per unit of the variance of its effect
-    jump: float  # per squared size of a step that is already there
-
-
-GLOBAL = Flexibility(floor=0.3, effect=4.0, jump=1.5)
-LOCAL = Flexibility(floor=0.4, effect=0.5, jump=0.6)
+Scope: TypeAlias = Literal["global", "local"]  # fitted to the whole data, or around one instance
+GLOBAL: Scope = "global"
+LOCAL: Scope = "local"
 
 
 class Surrogate:
@@ -46,14 +37,14 @@ class Surrogate:
         self._is_linked = rank + 1 < ordered  # to the next bin
         # Distance along a feature is half by share of the data and half by rank, so that thin
         # tails can bend as well.
-        self._width = (self._mass + np.roll(self._mass, -1)) / 4 + 0.5 / np.maximum(ordered, 1)
+        self._width = ((self._mass + np.roll(self._mass, -1)) / 2 + 1 / np.maximum(ordered, 1)) / 2
         self.prior = np.zeros(len(self._mass) + 1) if start is None else start
         self.weights = self.prior.copy()
 
     def of_feature(self, feature: int) -> Floats:
         return self.weights[self.offsets[feature] : self.offsets[feature + 1]]
 
-    def scores(self, bins: Ints) -> Floats:
+    def log_odds(self, bins: Ints) -> Floats:
         total: Floats = self.weights.take(bins + self.offsets[:-1, None]).sum(axis=0)
         return total + float(self.weights[-1])
 
@@ -61,53 +52,55 @@ class Surrogate:
         """For each feature, the mean size of its effect."""
         return np.add.reduceat(self._mass * np.abs(self._centred()), self.offsets[:-1])
 
-    def room_to_gain(self, own: Ints) -> Floats:
+    def room_to_gain(self, instance: Ints) -> Floats:
         """For each feature, about how far a condition on it could lower the log odds of a flip."""
         centred, starts = self._centred(), self.offsets[:-1]
-        odds = np.add.reduceat(self._mass * np.exp(-np.maximum(centred, -8)), starts)
-        room: Floats = np.log(odds) + np.maximum(centred[starts + own], 0)
+        floored = np.maximum(centred, config.MIN_CENTRED_WEIGHT)
+        odds = np.add.reduceat(self._mass * np.exp(-floored), starts)
+        room: Floats = np.log(odds) + np.maximum(centred[starts + instance], 0)
         return room
 
     def rescale_prior(self, bins: Ints, hits: Bools) -> None:
         """Keep only as much of the prior as these samples bear out."""
-        scores = self.scores(bins)
-        design = np.stack([scores, np.ones_like(scores)])
-        ridge, centre = np.array([4.0, 0.1]), np.array([1.0, 0.0])
+        log_odds = self.log_odds(bins)
+        design = np.stack([log_odds, np.ones_like(log_odds)])
+        ridge, centre = np.array(config.RESCALE_RIDGE), np.array([1.0, 0.0])
         fit = np.zeros(2)
-        for _ in range(6):
+        for _ in range(config.RESCALE_STEPS):
             chance = expit(fit @ design)
-            slope = design @ (hits - chance) - ridge * (fit - centre)
+            gradient = design @ (hits - chance) - ridge * (fit - centre)
             fit += np.linalg.solve(
-                (design * (chance * (1 - chance))) @ design.T + np.diag(ridge), slope
+                (design * (chance * (1 - chance))) @ design.T + np.diag(ridge), gradient
             )
-        self.prior = self.prior * np.clip(fit[0], 0, 1.5)
+        self.prior = self.prior * np.clip(fit[0], 0, config.MAX_PRIOR_SCALE)
         self.prior[-1] += fit[1]
         self.weights = self.prior.copy()
 
-    def fit(
-        self, bins: Ints, hits: Bools, importance: Floats, flexibility: Flexibility, steps: int
-    ) -> None:
+    def fit(self, bins: Ints, hits: Bools, sample_weight: Floats, scope: Scope, steps: int) -> None:
         """Take Newton steps from the present weights, adapting the smoothing before each."""
         design = self._design(bins)
         transposed = design.T
-        scores = design @ self.weights
+        log_odds = design @ self.weights
         sign = np.where(hits, 1.0, -1.0)
         for _ in range(steps):
-            penalty = self._penalty(flexibility)
-            wrong = expit(-sign * scores)
-            curvature = importance * np.maximum(wrong * (1 - wrong), 0.05 * wrong)
+            penalty = self._penalty(scope)
+            error = expit(-sign * log_odds)
+            curvature = sample_weight * np.maximum(
+                error * (1 - error), config.MIN_CURVATURE * error
+            )
             pull = penalty.times(self.weights - self.prior)
-            slope = transposed @ (importance * sign * wrong) - pull
-            step, shift = _newton_step(design, transposed, curvature, penalty, slope)
+            gradient = transposed @ (sample_weight * sign * error) - pull
+            step, shift = _newton_step(design, transposed, curvature, penalty, gradient)
             stiffness, length = step @ penalty.times(step), 1.0
             # Halve the step until it no longer overshoots the minimum along its line.
-            while length > 0.02:
-                residual = importance * sign * expit(-sign * (scores + length * shift))
-                if residual @ shift - step @ pull - length * stiffness > -0.4 * (step @ slope):
+            while length > config.MIN_STEP_LENGTH:
+                residual = sample_weight * sign * expit(-sign * (log_odds + length * shift))
+                end_slope = residual @ shift - step @ pull - length * stiffness
+                if end_slope > -config.MAX_OVERSHOOT * (step @ gradient):
                     break
                 length /= 2
             self.weights = self.weights + length * step
-            scores += length * shift
+            log_odds += length * shift
 
     def _centred(self) -> Floats:
         weights = self.weights[:-1]
@@ -122,20 +115,24 @@ class Surrogate:
         shape = (count, len(self.weights))
         return csr_array((np.ones(count * width), columns.ravel(), starts), shape=shape)
 
-    def _penalty(self, flexibility: Flexibility) -> "_Tridiagonal":
+    def _penalty(self, scope: Scope) -> "_Tridiagonal":
         centred, starts = self._centred(), self.offsets[:-1]
         effect = np.add.reduceat(self._mass * centred**2, starts)
-        # With many features, most of them do nothing.
-        floor = flexibility.floor * min(1.0, 12 / len(starts))
-        variance = (floor + flexibility.effect * effect)[self._feature_of]
+        floor, per_effect, per_jump = (
+            config.GLOBAL_VARIANCE if scope == GLOBAL else config.LOCAL_VARIANCE
+        )
+        floor *= min(1.0, config.EXPECTED_ACTIVE_FEATURES / len(starts))
+        variance = (floor + per_effect * effect)[self._feature_of]
         jumps = np.diff(self.weights)
-        links = self._is_linked / (3 * variance * self._width + flexibility.jump * jumps**2)
+        links = self._is_linked / (
+            config.WALK_VARIANCE * variance * self._width + per_jump * jumps**2
+        )
         ridge = np.where(
             self._is_label,
-            1 / (variance + flexibility.jump * centred**2),
-            0.1 * self._width / variance,
+            1 / (variance + per_jump * centred**2),
+            config.ORDERED_RIDGE * self._width / variance,
         )
-        diagonal = np.append(ridge + links, 1 / _INTERCEPT_VARIANCE)
+        diagonal = np.append(ridge + links, 1 / config.INTERCEPT_VARIANCE)
         diagonal[1:] += links
         return _Tridiagonal(diagonal, -links)
 
@@ -157,21 +154,20 @@ def _newton_step(
     transposed: "csc_array[np.float64]",
     curvature: Floats,
     penalty: _Tridiagonal,
-    slope: Floats,
-    iterations: int = 5,
+    gradient: Floats,
 ) -> tuple[Floats, Floats]:
-    """Solve for the step by conjugate gradients; return it and its effect on the scores.
+    """Solve for the step by conjugate gradients; return it and its effect on the log odds.
 
     Each feature's own block of the Hessian is tridiagonal, which makes a preconditioner so good
     that a few iterations do. A general solver's set-up alone would cost more than they do.
     """
     *factors, _ = dpttrf(penalty.diagonal + transposed @ curvature, penalty.beside)
-    step, shift = np.zeros_like(slope), np.zeros_like(curvature)
-    residual, direction, previous = slope.copy(), np.zeros_like(slope), np.inf
-    for _ in range(iterations):
+    step, shift = np.zeros_like(gradient), np.zeros_like(curvature)
+    residual, direction, previous = gradient.copy(), np.zeros_like(gradient), np.inf
+    for _ in range(config.CG_ITERATIONS):
         smoothed = dpttrs(*factors, residual)[0]
         size = residual @ smoothed
-        if size < 1e-6:
+        if size < config.CG_TOLERANCE:
             break
         direction = smoothed + size / previous * direction
         moved = design @ direction
