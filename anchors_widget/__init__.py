@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from anchors_widget._version import __version__
 from anchors_widget.datasets import make_loans
 from anchors_widget.image.explainer import ImageExplainer
-from anchors_widget.results import released_pickles as released_pickles
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.pickles import _unpickle as _unpickle
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule

@@ -1,4 +1,4 @@
-"""One cell of a user's table, as a plain Python value."""
+"""A user's values, such as cells, labels and predictions, as plain Python values."""
 
 from decimal import Decimal
 from typing import Any

@@ -6,9 +6,9 @@ from typing import Any
 
 from anchors_widget._utils.formatting import percent
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.evidence import Cost
 from anchors_widget.records.scene import Examples
-from anchors_widget.results import storage
+from anchors_widget.results import schema, storage
+from anchors_widget.results.equality import same
 from anchors_widget.results.inputs import batch_of, instance_of, without_others
 from anchors_widget.view import documents
 from anchors_widget.view.describe import describe
@@ -95,12 +95,13 @@ class Anchor(AnchorRecord):
         """Strict, versioned JSON. With `examples=False` it holds no other input's values."""
         if not isinstance(examples, bool):  # "False" must not pass for True here
             raise TypeError(f"examples must be True or False; got {examples!r:.200}.")
-        return storage.dumps(self if examples else self.without_examples(), "anchor")
+        shown = self if examples else self.without_examples()
+        return storage.dumps(shown, "anchor", schema.anchor(Anchor))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Anchor":
         """Read what `to_json` wrote, in this release or an earlier one."""
-        return storage.loads(text, "anchor", cls, exercise)
+        return storage.loads(text, "anchor", schema.anchor(cls), exercise)
 
     @property
     def _examples(self) -> Examples[Any]:
@@ -109,14 +110,11 @@ class Anchor(AnchorRecord):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Anchor):
             return NotImplemented
-        return self is other or (
-            hash(self) == hash(other)
-            and storage.encode(replace(self, cost=Cost()))
-            == storage.encode(replace(other, cost=Cost()))
-        )
+        return hash(self) == hash(other) and same(self, other)
 
     def __hash__(self) -> int:
-        return hash((self.rule, self.threshold, self.evidence))
+        # Not of the rule, as a copy of a user's label may hash otherwise.
+        return hash((self.threshold, self.evidence))
 
     def __repr__(self) -> str:
         figures = (
@@ -149,7 +147,7 @@ def exercise(anchor: Anchor) -> None:
     _ = (
         describe(anchor),
         anchor.describe(),
-        hash(anchor),
+        hash(anchor.rule),
         anchor.instance,
         anchor.holds,
         anchor.flips,

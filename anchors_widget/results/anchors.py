@@ -6,10 +6,9 @@ from typing import Any, overload
 
 import pandas as pd
 
+from anchors_widget.results import schema, storage
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.storage import FORMAT_VERSION
 
-_FAILURE = "anchors_widget.failure"
 _COLUMNS = (
     "prediction",
     "rule",
@@ -57,11 +56,7 @@ class Anchors(Sequence[Anchor | None]):
             if isinstance(each, Anchor)
             # An error's message can quote the rows that the model was given.
             else json.dumps(
-                {
-                    "format": _FAILURE,
-                    "format_version": FORMAT_VERSION,
-                    "error": each if examples else each.partition(":")[0],
-                }
+                storage.header("failure") | {"error": each if examples else each.partition(":")[0]}
             )
             for each in self._outcomes
         )
@@ -77,11 +72,12 @@ class Anchors(Sequence[Anchor | None]):
         outcomes: list[Anchor | str] = []
         for number, line in enumerate(text.split("\n"), 1):
             try:
-                if _FAILURE in line[:40]:
-                    outcomes.append(str(json.loads(line)["error"]))
+                if "anchors_widget.failure" in line[:40]:
+                    failure: dict[str, str] = storage.loads(line, "failure", schema.FAILURE)
+                    outcomes.append(failure["error"])
                 elif line.strip():
                     outcomes.append(Anchor.from_json(line))
-            except (ValueError, LookupError, TypeError) as error:
+            except ValueError as error:
                 raise ValueError(f"Line {number} cannot be read. {error}") from error
         return cls(outcomes)
 

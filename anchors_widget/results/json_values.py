@@ -13,13 +13,13 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.values import plain
+from anchors_widget._utils.values import is_missing, plain
 
 _EXACT_IN_JAVASCRIPT = 2**53
 _LARGEST_EXPONENT = 10_000  # a decimal is displayed in full
 
 
-def encode_cell(value: Any) -> Any:
+def encode_value(value: Any) -> Any:
     value = plain(value)
     if value is None or isinstance(value, bool | str):
         return value
@@ -28,7 +28,7 @@ def encode_cell(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else {"float": str(value)}
     if isinstance(value, tuple):
-        return [encode_cell(item) for item in value]
+        return [encode_value(item) for item in value]
     if value is pd.NA or value is pd.NaT:
         return {"missing": "NA" if value is pd.NA else "NaT"}
     if isinstance(value, dt.datetime):
@@ -38,7 +38,7 @@ def encode_cell(value: Any) -> Any:
     if isinstance(value, dt.timedelta):
         duration = pd.Timedelta(value)
         return {"duration": [str(duration.asm8.view("i8")), duration.unit]}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+    if is_numeric_array(value):
         packed = base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()
         return {"array": [value.dtype.str, list(value.shape), packed]}
     for kind, name, write in _WRITERS:
@@ -47,15 +47,25 @@ def encode_cell(value: Any) -> Any:
     return str(value)  # an object of the user's own is kept as the text that it prints
 
 
-def decode_cell(data: Any) -> Any:
+def decode_value(data: Any) -> Any:
     if isinstance(data, list):
-        return tuple(map(decode_cell, data))
+        return tuple(map(decode_value, data))
     if not isinstance(data, dict):
         return data
     if len(data) != 1 or not data.keys() <= _READERS.keys():
         raise ValueError(f"{data!r:.80} is not a known kind of value")
     ((name, content),) = data.items()
     return _READERS[name](content)
+
+
+def is_numeric_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+
+
+def is_stored_as_text(value: Any) -> bool:
+    """True of a string, and of an object for which JSON has no form but the text that it prints."""
+    kept = (int, float, tuple, dt.timedelta, *(kind for kind, _, _ in _WRITERS))
+    return not (is_missing(value) or isinstance(value, kept))
 
 
 def unpacked_bytes(data: Any) -> int:
@@ -103,10 +113,10 @@ _WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
     (complex, "complex", str),
     (UUID, "uuid", str),
     (bytes, "bytes", lambda value: value.hex()),
-    (pd.Interval, "interval", lambda value: encode_cell((value.left, value.right, value.closed))),
+    (pd.Interval, "interval", lambda value: encode_value((value.left, value.right, value.closed))),
     (pd.Period, "period", lambda value: [str(value), value.freqstr]),
-    (list | np.ndarray, "list", lambda value: encode_cell(tuple(value))),
-    (dict, "dict", lambda value: encode_cell(tuple(value.items()))),
+    (list | np.ndarray, "list", lambda value: encode_value(tuple(value))),
+    (dict, "dict", lambda value: encode_value(tuple(value.items()))),
 ]
 _READERS: dict[str, Callable[[Any], Any]] = {
     "integer": int,
@@ -121,8 +131,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "complex": complex,
     "uuid": UUID,
     "bytes": bytes.fromhex,
-    "interval": lambda content: pd.Interval(*decode_cell(content)),
+    "interval": lambda content: pd.Interval(*decode_value(content)),
     "period": lambda content: pd.Period(*content),
-    "list": lambda content: list(decode_cell(content)),
-    "dict": lambda content: dict(decode_cell(content)),
+    "list": lambda content: list(decode_value(content)),
+    "dict": lambda content: dict(decode_value(content)),
 }

@@ -10,8 +10,9 @@ from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import percent, plural
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.records.summary_record import SummaryRecord
-from anchors_widget.results import storage
+from anchors_widget.results import schema, storage
 from anchors_widget.results.anchor import Anchor, exercise
+from anchors_widget.results.equality import same
 from anchors_widget.view.overview import describe_overview
 from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
 from anchors_widget.view.snapshot import card
@@ -69,15 +70,16 @@ class Summary(SummaryRecord):
 
     def to_json(self, *, examples: bool = True) -> str:
         """Strict, versioned JSON. With `examples=False` it holds no row's values."""
-        return storage.dumps(self if examples else self.without_examples(), "summary")
+        shown = self if examples else self.without_examples()
+        return storage.dumps(shown, "summary", schema.summary(Summary, Anchor))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Summary":
         """Read what `to_json` wrote, in this release or an earlier one."""
-        return storage.loads(text, "summary", cls, _exercise)
+        return storage.loads(text, "summary", schema.summary(cls, Anchor), _exercise)
 
     def __eq__(self, other: object) -> bool:
-        return vars(self) == vars(other) if isinstance(other, Summary) else NotImplemented
+        return same(self, other) if isinstance(other, Summary) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(self.anchors)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anchors_widget.results.json_values import decode_cell, encode_cell, unpacked_bytes
+from anchors_widget.results.json_values import decode_value, encode_value, unpacked_bytes
 
 
 def round_trip(value):
-    return decode_cell(json.loads(json.dumps(encode_cell(value), allow_nan=False)))
+    return decode_value(json.loads(json.dumps(encode_value(value), allow_nan=False)))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_other_values_come_back_in_a_plain_form(value, plain):
 
 
 def test_an_integer_that_javascript_would_round_is_text():
-    assert encode_cell((2**53, 2**53 + 1)) == [2**53, {"integer": "9007199254740993"}]
+    assert encode_value((2**53, 2**53 + 1)) == [2**53, {"integer": "9007199254740993"}]
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "bool", "float16", ">f8"])
@@ -63,7 +63,7 @@ def test_an_array_keeps_its_dtype_and_layout(dtype):
     array = np.arange(24).reshape(2, 3, 4).astype(dtype).T
     assert np.array_equal(round_trip(array), array)
     assert round_trip(array).dtype == array.dtype
-    assert unpacked_bytes({"a": [encode_cell(array)] * 2}) == 2 * array.nbytes
+    assert unpacked_bytes({"a": [encode_value(array)] * 2}) == 2 * array.nbytes
 
 
 @pytest.mark.parametrize(
@@ -80,4 +80,4 @@ def test_an_array_keeps_its_dtype_and_layout(dtype):
 )
 def test_what_no_writer_makes_is_refused(data, complaint):
     with pytest.raises(ValueError, match=complaint):
-        decode_cell(data)
+        decode_value(data)

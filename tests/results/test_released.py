@@ -1,25 +1,23 @@
 """What release 0.1.0 stored opens whole. Its files are never edited or written again."""
 
-import json
+import dataclasses
 import pickle
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import anchors_widget as aw
+from anchors_widget.records.evidence import Cost
+from tests.results.saved_results import RELEASED, SAVED, unpickled
 
-RELEASED = Path(__file__).with_name("saved") / "release-0.1.0"
 DOCUMENTS = sorted(path.stem for path in RELEASED.glob("*.json"))
 
 
-def unpickled(name):
-    return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
-
-
 def content(text):
-    return {key: value for key, value in json.loads(text).items() if key != "format_version"}
+    """Every byte but those of the version."""
+    return re.sub(r'"format_version": ?\d+', "", text.strip())
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
@@ -65,3 +63,36 @@ def test_a_pickle_opens_before_the_package_is_imported():
     stored = (RELEASED / "evidence.pickle").read_bytes()
     shown = subprocess.check_output([sys.executable, "-c", program], input=stored)
     assert b"Count(hits=265, total=1500)" in shown
+
+
+def test_a_field_added_since_gets_its_default(monkeypatch):
+    later = dataclasses.make_dataclass(
+        "Cost",
+        [("retries", int, 3), ("notes", list, dataclasses.field(default_factory=list))],
+        bases=(Cost,),
+        frozen=True,
+    )
+    monkeypatch.setattr(sys.modules["anchors_widget.rules.evidence"], "Cost", later)
+    cost = unpickled("perturbed").cost
+    assert (cost.retries, cost.notes) == (3, [])
+    assert cost.rows > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "shown"),
+    [
+        ("text", aw.Anchor, "“not”"),
+        ("image", aw.Anchor, "patch 3"),
+        ("summary", aw.Summary, "2 rules speak"),
+    ],
+)
+def test_a_file_of_version_1_opens_whole(name, kind, shown):
+    text = (SAVED / f"{name}-v1.json").read_text("utf-8")
+    assert content(kind.from_json(text).to_json()) == content(text)
+    assert shown in str(kind.from_json(text))
+
+
+def test_json_lines_of_version_1_open_whole():
+    anchors = aw.Anchors.from_jsonl((SAVED / "anchors-v1.jsonl").read_text("utf-8"))
+    assert str(anchors[0].rule) == "x0 > 0.5"
+    assert list(anchors.failures) == [1]

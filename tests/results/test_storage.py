@@ -1,13 +1,12 @@
 import copy
 import json
-from pathlib import Path
 
 import pytest
 
 import anchors_widget as aw
 from anchors_widget.results import storage
-
-SAVED = Path(__file__).with_name("saved")
+from anchors_widget.results.migrations import FORMAT_VERSION
+from tests.results.saved_results import SAVED
 
 
 @pytest.fixture(scope="module")
@@ -29,14 +28,14 @@ def test_json_is_strict_and_whole(anchor):
     document = json.loads(text, parse_constant=pytest.fail)
     assert (document["format"], document["format_version"]) == (
         "anchors_widget.anchor",
-        storage.FORMAT_VERSION,
+        FORMAT_VERSION,
     )
     assert text.isascii()
     for form in (text, text.encode(), text.encode("utf-8-sig")):
         assert aw.Anchor.from_json(form).to_json() == text
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_the_saved_file_of_each_version_still_reads(version, loans):
     anchor = aw.Anchor.from_json((SAVED / f"anchor-v{version}.json").read_bytes())
     assert anchor.prediction == "denied"
@@ -47,7 +46,7 @@ def test_the_saved_file_of_each_version_still_reads(version, loans):
 
 
 def test_the_records_have_not_changed_without_a_new_version():
-    text = (SAVED / f"anchor-v{storage.FORMAT_VERSION}.json").read_text()
+    text = (SAVED / f"anchor-v{FORMAT_VERSION}.json").read_text()
     assert json.loads(aw.Anchor.from_json(text).to_json()) == json.loads(text)
 
 
@@ -77,12 +76,13 @@ def test_a_path_is_not_taken_for_text():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format_version": storage.FORMAT_VERSION + 1}, "newer .* Upgrade anchors_widget"),
+        ({"format_version": FORMAT_VERSION + 1}, "newer .* Upgrade anchors_widget"),
         ({"format_version": True}, "damaged: its format_version"),
         ({"status": "proved"}, "anchor.status must be one of"),
         ({"threshold": "0.9"}, "anchor.threshold must be of type float"),
         ({"threshold": 7}, "out of range"),
         ({"evidence": {}}, "anchor.evidence.precision must be present"),
+        ({"steps": {}}, "anchor.steps must be a list"),
         ({"rule": []}, "steps are not those of its rule"),
         ({"rule": [{"type": "table"}]}, "must be a known type"),
         ({"prediction": {"array": ["u1", [10**6, 10**6], ""]}}, "arrays are too large"),

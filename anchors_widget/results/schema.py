@@ -1,0 +1,154 @@
+"""The stored format: each record's keys, in order. To change it, see docs/json-format.md."""
+
+from typing import get_args
+
+from anchors_widget.records import evidence, scene, summary_record
+from anchors_widget.results.codecs import Choice, Codec, ListOf, Nullable, Record, Value, Variants
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.part_predicates import Patch, Word
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.rule import Rule
+from anchors_widget.rules.source import Dummy, Source, Spelling
+
+ANY, BOOL, INT, FLOAT, STR = Value(), Value(bool), Value(int), Value(float, int), Value(str)
+
+_SOURCE = Record(
+    Source,
+    position=Nullable(INT),
+    spelling=Nullable(Choice(*get_args(Spelling))),
+    dummies=ListOf(Record(Dummy, label=ANY, column=ANY, position=INT)),
+    compared_as=Nullable(STR),
+)
+_ON_COLUMN = {"feature": ANY, "or_missing": BOOL, "source": _SOURCE}
+PREDICATE = Variants(
+    range=Record(Range, **_ON_COLUMN, low=ANY, high=ANY, low_closed=BOOL, high_closed=BOOL),
+    one_of=Record(
+        OneOf, **_ON_COLUMN, values=ListOf(ANY), span=Nullable(Choice("from", "up_to", "between"))
+    ),
+    none_of=Record(NoneOf, **_ON_COLUMN, values=ListOf(ANY)),
+    missing=Record(Missing, feature=ANY, source=_SOURCE, negated=BOOL),
+    word=Record(Word, feature=ANY, word=STR, times=INT, whole=BOOL),
+    patch=Record(Patch, feature=ANY, mask=ANY, pixels=ANY),
+)
+RULE = ListOf(PREDICATE, build=Rule)
+
+COUNT = Record(Count, hits=INT, total=INT)
+EVIDENCE = Record(
+    evidence.Evidence,
+    precision=COUNT,
+    coverage=COUNT,
+    real_precision=COUNT,
+    base_rate=COUNT,
+    confidence=FLOAT,
+    certification=Nullable(COUNT),
+    lower_bound=Nullable(FLOAT),
+    valid=Nullable(COUNT),
+)
+STEP = Record(
+    evidence.Step,
+    predicate=Nullable(PREDICATE),
+    precision_count=COUNT,
+    real_count=COUNT,
+    coverage_count=COUNT,
+)
+NOTICE = Record(evidence.Notice, code=STR, message=STR)
+COST = Record(evidence.Cost, calls=INT, rows=INT, seconds=FLOAT, model_seconds=FLOAT)
+SETTINGS = Record(
+    evidence.Settings,
+    model=STR,
+    reading=STR,
+    data_rows=INT,
+    features=INT,
+    sampler=Choice(*get_args(evidence.SamplerName)),
+    confidence=FLOAT,
+    random_state=INT,
+    version=STR,
+    max_conditions=Nullable(INT),
+    max_samples=Nullable(INT),
+    max_seconds=Nullable(FLOAT),
+    options=ListOf(ListOf(STR, length=2)),
+)
+
+_DISTRIBUTION = Record(
+    scene.Distribution,
+    counts=ListOf(INT),
+    inside=ListOf(INT),
+    ends=ListOf(ANY),
+    labels=ListOf(ANY),
+    missing=INT,
+    position=Nullable(FLOAT),
+)
+_FEATURE = Record(
+    scene.Feature,
+    name=ANY,
+    value=ANY,
+    kind=Choice(*get_args(scene.Kind)),
+    offered=BOOL,
+    distribution=Nullable(_DISTRIBUTION),
+    positions=ListOf(INT),
+    dummy_labels=ListOf(ANY),
+)
+_EXAMPLE = Record(scene.Example, input=ANY, prediction=STR, unseen=Nullable(STR))
+_EXAMPLES = Record(
+    scene.Examples, flips=ListOf(_EXAMPLE), holds=ListOf(_EXAMPLE), flips_share=Nullable(STR)
+)
+_COLUMN_TYPE = Record(
+    scene.ColumnType, name=ANY, dtype=STR, categories=Nullable(ListOf(ANY)), ordered=BOOL
+)
+_IN_SCENE: dict[str, Codec] = {
+    "features": ListOf(_FEATURE),
+    "perturbed": _EXAMPLES,
+    "real": _EXAMPLES,
+    "withheld": BOOL,
+}
+_SCENE = Variants(
+    table=Record(
+        scene.TableScene, **_IN_SCENE, columns=ListOf(_COLUMN_TYPE), row=ListOf(ANY), label=ANY
+    ),
+    text=Record(scene.TextScene, **_IN_SCENE, pieces=ListOf(STR)),
+    image=Record(scene.ImageScene, **_IN_SCENE, image=ANY, segments=ANY),
+)
+
+CONTRIBUTION = Record(summary_record.Contribution, adds=COUNT, coverage=COUNT, precision=COUNT)
+CLASS_COVERAGE = Record(summary_record.ClassCoverage, outcome=STR, covered=COUNT)
+DISAGREEMENT = Record(summary_record.Disagreement, first=INT, second=INT, rows=INT)
+FEATURE_USE = Record(summary_record.FeatureUse, name=ANY, anchors=COUNT, importance=Nullable(FLOAT))
+
+FAILURE = Record(dict, error=STR)  # a line of JSON Lines
+
+
+# These two are given their classes, whose modules import this one.
+def anchor(cls: type) -> Record:
+    return Record(
+        cls,
+        prediction=ANY,
+        outcome=STR,
+        score=Nullable(FLOAT),
+        rule=RULE,
+        status=Choice(*get_args(evidence.Status)),
+        stop_reason=Choice(*get_args(evidence.StopReason)),
+        threshold=FLOAT,
+        evidence=EVIDENCE,
+        steps=ListOf(STEP),
+        warnings=ListOf(NOTICE),
+        settings=SETTINGS,
+        scene=_SCENE,
+        cost=COST,
+    )
+
+
+def summary(cls: type, anchor_cls: type) -> Record:
+    return Record(
+        cls,
+        anchors=ListOf(anchor(anchor_cls)),
+        contributions=ListOf(CONTRIBUTION),
+        covered=COUNT,
+        agreeing=COUNT,
+        classes=ListOf(CLASS_COVERAGE),
+        disagreements=ListOf(DISAGREEMENT),
+        uncovered=ListOf(INT),
+        features=ListOf(FEATURE_USE),
+        importance_source=STR,
+        certified=COUNT,
+        held_out=BOOL,
+    )

@@ -1,0 +1,27 @@
+"""The results that release 0.1.0 stored, which spare a test the search for its own."""
+
+import pickle
+from pathlib import Path
+
+from anchors_widget.records.summary_record import Disagreement
+
+SAVED = Path(__file__).with_name("saved")
+RELEASED = SAVED / "release-0.1.0"
+
+
+def unpickled(name):
+    return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+
+
+def every_kind():
+    """At least one of each thing that a user is handed."""
+    whole = ["text", "image", "summary", "stability", "anchors", "interrupted", "rule"]
+    anchor, summary = unpickled("observed"), unpickled("summary")
+    return [
+        *map(unpickled, whole),
+        *(predicate for name in ("text", "image") for predicate in unpickled(name).rule),
+        *unpickled("rule"),
+        *(anchor.evidence, anchor.steps[-1], anchor.warnings[0], anchor.settings, anchor.cost),
+        *(summary.covered, summary.contributions[0], summary.classes[0], summary.features[0]),
+        Disagreement(0, 1, 7),
+    ]
