@@ -30,6 +30,7 @@ lint: .venv/has-lint js/node_modules/.package-lock.json
 	cd js && npm run --silent check
 
 bundle: js/node_modules/.package-lock.json
+	$(BIN)/python scripts/generate_types.py
 	cd js && npm run --silent build
 
 notebooks: .venv/has-test

@@ -10,10 +10,10 @@ from anchors_widget.records.evidence import Cost
 from anchors_widget.records.scene import Examples
 from anchors_widget.results import storage
 from anchors_widget.results.inputs import batch_of, instance_of, without_others
-from anchors_widget.view import documents
 from anchors_widget.view.describe import describe
+from anchors_widget.view.documents import one_line, static_forms
+from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.prose import prose
-from anchors_widget.view.snapshot import card, snapshot
 from anchors_widget.view.verdict import sentence
 
 _QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
@@ -122,19 +122,22 @@ class Anchor(AnchorRecord):
         figures = (
             f"precision {percent(self.evidence.precision.share)}, coverage {percent(self.coverage)}"
         )
-        return documents.one_line(f"<Anchor ({self.status}): {sentence(self)}; {figures}>")
+        return one_line(f"<Anchor ({self.status}): {sentence(self)}; {figures}>")
+
+    def _forms(self) -> dict[str, str]:
+        return static_forms(anchor_outline(describe(self)))
 
     def __str__(self) -> str:
-        return documents.to_text(describe(self))
+        return self._forms()["text/plain"]
 
     def _repr_html_(self) -> str:
-        return str(card(snapshot(describe(self))))
+        return self._forms()["text/html"]
 
     def _repr_markdown_(self) -> str:
-        return documents.to_markdown(describe(self))
+        return self._forms()["text/markdown"]
 
     def _repr_latex_(self) -> str:
-        return documents.to_latex(describe(self))
+        return self._forms()["text/latex"]
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self) if len(printer.stack) > 1 else str(self))

@@ -12,9 +12,9 @@ from anchors_widget.records.scene import ColumnType
 from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.results import storage
 from anchors_widget.results.anchor import Anchor, exercise
-from anchors_widget.view.overview import describe_overview
-from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
-from anchors_widget.view.snapshot import card
+from anchors_widget.view.describe_summary import describe_summary
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.outline import summary_outline
 
 _WITHHELD = "withheld"
 
@@ -87,11 +87,10 @@ class Summary(SummaryRecord):
         return f"<Summary of {plural(len(self.anchors), 'rule')}: {figures}>"
 
     def __str__(self) -> str:
-        return overview_documents(describe_overview(self))["text/plain"]
+        return self._repr_mimebundle_()["text/plain"]
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        view = describe_overview(self)
-        return {**overview_documents(view), "text/html": str(card(overview_snapshot(view)))}
+        return static_forms(summary_outline(describe_summary(self)))
 
 
 def _without_its_row(anchor: Anchor) -> Anchor:
@@ -107,6 +106,6 @@ def _without_its_row(anchor: Anchor) -> Anchor:
 
 
 def _exercise(summary: Summary) -> None:
-    describe_overview(summary)
+    describe_summary(summary)
     for anchor in summary.anchors:
         exercise(anchor)

@@ -1,6 +1,7 @@
 """From a result to its description."""
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
@@ -8,25 +9,28 @@ from anchors_widget._utils.formatting import exact_percent, format_value, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.rules.count import Count
-from anchors_widget.view.description import Group, Sample, SampleSet, View
+from anchors_widget.view.description import Sample, SampleGroup, SampleSet, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
-from anchors_widget.view.subjects import DrawSample, subject
+from anchors_widget.view.instance_views import DrawSample, instance_view
 from anchors_widget.view.verdict import sentence, verdict
 
-Changes: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # own values, and what a user put instead
+ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
+_LIMITS = ("max_conditions", "max_samples", "max_seconds")
 
 
 def describe(
-    result: AnchorRecord, changed: Changes = MappingProxyType({}), most_samples: int | None = None
+    result: AnchorRecord,
+    changed: ReplacedValues = MappingProxyType({}),
+    most_samples: int | None = None,
 ) -> View:
     scene, evidence = result.scene, result.evidence
-    drawn, draw = subject(result)
-    sets: list[tuple[Literal["perturbed", "real"], Examples[Any], Count]] = []
-    if result.settings.sampler == "perturbed":
-        sets.append(("perturbed", scene.perturbed, evidence.precision))
-    if result.settings.data_rows:
-        sets.append(("real", scene.real, evidence.real_precision))
+    instance, draw = instance_view(result)
+    sample_set, samples = partial(_sample_set, scene.noun, draw, most_samples), []
+    if result.settings.sampler == "perturbed" and not scene.withheld:
+        samples.append(sample_set("perturbed", scene.perturbed, evidence.precision))
+    if result.settings.data_rows and not scene.withheld:
+        samples.append(sample_set("real", scene.real, evidence.real_precision))
     label = scene.label if isinstance(scene, TableScene) else None
     return View(
         noun=scene.noun,
@@ -45,17 +49,13 @@ def describe(
         warnings=[warning.message for warning in result.warnings],
         base=rung(result.steps[0], scene.noun),
         features=feature_views(result),
-        subject=drawn,
-        samples=[
-            _sample_set(*each, scene.noun, draw, most_samples)
-            for each in sets
-            if not scene.withheld
-        ],
+        instance=instance,
+        samples=samples,
         facts=facts(result),
     )
 
 
-def _what_if(changed: Changes) -> str:
+def _what_if(changed: ReplacedValues) -> str:
     parts = [
         f"{name} were {format_value(new)}, not {format_value(own)}"
         for name, (own, new) in changed.items()
@@ -71,12 +71,12 @@ def _query(result: AnchorRecord) -> str | None:
 
 
 def _sample_set(
-    name: Literal["perturbed", "real"],
-    examples: Examples[Any],
-    count: Count,
     noun: str,
     draw: DrawSample,
     most: int | None,
+    name: Literal["perturbed", "real"],
+    examples: Examples[Any],
+    count: Count,
 ) -> SampleSet:
     def sample(example: Example[Any]) -> Sample:
         drawn = draw(example.input, shorten(example.prediction))
@@ -84,43 +84,35 @@ def _sample_set(
             drawn["unseen"] = f"The data never has these values of {example.unseen} together"
         return drawn
 
-    def group(
-        title: str, none: str, size: int, notes: list[str | None], shown: tuple[Example[Any], ...]
-    ) -> Group:
-        if not count.total:
-            return Group(title=none, note=f"no {name} {noun} meets the rule", samples=[])
-        if not size:
-            return Group(title=none, note=f"in {plural(count.total, f'{name} {noun}')}", samples=[])
-        note = " · ".join(filter(None, [f"{size:,} of {count.total:,}", *notes]))
-        return Group(title=title, note=note, samples=[sample(example) for example in shown[:most]])
+    def group(side: str, title: str, size: int, *notes: str | None) -> SampleGroup:
+        if size:
+            note = " · ".join(filter(None, [f"{size:,} of {count.total:,}", *notes]))
+            shown = getattr(examples, side)[:most]
+            return SampleGroup(title=title, note=note, samples=list(map(sample, shown)))
+        kind = f"{name} {noun}"
+        note = f"in {plural(count.total, kind)}" if count.total else f"no {kind} meets the rule"
+        return SampleGroup(title=f"No {side}", note=note, samples=[])
 
-    flip_notes = ["nearest first", examples.flips_share]
-    return SampleSet(
-        name=name,
-        flips=group("The model flips", "No flips", count.misses, flip_notes, examples.flips),
-        holds=group(
-            "The prediction holds", "No holds", count.hits, ["most different first"], examples.holds
-        ),
-    )
+    flips = group("flips", "The model flips", count.misses, "nearest first", examples.flips_share)
+    holds = group("holds", "The prediction holds", count.hits, "most different first")
+    return SampleSet(name=name, flips=flips, holds=holds)
 
 
-def facts(result: AnchorRecord) -> list[list[str]]:
+def facts(result: AnchorRecord) -> list[tuple[str, str]]:
     settings, noun = result.settings, result.scene.noun
     data = plural(settings.data_rows, noun) if settings.data_rows else "none"
     if isinstance(result.scene, TableScene):
         data += f", {plural(settings.features, 'column')}"
-    limits = {
-        name: getattr(settings, name) for name in ("max_conditions", "max_samples", "max_seconds")
-    }
+    limits = {name: getattr(settings, name) for name in _LIMITS}
     return [
-        ["model", settings.model],
-        ["output read as", settings.reading],
-        ["data", data],
-        ["threshold", exact_percent(result.threshold)],
-        ["confidence", exact_percent(settings.confidence)],
-        ["sampler", settings.sampler],
-        ["seed", str(settings.random_state)],
-        *([name, format_value(limit)] for name, limit in limits.items() if limit is not None),
-        *([name, value] for name, value in settings.options),
-        ["anchors_widget", settings.version],
+        ("model", settings.model),
+        ("output read as", settings.reading),
+        ("data", data),
+        ("threshold", exact_percent(result.threshold)),
+        ("confidence", exact_percent(settings.confidence)),
+        ("sampler", settings.sampler),
+        ("seed", str(settings.random_state)),
+        *((name, format_value(limit)) for name, limit in limits.items() if limit is not None),
+        *settings.options,
+        ("anchors_widget", settings.version),
     ]

@@ -1,6 +1,8 @@
-"""The description that every display draws. js/src/view.ts mirrors these types."""
+"""The description that every display draws. `make bundle` turns it into TypeScript."""
 
 from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+from anchors_widget.records.evidence import Status
 
 
 class Verdict(TypedDict):
@@ -13,7 +15,7 @@ class Gauge(TypedDict):
     name: str
     value: float | None
     text: str
-    interval: list[float] | None
+    interval: tuple[float, float] | None
     interval_text: str
     caption: str
     help: str
@@ -38,18 +40,18 @@ class Plot(TypedDict):
     kind: Literal["histogram", "labels"]
     bars: list[Bar]
     marker: float | None  # from 0 at the left to 1 at the right
-    ends: list[str]
-    summary: str
+    ends: tuple[str, str] | None  # of a histogram
+    caption: str
 
 
 class BoundsEditor(TypedDict):
     kind: Literal["bounds"]
     low: str
     high: str
-    signs: list[str]
+    signs: tuple[Literal["≥", ">"], Literal["≤", "<"]]
 
 
-class Choice(TypedDict):
+class LabelChoice(TypedDict):
     label: str
     chosen: bool
     locked: bool
@@ -57,10 +59,10 @@ class Choice(TypedDict):
 
 class LabelsEditor(TypedDict):
     kind: Literal["labels"]
-    choices: list[Choice]
+    choices: list[LabelChoice]
 
 
-class Condition(TypedDict):
+class ConditionView(TypedDict):
     sentence: str
     phrase: str
     rung: Rung
@@ -76,7 +78,7 @@ class FeatureView(TypedDict):
     editable: bool
     entry: NotRequired[str]  # the value as it would be typed, where that differs
     options: NotRequired[list[str]]
-    condition: NotRequired[Condition]
+    condition: NotRequired[ConditionView]
 
 
 class Piece(TypedDict):
@@ -95,7 +97,7 @@ class Sample(TypedDict):
     unseen: NotRequired[str]
 
 
-class Group(TypedDict):
+class SampleGroup(TypedDict):
     title: str
     note: str
     samples: list[Sample]
@@ -103,8 +105,8 @@ class Group(TypedDict):
 
 class SampleSet(TypedDict):
     name: Literal["perturbed", "real"]
-    flips: Group
-    holds: Group
+    flips: SampleGroup
+    holds: SampleGroup
 
 
 class Heading(TypedDict):
@@ -112,34 +114,34 @@ class Heading(TypedDict):
     in_rule: bool
 
 
-class TableSubject(TypedDict):
+class TableView(TypedDict):
     kind: Literal["table"]
     headings: list[Heading]
     pieces: list[Piece]
     note: str
 
 
-class TextSubject(TypedDict):
+class TextView(TypedDict):
     kind: Literal["text"]
     pieces: list[Piece]
 
 
-class Outline(TypedDict):
+class Contour(TypedDict):
     feature: int
     name: str
     path: str
-    middle: list[float]  # where its name goes
+    middle: tuple[float, float]  # where its name goes
 
 
-class ImageSubject(TypedDict):
+class ImageView(TypedDict):
     kind: Literal["image"]
     picture: str
     highlighted: str  # with all but the rule's patches dimmed, for displays that cannot draw
-    size: list[int]
-    outlines: list[Outline]
+    size: tuple[int, int]
+    contours: list[Contour]
 
 
-Subject: TypeAlias = TableSubject | TextSubject | ImageSubject
+InstanceView: TypeAlias = TableView | TextView | ImageView
 
 
 class View(TypedDict):
@@ -149,7 +151,7 @@ class View(TypedDict):
     what_if: str
     threshold: float
     threshold_text: str
-    status: str
+    status: Status
     outcome: str
     sentence: str
     query: str | None
@@ -159,6 +161,44 @@ class View(TypedDict):
     warnings: list[str]
     base: Rung
     features: list[FeatureView]  # those of the rule first, in the order of its steps
-    subject: Subject
+    instance: InstanceView
     samples: list[SampleSet]
-    facts: list[list[str]]
+    facts: list[tuple[str, str]]
+
+
+class PickedRule(TypedDict):
+    position: int  # in the summary's anchors
+    number: int  # as listed
+    conditions: list[str]
+    before: float  # the share covered by the rules listed above it
+    adds: float
+    adds_text: str
+    total_text: str
+    precision_text: str
+    detail: str
+
+
+class ClassRules(TypedDict):
+    outcome: str
+    note: str
+    rules: list[PickedRule]
+
+
+class FeatureBars(TypedDict):
+    name: str
+    use: float
+    use_text: str
+    importance: float  # as a share of the greatest
+    importance_text: str
+
+
+class SummaryView(TypedDict):
+    title: str
+    text: str
+    coverage: Gauge
+    precision: Gauge
+    classes: list[ClassRules]
+    features: list[FeatureBars]
+    features_note: str
+    notes: list[str]
+    facts: list[tuple[str, str]]

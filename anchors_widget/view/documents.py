@@ -1,104 +1,72 @@
-"""A description as plain text, Markdown and LaTeX. All three draw one outline."""
+"""Blocks as documents: plain text, Markdown and LaTeX, and with HTML all four static forms."""
 
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
-from anchors_widget.view.description import Piece, Sample, View
+from anchors_widget.view.blocks import Block, Content, Paragraph, Span, inlines
+from anchors_widget.view.html import to_html
 
-SAMPLES_SHOWN = 2
-_COLUMNS_SHOWN, _FREE_VALUES_SHOWN = 5, 30
 _TERMINAL_WIDTH = 80
 
-
-class Paragraph(NamedTuple):
-    lead: str  # set in bold
-    text: str = ""
+_Line: TypeAlias = tuple[str, str]  # a lead in bold, and the rest
+_Rows: TypeAlias = list[list[str]]  # the first is the header
 
 
-Grid: TypeAlias = list[list[str]]  # the first row is the header
+def static_forms(outline: Iterable[Block], widget: str = "", stamp: str = "") -> dict[str, str]:
+    """An outline in every form, by MIME type. `widget` and `stamp` are those of `to_html`."""
+    blocks = list(outline)
+    parts = [part for block in blocks for part in _flattened(block) if any(part)]
+
+    def drawn(line: Callable[[str, str], str], table: Callable[[_Rows], str]) -> Iterator[str]:
+        return (table(part) if isinstance(part, list) else line(*part) for part in parts)
+
+    return {
+        "text/html": str(to_html(blocks, widget, stamp)),
+        "text/markdown": "\n\n".join(drawn(_markdown_line, _markdown_table)),
+        "text/latex": "\n\n\\smallskip\n".join(drawn(_latex_line, _latex_table)),
+        "text/plain": "\n\n".join(drawn(_text_line, _text_table)),
+    }
 
 
-def facts_line(view: View) -> str:
-    return " · ".join(f"{name}: {value}" for name, value in view["facts"])
+def _flattened(block: Block) -> Iterator[_Line | _Rows]:
+    if isinstance(block, Paragraph):
+        text = _words(block.content, is_running=block.style == "passage")
+        yield (text, "") if block.style == "headline" else (_words(block.lead), text)
+    elif isinstance(block, list):
+        for gauge in (meter.gauge for meter in block):
+            interval = gauge["interval_text"] and f" ({gauge['interval_text']})"
+            yield f"{gauge['name']} {gauge['text']}{interval}:", f"{gauge['caption']}."
+    else:
+        rows: list[Sequence[Content]] = []
+        # No row can span a Markdown table, so a paragraph ends one table and starts the next.
+        for row in [*block.rows, Paragraph()]:
+            if isinstance(row, Paragraph):
+                yield _in_words([block.header, *rows], block.document_columns)
+                yield from _flattened(row)
+                rows = []
+            elif row.style != "reference":
+                rows.append(row.cells)
 
 
-def free_values(view: View) -> str:
-    """The rest of the explained row: the values that the rule leaves free."""
-    free = [f"{f['name']} = {f['value']}" for f in view["features"] if "condition" not in f]
-    if len(free) > _FREE_VALUES_SHOWN:
-        free[_FREE_VALUES_SHOWN:] = [f"and {len(free) - _FREE_VALUES_SHOWN:,} more"]
-    return " · ".join(free)
+def _in_words(rows: list[Sequence[Content]], most: int | None) -> _Rows:
+    """A column of only bars or pictures has no words, and is left out."""
+    cells = [[_words(cell, is_running=isinstance(cell, list)) for cell in row] for row in rows]
+    columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns[:most], strict=True)]
 
 
-def ladder(view: View) -> Grid:
-    base = view["base"]
-    rows = [
-        ["Feature", f"This {view['noun']}", "Condition", "Precision so far", "Coverage"],
-        ["no condition", "", "", base["precision_text"], base["coverage_text"]],
-    ]
-    for feature in view["features"]:
-        if condition := feature.get("condition"):
-            rung = condition["rung"]
-            rows.append(
-                [
-                    feature["name"],
-                    feature["value"],
-                    condition["phrase"],
-                    rung["precision_text"],
-                    rung["coverage_text"],
-                ]
-            )
-    return rows if view["subject"]["kind"] == "table" else [[row[0], *row[3:]] for row in rows]
-
-
-def _outline(view: View) -> Iterator[Paragraph | Grid]:
-    if view["what_if"]:
-        yield Paragraph("", view["what_if"])
-    yield Paragraph(view["sentence"])
-    yield Paragraph(view["verdict"]["title"], view["verdict"]["text"])
-    for gauge in (view["precision"], view["coverage"]):
-        interval = f" ({gauge['interval_text']})" if gauge["interval_text"] else ""
-        yield Paragraph(f"{gauge['name']} {gauge['text']}{interval}:", gauge["caption"] + ".")
-    if view["subject"]["kind"] == "text":
-        yield Paragraph("Text:", _running_text(view["subject"]["pieces"]))
-    yield ladder(view)
-    if free := free_values(view):
-        yield Paragraph("Free to vary:", free)
-    for chosen in view["samples"][:1]:
-        for group in (chosen["flips"], chosen["holds"]):
-            yield Paragraph(f"{group['title']}:", group["note"])
-            if group["samples"] and view["subject"]["kind"] != "image":
-                yield _samples_table(view, group["samples"][:SAMPLES_SHOWN])
-    for warning in view["warnings"]:
-        yield Paragraph("Note:", warning)
-    yield Paragraph("", facts_line(view))
-
-
-def _samples_table(view: View, samples: list[Sample]) -> Grid:
-    subject = view["subject"]
-    if subject["kind"] != "table":
-        return [
-            ["text", "prediction"],
-            *([_running_text(s["pieces"]), s["prediction"]] for s in samples),
-        ]
-    # The free columns are where a sample differs, so some of them are shown however long the rule.
-    free = [index for index, heading in enumerate(subject["headings"]) if not heading["in_rule"]]
-    fixed = [index for index, heading in enumerate(subject["headings"]) if heading["in_rule"]]
-    shown = [*fixed[: max(2, _COLUMNS_SHOWN - len(free))], *free][:_COLUMNS_SHOWN]
-    return [
-        [*(subject["headings"][index]["name"] for index in shown), "prediction"],
-        *([*(s["pieces"][index]["text"] for index in shown), s["prediction"]] for s in samples),
-    ]
-
-
-def _running_text(pieces: list[Piece]) -> str:
-    forms = {"kept": "[{}]", "dropped": ""}
-    return " ".join(
-        "".join(forms.get(p.get("mark", ""), "{}").format(p["text"]) for p in pieces).split()
-    )
+def _words(content: Content, is_running: bool = False) -> str:
+    """In running text, spaces close up over what is left out."""
+    text = ""
+    for each in inlines(content):
+        if isinstance(each, Span):
+            text += each.text if each.unstyled is None else each.unstyled
+        elif isinstance(each, str):
+            text += each
+    return one_line(" ".join(text.split()) if is_running else text)
 
 
 def one_line(text: str) -> str:
@@ -106,31 +74,25 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
 
 
-def _as_text(outline: Iterable[Paragraph | Grid]) -> str:
-    blocks = []
-    for block in outline:
-        if isinstance(block, Paragraph):
-            line = one_line(f"{block.lead} {block.text}".strip())
-            wrapped = textwrap.fill(line, _TERMINAL_WIDTH, break_on_hyphens=False)
-            # The rule stays on one line, to be copied or searched for whole.
-            blocks.append(wrapped if block.text else line)
-            continue
-        cells = [[one_line(cell) for cell in row] for row in block]
-        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        lines = ("  " + "  ".join(map(_padded, row, widths)).rstrip() for row in cells)
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
+def _text_line(lead: str, text: str) -> str:
+    line = f"{lead} {text}".strip()
+    # A headline stays on one line, to be copied or searched for whole.
+    return textwrap.fill(line, _TERMINAL_WIDTH, break_on_hyphens=False) if text else line
+
+
+def _text_table(rows: _Rows) -> str:
+    def padded(text: str, width: int) -> str:
+        return text + " " * (width - _width(text))
+
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("  " + "  ".join(map(padded, row, widths)).rstrip() for row in ruled)
 
 
 def _width(text: str) -> int:
     """The columns that a terminal gives a text: two for a Chinese character, none for an accent."""
     spacing = (character for character in text if not unicodedata.combining(character))
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
-
-
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
 
 
 # Entities, since a backslash before these is lost in one renderer or another. Notebooks typeset
@@ -146,24 +108,19 @@ _MARKDOWN = {
 _MARKDOWN_SPECIAL = re.compile(r"[&<>$\\`*_{}\[\]#!|~^@]|:(?=//|\w+:)|(?<=www)\.")
 
 
-def escape_markdown(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(
-        lambda found: _MARKDOWN.get(found[0], "\\" + found[0]), one_line(text)
-    )
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(lambda found: _MARKDOWN.get(found[0], "\\" + found[0]), text)
 
 
-def _as_markdown(outline: Iterable[Paragraph | Grid]) -> str:
-    blocks = []
-    for block in outline:
-        if isinstance(block, Paragraph):
-            lead = f"**{escape_markdown(block.lead).strip()}** " if block.lead else ""
-            line = (lead + escape_markdown(block.text)).strip()
-            blocks.append(re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", line))  # not a list
-        else:
-            rows = [" | ".join(map(escape_markdown, row)) for row in block]
-            rows.insert(1, " | ".join(["---"] * len(block[0])))
-            blocks.append("\n".join(f"| {row} |" for row in rows))
-    return "\n\n".join(blocks)
+def _markdown_line(lead: str, text: str) -> str:
+    bold = f"**{_escape_markdown(lead).strip()}** " if lead else ""
+    line = (bold + _escape_markdown(text)).strip()
+    return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", line)  # not a list
+
+
+def _markdown_table(rows: _Rows) -> str:
+    ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(_escape_markdown, row))} |" for row in ruled)
 
 
 _LATEX = {
@@ -186,7 +143,7 @@ _LATEX = {
 
 
 def escape_latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(character, character) for character in one_line(text))
+    escaped = "".join(_LATEX.get(character, character) for character in text)
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # a pair would be set as a dash or a quote
 
 
@@ -195,44 +152,16 @@ def _latex_cell(text: str) -> str:
     return r"\raggedright " + escape_latex(text).replace(r"\_", r"\_\allowbreak{}")
 
 
-def _as_latex(outline: Iterable[Paragraph | Grid]) -> str:
-    blocks = []
-    for block in outline:
-        if isinstance(block, Paragraph):
-            lead = rf"\textbf{{{escape_latex(block.lead)}}} " if block.lead else ""
-            blocks.append(rf"\noindent {lead}{escape_latex(block.text)}")
-            continue
-        # Fixed shares of the line, so that long cells wrap and the table stays on the page.
-        widths = [min(max(map(len, column)), 36) + 6 for column in zip(*block, strict=True)]
-        columns = "".join(
-            rf"p{{\dimexpr{0.99 * width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
-            for width in widths
-        )
-        rows = [" & ".join(map(_latex_cell, row)) + r" \tabularnewline" for row in block]
-        body = "\n".join([rows[0] + r" \hline", *rows[1:]])
-        blocks.append(
-            f"\\noindent{{\\small\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}}}"
-        )
-    return "\n\n\\smallskip\n".join(blocks)
+def _latex_line(lead: str, text: str) -> str:
+    bold = rf"\textbf{{{escape_latex(lead)}}} " if lead else ""
+    return rf"\noindent {bold}{escape_latex(text)}"
 
 
-def static_forms(blocks: Iterable[Paragraph | Grid]) -> dict[str, str]:
-    """Any outline as plain text, Markdown and LaTeX, by media type."""
-    outline = list(blocks)
-    return {
-        "text/plain": _as_text(outline),
-        "text/markdown": _as_markdown(outline),
-        "text/latex": _as_latex(outline),
-    }
-
-
-def to_text(view: View) -> str:
-    return _as_text(_outline(view))
-
-
-def to_markdown(view: View) -> str:
-    return _as_markdown(_outline(view))
-
-
-def to_latex(view: View) -> str:
-    return _as_latex(_outline(view))
+def _latex_table(rows: _Rows) -> str:
+    # Fixed shares of the line, so that long cells wrap and the table stays on the page.
+    widths = [min(max(map(len, column)), 36) + 6 for column in zip(*rows, strict=True)]
+    shares = (0.99 * width / sum(widths) for width in widths)
+    columns = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-2\tabcolsep\relax}}" for share in shares)
+    header, *lines = (" & ".join(map(_latex_cell, row)) + r" \tabularnewline" for row in rows)
+    body = "\n".join([header + r" \hline", *lines])
+    return f"\\noindent{{\\small\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}}}"

@@ -1,26 +1,27 @@
 """Each feature's line: its value, its condition, and where that sits in the data."""
 
 import datetime as dt
-import operator
 from typing import Any
 
 from anchors_widget._utils.formatting import format_value, percent
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.evidence import Step
 from anchors_widget.records.scene import Distribution, Feature, ImageScene, TableScene
+from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.description import (
     Bar,
     BoundsEditor,
-    Choice,
-    Condition,
+    ConditionView,
     FeatureView,
+    LabelChoice,
     LabelsEditor,
     Plot,
+    Rung,
 )
 from anchors_widget.view.gauges import rung
+from anchors_widget.view.numbers import rounded
 
 _LONGEST_VALUE = 120
 
@@ -35,10 +36,11 @@ def feature_views(result: AnchorRecord) -> list[FeatureView]:
     for index in [*steps, *others] if isinstance(scene, TableScene) else steps:
         feature = scene.features[index]
         name = f"patch {feature.name}" if isinstance(scene, ImageScene) else str(feature.name)
+        predicate = steps[index].predicate if index in steps else None
         view = FeatureView(
             id=index,
             name=name,
-            value=shorten(format_value(feature.value, _digits(feature, steps.get(index)))),
+            value=shorten(format_value(rounded(feature.value, predicate, 5))),
             offered=feature.offered,
             editable=feature.kind != "other",
         )
@@ -46,20 +48,10 @@ def feature_views(result: AnchorRecord) -> list[FeatureView]:
             view["entry"] = entry
         if feature.distribution and feature.distribution.labels:
             view["options"] = [as_typed(label) for label in feature.distribution.labels]
-        if index in steps:
-            view["condition"] = _condition(feature, steps[index], scene.noun)
+        if predicate:
+            view["condition"] = _condition(feature, predicate, rung(steps[index], scene.noun))
         views.append(view)
     return views
-
-
-def _digits(feature: Feature, step: Step | None) -> int | None:
-    """Enough digits that the value, as shown, still meets its condition."""
-    predicate = step and step.predicate
-    if not isinstance(predicate, Range) or not isinstance(feature.value, float):
-        return 5
-    rounded = float(f"{feature.value:.5g}")
-    passes = (getattr(operator, name)(rounded, bound) for name, bound in predicate.comparisons())
-    return 5 if all(passes) else None
 
 
 def shorten(text: str) -> str:
@@ -83,14 +75,12 @@ def label_choices(feature: Feature, predicate: Predicate) -> list[Any]:
     return list(dict.fromkeys([*shown, *own, *listed]))
 
 
-def _condition(feature: Feature, step: Step, noun: str) -> Condition:
-    predicate = step.predicate
-    assert predicate is not None
+def _condition(feature: Feature, predicate: Predicate, reached: Rung) -> ConditionView:
     phrase = predicate.phrase()
-    return Condition(
+    return ConditionView(
         sentence=str(predicate),
         phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
-        rung=rung(step, noun),
+        rung=reached,
         plot=_plot(feature.distribution, predicate) if feature.distribution else None,
         editor=_editor(feature, predicate),
     )
@@ -98,14 +88,16 @@ def _condition(feature: Feature, step: Step, noun: str) -> Condition:
 
 def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEditor | None:
     if isinstance(predicate, Range):
-        signs = ["≥" if predicate.low_closed else ">", "≤" if predicate.high_closed else "<"]
         return BoundsEditor(
-            kind="bounds", low=as_typed(predicate.low), high=as_typed(predicate.high), signs=signs
+            kind="bounds",
+            low=as_typed(predicate.low),
+            high=as_typed(predicate.high),
+            signs=("≥" if predicate.low_closed else ">", "≤" if predicate.high_closed else "<"),
         )
     if not isinstance(predicate, OneOf | NoneOf):
         return None
     choices = [
-        Choice(
+        LabelChoice(
             label=shorten(format_value(label)),
             chosen=(label in predicate.values) == isinstance(predicate, OneOf),
             locked=not is_missing(feature.value) and bool(label == feature.value),
@@ -116,47 +108,34 @@ def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEdit
 
 
 def _plot(distribution: Distribution, predicate: Predicate) -> Plot | None:
-    counts, missing = list(distribution.counts), distribution.missing
-    inside = list(distribution.inside) or [0] * len(counts)
+    counts, missing, position = distribution.counts, distribution.missing, distribution.position
+    inside = distribution.inside or [0] * len(counts)
+    parts = [Count(*pair) for pair in zip(inside, counts, strict=True)]
+    absent = Count(missing * getattr(predicate, "or_missing", False), missing)
     total = sum(counts) + missing
     if not total:
         return None
-    met = sum(inside) + missing * getattr(predicate, "or_missing", False)
-    summary = f"{percent(met / total, 0)} of the data meets this condition alone"
-    position = distribution.position
+    met = sum(inside) + absent.hits
+    caption = f"{percent(met / total, 0)} of the data meets this condition alone"
     if distribution.ends:
-        tallest = max(*counts, 1)
         # Square roots, so that one dominant value does not flatten all the other bars.
-        bars = [
-            Bar(
-                size=round((count / tallest) ** 0.5, 2),
-                inside=round(part / max(count, 1), 2),
-                label="",
-            )
-            for count, part in zip(counts, inside, strict=True)
-        ]
-        return Plot(
-            kind="histogram",
-            bars=bars,
-            marker=None if position is None else round(position / len(counts), 3),
-            ends=[format_value(end, 4) for end in distribution.ends],
-            summary=summary + (f"; {percent(missing / total, 0)} is missing" if missing else ""),
-        )
+        bars = [_bar(round((part.total / max(*counts, 1)) ** 0.5, 2), part) for part in parts]
+        marker = None if position is None else round(position / len(counts), 3)
+        low, high = (format_value(end, 4) for end in distribution.ends)
+        caption += f"; {percent(missing / total, 0)} is missing" * bool(missing)
+        return Plot(kind="histogram", bars=bars, marker=marker, ends=(low, high), caption=caption)
     labels = [shorten(format_value(label)) for label in distribution.labels]
     labels += ["others"] * (len(counts) - len(labels))
     if missing:
-        counts, inside, labels = (
-            [*counts, missing],
-            [*inside, met - sum(inside)],
-            [*labels, "missing"],
-        )
+        parts, labels = [*parts, absent], [*labels, "missing"]
     # A rare label still gets a sliver that can be seen and pointed at.
-    widths = [max(count / total, 0.025) for count in counts]
+    widths = [max(part.total / total, 0.025) for part in parts]
     widths = [width / sum(widths) for width in widths]
+    bars = list(map(_bar, (round(width, 3) for width in widths), parts, labels))
     own = None if position is None else int(position)
-    bars = [
-        Bar(size=round(width, 3), inside=round(part / max(count, 1), 2), label=label)
-        for width, count, part, label in zip(widths, counts, inside, labels, strict=True)
-    ]
     marker = None if own is None else round(sum(widths[:own]) + widths[own] / 2, 3)
-    return Plot(kind="labels", bars=bars, marker=marker, ends=[], summary=summary)
+    return Plot(kind="labels", bars=bars, marker=marker, ends=None, caption=caption)
+
+
+def _bar(size: float, meeting: Count, label: str = "") -> Bar:
+    return Bar(size=size, inside=round(meeting.share or 0, 2), label=label)

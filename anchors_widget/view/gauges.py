@@ -8,23 +8,35 @@ from anchors_widget.view.description import Gauge, Rung
 from anchors_widget.view.numbers import interval_text, out_of
 
 
-def sampled(result: AnchorRecord) -> str:
-    """What precision was measured on."""
-    kind = "perturbed" if result.settings.sampler == "perturbed" else "held-out real"
-    return f"{kind} {result.scene.noun}s"
+def gauge(name: str, count: Count, caption: str, help: str = "", confidence: float = 0) -> Gauge:
+    """Only a figure that is given a `confidence` shows its interval."""
+    drawn = Gauge(
+        name=name,
+        value=count.share,
+        text=percent(count.share),
+        interval=None,
+        interval_text="",
+        caption=caption,
+        help=help,
+    )
+    if confidence and count.total:
+        low, high = count.interval(confidence)
+        drawn["interval"] = round(low, 5), round(high, 5)
+        drawn["interval_text"] = interval_text(count, confidence)
+    return drawn
 
 
 def precision_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     count, real = evidence.precision, evidence.real_precision
-    caption = f"{out_of(count)} {sampled(result)} keep the prediction"
+    is_perturbed = result.settings.sampler == "perturbed"
+    sampled = f"{'perturbed' if is_perturbed else 'held-out real'} {noun}s"
+    caption = f"{out_of(count)} {sampled} keep the prediction"
     if not count.total:
-        caption = f"No {sampled(result)} meet the rule"
+        caption = f"No {sampled} meet the rule"
     if real.total:
-        caption += (
-            f" · {'real' if result.settings.sampler == 'perturbed' else 'with the other'} {noun}s: "
-            f"{out_of(real)} ({percent(real.share)})"
-        )
+        others = "real" if is_perturbed else "with the other"
+        caption += f" · {others} {noun}s: {out_of(real)} ({percent(real.share)})"
     if evidence.valid:
         caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"
     explained = (
@@ -37,16 +49,7 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
             f" The rule was certified on {out_of(evidence.certification)} samples, which put its "
             f"precision at {percent(int(evidence.lower_bound * 1000) / 1000)} or more."
         )
-    low, high = evidence.precision_interval
-    return Gauge(
-        name="Precision",
-        value=count.share,
-        text=percent(count.share),
-        interval=[round(low, 5), round(high, 5)] if count.total else None,
-        interval_text=interval_text(count, evidence.confidence),
-        caption=caption,
-        help=explained,
-    )
+    return gauge("Precision", count, caption, explained, evidence.confidence)
 
 
 def coverage_gauge(result: AnchorRecord) -> Gauge:
@@ -68,15 +71,7 @@ def coverage_gauge(result: AnchorRecord) -> Gauge:
     elif everyone.hits and result.rule and evidence.real_precision.total:
         reached = Count(evidence.real_precision.hits, everyone.hits)
         caption += f" · they include {percent(reached.share, 0)} of all “{result.outcome}”"
-    return Gauge(
-        name="Coverage",
-        value=result.coverage,
-        text=percent(result.coverage),
-        interval=None,
-        interval_text="",
-        caption=caption,
-        help=explained,
-    )
+    return gauge("Coverage", evidence.coverage, caption, explained)
 
 
 def rung(step: Step, noun: str) -> Rung:

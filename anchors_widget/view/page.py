@@ -7,19 +7,20 @@ import html
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from anchors_widget.view.blocks import Block
+from anchors_widget.view.html import to_html
 from anchors_widget.view.markup import Html, tag
-from anchors_widget.view.snapshot import card
 
 STATIC = Path(__file__).parent.parent / "static"
 _WORTH_SHARING = 80  # characters
 _START = ";globalThis.anchorsWidgetReport(document.getElementById('aw-data').textContent)"
 
 
-def page(title: str, data: Any, fallback: Iterator[str]) -> str:
+def page(title: str, data: Any, outline: Iterable[Block]) -> str:
     script = (STATIC / "widget.js").read_text("utf-8") + _START
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
@@ -35,7 +36,7 @@ def page(title: str, data: Any, fallback: Iterator[str]) -> str:
     )
     body = tag(
         "body",
-        tag("main", tag("h1", title), tag("div", card(fallback), id="aw-report")),
+        tag("main", tag("h1", title), tag("div", to_html(outline), id="aw-report")),
         tag("script", _packed(data), type="text/plain", id="aw-data"),
         tag("script", Html(script), type="module"),
         class_="aw-page",

@@ -1,4 +1,4 @@
-"""Images as data URLs, and patches as outlines."""
+"""Images as data URLs, and patches as contours."""
 
 import base64
 import io
@@ -7,7 +7,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
 
-_OUTLINE_GRID = 160  # outlines are traced on at most this many pixels a side
+_CONTOUR_GRID = 160  # contours are traced on at most this many pixels a side
 
 
 class Painter:
@@ -40,9 +40,9 @@ class Painter:
         return f"data:image/{form.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def outline_grid(segments: Array) -> Array:
+def contour_grid(segments: Array) -> Array:
     height, width = segments.shape
-    shrink = max(1.0, max(height, width) / _OUTLINE_GRID)
+    shrink = max(1.0, max(height, width) / _CONTOUR_GRID)
     rows, columns = (
         ((np.arange(count := max(1, round(size / shrink))) + 0.5) * size / count).astype(int)
         for size in (height, width)
@@ -50,15 +50,16 @@ def outline_grid(segments: Array) -> Array:
     return np.asarray(segments[np.ix_(rows, columns)])
 
 
-def middle(mask: Bools) -> list[float]:
+def middle(mask: Bools) -> tuple[float, float]:
     """The pixel of a patch nearest its centre, which for a bent patch may itself lie outside."""
     pixels = np.argwhere(mask)[:, ::-1] + 0.5
     if not len(pixels):
-        return [0.0, 0.0]
-    return list(pixels[np.argmin(((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1))].tolist())
+        return 0.0, 0.0
+    x, y = pixels[np.argmin(((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1))].tolist()
+    return x, y
 
 
-def outline(mask: Bools) -> str:
+def contour_path(mask: Bools) -> str:
     """An SVG path around a set of pixels, along their edges, holes included."""
     padded = np.pad(mask, 1)
     following: dict[tuple[int, int], list[tuple[int, int]]] = {}

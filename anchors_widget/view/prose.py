@@ -1,7 +1,6 @@
 """A result in plain prose, for a reader who is not technical."""
 
 import datetime as dt
-import operator
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.documents import one_line
-from anchors_widget.view.numbers import out_of
+from anchors_widget.view.numbers import out_of, rounded
 from anchors_widget.view.verdict import is_broad
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
@@ -76,7 +75,7 @@ def _reason(
         return f"The {scene.noun} contains {predicate.sentence(names.get(feature))}"
     value = next(each.value for each in scene.features if each.name == feature)
     show = partial(_in_words, units.get(feature, ""))
-    condition, own = _condition(predicate, show), show(_shortened(value, predicate))
+    condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))
     reason = f"{names.get(feature, feature)}: {condition}"
     return reason if condition == own else f"{reason} (in this case, {own})"
 
@@ -109,15 +108,6 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
         "up_to": f"{labels[-1]} or below",
         "between": f"from {labels[0]} to {labels[-1]}",
     }[predicate.span]
-
-
-def _shortened(value: Any, predicate: Predicate) -> Any:
-    """A long fraction is rounded, unless it would then seem to break its condition."""
-    if not (isinstance(value, float) and isinstance(predicate, Range)):
-        return value
-    rounded = round(value, 2) if abs(value) >= 100 else float(f"{value:.4g}")
-    holds = all(getattr(operator, name)(rounded, bound) for name, bound in predicate.comparisons())
-    return rounded if holds else value
 
 
 def _in_words(unit: str, value: Any) -> str:

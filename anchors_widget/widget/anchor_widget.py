@@ -20,9 +20,9 @@ from anchors_widget.explain.explainer import Explainer
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view import documents
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import write_whole
-from anchors_widget.view.snapshot import card, snapshot
 from anchors_widget.widget.answers import Answer, Answers, Question
 from anchors_widget.widget.edits import edited_rule
 from anchors_widget.widget.live import LOCK, LiveWidget, SettingError
@@ -278,12 +278,5 @@ class AnchorWidget(LiveWidget):
             self.rule = None if found and edited == found.rule else edited
 
     def _snapshot(self) -> dict[str, str]:
-        view = self._result["view"]
-        return {
-            "text/html": str(
-                card(snapshot(view), widget=self._id, stamp=str(self._result["stamp"]))
-            ),
-            "text/markdown": documents.to_markdown(view),
-            "text/latex": documents.to_latex(view),
-            "text/plain": documents.to_text(view),
-        }
+        outline = anchor_outline(self._result["view"])
+        return static_forms(outline, self._id, str(self._result["stamp"]))

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.view.describe import Changes, describe
+from anchors_widget.view.describe import ReplacedValues, describe
 from anchors_widget.view.description import View
+from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import page
-from anchors_widget.view.snapshot import snapshot
 
 _MOST_BYTES = 290_000
 
 
-def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Changes) -> str:
+def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: ReplacedValues) -> str:
     """A page that opens on `shown`, with a slider over the thresholds of `others`."""
     # Fewer examples, until the page is small enough to mail.
     for most in (None, 6, 3, 1):
@@ -20,7 +20,7 @@ def anchor_report(shown: Anchor, others: Sequence[Anchor], changed: Changes) -> 
         title += f" for {'an altered ' * bool(changed)}{view['noun']} {view['label']}" * bool(
             view["label"]
         )
-        text = page(title, {"kind": "anchor", "view": view, "views": views}, snapshot(view))
+        text = page(title, {"kind": "anchor", "view": view, "views": views}, anchor_outline(view))
         if len(text.encode(errors="replace")) <= _MOST_BYTES:
             break
     return text

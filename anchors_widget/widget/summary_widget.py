@@ -10,11 +10,11 @@ from anchors_widget._utils.validation import brief, check_flag, check_integer
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.view.describe import describe
+from anchors_widget.view.describe_summary import describe_summary
 from anchors_widget.view.description import View
-from anchors_widget.view.overview import describe_overview
-from anchors_widget.view.overview_forms import overview_documents, overview_snapshot
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.outline import summary_outline
 from anchors_widget.view.page import page, write_whole
-from anchors_widget.view.snapshot import card
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.live import LiveWidget, SettingError
 
@@ -72,7 +72,7 @@ class SummaryWidget(LiveWidget):
             )
         summary = summary if examples else summary.without_examples()
         self._explainer = source if isinstance(source, TabularExplainer) and examples else None
-        result = {"overview": describe_overview(summary), "views": _views(summary), "stamp": 0}
+        result = {"overview": describe_summary(summary), "views": _views(summary), "stamp": 0}
         super().__init__({"kind": "summary"}, _result=result)
         self.set_trait("summary", summary)
 
@@ -124,19 +124,17 @@ class SummaryWidget(LiveWidget):
     def _report(self) -> str:
         data = {
             "kind": "summary",
-            "overview": self._result["overview"],
+            "summary": self._result["overview"],
             "views": self._result["views"],
         }
-        return page("The rules that describe the model", data, overview_snapshot(data["overview"]))
+        return page("The rules that describe the model", data, summary_outline(data["summary"]))
 
     def _handle(self, message: dict[str, Any]) -> None:
         if message.get("type") == "report":
             self.send({"type": "report", "html": self._report()})
 
     def _snapshot(self) -> dict[str, str]:
-        view = self._result["overview"]
-        html = card(overview_snapshot(view), widget=self._id, stamp="0")
-        return {**overview_documents(view), "text/html": str(html)}
+        return static_forms(summary_outline(self._result["overview"]), self._id, "0")
 
 
 def _views(summary: Summary) -> list[View]:

@@ -3,16 +3,15 @@ import { type ComponentChild, render } from "preact";
 import { unpack } from "./host/files";
 import { handOver, type Stamped } from "./host/handover";
 import { keepKeys } from "./host/keys";
-import type { Overview } from "./overview";
 import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
 import { LiveSummary, SavedSummary } from "./parts/SummaryView";
 import type { AnchorTraits, Model, SummaryTraits } from "./state/model";
 import "./styles/index.css";
-import type { View } from "./view";
+import type { SummaryView, View } from "./description";
 
 type Report = { views: View[] } & (
   | { kind: "anchor"; view: View }
-  | { kind: "summary"; overview: Overview }
+  | { kind: "summary"; summary: SummaryView }
 );
 
 function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {

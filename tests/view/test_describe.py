@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,13 +6,11 @@ import pytest
 import anchors_widget as aw
 from anchors_widget._utils.formatting import one_in, percent
 from anchors_widget.rules.count import Count
-from anchors_widget.view import description, overview
 from anchors_widget.view.describe import describe
-from anchors_widget.view.numbers import interval_text
-from anchors_widget.view.pictures import outline
+from anchors_widget.view.numbers import interval_text, rounded
+from anchors_widget.view.pictures import contour_path
+from scripts import generate_types
 from tests.support.models import loan_policy
-
-FRONT_END = Path(__file__).parents[2] / "js/src"
 
 
 @pytest.mark.parametrize(
@@ -38,6 +34,19 @@ def test_a_value_is_never_rounded_across_its_own_bound():
     assert describe(anchor)["features"][0]["value"] == "0.5000001"
 
 
+@pytest.mark.parametrize(
+    ("value", "predicate", "shown"),
+    [
+        (0.1234567, None, 0.12346),
+        (1234567.8, None, 1234568),
+        (1234567.8, aw.Range("x", high=1234567.9), 1234567.8),
+        (0.1234567, aw.OneOf("x", [0.1234567]), 0.1234567),
+    ],
+)
+def test_a_value_is_rounded_only_while_it_meets_its_condition(value, predicate, shown):
+    assert rounded(value, predicate, 5) == shown
+
+
 def test_shares_read_as_all_or_none_only_when_they_are():
     shown = [percent(share, 0) for share in (0, 1e-6, 0.004, 0.9996, 1 - 1e-6, 1, None)]
     assert shown == ["0%", "<0.01%", "0.4%", "99.96%", ">99.99%", "100%", "–"]
@@ -48,10 +57,10 @@ def test_shares_read_as_all_or_none_only_when_they_are():
     ]
 
 
-def test_an_outline_goes_round_a_patch_and_its_hole():
+def test_a_contour_goes_round_a_patch_and_its_hole():
     ring = np.ones((3, 3), dtype=bool)
     ring[1, 1] = False
-    assert outline(ring) == "M0 0h3v3h-3v-3zM1 2h1v-1h-1v1z"
+    assert contour_path(ring) == "M0 0h3v3h-3v-3zM1 2h1v-1h-1v1z"
 
 
 def test_the_view_of_a_noisy_photograph_stays_small():
@@ -62,11 +71,11 @@ def test_the_view_of_a_noisy_photograph_stays_small():
     assert len(json.dumps(widget.get_state())) < 400_000
 
 
-@pytest.mark.parametrize(
-    ("kind", "file", "name"),
-    [(description.View, "view.ts", "View"), (overview.OverviewView, "overview.ts", "Overview")],
-)
-def test_the_front_ends_types_mirror_the_description(kind, file, name):
-    source = (FRONT_END / file).read_text("utf-8")
-    body = re.search(rf"interface {name} {{\n(.*?)\n}}", source, re.DOTALL)[1]
-    assert set(re.findall(r"^  (\w+)", body, re.MULTILINE)) == set(kind.__annotations__)
+def test_the_front_ends_types_are_up_to_date():
+    assert generate_types.TARGET.read_text("utf-8") == generate_types.source(), "run make bundle"
+
+
+def test_a_type_is_translated_exactly_or_refused():
+    assert generate_types.typescript(list[int | None]) == "(number | null)[]"
+    with pytest.raises(TypeError, match="has no TypeScript form"):
+        generate_types.typescript(tuple[int, ...])

@@ -5,8 +5,17 @@ import pytest
 from nbconvert.filters import markdown2html_mistune
 
 from anchors_widget.view import documents
+from anchors_widget.view.blocks import (
+    Grid,
+    GridRow,
+    InlineBar,
+    Paragraph,
+    Picture,
+    Span,
+)
 from anchors_widget.view.describe import describe
-from anchors_widget.view.documents import Paragraph, static_forms
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.outline import anchor_outline
 
 HOSTILE = [
     "<img src=x> &amp; <!--",
@@ -23,14 +32,18 @@ HOSTILE = [
 ]
 
 
+def grid(header, *rows):
+    return Grid(header, [GridRow(row) for row in rows])
+
+
 @pytest.fixture(scope="module")
 def view(loan_explainer, denied_row):
     return describe(loan_explainer.explain(denied_row, threshold=0.9))
 
 
-@pytest.mark.parametrize("draw", [documents.to_text, documents.to_markdown, documents.to_latex])
-def test_every_form_has_the_rule_figures_row_and_samples(view, draw):
-    text = " ".join(draw(view).replace("\\", "").split())
+@pytest.mark.parametrize("form", ["text/plain", "text/markdown", "text/latex"])
+def test_every_form_has_the_rule_figures_row_and_samples(view, form):
+    text = " ".join(static_forms(anchor_outline(view))[form].replace("\\", "").split())
     figures = [f"{view[name]['name']} {view[name]['text']}" for name in ("precision", "coverage")]
     rest = ["THEN denied", "Free to vary", "The model flips", "threshold: 90%", "seed: 0"]
     assert [part for part in [*figures, view["verdict"]["title"], *rest] if part not in text] == []
@@ -44,19 +57,38 @@ def test_prose_fits_a_terminal_and_the_rule_stays_whole():
 
 
 def test_columns_line_up_under_wide_characters():
-    text = static_forms([[["name", "x"], ["東京", "1"], ["e\u0301", "2"]]])["text/plain"]
+    text = static_forms([grid(["name", "x"], ["東京", "1"], ["e\u0301", "2"])])["text/plain"]
     assert text.splitlines() == ["  name  x", "  ----  -", "  東京  1", "  e\u0301     2"]
 
 
-def test_control_characters_reach_no_form():
+def test_a_document_says_in_words_what_a_style_means():
+    words = [Span("not", "kept", "[not]"), " ", Span("so", "dropped", ""), " bad"]
+    forms = static_forms([Paragraph("", words, "passage"), Paragraph("", Picture("", "A cat", 9))])
+    assert forms["text/plain"] == "[not] bad"
+
+
+def test_a_table_splits_at_its_headings_and_keeps_the_columns_with_words():
+    rows = [
+        GridRow(["own", "", "0", "x"], "reference"),
+        Paragraph("None:", "at all"),
+        Paragraph("Some:"),
+        GridRow(["a", InlineBar(0.5), [InlineBar(0.5), "1"], "x"]),
+    ]
+    forms = static_forms([Grid(["name", "bar", "n", "cut"], rows, document_columns=2)])
+    table = "| name | n |\n| --- | --- |\n| a | 1 |"
+    assert forms["text/markdown"] == f"**None:** at all\n\n**Some:**\n\n{table}"
+
+
+def test_control_characters_reach_no_document():
     text = "a\x1b[2J\r\n\u202eb"
-    for form in static_forms([Paragraph(text, text), [["head"], [text]]]).values():
-        assert not set(form) & set("\x1b\r\u202e")
+    forms = static_forms([Paragraph(text, text), grid([text], [Span(text)])])
+    for form in ("text/plain", "text/markdown", "text/latex"):
+        assert not set(forms[form]) & set("\x1b\r\u202e")
 
 
 @pytest.mark.parametrize("text", HOSTILE)
 def test_text_stays_text_in_markdown(text):
-    outline = [Paragraph(text), Paragraph("", text), [["head", "other"], [text, "x"]]]
+    outline = [Paragraph(text), Paragraph("", text), grid(["head", "other"], [text, "x"])]
     rendered = markdown2html_mistune(static_forms(outline)["text/markdown"])
     allowed = {"p", "strong", "span", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", rendered)) <= allowed

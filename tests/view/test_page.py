@@ -6,11 +6,12 @@ import re
 import numpy as np
 import pytest
 
+from anchors_widget.view.blocks import Paragraph
 from anchors_widget.view.page import page, write_whole
 
 
 def test_only_the_pages_own_script_may_run():
-    text = page("</title><script>", {"a": "</script><script>"}, iter(["<script>"]))
+    text = page("</title><script>", {"a": "</script><script>"}, [Paragraph("<script>")])
     _, script = re.findall(r"<script[^>]*>(.*?)</script>", text, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assert f"script-src 'sha256-{digest}'" in text
@@ -19,13 +20,13 @@ def test_only_the_pages_own_script_may_run():
 
 
 def test_a_title_holds_no_markup():
-    assert "<title>&gt;$50K</title>" in page(">$50K", {}, iter([]))
+    assert "<title>&gt;$50K</title>" in page(">$50K", {}, [])
 
 
 def test_what_views_repeat_is_stored_once():
     picture = np.random.default_rng(0).bytes(40_000).hex()
     one, nine = (
-        len(page("", [{"at": index, "picture": picture} for index in range(count)], iter([])))
+        len(page("", [{"at": index, "picture": picture} for index in range(count)], []))
         for count in (1, 9)
     )
     assert nine < one + 500

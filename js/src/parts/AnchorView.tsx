@@ -1,8 +1,8 @@
+import type { View } from "../description";
 import { useLiveSession } from "../state/live";
 import type { AnchorTraits, Model } from "../state/model";
 import { useSavedSession } from "../state/saved";
 import { type Session, SessionContext } from "../state/session";
-import type { View } from "../view";
 import { useKeptFocus } from "./focus";
 import { Gauges } from "./Gauges";
 import { Headline } from "./Headline";
@@ -23,7 +23,7 @@ export function SavedAnchor({ view, views }: { view: View; views: View[] }) {
 }
 
 function AnchorView({ session }: { session: Session }) {
-  const { subject, status } = session.view;
+  const { instance, status } = session.view;
   const card = useKeptFocus();
   return (
     <SessionContext.Provider value={session}>
@@ -42,13 +42,13 @@ function AnchorView({ session }: { session: Session }) {
           <Gauges />
           {(session.kernel || session.points.length > 1) && <Tradeoff />}
         </div>
-        <div class={`aw-section aw-fades aw-subject-${subject.kind}`}>
-          {subject.kind === "text" && <Words subject={subject} />}
-          {subject.kind === "image" && <Picture subject={subject} />}
+        <div class={`aw-section aw-fades aw-instance-${instance.kind}`}>
+          {instance.kind === "text" && <Words instance={instance} />}
+          {instance.kind === "image" && <Picture instance={instance} />}
           <Ladder />
-          {subject.kind === "image" && <Samples />}
+          {instance.kind === "image" && <Samples />}
         </div>
-        {subject.kind !== "image" && <Samples />}
+        {instance.kind !== "image" && <Samples />}
         <Notes />
       </div>
     </SessionContext.Provider>

@@ -1,4 +1,4 @@
-import type { Plot } from "../view";
+import type { Plot } from "../description";
 import { percentOf } from "./controls";
 
 /** A feature's values in the data: those that meet the condition in colour, the row's marked. */
@@ -8,8 +8,8 @@ export function Distribution({ plot }: { plot: Plot }) {
     <div
       class={`aw-plot aw-${plot.kind}`}
       role="img"
-      aria-label={plot.summary}
-      title={plot.summary}
+      aria-label={plot.caption}
+      title={plot.caption}
     >
       <div class="aw-bars">
         {plot.bars.map((bar, index) => (
@@ -28,7 +28,7 @@ export function Distribution({ plot }: { plot: Plot }) {
         ))}
       </div>
       <div class="aw-under">
-        {plot.ends.map((end, index) => (
+        {plot.ends?.map((end, index) => (
           <span key={index}>{end}</span>
         ))}
         {plot.marker !== null && <i class="aw-marker" style={{ left: percentOf(plot.marker) }} />}

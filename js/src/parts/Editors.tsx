@@ -1,9 +1,9 @@
 import { useRef, useState } from "preact/hooks";
+import type { BoundsEditor, FeatureView, LabelsEditor } from "../description";
 import { useSession } from "../state/session";
-import type { BoundsEditor, Feature, LabelsEditor } from "../view";
 import { Field, useUniqueId } from "./controls";
 
-export function ValueCell({ feature }: { feature: Feature }) {
+export function ValueCell({ feature }: { feature: FeatureView }) {
   const { view, kernel } = useSession();
   const [isEditing, setEditing] = useState(false);
   const wantsFocus = useRef(false);
@@ -58,7 +58,7 @@ export function ValueCell({ feature }: { feature: Feature }) {
 }
 
 export function ConditionEditor(props: {
-  feature: Feature;
+  feature: FeatureView;
   editor: BoundsEditor | LabelsEditor;
   close(): void;
 }) {

@@ -1,8 +1,8 @@
-import type { Overview } from "../overview";
+import type { SummaryView } from "../description";
 import { percentOf } from "./controls";
 
 /** How often anchors name each feature, beside its global importance. */
-export function FeatureUses({ overview }: { overview: Overview }) {
+export function FeatureUses({ summary }: { summary: SummaryView }) {
   const bar = (share: number, text: string, style: string) => (
     <td>
       <span class="aw-bar-cell">
@@ -24,7 +24,7 @@ export function FeatureUses({ overview }: { overview: Overview }) {
           </tr>
         </thead>
         <tbody>
-          {overview.features.map((feature) => (
+          {summary.features.map((feature) => (
             <tr key={feature.name}>
               <th scope="row" title={feature.name}>
                 {feature.name}
@@ -35,7 +35,7 @@ export function FeatureUses({ overview }: { overview: Overview }) {
           ))}
         </tbody>
       </table>
-      <p class="aw-quiet">{overview.features_note}</p>
+      <p class="aw-quiet">{summary.features_note}</p>
     </div>
   );
 }

@@ -1,5 +1,5 @@
+import type { Gauge } from "../description";
 import { useSection, useSession } from "../state/session";
-import type { Gauge } from "../view";
 import { Fold, percentOf } from "./controls";
 
 export function Gauges() {

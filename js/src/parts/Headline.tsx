@@ -1,7 +1,7 @@
 import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useSession } from "../state/session";
-import { conditionsOf } from "../view";
+import { conditionsOf } from "./conditions";
 
 const SYMBOLS = { good: "✓", narrow: "!", plain: "○", bad: "✕" };
 

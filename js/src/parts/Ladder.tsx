@@ -1,6 +1,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
+import type { FeatureView, Rung } from "../description";
 import { useSection, useSession } from "../state/session";
-import { conditionsOf, type Feature, type Rung } from "../view";
+import { conditionsOf } from "./conditions";
 import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
 import { ConditionEditor, ValueCell } from "./Editors";
@@ -17,7 +18,7 @@ export function Ladder() {
   for (const { id } of conditionsOf(view)) touched.add(id);
   const [isOpen, toggle] = useSection("features");
   const [search, setSearch] = useState("");
-  const isTable = view.subject.kind === "table";
+  const isTable = view.instance.kind === "table";
   const free = view.features.filter((feature) => !feature.condition);
   const wanted = search.trim().toLowerCase();
   const found = free.filter((feature) => feature.name.toLowerCase().includes(wanted));
@@ -89,7 +90,7 @@ export function Ladder() {
   );
 }
 
-function Line({ feature, isTable }: { feature: Feature; isTable: boolean }) {
+function Line({ feature, isTable }: { feature: FeatureView; isTable: boolean }) {
   const { kernel } = useSession();
   const [isEditing, setEditing] = useState(false);
   const chip = useRef<HTMLButtonElement>(null);

@@ -1,4 +1,4 @@
-import type { Overview, PickedRule } from "../overview";
+import type { PickedRule, SummaryView } from "../description";
 import { percentOf } from "./controls";
 import { Conditions } from "./Headline";
 
@@ -7,7 +7,10 @@ interface Choosing {
   choose: ((position: number) => void) | null;
 }
 
-export function PickedRules({ classes, ...choosing }: { classes: Overview["classes"] } & Choosing) {
+export function PickedRules({
+  classes,
+  ...choosing
+}: { classes: SummaryView["classes"] } & Choosing) {
   return (
     <table class="aw-picked">
       <thead>

@@ -1,23 +1,24 @@
+import type { ImageView } from "../description";
 import { useSession } from "../state/session";
-import { conditionsOf, type ImageSubject } from "../view";
+import { conditionsOf } from "./conditions";
 import { percentOf } from "./controls";
 import { useRovingToggles } from "./roving";
 
 /** The explained image, with the rule's patches bright and outlined. */
-export function Picture({ subject }: { subject: ImageSubject }) {
+export function Picture({ instance }: { instance: ImageView }) {
   const { view, kernel } = useSession();
   const asToggle = useRovingToggles((feature) => kernel?.edit({ type: "toggle", feature }));
   const kept = new Set(conditionsOf(view).map(({ id }) => id));
-  const [width, height] = subject.size;
-  const dimmed = subject.outlines.filter(({ feature }) => kept.size && !kept.has(feature));
+  const [width, height] = instance.size;
+  const dimmed = instance.contours.filter(({ feature }) => kept.size && !kept.has(feature));
   return (
     <div>
       <div class="aw-picture" style={{ aspectRatio: width / height }}>
-        {subject.picture && <img src={subject.picture} alt="The explained input" />}
+        {instance.picture && <img src={instance.picture} alt="The explained input" />}
         <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none">
           <title>Patches</title>
           <path class="aw-dimmed" d={dimmed.map(({ path }) => path).join("")} />
-          {subject.outlines.map(({ feature, name, path }) => (
+          {instance.contours.map(({ feature, name, path }) => (
             <path
               key={feature}
               d={path}
@@ -28,7 +29,7 @@ export function Picture({ subject }: { subject: ImageSubject }) {
             </path>
           ))}
         </svg>
-        {subject.outlines
+        {instance.contours
           .filter(({ feature }) => kept.has(feature))
           .map(({ feature, name, middle: [x, y] }) => (
             <span
@@ -41,7 +42,7 @@ export function Picture({ subject }: { subject: ImageSubject }) {
             </span>
           ))}
       </div>
-      {!subject.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
+      {!instance.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
       {kernel && <p class="aw-quiet">Click a patch to add it to the rule or take it out.</p>}
     </div>
   );
@@ -50,16 +51,16 @@ export function Picture({ subject }: { subject: ImageSubject }) {
 /** A sample, with the patches that the rule holds fixed outlined. */
 export function Thumbnail({ picture }: { picture: string }) {
   const { view } = useSession();
-  if (view.subject.kind !== "image") return null;
-  const { size, outlines } = view.subject;
-  const kept = outlines.filter(({ feature }) =>
+  if (view.instance.kind !== "image") return null;
+  const { size, contours } = view.instance;
+  const kept = contours.filter(({ feature }) =>
     conditionsOf(view).some(({ id }) => id === feature),
   );
   return (
     <div class="aw-picture" style={{ aspectRatio: size[0] / size[1] }}>
       <img src={picture} alt="A sample under the rule" />
       <svg viewBox={`0 0 ${size.join(" ")}`} preserveAspectRatio="none" aria-hidden="true">
-        <path class="aw-outline" d={kept.map(({ path }) => path).join("")} />
+        <path class="aw-contour" d={kept.map(({ path }) => path).join("")} />
       </svg>
     </div>
   );

@@ -1,5 +1,5 @@
+import type { Piece, Sample, SampleGroup, SampleSet, TableView } from "../description";
 import { useSection, useSession } from "../state/session";
-import type { Group, Piece, Sample, SampleSet, TableSubject } from "../view";
 import { capitalised, Fold, Scroller, Switch } from "./controls";
 import { Thumbnail } from "./Picture";
 
@@ -22,10 +22,10 @@ export function Samples() {
           <Switch label="Examples" options={names} chosen={chosen.name} choose={setShowing} />
         )}
       </div>
-      {view.subject.kind === "table" ? (
-        <Rows subject={view.subject} chosen={chosen} outcome={view.outcome} />
+      {view.instance.kind === "table" ? (
+        <Rows instance={view.instance} chosen={chosen} outcome={view.outcome} />
       ) : (
-        <div class={`aw-lists aw-${view.subject.kind}s`}>
+        <div class={`aw-lists aw-${view.instance.kind}s`}>
           {SIDES.map((side) => (
             <List key={side} side={side} group={chosen[side]} />
           ))}
@@ -35,7 +35,7 @@ export function Samples() {
   );
 }
 
-function useGroup(side: Side, group: Group) {
+function useGroup(side: Side, group: SampleGroup) {
   const [isOpen, toggle] = useSection(side);
   const few = group.samples[0]?.picture ? 4 : 2;
   const heading = (
@@ -65,8 +65,8 @@ function Prediction({ side, text }: { side: Side; text: string }) {
   );
 }
 
-function Rows(props: { subject: TableSubject; chosen: SampleSet; outcome: string }) {
-  const { subject, chosen } = props;
+function Rows(props: { instance: TableView; chosen: SampleSet; outcome: string }) {
+  const { instance, chosen } = props;
   return (
     <>
       <Scroller label="Example rows">
@@ -77,7 +77,7 @@ function Rows(props: { subject: TableSubject; chosen: SampleSet; outcome: string
               <th scope="col">
                 <span class="aw-spoken">note</span>
               </th>
-              {subject.headings.map(({ name, in_rule }, index) => (
+              {instance.headings.map(({ name, in_rule }, index) => (
                 <th key={index} scope="col" title={name} class={in_rule ? "aw-holds" : undefined}>
                   {name}
                 </th>
@@ -90,7 +90,7 @@ function Rows(props: { subject: TableSubject; chosen: SampleSet; outcome: string
                 <Prediction side="holds" text={props.outcome} />
               </td>
               <th scope="row">this row</th>
-              {subject.pieces.map(cell)}
+              {instance.pieces.map(cell)}
             </tr>
           </tbody>
           {SIDES.map((side) => (
@@ -98,17 +98,17 @@ function Rows(props: { subject: TableSubject; chosen: SampleSet; outcome: string
               key={side}
               side={side}
               group={chosen[side]}
-              span={subject.pieces.length + 2}
+              span={instance.pieces.length + 2}
             />
           ))}
         </table>
       </Scroller>
-      {subject.note && <p class="aw-quiet">{subject.note}</p>}
+      {instance.note && <p class="aw-quiet">{instance.note}</p>}
     </>
   );
 }
 
-function RowGroup({ side, group, span }: { side: Side; group: Group; span: number }) {
+function RowGroup({ side, group, span }: { side: Side; group: SampleGroup; span: number }) {
   const { heading, samples } = useGroup(side, group);
   return (
     <tbody class={`aw-${side}-rows`}>
@@ -142,7 +142,7 @@ function cell(piece: Piece, index: number) {
   );
 }
 
-function List({ side, group }: { side: Side; group: Group }) {
+function List({ side, group }: { side: Side; group: SampleGroup }) {
   const { heading, samples } = useGroup(side, group);
   return (
     <div class={`aw-${side}-rows`}>

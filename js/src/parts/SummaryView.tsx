@@ -1,9 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
+import type { SummaryView, View } from "../description";
 import { download } from "../host/files";
-import type { Overview } from "../overview";
 import { type AnchorTraits, listen, type Model, type SummaryTraits } from "../state/model";
-import type { View } from "../view";
 import { LiveAnchor, SavedAnchor } from "./AnchorView";
 import { FeatureUses } from "./FeatureUses";
 import { Meter } from "./Gauges";
@@ -26,6 +25,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
     [model],
   );
 
+  const { overview: summary, views } = model.get("_result");
   const selected = model.get("selected");
   const detail = model.get("_detail");
   const id = detail.selected === selected ? detail.model : undefined;
@@ -47,28 +47,28 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
     model.send({ type: "report" });
   };
   return (
-    <SummaryView {...model.get("_result")} selected={selected} select={select} save={save}>
+    <SummaryCard summary={summary} views={views} selected={selected} select={select} save={save}>
       {live && live.id === id && <LiveAnchor key={id} model={live.model} />}
-    </SummaryView>
+    </SummaryCard>
   );
 }
 
-export function SavedSummary(props: { overview: Overview; views: View[] }) {
+export function SavedSummary(props: { summary: SummaryView; views: View[] }) {
   const [selected, select] = useState<number | null>(null);
-  return <SummaryView {...props} selected={selected} select={select} />;
+  return <SummaryCard {...props} selected={selected} select={select} />;
 }
 
-function SummaryView(props: {
-  overview: Overview;
+function SummaryCard(props: {
+  summary: SummaryView;
   views: View[];
   selected: number | null;
   select(position: number | null): void;
   save?(): void;
   children?: ComponentChildren;
 }) {
-  const { overview, views, selected, select } = props;
+  const { summary, views, selected, select } = props;
   const stored = selected === null ? undefined : views[selected];
-  const open = overview.classes
+  const open = summary.classes
     .flatMap(({ rules }) => rules)
     .find(({ position }) => position === selected);
   const detail = useRef<HTMLDivElement>(null);
@@ -83,7 +83,7 @@ function SummaryView(props: {
       <div class="aw-card aw-summary">
         <div class="aw-section">
           <div class="aw-toolbar">
-            <b class="aw-title">{overview.title}</b>
+            <b class="aw-title">{summary.title}</b>
             {props.save && (
               <button type="button" class="aw-button" onClick={props.save}>
                 Save report
@@ -91,26 +91,26 @@ function SummaryView(props: {
             )}
           </div>
           <p class="aw-quiet">
-            {overview.text} {views.length > 0 && "Click a rule to open its row."}
+            {summary.text} {views.length > 0 && "Click a rule to open its row."}
           </p>
         </div>
         <div class="aw-section aw-figures">
-          <Meter gauge={overview.coverage} isHelping={false} />
-          <Meter gauge={overview.precision} isHelping={false} />
+          <Meter gauge={summary.coverage} isHelping={false} />
+          <Meter gauge={summary.precision} isHelping={false} />
         </div>
         <div class="aw-section aw-summary-body">
           <PickedRules
-            classes={overview.classes}
+            classes={summary.classes}
             selected={selected}
             choose={views.length ? choose : null}
           />
-          <FeatureUses overview={overview} />
+          <FeatureUses summary={summary} />
         </div>
         <div class="aw-section aw-notes">
-          {overview.notes.map((note) => (
+          {summary.notes.map((note) => (
             <p key={note}>{note}</p>
           ))}
-          <Facts facts={overview.facts} />
+          <Facts facts={summary.facts} />
         </div>
       </div>
       {selected !== null && stored && (

@@ -1,7 +1,8 @@
+import type { View } from "../description";
 import { useSession } from "../state/session";
-import { conditionsOf, type View } from "../view";
-import { Changes } from "./Changes";
+import { conditionsOf } from "./conditions";
 import { percentOf, useUniqueId } from "./controls";
+import { RuleChanges } from "./RuleChanges";
 
 const LOWEST = 0.5;
 const HIGHEST = 0.99;
@@ -56,7 +57,7 @@ export function Tradeoff() {
         }}
       />
       <Chart />
-      <Changes />
+      <RuleChanges />
     </div>
   );
 }

@@ -1,17 +1,17 @@
+import type { TextView } from "../description";
 import { useSession } from "../state/session";
-import type { TextSubject } from "../view";
 import { Scroller } from "./controls";
 import { useRovingToggles } from "./roving";
 
 /** The explained text, with the rule's words highlighted. */
-export function Words({ subject }: { subject: TextSubject }) {
+export function Words({ instance }: { instance: TextView }) {
   const { kernel } = useSession();
   const asToggle = useRovingToggles((feature) => kernel?.edit({ type: "toggle", feature }));
   return (
     <div>
       <Scroller label="The text" class="aw-words">
         <p dir="auto">
-          {subject.pieces.map(({ text, feature, mark }) => {
+          {instance.pieces.map(({ text, feature, mark }) => {
             if (feature === undefined) return text;
             const toggle = kernel ? asToggle(feature, Boolean(mark)) : {};
             return (

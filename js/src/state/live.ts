@@ -1,8 +1,8 @@
 // A session backed by a kernel. Whether it is busy follows from comparing the inputs with the
 // tag on the result, so a spinner cannot outlive the answer.
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
+import type { View } from "../description";
 import { download } from "../host/files";
-import type { View } from "../view";
 import { type AnchorTraits, type Edit, listen, type Model, type Reply } from "./model";
 import { type Kernel, type Session, WORKING } from "./session";
 

@@ -1,6 +1,5 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type { Overview } from "../overview";
-import type { View } from "../view";
+import type { SummaryView as Overview, View } from "../description";
 
 export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts";
 

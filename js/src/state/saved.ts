@@ -1,6 +1,6 @@
 // A session over results that were computed beforehand, as in a saved report.
 import { useState } from "preact/hooks";
-import type { View } from "../view";
+import type { View } from "../description";
 import type { Section } from "./model";
 import type { Session } from "./session";
 

@@ -1,7 +1,7 @@
 // Everything that the parts of an anchor's view read and can do.
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { View } from "../view";
+import type { View } from "../description";
 import type { Edit, Section } from "./model";
 
 /** The activity until the kernel reports progress. */

@@ -10,17 +10,17 @@ from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Feature, ImageScene, TableScene, TextScene
 from anchors_widget.view.description import (
+    Contour,
     Heading,
-    ImageSubject,
-    Outline,
+    ImageView,
+    InstanceView,
     Piece,
     Sample,
-    Subject,
-    TableSubject,
-    TextSubject,
+    TableView,
+    TextView,
 )
 from anchors_widget.view.features import shorten
-from anchors_widget.view.pictures import Painter, middle, outline, outline_grid
+from anchors_widget.view.pictures import Painter, contour_grid, contour_path, middle
 
 DrawSample: TypeAlias = Callable[[Any, str], Sample]
 
@@ -30,14 +30,14 @@ _NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is no
 _WORDS_IN_A_SAMPLE = 80
 
 
-def subject(result: AnchorRecord) -> tuple[Subject, DrawSample]:
+def instance_view(result: AnchorRecord) -> tuple[InstanceView, DrawSample]:
     scene, kept = result.scene, result.rule.features
     if isinstance(scene, TableScene):
         return _table(scene, kept)
     return _text(scene, kept) if isinstance(scene, TextScene) else _image(scene, kept)
 
 
-def _table(scene: TableScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSample]:
+def _table(scene: TableScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSample]:
     by_name = {feature.name: feature for feature in scene.features}
     free = [feature for feature in scene.features if feature.name not in kept]
     free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
@@ -61,7 +61,7 @@ def _table(scene: TableScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSampl
         return Sample(pieces=pieces, prediction=prediction)
 
     hidden = len(scene.features) - len(shown)
-    table = TableSubject(
+    table = TableView(
         kind="table",
         headings=[
             Heading(name=str(feature.name), in_rule=feature.name in kept) for feature in shown
@@ -81,18 +81,13 @@ def _value_in(feature: Feature, row: tuple[Any, ...]) -> Any:
 
 def _differs(feature: Feature, own: Any, other: Any) -> bool:
     ends = feature.distribution.ends if feature.distribution else ()
-    if (
-        ends
-        and all(is_number(value) for value in (own, other, *ends))
-        and own == own
-        and other == other
-    ):
+    if ends and all(is_number(value) and not is_missing(value) for value in (own, other, *ends)):
         gap = abs(float(own) - float(other))
         return gap > _NOTICEABLE * (float(ends[1]) - float(ends[0]))
     return format_value(own) != format_value(other)
 
 
-def _text(scene: TextScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSample]:
+def _text(scene: TextScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSample]:
     places = {2 * index + 1 for index, feature in enumerate(scene.features) if feature.name in kept}
     pieces = [Piece(text=text) for text in scene.pieces]
     for place in range(1, len(pieces), 2):
@@ -123,23 +118,25 @@ def _text(scene: TextScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSample]
                 drawn.append(Piece(text=own))
         return Sample(pieces=drawn + [Piece(text="…")] * (end < len(sample)), prediction=prediction)
 
-    return TextSubject(kind="text", pieces=[piece for piece in pieces if piece["text"]]), draw
+    return TextView(kind="text", pieces=[piece for piece in pieces if piece["text"]]), draw
 
 
-def _image(scene: ImageScene, kept: tuple[Any, ...]) -> tuple[Subject, DrawSample]:
-    painter, grid = Painter(scene.image), outline_grid(scene.segments)
+def _image(scene: ImageScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSample]:
+    painter, grid = Painter(scene.image), contour_grid(scene.segments)
 
     def draw(image: Any, prediction: str) -> Sample:
         return Sample(pieces=[], picture=painter.url(image, 112), prediction=prediction)
 
     masks = ((feature.name, grid == feature.name) for feature in scene.features)
-    image = ImageSubject(
+    image = ImageView(
         kind="image",
         picture=painter.url(scene.image, 360),
         highlighted=painter.url(scene.image, 224, np.isin(scene.segments, kept) if kept else None),
-        size=[grid.shape[1], grid.shape[0]],
-        outlines=[
-            Outline(feature=index, name=f"patch {name}", path=outline(mask), middle=middle(mask))
+        size=(grid.shape[1], grid.shape[0]),
+        contours=[
+            Contour(
+                feature=index, name=f"patch {name}", path=contour_path(mask), middle=middle(mask)
+            )
             for index, (name, mask) in enumerate(masks)
         ],
     )

@@ -1,4 +1,4 @@
-// Mirrors anchors_widget/view/description.py. All wording and statistics come from there.
+// Generated from anchors_widget/view/description.py by "make bundle". Do not edit.
 
 export interface Verdict {
   tone: "good" | "narrow" | "plain" | "bad";
@@ -23,27 +23,39 @@ export interface Rung {
   detail: string;
 }
 
+export interface Bar {
+  size: number;
+  inside: number;
+  label: string;
+}
+
 export interface Plot {
   kind: "histogram" | "labels";
-  bars: { size: number; inside: number; label: string }[];
+  bars: Bar[];
   marker: number | null;
-  ends: string[];
-  summary: string;
+  ends: [string, string] | null;
+  caption: string;
 }
 
 export interface BoundsEditor {
   kind: "bounds";
   low: string;
   high: string;
-  signs: [string, string];
+  signs: ["≥" | ">", "≤" | "<"];
+}
+
+export interface LabelChoice {
+  label: string;
+  chosen: boolean;
+  locked: boolean;
 }
 
 export interface LabelsEditor {
   kind: "labels";
-  choices: { label: string; chosen: boolean; locked: boolean }[];
+  choices: LabelChoice[];
 }
 
-export interface Condition {
+export interface ConditionView {
   sentence: string;
   phrase: string;
   rung: Rung;
@@ -51,7 +63,7 @@ export interface Condition {
   editor: BoundsEditor | LabelsEditor | null;
 }
 
-export interface Feature {
+export interface FeatureView {
   id: number;
   name: string;
   value: string;
@@ -59,7 +71,7 @@ export interface Feature {
   editable: boolean;
   entry?: string;
   options?: string[];
-  condition?: Condition;
+  condition?: ConditionView;
 }
 
 export interface Piece {
@@ -76,7 +88,7 @@ export interface Sample {
   unseen?: string;
 }
 
-export interface Group {
+export interface SampleGroup {
   title: string;
   note: string;
   samples: Sample[];
@@ -84,27 +96,40 @@ export interface Group {
 
 export interface SampleSet {
   name: "perturbed" | "real";
-  flips: Group;
-  holds: Group;
+  flips: SampleGroup;
+  holds: SampleGroup;
 }
 
-export interface TableSubject {
+export interface Heading {
+  name: string;
+  in_rule: boolean;
+}
+
+export interface TableView {
   kind: "table";
-  headings: { name: string; in_rule: boolean }[];
+  headings: Heading[];
   pieces: Piece[];
   note: string;
 }
 
-export interface TextSubject {
+export interface TextView {
   kind: "text";
   pieces: Piece[];
 }
 
-export interface ImageSubject {
+export interface Contour {
+  feature: number;
+  name: string;
+  path: string;
+  middle: [number, number];
+}
+
+export interface ImageView {
   kind: "image";
   picture: string;
+  highlighted: string;
   size: [number, number];
-  outlines: { feature: number; name: string; path: string; middle: [number, number] }[];
+  contours: Contour[];
 }
 
 export interface View {
@@ -123,14 +148,46 @@ export interface View {
   coverage: Gauge;
   warnings: string[];
   base: Rung;
-  features: Feature[];
-  subject: TableSubject | TextSubject | ImageSubject;
+  features: FeatureView[];
+  instance: TableView | TextView | ImageView;
   samples: SampleSet[];
   facts: [string, string][];
 }
 
-export function conditionsOf(view: View): (Feature & { condition: Condition })[] {
-  return view.features.filter((feature): feature is Feature & { condition: Condition } =>
-    Boolean(feature.condition),
-  );
+export interface PickedRule {
+  position: number;
+  number: number;
+  conditions: string[];
+  before: number;
+  adds: number;
+  adds_text: string;
+  total_text: string;
+  precision_text: string;
+  detail: string;
+}
+
+export interface ClassRules {
+  outcome: string;
+  note: string;
+  rules: PickedRule[];
+}
+
+export interface FeatureBars {
+  name: string;
+  use: number;
+  use_text: string;
+  importance: number;
+  importance_text: string;
+}
+
+export interface SummaryView {
+  title: string;
+  text: string;
+  coverage: Gauge;
+  precision: Gauge;
+  classes: ClassRules[];
+  features: FeatureBars[];
+  features_note: string;
+  notes: string[];
+  facts: [string, string][];
 }

@@ -1,9 +1,10 @@
 import { useRef } from "preact/hooks";
+import type { View } from "../description";
 import { useSession } from "../state/session";
-import { conditionsOf, type View } from "../view";
+import { conditionsOf } from "./conditions";
 
 /** Which conditions came and went with the last move of the threshold. */
-export function Changes() {
+export function RuleChanges() {
   const { view, context } = useSession();
   const trail = useRef<{ now: View; before: View | null; context: string }>({
     now: view,

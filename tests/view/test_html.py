@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
+from anchors_widget.view.blocks import Grid, GridRow, InlineBar
 from anchors_widget.view.describe import describe
-from anchors_widget.view.snapshot import card, snapshot
+from anchors_widget.view.html import to_html
+from anchors_widget.view.outline import anchor_outline
 from tests.support.models import loan_policy
 
 
@@ -34,12 +36,20 @@ def test_bars_are_as_long_as_their_figures(anchor):
         assert f"width:{share:.1%}" in anchor._repr_html_()
 
 
+def test_a_signed_bar_runs_outward_from_the_middle():
+    rows = [GridRow([InlineBar(share, signed=True)]) for share in (0.5, -0.2)]
+    bars = re.findall(r"left:([\d.]+)%;width:([\d.]+)%;[^#]*(#\w+)", to_html([Grid(["x"], rows)]))
+    assert bars == [("50.0", "25.0", "#2b8cc8"), ("40.0", "10.0", "#cc7000")]
+
+
 def test_it_needs_nothing_that_an_untrusted_notebook_strips(anchor):
     assert not re.search(r"<style|<svg|<script|var\(|https?:", anchor._repr_html_())
 
 
 def test_a_widgets_style_reaches_only_the_widget_before_its_own_snapshot(anchor):
-    style = re.search("<style>(.*)</style>", card(snapshot(describe(anchor)), widget="ab"))[1]
+    style = re.search(
+        "<style>(.*)</style>", to_html(anchor_outline(describe(anchor)), widget="ab")
+    )[1]
     assert ".aw-snapshot-ab)" in style
     assert ":not(:has(>[data-mime-type]" in style
 
