@@ -13,7 +13,7 @@ from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Scene
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import PerturbationSpace
+from anchors_widget.sampling.perturbation_space import PerturbationSpace
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.space import LabelledSamples
 

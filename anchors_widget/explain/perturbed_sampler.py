@@ -16,11 +16,10 @@ from anchors_widget.model.batches import Inputs
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import Donors, PerturbationSpace
+from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
+from anchors_widget.search import config
 from anchors_widget.search.perturbed import Search, SearchResult
 from anchors_widget.search.space import Candidate, LabelledSamples
-
-_STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
 
 
 class PerturbedSampler(Sampler):
@@ -32,7 +31,7 @@ class PerturbedSampler(Sampler):
         self._rng = stream(problem.random_state, self._space, SEARCH)
         self._remembers = self._space.samples_repeat and problem.initial.fingerprint.noise is None
         self._known: dict[bytes, Any] = {}
-        self._for_steps = _STEPS_RESERVED * problem.plan.step
+        self._for_steps = config.STEPS_RESERVED * problem.plan.step
         problem.budget.samples -= problem.plan.measure + self._for_steps
 
     def search(self) -> Task[SearchResult]:
@@ -61,7 +60,7 @@ class PerturbedSampler(Sampler):
         """Draw afresh under the rule and under each of its prefixes, in one model call."""
         problem, plan, label = self.problem, self.problem.plan, self.problem.initial.label
         if problem.budget.stopped_by == "max_seconds":
-            plan = replace(plan, effort=plan.effort / 4)
+            plan = replace(plan, effort=plan.effort * config.LATE_MEASURE_SHARE)
         rng = stream(problem.random_state, self._space, MEASURE)
         room = (self._for_steps + max(problem.budget.samples, 0)) / max(len(rule), 1)
         real = problem.counted.precision(rule, label)

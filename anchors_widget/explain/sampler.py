@@ -15,7 +15,7 @@ from anchors_widget.model.predictor import Run
 from anchors_widget.records.evidence import Notice, Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import Donors, PerturbationSpace
+from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search.perturbed import SearchResult
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit

@@ -9,7 +9,7 @@ from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.parts_space import PartsSpace
-from anchors_widget.sampling.space import INSTANCE, Donors
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
 
 
 class PatchSpace(PartsSpace):

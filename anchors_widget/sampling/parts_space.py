@@ -11,7 +11,12 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import INSTANCE, Donors, PerturbationSpace, pin_pattern
+from anchors_widget.sampling.perturbation_space import (
+    INSTANCE,
+    Donors,
+    PerturbationSpace,
+    pin_pattern,
+)
 from anchors_widget.search.space import Candidate, FeatureBins, SearchSpace
 
 KEPT = 1  # a part's two bins are changed and kept

@@ -17,6 +17,9 @@ MEASURE_FLIPS = 20
 MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
 MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
 STEP_SAMPLES = 160  # the precision after each condition is only an illustration
+STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
+LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
+SEARCHED_ROWS = 4096  # real rows that rules are compared on
 FINGERPRINT_SAMPLES = 128  # enough to notice a refitted model
 # The surrogate needs more samples for more features, up to a limit.
 INITIAL_SAMPLES = 300
@@ -231,6 +234,7 @@ WALK_VARIANCE = 3  # the weights of ordered bins are a random walk, this free fr
 ORDERED_RIDGE = 0.1  # weak: it only pins the level of that walk
 INTERCEPT_VARIANCE = 25.0  # nearly flat, yet finite when no sample flips
 # Newton steps. A warm start needs few.
+BACKGROUND_FIT_STEPS = 9  # once for an explainer, so it can afford to converge
 COLD_FIT_STEPS = 6
 WARM_FIT_STEPS = 2
 MIN_CURVATURE = 0.05  # of a sample's error, so that a confident mistake cannot blow up a step

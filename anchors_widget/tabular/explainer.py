@@ -15,12 +15,12 @@ from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor, Run
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.summary import Summary
-from anchors_widget.tabular.background import in_turns
 from anchors_widget.tabular.fitted_columns import check_against_training
 from anchors_widget.tabular.frames.intake import as_table
 from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance, permutation_importance
 from anchors_widget.tabular.summarize import SummaryBasis, build_summary
+from anchors_widget.tabular.table_background import in_turns
 from anchors_widget.tabular.table_modality import TableModality
 
 _CELLS_IN_A_BATCH = 10_000_000

@@ -16,7 +16,7 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.search.observed import search_observed
 from anchors_widget.search.perturbed import SearchResult
 from anchors_widget.search.space import Candidate
-from anchors_widget.tabular.background import RealRows, TableBackground
+from anchors_widget.tabular.table_background import RealRows, TableBackground
 
 _MOST_SEARCHED = 6_144
 _MANY_COPIES = 0.6

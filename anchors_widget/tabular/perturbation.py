@@ -11,7 +11,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import INSTANCE, Donors, pin_pattern
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, pin_pattern
 from anchors_widget.tabular.binning.dataset import Dataset
 
 LEAST_VALID = 0.01

@@ -16,7 +16,7 @@ from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import Donors, PerturbationSpace
+from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance

@@ -21,7 +21,7 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.search.submodular_pick import pick_rules
-from anchors_widget.tabular.background import RealRows
+from anchors_widget.tabular.table_background import RealRows
 
 _PICKED_ON = 12_000  # rows
 

@@ -14,17 +14,10 @@ from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Scene
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
+from anchors_widget.search import config
 from anchors_widget.search.proposer.conditions import better_side
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.space import LabelledSamples
-from anchors_widget.tabular.background import (
-    RealRows,
-    TableBackground,
-    Valid,
-    label_background,
-    label_rows,
-    valid_rows,
-)
 from anchors_widget.tabular.binning.column_options import ColumnOptions
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.diagnostics.realism import Realism
@@ -35,9 +28,16 @@ from anchors_widget.tabular.frames.rows import read_row, split_rows
 from anchors_widget.tabular.frames.tables import Table
 from anchors_widget.tabular.observed_sampler import ObservedSampler
 from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.table_background import (
+    RealRows,
+    TableBackground,
+    Valid,
+    label_background,
+    label_rows,
+    valid_rows,
+)
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
-_SEARCHED_ROWS = 4096
 
 
 class TableModality(Modality):
@@ -76,7 +76,7 @@ class TableModality(Modality):
     def initial_fit(
         self, space: RowSpace, background: TableBackground, samples: LabelledSamples, label: Any
     ) -> InitialFit:
-        real, prior, weights = background[:_SEARCHED_ROWS], background.prior(label), None
+        real, prior, weights = background[: config.SEARCHED_ROWS], background.prior(label), None
         if prior is not None:
             starts = zip(space.binned_row.binned, prior.offsets, strict=False)
             parents = [value.parents + start for value, start in starts]

@@ -13,7 +13,7 @@ from anchors_widget._utils.words import count_word, join_pieces
 from anchors_widget.rules.part_predicates import Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.parts_space import PartsSpace
-from anchors_widget.sampling.space import INSTANCE, Donors
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
 from anchors_widget.text.corpus import Corpus
 
 FillFunction: TypeAlias = Callable[

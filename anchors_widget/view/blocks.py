@@ -47,13 +47,13 @@ class Grid(NamedTuple):
     document_columns: int | None = None  # how many to keep where a table cannot scroll
 
 
-class Meter(NamedTuple):
+class GaugeBar(NamedTuple):
     gauge: Gauge
     tick: float | None = None
     tick_text: str = ""
 
 
-Block: TypeAlias = Paragraph | Grid | list[Meter]
+Block: TypeAlias = Paragraph | Grid | list[GaugeBar]
 
 
 def inlines(content: Content) -> list[Inline]:

@@ -36,7 +36,7 @@ def _flattened(block: Block) -> Iterator[_Line | _Rows]:
         text = _words(block.content, is_running=block.style == "passage")
         yield (text, "") if block.style == "headline" else (_words(block.lead), text)
     elif isinstance(block, list):
-        for gauge in (meter.gauge for meter in block):
+        for gauge in (bar.gauge for bar in block):
             interval = gauge["interval_text"] and f" ({gauge['interval_text']})"
             yield f"{gauge['name']} {gauge['text']}{interval}:", f"{gauge['caption']}."
     else:

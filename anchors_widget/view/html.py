@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from anchors_widget.view.blocks import (
     Block,
     Content,
+    GaugeBar,
     GridRow,
     Inline,
     InlineBar,
-    Meter,
     Paragraph,
     Picture,
     Span,
@@ -84,7 +84,7 @@ def _block(block: Block) -> Html:
     if isinstance(block, Paragraph):
         return tag("p", _drawn(_led(block)), style=f"text-align:left;{_PARAGRAPHS[block.style]}")
     if isinstance(block, list):
-        return tag("div", map(_meter, block), style=_DIVIDED)
+        return tag("div", map(_gauge_bar, block), style=_DIVIDED)
     style = f"{_CELL};{_QUIET};font-weight:normal"
     header = (tag("th", _drawn(cell), style=style) for cell in block.header)
     head = tag("thead", tag("tr", header, style="background-color:transparent"))
@@ -143,16 +143,16 @@ def _bar(bar: InlineBar, height: int, style: str) -> Html:
     return tag("div", filled, style=f"{shape};background-color:{_LINE};{style}")
 
 
-def _meter(meter: Meter) -> Html:
-    gauge = meter.gauge
-    aside = ", ".join(filter(None, [gauge["interval_text"], meter.tick_text]))
+def _gauge_bar(bar: GaugeBar) -> Html:
+    gauge = bar.gauge
+    aside = ", ".join(filter(None, [gauge["interval_text"], bar.tick_text]))
     figure = tag("b", gauge["text"], style="font-size:20px")
-    tick = f"width:{meter.tick or 0:.1%};height:16px;margin:-13px 0 -3px;border-right:2px solid"
+    tick = f"width:{bar.tick or 0:.1%};height:16px;margin:-13px 0 -3px;border-right:2px solid"
     return tag(
         "div",
         _block(Paragraph(gauge["name"], [figure, " ", Span(aside and f"({aside})", "quiet")])),
         _bar(InlineBar(gauge["value"]), 10, "margin-top:4px"),
-        "" if meter.tick is None else tag("div", style=tick),
+        "" if bar.tick is None else tag("div", style=tick),
         _block(Paragraph("", gauge["caption"], "quiet")),
         # Side by side where there is room, in the few properties that an untrusted notebook keeps.
         style="display:inline-block;vertical-align:top;width:47%;min-width:220px;margin-right:3%",

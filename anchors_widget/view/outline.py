@@ -7,11 +7,11 @@ from anchors_widget.view.blocks import (
     Block,
     Content,
     Emphasis,
+    GaugeBar,
     Grid,
     GridRow,
     Inline,
     InlineBar,
-    Meter,
     Paragraph,
     Picture,
     Span,
@@ -38,7 +38,7 @@ def anchor_outline(view: View) -> Iterator[Block]:
     yield _headline(view)
     yield Paragraph(Span(verdict["title"], verdict["tone"]), verdict["text"])
     threshold = f"threshold {view['threshold_text']}"
-    yield [Meter(view["precision"], view["threshold"], threshold), Meter(view["coverage"])]
+    yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
     if instance["kind"] == "text":
         yield Paragraph(Span("", unstyled="Text:"), _running_text(instance["pieces"]), "passage")
     elif instance["kind"] == "image":

@@ -13,7 +13,7 @@ from anchors_widget.model.progress import ProgressOption
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import PerturbationSpace
+from anchors_widget.sampling.perturbation_space import PerturbationSpace
 
 STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
 _SESSIONS_KEPT = 6

@@ -59,9 +59,8 @@ def test_every_setting_is_read_and_only_at_call_time():
     for name, tree in MODULES.items():
         uses = {node for node in ast.walk(tree) if getattr(node, "id", None) == "config"}
         assert uses <= in_bodies, name
-    assert set().union(*map(settings_read, MODULES.values())) == set(
-        filter(str.isupper, vars(config))
-    )
+    package = (ast.parse(path.read_text(encoding="utf-8")) for path in FOLDER.parent.rglob("*.py"))
+    assert set().union(*map(settings_read, package)) == set(filter(str.isupper, vars(config)))
 
 
 def test_a_patched_setting_takes_effect(monkeypatch):

@@ -13,7 +13,7 @@ from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
-from anchors_widget.sampling.space import Donors
+from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem

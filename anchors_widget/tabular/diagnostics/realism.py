@@ -43,7 +43,7 @@ class Realism:
 
         @cache
         def bins_of(index: int) -> Ints:
-            return np.take(columns[index].coarse[binned[index].parents], bins[index])
+            return np.asarray(columns[index].coarse[binned[index].parents].take(bins[index]))
 
         for index in map(self._dataset.index.__getitem__, rule.features):
             unseen = self.pairs(index).unseen

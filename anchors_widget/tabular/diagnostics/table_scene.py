@@ -13,11 +13,11 @@ from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.records.scene import ColumnType, Example, Examples, Feature, TableScene
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.space import Donors
+from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search.contrast import what_flips_share
-from anchors_widget.tabular.background import RealRows
 from anchors_widget.tabular.binning.instance import BinnedInstance
 from anchors_widget.tabular.diagnostics.realism import pair_in_words
+from anchors_widget.tabular.table_background import RealRows
 
 _REAL_ROWS_LOOKED_AT = 1500
 

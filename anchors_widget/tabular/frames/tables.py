@@ -12,7 +12,7 @@ from anchors_widget._utils.arrays import Array, Ints
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.rules.source import to_pandas
-from anchors_widget.sampling.space import Donors
+from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.tabular.frames.casting import fit_value
 
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.

@@ -15,6 +15,7 @@ from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.predictor import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
+from anchors_widget.search import config
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid, check_acceptance
@@ -66,7 +67,7 @@ class TableBackground(RealRows):
                 return None
             features = [column.binning for column in self.dataset.columns]
             surrogate = Surrogate(features)
-            surrogate.fit(self._bins, hits, np.ones(len(hits)), GLOBAL, steps=9)
+            surrogate.fit(self._bins, hits, np.ones(len(hits)), GLOBAL, config.BACKGROUND_FIT_STEPS)
             self._priors[label] = surrogate
             if len(self.classes) == 2:
                 other = self.classes[int(self.classes[0] == label)]
