@@ -18,6 +18,13 @@ def general_notices(
             f"The model gave the same prediction for every {noun}, which often means a wrong "
             "predictor: check the function, its preprocessing and output=.",
         )
+    yield from initial.fingerprint.decoder.notices
+    if initial.fingerprint.depends_on_batch:
+        yield Notice(
+            "batch_dependent_model",
+            f"The model's answer for one {noun} depends on the others in its batch, or on their "
+            f"order, so it was asked about each {noun} alone: expect other answers from a batch.",
+        )
     if initial.fingerprint.noise is not None:
         yield Notice(
             "unstable_model",

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.tasks import Task
 from anchors_widget._version import __version__
@@ -18,6 +18,7 @@ from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
 from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictions import AnswersMoved
 from anchors_widget.model.predictor import ModelState, Predictor, Run
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.records.evidence import Settings
@@ -29,6 +30,7 @@ from anchors_widget.search.space import LabelledSamples
 
 _FINGERPRINT = 12  # inputs near the instance that are asked about again
 _RESULTS_KEPT = 64
+_EFFORT_ALONE = 0.25  # where each sample is a call, it is as dear as a text or an image
 
 
 @dataclass
@@ -36,6 +38,7 @@ class _Learnt:
     """What a session knows of the model. The predictor holds it, and drops it on a refit."""
 
     initial: dict[int, InitialSample] = field(default_factory=dict)  # by size
+    rechecked: dict[int, int] = field(default_factory=dict)  # inputs spent on answers that moved
     results: Recent[ExplainOptions, Anchor] = field(default_factory=lambda: Recent(_RESULTS_KEPT))
 
 
@@ -88,17 +91,28 @@ class Session:
         self, options: ExplainOptions, run: Run, rule: Any = None, data: Any = None
     ) -> Task[Anchor]:
         """Search for a rule unless one is given, and measure it."""
+        try:
+            return (yield from self._attempt(options, run, rule, data))
+        except AnswersMoved as moved:
+            return (yield from self._attempt(options, run.afresh(), rule, data, moved.before))
+
+    def _attempt(
+        self, options: ExplainOptions, run: Run, rule: Any, data: Any, moved: Array | None = None
+    ) -> Task[Anchor]:
         modality, space = self._modality, self.space
         limits = options.max_conditions, options.max_samples
         plan = Plan(options.threshold, options.confidence, *limits, modality.effort)
         background = yield from modality.background(run, plan.fingerprint)
+        if background and background.fingerprint.depends_on_batch:
+            plan = replace(plan, effort=min(plan.effort, _EFFORT_ALONE))
         size = plan.initial_sample(space.n_parts)
-        initial = yield from self._initial_sample(run, background, size, plan.fingerprint)
+        initial = yield from self._initial_sample(run, background, size, plan.fingerprint, moved)
         counted = modality.counted(space, background)
         if data is not None:
             counted = yield from modality.label(data, run)
         # The initial sample counts as spent even if it was kept, so that the result is the same.
         samples = (options.max_samples or math.inf) - (size + 2 * plan.fingerprint + 1)
+        samples -= self._learnt(run.state).rechecked[size]
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         budget = Budget(samples, seconds, started=run.meter.started)
         problem = Problem(
@@ -121,21 +135,34 @@ class Session:
         return cast(_Learnt, state.sessions.setdefault(self, _Learnt()))
 
     def _initial_sample(
-        self, run: Run, background: Background | None, size: int, n_checked: int
+        self,
+        run: Run,
+        background: Background | None,
+        size: int,
+        n_checked: int,
+        moved: Array | None,
     ) -> Task[InitialSample]:
         """Label the instance and samples around it. With no background, this also calibrates."""
-        known, space = self._learnt(run.state).initial, self.space
+        learnt, space = self._learnt(run.state), self.space
+        known = learnt.initial
+        if moved is not None:
+            known.pop(size, None)
         if size in known:
             run.rely_on(known[size].fingerprint[:n_checked])
             return known[size]
-        repeated = np.arange(0 if background else min(_FINGERPRINT, size // 4 + 1))
+        n_repeated = 0 if background else min(_FINGERPRINT, size // 4 + 1)
         rng = stream(self._random_state, space, INITIAL)
-        donors = space.initial_sample(size - len(repeated), rng)
+        donors = space.initial_sample(size - n_repeated, rng)
         inputs = Inputs(space.build, np.hstack([space.instance(), donors]), space.largest_batch)
-        predictions = yield from (
-            run.predict(inputs, "surveying")
-            if background
-            else run.calibrate(inputs, "surveying", repeated)
+        before = run.meter.rows if moved is None else 0
+        n_watched = int(np.clip(n_repeated, 1, len(inputs)))
+        predictions = yield from run.predict_around(inputs, "surveying", n_watched, moved)
+        is_odd = predictions.depends_on_batch or predictions.noise is not None
+        was_known = background and (
+            background.fingerprint.depends_on_batch or background.fingerprint.noise is not None
+        )
+        learnt.rechecked[size] = (
+            run.meter.rows - before - len(inputs) if is_odd and not was_known else 0
         )
         label, hits = predictions.labels[0], predictions.labels[1:] == predictions.labels[0]
         samples = LabelledSamples(hits, partial(space.bins, donors))

@@ -10,7 +10,16 @@ import pandas as pd
 
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.validation import brief
-from anchors_widget.model.output_options import Output
+from anchors_widget.model.estimators import (
+    LABELLERS,
+    SCORERS,
+    check_fitted,
+    classes_of,
+    method_for,
+    role_of,
+)
+from anchors_widget.model.native import Declared, as_native
+from anchors_widget.model.output_options import OutputOptions
 
 
 class _ModelLock:
@@ -25,8 +34,7 @@ _LOCKS_LOCK = threading.Lock()
 
 
 class ModelAdapter:
-    def __init__(self, model: Any, wants: str | None) -> None:
-        """`wants` is "probability" or "score" where a classifier's labels would not do."""
+    def __init__(self, model: Any, options: OutputOptions) -> None:
         if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
             raise TypeError(
                 "model must be a fitted object with a predict method, or a function; "
@@ -38,11 +46,13 @@ class ModelAdapter:
         is_method = hasattr(owner, "predict") and not hasattr(model, "predict")
         self.estimator = owner if is_method else model
         self.method: str | None = getattr(model, "__name__", None) if is_method else None
-        self.role = _role(self.estimator)
-        _check_fitted(self.estimator)
-        if not is_method and hasattr(model, "predict"):
-            self.method = _method_for(model, wants if self.role == "classifier" else None)
+        self.role = role_of(self.estimator)
+        check_fitted(self.estimator)
+        self.native = as_native(model, options)
+        if not is_method and not self.native and hasattr(model, "predict"):
+            self.method = method_for(model, options)
         self._columns: list[Any] | None = None  # of the last answer, if it was a frame
+        self.is_multi_label = False  # known once it has answered with a matrix for each label
         self._share_lock()
 
     @property
@@ -54,24 +64,24 @@ class ModelAdapter:
     @property
     def classes(self) -> list[Any] | None:
         """What the model itself calls its classes, or the columns of its outputs."""
-        classes = getattr(self.estimator, "classes_", None)
-        if self._columns or classes is None or any(np.ndim(label) for label in classes):
-            return self._columns
-        return list(np.asarray(classes).tolist()) or None
+        classes = self.native.classes if self.native else classes_of(self.estimator)
+        return self._columns or classes or None
 
     @property
-    def declared_output(self) -> Output:
-        """What an estimator's conventions say that it returns."""
+    def declared_output(self) -> Declared:
+        """What a library's conventions say that the model returns."""
+        if self.native:
+            return self.native.declared
         if self.method == "predict_proba":
             return "probability"
         if self.method == "decision_function":
-            return "score"
-        if self.method == "predict" and self.role:
-            return "score" if self.role == "regressor" else "label"
+            return "margin"
+        if self.method == "predict" and self.role in (*LABELLERS, *SCORERS):
+            return "score" if self.role in SCORERS else "label"
         return "auto"
 
     def __call__(self, inputs: Any, size: int) -> Array:
-        function: Callable[[Any], Any] = self.original
+        function: Callable[[Any], Any] = self.native or self.original
         if self.method and self.estimator is self.original:
             function = getattr(self.original, self.method)
         with self._shared.lock:
@@ -86,6 +96,8 @@ class ModelAdapter:
             self._columns = list(output.columns)
         if isinstance(inputs, pd.DataFrame) and isinstance(output, pd.Series | pd.DataFrame):
             output = _in_given_order(output)
+        if _is_matrix_for_each_output(output, size):
+            output, self.is_multi_label = _positive_columns(output, self.estimator), True
         return _as_array(output, size)
 
     def _share_lock(self) -> None:
@@ -100,53 +112,27 @@ class ModelAdapter:
         self._share_lock()
 
 
-def _role(estimator: Any) -> str | None:
-    """What an estimator says it is, by either of scikit-learn's conventions."""
-    try:
-        role = estimator.__sklearn_tags__().estimator_type
-    except AttributeError:
-        role = getattr(estimator, "_estimator_type", None)
-    if role is None and getattr(estimator, "classes_", None) is not None:
-        return "classifier"
-    return role if isinstance(role, str) else None
+def _is_matrix_for_each_output(output: Any, size: int) -> bool:
+    if not isinstance(output, list) or not output:
+        return False
+    return all(isinstance(each, np.ndarray) and each.shape[:-1] == (size,) for each in output)
 
 
-def _method_for(model: Any, wants: str | None) -> str:
-    if wants is None:
-        return "predict"
-    methods = ["decision_function", "predict_proba"] if wants == "score" else ["predict_proba"]
-    for method in methods:
-        if hasattr(model, method):
-            return method
-    hint = " Pass output='score' to cut its decision_function."
-    raise ValueError(
-        f"To be read as a {wants}, a classifier needs {' or '.join(methods)}; this "
-        f"{type(model).__name__} has none.{hint if hasattr(model, 'decision_function') else ''}"
-    )
-
-
-def _check_fitted(estimator: Any) -> None:
-    while steps := getattr(estimator, "steps", None):
-        if not _is_from_sklearn(estimator):
-            break
-        estimator = steps[-1][1]
-    # Only scikit-learn's classes are sure to mark themselves as fitted; others raise when called.
-    if not _is_from_sklearn(estimator) or not hasattr(estimator, "fit"):
-        return
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        name = type(estimator).__name__
-        raise NotFittedError(
-            f"model must be fitted; this {name} is not. Call its fit first."
-        ) from None
-
-
-def _is_from_sklearn(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith("sklearn.")
+def _positive_columns(matrices: list[Array], estimator: Any) -> Array:
+    """The probability of each label of a multi-label model."""
+    columns, classes = [], getattr(estimator, "classes_", None)
+    for position, matrix in enumerate(matrices):
+        if matrix.shape[1] == 1 and classes is not None:  # a label that never varied in training
+            columns.append(matrix[:, 0] * bool(classes[position][0]))
+        elif matrix.shape[1] == 2:
+            columns.append(matrix[:, 1])
+        else:
+            raise ValueError(
+                "The model returned a matrix of probabilities for each of several outputs, and "
+                "not all have two classes. Pass a function that picks one, such as "
+                "lambda rows: model.predict_proba(rows)[0]."
+            )
+    return np.column_stack(columns)
 
 
 def _describe(inputs: Any) -> str:
@@ -183,9 +169,12 @@ def _as_array(output: Any, size: int) -> Array:
         array = np.array(None)
     if array.dtype.kind == "U" and isinstance(output, list):  # numpy turns [1, "a"] into text
         array = np.array(output, dtype=object)
+    if size == 1 and array.shape[:1] != (1,) and array.ndim < 2 and output is not None:
+        array = array[None]  # the model squeezed its one answer
     if array.ndim not in (1, 2) or len(array) != size or not array.size:
         raise ValueError(
             f"The model must return one answer for each of the {size:,} inputs it was given, as a "
-            f"list, a vector or a matrix; it returned {brief(array if array.ndim else output)}."
+            f"list, a vector or a matrix; it returned {brief(array if array.ndim else output)}. "
+            "Pass a function that calls the model and returns that."
         )
     return array[:, 0] if array.shape[1:] == (1,) else array

@@ -53,7 +53,8 @@ class ClassNames:
         if self.listed and len(self.listed) != outcomes:
             raise ValueError(
                 f"class_names must have {outcomes} names, one for each outcome of the model; "
-                f"got {len(self.listed)}: {brief(list(self.listed))}."
+                f"got {len(self.listed)}: {brief(list(self.listed))}. Pass one for each, or "
+                "leave class_names out."
             )
 
     def _name(self, label: Any, position: Any) -> Any:

@@ -7,10 +7,20 @@ import pandas as pd
 
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.formatting import format_value, join_words
-from anchors_widget._utils.validation import brief, check_number
+from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.class_names import ClassNames
+from anchors_widget.model.conventions import (
+    checked_declaration,
+    guessed_logits,
+    input_notices,
+    own_threshold,
+    uncrossed_cut,
+    unnamed_cut,
+)
+from anchors_widget.model.estimators import Threshold
+from anchors_widget.model.native import Declared
 from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.outputs import (
     are_whole,
@@ -41,20 +51,30 @@ class OutputDecoder:
         self._cutoffs = options.cutoffs or ()
         self._cut_origin = ""
         self._guessed = False
+        self._is_inclusive = False  # whether a value on a cut is above it
+        self._is_reversed = False  # whether it is the first class that lies above the cut
+        self._takes_logits = False
+        self._conversion = model.native.conversion if model.native else ""
+        self.notices = list(input_notices(model))
         outputs = numeric_if_possible(check_complete(outputs))
-        output = options.output if options.output != "auto" else model.declared_output
-        if outputs.ndim == 2:
-            self.kind = self._read_matrix(outputs, output)
+        declared = checked_declaration(model, outputs)
+        output: Output = options.output
+        if output == "auto" and declared != "network":
+            output = "score" if declared == "margin" else declared
+        if not self._cutoffs and (own := own_threshold(model)):
+            self.kind = self._read_at(own, outputs)
+        elif outputs.ndim == 2:
+            self.kind = self._read_matrix(outputs, output, declared, model.is_multi_label)
         else:
             self.kind = self._read_vector(outputs, output)
             if options.target is not None:
                 self._read_target(outputs)
-        if self.kind == "score" and not self._cutoffs:
-            if model.method == "decision_function":
-                self._cutoffs = (0.0,)
-            else:
-                self._cutoffs = (rounded_median(self._values(outputs)),)
-                self._cut_origin = " (the median prediction, rounded)"
+        if self.kind == "score" and not self._cutoffs and declared != "margin":
+            self._cut_at_median(outputs)
+        elif self.kind in ("probability", "score") and not options.cutoffs:
+            self._cutoffs = self._cutoffs or (0.0,)
+            if len(np.unique(self.labels(outputs))) == 1:
+                self.notices.append(uncrossed_cut(self._cutoffs[0], self._values(outputs)))
         self._check_names(self.labels(outputs))
 
     def labels(self, outputs: Array) -> Array:
@@ -62,7 +82,7 @@ class OutputDecoder:
         if outputs.shape[1:] != self._width:
             raise ValueError(
                 f"The model's answers changed shape, from {(len(outputs), *self._width)} to "
-                f"{outputs.shape}."
+                f"{outputs.shape}. Pass a function that returns the same columns for every batch."
             )
         values = self._values(check_complete(outputs))
         if self.kind != "label" or self._guessed:
@@ -73,8 +93,20 @@ class OutputDecoder:
         elif self.kind != "label":
             # In the model's own precision, so that its 0.3 is not above a cut at 0.3.
             precision = values.dtype if values.dtype.kind == "f" else float
-            return np.searchsorted(np.array(self._cutoffs, dtype=precision), values)
+            cuts = np.array(self._cutoffs, dtype=precision)
+            values = np.searchsorted(cuts, values, "right" if self._is_inclusive else "left")
+            values = 1 - values if self._is_reversed else values
         return values if self._versus is None else np.asarray(values == self._versus)
+
+    def is_close_call(self, outputs: Array, slack: float) -> bool:
+        """Whether the first answer is so near a cut or a tie that last digits decide its label."""
+        if self.kind == "label" or outputs.dtype.kind != "f":
+            return False
+        value = self._values(outputs)[0].astype(float)
+        if self.kind == "likeliest":
+            second, best = np.sort(value)[-2:]
+            return bool(second >= best - 2 * slack)
+        return bool(np.abs(np.array(self._cutoffs) - value).min() <= slack)
 
     def prediction(self, label: Any) -> Any:
         """What a label is called: the class itself where there is one, or else words."""
@@ -105,17 +137,20 @@ class OutputDecoder:
         text = {
             "label": "a label",
             "likeliest": "the likeliest class",
-            "probability": f"a probability, cut at {cuts}",
+            "probability": f"a probability, cut at {cuts}{self._cut_origin}",
             "score": f"a score, cut at {cuts}{self._cut_origin}",
         }[self.kind]
+        if self._conversion:
+            text += f", from {self._conversion}"
         if self._versus is not None:
             return f"{text}, {format_value(self._class_name(self._versus))} against the rest"
         return text if self._column_name is None else f"{text}, for {self._column_name}"
 
     def _band(self, label: int) -> str:
         cuts = [format_value(cut) for cut in self._cutoffs]
-        bounds = [f"> {cuts[label - 1]}"] if label else []
-        bounds += [f"≤ {cuts[label]}"] if label < len(cuts) else []
+        above, below = "≥<" if self._is_inclusive else ">≤"
+        bounds = [f"{above} {cuts[label - 1]}"] if label else []
+        bounds += [f"{below} {cuts[label]}"] if label < len(cuts) else []
         if self.kind == "probability":
             quantity = (
                 "probability"
@@ -134,6 +169,27 @@ class OutputDecoder:
     def _values(self, outputs: Array) -> Array:
         return outputs if self._column is None else outputs[:, self._column]
 
+    def _cut_at_median(self, outputs: Array) -> None:
+        self._cutoffs = (rounded_median(self._values(outputs)),)
+        self._cut_origin = " (the median prediction, rounded)"
+        if self._column is None and self._names.given and len(self._names.listed) != 1:
+            self._names = ClassNames(None, None)
+            self.notices.append(unnamed_cut(self._cutoffs[0]))
+
+    def _read_at(self, own: Threshold, outputs: Array) -> str:
+        self._cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
+        self._cut_origin, target = " (the model's own threshold)", self._options.target
+        if outputs.ndim == 1:
+            self.kind = "score"
+            if target is not None:
+                self._read_target(outputs)
+            return self.kind
+        self._column, self._is_reversed = own.column, own.column == 0
+        if self._is_reversed:
+            self._cut_origin = " (the model's own threshold, on its first class)"
+        self._versus = None if target is None else self._names.column_of(target, 2)
+        return "probability"
+
     def _read_vector(self, values: Array, output: Output) -> str:
         if values.dtype.kind not in "iuf" or output == "label":
             if self._options.wants:
@@ -151,16 +207,30 @@ class OutputDecoder:
         if output == "probability":
             self._cutoffs = self._cutoffs or (0.5,)
             for cut in self._cutoffs:
-                check_number("a cutoff on a probability", cut, 0, 1)
+                if not 0 <= cut <= 1:
+                    raise ValueError(
+                        f"a cutoff on a probability must be a number from 0 to 1; got {cut:g}. "
+                        "To cut a score, add output='score'."
+                    )
         return output
 
-    def _read_matrix(self, outputs: Array, output: Output) -> str:
+    def _read_matrix(
+        self, outputs: Array, output: Output, declared: Declared, is_multi_label: bool
+    ) -> str:
         target, width = self._options.target, outputs.shape[1]
-        numeric = outputs.dtype.kind in "iufb"
+        numeric = outputs.dtype.kind in "iufb" and not is_multi_label
         exclusive = numeric and output != "label" and sum_to_one(outputs)
         logits = numeric and output == "probability" and not within_unit(outputs)
         column = None if target is None else self._names.column_of(target, width)
-        if (exclusive or logits) and not self._cutoffs and output != "score":
+        if numeric and self._options.output == "auto" and not self._cutoffs and not exclusive:
+            if declared == "margin" and width == len(self._names.classes or ()) and target is None:
+                self._takes_logits = True
+            elif declared == "network" and target is None:
+                self._takes_logits = True
+                self.notices.append(guessed_logits(width))
+        if self._takes_logits or (
+            (exclusive or logits) and not self._cutoffs and output != "score"
+        ):
             self._versus = column
             return "likeliest"
         if column is not None:
@@ -190,7 +260,7 @@ class OutputDecoder:
             if not isinstance(target, str):
                 raise ValueError(
                     f"The model returns one {self.kind}, so target can only be a name for it; "
-                    f"got {brief(target)}."
+                    f"got {brief(target)}. Pass a string, or leave target out."
                 )
             self._column_name = target
             return
@@ -216,7 +286,7 @@ class OutputDecoder:
             self.prediction(label)
 
     def _check_values(self, values: Array) -> None:
-        is_auto = self._options.output == "auto"
+        is_auto = self._options.output == "auto" and not self._takes_logits
         if values.dtype.kind not in "iufb":
             problem = "something other than numbers"
         elif self.kind == "probability" and not within_unit(values):

@@ -12,9 +12,16 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.model.output_options import Output
 
 _MOST_GUESSED_LABELS = 30
+_MOST_DIGITS = 8
 
 
 def guess_output(values: Array, has_cutoffs: bool, names: Any) -> Output:
+    if has_cutoffs and values.dtype.kind != "f" and set(np.unique(values)) in ({0, 1}, {-1, 1}):
+        raise ValueError(
+            f"cutoffs need a probability or a score, but the model returned the labels "
+            f"{np.unique(values).tolist()}. Pass the estimator itself, or its predict_proba; or "
+            "add output='score' if these are amounts."
+        )
     if not are_whole(values) or has_cutoffs:
         return "probability" if within_unit(values) else "score"
     distinct = np.unique(values)
@@ -40,7 +47,21 @@ def rounded_median(values: Array) -> float:
         low, high = float(below.max()), float(np.nextafter(middle, -np.inf))
     if low < middle <= high:
         low = max(low, middle - abs(middle) / 100)
-    return roundest(low, high)[0]
+    cut = roundest(low, high)[0]
+    if float(f"{cut:.{_MOST_DIGITS}g}") == cut:
+        return cut
+    # Tied scores leave no room at the median, but a cut in the gap above them splits alike.
+    tied = cut + abs(cut) * 10.0**-12
+    room = (finite[finite > tied].min(initial=np.inf) - tied) / 2
+    return roundest(tied, float(tied + min(room, abs(cut) / 100)))[0]
+
+
+def float_slack(outputs: Array) -> float:
+    """How far answers may differ and be the same: a network's last digits depend on the batch."""
+    if outputs.dtype.kind != "f":
+        return 0.0
+    share = max(1e-4, 4 * float(np.finfo(outputs.dtype).eps))
+    return share * float(np.abs(outputs[np.isfinite(outputs)]).max(initial=0))
 
 
 def check_complete(outputs: Array) -> Array:

@@ -8,10 +8,18 @@ import numpy as np
 from anchors_widget._utils.arrays import Array, Ints
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.outputs import float_slack
 
 
 class ModelChanged(Exception):
     """A fingerprint no longer matches. The predictor forgets all that it knew, and starts again."""
+
+
+class AnswersMoved(Exception):
+    """Inputs that were asked about twice in one run got other answers the second time."""
+
+    def __init__(self, before: Array) -> None:
+        self.before = before
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Predictions:
     outputs: Array
     decoder: OutputDecoder
     noise: float | None = None  # for a model that wavers, the share of labels changed by a repeat
+    depends_on_batch: bool = False  # if so, each input was asked about alone
 
     @cached_property
     def labels(self) -> Array:
@@ -55,8 +64,5 @@ def _are_same(first: Array, second: Array) -> bool:
     if first.shape != second.shape:
         return False
     if first.dtype.kind == "f" and second.dtype.kind == "f":
-        # A network's last digits depend on the size of the batch.
-        finite = np.abs(first[np.isfinite(first)])
-        slack = 1e-4 * (finite.max() if len(finite) else 0)
-        return bool(np.allclose(first, second, rtol=0, atol=slack))
+        return bool(np.allclose(first, second, rtol=0, atol=float_slack(first)))
     return bool(np.array_equal(first, second))

@@ -102,7 +102,7 @@ class TabularExplainer(Explainer):
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
             options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        check_against_training(predictor.model.estimator, table)
+        check_against_training(predictor.model, table, predictor.batch_size)
         positional = isinstance(table, ArrayTable) and feature_names is None
         modality = partial(TableModality, table, options, valid, positional, sampler == "observed")
         super().__init__(predictor, modality, sampler, random_state)

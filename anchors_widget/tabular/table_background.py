@@ -22,6 +22,7 @@ from anchors_widget.tabular.perturbation import RowPerturber, ask_valid, check_a
 
 _REAL_ROWS, _MIXED_ROWS = 6_144, 4_096
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 640, 160
+_REAL_ALONE, _MIXED_ALONE = 1_024, 256  # for a model that takes a call for each row
 Valid: TypeAlias = Callable[[Any], Any] | None
 
 
@@ -81,6 +82,8 @@ class TableBackground(RealRows):
     @cached_property
     def all_rows(self) -> Ints:
         """The real rows, and all others that are valid among the dataset's reference rows."""
+        if self.fingerprint.depends_on_batch:
+            return self.rows
         more = valid_rows(self.dataset, self._valid, self.dataset.reference[_REAL_ROWS:])
         return np.append(self.rows, more)
 
@@ -105,8 +108,13 @@ def label_background(
         build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(_MIXED_ROWS, rng)])
     )
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
-    predictions = yield from run.calibrate(inputs, "setting up", repeated, slice(len(rows)))
-    return TableBackground(dataset, valid, rows, predictions, rng.permutation(len(inputs)))
+    fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]
+    fewer = fewer[fewer < len(rows) + _MIXED_ALONE]
+    predictions = yield from run.calibrate(inputs, "setting up", repeated, len(rows), fewer)
+    if predictions.depends_on_batch:
+        rows = rows[:_REAL_ALONE]
+    shuffled = rng.permutation(len(predictions.inputs))
+    return TableBackground(dataset, valid, rows, predictions, shuffled)
 
 
 def label_rows(dataset: Dataset, rows: Ints, run: Run, stage: str) -> Task[RealRows]:

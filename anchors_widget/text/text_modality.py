@@ -115,7 +115,7 @@ class TextModality(PartsModality):
         if self._corpus is None:
             return None
         inputs = _sampled(self._corpus)
-        repeated = np.arange(min(len(inputs), _FINGERPRINT))
+        repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
         return RealTexts(self._corpus, (yield from run.calibrate(inputs, "setting up", repeated)))
 
 
