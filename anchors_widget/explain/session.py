@@ -156,7 +156,10 @@ class Session:
         inputs = Inputs(space.build, np.hstack([space.instance(), donors]), space.largest_batch)
         before = run.meter.rows if moved is None else 0
         n_watched = int(np.clip(n_repeated, 1, len(inputs)))
-        predictions = yield from run.predict_around(inputs, "surveying", n_watched, moved)
+        ask_alone = self._modality.n_together == 1  # the cost is by the sample, not by the call
+        predictions = yield from run.predict_around(
+            inputs, "surveying", n_watched, ask_alone, moved
+        )
         is_odd = predictions.depends_on_batch or predictions.noise is not None
         was_known = background and (
             background.fingerprint.depends_on_batch or background.fingerprint.noise is not None

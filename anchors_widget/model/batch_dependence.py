@@ -9,7 +9,7 @@ from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
 from anchors_widget.model.outputs import float_slack
 from anchors_widget.model.predictions import Predictions
 
-_CLASSES, _MOVED = 4, 4  # the most probes of each sort
+_BY_CLASS, _MOVED = 6, 4  # the most probes of each sort
 
 
 def gaps(first: Array, second: Array, slack: float) -> Floats:
@@ -27,9 +27,10 @@ def gaps(first: Array, second: Array, slack: float) -> Floats:
 def choose_probes(predictions: Predictions, moved: Ints) -> Ints:
     """Inputs to ask about alone: of each class, at the extremes, and any whose answer moved."""
     codes = pd.factorize(predictions.labels)[0]
-    # The last of each class, since the first of a batch is all but alone for a running total.
-    last = len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1]
-    chosen = [0, *last[np.argsort(np.bincount(codes), kind="stable")][:_CLASSES], *moved[:_MOVED]]
+    # From the end, since the first of a batch is all but alone for a running total.
+    turns = pd.Series(codes).groupby(codes).cumcount(ascending=False).to_numpy()
+    in_turns = np.lexsort((np.bincount(codes)[codes], turns))  # the rarest class first
+    chosen = [0, *in_turns[:_BY_CLASS], *moved[:_MOVED]]
     if predictions.outputs.dtype.kind == "f":
         largest = predictions.outputs.reshape(len(codes), -1).max(axis=1)
         chosen += [largest.argmin(), largest.argmax()]

@@ -53,10 +53,13 @@ class Meter:
             if self._line is None:
                 # As text, since a widget's bar would be an error line in a reopened notebook.
                 self._line = tqdm(
-                    bar_format="{desc}{n:,} scored", leave=False, file=progress_stream()
+                    bar_format="{desc}{n:,} scored", miniters=0, leave=False, file=progress_stream()
                 )
+            # Only a new stage redraws at once, as some models take a call for each row.
+            is_new = not self._line.desc.startswith(stage.capitalize())
             self._line.n = self.rows
-            self._line.set_description(stage.capitalize())
+            self._line.set_description(stage.capitalize(), refresh=is_new)
+            self._line.update(0)
 
     def close(self) -> None:
         if self._line is not None:

@@ -116,12 +116,12 @@ class Run:
         return predictions
 
     def predict_around(
-        self, inputs: Inputs, stage: str, n_watched: int, moved: Array | None = None
+        self, inputs: Inputs, stage: str, n_watched: int, ask_alone: bool, moved: Array | None
     ) -> Task[Predictions]:
         """Predict for an instance, which comes first, and for samples around it.
 
         The instance gets the answer that it has alone. Where set-up has found the model steady,
-        that seldom takes a call: the first `n_watched` inputs go along with the next one, which
+        that need not take a call: the first `n_watched` inputs go along with the next one, which
         raises `AnswersMoved` if they differ. Their earlier answers then come back as `moved`.
         """
         known, alone, instance = self._known, None, np.arange(1)
@@ -133,16 +133,18 @@ class Run:
             if known.depends_on_batch or known.noise is not None:
                 return predictions
             outputs = predictions.outputs
-            if known.decoder.is_close_call(outputs, float_slack(outputs)):
+            if ask_alone or known.decoder.is_close_call(outputs, float_slack(outputs)):
                 alone = yield from self._alone(inputs[instance], stage)
         if moved is not None or (alone is not None and have_moved(predictions, instance, alone)[0]):
             probes = np.union1d(choose_probes(predictions, instance), np.arange(n_watched))
             alone = yield from self._alone(inputs[probes], stage)
-            # Answers that come back in the same batch, after others in another, are no noise.
-            came_back = moved is not None and not (
-                have_moved(predictions, np.arange(len(moved)), moved).any()
-            )
-            if (yield from self._depends_on_batch(predictions, probes, alone, stage, came_back)):
+            has_moved = moved is not None
+            if known is not None:  # that call was shared, so it could not be repeated exactly
+                [outputs] = yield Query([inputs], stage, self.meter, len(inputs))
+                predictions = replace(predictions, outputs=outputs)
+            elif moved is not None:  # with no fingerprint, a refit must be ruled out here
+                has_moved = not have_moved(predictions, np.arange(len(moved)), moved).any()
+            if (yield from self._depends_on_batch(predictions, probes, alone, stage, has_moved)):
                 return (yield from self._one_at_a_time(inputs, stage, known))
             predictions = replace(predictions, noise=predictions[probes].disagreement(alone) or 0.0)
         else:

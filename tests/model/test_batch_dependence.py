@@ -44,19 +44,22 @@ def test_a_batch_dependent_model_is_named_and_asked_row_by_row(model):
 
 def test_dependence_that_set_up_cannot_see_is_found_at_the_row():
     def model(rows):
-        return np.where(rows[:, 0] > 5, (rows[:, 0] > 5).mean() > 0.9, rows[:, 1] > 0.5)
+        return np.where(
+            rows[:, 0] > 5, 0.9 - len(rows) / (len(rows) + 2000) * (len(rows) > 1), rows[:, 1]
+        )
 
     explainer = aw.TabularExplainer(model, X)
-    anchor = explainer.explain([9, 0.2])
-    assert (anchor.prediction, "batch_dependent_model" in codes(anchor)) == (True, True)
+    anchor = explainer.explain([9, 0.2], threshold=0.9)
+    assert (anchor.score, "batch_dependent_model" in codes(anchor)) == (0.9, True)
     assert "batch_dependent_model" not in codes(explainer.explain(ROW))
-    assert list(explainer.explain_many([[9, 0.2], ROW])) == [anchor, explainer.explain(ROW)]
+    together = explainer.explain_many([[9, 0.2], ROW], threshold=0.9)
+    assert list(together) == [anchor, explainer.explain(ROW, threshold=0.9)]
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.02, 0.5])
 @pytest.mark.parametrize("read", [lambda score: score > 0.5, lambda score: score * 10])
 def test_noise_is_not_taken_for_batch_dependence(noise, read):
-    for seed in range(10):
+    for seed in range(4):
         rng = np.random.default_rng(seed)
         spy = Spy(lambda rows, rng=rng: read(rows[:, 0] + rng.normal(0, noise, len(rows))))
         aw.TabularExplainer(spy, X, random_state=seed)

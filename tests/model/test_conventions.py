@@ -139,7 +139,7 @@ ON_MARGIN = FixedThresholdClassifier(LINEAR, threshold=1, response_method="decis
         (scaled(5), {"output": "probability"}, "'score'", {"output": "score"}),
         (scaled(1), {"output": "label"}, "output='score'", {"output": "score"}),
         (scaled(1), {"target": 1}, "leave target out", {"target": None}),
-        (LINEAR, {"cutoffs": 2}, "add output='score'", {"output": "score"}),
+        (LINEAR, {"cutoffs": -1}, "add output='score'", {"output": "score"}),
         (LINEAR.predict, {"cutoffs": 0.3}, "the estimator itself", {"model": LINEAR}),
         (LinearSVC().fit(X, Y), {"cutoffs": 0.3}, "output='score'", {"output": "score"}),
         (KMeans(2, random_state=0).fit(X), {"cutoffs": 0.5}, "Leave out", {"cutoffs": None}),
