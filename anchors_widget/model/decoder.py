@@ -225,7 +225,7 @@ class OutputDecoder:
         if numeric and self._options.output == "auto" and not self._cutoffs and not exclusive:
             if declared == "margin" and width == len(self._names.classes or ()) and target is None:
                 self._takes_logits = True
-            elif declared == "network" and target is None:
+            elif declared == "network" and target is None and not within_unit(outputs):
                 self._takes_logits = True
                 self.notices.append(guessed_logits(width))
         if self._takes_logits or (
@@ -248,9 +248,12 @@ class OutputDecoder:
                 f"The model returned the probabilities of {width} classes, but a cut needs one "
                 f"column. {pick}."
             )
+        # Columns from 0 to 1 are taken for separate probabilities, even with output='probability'.
+        is_unit = numeric and within_unit(outputs)
+        remedy = "a function that returns their argmax" if is_unit else "output='probability'"
         raise ValueError(
             f"The model returned {width} columns: several outputs, as a multi-label or "
-            f"multi-output model does, or else logits. {pick}, or output='probability' if they "
+            f"multi-output model does, or else logits. {pick}, or {remedy} if they "
             "are logits of exclusive classes."
         )
 

@@ -128,6 +128,7 @@ ON_MARGIN = FixedThresholdClassifier(LINEAR, threshold=1, response_method="decis
     ("model", "options", "remedy", "followed"),
     [
         (flags, {}, "Pass target=", {"target": 0}),
+        (lambda rows: rows, {}, "their argmax", {"model": lambda rows: rows.to_numpy().argmax(1)}),
         (lambda rows: np.log(thirds(rows)), {}, "output='probability'", {"output": "probability"}),
         (thirds, {"cutoffs": 0.3}, "Pass target=", {"target": 2}),
         (thirds, {"target": 5}, "from 0 to 2", {"target": 2}),

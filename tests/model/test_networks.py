@@ -47,7 +47,7 @@ def torch():
 
 def test_a_module_on_a_table(torch):
     linear = torch.nn.Linear(2, 2)
-    linear.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+    linear.load_state_dict({"weight": torch.eye(2) * 3, "bias": torch.zeros(2)})
     model = torch.nn.Sequential(torch.nn.BatchNorm1d(2), linear)
     with pytest.raises(ValueError, match=r"Call model\.eval\(\)"):
         aw.TabularExplainer(model, X)
@@ -60,7 +60,7 @@ def test_a_module_on_a_table(torch):
 @pytest.mark.parametrize("dtype", ["uint8", "float64"])
 def test_a_module_on_an_image(torch, dtype):
     red_or_green = torch.nn.Conv2d(3, 2, 1)
-    weight, bias = torch.eye(2, 3)[..., None, None], torch.tensor([0, 0.5])
+    weight, bias = torch.eye(2, 3)[..., None, None], torch.tensor([-2, -1.5])
     red_or_green.load_state_dict({"weight": weight, "bias": bias})
     model = torch.nn.Sequential(red_or_green, torch.nn.AdaptiveMaxPool2d(1), torch.nn.Flatten())
     image = np.zeros((2, 2, 3), dtype=dtype)
