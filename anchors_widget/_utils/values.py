@@ -19,6 +19,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
+def as_decimal(value: Any) -> Any:
+    """A float as the decimal that it prints: 1.2, and not the binary fraction just under it."""
+    return Decimal(repr(value)) if isinstance(value, float) else value
+
+
 def plain(value: Any) -> Any:
     """Replace a numpy scalar by the Python or pandas value that means the same."""
     if type(value) in _ORDINARY:

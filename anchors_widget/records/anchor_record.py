@@ -31,6 +31,7 @@ class AnchorRecord:
     settings: Settings
     scene: Scene
     cost: Cost = field(default=Cost())
+    cutoffs: tuple[float, ...] = ()  # where the score was cut
 
     @property
     def precision(self) -> float:

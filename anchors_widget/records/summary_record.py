@@ -14,12 +14,13 @@ class Contribution:
     adds: Count  # rows that no earlier rule covers, of all rows
     coverage: Count
     precision: Count  # of the rows that it covers, those that get its prediction
+    seed_rows: tuple[int, ...] = ()  # the rows that it was found for, which `precision` leaves out
 
 
 @dataclass(frozen=True)
 class ClassCoverage:
     outcome: str
-    covered: Count  # of the rows with this prediction, those that some rule covers
+    covered: Count  # of the rows with this prediction, those that a rule for it covers
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class SummaryRecord:
     importance_source: str
     certified: Count  # of the rows that were explained
     held_out: bool
+    # The size of the scored table. It is None in a summary of release 0.1.0, whose classes count
+    # the rows that meet any rule at all.
+    data_rows: int | None = None
+    sample: tuple[int, ...] = ()  # the positions of the scored rows, unless all were scored
 
     @property
     def coverage(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from anchors_widget._utils.formatting import percent
+from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Examples
 from anchors_widget.results import schema, storage
@@ -29,6 +30,8 @@ class Anchor(AnchorRecord):
         What the model says of the explained input.
     score : float or None
         The probability or number that the prediction was cut from, if it was.
+    cutoffs : tuple of float
+        Where `score` was cut. Empty if there is no score, or release 0.1.0 stored the result.
     rule : Rule
     status : {"found", "unconditional", "not_reached", "evaluated"}
         Only the first two are certified.
@@ -93,15 +96,13 @@ class Anchor(AnchorRecord):
 
     def to_json(self, *, examples: bool = True) -> str:
         """Strict, versioned JSON. With `examples=False` it holds no other input's values."""
-        if not isinstance(examples, bool):  # "False" must not pass for True here
-            raise TypeError(f"examples must be True or False; got {examples!r:.200}.")
-        shown = self if examples else self.without_examples()
+        shown = self if check_flag("examples", examples) else self.without_examples()
         return storage.dumps(shown, "anchor", schema.anchor(Anchor))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Anchor":
         """Read what `to_json` wrote, in this release or an earlier one."""
-        return storage.loads(text, "anchor", schema.anchor(cls), exercise)
+        return storage.read(storage.parse(text), "anchor", schema.anchor(cls), exercise)
 
     @property
     def _examples(self) -> Examples[Any]:
@@ -147,6 +148,7 @@ def exercise(anchor: Anchor) -> None:
         raise ValueError("its steps are not those of its rule")
     if not 0.5 <= anchor.threshold < 1 or not 0.5 <= anchor.evidence.confidence < 1:
         raise ValueError("its threshold or confidence is out of range")
+    _check_certificate(anchor)
     _ = (
         describe(anchor),
         anchor.describe(),
@@ -155,3 +157,23 @@ def exercise(anchor: Anchor) -> None:
         anchor.holds,
         anchor.flips,
     )
+
+
+def _check_certificate(anchor: Anchor) -> None:
+    evidence, last, status = anchor.evidence, anchor.steps[-1], anchor.status
+    counts = evidence.precision, evidence.real_precision, evidence.coverage
+    if counts != (last.precision_count, last.real_count, last.coverage_count):
+        raise ValueError("its counts are not those of its last step")
+    count, bound = evidence.certification, evidence.lower_bound
+    if (status == "evaluated") != (anchor.stop_reason == "evaluated"):
+        raise ValueError(f"its status {status!r} does not fit its stop_reason")
+    if status not in ("found", "unconditional"):
+        if count is not None or bound is not None or anchor.stop_reason == "certified":
+            raise ValueError(f"its status is {status!r}, yet it has a certificate")
+    elif (status == "found") != bool(anchor.rule):
+        raise ValueError(f"its status {status!r} does not fit its rule")
+    elif count is None or bound is None or not anchor.threshold <= bound <= (count.share or 0):
+        raise ValueError(
+            f"its status is {status!r}, which takes a lower_bound from its threshold up to the "
+            f"share of its certification; got {bound}"
+        )

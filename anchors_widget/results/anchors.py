@@ -1,13 +1,15 @@
 """The results for many inputs."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, overload
 
 import pandas as pd
 
+from anchors_widget._utils.validation import check_flag
 from anchors_widget.results import schema, storage
-from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchor import Anchor, exercise
+from anchors_widget.results.json_values import encode_value
 
 _COLUMNS = (
     "prediction",
@@ -34,32 +36,38 @@ class Anchors(Sequence[Anchor | None]):
         Whether the run was stopped early, in which case the sequence is shorter than the inputs.
     """
 
-    def __init__(self, outcomes: Iterable[Anchor | str], interrupted: bool = False) -> None:
+    _labels: tuple[Hashable, ...] = ()  # kept only if an input failed, as an anchor has its own
+
+    def __init__(
+        self,
+        outcomes: Iterable[Anchor | str],
+        interrupted: bool = False,
+        labels: Iterable[Hashable] = (),
+    ) -> None:
+        """`labels` has the index label of each outcome's input, or None where it has none."""
         self._outcomes, self.interrupted = tuple(outcomes), interrupted
         self.failures = {i: each for i, each in enumerate(self._outcomes) if isinstance(each, str)}
+        given = tuple(labels)
+        if given and len(given) != len(self):
+            raise ValueError(f"labels must have {len(self):,} items; got {len(given):,}.")
+        if given and any(given[position] is not None for position in self.failures):
+            self._labels = given
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each input, under the input's own index label where all have one."""
-        labels = [anchor and getattr(anchor.scene, "label", None) for anchor in self]
-        known = [label for label, anchor in zip(labels, self, strict=True) if anchor]
-        index = (
-            None
-            if not known or any(label is None for label in known)
-            else pd.Index(labels, dtype=object if self.failures else None)
-        )
+        labels = [self._label(position) for position in range(len(self))]
+        unknown = {position for position, label in enumerate(labels) if label is None}
+        has_labels = len(unknown) < len(self) and unknown <= self.failures.keys()
+        index = pd.Index(labels, dtype=object if unknown else None) if has_labels else None
         return pd.DataFrame(list(map(_record, self._outcomes)), index=index, columns=list(_COLUMNS))
 
     def to_jsonl(self, *, examples: bool = True) -> str:
         """JSON Lines: on each line an `Anchor.to_json`, or a failure."""
-        lines = (
-            each.to_json(examples=examples)
-            if isinstance(each, Anchor)
-            # An error's message can quote the rows that the model was given.
-            else json.dumps(
-                storage.header("failure") | {"error": each if examples else each.partition(":")[0]}
-            )
-            for each in self._outcomes
-        )
+        check_flag("examples", examples)
+        lines = [self._line(position, examples) for position in range(len(self))]
+        if self.interrupted:  # said on the last line, so that there is still one for each input
+            last = json.loads(lines.pop()) if lines else storage.header("anchors")
+            lines.append(json.dumps(last | {"interrupted": True}, separators=(",", ":")))
         return "".join(f"{line}\n" for line in lines)
 
     @classmethod
@@ -70,16 +78,38 @@ class Anchors(Sequence[Anchor | None]):
                 f"from_jsonl takes the text that to_jsonl returned; got {type(text).__name__}."
             )
         outcomes: list[Anchor | str] = []
-        for number, line in enumerate(text.split("\n"), 1):
+        labels, interrupted, record = [], False, schema.anchor(Anchor)
+        for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+            if not line.strip():
+                continue
             try:
-                if "anchors_widget.failure" in line[:40]:
-                    failure: dict[str, str] = storage.loads(line, "failure", schema.FAILURE)
+                document = storage.parse(line)
+                keys = document if isinstance(document, dict) else {}
+                interrupted |= keys.get("interrupted") is True
+                if keys.get("format") == "anchors_widget.failure":
+                    failure: dict[str, Any] = storage.read(document, "failure", schema.FAILURE)
                     outcomes.append(failure["error"])
-                elif line.strip():
-                    outcomes.append(Anchor.from_json(line))
+                    labels.append(failure.get("label"))
+                elif keys.get("format") != "anchors_widget.anchors":
+                    outcomes.append(storage.read(document, "anchor", record, exercise))
+                    labels.append(None)
             except ValueError as error:
                 raise ValueError(f"Line {number} cannot be read. {error}") from error
-        return cls(outcomes)
+        return cls(outcomes, interrupted, labels)
+
+    def _label(self, position: int) -> Hashable:
+        if anchor := self[position]:
+            return getattr(anchor.scene, "label", None)
+        return self._labels[position] if self._labels else None
+
+    def _line(self, position: int, examples: bool) -> str:
+        outcome, label = self._outcomes[position], self._label(position)
+        if isinstance(outcome, Anchor):
+            return outcome.to_json(examples=examples)
+        # An error's message can quote the rows that the model was given.
+        failure = {"error": outcome if examples else outcome.partition(":")[0]}
+        failure |= {} if label is None else {"label": encode_value(label)}
+        return json.dumps(storage.header("failure") | failure)
 
     @overload
     def __getitem__(self, index: int) -> Anchor | None: ...
@@ -87,7 +117,7 @@ class Anchors(Sequence[Anchor | None]):
     def __getitem__(self, index: slice) -> "Anchors": ...
     def __getitem__(self, index: int | slice) -> "Anchor | Anchors | None":
         if isinstance(index, slice):
-            return Anchors(self._outcomes[index])
+            return Anchors(self._outcomes[index], labels=self._labels[index])
         outcome = self._outcomes[index]
         return outcome if isinstance(outcome, Anchor) else None
 

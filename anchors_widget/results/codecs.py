@@ -158,7 +158,9 @@ class Variants(Codec):
 
 
 def defaults(cls: type) -> dict[str, Any]:
-    """The default of each field of a dataclass that has one."""
+    """The default of each field of a dataclass that has one, or any other class's attributes."""
+    if not dataclasses.is_dataclass(cls):
+        return dict(vars(cls))
     return {
         field.name: field.default_factory() if callable(field.default_factory) else field.default
         for field in dataclasses.fields(cls)

@@ -19,7 +19,10 @@ _WHOLE_ANCHORS = ListOf(schema.ANY)  # each is pickled as a document of its own
 _RECORDS = {
     "anchor": schema.anchor(Anchor),
     "anchors": Record(
-        Anchors, outcomes=Key(_WHOLE_ANCHORS, field="_outcomes"), interrupted=schema.BOOL
+        Anchors,
+        outcomes=Key(_WHOLE_ANCHORS, field="_outcomes"),
+        interrupted=schema.BOOL,
+        labels=Key(ListOf(schema.ANY), field="_labels", optional=True),
     ),
     "stability": Record(
         Stability, anchors=_WHOLE_ANCHORS, overlap=schema.FLOAT, features=schema.ANY

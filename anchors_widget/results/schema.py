@@ -3,7 +3,16 @@
 from typing import get_args
 
 from anchors_widget.records import evidence, scene, summary_record
-from anchors_widget.results.codecs import Choice, Codec, ListOf, Nullable, Record, Value, Variants
+from anchors_widget.results.codecs import (
+    Choice,
+    Codec,
+    Key,
+    ListOf,
+    Nullable,
+    Record,
+    Value,
+    Variants,
+)
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch, Word
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
@@ -109,12 +118,18 @@ _SCENE = Variants(
     image=Record(scene.ImageScene, **_IN_SCENE, image=ANY, segments=ANY),
 )
 
-CONTRIBUTION = Record(summary_record.Contribution, adds=COUNT, coverage=COUNT, precision=COUNT)
+CONTRIBUTION = Record(
+    summary_record.Contribution,
+    adds=COUNT,
+    coverage=COUNT,
+    precision=COUNT,
+    seed_rows=Key(ListOf(INT), optional=True),
+)
 CLASS_COVERAGE = Record(summary_record.ClassCoverage, outcome=STR, covered=COUNT)
 DISAGREEMENT = Record(summary_record.Disagreement, first=INT, second=INT, rows=INT)
 FEATURE_USE = Record(summary_record.FeatureUse, name=ANY, anchors=COUNT, importance=Nullable(FLOAT))
 
-FAILURE = Record(dict, error=STR)  # a line of JSON Lines
+FAILURE = Record(dict, error=STR, label=Key(ANY, optional=True))  # a line of JSON Lines
 
 
 # These two are given their classes, whose modules import this one.
@@ -134,6 +149,7 @@ def anchor(cls: type) -> Record:
         settings=SETTINGS,
         scene=_SCENE,
         cost=COST,
+        cutoffs=Key(ListOf(FLOAT), optional=True),
     )
 
 
@@ -151,4 +167,6 @@ def summary(cls: type, anchor_cls: type) -> Record:
         importance_source=STR,
         certified=COUNT,
         held_out=BOOL,
+        data_rows=Key(Nullable(INT), optional=True),
+        sample=Key(ListOf(INT), optional=True),
     )

@@ -11,6 +11,7 @@ from anchors_widget.results.json_values import unpacked_bytes
 
 MOST_CHARACTERS = 50_000_000
 MOST_ARRAY_BYTES = 500_000_000  # of all the images together, once unpacked
+MOST_LEVELS = 100  # of lists and objects within one another
 Result = TypeVar("Result")
 
 
@@ -26,11 +27,10 @@ def dumps(result: Any, kind: str, record: Record) -> str:
     return text
 
 
-def loads(
-    text: Any, kind: str, record: Record, check: Callable[[Result], object] | None = None
+def read(
+    document: Any, kind: str, record: Record, check: Callable[[Result], object] | None = None
 ) -> Result:
     """`check` exercises what was read, so that damage shows now and not in some later display."""
-    document = _parse(text)
     if not isinstance(document, dict) or document.pop("format", None) != f"anchors_widget.{kind}":
         raise ValueError(
             f'This JSON is not a saved {kind}: it lacks "format": "anchors_widget.{kind}".'
@@ -49,7 +49,7 @@ def loads(
     return result
 
 
-def _parse(text: Any) -> Any:
+def parse(text: Any) -> Any:
     if not isinstance(text, str | bytes):
         raise TypeError(
             f"from_json takes the text that to_json returned, such as Path(...).read_text(); "
@@ -59,10 +59,24 @@ def _parse(text: Any) -> Any:
         raise ValueError(
             f"The JSON is too large: it may have {MOST_CHARACTERS:,} characters; got {len(text):,}."
         )
+    too_deep = f"it is nested more than {MOST_LEVELS} levels deep"
+    text = text.removeprefix("\ufeff") if isinstance(text, str) else text
     try:
-        return json.loads(text, parse_constant=_finite, parse_float=_finite)
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        if _is_too_deep(document):
+            raise ValueError(too_deep)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"The text is damaged, or is not JSON: {error}.") from None
+        cause = too_deep if isinstance(error, RecursionError) else error
+        raise ValueError(f"The text is damaged, or is not JSON: {cause}.") from None
+    return document
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(MOST_LEVELS):
+        parents = (each for each in level if isinstance(each, dict | list))
+        level = [x for each in parents for x in (each.values() if isinstance(each, dict) else each)]
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _finite(text: str) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import percent, plural
+from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.results import schema, storage
@@ -30,19 +31,24 @@ class Summary(SummaryRecord):
     Attributes
     ----------
     anchors : tuple of Anchor
-        In order of what each adds.
+        Class by class. Every figure takes them in this order.
     contributions : tuple
-        For each anchor, the counts `adds`, `coverage` and `precision`.
+        For each anchor, the counts `adds`, `coverage` and `precision`. The last leaves out
+        `seed_rows`, the positions of the rows that the rule was found for.
     coverage, precision : float
         Of all the rules together, from the counts `covered` and `agreeing`.
     classes : tuple
-        For each prediction, its `outcome` and how many of its rows are `covered`.
+        For each prediction, its `outcome` and how many of its rows are `covered` by its own rules.
     disagreements : tuple
         Pairs of anchors with different predictions, and how many `rows` meet both.
     uncovered : tuple of int
         The positions of the scored rows that no rule speaks for.
     features : tuple
         For each feature, its `name`, how many `anchors` use it, and its global `importance`.
+    data_rows : int
+        The size of the table that the scored rows are from.
+    sample : tuple of int
+        The positions of the scored rows in it. Empty if all were scored.
     """
 
     anchors: tuple[Anchor, ...]
@@ -60,6 +66,9 @@ class Summary(SummaryRecord):
                 "adds": part.adds.share,
                 "coverage": part.coverage.share,
                 "precision": part.precision.share,
+                "rows": part.coverage.hits,
+                "precision_hits": part.precision.hits,
+                "precision_total": part.precision.total,
             }
             for anchor, part in zip(self.anchors, self.contributions, strict=True)
         )
@@ -70,13 +79,13 @@ class Summary(SummaryRecord):
 
     def to_json(self, *, examples: bool = True) -> str:
         """Strict, versioned JSON. With `examples=False` it holds no row's values."""
-        shown = self if examples else self.without_examples()
+        shown = self if check_flag("examples", examples) else self.without_examples()
         return storage.dumps(shown, "summary", schema.summary(Summary, Anchor))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Summary":
         """Read what `to_json` wrote, in this release or an earlier one."""
-        return storage.loads(text, "summary", schema.summary(cls, Anchor), _exercise)
+        return storage.read(storage.parse(text), "summary", schema.summary(cls, Anchor), _exercise)
 
     def __eq__(self, other: object) -> bool:
         return same(self, other) if isinstance(other, Summary) else NotImplemented
@@ -108,6 +117,14 @@ def _without_its_row(anchor: Anchor) -> Anchor:
 
 
 def _exercise(summary: Summary) -> None:
+    covered, added = summary.covered, sum(part.adds.hits for part in summary.contributions)
+    if (
+        not added
+        == summary.agreeing.total
+        == covered.total - len(summary.uncovered)
+        == covered.hits
+    ):
+        raise ValueError("its counts do not add up")
     describe_summary(summary)
     for anchor in summary.anchors:
         exercise(anchor)

@@ -10,7 +10,11 @@ from typing import Any
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 
 NO_CONDITION = "(no condition)"
-_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
+MOST_CHARACTERS, MOST_WITH_LISTS = 5_000, 100_000
+_LIST = re.compile(r"\[[^\[\]]*\]")
+_QUOTED = re.compile(
+    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:``|[^`])*)`|“((?:\\.|[^”\\])*)”""", re.DOTALL
+)
 # Other spellings, those of a printed rule among them, as Python writes them. In order.
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
@@ -22,9 +26,9 @@ _RESPELLINGS = [
         (r"&+", " and "),
         (r"\|+|\bOR\b", " or "),
         (r"(?<=[<>=])\s*-?[0-9]{1,3}(,[0-9]{3})+\b", lambda match: match[0].replace(",", "")),
-        (r"\b(\w+)(\s*>=?\s*\S+ and )(?=<)", r"\1\2\1 "),
-        (r"\bis (not )?((?:\w+, )+)", lambda match: match[0].replace(",", " or")),
-        (r"(^|\bAND\b)\s*(\w+)((?:(?!\bAND\b).)*)\(or is missing\)", r"\1 \2\3 or \2 is missing"),
+        (r"(?<![^\s()<>=])([^\s()<>=]++)(\s*+>=?\s*+\S++ and )(?=<)", r"\1\2\1 "),
+        (r"\bis (not )?((?:[\w\0]+, )+)", lambda match: match[0].replace(",", " or")),
+        (r"(^|\bAND\b)\s*+(\w++)((?:(?!\bAND\b).)*)\(or is missing\)", r"\1 \2\3 or \2 is missing"),
         (r"\bAND\b", ") and ("),
     ]
 ]
@@ -39,6 +43,12 @@ _GRAMMAR = (
 def parse_predicates(text: str) -> list[ColumnPredicate]:
     if text.strip() in ("", NO_CONDITION):
         return []
+    if len(text) > MOST_WITH_LISTS or len(_LIST.sub("", text)) > MOST_CHARACTERS:
+        raise ValueError(
+            f"The rule is too long: its text may have {MOST_CHARACTERS:,} characters, or "
+            f"{MOST_WITH_LISTS:,} with its lists of labels; got {len(text):,}. Build it from "
+            "predicates such as OneOf and Range."
+        )
     parser = _Parser()
     try:
         source = _QUOTED.sub(parser.hide, text)
@@ -46,9 +56,11 @@ def parse_predicates(text: str) -> list[ColumnPredicate]:
             source = pattern.sub(replacement, source)  # type: ignore[call-overload]
         tree = ast.parse(parser.show_strings(f"({source})"), mode="eval")
         return _merge_bounds(parser.conjunction(tree.body))
-    except (SyntaxError, ValueError, TypeError, IndexError, RecursionError) as error:
+    except (RecursionError, MemoryError):  # the second is how Python's parser says so
+        cause = "it is nested too deeply"
+    except (SyntaxError, ValueError, TypeError, IndexError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
-        raise ValueError(f"Cannot read the rule {text!r}: {cause}. {_GRAMMAR}") from None
+    raise ValueError(f"Cannot read the rule {text!r:.300}: {cause:.300}. {_GRAMMAR}")
 
 
 class _Parser:
@@ -58,12 +70,14 @@ class _Parser:
 
     def hide(self, match: re.Match[str]) -> str:
         """Put a stand-in for what is quoted, so that no respelling reaches into it."""
-        string, name = match.groups()
+        string, name, label = match.groups()
+        if label is not None:
+            string = repr(re.sub(r"\\([\\”])", r"\1", label))
         if name is None:
             self._strings.append(string)
             return f"\0{len(self._strings) - 1}\0"
         stand_in = f"__column_{len(self._names)}__"
-        self._names[stand_in] = name
+        self._names[stand_in] = name.replace("``", "`")
         return stand_in
 
     def show_strings(self, source: str) -> str:

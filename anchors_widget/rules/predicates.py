@@ -3,15 +3,17 @@
 import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
-from anchors_widget._utils.formatting import format_value, join_words
-from anchors_widget._utils.values import is_missing, plain
+from anchors_widget._utils.formatting import join_words
+from anchors_widget._utils.values import as_decimal, is_missing, plain
+from anchors_widget.rules.quoting import is_bare, printed_name, printed_value
 from anchors_widget.rules.source import Source
 
 
@@ -26,11 +28,11 @@ class Predicate(ABC):
         """Say, for each row, whether it meets the condition."""
 
     @abstractmethod
-    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
         """The condition without the feature's name, such as "≤ 640"."""
 
     def sentence(self, name: str | None = None) -> str:
-        return f"{self.feature if name is None else name} {self.phrase()}"
+        return f"{printed_name(self.feature) if name is None else name} {self.phrase()}"
 
     def __str__(self) -> str:
         return self.sentence()
@@ -54,11 +56,8 @@ class ColumnPredicate(Predicate):
             meets[present] = np.asarray(self._test(column[present]), dtype=bool)
         return meets
 
-    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
-        # In a one-hot set, no flag at all is one more label: the one that was dropped.
-        is_implied = bool(self.source.dummies) and isinstance(self, NoneOf)
-        suffix = " (or is missing)" if self.or_missing and not is_implied else ""
-        return self._phrase(show) + suffix
+    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
+        return self._phrase(show) + " (or is missing)" * self.or_missing
 
     @abstractmethod
     def _test(self, present: "pd.Series[Any]") -> Any: ...
@@ -114,8 +113,9 @@ class Range(ColumnPredicate):
     def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype == object and isinstance(present.iloc[0], dt.date):
             present = pd.to_datetime(present)
+        present, convert = _alike(present)
         try:
-            passed = [getattr(present, name)(bound) for name, bound in self.comparisons()]
+            passed = [getattr(present, name)(convert(bound)) for name, bound in self.comparisons()]
         except TypeError:
             raise TypeError(
                 f"The condition “{self}” does not suit {self.feature!r}, which holds values such "
@@ -152,9 +152,10 @@ class _Listed(ColumnPredicate):
         if present.dtype.kind in "mM":  # equality reads text as a date, which isin does not
             return np.any([present == value for value in self.values], axis=0)
         if present.dtype in (np.float32, np.float16):
-            numbers = [value for value in self.values if isinstance(value, int | float)]
+            numbers = [value for value in self.values if isinstance(value, int | float | Decimal)]
             return np.isin(present.to_numpy(), np.array(numbers, present.to_numpy().dtype))
-        return present.astype(object).isin(self.values)
+        present, convert = _alike(present.astype(object))
+        return present.isin([convert(value) for value in self.values])
 
 
 @dataclass(frozen=True)
@@ -181,8 +182,17 @@ class OneOf(_Listed):
         labels = [show(value) for value in self.values]
         if self.span is None or len(labels) == 1:
             return f"is {join_words(labels, 'or')}"
-        low, high = f"≥ {labels[0]}", f"≤ {labels[-1]}"
-        return {"from": low, "up_to": high, "between": f"{low} and {high}"}[self.span]
+        low, high = labels[0], labels[-1]
+        forms = {"from": f"≥ {low}", "up_to": f"≤ {high}", "between": f"≥ {low} and ≤ {high}"}
+        ends = (self.feature, self.values[0], self.values[-1])
+        if not all(isinstance(end, str) and is_bare(end) for end in ends):
+            # After a sign, a number or a quoted label would be read as the bound of a Range.
+            forms = {
+                "from": f"is at least {low}",
+                "up_to": f"is at most {high}",
+                "between": f"is from {low} to {high}",
+            }
+        return forms[self.span]
 
 
 @dataclass(frozen=True)
@@ -197,6 +207,13 @@ class NoneOf(_Listed):
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         return ~self._listed(present)
+
+    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
+        if not (self.source.dummies and self.or_missing):
+            return super().phrase(show)
+        # In a one-hot set, no flag at all is one more label: the one that was dropped.
+        labels = join_words([show(value) for value in self.values], "or")
+        return f"≠ {labels}" if len(self.values) == 1 else f"is other than {labels}"
 
     def _phrase(self, show: Callable[[Any], str]) -> str:
         return f"is not {join_words([show(value) for value in self.values], 'or')}"
@@ -218,7 +235,7 @@ class Missing(ColumnPredicate):
     def __post_init__(self) -> None:
         object.__setattr__(self, "or_missing", not self.negated)
 
-    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
         return self._phrase(show)
 
     def _test(self, present: "pd.Series[Any]") -> Any:
@@ -226,3 +243,24 @@ class Missing(ColumnPredicate):
 
     def _phrase(self, show: Callable[[Any], str]) -> str:
         return "is not missing" if self.negated else "is missing"
+
+
+def meaning(predicate: Predicate) -> Predicate:
+    """One form for conditions that print alike and select the same rows."""
+    if isinstance(predicate, Range):
+        low, high = as_decimal(predicate.low), as_decimal(predicate.high)
+        if low == high and predicate.low_closed and predicate.high_closed:
+            return OneOf(predicate.feature, [low], or_missing=predicate.or_missing)
+        return replace(predicate, low=low, high=high)
+    if isinstance(predicate, _Listed):
+        return replace(predicate, values=[as_decimal(value) for value in predicate.values])
+    return predicate
+
+
+def _alike(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", Callable[[Any], Any]]:
+    """The cells, and what makes a number of their kind: Decimal("1.2") is over the float 1.2."""
+    content = pd.api.types.infer_dtype(cells)
+    if content == "decimal":
+        return cells.astype(object), as_decimal
+    are_floats = content == "floating"
+    return cells, lambda value: float(value) if are_floats and isinstance(value, Decimal) else value

@@ -14,8 +14,8 @@ from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, On
 from anchors_widget.rules.source import TEXT_DATE, TEXT_NUMBERS
 
 _SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
-# Unlike a bare True, this selects every row.
-EVERY_ROW = "index.notna() | index.isna()"
+# Unlike a bare True, this selects every row, under any kind of index.
+EVERY_ROW = "~index.isin([])"
 
 
 def write_query(predicate: ColumnPredicate) -> str:

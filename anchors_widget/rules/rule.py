@@ -8,7 +8,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Bools
 from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
-from anchors_widget.rules.predicates import ColumnPredicate, Predicate
+from anchors_widget.rules.predicates import ColumnPredicate, Predicate, meaning
 from anchors_widget.rules.query import EVERY_ROW, write_query
 from anchors_widget.rules.source import count_rows
 
@@ -19,7 +19,8 @@ class Rule(Sequence[Predicate]):
     Parameters
     ----------
     *conditions : str, predicate, or an iterable of them
-        Text uses the comparisons of `DataFrame.query`, plus "is missing".
+        Text uses the comparisons of `DataFrame.query`, plus "is missing". A printed rule is read
+        as the same rule, or is refused.
 
     Examples
     --------
@@ -79,10 +80,10 @@ class Rule(Sequence[Predicate]):
 
     def __eq__(self, other: object) -> bool:
         """Rules with the same conditions are equal in any order."""
-        return isinstance(other, Rule) and set(self._predicates) == set(other._predicates)
+        return isinstance(other, Rule) and set(map(meaning, self)) == set(map(meaning, other))
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._predicates))
+        return hash(frozenset(map(meaning, self)))
 
     def __str__(self) -> str:
         return " AND ".join(map(str, self)) or NO_CONDITION

@@ -12,8 +12,9 @@ def _class_weights(classes: Ints) -> Floats:
 
 
 def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int) -> list[int]:
-    """Choose greedily, then swap while that helps. Returns rules by what each adds, most first.
+    """Choose greedily, then swap while that helps. Returns rules in the order to list them.
 
+    That is class by class, and otherwise by what each adds, most first.
     `covers` has a row for each rule and a column for each row of data. Every class that has a rule
     gets one, as far as `count` allows.
     """
@@ -41,8 +42,9 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
 
     ordered: list[int] = []
     while chosen:
-        adds = (covers[chosen] & ~covers[ordered].any(axis=0)).sum(axis=1)
-        best = chosen.pop(int(adds.argmax()))
+        rivals = [rule for rule in chosen if rule_classes[rule] in rule_classes[ordered]] or chosen
+        adds = (covers[rivals] & ~covers[ordered].any(axis=0)).sum(axis=1)
+        chosen.remove(best := rivals[int(adds.argmax())])
         if adds.max() or rule_classes[best] not in rule_classes[ordered]:
             ordered.append(best)
     return ordered

@@ -13,12 +13,12 @@ from anchors_widget.model.predictor import Run
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.table_background import RealRows
 
-_ROWS = 1000
+SHUFFLED_ROWS = 1000
 
 
 def permutation_importance(real: RealRows, run: Run, seed: int) -> Task[dict[Hashable, float]]:
     """The share of the model's own predictions that change when a feature is shuffled."""
-    dataset, real, columns = real.dataset, real[:_ROWS], real.dataset.columns
+    dataset, real, columns = real.dataset, real[:SHUFFLED_ROWS], real.dataset.columns
     # The shuffles of scikit-learn's function, which would call the model once for each of them.
     first = np.random.RandomState(seed % 2**32).randint(2**31)
     rng, order, rows, shuffles = (

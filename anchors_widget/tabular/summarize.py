@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.records.scene import TableScene
 from anchors_widget.records.summary_record import (
     ClassCoverage,
     Contribution,
@@ -21,6 +22,8 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.search.submodular_pick import pick_rules
+from anchors_widget.tabular.importance import SHUFFLED_ROWS
+from anchors_widget.tabular.seed_rows import find_rows
 from anchors_widget.tabular.table_background import RealRows
 
 _PICKED_ON = 12_000  # rows
@@ -51,6 +54,8 @@ def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summ
     right = _class_codes(anchors, names)[:, None] == codes
     first = covers & (np.cumsum(covers, axis=0) == 1)
     covered = np.asarray(covers.any(axis=0))
+    by_own_rule = (covers & right).any(axis=0)
+    seeds = _seed_rows(scored, anchors, certified)
     overlaps = (
         Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
         for a, b in combinations(range(len(anchors)), 2)
@@ -67,13 +72,15 @@ def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summ
     return Summary(
         anchors=tuple(anchors),
         contributions=tuple(
-            Contribution(_count(adds), _count(meets), _count(agrees[meets]))
-            for adds, meets, agrees in zip(first, covers, right, strict=True)
+            Contribution(
+                _count(adds), _count(meets), _count(agrees[meets & ~np.isin(scored.rows, own)]), own
+            )
+            for adds, meets, agrees, own in zip(first, covers, right, seeds, strict=True)
         ),
         covered=_count(covered),
         agreeing=_count((first & right)[:, covered].any(axis=0)),
         classes=tuple(
-            ClassCoverage(names[code], _count(covered[codes == code]))
+            ClassCoverage(names[code], _count(by_own_rule[codes == code]))
             for code in np.argsort(-np.bincount(codes), kind="stable")
         ),
         disagreements=tuple(
@@ -81,12 +88,33 @@ def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summ
         ),
         uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
         features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
-        importance_source="as given"
-        if basis.importance_is_given
-        else "the share of predictions that change when it is shuffled",
+        importance_source=_importance_source(basis),
         certified=Count(len(certified), len(explained)),
         held_out=basis.held_out is not None,
+        data_rows=scored.size,
+        sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
     )
+
+
+def _seed_rows(
+    scored: RealRows, anchors: list[Anchor], certified: list[Anchor]
+) -> list[tuple[int, ...]]:
+    """A rule is right about the rows that it was found for, so they are no evidence for it."""
+    places = {(anchor.rule, anchor.outcome): place for place, anchor in enumerate(anchors)}
+    seeds = [anchor for anchor in certified if (anchor.rule, anchor.outcome) in places]
+    rows = find_rows(scored, [cast(TableScene, seed.scene).row for seed in seeds])
+    found: list[list[int]] = [[] for _ in anchors]
+    for seed, row in zip(seeds, rows, strict=True):
+        found[places[seed.rule, seed.outcome]] += [] if row is None else [row]
+    return [tuple(sorted(each)) for each in found]
+
+
+def _importance_source(basis: SummaryBasis) -> str:
+    if basis.importance_is_given:
+        return "as given"
+    count = min(len(basis.picked_on.rows), SHUFFLED_ROWS)
+    sample = f", in a sample of {count:,} rows of the data" * (count < basis.picked_on.size)
+    return f"the share of predictions that change when it is shuffled{sample}"
 
 
 def _pick(

@@ -1,7 +1,5 @@
 """From a summary to its description."""
 
-import itertools
-
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
 from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.rules.count import Count
@@ -11,13 +9,15 @@ from anchors_widget.view.gauges import gauge
 from anchors_widget.view.numbers import out_of
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
+_SAMPLED_BY_0_1_0 = 32_768  # rows, of a table whose size that release did not store
 
 
 def describe_summary(summary: SummaryRecord) -> SummaryView:
     rows = "held-out rows" if summary.held_out else "rows of the data"
+    sampling = _sampling(summary, rows)
+    rows = f"sampled {rows}" if sampling else rows
     count, covered, agreeing = len(summary.anchors), summary.covered, summary.agreeing
     agreement = f"{out_of(agreeing)} of those get the prediction of their first rule"
-    classes = _classes(summary)
     return SummaryView(
         title=(
             f"{plural(count, 'rule')} {'speak' if count > 1 else 'speaks'} for "
@@ -25,50 +25,71 @@ def describe_summary(summary: SummaryRecord) -> SummaryView:
         ),
         text=(
             f"Picked from {plural(summary.certified.hits, 'certified anchor')}. Each rule is "
-            "certified alone; the joint figures are counts."
+            f"certified alone; the joint figures are counts.{sampling}"
         ),
         coverage=gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule"),
         precision=gauge("Precision", agreeing, agreement, confidence=0.95),
-        classes=classes,
+        classes=_classes(summary),
         features=_features(summary),
         features_note=(
             "In anchors: the share of the certified anchors that name it. Importance: "
             f"{summary.importance_source}."
         ),
-        notes=_notes(summary, classes),
+        notes=_notes(summary),
         facts=facts(summary.anchors[0]),
     )
 
 
+def _sampling(summary: SummaryRecord, rows: str) -> str:
+    settings, scored = summary.anchors[0].settings, summary.covered.total
+    total = summary.data_rows if summary.held_out else settings.data_rows
+    if total is None:
+        is_capped = scored == _SAMPLED_BY_0_1_0
+        return f" They are of {scored:,} {rows}, a sample if there were more." * is_capped
+    accepted = ", all of which valid accepts" * ("valid" in dict(settings.options))
+    return f" They are of a sample of {scored:,} of the {total:,} {rows}{accepted}." * (
+        scored < total
+    )
+
+
 def _classes(summary: SummaryRecord) -> list[ClassRules]:
-    """Rules are listed, numbered and added up class by class."""
-    covered = {each.outcome: each.covered for each in summary.classes}
-    picked = list(enumerate(zip(summary.anchors, summary.contributions, strict=True)))
-    classes, total, numbers = [], Count(0, summary.covered.total), itertools.count(1)
-    for outcome in dict.fromkeys([*covered, *(anchor.outcome for anchor in summary.anchors)]):
-        rules = []
-        for position, (anchor, part) in picked:
-            if anchor.outcome != outcome:
-                continue
-            before, total = total, Count(total.hits + part.adds.hits, total.total)
-            rule = PickedRule(
-                position=position,
-                number=next(numbers),
-                conditions=[str(predicate) for predicate in anchor.rule],
-                before=before.share or 0,
-                adds=part.adds.share or 0,
-                adds_text=f"+{percent(part.adds.share)}",
-                total_text=percent(total.share),
-                precision_text=percent(part.precision.share),
-                detail=f"Alone it covers {out_of(part.coverage)} rows; "
-                f"{out_of(part.precision)} get its prediction.",
-            )
-            rules.append(rule)
-        share = covered.get(outcome, Count())
-        note = f"{percent(share.share, 0)} of its {plural(share.total, 'row')} covered"
-        note += ", by no rule of its own" * (not rules)
-        classes.append(ClassRules(outcome=outcome, note=note, rules=rules))
-    return classes
+    """The rules in the order in which they were counted, under a heading for each prediction."""
+    classes: list[ClassRules] = []
+    total = Count(0, summary.covered.total)
+    pairs = zip(summary.anchors, summary.contributions, strict=True)
+    for position, (anchor, part) in enumerate(pairs):
+        if not classes or classes[-1]["outcome"] != anchor.outcome:
+            classes.append(_heading(summary, anchor.outcome))
+        before, total = total, Count(total.hits + part.adds.hits, total.total)
+        seeds = f", leaving out the {plural(len(part.seed_rows), 'row')} that it was found for"
+        rule = PickedRule(
+            position=position,
+            number=position + 1,
+            conditions=[str(predicate) for predicate in anchor.rule],
+            before=before.share or 0,
+            adds=part.adds.share or 0,
+            adds_text=f"+{percent(part.adds.share)}",
+            total_text=percent(total.share),
+            precision_text=percent(part.precision.share),
+            precision_count=out_of(part.precision),
+            detail=f"Alone it covers {out_of(part.coverage)} rows; "
+            f"{out_of(part.precision)} get its prediction{seeds * bool(part.seed_rows)}.",
+        )
+        classes[-1]["rules"].append(rule)
+    listed = {each["outcome"] for each in classes}
+    others = [each.outcome for each in summary.classes if each.outcome not in listed]
+    return [*classes, *(_heading(summary, outcome) for outcome in others)]
+
+
+def _heading(summary: SummaryRecord, outcome: str) -> ClassRules:
+    count = next((each.covered for each in summary.classes if each.outcome == outcome), Count())
+    rows = plural(count.total, "row")
+    if all(anchor.outcome != outcome for anchor in summary.anchors):
+        note = f"no rule for its {rows}"
+    else:
+        how = "covered" if summary.data_rows else "meet a rule for this or another prediction"
+        note = f"{percent(count.share, 0)} of its {rows} {how} ({count.hits:,})"
+    return ClassRules(outcome=outcome, note=note, rules=[])
 
 
 def _features(summary: SummaryRecord) -> list[FeatureBars]:
@@ -91,19 +112,16 @@ def _features(summary: SummaryRecord) -> list[FeatureBars]:
     ]
 
 
-def _notes(summary: SummaryRecord, classes: list[ClassRules]) -> list[str]:
-    numbers = {rule["position"]: rule["number"] for each in classes for rule in each["rules"]}
+def _notes(summary: SummaryRecord) -> list[str]:
     notes = []
     if left := summary.covered.misses:
-        parts = [
-            f"{each.covered.misses:,} predicted “{each.outcome}”"
-            for each in summary.classes
-            if each.covered.misses
-        ]
-        parts = parts if len(parts) <= 5 else [*parts[:4], "others"]
-        notes.append(f"No rule speaks for {plural(left, 'row')}: {join_words(parts, 'and')}.")
+        notes.append(f"No rule speaks for {plural(left, 'row')}.")
+    if seeds := sum(len(part.seed_rows) for part in summary.contributions):
+        notes.append(
+            f"Each rule's precision leaves out the rows that it was found for: {seeds:,} in all."
+        )
     overlaps = [
-        f"rules {numbers[each.first]} and {numbers[each.second]} on {plural(each.rows, 'row')}"
+        f"rules {each.first + 1} and {each.second + 1} on {plural(each.rows, 'row')}"
         for each in summary.disagreements[:_OVERLAPS_NAMED]
     ]
     if more := len(summary.disagreements) - len(overlaps):

@@ -175,6 +175,7 @@ class PickedRule(TypedDict):
     adds_text: str
     total_text: str
     precision_text: str
+    precision_count: str
     detail: str
 
 

@@ -2,9 +2,10 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
-from anchors_widget._utils.formatting import percent
+from anchors_widget._utils.formatting import format_number, percent
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 
@@ -14,6 +15,19 @@ def interval_text(count: Count, confidence: float) -> str:
     # Rounded outward, so that the printed interval holds the exact one.
     low, high = math.floor(1000 * low) / 1000, math.ceil(1000 * high) / 1000
     return f"{percent(low).removesuffix('%')}–{percent(high)}"
+
+
+def score_text(score: float, cutoffs: Sequence[float]) -> str:
+    """Four digits, or as many more as it takes to show which side of each cut the score is on."""
+
+    def sides(number: float) -> list[tuple[bool, bool]]:
+        return [(number < cut, number > cut) for cut in cutoffs]
+
+    for digits in range(4, 17):
+        text = format_number(score, digits)
+        if not math.isfinite(score) or sides(float(text.replace(",", ""))) == sides(score):
+            return text
+    return format_number(score)
 
 
 def out_of(count: Count) -> str:

@@ -69,7 +69,8 @@ def summary_outline(view: SummaryView) -> Iterator[Block]:
 
 
 def _picked_rule(rule: PickedRule) -> GridRow:
-    figures = [rule["adds_text"], rule["total_text"], rule["precision_text"]]
+    precision = f"{rule['precision_text']} ({rule['precision_count']})"
+    figures = [rule["adds_text"], rule["total_text"], precision]
     conditions = " AND ".join(rule["conditions"]) or "(no condition)"
     return GridRow([str(rule["number"]), *figures, conditions])
 

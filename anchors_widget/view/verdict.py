@@ -1,10 +1,10 @@
 """The rule as a sentence, and what may be said of it."""
 
-from anchors_widget._utils.formatting import exact_percent, format_number, one_in, percent
+from anchors_widget._utils.formatting import exact_percent, one_in, percent
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
-from anchors_widget.view.numbers import out_of
+from anchors_widget.view.numbers import out_of, score_text
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _WHY_NOT = {
@@ -37,9 +37,8 @@ def why_not_reached(result: AnchorRecord) -> str:
 def verdict(result: AnchorRecord) -> Verdict:
     judged = _judge(result)
     if result.score is not None:
-        judged["text"] += (
-            f" The model's output for this {result.scene.noun} is {format_number(result.score, 4)}."
-        )
+        score = score_text(result.score, result.cutoffs)
+        judged["text"] += f" The model's output for this {result.scene.noun} is {score}."
     return judged
 
 

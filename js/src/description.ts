@@ -163,6 +163,7 @@ export interface PickedRule {
   adds_text: string;
   total_text: string;
   precision_text: string;
+  precision_count: string;
   detail: string;
 }
 

@@ -27,7 +27,7 @@ class Dataset:
     def __init__(self, table: Table, options: ColumnOptions, rng: np.random.Generator) -> None:
         self.table = table
         self.reference = _reference_rows(table, rng)
-        self.notices: list[Notice] = []
+        self.notices: dict[Hashable, Notice] = {}  # by column
         self.columns: list[Column] = []
         excluded = options.excluded
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
@@ -41,7 +41,8 @@ class Dataset:
                 name, position, values, self.reference, options.categorical.get(position)
             )
             self.columns += [column] if column else []
-            self.notices += [notice] if notice and position not in excluded else []
+            if notice and position not in excluded:
+                self.notices[name] = notice
         self.index = {column.name: index for index, column in enumerate(self.columns)}
         self.offered = np.array([not excluded & set(c.positions) for c in self.columns], dtype=bool)
 
@@ -67,7 +68,7 @@ class Dataset:
         other = copy.copy(self)
         other.table, other.reference = table, _reference_rows(table, rng)
         other.columns = [
-            column.over(_feature_values(table, column.source), other.reference)
+            column.over(feature_values(table, column.source), other.reference)
             for column in self.columns
         ]
         return other
@@ -87,7 +88,7 @@ class Dataset:
         stem = common_stem([str(column) for column in names])
         labels = [str(column).removeprefix(stem) or str(column) for column in names]
         source = Source(dummies=tuple(map(Dummy, labels, names, members)))
-        return CategoricalColumn(name, _feature_values(self.table, source), source, self.reference)
+        return CategoricalColumn(name, feature_values(self.table, source), source, self.reference)
 
 
 def feature_value(column: Column, row: Sequence[Any]) -> Any:
@@ -111,7 +112,7 @@ def _is_set(flag: Any) -> bool:
     return not is_missing(flag) and bool(flag == 1)
 
 
-def _feature_values(table: Table, source: Source) -> "pd.Series[Any]":
+def feature_values(table: Table, source: Source) -> "pd.Series[Any]":
     if source.position is not None:
         return respell(table.columns[source.position], source.spelling)
     flags = {dummy.column: table.columns[dummy.position].to_numpy() for dummy in source.dummies}

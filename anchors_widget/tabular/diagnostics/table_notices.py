@@ -1,6 +1,6 @@
 """The warnings that a rule about a table can earn."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from anchors_widget.tabular.binning.instance import BinnedInstance
 from anchors_widget.tabular.diagnostics.realism import Realism, pair_in_words
 
 _MANY_UNSEEN = 0.25
+_COLUMNS_NAMED = 5
+_LIKEWISE = {
+    "column_kept_out": "Also kept out",
+    "dates_as_text": "Also read as dates",
+    "numbers_as_text": "Also read as numbers",
+    "similar_labels": "Also with such labels",
+}
 
 
 def table_notices(
@@ -27,8 +34,19 @@ def table_notices(
         *_row_notices(row, realism),
         *coverage_notices(evidence, "row"),
         *_pair_notices(row, realism, predicates, unseen, evidence),
-        *row.dataset.notices,
+        *_column_notices(row.dataset.notices, rule),
     ]
+
+
+def _column_notices(notices: dict[Hashable, Notice], rule: Rule) -> Iterator[Notice]:
+    """One of each kind. It is spelled out for a column of the rule, if any has it."""
+    names = sorted(notices, key=lambda name: name not in rule.features)
+    for code in dict.fromkeys(notices[name].code for name in names):
+        first, *others = (name for name in names if notices[name].code == code)
+        listed = [str(name) for name in others[:_COLUMNS_NAMED]]
+        listed += [f"{len(others) - len(listed):,} more"] * (len(others) > len(listed))
+        more = f" {_LIKEWISE[code]}: {join_words(listed, 'and')}." if others else ""
+        yield Notice(code, notices[first].message + more)
 
 
 def _row_notices(row: BinnedInstance, realism: Realism) -> Iterator[Notice]:

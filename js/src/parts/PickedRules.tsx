@@ -28,7 +28,7 @@ export function PickedRules({
         </tr>
       </thead>
       {classes.map(({ outcome, note, rules }) => (
-        <tbody key={outcome}>
+        <tbody key={`${rules[0]?.position} ${outcome}`}>
           <tr>
             <td colSpan={4} class="aw-outcome">
               <span class="aw-joint">THEN</span> <b>{outcome}</b>{" "}
@@ -78,7 +78,10 @@ function Line({ rule, selected, choose }: { rule: PickedRule } & Choosing) {
         </span>
         <span class="aw-rung-text">{rule.total_text}</span>
       </td>
-      <td class="aw-number">{rule.precision_text}</td>
+      <td class="aw-number">
+        {rule.precision_text}
+        <div class="aw-quiet">{rule.precision_count}</div>
+      </td>
     </tr>
   );
 }
