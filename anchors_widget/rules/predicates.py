@@ -13,7 +13,7 @@ import pandas as pd
 from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.values import as_decimal, is_missing, plain
-from anchors_widget.rules.quoting import is_bare, printed_name, printed_value
+from anchors_widget.rules.quoting import is_bare, printed_name, printed_value, quoted
 from anchors_widget.rules.source import Source
 
 
@@ -129,7 +129,10 @@ class Range(ColumnPredicate):
         signs = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
         if isinstance(self.comparisons()[0][1], dt.date):
             signs = {"gt": "after", "ge": "from", "lt": "before", "le": "up to"}
-        text = " and ".join(f"{signs[name]} {show(bound)}" for name, bound in self.comparisons())
+        text = " and ".join(
+            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else show(bound)}"
+            for name, bound in self.comparisons()
+        )
         return f"is {text}" if text[0].isalpha() else text
 
 

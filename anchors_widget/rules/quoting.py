@@ -28,7 +28,7 @@ def printed_name(name: Hashable) -> str:
 
 def printed_value(value: Any) -> str:
     if isinstance(value, str):
-        return value if is_bare(value) else "“" + re.sub(r"[\\”]", r"\\\g<0>", value) + "”"
+        return value if is_bare(value) else quoted(value)
     text = format_value(value)
     if isinstance(value, Decimal):
         is_exact = value.is_finite() and ("." not in text or as_decimal(float(value)) == value)
@@ -37,6 +37,10 @@ def printed_value(value: Any) -> str:
     if is_half_open or isinstance(value, int | float | dt.date | dt.timedelta):
         return text
     return _printed_object(text)
+
+
+def quoted(text: str) -> str:
+    return "“" + re.sub(r"[\\”]", r"\\\g<0>", text) + "”"
 
 
 def is_bare(text: str) -> bool:

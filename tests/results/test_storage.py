@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 
 import pytest
 
@@ -127,3 +128,60 @@ def test_what_is_too_large_is_neither_read_nor_written(anchor, monkeypatch):
         aw.Anchor.from_json(text)
     with pytest.raises(ValueError, match="try examples=False"):
         anchor.to_json()
+
+
+def test_a_byte_order_mark_and_sorted_keys_are_read(anchor):
+    def rewritten(text):
+        lines = (json.dumps(json.loads(line), sort_keys=True) for line in text.splitlines())
+        return "\ufeff" + "\r\n".join(lines)
+
+    many = aw.Anchors([anchor, "ValueError: " + "long " * 20])
+    assert aw.Anchor.from_json(rewritten(anchor.to_json())) == anchor
+    restored = aw.Anchors.from_jsonl(rewritten(many.to_jsonl()))
+    assert (restored, restored.failures) == (many, many.failures)
+
+
+@pytest.mark.parametrize("interrupted", [True, False])
+@pytest.mark.parametrize("count", range(3))
+def test_json_lines_keep_an_interruption(anchor, count, interrupted):
+    many = aw.Anchors([anchor, "Interrupted"][:count], interrupted)
+    restored = aw.Anchors.from_jsonl(many.to_jsonl())
+    assert (restored, restored.interrupted) == (many, interrupted)
+
+
+def test_a_failed_row_keeps_its_label(anchor):
+    labels = [anchor.instance.name, "lost"]
+    many = aw.Anchors([anchor, "Error"], labels=labels)
+    for each in (many, aw.Anchors.from_jsonl(many.to_jsonl()), pickle.loads(pickle.dumps(many))):
+        assert each.to_frame().index.tolist() == labels
+        assert each[1:].to_frame().index.tolist() == ["lost"]
+
+
+@pytest.mark.parametrize(
+    ("change", "in_evidence"),
+    [
+        *(({}, {"lower_bound": bound}) for bound in (7.0, 0.1, None)),
+        ({}, {"certification": None}),
+        ({}, {"certification": {"hits": 0, "total": 0}}),
+        ({}, {"certification": {"hits": 1, "total": 2}}),
+        ({}, {"precision": {"hits": 1, "total": 2}}),
+        ({"threshold": 0.99999}, {}),
+        *(({"status": status}, {}) for status in ("unconditional", "not_reached", "evaluated")),
+    ],
+)
+def test_a_certificate_that_does_not_fit_is_damage(document, change, in_evidence):
+    with pytest.raises(ValueError, match="damaged: its"):
+        read(document | change | {"evidence": document["evidence"] | in_evidence})
+
+
+@pytest.mark.parametrize("depth", [101, 600, 100_000])
+def test_a_deep_line_is_refused_with_the_limit(depth):
+    with pytest.raises(ValueError, match=r"Line 1 .* more than 100 levels"):
+        aw.Anchors.from_jsonl('{"a":' * depth + "1" + "}" * depth)
+
+
+def test_examples_must_be_a_flag(anchor):
+    summary = aw.Summary.from_json((SAVED / "summary-v1.json").read_bytes())
+    for write in (anchor.to_json, summary.to_json, aw.Anchors(["Error"]).to_jsonl):
+        with pytest.raises(TypeError, match="examples must be True or False"):
+            write(examples="False")

@@ -19,17 +19,19 @@ def summary(loan_explainer, loans, held_out):
 def test_every_figure_is_a_count_on_the_held_out_rows(summary, loan_pipeline, held_out):
     predicted, spoken_for = loan_pipeline.predict(held_out), np.zeros(len(held_out), dtype=bool)
     agreeing, covers = 0, [anchor.rule.matches(held_out) for anchor in summary.anchors]
+    by_own_rule = spoken_for.copy()
     for anchor, meets, part in zip(summary.anchors, covers, summary.contributions, strict=True):
         right = predicted == anchor.prediction
         assert (part.adds.hits, part.coverage.hits) == ((meets & ~spoken_for).sum(), meets.sum())
         assert part.precision.share == right[meets].mean()
+        by_own_rule |= right & meets
         agreeing += (right & meets & ~spoken_for).sum()
         spoken_for |= meets
     assert summary.coverage == spoken_for.mean() == summary.matches(held_out).mean() > 0.8
     assert summary.precision == agreeing / spoken_for.sum()
     assert list(summary.uncovered) == np.flatnonzero(~spoken_for).tolist()
     assert {each.outcome: each.covered.hits for each in summary.classes} == dict(
-        pd.Series(predicted[spoken_for]).value_counts()
+        pd.Series(predicted[by_own_rule]).value_counts()
     )
     assert summary.disagreements
     for pair in summary.disagreements:

@@ -124,3 +124,11 @@ def test_a_misspelt_label_in_a_written_rule_is_pointed_out(loans):
     explainer, row = aw.TabularExplainer(lambda rows: rows["income"] > 0, loans), loans.iloc[0]
     anchor = explainer.evaluate(row, f"housing in [{row['housing']!r}, 'morgage']")
     assert "“morgage”" in message(anchor, "unknown_label")
+
+
+def test_many_columns_of_a_kind_share_one_notice_that_starts_with_the_rule(table, rng):
+    for number in range(14):
+        table[f"day{number}"] = [f"2024-01-{day:02}" for day in rng.integers(1, 29, len(table))]
+    text = message(explain(lambda rows: rows["day9"] > "2024-01-14", table), "dates_as_text")
+    assert text.startswith("day9 ")
+    assert text.endswith("day0, day1, day2, day3, day4 and 8 more.")
