@@ -11,9 +11,9 @@ from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, On
 
 NO_CONDITION = "(no condition)"
 MOST_CHARACTERS, MOST_WITH_LISTS = 5_000, 100_000
-_LIST = re.compile(r"\[[^\[\]]*\]")
+_LIST = re.compile(r"\[[\w\0\s,.+-]*\]")
 _QUOTED = re.compile(
-    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:``|[^`])*)`|“((?:\\.|[^”\\])*)”""", re.DOTALL
+    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:``|[^`])*)`|“((?:\\.|[^“”\\])*)”""", re.DOTALL
 )
 # Other spellings, those of a printed rule among them, as Python writes them. In order.
 _RESPELLINGS = [
@@ -43,15 +43,15 @@ _GRAMMAR = (
 def parse_predicates(text: str) -> list[ColumnPredicate]:
     if text.strip() in ("", NO_CONDITION):
         return []
-    if len(text) > MOST_WITH_LISTS or len(_LIST.sub("", text)) > MOST_CHARACTERS:
+    parser = _Parser()
+    source = _QUOTED.sub(parser.hide, text[:MOST_WITH_LISTS])
+    if len(text) > MOST_WITH_LISTS or len(_LIST.sub("", source)) > MOST_CHARACTERS:
         raise ValueError(
             f"The rule is too long: its text may have {MOST_CHARACTERS:,} characters, or "
-            f"{MOST_WITH_LISTS:,} with its lists of labels; got {len(text):,}. Build it from "
-            "predicates such as OneOf and Range."
+            f"{MOST_WITH_LISTS:,} with its lists and quoted labels; got {len(text):,}. Build it "
+            "from predicates such as OneOf and Range."
         )
-    parser = _Parser()
     try:
-        source = _QUOTED.sub(parser.hide, text)
         for pattern, replacement in _RESPELLINGS:
             source = pattern.sub(replacement, source)  # type: ignore[call-overload]
         tree = ast.parse(parser.show_strings(f"({source})"), mode="eval")
@@ -72,7 +72,7 @@ class _Parser:
         """Put a stand-in for what is quoted, so that no respelling reaches into it."""
         string, name, label = match.groups()
         if label is not None:
-            string = repr(re.sub(r"\\([\\”])", r"\1", label))
+            string = repr(re.sub(r"\\([\\“”])", r"\1", label))
         if name is None:
             self._strings.append(string)
             return f"\0{len(self._strings) - 1}\0"

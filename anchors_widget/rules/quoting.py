@@ -40,7 +40,7 @@ def printed_value(value: Any) -> str:
 
 
 def quoted(text: str) -> str:
-    return "“" + re.sub(r"[\\”]", r"\\\g<0>", text) + "”"
+    return "“" + re.sub(r"[\\“”]", r"\\\g<0>", text) + "”"
 
 
 def is_bare(text: str) -> bool:

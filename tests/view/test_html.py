@@ -76,5 +76,5 @@ def test_names_labels_and_classes_stay_text():
     data = pd.DataFrame({hostile: [hostile, "b"] * 50, f"free {hostile}": [hostile] * 100})
     anchor = aw.TabularExplainer(lambda rows: rows[hostile], data).explain(data.iloc[0])
     markup = anchor._repr_html_()
-    assert f"IF {hostile} is {hostile} THEN {hostile}" in stripped(markup)
+    assert f"IF `{hostile}` is “{hostile}” THEN {hostile}" in stripped(markup)
     assert not re.search(r"<script|\n|\$x", markup)
