@@ -89,7 +89,7 @@ class Explainer:
     ) -> Anchors:
         """Explain each of many inputs, with the same results as `explain` gives one by one.
 
-        An input that fails is None in the result, and an interrupt returns what is finished.
+        An input that fails twice is None in the result, and an interrupt returns what is finished.
 
         Parameters
         ----------
@@ -109,9 +109,13 @@ class Explainer:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         check_flag("progress", progress)
         inputs, modality = self.split(rows), self._modality
-        self._predictor.run(self._check_background)  # once, and not by every job on every worker
+        try:
+            self._predictor.run(self._check_background)  # here, and not by every job or worker
+        except Exception:
+            self._predictor.run(self._check_background)  # the error may have been a passing one
         explain = partial(self._explain_chunk, options)
-        return explain_all(explain, inputs, modality.n_together, n_jobs, progress, modality.noun)
+        labels, together = modality.index_labels(inputs), modality.n_together
+        return explain_all(explain, inputs, labels, together, n_jobs, progress, modality.noun)
 
     def evaluate(
         self,
@@ -162,7 +166,7 @@ class Explainer:
         session = self.session(row)
         return Stability.of(anchors, [session.covered(anchor.rule) for anchor in anchors])
 
-    # The next five serve the widget, and are no part of the public interface.
+    # The next six serve the widget, and are no part of the public interface.
 
     @property
     def noun(self) -> str:
@@ -176,6 +180,9 @@ class Explainer:
     def split(self, rows: Any) -> Sequence[Any]:
         """The single inputs that `rows` holds: one, or many."""
         return self._modality.split(rows)
+
+    def split_copy(self, rows: Any) -> Sequence[Any]:
+        return self._modality.split_copy(rows)
 
     def checked_options(
         self, threshold: Any, confidence: Any, sampler: Any, *limits: Any
@@ -212,7 +219,10 @@ class Explainer:
         # Under a time limit, one input must not wait for the others.
         for group in [list(rows)] if options.max_seconds is None else [[each] for each in rows]:
             for index, result in self._predictor.run_together([partial(job, i) for i in group]):
-                yield group[index], result
+                outcome = result
+                if isinstance(result, Exception):  # which may be a passing one, as of a service
+                    ((_, outcome),) = self._predictor.run_together([partial(job, group[index])])
+                yield group[index], outcome
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_sessions": Recent(_SESSIONS_KEPT)}

@@ -29,6 +29,14 @@ class Modality(ABC):
     def split(self, rows: Any) -> Sequence[Any]:
         """The single inputs that `rows` holds: one, or many."""
 
+    def split_copy(self, rows: Any) -> Sequence[Any]:
+        """As `split`, but out of reach of later changes to `rows`."""
+        return list(self.split(rows))
+
+    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        """For each of the inputs from `split`, its index label or None, readable or not."""
+        return [None] * len(inputs)
+
     @abstractmethod
     def space(self, row: Any) -> PerturbationSpace: ...
 

@@ -5,6 +5,7 @@ import secrets
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from anchors_widget._utils.arrays import Array
+from anchors_widget.explain.configuration import configured, current_config
 from anchors_widget.model.progress import progress_stream
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
@@ -22,6 +24,7 @@ Deliver: TypeAlias = Callable[[int, Outcome], None]
 ExplainChunk: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Anchor | Exception]]]
 
 _HOPELESS = 4
+_CHUNKS_IN_A_WAVE = 4  # for each worker
 
 _unpacked: dict[str, ExplainChunk] = {}  # on a worker, the latest job that it was sent
 _unpacking = threading.Lock()
@@ -30,6 +33,7 @@ _unpacking = threading.Lock()
 def explain_all(
     explain: ExplainChunk,
     inputs: Sequence[Any],
+    labels: Sequence[Any],
     chunk: int,
     n_jobs: int | None,
     progress: bool,
@@ -53,18 +57,33 @@ def explain_all(
                 _on_workers(explain, inputs, chunks, n_jobs, deliver)
             else:
                 for positions in chunks:
-                    for position, result in explain({i: inputs[i] for i in positions}):
+                    for position, result in explain(_read(inputs, positions, deliver)):
                         deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
-    return _collect(outcomes, len(inputs), interrupted, noun)
+    return _collect(outcomes, labels, interrupted, noun)
+
+
+def _read(inputs: Sequence[Any], positions: range, deliver: Deliver) -> dict[int, Any]:
+    """The inputs that can be read. The others are delivered as failures."""
+    readable = {}
+    for position in positions:
+        try:
+            readable[position] = inputs[position]
+        except Exception as error:
+            deliver(position, _outcome(error))
+    return readable
 
 
 def _outcome(result: Anchor | Exception) -> Outcome:
     return result if isinstance(result, Anchor) else f"{type(result).__name__}: {result}"
 
 
-def _collect(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str) -> Anchors:
+def _collect(
+    outcomes: dict[int, Outcome], labels: Sequence[Any], interrupted: bool, noun: str
+) -> Anchors:
+    """`labels` has the index label of every input that was asked for, or None in its place."""
+    asked = len(labels)
     reached = range(max(outcomes, default=-1) + 1)
     result = Anchors([outcomes.get(position, "Interrupted") for position in reached], interrupted)
     done = len(result) - len(result.failures)
@@ -103,15 +122,21 @@ def _on_workers(
     payload, token = np.frombuffer(packed, dtype=np.uint8), secrets.token_hex(8)
     waiting = {positions.start: positions for positions in chunks}
 
+    work = partial(joblib.delayed(_work), token, payload, current_config())
+    # A backend that cannot hand over results as they come gets its work in waves, so that the bar
+    # moves and an interrupt keeps what is finished.
+    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    wave = len(inputs) if streams else _CHUNKS_IN_A_WAVE * joblib.effective_n_jobs(n_jobs)
+    return_as = "generator_unordered" if streams else "list"
+
     def run(batch: list[range]) -> None:
-        tasks = (joblib.delayed(_work)(token, payload, {i: inputs[i] for i in p}) for p in batch)
-        parallel = joblib.Parallel(
-            n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes="50K"
-        )
-        for outcomes in parallel(tasks):
-            waiting.pop(min(outcomes), None)
-            for position, outcome in outcomes.items():
-                deliver(position, outcome)
+        for first in range(0, len(batch), wave):
+            tasks = (work(p.start, _read(inputs, p, deliver)) for p in batch[first : first + wave])
+            parallel = joblib.Parallel(n_jobs, return_as=return_as, batch_size=1, max_nbytes="50K")
+            for start, outcomes in parallel(tasks):
+                waiting.pop(start, None)
+                for position, outcome in outcomes.items():
+                    deliver(position, outcome)
 
     deaths = 0  # of workers on a single input, with no success between
     while waiting:
@@ -132,10 +157,13 @@ def _on_workers(
             return
 
 
-def _work(token: str, payload: Array, inputs: dict[int, Any]) -> dict[int, Outcome]:
+def _work(
+    token: str, payload: Array, config: dict[str, Any], start: int, inputs: dict[int, Any]
+) -> tuple[int, dict[int, Outcome]]:
     with _unpacking:
         if token not in _unpacked:
             _unpacked.clear()
             _unpacked[token] = pickle.loads(payload.tobytes())
         explain = _unpacked[token]
-    return {position: _outcome(result) for position, result in explain(inputs)}
+    with configured(config):
+        return start, {position: _outcome(result) for position, result in explain(inputs)}

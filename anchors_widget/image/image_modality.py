@@ -33,7 +33,16 @@ class ImageModality(PartsModality):
             return rows
         array = np.asarray(rows)
         is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
+        if is_many and array.ndim == 3 and len(array) in (3, 4):
+            # These may be the colours of one image. A stack of one is the same picture either way.
+            raise ValueError(
+                f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "
+                "as list(images)."
+            )
         return list(array) if is_many else [rows]
+
+    def split_copy(self, rows: Any) -> Sequence[Any]:
+        return [np.array(image) for image in self.split(rows)]
 
     def space(self, row: Any) -> PatchSpace:
         image = patches.as_image(row)

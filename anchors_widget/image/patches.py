@@ -17,12 +17,7 @@ def as_image(image: Any) -> Array:
     if array.dtype.kind not in "biuf":
         raise TypeError(f"The image must be an array of numbers; got {brief(image)}.")
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNELS)):
-        is_channels_first = array.ndim == 3 and array.shape[0] in CHANNELS
-        hint = " Move the channels last, and back again inside the model." * is_channels_first
-        raise ValueError(
-            "The image must have the shape (height, width), or (height, width, channels) with 1, 3 "
-            f"or 4 channels; got shape {array.shape}.{hint}"
-        )
+        raise ValueError(shape_problem(array))
     if array.shape[0] * array.shape[1] > MOST_PIXELS:
         raise ValueError(
             f"The image may have up to {MOST_PIXELS:,} pixels; got shape {array.shape}. "
@@ -31,6 +26,15 @@ def as_image(image: Any) -> Array:
     if not np.isfinite(array).all():
         raise ValueError("The image must hold finite numbers; it has NaN or an infinity.")
     return array
+
+
+def shape_problem(array: Array) -> str:
+    is_channels_first = array.ndim == 3 and array.shape[0] in CHANNELS
+    hint = " Move the channels last, and back again inside the model." * is_channels_first
+    return (
+        "The image must have the shape (height, width), or (height, width, channels) with 1, 3 "
+        f"or 4 channels; got shape {array.shape}.{hint}"
+    )
 
 
 def as_segments(segments: Any, image: Array) -> Array:

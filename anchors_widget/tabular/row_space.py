@@ -1,5 +1,6 @@
 """One row of a table, set against the data."""
 
+import operator
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -40,10 +41,14 @@ class RowSpace(PerturbationSpace):
         self.key = repr([_identity(value) for value in row]).encode()
         # Two objects of the user's may print alike, and one may have changed since.
         is_plain = all(map(pd.api.types.is_scalar, row))
-        self.identity = (self.key, repr(label)) if is_plain else object()
+        self._cells = dataset.table.cells(values, row)
+        # Values that print alike may reach the model as null or NaN, or in 32 bits or 64.
+        own = (column.dtype for column in dataset.table.columns)
+        kinds = (*map(type, self._cells), *map(operator.is_, dtypes, own))
+        self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
         self._build = partial(
-            dataset.table.build, extra=dataset.table.extra(list(zip(row)), dtypes)
+            dataset.table.build, extra=dataset.table.extra(list(zip(self._cells)), dtypes)
         )
         is_valid = valid and partial(ask_valid, valid, self._build)
         self._perturber = RowPerturber(dataset, is_valid)
@@ -96,7 +101,8 @@ class RowSpace(PerturbationSpace):
         )
 
     def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
-        dataset, row = self.dataset, dict(self._row_as_mapping)
+        dataset = self.dataset
+        row = dict(zip(dataset.table.names, self._cells, strict=True))
         for name, value in changes.items():
             if name in row:
                 spelling = (

@@ -24,7 +24,7 @@ from anchors_widget.tabular.diagnostics.realism import Realism
 from anchors_widget.tabular.diagnostics.table_notices import table_notices
 from anchors_widget.tabular.diagnostics.table_scene import table_scene
 from anchors_widget.tabular.frames.held_out import table_like
-from anchors_widget.tabular.frames.rows import read_row, split_rows
+from anchors_widget.tabular.frames.rows import copy_rows, index_labels, read_row, split_rows
 from anchors_widget.tabular.frames.tables import Table
 from anchors_widget.tabular.observed_sampler import ObservedSampler
 from anchors_widget.tabular.row_space import RowSpace
@@ -61,6 +61,12 @@ class TableModality(Modality):
 
     def split(self, rows: Any) -> Sequence[Any]:
         return split_rows(rows)
+
+    def split_copy(self, rows: Any) -> Sequence[Any]:
+        return split_rows(copy_rows(rows))
+
+    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return index_labels(inputs)
 
     def space(self, row: Any) -> RowSpace:
         values, label = read_row(row, self.dataset.table.names, self._positional)

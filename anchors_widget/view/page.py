@@ -69,8 +69,8 @@ def _packed(data: Any) -> str:
     return base64.b64encode(gzip.compress(listed.encode(), mtime=0)).decode()
 
 
-def write_whole(path: str | os.PathLike[str], text: str) -> Path:
-    """Write a file, or else leave whatever is there untouched."""
+def check_report_path(path: str | os.PathLike[str]) -> Path:
+    """The file that a report would be written to, with links followed."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a Path; got {path!r}.")
     target = Path(path).expanduser().resolve()
@@ -80,6 +80,17 @@ def write_whole(path: str | os.PathLike[str], text: str) -> Path:
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
+    if target.exists() and target.suffix.lower() not in (".html", ".htm", ".xhtml"):
+        raise ValueError(
+            f"A report is HTML, so path should end in .html; got {target.name!r}, which exists "
+            "and is left as it is."
+        )
+    return target
+
+
+def write_whole(path: str | os.PathLike[str], text: str) -> Path:
+    """Write a report, or else leave whatever is there untouched."""
+    target = check_report_path(path)
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:

@@ -2,10 +2,11 @@
 
 import logging
 import os
+import weakref
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import traitlets
 
@@ -23,7 +24,7 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.view.describe import describe
 from anchors_widget.view.documents import static_forms
 from anchors_widget.view.outline import anchor_outline
-from anchors_widget.view.page import write_whole
+from anchors_widget.view.page import check_report_path, write_whole
 from anchors_widget.widget.edits import edited_rule
 from anchors_widget.widget.live import LOCK, LiveWidget, SettingError
 from anchors_widget.widget.questions import Answers, Question
@@ -31,6 +32,15 @@ from anchors_widget.widget.runner import Runner
 
 _LOG = logging.getLogger("anchors_widget")
 SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts")
+_INPUTS = ["threshold", "index", "sampler", "rule", "changes"]
+
+
+class _Remains(NamedTuple):
+    """What a closed widget keeps, which is neither the model nor the data."""
+
+    explainer: weakref.ref[Explainer]
+    tradeoff: dict[float, Anchor]
+    report: Callable[[], str]
 
 
 class AnchorWidget(LiveWidget):
@@ -84,7 +94,7 @@ class AnchorWidget(LiveWidget):
     error = traitlets.Unicode(None, allow_none=True, read_only=True)
 
     _edits: "traitlets.Dict[str, Any]" = traitlets.Dict({"rule": 0, "changes": 0}).tag(sync=True)
-    _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+    _remains: _Remains | None = None
 
     def __init__(
         self,
@@ -121,7 +131,7 @@ class AnchorWidget(LiveWidget):
         question = Question(index, options.sampler, options.threshold)
         # Before there is a widget: a result that came from a thread would be missing in an export.
         first = self._answers.find(question, progress=True)
-        self._serial, self._is_resetting = 0, False
+        self._serial, self._is_resetting, self._whole_result = 0, False, {}
         self._runner = Runner(
             self._answers, question, first, self._publish, self.send, precompute, threaded
         )
@@ -135,37 +145,53 @@ class AnchorWidget(LiveWidget):
             setup, threshold=question.threshold, index=question.index, sampler=question.sampler
         )
         self._publish(question, None)
-        self.observe(self._on_input, ["threshold", "index", "sampler", "rule", "changes"])
+        self.observe(self._on_input, _INPUTS)
 
     @property
     def explainer(self) -> Explainer:
-        return self._answers.explainer
+        explainer = self._remains.explainer() if self._remains else self._answers.explainer
+        if explainer is None:
+            raise ValueError(
+                "The widget is closed, and has let go of its explainer. To go on using that, keep "
+                "widget.explainer in a variable before you close the widget."
+            )
+        return explainer
 
     @property
     def tradeoff(self) -> dict[float, Anchor]:
         """The anchors behind the trade-off chart so far, by threshold."""
-        known = self._answers.known(self._runner.question)
+        remains = self._remains
+        known = remains.tradeoff if remains else self._answers.known(self._runner.question)
         return dict(sorted(known.items()))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a self-contained HTML report, in which the slider works with no kernel."""
-        return write_whole(path, self._runner.report(progress=True))
+        check_report_path(path)  # before the model is put to work
+        remains = self._remains
+        return write_whole(path, remains.report() if remains else self._runner.report(True))
 
     def cancel(self) -> None:
         """Stop the run that is under way, and keep the last result."""
-        self._runner.cancel()
+        if not self._remains:
+            self._runner.cancel()
 
     def close(self) -> None:
-        """Stop all background work, and remove the live views."""
+        """Stop all background work, remove the live views, and let go of the model and the data."""
         if hasattr(self, "_runner"):
-            self._runner.close()
+            with LOCK:
+                self._runner.close()
+                report = self._runner.report_so_far()
+                self._remains = _Remains(weakref.ref(self.explainer), self.tradeoff, report)
+                del self._runner, self._answers
         super().close()
 
     def __repr__(self) -> str:
         return f"<AnchorWidget showing {self.anchor!r}>"
 
-    @traitlets.validate("threshold", "index", "sampler", "rule", "changes")
+    @traitlets.validate(*_INPUTS)
     def _check(self, proposal: Any) -> Any:
+        if self._remains:  # a linked control may go on writing
+            return proposal.value
         name, value, answers = proposal.trait.name, proposal.value, self._answers
         try:
             if name == "threshold":
@@ -187,11 +213,12 @@ class AnchorWidget(LiveWidget):
 
     def _on_input(self, change: Any) -> None:
         with LOCK:
-            if self._is_resetting:
+            if self._is_resetting or self._remains:
                 return
+            runner = self._runner
             edits, self._is_resetting = dict(self._edits), True
             try:  # an edit belongs to the row that it was made on
-                last = self._runner.question
+                last = runner.question
                 if change.name == "index" and self.changes == last.changes:
                     self.changes = {}
                 if change.name in ("index", "changes") and self.rule is last.rule:
@@ -216,11 +243,11 @@ class AnchorWidget(LiveWidget):
                 self.rule,
                 edits["rule"],
             )
-            self._runner.expect(question)
+            runner.expect(question)
         if self._is_from_browser:
-            self._runner.answer_soon()
+            runner.answer_soon()
         else:
-            self._runner.answer_now()
+            runner.answer_now()
 
     def _publish(self, question: Question, problem: BaseException | None) -> None:
         """Write the one result trait. Writing an input here would pull the slider back."""
@@ -228,20 +255,30 @@ class AnchorWidget(LiveWidget):
         failed = isinstance(problem, Exception)
         if failed:
             _LOG.warning("The widget keeps its last result. %s", message)
-        anchor = self._runner.shown
-        view = describe(anchor, self._answers.replaced(self._runner.shown_for))
-        self._result = {
+        anchor, last = self._runner.shown, self._whole_result
+        replaced = self._answers.replaced(self._runner.shown_for)
+        view = describe(anchor, replaced)
+        whole = {
             "asked": question.tag,
             "version": self.explainer.model_version,
             "view": view,
             "problem": message and {"text": message, "failed": failed},
-            "stamp": self._result.get("stamp", 0) + (view != self._result.get("view")),
+            "stamp": last.get("stamp", 0) + (view != last.get("view")),
         }
+        bare: dict[str, Any] = {
+            "view": view if anchor.scene.withheld else describe(anchor.without_examples(), replaced)
+        }
+        if problem is not None:
+            words = self._runner.words_for(problem, examples=False)
+            bare["problem"] = {"text": words, "failed": failed}
+        self._set_result(whole, whole | bare)
         self._update_snapshot()
         self.set_trait("error", message if failed else None)
         self.set_trait("anchor", anchor)
 
     def _handle(self, message: dict[str, Any]) -> None:
+        if self._remains:
+            return
         actions: dict[str, Callable[[], None]] = {
             "ping": self._runner.greet,
             "cancel": self.cancel,
@@ -278,5 +315,5 @@ class AnchorWidget(LiveWidget):
             self.rule = None if found and edited == found.rule else edited
 
     def _snapshot(self) -> dict[str, str]:
-        outline = anchor_outline(self._result["view"])
+        outline = anchor_outline(self._whole_result["view"])
         return static_forms(outline, self._id, str(self._result["stamp"]))

@@ -24,14 +24,19 @@ class SettingError(traitlets.TraitError, ValueError):
 
 
 class LiveWidget(anywidget.AnyWidget):
-    _esm = STATIC / "widget.js"
-    _css = STATIC / "widget.css"
+    # As text: given a path, anywidget holds every widget for ever, to tell it of a changed file.
+    _esm = (STATIC / "widget.js").read_text("utf-8")
+    _css = (STATIC / "widget.css").read_text("utf-8")
 
     _setup: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+    # Exports and saved notebooks store the traits of every widget, displayed or not. So this one
+    # has no examples, and the whole result goes by message, which only a live view hears.
+    _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+    _whole_result: dict[str, Any]
 
     def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
         self._id = secrets.token_hex(6)
-        self._has_snapshot = False
+        self._has_snapshot = self._has_viewer = False
         super().__init__(_setup={**setup, "id": self._id}, **traits)
         self.on_msg(self._on_message)
 
@@ -57,8 +62,20 @@ class LiveWidget(anywidget.AnyWidget):
 
     def _on_message(self, _: Any, message: Any, buffers: Any) -> None:
         if message.get("type") == "ping":
+            with LOCK:
+                self._has_viewer = True
+                self._send_result()
             self.send({"type": "pong"})
         self._handle(message)
+
+    def _set_result(self, whole: dict[str, Any], without_examples: dict[str, Any]) -> None:
+        self._whole_result = whole
+        self._send_result()
+        self._result = without_examples
+
+    def _send_result(self) -> None:
+        if self._has_viewer:
+            self.send({"type": "result", "result": self._whole_result})
 
     def _handle(self, message: dict[str, Any]) -> None:
         raise NotImplementedError

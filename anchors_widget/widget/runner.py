@@ -50,7 +50,8 @@ class Runner:
     def answer_now(self) -> None:
         question = self.question
         try:
-            self._answer(question, progress=True, check_model=True)
+            with self._worker.configuration.applied():
+                self._answer(question, progress=True, check_model=True)
         except KeyboardInterrupt:
             self._finish(question, Cancelled())
             raise
@@ -92,6 +93,17 @@ class Runner:
         self._worker.close()
 
     def report(self, progress: ProgressOption) -> str:
+        with self._worker.configuration.applied():
+            return self._report(progress)
+
+    def report_so_far(self) -> Callable[[], str]:
+        """A way to write the report of what is on display, which needs no model."""
+        question = self.shown_for
+        known = self._answers.known(question) if question.rule is None else {}
+        stops = [known[each] for each in sorted(known) if each in (*STOPS, question.threshold)]
+        return partial(anchor_report, self.shown, stops, self._answers.replaced(question))
+
+    def _report(self, progress: ProgressOption) -> str:
         question = self.question
         self._answers.session(question).check_model()
         shown = self._answers.find(question, progress)
@@ -113,11 +125,11 @@ class Runner:
 
         self._worker.enqueue(task)
 
-    def words_for(self, problem: BaseException) -> str:
+    def words_for(self, problem: BaseException, examples: bool = True) -> str:
         if isinstance(problem, Cancelled):
             return "Cancelled."
         # A model's message can quote the rows that it was given.
-        detail = f": {problem!s:.600}" if self._answers.examples else ""
+        detail = f": {problem!s:.600}" if examples and self._answers.examples else ""
         return f"The run failed with {type(problem).__name__}{detail}"
 
     def _answer(self, question: Question, progress: ProgressOption, check_model: bool) -> None:

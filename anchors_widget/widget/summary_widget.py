@@ -48,7 +48,6 @@ class SummaryWidget(LiveWidget):
     summary = traitlets.Instance(Summary, read_only=True)
     detail = traitlets.Instance(AnchorWidget, allow_none=True, read_only=True)
 
-    _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
     _detail: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
 
     def __init__(
@@ -73,7 +72,9 @@ class SummaryWidget(LiveWidget):
         summary = summary if examples else summary.without_examples()
         self._explainer = source if isinstance(source, TabularExplainer) and examples else None
         result = {"overview": describe_summary(summary), "views": _views(summary), "stamp": 0}
-        super().__init__({"kind": "summary"}, _result=result)
+        super().__init__({"kind": "summary"})
+        overview = describe_summary(summary.without_examples())
+        self._set_result(result, {**result, "overview": overview, "views": []})
         self.set_trait("summary", summary)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -81,6 +82,8 @@ class SummaryWidget(LiveWidget):
         return write_whole(path, self._report())
 
     def close(self) -> None:
+        """Remove the live views, and let go of the model and the data."""
+        self._explainer = None
         if self._trait_values.get("detail"):
             self._close_detail()
         super().close()
@@ -124,8 +127,8 @@ class SummaryWidget(LiveWidget):
     def _report(self) -> str:
         data = {
             "kind": "summary",
-            "summary": self._result["overview"],
-            "views": self._result["views"],
+            "summary": self._whole_result["overview"],
+            "views": self._whole_result["views"],
         }
         return page("The rules that describe the model", data, summary_outline(data["summary"]))
 
@@ -134,7 +137,7 @@ class SummaryWidget(LiveWidget):
             self.send({"type": "report", "html": self._report()})
 
     def _snapshot(self) -> dict[str, str]:
-        return static_forms(summary_outline(self._result["overview"]), self._id, "0")
+        return static_forms(summary_outline(self._whole_result["overview"]), self._id, "0")
 
 
 def _views(summary: Summary) -> list[View]:

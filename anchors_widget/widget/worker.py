@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
+from anchors_widget.explain.configuration import Configuration
 from anchors_widget.widget.host import CELLS, can_send_from_threads
 
 Checkpoint: TypeAlias = Callable[[], None]
@@ -25,6 +26,7 @@ class Worker:
         self._next_prefetch = next_prefetch
         # Without the creating cell's context, a model's prints would land in some other cell.
         self._context = contextvars.copy_context()
+        self.configuration = Configuration()
         self._lock = threading.RLock()
         self._request: WorkerTask | None = None
         self._queued: list[WorkerTask] = []
@@ -63,10 +65,11 @@ class Worker:
             self._thread.join(_LONGEST_WAIT)
 
     def close(self) -> None:
-        self._is_closed = True
+        self._is_closed, self._next_prefetch = True, lambda: None  # which held the model
         self.interrupt(queued_too=True)
 
     def wake(self) -> None:
+        self.configuration.refresh()
         with self._lock:
             if self._is_running or self._is_closed:
                 return None
@@ -108,7 +111,8 @@ class Worker:
                 raise Cancelled
 
         try:
-            task(checkpoint)
+            with self.configuration.applied():
+                task(checkpoint)
         except Cancelled:
             return True
         except Exception:  # from an observer of the user's; the tasks behind it must still run

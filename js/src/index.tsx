@@ -5,6 +5,7 @@ import { handOver, type Stamped } from "./host/handover";
 import { keepKeys } from "./host/keys";
 import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
 import { LiveSummary, SavedSummary } from "./parts/SummaryView";
+import { withExamples } from "./state/examples";
 import type { AnchorTraits, Model, SummaryTraits } from "./state/model";
 import "./styles/index.css";
 import type { SummaryView, View } from "./description";
@@ -48,12 +49,17 @@ Object.assign(globalThis, { anchorsWidgetReport: showReport });
 
 export default {
   render({ model, el }: { model: Model<AnchorTraits> & Model<SummaryTraits>; el: HTMLElement }) {
-    const Live = model.get("_setup").kind === "anchor" ? LiveAnchor : LiveSummary;
-    const [root, unmount] = mount(el, <Live model={model} />);
+    const [summary, stopHearing] =
+      model.get("_setup").kind === "summary" ? withExamples(model as Model<SummaryTraits>) : [];
+    const [root, unmount] = mount(
+      el,
+      summary ? <LiveSummary model={summary} /> : <LiveAnchor model={model} />,
+    );
     const takeBack = handOver(model as Model<Stamped>, root);
     return () => {
       takeBack();
       unmount();
+      stopHearing?.();
     };
   },
 };

@@ -1,8 +1,11 @@
 import os
 import threading
 
+import joblib
 import numpy as np
+import polars as pl
 import pytest
+import sklearn
 
 import anchors_widget as aw
 from tests.support.models import Spy, loan_policy
@@ -114,3 +117,52 @@ def test_arrays_and_no_rows():
     explainer = aw.TabularExplainer(lambda x: x[:, 0] > 0.5, data)
     assert explainer.explain_many(data[:3]) == [explainer.explain(row) for row in data[:3]]
     assert explainer.explain_many(data[:0]).to_frame().empty
+
+
+@pytest.mark.parametrize("failing_call", [1, 2, 3])
+@pytest.mark.parametrize("count", [1, 3])
+def test_one_passing_error_loses_no_row(loans, failing_call, count):
+    calls = []
+
+    def model(rows):
+        if calls and not calls.pop():
+            raise ConnectionError("try again")
+        return loan_policy(rows)
+
+    explainer = aw.TabularExplainer(model, loans)
+    calls += [False] + [True] * (failing_call - 1)
+    anchors = explainer.explain_many(loans[:count])
+    assert not calls
+    assert anchors == [explainer.explain(loans.iloc[position]) for position in range(count)]
+
+
+def needing_pandas_output(rows):
+    assert sklearn.get_config()["transform_output"] == "pandas"
+    return loan_policy(rows)
+
+
+@pytest.mark.parametrize(
+    "backend", ["threading", "multiprocessing", pytest.param("loky", marks=pytest.mark.slow)]
+)
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_every_backend_works_under_the_callers_configuration(loans, backend):
+    with sklearn.config_context(transform_output="pandas"):
+        explainer = aw.TabularExplainer(needing_pandas_output, loans)
+        with joblib.parallel_config(backend):
+            anchors = explainer.explain_many(loans[:4], n_jobs=2)
+        assert anchors == explainer.explain_many(loans[:4])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_row_that_cannot_be_read_is_the_only_one_lost(n_jobs):
+    nanoseconds = pl.Series(np.arange(60) * 10**9 + (np.arange(60) == 1))
+    data = pl.DataFrame({"at": nanoseconds.cast(pl.Time), "x": range(60)})
+    explainer = aw.TabularExplainer(lambda rows: rows["x"] > 30, data)
+    with joblib.parallel_config("threading"), pytest.warns(UserWarning, match="1 of 3 rows failed"):
+        assert list(explainer.explain_many(data[:3], n_jobs=n_jobs).failures) == [1]
+
+
+def test_labels_are_known_without_reading_the_rows(loan_explainer, loans):
+    rows = [loans.iloc[4][:2], loans[5:6], next(loans[6:].itertuples()), {}]
+    for given, labels in ((rows, [4, 5, 6, None]), (loans[7:9], [7, 8])):
+        assert loan_explainer._modality.index_labels(loan_explainer.split(given)) == labels

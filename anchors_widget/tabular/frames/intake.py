@@ -23,9 +23,14 @@ def as_table(data: Any, feature_names: Any = None, argument: str = "data") -> Ta
     if 0 in shape:
         raise ValueError(f"{argument} must have rows and columns; it is empty, of shape {shape}.")
     if len(shape) != 2:
+        remedy = (
+            f"Pass {argument}.reshape(len({argument}), -1), flatten the rows to explain likewise, "
+            f"and have the model undo it with rows.reshape{(-1, *shape[1:])}."
+            if len(shape) > 2
+            else "For one column, pass reshape(-1, 1)."
+        )
         raise ValueError(
-            f"{argument} must be 2-D, with a row for each case; got shape {shape}. For one "
-            "column, pass reshape(-1, 1)."
+            f"{argument} must be 2-D, with a row for each case; got shape {shape}. {remedy}"
         )
     if shape[1] > MOST_COLUMNS:
         raise ValueError(f"{argument} may have up to {MOST_COLUMNS:,} columns; got {shape[1]:,}.")
@@ -94,4 +99,7 @@ def _array_of(rows: Sequence[Any]) -> Array:
         "floating",
         "mixed-integer-float",
     )
-    return np.array(rows) if is_numeric else array
+    if not is_numeric:
+        return array
+    numbers = np.array(rows)  # in which a large integer beside a float would be rounded
+    return numbers if (numbers.astype(object) == array)[numbers == numbers].all() else array

@@ -10,6 +10,8 @@ from scipy import sparse
 
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
+from anchors_widget.rules.source import to_pandas
+from anchors_widget.tabular.frames.casting import NativeNaN, NativeNull
 
 
 def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[list[Any], Any]:
@@ -82,6 +84,56 @@ def split_rows(rows: Any) -> Sequence[Any]:
     return [rows]
 
 
+def copy_rows(rows: Any) -> Any:
+    """One row or many, in containers of their own. The objects in the cells are shared."""
+    if isinstance(rows, pd.DataFrame | pd.Series | np.ndarray):
+        return rows.copy()
+    if (frame := _frame(rows)) is not None:
+        return frame.clone().to_native()
+    if isinstance(rows, Mapping):
+        return dict(rows)
+    if isinstance(rows, list | tuple):
+        if split_rows(rows) is rows:
+            return list(map(copy_rows, rows))
+        return list(rows) if isinstance(rows, list) else rows
+    return np.asarray(rows).copy() if hasattr(rows, "__array__") else rows
+
+
+def index_labels(inputs: Sequence[Any]) -> list[Any]:
+    """The label of each row from `split_rows`, or None, with no need to read its values."""
+    if isinstance(inputs, _FrameRows):
+        return inputs.labels()
+    return list(map(_label, inputs))
+
+
+def _label(row: Any) -> Any:
+    if isinstance(row, pd.DataFrame):
+        return plain(row.index[0]) if len(row) == 1 else None
+    return plain(row.name) if isinstance(row, pd.Series) else getattr(row, "Index", None)
+
+
+def _cell(column: "nw.Series[Any]") -> Any:
+    """The one value of a series, exactly: Python's own times stop at microseconds."""
+    kind = column.dtype
+    if column.null_count():
+        return NativeNull("nan") if kind.is_float() else None
+    if isinstance(kind, nw.Datetime | nw.Duration) and kind.time_unit == "ns":
+        return to_pandas(column).iloc[0]
+    is_polars_time = isinstance(kind, nw.Time) and column.implementation.is_polars()
+    if is_polars_time and column.cast(nw.Int64).item() % 1000:
+        raise ValueError(
+            f"The row's {column.name!r} is a time of day with nanoseconds, which Python cannot "
+            "hold. Cast that column to Duration or Int64, in the data and the row."
+        )
+    value = column.to_list()[0]
+    if kind.is_float() and value != value:
+        return NativeNaN(value)
+    # With its width, which tells `fit_value` that this is no short way to write a float32.
+    if isinstance(kind, nw.Float32 | nw.Float64):
+        return np.float32(value) if isinstance(kind, nw.Float32) else np.float64(value)
+    return value
+
+
 def _frame(rows: Any) -> Any:
     if isinstance(rows, pd.DataFrame):
         return rows
@@ -98,13 +150,16 @@ class _FrameRows(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._rows)
 
+    def labels(self) -> list[Any]:
+        if isinstance(self._rows, pd.DataFrame):
+            return list(map(plain, self._rows.index))
+        return [None] * len(self)
+
     def __getitem__(self, position: Any) -> Any:
         position = range(len(self))[position]
         if not isinstance(self._rows, pd.DataFrame):
-            frame = _frame(self._rows)
-            # Arrow hands out scalars of its own.
-            plain_cells = [c.as_py() if hasattr(c, "as_py") else c for c in frame.row(position)]
-            return dict(zip(frame.columns, plain_cells, strict=True))
+            row = _frame(self._rows)[position : position + 1]
+            return {name: _cell(row.get_column(name)) for name in row.columns}
         # Cell by cell, since iloc would turn large integers beside floats into floats.
         values = np.empty(self._rows.shape[1], dtype=object)
         for column, (_, cells) in enumerate(self._rows.items()):

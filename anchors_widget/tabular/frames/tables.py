@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from decimal import Decimal
 from typing import Any, cast
 
 import narwhals.stable.v2 as nw
@@ -13,7 +14,7 @@ from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.rules.source import to_pandas
 from anchors_widget.sampling.perturbation_space import Donors
-from anchors_widget.tabular.frames.casting import fit_value
+from anchors_widget.tabular.frames.casting import NativeNaN, NativeNull, fit_value, inexact
 
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
 _COPIED_CELLS = 5_000_000
@@ -43,6 +44,10 @@ class Table(ABC):
         """A row's values as their columns would hold them, and the dtypes that can."""
         fitted = list(map(fit_value, self.names, values, (column.dtype for column in self.columns)))
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
+
+    def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
+        """A row's values for `extra`, from those given and those of `fit_row`."""
+        return list(fitted)
 
     def values(self, position: int, rows: Ints) -> list[Any]:
         taken = _take(self._arrays[position], rows)
@@ -108,7 +113,8 @@ class ArrayTable(Table):
             cells[:, position] = np.resize(_as_array(some, np.dtype(object)), len(cells))
         dtype = self._array.dtype
         if dtype.kind in "mM":
-            return np.reshape(_as_array(cells.ravel().tolist(), dtype), cells.shape)
+            finest = np.result_type(*set(dtypes))
+            return np.reshape(_as_array(cells.ravel().tolist(), finest), cells.shape)
         return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
 
     def build(self, donors: Donors, extra: Any = None) -> Array:
@@ -134,6 +140,10 @@ class NarwhalsTable(Table):
         self._backend = frame.implementation
         self._native = [column.to_native() for column in frame.iter_columns()]
         super().__init__(frame.columns, [to_pandas(column) for column in frame.iter_columns()])
+
+    def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
+        pairs = zip(given, fitted, strict=True)
+        return [own if isinstance(own, NativeNaN | NativeNull) else fit for own, fit in pairs]
 
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
         def series(position: int) -> Any:
@@ -178,19 +188,33 @@ class NarwhalsTable(Table):
             return nw.new_series(column.name, [content], dtype, backend=self._backend)
 
         if is_missing(value):
-            # The pandas view hides whether a missing float was null or NaN: follow the column.
-            if kind.is_float() and not column.null_count() and column.is_nan().any():
+            # Where the row does not tell a null from a NaN, follow the column.
+            if (
+                kind.is_float()
+                and not isinstance(value, NativeNull)
+                and (
+                    isinstance(value, NativeNaN)
+                    or (not column.null_count() and column.is_nan().any())
+                )
+            ):
                 return series(float("nan"), kind)
             return column.head(1).shift(1)
         if isinstance(kind, nw.Categorical) and not is_wider:
             return column.filter(column == value).head(1)  # with the column's own codes
         if isinstance(kind, nw.Enum) and is_wider:
             return series(value, nw.Enum(list(wider.categories)))
-        if kind.is_integer() and is_wider:
+        if (kind.is_integer() or kind.is_float()) and is_wider:
             return series(value, nw.Float64() if wider.kind == "f" else nw.Int64())
         if isinstance(kind, nw.Date):
+            if value != value.normalize():
+                raise inexact(column.name, value, kind)
             return series(value.date(), kind)
         if isinstance(kind, nw.Datetime | nw.Duration):
+            if is_wider:
+                unit: Any = getattr(wider, "unit", None) or np.datetime_data(wider)[0]
+                is_moment = isinstance(kind, nw.Datetime)
+                zone = getattr(kind, "time_zone", None)
+                kind = nw.Datetime(unit, zone) if is_moment else nw.Duration(unit)
             # By way of a count of ticks, since Python's own times stop at microseconds.
             ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
             return series(ticks, nw.Int64()).cast(kind)
@@ -202,7 +226,10 @@ class NarwhalsTable(Table):
             exact = series(value, None).to_native().cast(native.type)
         else:
             return series(value, kind)
-        return cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
+        single = cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
+        if isinstance(kind, nw.Decimal) and single.to_list()[0] != Decimal(str(value)):
+            raise inexact(column.name, value, kind)
+        return single
 
 
 def _take(column: Any, rows: Ints) -> Any:

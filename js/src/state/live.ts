@@ -3,6 +3,7 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import type { View } from "../description";
 import { download } from "../host/files";
+import { withExamples } from "./examples";
 import { type AnchorTraits, type Edit, listen, type Model, type Reply } from "./model";
 import { type Kernel, type Session, WORKING } from "./session";
 
@@ -43,7 +44,9 @@ class Memory {
   }
 }
 
-export function useLiveSession(model: Model<AnchorTraits>): Session {
+export function useLiveSession(stored: Model<AnchorTraits>): Session {
+  const [model, stopHearing] = useMemo(() => withExamples(stored), [stored]);
+  useLayoutEffect(() => stopHearing, [stopHearing]);
   const memory = useMemo(() => new Memory(), []);
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
 
@@ -58,6 +61,7 @@ export function useLiveSession(model: Model<AnchorTraits>): Session {
     redraw();
     const stops = [
       listen(model, ["change:_result"], keepResult),
+      listen(model, ["msg:custom"], (reply) => reply.type === "result" && keepResult()),
       listen(model, ["msg:custom"], (reply) => memory.receive(reply)),
       listen(model, ["msg:custom", ...TRAITS.map((name) => `change:${name}`)], () => redraw()),
     ];

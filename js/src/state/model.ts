@@ -48,6 +48,7 @@ export type Request = Edit | { type: "ping" | "cancel" | "retry" | "report" };
 
 export type Reply =
   | { type: "pong" }
+  | { type: "result"; result: unknown }
   | { type: "progress"; text: string }
   | { type: "views"; version: number; context: string; views: View[] }
   | { type: "edited"; refusal: string | null }
