@@ -29,8 +29,8 @@ widget
 CELLS = ["threshold = 0.9", SETUP, "widget.threshold = threshold", "widget.anchor"]
 
 
-def run(folder, *command):
-    notebook = nbformat.read(write_notebook(folder / "in.ipynb", CELLS), 4)
+def run(folder, *command, cells=CELLS):
+    notebook = nbformat.read(write_notebook(folder / "in.ipynb", cells), 4)
     notebook.cells[0].metadata.tags = ["parameters"]
     nbformat.write(notebook, folder / "in.ipynb")
     done = subprocess.run(
@@ -107,6 +107,25 @@ def test_an_executed_notebook_opens_in_lab_as_its_snapshot(executed, server, pag
     expect(page.locator("mjx-container")).to_have_count(0)
     page.close()
     server.shut_down_kernels()
+
+
+def test_an_export_holds_no_rows_of_widgets_that_are_unseen_replaced_or_boxed(tmp_path):
+    cell = """
+import ipywidgets, anchors_widget as aw
+from IPython.display import clear_output
+
+X = aw.make_loans(300)[0]
+X["name"] = ["me", *(f"SECRET{number}" for number in range(299))]
+make = lambda **options: aw.explore(lambda rows: rows["credit_score"] > 640, X, X[:1], **options)
+unseen = make(exclude=["name"])
+display(make(exclude=["name"]))
+clear_output()
+display(make(exclude=["name"], examples=False), ipywidgets.VBox([make(exclude=["name"])]))
+"""
+    run(tmp_path, "nbconvert", "--execute", "--to=html", "--no-input", "in.ipynb", cells=[cell])
+    exported = (tmp_path / "in.html").read_text("utf-8")
+    assert exported.count('"_result":') == 4
+    assert "SECRET" not in exported
 
 
 def test_papermill_saves_the_snapshot_at_its_parameter(tmp_path):

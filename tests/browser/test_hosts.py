@@ -126,6 +126,7 @@ def test_voila_is_live_alone_and_inside_other_widgets(server, page):
     expect_showing(page, live=4, snapshots=0)
     for view in page.locator(".aw").all():
         step_down(view)
+        expect(view.locator(".aw-holds-rows, .aw-flips-rows").first).to_be_attached()
     # Voila never updates the snapshot, but has no saved notebook to warn about.
     page.clock.fast_forward(10_000)
     assert page.locator(".aw-stale-note").count() == 0

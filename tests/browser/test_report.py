@@ -158,5 +158,5 @@ def test_other_peoples_values_travel_only_with_examples(page, loans, tmp_path, e
     }
     widget.close()
     leaks = {name for name, text in carriers.items() if re.search("(?i)secret|7,?65[45]", text)}
-    assert leaks == (set(carriers) if examples else set())
+    assert leaks == (set(carriers) - {"state"} if examples else set())
     expect(open_report(page, report)).to_contain_text("credit_score")

@@ -39,6 +39,7 @@ async (state) => {
     while (!window.kernelIsBusy && outbox.length) await window.toKernel(outbox.shift());
     for (const { method, state: changed, content } of await window.fromKernel()) {
       if (method === "custom") emit("msg:custom", content);
+      if (content?.type === "pong") window.kernelHasAnswered = true;
       if (method === "update") for (const key in changed) update(key, changed[key]);
     }
     setTimeout(exchange, 15);

@@ -60,4 +60,5 @@ def show(page, widget, host="light", views=1):
     page.evaluate(
         Path(__file__).with_name("bridge.js").read_text("utf-8").strip().removesuffix(";"), state
     )
+    page.wait_for_function("window.kernelHasAnswered")  # the examples come with its answer
     return page.locator(".aw").first

@@ -95,6 +95,12 @@ def test_an_array_of_float32_takes_a_finer_row():
     assert not explainer.explain(np.float32([2])).prediction
 
 
+def test_held_out_times_keep_their_finer_unit():
+    explainer = aw.TabularExplainer(lambda rows: rows["v"].dt.nanosecond > 0, in_pandas(DAYS))
+    anchor = explainer.evaluate({"v": MOMENT}, aw.Rule(), data=in_pandas([MOMENT] * 40))
+    assert anchor.real_precision == 1
+
+
 def test_polars_tells_a_null_from_a_nan():
     data = in_polars([None, float("nan"), 1.0, 2.0] * 20)
     explainer = aw.TabularExplainer(lambda rows: rows["v"].is_null(), data)

@@ -71,6 +71,6 @@ def _conform(name: Hashable, column: "pd.Series[Any]", dtype: Any) -> "pd.Series
             f"data's {name!r} must fit that column of the explainer's data, which holds {dtype}; "
             f"got {column.dtype}, such as {brief(content.head(3).tolist())}."
         ) from None
-    # Finer floats or times stay as they are, as they do in the explained row.
-    is_rounded = dtype.kind == column.dtype.kind and dtype.kind in "fmM"
+    # Finer times stay as they are, as they do in the explained row.
+    is_rounded = dtype.kind == column.dtype.kind and dtype.kind in "mM"
     return column if is_rounded and not cast.astype(column.dtype).equals(column) else cast
