@@ -181,7 +181,7 @@ class Explainer:
         """The single inputs that `rows` holds: one, or many."""
         return self._modality.split(rows)
 
-    def split_copy(self, rows: Any) -> Sequence[Any]:
+    def _split_copy(self, rows: Any) -> Sequence[Any]:
         return self._modality.split_copy(rows)
 
     def checked_options(

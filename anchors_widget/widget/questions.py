@@ -49,7 +49,7 @@ class Answers:
         self, explainer: Explainer, rows: Any, options: ExplainOptions, examples: bool
     ) -> None:
         self.explainer, self.examples, self._options = explainer, examples, options
-        self.inputs = explainer.split_copy(rows)
+        self.inputs = explainer._split_copy(rows)
         if not len(self.inputs):
             raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
         self._sessions: Recent[tuple[int, int], Session] = Recent(_SESSIONS_KEPT)
