@@ -55,5 +55,5 @@ def assemble(
         settings=settings,
         scene=scene,
         cost=problem.run.meter.cost,
-        cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder._cutoffs)),
+        cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
     )

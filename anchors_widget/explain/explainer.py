@@ -12,8 +12,9 @@ from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.parallel import explain_all
 from anchors_widget.explain.session import Session
-from anchors_widget.model.predictor import ModelState, Predictor, Run
+from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
+from anchors_widget.model.run import ModelState, Run
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors

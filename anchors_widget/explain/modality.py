@@ -8,7 +8,7 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem, Sampler
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Scene
 from anchors_widget.rules.predicates import Predicate

@@ -85,7 +85,11 @@ def _collect(
     """`labels` has the index label of every input that was asked for, or None in its place."""
     asked = len(labels)
     reached = range(max(outcomes, default=-1) + 1)
-    result = Anchors([outcomes.get(position, "Interrupted") for position in reached], interrupted)
+    result = Anchors(
+        [outcomes.get(position, "Interrupted") for position in reached],
+        interrupted,
+        labels[: len(reached)],
+    )
     done = len(result) - len(result.failures)
     if interrupted:
         warnings.warn(

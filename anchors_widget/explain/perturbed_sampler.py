@@ -11,12 +11,12 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.sampler import MEASURE, SEARCH, Measurement, Problem, Sampler, stream
+from anchors_widget.explain.sampler import MEASURE, Measurement, Problem, Sampler, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
+from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search import config
 from anchors_widget.search.perturbed import Search, SearchResult
 from anchors_widget.search.space import Candidate, LabelledSamples
@@ -27,8 +27,6 @@ class PerturbedSampler(Sampler):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._space: PerturbationSpace = problem.space
-        self._rng = stream(problem.random_state, self._space, SEARCH)
         self._remembers = self._space.samples_repeat and problem.initial.fingerprint.noise is None
         self._known: dict[bytes, Any] = {}
         self._for_steps = config.STEPS_RESERVED * problem.plan.step
@@ -43,7 +41,9 @@ class PerturbedSampler(Sampler):
         self, sizes: Mapping[Candidate, int], stage: str, fresh: bool = False
     ) -> Task[list[LabelledSamples]]:
         space = self._space
-        drawn = [space.sample(space.rule_of(rule), n, self._rng)[0] for rule, n in sizes.items()]
+        for candidate in sizes if fresh else ():
+            yield from self._mend_bounds(candidate)
+        drawn = [space.sample(self.rule_of(rule), n, self._rng)[0] for rule, n in sizes.items()]
         labels = yield from self._label(drawn, stage, fresh)
         # For the whole call at once, as the cost is by the column and hardly by the sample.
         bins = cache(lambda: _split_like(drawn, space.bins(np.hstack(drawn))))
@@ -53,7 +53,7 @@ class PerturbedSampler(Sampler):
         ]
 
     def real(self, candidate: Candidate) -> Count:
-        rule = self._space.rule_of(candidate)
+        rule = self.rule_of(candidate)
         return self.problem.counted.precision(rule, self.problem.initial.label)[-1]
 
     def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]:

@@ -10,15 +10,18 @@ import numpy as np
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
+from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Notice, Step
 from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search.perturbed import SearchResult
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit
+from anchors_widget.search.space import Candidate
 
 INITIAL, SEARCH, MEASURE = range(3)  # separate random streams
 
@@ -74,7 +77,24 @@ class Sampler(ABC):
     """Every sample that it sends to the model is drawn from the problem's budget."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem, self._space = problem, problem.space
+        self._rng = stream(problem.random_state, problem.space, SEARCH)
+        self._amended: dict[Predicate, Predicate] = {}
+
+    def rule_of(self, candidate: Candidate) -> Rule:
+        return Rule(self._amended.get(each, each) for each in self._space.rule_of(candidate))
+
+    def _mend_bounds(self, candidate: Candidate) -> Task[None]:
+        """Move the bounds that let in a value at which the model flips, until none does."""
+        problem, originals = self.problem, self._space.rule_of(candidate)
+        while probe := self._space.probe_bounds(rule := self.rule_of(candidate), self._rng):
+            if not 0 < (size := probe.donors.shape[1]) <= problem.budget.samples:
+                return
+            problem.budget.samples -= size
+            asked = yield from problem.run.predict(Inputs(probe.build, probe.donors), "racing")
+            if not (found := probe.amendments(asked.labels == problem.initial.label)):
+                return
+            self._amended.update(zip(originals, (found.get(p, p) for p in rule), strict=True))
 
     @abstractmethod
     def search(self) -> Task[SearchResult]: ...

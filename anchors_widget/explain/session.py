@@ -19,8 +19,9 @@ from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import AnswersMoved
-from anchors_widget.model.predictor import ModelState, Predictor, Run
+from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
+from anchors_widget.model.run import ModelState, Run
 from anchors_widget.records.evidence import Settings
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import Predicate
@@ -122,7 +123,7 @@ class Session:
         sampler, found = modality.samplers[options.sampler](problem), None
         if rule is None:
             found = yield from sampler.search()
-        rule = space.rule_of(found.candidate) if found else space.check_rule(rule, counted)
+        rule = sampler.rule_of(found.candidate) if found else space.check_rule(rule, counted)
         measured = yield from sampler.measure(rule, bool(found and found.certificate))
         yield from run.check()
         settings = self._settings(problem, options)

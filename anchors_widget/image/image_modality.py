@@ -33,7 +33,7 @@ class ImageModality(PartsModality):
             return rows
         array = np.asarray(rows)
         is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
-        if is_many and array.ndim == 3 and len(array) in (3, 4):
+        if is_many and array.ndim == 3 and len(array) == 3:
             # These may be the colours of one image. A stack of one is the same picture either way.
             raise ValueError(
                 f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "

@@ -48,7 +48,7 @@ class OutputDecoder:
         self._column: int | None = None  # the one column that is read
         self._versus: Any = None  # the class that is set against the rest
         self._column_name: str | None = None  # what the one column is called
-        self._cutoffs = options.cutoffs or ()
+        self.cutoffs = options.cutoffs or ()
         self._cut_origin = ""
         self._guessed = False
         self._is_inclusive = False  # whether a value on a cut is above it
@@ -61,7 +61,7 @@ class OutputDecoder:
         output: Output = options.output
         if output == "auto" and declared != "network":
             output = "score" if declared == "margin" else declared
-        if not self._cutoffs and (own := own_threshold(model)):
+        if not self.cutoffs and (own := own_threshold(model)):
             self.kind = self._read_at(own, outputs)
         elif outputs.ndim == 2:
             self.kind = self._read_matrix(outputs, output, declared, model.is_multi_label)
@@ -69,12 +69,12 @@ class OutputDecoder:
             self.kind = self._read_vector(outputs, output)
             if options.target is not None:
                 self._read_target(outputs)
-        if self.kind == "score" and not self._cutoffs and declared != "margin":
+        if self.kind == "score" and not self.cutoffs and declared != "margin":
             self._cut_at_median(outputs)
         elif self.kind in ("probability", "score") and not options.cutoffs:
-            self._cutoffs = self._cutoffs or (0.0,)
+            self.cutoffs = self.cutoffs or (0.0,)
             if len(np.unique(self.labels(outputs))) == 1:
-                self.notices.append(uncrossed_cut(self._cutoffs[0], self._values(outputs)))
+                self.notices.append(uncrossed_cut(self.cutoffs[0], self._values(outputs)))
         self._check_names(self.labels(outputs))
 
     def labels(self, outputs: Array) -> Array:
@@ -93,7 +93,7 @@ class OutputDecoder:
         elif self.kind != "label":
             # In the model's own precision, so that its 0.3 is not above a cut at 0.3.
             precision = values.dtype if values.dtype.kind == "f" else float
-            cuts = np.array(self._cutoffs, dtype=precision)
+            cuts = np.array(self.cutoffs, dtype=precision)
             values = np.searchsorted(cuts, values, "right" if self._is_inclusive else "left")
             values = 1 - values if self._is_reversed else values
         return values if self._versus is None else np.asarray(values == self._versus)
@@ -106,7 +106,7 @@ class OutputDecoder:
         if self.kind == "likeliest":
             second, best = np.sort(value)[-2:]
             return bool(second >= best - 2 * slack)
-        return bool(np.abs(np.array(self._cutoffs) - value).min() <= slack)
+        return bool(np.abs(np.array(self.cutoffs) - value).min() <= slack)
 
     def prediction(self, label: Any) -> Any:
         """What a label is called: the class itself where there is one, or else words."""
@@ -114,7 +114,7 @@ class OutputDecoder:
         if self._versus is not None:
             name = self._class_name(self._versus)
             return name if label else f"not {format_value(name)}"
-        is_yes_or_no = self.kind == "probability" and len(self._cutoffs) == 1
+        is_yes_or_no = self.kind == "probability" and len(self.cutoffs) == 1
         if self._column_name is not None:
             if self.kind == "label":
                 return f"{self._column_name} = {format_value(label)}"
@@ -133,7 +133,7 @@ class OutputDecoder:
         return format_value(self.prediction(label))
 
     def describe(self) -> str:
-        cuts = join_words([format_value(cut) for cut in self._cutoffs], "and")
+        cuts = join_words([format_value(cut) for cut in self.cutoffs], "and")
         text = {
             "label": "a label",
             "likeliest": "the likeliest class",
@@ -147,7 +147,7 @@ class OutputDecoder:
         return text if self._column_name is None else f"{text}, for {self._column_name}"
 
     def _band(self, label: int) -> str:
-        cuts = [format_value(cut) for cut in self._cutoffs]
+        cuts = [format_value(cut) for cut in self.cutoffs]
         above, below = "≥<" if self._is_inclusive else ">≤"
         bounds = [f"{above} {cuts[label - 1]}"] if label else []
         bounds += [f"{below} {cuts[label]}"] if label < len(cuts) else []
@@ -170,14 +170,14 @@ class OutputDecoder:
         return outputs if self._column is None else outputs[:, self._column]
 
     def _cut_at_median(self, outputs: Array) -> None:
-        self._cutoffs = (rounded_median(self._values(outputs)),)
+        self.cutoffs = (rounded_median(self._values(outputs)),)
         self._cut_origin = " (the median prediction, rounded)"
         if self._column is None and self._names.given and len(self._names.listed) != 1:
             self._names = ClassNames(None, None)
-            self.notices.append(unnamed_cut(self._cutoffs[0]))
+            self.notices.append(unnamed_cut(self.cutoffs[0]))
 
     def _read_at(self, own: Threshold, outputs: Array) -> str:
-        self._cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
+        self.cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
         self._cut_origin, target = " (the model's own threshold)", self._options.target
         if outputs.ndim == 1:
             self.kind = "score"
@@ -202,11 +202,11 @@ class OutputDecoder:
                 _check_few_labels(values)
             return "label"
         if output == "auto":
-            output = guess_output(values, bool(self._cutoffs), self._names.given)
+            output = guess_output(values, bool(self.cutoffs), self._names.given)
             self._guessed = True
         if output == "probability":
-            self._cutoffs = self._cutoffs or (0.5,)
-            for cut in self._cutoffs:
+            self.cutoffs = self.cutoffs or (0.5,)
+            for cut in self.cutoffs:
                 if not 0 <= cut <= 1:
                     raise ValueError(
                         f"a cutoff on a probability must be a number from 0 to 1; got {cut:g}. "
@@ -222,15 +222,13 @@ class OutputDecoder:
         exclusive = numeric and output != "label" and sum_to_one(outputs)
         logits = numeric and output == "probability" and not within_unit(outputs)
         column = None if target is None else self._names.column_of(target, width)
-        if numeric and self._options.output == "auto" and not self._cutoffs and not exclusive:
+        if numeric and self._options.output == "auto" and not self.cutoffs and not exclusive:
             if declared == "margin" and width == len(self._names.classes or ()) and target is None:
                 self._takes_logits = True
             elif declared == "network" and target is None and not within_unit(outputs):
                 self._takes_logits = True
                 self.notices.append(guessed_logits(width))
-        if self._takes_logits or (
-            (exclusive or logits) and not self._cutoffs and output != "score"
-        ):
+        if self._takes_logits or ((exclusive or logits) and not self.cutoffs and output != "score"):
             self._versus = column
             return "likeliest"
         if column is not None:
@@ -284,7 +282,7 @@ class OutputDecoder:
                 names.check_count(len(names.classes or names.listed))
             else:
                 is_cut = self.kind != "likeliest"
-                names.check_count(len(self._cutoffs) + 1 if is_cut else self._width[0])
+                names.check_count(len(self.cutoffs) + 1 if is_cut else self._width[0])
         for label in pd.unique(labels)[:_LABELS_CHECKED]:
             self.prediction(label)
 

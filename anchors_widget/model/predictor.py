@@ -16,8 +16,6 @@ from anchors_widget.model.predictions import ModelChanged
 from anchors_widget.model.progress import Meter, ProgressOption
 from anchors_widget.model.run import FailsAlone, ModelState, Query, Run
 
-__all__ = ["Job", "ModelState", "Predictor", "Run"]
-
 Job: TypeAlias = Callable[[Run], Task[Returned]]
 
 _MOST_SHARED = 8192  # rows; a larger batch outgrows the cache, which costs more than a call

@@ -15,6 +15,7 @@ StopReason: TypeAlias = Literal[
     "max_conditions",
     "max_samples",
     "max_seconds",
+    "memorised_rows",
     "real_rows_disagree",
     "too_few_rows",
 ]

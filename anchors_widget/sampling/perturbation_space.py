@@ -2,14 +2,15 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.space import Candidate
 
@@ -18,6 +19,14 @@ from anchors_widget.search.space import Candidate
 # indices into real tables, texts or images, which is how dtypes survive.
 Donors: TypeAlias = Ints
 INSTANCE = -1  # the explained input's own content
+
+
+class Probe(NamedTuple):
+    """A few inputs whose labels may show that some conditions need amending."""
+
+    donors: Donors
+    build: Callable[[Donors], Any]  # it knows values that the space's own does not
+    amendments: Callable[[Bools], dict[Predicate, Predicate]]  # given which keep the prediction
 
 
 class PerturbationSpace(ABC):
@@ -55,6 +64,10 @@ class PerturbationSpace(ABC):
     @abstractmethod
     def check_rule(self, rule: Any, counted: Any = None) -> Rule:
         """Check a user's rule against the instance, and tie it to the data that counts it."""
+
+    def probe_bounds(self, rule: Rule, rng: np.random.Generator) -> Probe | None:
+        """Inputs that show whether a bound lets in a value at which the model flips."""
+        return None
 
     def parse(self, feature: Hashable, text: str) -> Any:
         """The value of a feature that a user typed."""

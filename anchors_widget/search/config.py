@@ -105,6 +105,11 @@ PRUNE_MIN_SPLIT = 6
 PRUNE_MIN_SAMPLES = 8
 PRUNE_CHECK_SHARE = 1 / 3  # of a round, for each of up to three shortened rules
 
+# --- Probing a rule's bounds (tabular/bound_probe.py) ---
+
+BOUND_CONTEXTS = 5  # samples in which each bound is tried; a step shows in all of them
+MIN_BOUND_WITNESSES = 3  # fewer could be a slope, on which any bound is as good
+
 # --- Swap moves (swap.py, perturbed.py) ---
 
 MIN_CONDITIONS_TO_SWAP = 4  # a shorter rule has little to gain
@@ -118,6 +123,15 @@ SWAP_MAX_STRAY = 0.1  # the share of flips that may speak against a swap
 
 # --- The observed sampler (observed.py) ---
 
+SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
+MAX_SEARCH_ROWS = 6144
+ROWS_TO_SPARE = 3000  # with so many held out, a third measure precision apart from the test
+SPARED_SHARE = 1 / 3
+# A model that memorises its training rows flips on rows mixed from them, and not on them.
+MIXED_SAMPLES = 800
+MIXED_ALPHA = 0.005  # of a false alarm, where the mixed rows are as good as real
+MIN_MIXED_RATIO = 2  # of the two flip rates
+MIN_MIXED_RATE = 0.6  # of the allowed rate: mixed rows show about two thirds of the flips
 OBSERVED_MARGINS_Z = (3.2, 2.2, 1.3, 0.5)  # one finalist each, the safest first
 OBSERVED_WARM_UP_Z = (2.2, 2.2)  # one round each, to refit the surrogate near a plausible rule
 OBSERVED_FIRST_FIT_STEPS = 4  # Newton steps from zero weights

@@ -5,17 +5,17 @@ that fails. Such a fixed sequence may spend the whole error budget on each test:
 the threshold to pass, the first such rule in the sequence must pass.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
+from scipy.special import bdtr
 
 from anchors_widget._utils.arrays import Floats
-from anchors_widget.records.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
-from anchors_widget.search.certify import fewest_samples, passed
-from anchors_widget.search.perturbed import SearchResult, is_vetoed
+from anchors_widget.search.certify import Certificate, fewest_samples, passed
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.local_search import Objective, local_search
 from anchors_widget.search.proposer.proposer import build_scorer, in_order_of_use, weights_near
@@ -24,36 +24,35 @@ from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.search.space import Candidate, SearchSpace
 
 
-def search_observed(
-    space: SearchSpace,
-    plan: Plan,
-    budget: Budget,
-    held_out_rows: int,
-    held_out: Callable[[Candidate], Count],
-    real: Callable[[Candidate], Count],
-) -> SearchResult:
-    """`space` holds the search part alone; `held_out` counts a rule's rows in the other."""
-    alpha = 1 - plan.confidence
-    needed = fewest_samples(plan.threshold, alpha)
-    finalists = (
-        _finalists(space, plan, budget, held_out_rows, needed) if space.offered.any() else [()]
-    )
-    # How many rows a rule covers says nothing of their labels, so it may shape the sequence.
-    testable = [rule for rule in finalists if held_out(rule).total >= needed]
-    outcome = SearchResult(finalists[0], "too_few_rows")
-    for rule in testable:
-        count = held_out(rule)
-        certificate = passed(count, plan.threshold, alpha)
-        if certificate is None or is_vetoed(real(rule), plan):
-            if outcome.certificate is None:
-                promising = count.hits >= plan.threshold * count.total
-                reason: StopReason = "too_few_rows" if promising else "exhausted"
-                outcome = SearchResult(rule, "real_rows_disagree" if certificate else reason)
-            break
-        outcome = SearchResult(rule, "certified", certificate)
-    if budget.stopped_by and not outcome.certificate:
-        return replace(outcome, reason=budget.stopped_by)
-    return outcome
+def finalists(
+    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int
+) -> list[Candidate]:
+    """A few rules, the safest first. `space` holds the search part alone."""
+    needed = fewest_samples(plan.threshold, 1 - plan.confidence)
+    found = _finalists(space, plan, budget, held_out_rows, needed) if space.offered.any() else [()]
+
+    def is_testable(rule: Candidate) -> bool:
+        meets = [condition.allowed[space.population[condition.feature]] for condition in rule]
+        return bool(np.all(meets, axis=0).mean() * held_out_rows >= needed)
+
+    # One with too few rows would end the sequence, and the search part shows which are likely to.
+    return [rule for rule in found if is_testable(rule)] or [found[-1]]
+
+
+def fixed_sequence(counts: Sequence[Count], plan: Plan) -> list[Certificate]:
+    """Test rules in order by their held-out counts, up to the first that fails."""
+    tests = (passed(count, plan.threshold, 1 - plan.confidence) for count in counts)
+    return [certificate for certificate in takewhile(bool, tests) if certificate]
+
+
+def mixed_rows_disagree(real: Count, mixed: Count, plan: Plan) -> bool:
+    """Whether rows mixed from the real ones flip so much more often that it matters."""
+    rate = mixed.misses / max(mixed.total, 1)
+    if rate < config.MIN_MIXED_RATE * plan.allowed:
+        return False
+    flips, share = real.misses + mixed.misses, real.total / (real.total + mixed.total)
+    is_clear = bdtr(real.misses, flips, share) < config.MIXED_ALPHA
+    return bool(is_clear and rate * real.total >= config.MIN_MIXED_RATIO * real.misses)
 
 
 def _finalists(

@@ -12,7 +12,8 @@ from anchors_widget._utils.validation import check_callable, check_flag, check_i
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.model.output_options import Output, OutputOptions
-from anchors_widget.model.predictor import Predictor, Run
+from anchors_widget.model.predictor import Predictor
+from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.fitted_columns import check_against_training

@@ -9,7 +9,7 @@ import pandas as pd
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.batches import Inputs
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.table_background import RealRows
 

@@ -1,72 +1,99 @@
 """The observed sampler: precision is about real rows, which are split once."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 from typing import cast
 
 import numpy as np
 
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.background import Background
 from anchors_widget.explain.sampler import Measurement, Sampler
-from anchors_widget.records.evidence import Notice, Step
+from anchors_widget.model.batches import Inputs
+from anchors_widget.records.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.search.observed import search_observed
-from anchors_widget.search.perturbed import SearchResult
-from anchors_widget.search.space import Candidate
+from anchors_widget.search import config
+from anchors_widget.search.certify import fewest_samples
+from anchors_widget.search.observed import finalists, fixed_sequence, mixed_rows_disagree
+from anchors_widget.search.perturbed import SearchResult, is_vetoed
+from anchors_widget.tabular.row_split import RowSplit
 from anchors_widget.tabular.table_background import RealRows, TableBackground
-
-_MOST_SEARCHED = 6_144
-_MANY_COPIES = 0.6
-_ENOUGH_TO_SPARE = 3_000  # held-out rows
-
-
-@dataclass(frozen=True)
-class _RowSplit:
-    search: RealRows
-    certify: RealRows
-    measure: RealRows  # the same rows as `certify` where there are too few to set some aside
 
 
 class ObservedSampler(Sampler):
-    _parts: _RowSplit | None = None
+    _split: RowSplit | None = None
+    _certify: RealRows
+    _measure: RealRows  # the same rows where there are too few to set some aside
+    _notices: tuple[Notice, ...] = ()
 
     def search(self) -> Task[SearchResult]:
-        problem, parts = self.problem, (yield from self._split())
-        if not len(parts.search.rows):
+        problem, split = self.problem, (yield from self._split_rows())
+        plan, label, rows = problem.plan, problem.initial.label, split.search
+        if not len(rows.rows):
             return SearchResult((), "too_few_rows")
-        space, label = problem.space, problem.initial.label
+        self._space = problem.space.over(split.search_dataset)
+        space = self._space.search_space(np.arange(len(rows.rows)), rows.labels == label)
+        candidates = finalists(space, plan, problem.budget, len(self._certify.rows))
+        for candidate in candidates:
+            yield from self._mend_bounds(candidate)
 
-        def count(rows: Background, candidate: Candidate) -> Count:
-            return rows.precision(space.rule_of(candidate), label)[-1]
-
-        return search_observed(
-            space.search_space(parts.search.rows, parts.search.labels == label),
-            problem.plan,
-            problem.budget,
-            len(parts.certify.rows),
-            partial(count, parts.certify),
-            partial(count, problem.counted),
+        rules = list(map(self.rule_of, candidates))
+        counts = [self._certify.precision(rule, label)[-1] for rule in rules]
+        is_promising = counts[0].hits >= plan.threshold * counts[0].total
+        is_promising |= len(self._certify.rows) < fewest_samples(
+            plan.threshold, 1 - plan.confidence
         )
+        reason: StopReason = "too_few_rows" if is_promising else "exhausted"
+        # All that passed are certified together, so the broadest that nothing refutes will do.
+        for index, certificate in reversed(list(enumerate(fixed_sequence(counts, plan)))):
+            if is_vetoed(problem.counted.precision(rules[index], label)[-1], plan):
+                reason = "real_rows_disagree"
+            elif (yield from self._fails_on_new_rows(rules[index], counts[index], split)):
+                reason = "memorised_rows"
+            else:
+                return SearchResult(candidates[index], "certified", certificate)
+        return SearchResult(candidates[0], problem.budget.stopped_by or reason)
 
     def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]:
         problem, label = self.problem, self.problem.initial.label
         counted = measured = problem.counted
-        notices: tuple[Notice, ...] = ()
+        notices = self._notices
         if counted is problem.background:
-            parts = yield from self._split()
-            measured, notices = parts.measure, tuple(self._caveats(parts)) if is_certified else ()
+            notices += (yield from self._split_rows()).notices
+            measured = self._measure
+            notices += (_REUSED_ROWS,) * (is_certified and measured is self._certify)
         counts = measured.precision(rule, label), counted.precision(rule, label)
         steps = tuple(map(Step, (None, *rule), *counts, counted.coverage(rule)))
         return Measurement(
             steps, problem.space.instance()[:, :0], counted.labels[:0], None, notices
         )
 
-    def _split(self) -> Task[_RowSplit]:
-        if self._parts:
-            return self._parts
+    def _fails_on_new_rows(self, rule: Rule, real: Count, split: RowSplit) -> Task[bool]:
+        """Try the rule on rows that the model cannot have seen, and warn if they disagree."""
+        problem, plan, dataset = self.problem, self.problem.plan, split.search.dataset
+        donors = split.mixed
+        for predicate in rule:
+            position = dataset.columns[dataset.index[predicate.feature]].positions[0]
+            donors = donors[:, dataset.meets(predicate, donors[position])]
+        donors = problem.space.valid_only(donors[:, : config.MIXED_SAMPLES])
+        if not (size := int(min(donors.shape[1], problem.budget.samples))) > 0:
+            return False
+        problem.budget.samples -= size
+        inputs = Inputs(dataset.table.build, donors[:, :size])
+        labels = (yield from problem.run.predict(inputs, "certifying")).labels
+        mixed = Count(int(np.count_nonzero(labels == problem.initial.label)), size)
+        if not mixed_rows_disagree(real, mixed, plan):
+            return False
+        message = (
+            f"A rule held for {real.hits:,} of {real.total:,} real rows, but for only "
+            f"{mixed.hits:,} of {mixed.total:,} new ones mixed from them, as if the model had "
+            "memorised the data. This sampler needs rows that the model was not fitted on: pass "
+            "held-out rows as data."
+        )
+        self._notices = (Notice("memorised_rows", message),)
+        return is_vetoed(mixed, plan)
+
+    def _split_rows(self) -> Task[RowSplit]:
+        if self._split:
+            return self._split
         problem, background = self.problem, cast(TableBackground, self.problem.background)
         yield from problem.run.check()
         # Rows that set-up left unlabelled are charged even if an earlier run has labelled them, or
@@ -76,35 +103,23 @@ class ObservedSampler(Sampler):
         if granted < wanted:
             problem.budget.stopped_by = problem.budget.stopped_by or "max_samples"
         real = yield from background.extended(problem.run, background.n_set_up + granted)
-        searched = min(len(real.rows) * 2 // 5, _MOST_SEARCHED)
-        held_out = real[searched:]
+        split = background.splits.get(len(real.rows)) or RowSplit(real, problem.random_state)
+        self._split = background.splits.keep(len(real.rows), split)
         # The explained row shapes the rule, so if it is in the data it is no independent witness.
-        same = np.arange(len(held_out.rows))
+        held_out, same = split.held_out, np.arange(len(split.held_out.rows))
         for value in problem.space.binned_row.binned:
             same = same[value.bins(held_out.rows[same]) == value.bin]
         if len(same):
             held_out = held_out[np.arange(len(held_out.rows)) != same[0]]
-        self._parts = _RowSplit(real[:searched], held_out, held_out)
-        if len(held_out.rows) >= _ENOUGH_TO_SPARE:
-            spared = len(held_out.rows) // 3
-            self._parts = _RowSplit(real[:searched], held_out[spared:], held_out[:spared])
-        return self._parts
+        self._certify = self._measure = held_out
+        if len(held_out.rows) >= config.ROWS_TO_SPARE:
+            spared = int(len(held_out.rows) * config.SPARED_SHARE)
+            self._certify, self._measure = held_out[spared:], held_out[:spared]
+        return split
 
-    def _caveats(self, parts: _RowSplit) -> Iterator[Notice]:
-        """What weakens a certificate that was earned on these rows."""
-        if parts.measure is parts.certify:
-            yield Notice(
-                "reused_rows",
-                "There are too few rows to measure precision apart from those that certified it, "
-                "so it may read a little high: rely on the certified lower bound.",
-            )
-        # Rows of few distinct values repeat by chance, but then so do rows put together at random.
-        bins = self.problem.space.binned_row.bins_of_rows(parts.certify.rows[:2000])
-        unrelated = np.array([np.roll(column, shift) for shift, column in enumerate(bins)])
-        distinct, by_chance = (len(set(map(bytes, table.T))) for table in (bins, unrelated))
-        if distinct < _MANY_COPIES * by_chance and len(bins) > 1:
-            yield Notice(
-                "duplicate_rows",
-                "Many rows of the data repeat. If they are copies, as after oversampling, the "
-                "certificate counts each as a new witness and cannot be trusted: drop them.",
-            )
+
+_REUSED_ROWS = Notice(
+    "reused_rows",
+    "There are too few rows to measure precision apart from those that certified it, "
+    "so it may read a little high: rely on the certified lower bound.",
+)

@@ -17,11 +17,13 @@ from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
+from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace, Probe
+from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
 from anchors_widget.tabular.binning.typed_values import parse_value, spelled_like
+from anchors_widget.tabular.bound_probe import probe_bounds
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid
 
 
@@ -35,7 +37,7 @@ class RowSpace(PerturbationSpace):
         values: Sequence[Any],
         label: Any,
     ) -> None:
-        self.dataset, self.label = dataset, label
+        self.dataset, self.label, self._valid = dataset, label, valid
         row, dtypes = dataset.table.fit_row(values)
         self.n_parts = len(row)
         self.key = repr([_identity(value) for value in row]).encode()
@@ -71,6 +73,19 @@ class RowSpace(PerturbationSpace):
 
     def bins(self, donors: Donors) -> Ints:
         return self.binned_row.bins(donors)
+
+    def probe_bounds(self, rule: Rule, rng: np.random.Generator) -> Probe | None:
+        contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)
+        return probe_bounds(self.binned_row, rule, contexts, self._valid)
+
+    def valid_only(self, donors: Donors) -> Donors:
+        if self._valid is None or not donors.size:
+            return donors
+        return donors[:, ask_valid(self._valid, self._build, donors)]
+
+    def over(self, dataset: Dataset) -> "RowSpace":
+        """The same row, set against other rows."""
+        return RowSpace(dataset, self._valid, self.binned_row.row, self.label)
 
     def search_space(self, rows: Ints, hits: Bools) -> SearchSpace:
         """With some real rows as both the base samples and the population."""

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
+from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.search import config
@@ -56,6 +57,7 @@ class TableBackground(RealRows):
         self._bins = np.array(
             [column.bins(donors[column.positions[0]]) for column in dataset.columns], dtype=np.uint8
         )
+        self.splits: Recent[int, Any] = Recent(2)  # the observed sampler's, by their size
         self._priors: dict[Any, Surrogate] = {}
         if len(self.classes) == 2:
             self.prior(self.classes[0])

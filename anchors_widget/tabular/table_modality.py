@@ -9,7 +9,7 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Scene
 from anchors_widget.rules.predicates import Predicate

@@ -17,7 +17,7 @@ from anchors_widget.explain.parts_modality import PartsModality, part_examples
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.model.predictor import Run
+from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
 from anchors_widget.rules.predicates import Predicate

@@ -13,6 +13,7 @@ _WHY_NOT = {
     "max_samples": "The search stopped at max_samples.",
     "max_seconds": "The search stopped at max_seconds.",
     "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
+    "memorised_rows": "It fails on new {noun}s like these: the model seems to have memorised them.",
     "too_few_rows": (
         "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
         "Lower the threshold, pass more data, or use perturbed {noun}s."

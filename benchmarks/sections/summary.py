@@ -27,7 +27,7 @@ _COLUMNS = [
 _NOTE = (
     "Target: ten rules cover 80% of the test rows at a precision of 96% or more. They are picked "
     "from the anchors of {candidates} training rows. The referee counts on the test rows, and "
-    "where several rules meet a row, the first one picked speaks for it."
+    "where several rules meet a row, the first one listed speaks for it."
 )
 
 

@@ -121,7 +121,7 @@ def test_hostile_text_stays_text_in_a_report(page, loans, tmp_path):
     widget = aw.explore(lambda rows: rows[HOSTILE], data, row, precompute=False)
     view = open_report(page, widget.save(tmp_path / "hostile.html"))
     widget.close()
-    expect(view).to_contain_text(f"{HOSTILE} is {HOSTILE}")
+    expect(view).to_contain_text(f"`{HOSTILE}` is “{HOSTILE}”")
     assert page.title() == f"Why the model says “{HOSTILE}” for row {HOSTILE}"
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 

@@ -32,7 +32,10 @@ def test_a_dropped_dummy_is_not_called_missing(table, contain):
         data,
         groups={"hue": DUMMIES[:2]},
     )
-    assert str(anchor.rule) in ("hue is not blue or green", "hue is not green or blue")
+    assert str(anchor.rule) in (
+        "hue is other than blue or green",
+        "hue is other than green or blue",
+    )
 
 
 def test_a_row_with_two_dummies_set_is_refused(table):

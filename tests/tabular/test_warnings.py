@@ -100,7 +100,7 @@ def test_few_valid_rows(table):
 
 def test_reused_rows(table):
     assert message(explain(high, table, sampler="observed"), "reused_rows")
-    longer = pd.concat([table] * 6)
+    longer = pd.concat([table.assign(x=table.x + copy * 1e-9) for copy in range(6)])
     assert "reused_rows" not in codes(explain(high, longer, sampler="observed"))
 
 

@@ -30,12 +30,14 @@ def conditions_for(
             alike, instance[chosen], _gains(alike, [weights[i] for i in chosen], phase)
         )
         for index, feature, allowed in zip(chosen, alike, found, strict=True):
-            if (
-                feature.missing not in (None, instance[index])
-                and feature.mass[feature.missing] < config.MIN_MISSING_SHARE
-            ):
-                allowed[:, feature.missing] = False
-            sets[index] = np.concatenate([allowed[:, : len(feature.mass)], sets[index]])
+            allowed = allowed[:, : len(feature.mass)]
+            if feature.missing not in (None, instance[index]):
+                # A condition describes the row, so missing cells may not be most of its coverage.
+                missing = feature.mass[feature.missing]
+                allowed[:, feature.missing] &= (missing >= config.MIN_MISSING_SHARE) & (
+                    allowed @ feature.mass >= 2 * missing
+                )
+            sets[index] = np.concatenate([allowed, sets[index]])
     return sets
 
 

@@ -62,6 +62,9 @@ class CategoricalColumn(Column):
     def bins(self, rows: Ints) -> Ints:
         return self.bin_of.take(self.codes.take(rows))
 
+    def value_codes(self, rows: Ints) -> Ints:
+        return self.codes[rows].astype(np.int32) + 1
+
     def coordinates(self, rows: Ints) -> Floats:
         return self.codes[rows].astype(float)
 

@@ -52,6 +52,10 @@ class Column(ABC):
     def bins(self, rows: Ints) -> Ints: ...
 
     @abstractmethod
+    def value_codes(self, rows: Ints) -> Ints:
+        """Small numbers from 0 that are equal exactly where the values are."""
+
+    @abstractmethod
     def coordinates(self, rows: Ints) -> Floats:
         """Numbers whose difference, capped at 1, is a distance between values."""
 

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from bisect import bisect_left
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
@@ -30,6 +31,7 @@ from anchors_widget.tabular.binning.scales import (
 _BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
 _NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _COARSE_BINS = 8
+_MANY_VALUES = 50
 NOWHERE = -9.0  # the coordinate of a missing value
 
 
@@ -41,7 +43,8 @@ class OrderedColumn(Column):
         self.scale, self.keys, gaps = _keys_of(values)
         self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
         self._gaps = gaps if self.has_missing else None
-        sample = self.keys[reference][~gaps[reference]]
+        self._present = reference[~gaps[reference]]
+        sample = self.keys[self._present]
         self.distinct, self.counts = np.unique(sample, return_counts=True)
         self.cuts = cuts_for(self.scale, self.distinct, self.counts)
         self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
@@ -88,6 +91,10 @@ class OrderedColumn(Column):
         if self._gaps is not None:
             bins[self._gaps[rows]] = len(self.edges) + 1
         return bins
+
+    def value_codes(self, rows: Ints) -> Ints:
+        codes = pd.factorize(self.keys[rows])[0].astype(np.int32) + 1
+        return codes if self._gaps is None else np.where(self._gaps[rows], 0, codes)
 
     def coordinates(self, rows: Ints) -> Floats:
         scaled = self.scaled(self.keys[rows])
@@ -159,13 +166,28 @@ class OrderedColumn(Column):
         )
 
     def bin_value(self, value: Any) -> BinnedValue:
-        return _BinnedNumber(self, value)
+        return BinnedNumber(self, value)
 
     def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
         if isinstance(self.scale, LevelScale):
             values = values.astype(object).where(values.isin(self.scale.levels))
             values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
         return OrderedColumn(self.name, values, self.source, reference)
+
+    def is_finite(self, rows: Ints) -> Bools:
+        finite: Bools = np.isfinite(self.keys[rows])
+        return finite if self._gaps is None else finite & ~self._gaps[rows]
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether values so seldom repeat that a model must take new ones in its stride."""
+        is_varied = len(self.distinct) > max(_MANY_VALUES, len(self._present) / 4)
+        return is_varied and not isinstance(self.scale, LevelScale)
+
+    @cached_property
+    def holders(self) -> Ints:
+        """For each distinct value, a row that has it."""
+        return self._present[np.unique(self.keys[self._present], return_index=True)[1]]
 
     @cached_property
     def histogram(self) -> Histogram:
@@ -181,7 +203,7 @@ class OrderedColumn(Column):
         return np.append(0, np.cumsum(self.counts))
 
 
-class _BinnedNumber(BinnedValue):
+class BinnedNumber(BinnedValue):
     def __init__(self, column: OrderedColumn, value: Any) -> None:
         self._column, self.value = column, value
         self._cuts, self._splits = column.cuts, list[Cut]()
@@ -304,6 +326,13 @@ class _BinnedNumber(BinnedValue):
             or_missing=or_missing,
             source=column.source,
         )
+
+    def retreat(self, predicate: Range, side: str, key: Any) -> Range:
+        """The condition with one bound moved in, to the first cut that leaves out a key."""
+        scale, is_low = self._column.scale, side == "low"
+        cut = self._cuts[bisect_left(self._cuts, key, key=lambda cut: cut.edge) - (not is_low)]
+        is_closed = bool(cut.shown != cut.edge) == is_low
+        return replace(predicate, **{side: scale.value(cut.shown), f"{side}_closed": is_closed})
 
     def _is_only_value_between(self, low: Cut | None, high: Cut | None) -> bool:
         """Whether "= 0" says the same of the data as "≤ 0" does."""
