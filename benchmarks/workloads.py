@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -36,10 +37,14 @@ class Workload:
     # The labels behind each integer-coded column, by position. Empty for a raw frame.
     categories: dict[int, list[str]] = field(default_factory=dict)
     slow_for_peers: bool = False
+    scores: Predict | None = None  # for a flagged workload, the probability of the rare class
+    cutoff: float | None = None
 
     def pick(self, count: int) -> list[int]:
-        """Choose test rows, taking the predicted classes in turn so that rare ones count."""
+        """Choose test rows: flagged ones, or else the predicted classes in turn."""
         labels = self.predict(self.test)
+        if self.cutoff is not None:
+            return [int(position) for position in np.flatnonzero(labels)[:count]]
         by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         turns = chain.from_iterable(zip_longest(*by_class))
         return [int(position) for position in turns if position is not None][:count]
@@ -72,7 +77,22 @@ EXTRA = {
     "synthetic-xor-network": _Recipe(datasets.synthetic_interactions, _NETWORK),
     "synthetic-xor-neighbours": _Recipe(datasets.synthetic_interactions, KNeighborsClassifier(15)),
 }
-RECIPES = HEADLINE | EXTRA
+_TUNED = HistGradientBoostingClassifier(
+    max_depth=4,
+    learning_rate=0.05,
+    max_iter=300,
+    early_stopping=True,
+    min_samples_leaf=30,
+    random_state=0,
+)
+FLAGGED = {
+    "flagged-adult": _Recipe(datasets.adult, _TUNED),
+    "flagged-lending": _Recipe(datasets.lending, _TUNED),
+    "flagged-attrition": _Recipe(datasets.attrition, _TUNED),
+}
+NOISY = {"flagged-lending-noisy": _Recipe(datasets.lending, _BOOSTING)}
+RECIPES = HEADLINE | EXTRA | FLAGGED | NOISY
+FLAGGED_SHARE = 0.15
 
 
 @cache
@@ -82,6 +102,8 @@ def build(
     """Fit a workload on integer-coded arrays, or with `raw` on the frame as pandas read it."""
     recipe = RECIPES[name]
     frame, labels = recipe.dataset(folder)
+    if name in FLAGGED | NOISY:
+        return flagged(name, frame, labels, recipe.model, split)
     coded, categories = _encode(frame)
     rows = frame if raw else coded
     used = _balance(labels, split) if balanced else np.arange(len(frame))
@@ -99,6 +121,31 @@ def build(
         feature_names=list(frame.columns),
         categories={} if raw else categories,
         slow_for_peers=recipe.slow_for_peers,
+    )
+
+
+def flagged(
+    name: str, frame: pd.DataFrame, labels: Array, model: BaseEstimator, split: int = 0
+) -> Workload:
+    """Fit on a raw frame with category columns, and flag the rows with the highest scores."""
+    texts = [column for column, cells in frame.items() if not is_numeric_dtype(cells)]
+    frame = frame.astype(dict.fromkeys(texts, "category"))
+    fit, held_out = train_test_split(np.arange(len(frame)), test_size=0.25, random_state=split)
+    train, test = take(frame, fit), take(frame, held_out)
+    fitted = clone(model).fit(train, labels[fit])
+
+    def scores(rows: Rows) -> Array:
+        return np.asarray(fitted.predict_proba(rows)[:, 1])
+
+    cutoff = float(f"{np.quantile(scores(train), 1 - FLAGGED_SHARE):.3g}")
+    return Workload(
+        name,
+        lambda rows: (scores(rows) > cutoff).astype(int),
+        train,
+        test,
+        list(frame.columns),
+        scores=scores,
+        cutoff=cutoff,
     )
 
 
@@ -123,7 +170,7 @@ def _encode(frame: pd.DataFrame) -> tuple[Rows, dict[int, list[str]]]:
     """Turn strings and yes/no columns into codes, with an empty cell as one more category."""
     coded, categories = np.empty(frame.shape), {}
     for position, (_, cells) in enumerate(frame.items()):
-        if pd.api.types.is_numeric_dtype(cells) and set(cells.unique()) != {0, 1}:
+        if is_numeric_dtype(cells) and set(cells.unique()) != {0, 1}:
             coded[:, position] = cells
         else:
             # Sorted as the one-hot encoder sorts, so that a raw twin gets the very same model.

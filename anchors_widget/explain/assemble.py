@@ -1,26 +1,31 @@
 """From what was found and measured to the result."""
 
+from dataclasses import replace
+
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.notices import general_notices, veto_notices
+from anchors_widget.explain.notices import (
+    model_notices,
+    threshold_notices,
+    veto_notices,
+)
 from anchors_widget.explain.sampler import Measurement, Problem
-from anchors_widget.records.evidence import Evidence, Settings, Status
+from anchors_widget.records.evidence import Evidence, Settings, Status, StopReason
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.rule import Rule
-from anchors_widget.search.perturbed import SearchResult
+from anchors_widget.search.certify import Certificate
 
 
 def assemble(
     modality: Modality,
     problem: Problem,
     rule: Rule,
-    found: SearchResult | None,
+    certificate: Certificate | None,
     measured: Measurement,
     settings: Settings,
 ) -> Anchor:
-    """`found` is None for a rule of the user's."""
+    """A draft, with all that no threshold changes. `at_threshold` finishes it."""
     plan, instance = problem.plan, problem.initial.fingerprint[:1]
-    certificate = found.certificate if found else None
     base, last = measured.steps[0], measured.steps[-1]
     evidence = Evidence(
         precision=last.precision_count,
@@ -32,22 +37,15 @@ def assemble(
         lower_bound=certificate.lower_bound if certificate else None,
         valid=measured.valid,
     )
-    status: Status = "not_reached" if found else "evaluated"
-    if certificate:
-        status = "found" if rule else "unconditional"
     scene, notices = modality.scene(problem, rule, measured, evidence)
-    general = general_notices(
-        problem.initial, evidence, plan.threshold, settings.sampler, scene.noun
-    )
-    if certificate and settings.sampler == "perturbed":
-        notices[:0] = veto_notices(measured.steps, evidence, plan.threshold, scene.noun)
+    general = model_notices(problem.initial, evidence, scene.noun)
     return Anchor(
         prediction=instance.decoder.prediction(problem.initial.label),
         outcome=instance.decoder.outcome(problem.initial.label),
         score=None if instance.scores is None else float(plain(instance.scores[0])),
         rule=rule,
-        status=status,
-        stop_reason=found.reason if found else "evaluated",
+        status="evaluated",
+        stop_reason="evaluated",
         threshold=plan.threshold,
         evidence=evidence,
         steps=measured.steps,
@@ -56,4 +54,27 @@ def assemble(
         scene=scene,
         cost=problem.run.meter.cost,
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
+    )
+
+
+def at_threshold(draft: Anchor, threshold: float, reason: StopReason) -> Anchor:
+    evidence, noun, is_certified = draft.evidence, draft.scene.noun, reason == "certified"
+    status: Status = "evaluated" if reason == "evaluated" else "not_reached"
+    notices = list(threshold_notices(evidence, threshold, draft.settings.sampler, noun))
+    if is_certified:
+        status = "found" if draft.rule else "unconditional"
+        if draft.settings.sampler != "observed":
+            notices += veto_notices(draft.steps, evidence, threshold, noun)
+    else:
+        evidence = replace(evidence, certification=None, lower_bound=None)
+    on_model = [each for each in draft.warnings if each.code.endswith("_model")]
+    others = [each for each in draft.warnings if each not in on_model]
+    notices += (each for each in others if is_certified or each.code != "reused_rows")
+    return replace(
+        draft,
+        threshold=threshold,
+        status=status,
+        stop_reason=reason,
+        evidence=evidence,
+        warnings=(*on_model, *notices),
     )

@@ -9,9 +9,7 @@ from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 
 
-def general_notices(
-    initial: InitialSample, evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
-) -> Iterator[Notice]:
+def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
     if initial.fit.samples.hits.all() and not (evidence.base_rate + evidence.precision).misses:
         yield Notice(
             "constant_model",
@@ -31,6 +29,11 @@ def general_notices(
             f"The model answered differently for the same {noun}s, so this result may not repeat: "
             "fix its seed, or put it in evaluation mode.",
         )
+
+
+def threshold_notices(
+    evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
+) -> Iterator[Notice]:
     if threshold < 0.9:
         yield Notice(
             "low_threshold",

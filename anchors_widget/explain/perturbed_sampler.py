@@ -1,25 +1,42 @@
 """The perturbed sampler: precision is about samples drawn from the perturbation space."""
 
 import hashlib
+import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.sampler import MEASURE, Measurement, Problem, Sampler, stream
+from anchors_widget.explain.rule_checks import Check, RuleChecks
+from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
 from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictions import Predictions
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors
+from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search import config
-from anchors_widget.search.perturbed import Search, SearchResult
-from anchors_widget.search.space import Candidate, LabelledSamples
+from anchors_widget.search.perturbed import Knowledge, Search
+from anchors_widget.search.space import Candidate, LabelledSamples, RuleAmended
+from anchors_widget.search.stops import Neighbour
+
+
+@dataclass
+class _Lessons:
+    checks: RuleChecks
+    knowledge: Knowledge | None = None
+    steps: dict[Rule, Count] = field(default_factory=dict)  # each from samples drawn under it
+    labels: dict[bytes, Any] = field(default_factory=dict)  # shared by all stops
+
+
+class _Look(NamedTuple):
+    predictions: Predictions
+    valid: Count | None
 
 
 class PerturbedSampler(Sampler):
@@ -27,79 +44,175 @@ class PerturbedSampler(Sampler):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
+        self._space: PerturbationSpace = problem.space
+        self._label = problem.initial.label
         self._remembers = self._space.samples_repeat and problem.initial.fingerprint.noise is None
-        self._known: dict[bytes, Any] = {}
-        self._for_steps = config.STEPS_RESERVED * problem.plan.step
-        problem.budget.samples -= problem.plan.measure + self._for_steps
+        # Checks and ladder steps join the call of a test, unless samples are too dear to waste.
+        self._shares_calls = problem.plan.effort >= 1 and problem.plan.max_samples is None
+        self._lessons = _Lessons(problem.initial.checks.copy())
+        self._looks: list[_Look] = []  # of the latest test
 
-    def search(self) -> Task[SearchResult]:
-        problem = self.problem
-        fit = problem.initial.fit
-        return Search(fit.space, self, problem.plan, problem.budget).run(fit)
+    def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
+        problem, plan, budget = self.problem, self.problem.plan, self.problem.budget
+        if lessons:
+            self._lessons = replace(
+                lessons, checks=lessons.checks.copy(), steps=dict(lessons.steps)
+            )
+        known = self._lessons.knowledge
+        search = Search(problem.initial.fit, self, plan, budget, neighbour, known)
+        reserved = plan.measure + config.STEPS_RESERVED * plan.step
+        budget.samples -= reserved
+        result = yield from search.run()
+        budget.samples += reserved
+        if not result.certificate and neighbour and (budget.stopped_by or neighbour.holds):
+            result = replace(result, candidate=None)
+        elif not result.certificate:
+            is_late = budget.stopped_by == "max_seconds"
+            size = math.ceil(plan.measure * (config.LATE_MEASURE_SHARE if is_late else 1))
+            result = yield from search.settle(result, size)
+        self._lessons.knowledge = search.knowledge
+        if result.candidate is None:
+            return Finding(result, lessons=self._lessons)
+        rule = self._lessons.checks.rule_of(result.candidate)
+        yield from self._ask(self._draw_steps(rule), "measuring")
+        fingerprint = self._looks[0].predictions[: plan.fingerprint]
+        return Finding(result, rule, self._measurement(rule), 1.0, fingerprint, self._lessons)
 
-    def sample(
-        self, sizes: Mapping[Candidate, int], stage: str, fresh: bool = False
-    ) -> Task[list[LabelledSamples]]:
-        space = self._space
-        for candidate in sizes if fresh else ():
-            yield from self._mend_bounds(candidate)
-        drawn = [space.sample(self.rule_of(rule), n, self._rng)[0] for rule, n in sizes.items()]
-        labels = yield from self._label(drawn, stage, fresh)
+    def measure(self, rule: Rule) -> Task[Measurement]:
+        self._rng = stream(self.problem.random_state, self._space, MEASURE)
+        size = self.problem.budget.take(self.problem.plan.measure)
+        yield from self._look(rule, size, self._draw_steps(rule), "measuring")
+        return self._measurement(rule)
+
+    def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
+        space, checks = self._space, self._lessons.checks
+        drawn = [space.sample(checks.rule_of(rule), n, self._rng)[0] for rule, n in sizes.items()]
+        donors, likeliest = np.hstack(drawn), max(sizes, key=sizes.__getitem__)
+        check = checks.check(likeliest, config.RACE_PAIRS, self.problem.budget, self._rng, False)
+        riders, heard = [check] if check else [], list[Bools]()
+        yield from self._ask([*riders, Check(donors, space.build, heard.append)], "racing")
+        checks.remember(donors, heard[0])
         # For the whole call at once, as the cost is by the column and hardly by the sample.
-        bins = cache(lambda: _split_like(drawn, space.bins(np.hstack(drawn))))
+        bins = cache(lambda: _split_like(drawn, space.bins(donors)))
         return [
-            LabelledSamples(part == self.problem.initial.label, partial(lambda i: bins()[i], i))
-            for i, part in enumerate(labels)
+            LabelledSamples(hits, partial(lambda i: bins()[i], i))
+            for i, hits in enumerate(_split_like(drawn, heard[0]))
         ]
 
+    def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
+        checks, riders = self._lessons.checks, []
+        rule = checks.rule_of(candidate)
+        if is_first:
+            self._looks = []
+            pairs = math.ceil(config.TEST_PAIRS * self.problem.plan.effort)
+            check = checks.check(candidate, pairs, self.problem.budget, self._rng)
+            if check and self._shares_calls:
+                riders.append(check)
+            else:
+                yield from self._ask_about(check)
+                self._confirm(candidate, rule)
+            riders += self._draw_steps(rule) if self._shares_calls else []
+        predictions = yield from self._look(rule, size, riders, "certifying")
+        if is_first:
+            self._confirm(candidate, rule)
+        donors, hits = predictions.inputs.donors, predictions.labels == self._label
+        checks.remember(donors, hits)
+        return LabelledSamples(hits, partial(self._space.bins, donors))
+
+    def without_ignored(self, candidate: Candidate) -> Candidate:
+        return self._lessons.checks.without_ignored(candidate)
+
     def real(self, candidate: Candidate) -> Count:
-        rule = self.rule_of(candidate)
-        return self.problem.counted.precision(rule, self.problem.initial.label)[-1]
+        rule = self._lessons.checks.rule_of(candidate)
+        return self.problem.counted.precision(rule, self._label)[-1]
 
-    def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]:
-        """Draw afresh under the rule and under each of its prefixes, in one model call."""
-        problem, plan, label = self.problem, self.problem.plan, self.problem.initial.label
-        if problem.budget.stopped_by == "max_seconds":
-            plan = replace(plan, effort=plan.effort * config.LATE_MEASURE_SHARE)
-        rng = stream(problem.random_state, self._space, MEASURE)
-        room = (self._for_steps + max(problem.budget.samples, 0)) / max(len(rule), 1)
-        real = problem.counted.precision(rule, label)
+    def covered(self, candidate: Candidate) -> int:
+        return self.problem.counted.coverage(self._lessons.checks.rule_of(candidate))[-1].hits
+
+    def restates_input(self, candidate: Candidate) -> bool:
+        return self._space.is_restated_by(self._lessons.checks.rule_of(candidate))
+
+    def _confirm(self, candidate: Candidate, rule: Rule) -> None:
+        """Raise if the checks have changed a rule so that samples drawn for it no longer serve."""
+        if self.without_ignored(candidate) != candidate:
+            raise RuleAmended
+        coverage = self.problem.counted.coverage
+        for old, new in zip(rule, self._lessons.checks.rule_of(candidate), strict=True):
+            # A bound that moved past no row draws the very same samples.
+            if old != new and coverage(Rule(old)) != coverage(Rule(new)):
+                raise RuleAmended
+
+    def _draw_steps(self, rule: Rule) -> list[Check]:
+        """Samples for each of a rule's prefixes that has none yet."""
+        steps, budget = self._lessons.steps, self.problem.budget
+
+        def learn(prefix: Rule, hits: Bools) -> None:
+            steps[prefix] = Count(int(np.count_nonzero(hits)), len(hits))
+
         # With no condition the sampler returns real inputs, whose labels may be known already.
-        base_is_known = len(rule) > 0 and problem.base_rate_is_real
-        sizes = [int(min(plan.step, room))] * len(rule) + [plan.measure]
-        sizes[0] *= not base_is_known
-        drawn = [self._space.sample(rule[:length], size, rng) for length, size in enumerate(sizes)]
-        labels = yield from self._label([donors for donors, _ in drawn], "measuring")
-        precision = [Count(int(np.count_nonzero(part == label)), len(part)) for part in labels]
-        if base_is_known:
+        lengths = range(self.problem.base_rate_is_real, len(rule))
+        prefixes = [rule[:length] for length in lengths if rule[:length] not in steps]
+        size = budget.take(self.problem.plan.step * len(prefixes)) // max(len(prefixes), 1)
+        return [
+            Check(
+                self._space.sample(each, size, self._rng)[0],
+                self._space.build,
+                partial(learn, each),
+            )
+            for each in prefixes
+        ]
+
+    def _measurement(self, rule: Rule) -> Measurement:
+        counted, looks = self.problem.counted, self._looks
+        donors = np.hstack([look.predictions.inputs.donors for look in looks])
+        labels = np.concatenate([look.predictions.labels for look in looks])
+        real = counted.precision(rule, self._label)
+        precision = [self._lessons.steps.get(rule[:n], Count()) for n in range(len(rule))]
+        if rule and self.problem.base_rate_is_real:
             precision[0] = real[0]
-        steps = tuple(map(Step, (None, *rule), precision, real, problem.counted.coverage(rule)))
-        return Measurement(steps, drawn[-1][0], labels[-1], drawn[-1][1])
+        precision.append(Count(int(np.count_nonzero(labels == self._label)), len(labels)))
+        steps = tuple(map(Step, (None, *rule), precision, real, counted.coverage(rule)))
+        valid = looks[0].valid and sum((look.valid or Count() for look in looks), Count())
+        return Measurement(steps, donors, labels, valid)
 
-    def _label(self, drawn: list[Donors], stage: str, fresh: bool = False) -> Task[list[Array]]:
-        """Where samples repeat, each distinct one is asked about once, unless the model wavers.
+    def _look(self, rule: Rule, size: int, riders: list[Check], stage: str) -> Task[Predictions]:
+        """The model is asked about every sample, so the promise holds even if it wavers unseen."""
+        donors, valid = self._space.sample(rule, size, self._rng)
+        build = riders[0].build if riders else self._space.build
+        drawn = [*(rider.donors for rider in riders), donors]
+        inputs = Inputs(build, np.hstack(drawn) if riders else donors, self._space.largest_batch)
+        predictions = yield from self.problem.run.predict(inputs, stage)
+        labels = predictions.labels
+        for rider, hits in zip(riders, _split_like(drawn, labels == self._label), strict=False):
+            rider.learn(hits)
+        if self._remembers:
+            known, pairs = self._lessons.labels, zip(_keys(inputs.donors), labels, strict=True)
+            self._remembers = all(known.setdefault(key, label) == label for key, label in pairs)
+        self._looks.append(_Look(predictions[len(inputs) - donors.shape[1] :], valid))
+        return self._looks[-1].predictions
 
-        A test asks for fresh labels, so that the promise holds even if that goes unseen.
-        """
-        donors = drawn[0] if len(drawn) == 1 else np.hstack(drawn)
-        if not donors.shape[1]:
-            return [np.empty(0, dtype=object) for _ in drawn]
-        if not self._remembers:
-            return _split_like(drawn, (yield from self._ask(donors, stage)))
-        keys = [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in donors.T]
-        if fresh:
-            labels = yield from self._ask(donors, stage)
-            pairs = zip(keys, labels, strict=True)
-            self._remembers = all(self._known.setdefault(k, label) == label for k, label in pairs)
-            return _split_like(drawn, labels)
-        if new := {key: position for position, key in enumerate(keys) if key not in self._known}:
-            labels = yield from self._ask(donors[:, list(new.values())], stage)
-            self._known.update(zip(new, labels, strict=True))
-        return _split_like(drawn, np.fromiter(map(self._known.get, keys), dtype=object))
-
-    def _ask(self, donors: Donors, stage: str) -> Task[Array]:
+    def _ask(self, parts: list[Check], stage: str) -> Task[None]:
+        """Where samples repeat, each distinct one is asked about once, unless the model wavers."""
+        drawn, known = [part.donors for part in parts], self._lessons.labels
+        donors = np.hstack([self._space.instance()[:, :0], *drawn])
         inputs = Inputs(self._space.build, donors, self._space.largest_batch)
-        return (yield from self.problem.run.predict(inputs, stage)).labels
+        labels = np.empty(0, dtype=object)
+        if self._remembers:
+            keys = _keys(donors)
+            if new := {key: position for position, key in enumerate(keys) if key not in known}:
+                asked = yield from self.problem.run.predict(
+                    inputs[np.array([*new.values()])], stage
+                )
+                known.update(zip(new, asked.labels, strict=True))
+            labels = np.fromiter(map(known.get, keys), dtype=object)
+        elif len(inputs):
+            labels = (yield from self.problem.run.predict(inputs, stage)).labels
+        for part, hits in zip(parts, _split_like(drawn, labels == self._label), strict=True):
+            part.learn(hits)
+
+
+def _keys(donors: Donors) -> list[bytes]:
+    return [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in donors.T]
 
 
 def _split_like(drawn: list[Donors], joined: Array) -> list[Array]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,26 @@ import numpy as np
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
+from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Notice, Step
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search.perturbed import SearchResult
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit
-from anchors_widget.search.space import Candidate
+from anchors_widget.search.stops import Neighbour
 
 INITIAL, SEARCH, MEASURE = range(3)  # separate random streams
 
 
-def stream(random_state: int, space: PerturbationSpace, purpose: int) -> np.random.Generator:
+def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:
     """Random numbers that depend on the seed, the input and the purpose alone."""
     digest = int.from_bytes(hashlib.blake2b(space.key, digest_size=8).digest())
-    return np.random.default_rng([random_state, digest, purpose])
+    return np.random.default_rng([random_state, digest, *purpose])
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class InitialSample:
 
     fingerprint: Predictions  # the instance comes first
     fit: InitialFit
+    checks: RuleChecks
 
     @property
     def label(self) -> Any:
@@ -73,31 +74,35 @@ class Measurement:
     notices: tuple[Notice, ...] = ()
 
 
+@dataclass(frozen=True)
+class Finding:
+    """What the search at one stop came to."""
+
+    result: SearchResult
+    rule: Rule = field(default_factory=Rule)
+    measured: Measurement | None = None  # None keeps the neighbour's rule
+    ceiling: float = 1.0  # on the thresholds that other evidence lets the rule be certified at
+    fingerprint: Predictions | None = None  # samples under the rule
+    lessons: Any = None  # for the same sampler at the next stop, which leaves them as they are
+
+
 class Sampler(ABC):
     """Every sample that it sends to the model is drawn from the problem's budget."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._space = problem, problem.space
-        self._rng = stream(problem.random_state, problem.space, SEARCH)
-        self._amended: dict[Predicate, Predicate] = {}
-
-    def rule_of(self, candidate: Candidate) -> Rule:
-        return Rule(self._amended.get(each, each) for each in self._space.rule_of(candidate))
-
-    def _mend_bounds(self, candidate: Candidate) -> Task[None]:
-        """Move the bounds that let in a value at which the model flips, until none does."""
-        problem, originals = self.problem, self._space.rule_of(candidate)
-        while probe := self._space.probe_bounds(rule := self.rule_of(candidate), self._rng):
-            if not 0 < (size := probe.donors.shape[1]) <= problem.budget.samples:
-                return
-            problem.budget.samples -= size
-            asked = yield from problem.run.predict(Inputs(probe.build, probe.donors), "racing")
-            if not (found := probe.amendments(asked.labels == problem.initial.label)):
-                return
-            self._amended.update(zip(originals, (found.get(p, p) for p in rule), strict=True))
+        self.problem = problem
+        stop = round(problem.plan.threshold * 1e6)
+        self._rng = stream(problem.random_state, problem.space, SEARCH, stop)
 
     @abstractmethod
-    def search(self) -> Task[SearchResult]: ...
+    def find(self, neighbour: Neighbour | None, lessons: Any) -> Task[Finding]: ...
 
     @abstractmethod
-    def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]: ...
+    def measure(self, rule: Rule) -> Task[Measurement]:
+        """For a rule of the user's."""
+
+    def _ask_about(self, check: Check | None) -> Task[None]:
+        if check:
+            inputs = Inputs(check.build, check.donors, self.problem.space.largest_batch)
+            labels = (yield from self.problem.run.predict(inputs, "certifying")).labels
+            check.learn(labels == self.problem.initial.label)

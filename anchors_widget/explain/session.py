@@ -12,10 +12,11 @@ from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.tasks import Task
 from anchors_widget._version import __version__
-from anchors_widget.explain.assemble import assemble
-from anchors_widget.explain.background import Background
+from anchors_widget.explain.assemble import assemble, at_threshold
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
+from anchors_widget.explain.path import Stop, stops_needed
+from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import AnswersMoved
@@ -26,11 +27,12 @@ from anchors_widget.records.evidence import Settings
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
+from anchors_widget.search import config
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.space import LabelledSamples
 
 _FINGERPRINT = 12  # inputs near the instance that are asked about again
-_RESULTS_KEPT = 64
+_PATHS_KEPT, _RESULTS_KEPT = 4, 64
 _EFFORT_ALONE = 0.25  # where each sample is a call, it is as dear as a text or an image
 
 
@@ -40,6 +42,9 @@ class _Learnt:
 
     initial: dict[int, InitialSample] = field(default_factory=dict)  # by size
     rechecked: dict[int, int] = field(default_factory=dict)  # inputs spent on answers that moved
+    paths: Recent[ExplainOptions, dict[float, Stop]] = field(
+        default_factory=lambda: Recent(_PATHS_KEPT)
+    )
     results: Recent[ExplainOptions, Anchor] = field(default_factory=lambda: Recent(_RESULTS_KEPT))
 
 
@@ -68,13 +73,22 @@ class Session:
             if replace(asked, threshold=options.threshold) == options
         }
 
+    def known(self, options: ExplainOptions) -> Anchor | None:
+        """What `explain` would give, if the path so far has it. The model is not called."""
+        stops = self._stops(self._predictor.state, options)
+        last = stops_needed(stops, options.threshold)[-1]
+        return stops[last].anchor_at(options.threshold) if last in stops else None
+
     def check_model(self) -> None:
         """Make one small call, and forget the results if the model's answers have changed."""
 
         def check(run: Run) -> Task[None]:
             yield from self._modality.background(run)
-            for initial in list(self._learnt(run.state).initial.values()):
+            learnt = self._learnt(run.state)
+            for initial in list(learnt.initial.values()):
                 run.rely_on(initial.fingerprint)
+            for stops in list(learnt.paths.values()):
+                _rely_on(run, stops.get(config.ROOT))
             yield from run.check()
 
         self._predictor.run(check)
@@ -100,6 +114,69 @@ class Session:
     def _attempt(
         self, options: ExplainOptions, run: Run, rule: Any, data: Any, moved: Array | None = None
     ) -> Task[Anchor]:
+        problem = yield from self._problem(options, run, data, moved)
+        if rule is None:
+            anchor = yield from self._follow_path(problem, options)
+        else:
+            rule = self.space.check_rule(rule, problem.counted)
+            measured = yield from self._modality.samplers[options.sampler](problem).measure(rule)
+            settings = self._settings(problem, options)
+            draft = assemble(self._modality, problem, rule, None, measured, settings)
+            anchor = at_threshold(draft, options.threshold, "evaluated")
+        yield from run.check()
+        return replace(anchor, cost=run.meter.cost)
+
+    def _follow_path(self, problem: Problem, options: ExplainOptions) -> Task[Anchor]:
+        """Search at each stop that the threshold needs, unless an earlier call has."""
+        run, threshold = problem.run, options.threshold
+        kept = self._stops(run.state, options)
+        stops, is_in_time = dict(kept), True
+        known = [stops[each] for each in stops_needed(stops, threshold) if each in stops]
+        _rely_on(run, known[-1] if known else None)
+        while (walk := stops_needed(stops, threshold))[-1] not in stops:
+            *behind, here = walk[: sum(each in stops for each in walk) + 1]
+            before = stops[behind[-1]] if behind else None
+            samples = before.samples_left if before else problem.budget.samples
+            plan = replace(
+                problem.plan,
+                threshold=here,
+                alpha_share=config.STOP_ALPHA_SHARES[here],
+                max_samples=options.max_samples
+                and (max(int(samples), 1) if before else options.max_samples),
+            )
+            budget = replace(problem.budget, samples=samples)
+            stops[here] = yield from self._stop(
+                replace(problem, plan=plan, budget=budget), options, before
+            )
+            yield from run.check()
+            if is_in_time := is_in_time and budget.stopped_by != "max_seconds":
+                kept[here] = stops[here]
+        anchor = stops[walk[-1]].anchor_at(threshold)
+        yield from run.check()
+        if is_in_time:
+            self._learnt(run.state).results.keep(options, anchor)
+        return anchor
+
+    def _stop(self, problem: Problem, options: ExplainOptions, before: Stop | None) -> Task[Stop]:
+        threshold = problem.plan.threshold
+        if before and not before.needs_search_at(threshold):
+            return replace(before, threshold=threshold)
+        sampler = self._modality.samplers[options.sampler](problem)
+        neighbour = before.neighbour_of(threshold) if before else None
+        finding = yield from sampler.find(neighbour, before and before.lessons)
+        if finding.measured is None:
+            assert before is not None
+            return before.kept_at(problem, finding)
+        figures = finding.result.certificate, finding.measured, self._settings(problem, options)
+        return Stop.of(problem, finding, assemble(self._modality, problem, finding.rule, *figures))
+
+    def _stops(self, state: ModelState, options: ExplainOptions) -> dict[float, Stop]:
+        paths, key = self._learnt(state).paths, replace(options, threshold=config.ROOT)
+        return paths[key] if key in paths else paths.keep(key, {})
+
+    def _problem(
+        self, options: ExplainOptions, run: Run, data: Any, moved: Array | None
+    ) -> Task[Problem]:
         modality, space = self._modality, self.space
         limits = options.max_conditions, options.max_samples
         plan = Plan(options.threshold, options.confidence, *limits, modality.effort)
@@ -116,21 +193,7 @@ class Session:
         samples -= self._learnt(run.state).rechecked[size]
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         budget = Budget(samples, seconds, started=run.meter.started)
-        problem = Problem(
-            run, space, background, counted, initial, plan, budget, self._random_state
-        )
-
-        sampler, found = modality.samplers[options.sampler](problem), None
-        if rule is None:
-            found = yield from sampler.search()
-        rule = sampler.rule_of(found.candidate) if found else space.check_rule(rule, counted)
-        measured = yield from sampler.measure(rule, bool(found and found.certificate))
-        yield from run.check()
-        settings = self._settings(problem, options)
-        anchor = assemble(modality, problem, rule, found, measured, settings)
-        if found and found.reason != "max_seconds":
-            self._learnt(run.state).results.keep(options, anchor)
-        return anchor
+        return Problem(run, space, background, counted, initial, plan, budget, self._random_state)
 
     def _learnt(self, state: ModelState) -> _Learnt:
         return cast(_Learnt, state.sessions.setdefault(self, _Learnt()))
@@ -138,7 +201,7 @@ class Session:
     def _initial_sample(
         self,
         run: Run,
-        background: Background | None,
+        background: Any,
         size: int,
         n_checked: int,
         moved: Array | None,
@@ -171,7 +234,11 @@ class Session:
         label, hits = predictions.labels[0], predictions.labels[1:] == predictions.labels[0]
         samples = LabelledSamples(hits, partial(space.bins, donors))
         fit = self._modality.initial_fit(space, background, samples, label)
-        known[size] = InitialSample(predictions[:_FINGERPRINT], fit)
+        checks = RuleChecks(space)
+        checks.remember(donors, hits)
+        if background and space.samples_are_real:
+            checks.remember(background.donors, background.labels == label)
+        known[size] = InitialSample(predictions[:_FINGERPRINT], fit, checks)
         return known[size]
 
     def _settings(self, problem: Problem, options: ExplainOptions) -> Settings:
@@ -195,3 +262,9 @@ class Session:
             max_seconds=options.max_seconds,
             options=tuple((name, repr(value)) for name, value in given.items()),
         )
+
+
+def _rely_on(run: Run, stop: Stop | None) -> None:
+    """A kept rule is not tested again, so a refit that changes its samples must be noticed."""
+    if stop and stop.fingerprint:
+        run.rely_on(stop.fingerprint)

@@ -17,6 +17,7 @@ StopReason: TypeAlias = Literal[
     "max_seconds",
     "memorised_rows",
     "real_rows_disagree",
+    "restates_input",
     "too_few_rows",
 ]
 

@@ -17,7 +17,7 @@ from anchors_widget.sampling.perturbation_space import (
     PerturbationSpace,
     pin_pattern,
 )
-from anchors_widget.search.space import Candidate, FeatureBins, SearchSpace
+from anchors_widget.search.space import BinCondition, Candidate, FeatureBins, SearchSpace
 
 KEPT = 1  # a part's two bins are changed and kept
 _BINS = FeatureBins(np.array([0.5, 0.5]))  # a free part is kept half the time, as in the paper
@@ -63,6 +63,15 @@ class PartsSpace(PerturbationSpace):
 
     def bins(self, donors: Donors) -> Ints:
         return np.equal(donors, INSTANCE).view(np.uint8)
+
+    def meets(self, condition: BinCondition, donors: Donors) -> Bools:
+        return condition.allowed[self.bins(donors[condition.feature])]
+
+    def parts_of(self, feature: int) -> Ints:
+        return np.array([feature])
+
+    def is_restated_by(self, rule: Rule) -> bool:
+        return 2 * len(rule) > self.n_parts
 
     def rule_of(self, candidate: Candidate) -> Rule:
         return self.keeping([condition.feature for condition in candidate])

@@ -12,7 +12,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.search.space import Candidate
+from anchors_widget.search.space import BinCondition, Candidate
 
 # A batch of samples: one row for each part of the input and one column for each sample. An entry
 # says where that part's content comes from, such as a row of the data. Only `build` turns donor
@@ -65,8 +65,22 @@ class PerturbationSpace(ABC):
     def check_rule(self, rule: Any, counted: Any = None) -> Rule:
         """Check a user's rule against the instance, and tie it to the data that counts it."""
 
-    def probe_bounds(self, rule: Rule, rng: np.random.Generator) -> Probe | None:
-        """Inputs that show whether a bound lets in a value at which the model flips."""
+    @abstractmethod
+    def meets(self, condition: BinCondition, donors: Donors) -> Bools: ...
+
+    @abstractmethod
+    def parts_of(self, feature: int) -> Ints:
+        """The parts that change whenever a feature does."""
+
+    @abstractmethod
+    def is_restated_by(self, rule: Rule) -> bool:
+        """Whether a long rule says little more than "this very input"."""
+
+    def are_valid(self, donors: Donors) -> Bools:
+        return np.ones(donors.shape[1], dtype=bool)
+
+    def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
+        """Inputs that show whether a bound `among` a rule's lets in a value that flips."""
         return None
 
     def parse(self, feature: Hashable, text: str) -> Any:

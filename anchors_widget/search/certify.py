@@ -1,10 +1,10 @@
 """The test that keeps the promise.
 
 Each rule is tested on samples drawn after it was chosen, with an exact binomial bound. The k-th
-rule gets a fixed share of the error budget, split in turn over at most two looks whose sizes are
-fixed before the first. The shares add up to 1, so by the union bound the chance that any rule
-under the threshold ever passes is at most 1 - confidence, however the rules were chosen.
-A test may be given up at any point, as that passes nothing.
+rule at a stop gets a fixed share of that stop's error budget, split in turn over at most two looks
+whose sizes are fixed before the first. All shares add up to 1, so by the union bound the chance
+that any bound on the whole path is above its rule's precision is at most 1 - confidence, however
+the rules were chosen. A test may be given up at any point, as that gives no bound.
 """
 
 import math
@@ -17,7 +17,7 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.plan import Budget, Plan
-from anchors_widget.search.space import Candidate, LabelledSamples, Oracle
+from anchors_widget.search.space import Candidate, LabelledSamples, Oracle, RuleAmended
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,12 @@ class Certifier:
     ) -> Task[tuple[Certificate | None, list[LabelledSamples]]]:
         """Test a rule. `flip_rate` is a guess that sets the sample size and nothing else."""
         plan = self._plan
-        alpha = (1 - plan.confidence) * share_of_budget(self.tested)
+        alpha = plan.alpha * share_of_budget(self.tested)
         first = alpha * config.FIRST_LOOK_ALPHA_SHARE
         second = alpha * (1 - config.FIRST_LOOK_ALPHA_SHARE)
         least = fewest_samples(plan.threshold, first)
         if not (size := self._budget.grant(self._size(flip_rate, first), least)):
             return None, []
-        self.tested += 1
         more = int(min(plan.certify * config.SECOND_LOOK_SIZE, self._budget.samples))
         drawn: list[LabelledSamples] = []
         count, instalments = Count(), -(-size // plan.instalment)
@@ -70,15 +69,31 @@ class Certifier:
                 self._budget.samples += size - count.total
                 return None, drawn
             due = size * paid // instalments - size * (paid - 1) // instalments
-            drawn += yield from self._oracle.sample({candidate: due}, "certifying", fresh=True)
+            drawn.append((yield from self._look(candidate, due, size if paid == 1 else 0)))
             count += drawn[-1].count
         if certificate := passed(count, plan.threshold, first):
             return certificate, drawn
         hopeful = self._chance(count, size + more, second) > config.MIN_CHANCE_FOR_SECOND_LOOK
         if more and hopeful and self._budget.grant(more, more):
-            drawn += yield from self._oracle.sample({candidate: more}, "certifying", fresh=True)
+            drawn.append((yield from self._look(candidate, more)))
             return passed(count + drawn[-1].count, plan.threshold, second), drawn
         return None, drawn
+
+    def measure(self, candidate: Candidate, size: int) -> Task[Certificate]:
+        """One look at a rule that is not expected to pass. Its bound may serve a looser stop."""
+        alpha, size = self._plan.alpha * share_of_budget(self.tested), self._budget.take(size)
+        count = (yield from self._look(candidate, size, size)).count
+        return Certificate(count, count.lower_bound(alpha))
+
+    def _look(self, candidate: Candidate, size: int, granted: int = 0) -> Task[LabelledSamples]:
+        """`granted` is what the budget gave a test that starts with this look."""
+        try:
+            samples = yield from self._oracle.look(candidate, size, is_first=granted > 0)
+        except RuleAmended:
+            self._budget.samples += granted  # under a limit, checks come before any sample
+            raise
+        self.tested += granted > 0
+        return samples
 
     def _chance(self, count: Count, size: int, alpha: float, z: float = 0) -> float:
         """Of passing at `size` samples, at a flip rate `z` standard errors under that seen."""
@@ -90,6 +105,7 @@ class Certifier:
     def _size(self, flip_rate: float, alpha: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
         least = config.MIN_LOOK_MULTIPLE * fewest_samples(self._plan.threshold, alpha)
+        least = max(least, self._plan.measure)  # these samples also give the reported precision
         powers = np.arange(config.LOOK_SIZES) / (config.LOOK_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)
         most = np.floor(bdtrik(alpha, sizes, self._plan.allowed))

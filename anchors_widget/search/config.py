@@ -7,6 +7,25 @@ ablation can patch it. The *allowed* flip rate is 1 - threshold, and objectives 
 
 import numpy as np
 
+# --- The path (stops.py) ---
+
+ROOT = 0.95  # the default threshold, which thus costs one search
+# Every stop, and its share of alpha. The root gets most, as a smaller share needs more samples.
+STOP_ALPHA_SHARES = {
+    0.5: 0.01,
+    0.7: 0.02,
+    0.8: 0.03,
+    0.85: 0.03,
+    0.9: 0.09,
+    0.95: 0.7,
+    0.97: 0.04,
+    0.99: 0.06,
+    0.995: 0.01,
+    0.999: 0.01,
+}
+MIN_BROADENING = 1.03  # another rule must cover this much more to be worth a test, and the change
+READABLE_CONDITIONS = 12
+
 # --- Sample sizes (plan.py) ---
 
 # In flips expected at the allowed rate, since flips are what tell rules apart.
@@ -32,7 +51,7 @@ CERTIFY_MAX_SHARE = 1 / 3
 MEASURE_MAX_SHARE = 1 / 6
 STEP_MAX_SHARE = 1 / 60
 FINGERPRINT_MAX_SHARE = 1 / 30
-AIM_Z = 3.6  # standard errors under the allowed rate, so that a proposed rule likely passes
+AIM_Z = 1.5  # standard errors under the rate that just passes, so that a proposed rule likely does
 MIN_AIM = 0.2  # of the allowed rate: a tiny test must not demand a flawless rule
 
 # --- Certifying (certify.py) ---
@@ -61,7 +80,7 @@ RACE_MEMORY = 12  # raced rules that the proposer scores again; older ones are s
 PRIOR_FLIPS = 12.0
 MIN_PRIOR_RATE = 0.5
 PRIOR_ROUND_DIVISOR = 3  # the prior never weighs less than a round's samples over this
-PASSING_Z = 1.65  # about how far under the allowed rate a sample must fall to pass
+SECOND_LOOK_Z = 0.35  # how much easier a test is for having a second look
 MIN_CHANCE_TO_CERTIFY = 0.25  # a test spends alpha, so a long shot is raced instead
 CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passing
 SURPRISE_PRIOR_FLIPS = 2.0  # so that a stray flip is no surprise
@@ -69,6 +88,8 @@ SURPRISE_PRIOR_FLIPS = 2.0  # so that a stray flip is no surprise
 # --- Rounds under the perturbed sampler (perturbed.py) ---
 
 MAX_ROUNDS = 12  # bounds the model calls on a row that has no good rule
+MAX_LATER_ROUNDS = 6  # at the other stops, which start from a fitted surrogate
+SHORT_ROUNDS = 3  # for the best readable rule, where only a long one would pass
 TIGHTEST_FROM_ROUND = 6  # by now the last resort may be needed, and it needs samples
 MAX_UNCONDITIONAL_RATE = 0.9  # of the allowed rate; above it, testing no rule wastes alpha
 # Certifying waits, for so many rounds at most, while each raises the objective by this much.
@@ -105,8 +126,16 @@ PRUNE_MIN_SPLIT = 6
 PRUNE_MIN_SAMPLES = 8
 PRUNE_CHECK_SHARE = 1 / 3  # of a round, for each of up to three shortened rules
 
-# --- Probing a rule's bounds (tabular/bound_probe.py) ---
+# --- Checking a rule (explain/rule_checks.py, tabular/bound_probe.py) ---
 
+# Pairs of samples that differ in one feature. A needed feature changes the label in many.
+RACE_PAIRS = 12
+TEST_PAIRS = 48  # the last chance, before its condition is dropped
+OBSERVED_PAIRS = 128  # real rows lie further from the boundary
+# Of each batch, the samples that pairs are made from.
+PAIRED_FLIPS, PAIRED_HOLDS = 256, 64
+PAIRED_BATCHES = 6
+OBSERVED_SEARCHES = 3  # each without the features that the last wrongly named
 BOUND_CONTEXTS = 5  # samples in which each bound is tried; a step shows in all of them
 MIN_BOUND_WITNESSES = 3  # fewer could be a slope, on which any bound is as good
 
@@ -124,6 +153,7 @@ SWAP_MAX_STRAY = 0.1  # the share of flips that may speak against a swap
 # --- The observed sampler (observed.py) ---
 
 SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
+LABELLING_SHARE = 0.75  # of max_samples, for more real rows; the checks need the rest
 MAX_SEARCH_ROWS = 6144
 ROWS_TO_SPARE = 3000  # with so many held out, a third measure precision apart from the test
 SPARED_SHARE = 1 / 3

@@ -7,7 +7,8 @@ the threshold to pass, the first such rule in the sequence must pass.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
@@ -15,34 +16,50 @@ from scipy.special import bdtr
 from anchors_widget._utils.arrays import Floats
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
-from anchors_widget.search.certify import Certificate, fewest_samples, passed
+from anchors_widget.search.certify import Certificate, fewest_samples
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.local_search import Objective, local_search
 from anchors_widget.search.proposer.proposer import build_scorer, in_order_of_use, weights_near
 from anchors_widget.search.proposer.scorer import Scores
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.search.space import Candidate, SearchSpace
+from anchors_widget.search.stops import Neighbour
+
+
+class Finalists(NamedTuple):
+    to_test: list[Candidate]  # the safest first
+    most_precise: Candidate
 
 
 def finalists(
-    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int
-) -> list[Candidate]:
-    """A few rules, the safest first. `space` holds the search part alone."""
-    needed = fewest_samples(plan.threshold, 1 - plan.confidence)
-    found = _finalists(space, plan, budget, held_out_rows, needed) if space.offered.any() else [()]
-
-    def is_testable(rule: Candidate) -> bool:
-        meets = [condition.allowed[space.population[condition.feature]] for condition in rule]
-        return bool(np.all(meets, axis=0).mean() * held_out_rows >= needed)
-
+    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int, neighbour: Neighbour | None
+) -> Finalists:
+    """`space` holds the search part alone."""
+    if not space.offered.any():
+        return Finalists([()], ())
+    needed = fewest_samples(plan.threshold, plan.alpha)
+    broadest = neighbour.candidate if neighbour and not neighbour.is_stricter else None
+    most = np.inf if broadest is None else _share(space, broadest)
+    *found, most_precise = _finalists(space, plan, budget, held_out_rows, needed, most)
     # One with too few rows would end the sequence, and the search part shows which are likely to.
-    return [rule for rule in found if is_testable(rule)] or [found[-1]]
+    testable = [rule for rule in found if _share(space, rule) * held_out_rows >= needed]
+    return Finalists(list(dict.fromkeys(testable or found[-1:])), most_precise)
 
 
 def fixed_sequence(counts: Sequence[Count], plan: Plan) -> list[Certificate]:
-    """Test rules in order by their held-out counts, up to the first that fails."""
-    tests = (passed(count, plan.threshold, 1 - plan.confidence) for count in counts)
-    return [certificate for certificate in takewhile(bool, tests) if certificate]
+    """Test rules in order by their held-out counts, up to the first that fails.
+
+    Each bound is the lowest so far. Then at any threshold, a claim needs every test before it.
+    """
+    bounds = accumulate((count.lower_bound(plan.alpha) for count in counts), min)
+    return [
+        Certificate(*pair) for pair in zip(counts, bounds, strict=True) if pair[1] >= plan.threshold
+    ]
+
+
+def _share(space: SearchSpace, rule: Candidate) -> float:
+    meets = [condition.allowed[space.population[condition.feature]] for condition in rule]
+    return float(np.all(meets, axis=0).mean())
 
 
 def mixed_rows_disagree(real: Count, mixed: Count, plan: Plan) -> bool:
@@ -56,8 +73,9 @@ def mixed_rows_disagree(real: Count, mixed: Count, plan: Plan) -> bool:
 
 
 def _finalists(
-    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int, needed: int
+    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int, needed: int, most: float
 ) -> list[Candidate]:
+    """One rule for each margin, and last the most precise readable one, however few its rows."""
     hits = space.population_hits
     assert hits is not None
     size = config.DONORS * -(-len(hits) // config.DONORS)
@@ -73,7 +91,11 @@ def _finalists(
             total: Floats = rate + (z + 1) * noise + few_rows
             return total / (1 + total) * (1 + plan.allowed)
 
-        return Objective(rates, plan.allowed, plan.max_conditions)
+        return Objective(rates, plan.allowed, plan.max_conditions, most)
+
+    def flip_bound(scores: Scores) -> Floats:
+        rate = (scores.covered_flips + 1) / (scores.covered + 2)
+        return np.asarray(rate + np.sqrt(rate * (1 - rate) / (scores.covered + 2)))
 
     def search_from(start_weight: Floats) -> tuple[float, list[Candidate]]:
         surrogate, leader = Surrogate(space.features), Candidate()
@@ -102,7 +124,12 @@ def _finalists(
             leader = finalists[0]
             if budget.is_out_of_time():
                 break
-        ordered = [in_order_of_use(space, surrogate, rule) for rule in dict.fromkeys(finalists)]
+        precise = Objective(flip_bound, plan.allowed, plan.readable, most)
+        start = in_order_of_use(space, surrogate, finalists[0])[: plan.readable]
+        choices = scorer.choices_of(tuple(sorted(start)))
+        rules, scores = local_search(scorer, choices, precise, config.OBSERVED_SEARCH_STEPS)
+        finalists.append(scorer.candidate_of(rules[precise(scores).argmax()]))
+        ordered = [in_order_of_use(space, surrogate, rule) for rule in finalists]
         return reached.max(), ordered
 
     best = search_from(np.ones(len(hits)))

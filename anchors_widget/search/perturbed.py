@@ -1,7 +1,9 @@
 """The search under the perturbed sampler: propose, race, certify, and go round again."""
 
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +22,23 @@ from anchors_widget.search.space import (
     Candidate,
     LabelledSamples,
     Oracle,
-    SearchSpace,
+    RuleAmended,
 )
+from anchors_widget.search.stops import Neighbour
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    candidate: Candidate  # its most useful condition first
+    candidate: Candidate | None  # its most useful condition first; None keeps the neighbour's
     reason: StopReason
-    certificate: Certificate | None = None
+    certificate: Certificate | None = None  # its bound need not reach the threshold
+
+
+class Knowledge(NamedTuple):
+    """What one stop's search hands on to the next."""
+
+    proposer: Proposer | None
+    counts: dict[Candidate, Count]
 
 
 def is_vetoed(real: Count, plan: Plan) -> bool:
@@ -37,36 +47,81 @@ def is_vetoed(real: Count, plan: Plan) -> bool:
 
 
 class Search:
-    def __init__(self, space: SearchSpace, oracle: Oracle, plan: Plan, budget: Budget) -> None:
-        self._space, self._oracle, self._plan, self._budget = space, oracle, plan, budget
-        self._race = Race(oracle, plan)
+    """The search at one stop. It learns from the one before, and leaves that as it is."""
+
+    def __init__(
+        self,
+        initial: InitialFit,
+        oracle: Oracle,
+        plan: Plan,
+        budget: Budget,
+        neighbour: Neighbour | None = None,
+        known: Knowledge | None = None,
+    ) -> None:
+        self._initial, self._oracle, self._plan, self._budget = initial, oracle, plan, budget
+        self._neighbour, self._space = neighbour, initial.space
+        self._race = Race(oracle, plan, known.counts if known else {})
         self._certifier = Certifier(oracle, plan, budget)
+        self._proposer = known.proposer if known else None
         margin = 1 - plan.aim / plan.allowed
         self._spread = min(1.0, config.MIN_BEAM_SPREAD + config.BEAM_SPREAD_SLOPE * margin)
-        self._swaps_left = config.MAX_SWAPS
-        self._vetoed: set[Candidate] = set()
+        self._swaps_left, self._latest = config.MAX_SWAPS, Candidate()
+        self._would_restate = False
 
-    def run(self, initial: InitialFit) -> Task[SearchResult]:
-        unconditional = Proposal((), self._base_flip_rate(initial.samples), 0.0)
-        nothing_to_name = not self._space.offered.any() or self._plan.max_conditions == 0
-        may_pass = unconditional.flip_rate < self._plan.allowed * config.MAX_UNCONDITIONAL_RATE
-        if may_pass or nothing_to_name:
-            certificate, _ = yield from self._certify(unconditional)
-            if certificate:
-                return SearchResult((), "certified", certificate)
-            if nothing_to_name:
-                return SearchResult((), self._reason_for_failing(()))
+    @property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self._proposer, self._race.recent())
 
-        proposer = Proposer(initial, self._plan)
-        outcome = yield from self._rounds(proposer)
-        return replace(outcome, candidate=proposer.in_order_of_use(outcome.candidate))
+    def run(self) -> Task[SearchResult]:
+        """A result with no certificate names the rule to `settle` for."""
+        plan, neighbour = self._plan, self._neighbour
+        unconditional = Proposal((), self._base_flip_rate(self._initial.samples), 0.0)
+        nothing_to_name = not self._space.offered.any() or plan.max_conditions == 0
+        may_pass = unconditional.flip_rate < plan.allowed * config.MAX_UNCONDITIONAL_RATE
+        if (may_pass or nothing_to_name) and (found := (yield from self._certify(unconditional))):
+            return found
+        if nothing_to_name:
+            return SearchResult((), self._reason_for_failing(()))
 
-    def _rounds(self, proposer: Proposer) -> Task[SearchResult]:
-        race, aim, last_objective = self._race, self._plan.aim, -np.inf
-        for round_ in range(config.MAX_ROUNDS):
+        self._start(plan, neighbour.candidate if neighbour else ())
+        found = yield from self._rounds(config.MAX_LATER_ROUNDS if neighbour else config.MAX_ROUNDS)
+        if neighbour and neighbour.holds:
+            return found or SearchResult(None, "certified")
+        found = found or (yield from self._last_resort())
+        if not found and len(self._latest) > plan.readable and not self._budget.stopped_by:
+            self._start(replace(plan, max_conditions=plan.readable), self._in_order(self._latest))
+            found = yield from self._rounds(config.SHORT_ROUNDS)
+        best = self._most_precise(plan.readable)
+        return found or SearchResult(best, self._reason_for_failing(best))
+
+    def settle(self, failed: SearchResult, size: int) -> Task[SearchResult]:
+        """Measure the best rule of a search that failed."""
+        candidate = failed.candidate
+        while candidate is not None and self._admits(candidate):
+            try:
+                bound = yield from self._certifier.measure(self._in_order(candidate), size)
+                return SearchResult(self._in_order(candidate), failed.reason, bound)
+            except RuleAmended:
+                candidate = self._oracle.without_ignored(candidate)
+        return SearchResult(None, failed.reason)
+
+    def _start(self, plan: Plan, rule: Candidate) -> None:
+        proposer = self._proposer or Proposer(self._initial, plan)
+        only_narrows = self._neighbour is not None and not self._neighbour.is_stricter
+        self._proposer = proposer.continued(plan, rule, only_narrows)
+
+    def _rounds(self, count: int) -> Task[SearchResult | None]:
+        proposer, race, aim = self._proposer, self._race, self._plan.aim
+        assert proposer is not None
+        last_objective = np.inf if self._neighbour else -np.inf
+        for round_ in range(count):
             rates = [aim * multiple**self._spread for multiple, _ in config.BEAM]
             proposals = proposer.propose(rates, race.recent())
-            leader = race.leader(self._contenders(proposals))
+            self._latest = proposals.best[0].candidate
+            if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
+                break
+            ranked = race.ranked(self._contenders(proposals))
+            leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
             # Racing goes on while the surrogate is far off, or still finds much better rules.
             improving = proposals.best[0].objective > last_objective + config.MIN_ROUND_GAIN
             learning = round_ < config.PATIENT_ROUNDS and improving
@@ -79,21 +134,36 @@ class Search:
                 if (yield from self._finds_a_swap(leader.candidate, proposer)):
                     continue
                 leader = yield from self._without_spare_conditions(leader)
-                certificate, drawn = yield from self._certify(leader)
-                if certificate:
-                    return SearchResult(leader.candidate, "certified", certificate)
+                if found := (yield from self._certify(leader)):
+                    return found
+                if self._restates_input(leader.candidate):
+                    self._latest = leader.candidate
+                    break
                 aim *= config.AIM_AFTER_FAILED_TEST
-            else:
-                drawn = yield from self._race_beam(proposals, round_)
-            if self._budget.stopped_by or race.is_ruled_out(self._tightest):
-                break
-            if round_ and race.surprise > config.SURPRISE_TO_LOWER_AIM:
-                aim *= config.AIM_AFTER_SURPRISE
-            if drawn:
+            elif drawn := (yield from self._race_beam(proposals, round_)):
                 proposer.learn(drawn)
             elif leader is None:
                 aim *= config.AIM_AFTER_NO_LEADER
-        return (yield from self._last_resort(proposals.best[0].candidate))
+            if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
+                break
+            if round_ and race.surprise > config.SURPRISE_TO_LOWER_AIM:
+                aim *= config.AIM_AFTER_SURPRISE
+        return None
+
+    def _admits(self, candidate: Candidate) -> bool:
+        neighbour = self._neighbour
+        return neighbour is None or neighbour.admits(candidate, self._oracle.covered(candidate))
+
+    def _may_lead(self, candidate: Candidate) -> bool:
+        is_too_long = self._would_restate and len(candidate) > self._plan.readable
+        return not is_too_long and self._admits(candidate)
+
+    def _restates_input(self, candidate: Candidate) -> bool:
+        """A user who allows more conditions than are readable has asked for such a rule."""
+        return len(candidate) > self._plan.readable and self._oracle.restates_input(candidate)
+
+    def _in_order(self, candidate: Candidate) -> Candidate:
+        return self._proposer.in_order_of_use(candidate) if self._proposer else candidate
 
     def _base_flip_rate(self, initial: LabelledSamples) -> float:
         real = self._oracle.real(())
@@ -156,29 +226,37 @@ class Search:
 
     def _only_dodges_the_veto(self, leader: Candidate, unchecked: Candidate) -> bool:
         """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""
-        is_narrowed = {c.feature for c in unchecked} < {c.feature for c in leader}
+        is_narrowed = {c.feature for c in unchecked} <= {c.feature for c in leader}
         if not (is_narrowed and is_vetoed(vetoed := self._oracle.real(unchecked), self._plan)):
             return False
         real = self._oracle.real(leader)
-        falls_short = real.hits < self._plan.threshold * real.total
+        falls_short = real.hits < self._plan.threshold * real.total and real.total < vetoed.total
         return falls_short and real.lower_bound(config.NARROWING_ALPHA) <= (vetoed.share or 0)
 
-    def _certify(
-        self, proposal: Proposal
-    ) -> Task[tuple[Certificate | None, list[LabelledSamples]]]:
-        candidate = proposal.candidate
-        self._race.retired.add(candidate)
-        if is_vetoed(self._oracle.real(candidate), self._plan):
-            if proposal.flip_rate <= self._plan.allowed:
-                self._vetoed.add(candidate)
-            return None, []
-        rate, _ = self._race.posterior(proposal)
+    def _certify(self, proposal: Proposal) -> Task[SearchResult | None]:
+        """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
+        candidate, race = proposal.candidate, self._race
+        rate, _ = race.posterior(proposal)
         guess = max(rate * config.GUESS_INFLATION, self._plan.allowed * config.MIN_GUESS)
-        certificate, drawn = yield from self._certifier.test(candidate, guess)
+        while True:
+            race.retired.add(candidate)
+            if is_vetoed(self._oracle.real(candidate), self._plan) or not self._admits(candidate):
+                return None
+            if self._restates_input(candidate):
+                self._would_restate = True
+                return None
+            ordered = self._in_order(candidate)
+            try:
+                certificate, drawn = yield from self._certifier.test(ordered, guess)
+                break
+            except RuleAmended:
+                candidate = self._oracle.without_ignored(candidate)
         for samples in drawn:
-            self._race.record(candidate, samples)
-        self._race.update_surprise((rate, samples) for samples in drawn)
-        return certificate, drawn
+            race.record(candidate, samples)
+        race.update_surprise((rate, samples) for samples in drawn)
+        if drawn and self._proposer:
+            self._proposer.learn(drawn)
+        return SearchResult(ordered, "certified", certificate) if certificate else None
 
     @cached_property
     def _tightest(self) -> Candidate:
@@ -190,27 +268,34 @@ class Search:
             if space.offered[index] and feature.mass[space.instance[index]] < 1
         )
 
-    def _last_resort(self, fallback: Candidate) -> Task[SearchResult]:
-        """Test the most precise rules seen if they stand a chance; else return the best."""
+    def _most_precise(self, longest: int) -> Candidate | None:
+        """Of the rules sampled. A stop looser than its neighbour has seen none better than that."""
+        if self._neighbour and self._neighbour.is_stricter and longest <= self._plan.readable:
+            return None
         counts = self._race.counts
-        bounds = {rule: n.lower_bound(config.LAST_RESORT_ALPHA) for rule, n in counts.items()}
-        best = max(bounds, key=lambda rule: bounds[rule], default=fallback)
-        for rule in dict.fromkeys([best, self._tightest]):
-            count = counts.get(rule, Count())
+        ranked = sorted(
+            counts, key=lambda rule: -counts[rule].lower_bound(config.LAST_RESORT_ALPHA)
+        )
+        allowed = (rule for rule in ranked if len(rule) <= longest and self._admits(rule))
+        return next(allowed, tuple(sorted(self._in_order(self._latest)[:longest])))
+
+    def _last_resort(self) -> Task[SearchResult | None]:
+        """Test the most precise rules seen, if they stand a chance."""
+        for rule in dict.fromkeys([self._most_precise(sys.maxsize) or (), self._tightest]):
+            count = self._race.counts.get(rule, Count())
             if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
                 continue
-            finalist = yield from self._without_spare_conditions(
-                Proposal(rule, count.misses / count.total, 0)
-            )
-            certificate, _ = yield from self._certify(finalist)
-            if certificate:
-                return SearchResult(finalist.candidate, "certified", certificate)
-        return SearchResult(best, self._reason_for_failing(best))
+            finalist = Proposal(rule, count.misses / count.total, 0)
+            if not self._restates_input(rule):
+                finalist = yield from self._without_spare_conditions(finalist)
+            if found := (yield from self._certify(finalist)):
+                return found
+        return None
 
-    def _reason_for_failing(self, best: Candidate) -> StopReason:
+    def _reason_for_failing(self, best: Candidate | None) -> StopReason:
         if self._budget.stopped_by:
             return self._budget.stopped_by
-        if best in self._vetoed:
-            return "real_rows_disagree"
-        limit = self._plan.max_conditions
-        return "max_conditions" if limit is not None and len(best) >= limit else "exhausted"
+        if self._would_restate:
+            return "restates_input"
+        limit, length = self._plan.max_conditions, len(self._latest if best is None else best)
+        return "max_conditions" if limit is not None and length >= limit else "exhausted"

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from scipy.special import ndtri
+
 from anchors_widget.records.evidence import StopReason
 from anchors_widget.search import config
 
@@ -23,6 +25,17 @@ class Plan:
     max_conditions: int | None = None
     max_samples: int | None = None
     effort: float = 1.0
+    alpha_share: float = 1.0
+
+    @cached_property
+    def alpha(self) -> float:
+        """The chance of a wrong bound that this threshold's tests may share."""
+        return (1 - self.confidence) * self.alpha_share
+
+    @cached_property
+    def readable(self) -> int:
+        """The most conditions of a rule that is shown with no certificate."""
+        return config.READABLE_CONDITIONS if self.max_conditions is None else self.max_conditions
 
     @cached_property
     def allowed(self) -> float:
@@ -32,7 +45,7 @@ class Plan:
     @cached_property
     def aim(self) -> float:
         """The flip rate to propose at: far enough under the allowed one for a test to show it."""
-        return self.rate_under_allowed(config.AIM_Z)
+        return self.rate_under_passing(config.AIM_Z)
 
     @cached_property
     def race(self) -> int:
@@ -68,8 +81,9 @@ class Plan:
         extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
         return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
 
-    def rate_under_allowed(self, z: float) -> float:
-        """The flip rate that lies `z` standard errors of a full look under the allowed one."""
+    def rate_under_passing(self, z: float) -> float:
+        """The flip rate that lies `z` standard errors under what a full first look can pass."""
+        z -= ndtri(self.alpha * config.FIRST_ALPHA_SHARES[0] * config.FIRST_LOOK_ALPHA_SHARE)
         error = math.sqrt(self.threshold / (self.certify * self.allowed))
         return self.allowed * max(1 - z * error, config.MIN_AIM)
 
@@ -96,6 +110,12 @@ class Budget:
             self.stopped_by = "max_seconds"
         return is_out
 
+    def take(self, wanted: int) -> int:
+        """Up to `wanted` samples, for work that must be done however late it is."""
+        taken = int(max(0, min(wanted, self.samples)))
+        self.samples -= taken
+        return taken
+
     def grant(self, wanted: int, least: int) -> int:
         """Take up to `wanted` samples. Returns 0, and notes why, if fewer than `least` are left."""
         if self.is_out_of_time():
@@ -103,6 +123,4 @@ class Budget:
         if self.samples < least:
             self.stopped_by = "max_samples"
             return 0
-        granted = int(min(wanted, self.samples))
-        self.samples -= granted
-        return granted
+        return self.take(wanted)

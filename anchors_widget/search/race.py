@@ -14,9 +14,8 @@ from anchors_widget.search.space import Candidate, LabelledSamples, Oracle
 
 
 class Race:
-    def __init__(self, oracle: Oracle, plan: Plan) -> None:
-        self._oracle, self._plan = oracle, plan
-        self.counts: dict[Candidate, Count] = {}
+    def __init__(self, oracle: Oracle, plan: Plan, counts: Mapping[Candidate, Count]) -> None:
+        self._oracle, self._plan, self.counts = oracle, plan, dict(counts)
         self.retired: set[Candidate] = set()  # tested or vetoed already
         self.surprise = 1.0  # flips seen in the latest round for each one that was expected
 
@@ -30,7 +29,7 @@ class Race:
 
     def sample(self, sizes: Mapping[Candidate, int]) -> Task[dict[Candidate, LabelledSamples]]:
         sizes = {rule: size for rule, size in sizes.items() if size}
-        labelled = (yield from self._oracle.sample(sizes, "racing")) if sizes else []
+        labelled = (yield from self._oracle.sample(sizes)) if sizes else []
         drawn = dict(zip(sizes, labelled, strict=True))
         for rule, samples in drawn.items():
             self.record(rule, samples)
@@ -69,12 +68,12 @@ class Race:
         """By a normal approximation to the log of the flip rate that a test would see."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
         error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.allowed)))
-        return float(ndtr(math.log(plan.rate_under_allowed(config.PASSING_Z) / rate) / error))
+        return float(ndtr(math.log(plan.rate_under_passing(-config.SECOND_LOOK_Z) / rate) / error))
 
-    def leader(self, proposals: Sequence[Proposal]) -> Proposal | None:
-        """The live rule that best trades its objective against its chance of being certified."""
+    def ranked(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """The live rules, by how well they trade the objective against the chance of passing."""
         live = [proposal for proposal in proposals if not self.is_ruled_out(proposal.candidate)]
-        return max(live, key=self._prospects, default=None)
+        return sorted(live, key=self._prospects, reverse=True)
 
     def _prospects(self, proposal: Proposal) -> tuple[bool, float]:
         chance = self.chance_of_passing(proposal)

@@ -87,16 +87,26 @@ class LabelledSamples:
         return Count(int(np.count_nonzero(self.hits)), len(self.hits))
 
 
+class RuleAmended(Exception):
+    """A check changed the rule before its test began, which thus spent none of the error budget."""
+
+
 class Oracle(Protocol):
-    """The search's only way to the model."""
+    """The search's only way to the model and the data."""
 
-    def sample(
-        self, sizes: Mapping[Candidate, int], stage: str, fresh: bool = False
-    ) -> Task[list[LabelledSamples]]:
-        """Draw samples under each rule and label them all in one model call.
+    def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
+        """Draw samples under each rule and label them all in one model call."""
 
-        With `fresh`, the model is asked about every one, even if it has labelled its like before.
-        """
+    def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
+        """Samples for a test, each one put to the model. The first look may raise RuleAmended."""
+
+    def without_ignored(self, candidate: Candidate) -> Candidate:
+        """The conditions whose features have been seen to change the model's answer."""
 
     def real(self, candidate: Candidate) -> Count:
         """Count the real inputs that meet a rule and get the explained prediction."""
+
+    def covered(self, candidate: Candidate) -> int:
+        """How many of the inputs that coverage counts meet a rule."""
+
+    def restates_input(self, candidate: Candidate) -> bool: ...

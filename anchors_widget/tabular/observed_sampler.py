@@ -1,61 +1,89 @@
 """The observed sampler: precision is about real rows, which are split once."""
 
-from typing import cast
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.sampler import Measurement, Sampler
+from anchors_widget.explain.rule_checks import RuleChecks
+from anchors_widget.explain.sampler import Finding, Measurement, Sampler
 from anchors_widget.model.batches import Inputs
 from anchors_widget.records.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
 from anchors_widget.search.certify import fewest_samples
-from anchors_widget.search.observed import finalists, fixed_sequence, mixed_rows_disagree
+from anchors_widget.search.observed import Finalists, finalists, fixed_sequence, mixed_rows_disagree
 from anchors_widget.search.perturbed import SearchResult, is_vetoed
+from anchors_widget.search.space import Candidate
+from anchors_widget.search.stops import Neighbour
+from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.row_split import RowSplit
 from anchors_widget.tabular.table_background import RealRows, TableBackground
+
+
+class _Lessons(NamedTuple):
+    split: RowSplit
+    checks: RuleChecks
 
 
 class ObservedSampler(Sampler):
     _split: RowSplit | None = None
     _certify: RealRows
     _measure: RealRows  # the same rows where there are too few to set some aside
-    _notices: tuple[Notice, ...] = ()
 
-    def search(self) -> Task[SearchResult]:
-        problem, split = self.problem, (yield from self._split_rows())
-        plan, label, rows = problem.plan, problem.initial.label, split.search
-        if not len(rows.rows):
-            return SearchResult((), "too_few_rows")
-        self._space = problem.space.over(split.search_dataset)
-        space = self._space.search_space(np.arange(len(rows.rows)), rows.labels == label)
-        candidates = finalists(space, plan, problem.budget, len(self._certify.rows))
-        for candidate in candidates:
-            yield from self._mend_bounds(candidate)
+    def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
+        problem, split = self.problem, (yield from self._split_rows(lessons and lessons.split))
+        plan, label, budget = problem.plan, problem.initial.label, problem.budget
+        if not len(split.search.rows) or (neighbour and budget.is_out_of_time()):
+            result = SearchResult(None if neighbour else (), budget.stopped_by or "too_few_rows")
+            return Finding(result, Rule(), None if neighbour else (yield from self.measure(Rule())))
+        checks = lessons.checks.copy() if lessons else self._first_checks(split)
+        lessons = _Lessons(split, checks)
+        to_test, most_precise = yield from self._choose(split, checks, neighbour)
 
-        rules = list(map(self.rule_of, candidates))
+        def admits(candidate: Candidate) -> bool:
+            covered = problem.counted.coverage(checks.rule_of(candidate))[-1].hits
+            return neighbour is None or neighbour.admits(candidate, covered)
+
+        rules = list(map(checks.rule_of, to_test))
         counts = [self._certify.precision(rule, label)[-1] for rule in rules]
         is_promising = counts[0].hits >= plan.threshold * counts[0].total
-        is_promising |= len(self._certify.rows) < fewest_samples(
-            plan.threshold, 1 - plan.confidence
-        )
+        is_promising |= len(self._certify.rows) < fewest_samples(plan.threshold, plan.alpha)
         reason: StopReason = "too_few_rows" if is_promising else "exhausted"
+        notices: tuple[Notice, ...] = ()
         # All that passed are certified together, so the broadest that nothing refutes will do.
         for index, certificate in reversed(list(enumerate(fixed_sequence(counts, plan)))):
-            if is_vetoed(problem.counted.precision(rules[index], label)[-1], plan):
+            rule = rules[index]
+            if is_vetoed(problem.counted.precision(rule, label)[-1], plan):
                 reason = "real_rows_disagree"
-            elif (yield from self._fails_on_new_rows(rules[index], counts[index], split)):
+            elif admits(to_test[index]):
+                ceiling, notices = yield from self._on_new_rows(rule, counts[index], split)
+                if ceiling >= plan.threshold:
+                    measured = yield from self.measure(rule, notices, is_certified=True)
+                    result = SearchResult(to_test[index], "certified", certificate)
+                    return Finding(result, rule, measured, ceiling, lessons=lessons)
                 reason = "memorised_rows"
-            else:
-                return SearchResult(candidates[index], "certified", certificate)
-        return SearchResult(candidates[0], problem.budget.stopped_by or reason)
 
-    def measure(self, rule: Rule, is_certified: bool) -> Task[Measurement]:
+        def precision(candidate: Candidate) -> float:
+            count = split.search.precision(checks.rule_of(candidate), label)[-1]
+            return count.lower_bound(config.LAST_RESORT_ALPHA)
+
+        seen = [rule for rule in (most_precise, *to_test) if len(rule) <= plan.readable]
+        if neighbour:
+            seen = [neighbour.candidate, *filter(admits, [] if neighbour.is_stricter else seen)]
+        best, reason = max(seen, key=precision), budget.stopped_by or reason
+        if neighbour and best == neighbour.candidate:
+            return Finding(SearchResult(None, reason), lessons=lessons)
+        measured = yield from self.measure(rule := checks.rule_of(best), notices)
+        return Finding(SearchResult(best, reason), rule, measured, lessons=lessons)
+
+    def measure(
+        self, rule: Rule, notices: tuple[Notice, ...] = (), is_certified: bool = False
+    ) -> Task[Measurement]:
         problem, label = self.problem, self.problem.initial.label
         counted = measured = problem.counted
-        notices = self._notices
         if counted is problem.background:
             notices += (yield from self._split_rows()).notices
             measured = self._measure
@@ -66,45 +94,82 @@ class ObservedSampler(Sampler):
             steps, problem.space.instance()[:, :0], counted.labels[:0], None, notices
         )
 
-    def _fails_on_new_rows(self, rule: Rule, real: Count, split: RowSplit) -> Task[bool]:
-        """Try the rule on rows that the model cannot have seen, and warn if they disagree."""
+    def _first_checks(self, split: RowSplit) -> RuleChecks:
+        dataset, rows = split.search_dataset, split.search
+        checks = RuleChecks(self.problem.space.over(dataset))
+        hits = rows.labels == self.problem.initial.label
+        checks.remember(dataset.whole_rows(np.arange(len(hits))), hits)
+        return checks
+
+    def _choose(
+        self, split: RowSplit, checks: RuleChecks, neighbour: Neighbour | None
+    ) -> Task[Finalists]:
+        """Search and check, on the search rows alone."""
+        problem, budget = self.problem, self.problem.budget
+        hits = split.search.labels == problem.initial.label
+        space = cast(RowSpace, checks.space).search_space(np.arange(len(hits)), hits)
+        for _ in range(config.OBSERVED_SEARCHES):
+            found = finalists(space, problem.plan, budget, len(self._certify.rows), neighbour)
+            offered = space.offered.copy()
+            for rule in (*found.to_test, found.most_precise):
+                before = None
+                while before != (before := checks.rule_of(rule)):
+                    check = checks.check(rule, config.OBSERVED_PAIRS, budget, self._rng)
+                    yield from self._ask_about(check)
+                offered[[c.feature for c in {*rule} - {*checks.without_ignored(rule)}]] = False
+            if (offered == space.offered).all() or budget.is_out_of_time():
+                break
+            space = replace(space, offered=offered)
+        to_test = dict.fromkeys(map(checks.without_ignored, found.to_test))
+        return Finalists(list(to_test), checks.without_ignored(found.most_precise))
+
+    def _on_new_rows(
+        self, rule: Rule, real: Count, split: RowSplit
+    ) -> Task[tuple[float, tuple[Notice, ...]]]:
+        """The highest precision that rows the model cannot have seen allow, if they disagree."""
         problem, plan, dataset = self.problem, self.problem.plan, split.search.dataset
         donors = split.mixed
         for predicate in rule:
             position = dataset.columns[dataset.index[predicate.feature]].positions[0]
             donors = donors[:, dataset.meets(predicate, donors[position])]
-        donors = problem.space.valid_only(donors[:, : config.MIXED_SAMPLES])
-        if not (size := int(min(donors.shape[1], problem.budget.samples))) > 0:
-            return False
-        problem.budget.samples -= size
+        donors = donors[:, : config.MIXED_SAMPLES]
+        donors = donors[:, problem.space.are_valid(donors)]
+        if not (size := problem.budget.take(donors.shape[1])):
+            return 1.0, ()
         inputs = Inputs(dataset.table.build, donors[:, :size])
         labels = (yield from problem.run.predict(inputs, "certifying")).labels
         mixed = Count(int(np.count_nonzero(labels == problem.initial.label)), size)
         if not mixed_rows_disagree(real, mixed, plan):
-            return False
+            return 1.0, ()
         message = (
             f"A rule held for {real.hits:,} of {real.total:,} real rows, but for only "
             f"{mixed.hits:,} of {mixed.total:,} new ones mixed from them, as if the model had "
             "memorised the data. This sampler needs rows that the model was not fitted on: pass "
             "held-out rows as data."
         )
-        self._notices = (Notice("memorised_rows", message),)
-        return is_vetoed(mixed, plan)
+        return mixed.upper_bound(1 - plan.confidence), (Notice("memorised_rows", message),)
 
-    def _split_rows(self) -> Task[RowSplit]:
-        if self._split:
-            return self._split
+    def _label_rows(self) -> Task[RowSplit]:
         problem, background = self.problem, cast(TableBackground, self.problem.background)
         yield from problem.run.check()
         # Rows that set-up left unlabelled are charged even if an earlier run has labelled them, or
         # the result would depend on that.
-        wanted = len(background.all_rows) - background.n_set_up
-        granted = problem.budget.grant(wanted, least=0) if wanted else 0
+        budget, wanted = problem.budget, len(background.all_rows) - background.n_set_up
+        granted = budget.grant(int(min(wanted, budget.samples * config.LABELLING_SHARE)), least=0)
         if granted < wanted:
-            problem.budget.stopped_by = problem.budget.stopped_by or "max_samples"
+            budget.stopped_by = budget.stopped_by or "max_samples"
         real = yield from background.extended(problem.run, background.n_set_up + granted)
-        split = background.splits.get(len(real.rows)) or RowSplit(real, problem.random_state)
-        self._split = background.splits.keep(len(real.rows), split)
+        split: RowSplit = background.splits.get(len(real.rows)) or RowSplit(
+            real, problem.random_state
+        )
+        background.splits.keep(len(real.rows), split)
+        return split
+
+    def _split_rows(self, known: RowSplit | None = None) -> Task[RowSplit]:
+        if self._split:
+            return self._split
+        problem = self.problem
+        self._split = split = known or (yield from self._label_rows())
         # The explained row shapes the rule, so if it is in the data it is no independent witness.
         held_out, same = split.held_out, np.arange(len(split.held_out.rows))
         for value in problem.space.binned_row.binned:

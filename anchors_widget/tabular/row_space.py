@@ -17,7 +17,7 @@ from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace, Probe
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, PerturbationSpace, Probe
 from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.binning.dataset import Dataset
@@ -74,14 +74,29 @@ class RowSpace(PerturbationSpace):
     def bins(self, donors: Donors) -> Ints:
         return self.binned_row.bins(donors)
 
-    def probe_bounds(self, rule: Rule, rng: np.random.Generator) -> Probe | None:
-        contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)
-        return probe_bounds(self.binned_row, rule, contexts, self._valid)
+    def meets(self, condition: BinCondition, donors: Donors) -> Bools:
+        value = self.binned_row.binned[condition.feature]
+        rows = donors[self.dataset.columns[condition.feature].positions[0]]
+        return np.asarray(condition.allowed[value.bins(rows)] | (rows == INSTANCE))
 
-    def valid_only(self, donors: Donors) -> Donors:
+    def parts_of(self, feature: int) -> Ints:
+        unit_of = self.dataset.unit_of
+        return np.flatnonzero(unit_of == unit_of[self.dataset.columns[feature].positions[0]])
+
+    def is_restated_by(self, rule: Rule) -> bool:
+        rows = np.arange(self.dataset.table.size)
+        for predicate in rule:
+            rows = rows[self.dataset.meets(predicate, rows)]
+        return all((value.bins(rows) == value.bin).all() for value in self.binned_row.binned)
+
+    def are_valid(self, donors: Donors) -> Bools:
         if self._valid is None or not donors.size:
-            return donors
-        return donors[:, ask_valid(self._valid, self._build, donors)]
+            return super().are_valid(donors)
+        return ask_valid(self._valid, self._build, donors)
+
+    def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
+        contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)
+        return probe_bounds(self.binned_row, among, contexts, self._valid)
 
     def over(self, dataset: Dataset) -> "RowSpace":
         """The same row, set against other rows."""

@@ -16,6 +16,7 @@ from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
+from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search import config
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.binning.dataset import Dataset
@@ -35,6 +36,10 @@ class RealRows(Background):
 
     def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
         return among & self.dataset.meets(predicate, self.rows if labelled else slice(None))
+
+    @property
+    def donors(self) -> Donors:
+        return self.dataset.whole_rows(self.rows)
 
     def __getitem__(self, part: slice | Bools) -> "RealRows":
         return RealRows(self.dataset, self.rows[part], self.labels[part])

@@ -14,6 +14,7 @@ _WHY_NOT = {
     "max_seconds": "The search stopped at max_seconds.",
     "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
     "memorised_rows": "It fails on new {noun}s like these: the model seems to have memorised them.",
+    "restates_input": "Only a rule that all but copies this {noun} is that precise.",
     "too_few_rows": (
         "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
         "Lower the threshold, pass more data, or use perturbed {noun}s."

@@ -17,6 +17,7 @@ class Objective:
     rates: Callable[[Scores], Floats]  # the flip rate that is held against `allowed`
     allowed: float
     max_conditions: int | None
+    max_coverage: float = np.inf
 
     def __call__(self, scores: Scores) -> Floats:
         return self.constrained(*self.terms(scores), scores.conditions)
@@ -28,7 +29,11 @@ class Objective:
         objective = np.log(scores.coverage + 1e-300) - config.CONDITION_PENALTY * scores.complexity
         objective -= config.LENGTH_PENALTIES.take(scores.conditions.astype(int), mode="clip")
         objective += config.PRECISION_POWER * np.log(1 - np.minimum(rates, max_rate))
-        return objective, np.log(rates / (1 - rates) * ((1 - self.allowed) / self.allowed))
+        excess = np.log(rates / (1 - rates) * ((1 - self.allowed) / self.allowed))
+        if self.max_coverage < np.inf:
+            too_broad = np.log(scores.coverage / self.max_coverage + 1e-300)
+            excess = np.where(too_broad > 0, np.maximum(excess, 1 + too_broad), excess)
+        return objective, excess
 
     def constrained(self, objective: Floats, excess: Floats, conditions: Floats) -> Floats:
         knee, over = config.OBJECTIVE_KNEE, np.maximum(excess, 0)

@@ -58,6 +58,15 @@ class Proposer:
         self._round, self._coverage = 0, 1.0
         self._leader: Candidate = ()
         self._is_restarting = False
+        self._broadest: Candidate | None = None
+
+    def continued(self, plan: Plan, start: Candidate, is_broadest: bool = False) -> "Proposer":
+        """A proposer that knows all that this one does, and goes on from a rule to another aim."""
+        other = copy.copy(self)
+        other._plan, other._surrogate = plan, copy.copy(self._surrogate)
+        other._broadest = tuple(sorted(start)) if is_broadest else None
+        other.start_from(tuple(sorted(start[: plan.max_conditions])))
+        return other
 
     def learn(self, drawn: Sequence[LabelledSamples]) -> None:
         bins = np.hstack([samples.bins() for samples in drawn])
@@ -81,12 +90,13 @@ class Proposer:
         members = size * (
             1 if self._coverage > config.NARROW_COVERAGE else config.NARROW_ROWS_MULTIPLE
         )
+        others = [*raced, *([] if self._broadest is None else [self._broadest])]
         scorer = build_scorer(
-            self._space, self._surrogate, [self._leader, *raced], self._round, size, members
+            self._space, self._surrogate, [self._leader, *others], self._round, size, members
         )
-        known = np.array([scorer.choices_of(candidate) for candidate in (self._leader, *raced)])
+        known = np.array([scorer.choices_of(candidate) for candidate in (self._leader, *others)])
         known_scores = scorer.score(known)
-        factor = self._calibration(known_scores.flip_rate[1:], list(raced.values()))
+        factor = self._calibration(known_scores.flip_rate[1 : len(raced) + 1], list(raced.values()))
 
         def flip_rates(scores: Scores) -> Floats:
             # Real rows can veto a rule, so a rule that they speak against is not proposed.
@@ -94,7 +104,10 @@ class Proposer:
             real_rate = config.REAL_FLIPS_WEIGHT * real / (scores.covered + 1)
             return np.asarray(np.maximum(factor * scores.flip_rate, real_rate))
 
-        objectives = [Objective(flip_rates, rate, self._plan.max_conditions) for rate in rates]
+        most = np.inf if self._broadest is None else known_scores.coverage[-1]
+        objectives = [
+            Objective(flip_rates, rate, self._plan.max_conditions, most) for rate in rates
+        ]
         start = known[0 if self._is_restarting else np.argmax(objectives[0](known_scores))]
         self._is_restarting = False
         steps = config.LATER_SEARCH_STEPS if self._round else config.FIRST_SEARCH_STEPS

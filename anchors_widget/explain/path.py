@@ -1,0 +1,76 @@
+"""One input's rules at the stops, and the anchor that they give at any threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from anchors_widget.explain.assemble import at_threshold
+from anchors_widget.explain.sampler import Finding, Problem
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.records.evidence import StopReason
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.search.space import Candidate
+from anchors_widget.search.stops import Neighbour, stops_around, walk_to
+
+
+@dataclass(frozen=True)
+class Stop:
+    threshold: float
+    draft: Anchor  # with all that no threshold changes
+    reach: float  # the highest threshold at which its rule is certified
+    reason: StopReason  # why no rule is certified at the stop's own threshold, if none is
+    candidate: Candidate
+    fingerprint: Predictions | None
+    lessons: Any
+    samples_left: float
+
+    @classmethod
+    def of(cls, problem: Problem, finding: Finding, draft: Anchor) -> "Stop":
+        plan, result = problem.plan, finding.result
+        bound = result.certificate.lower_bound if result.certificate else 0.0
+        ceiling = draft.evidence.real_precision.upper_bound(1 - plan.confidence)
+        is_vetoed = ceiling < plan.threshold <= (draft.evidence.precision.share or 0)
+        return cls(
+            plan.threshold,
+            draft,
+            min(bound, ceiling, finding.ceiling),
+            "real_rows_disagree" if is_vetoed else result.reason,
+            result.candidate or (),
+            finding.fingerprint,
+            finding.lessons,
+            problem.budget.samples,
+        )
+
+    def kept_at(self, problem: Problem, finding: Finding) -> "Stop":
+        """The next stop, where its search found nothing better than this one's rule."""
+        says_more = finding.result.reason != "exhausted" or self.reach >= self.threshold
+        return replace(
+            self,
+            threshold=problem.plan.threshold,
+            reason=finding.result.reason if says_more else self.reason,
+            lessons=finding.lessons,
+            samples_left=problem.budget.samples,
+        )
+
+    def needs_search_at(self, threshold: float) -> bool:
+        if threshold < self.threshold:
+            return bool(self.candidate) or self.reach < threshold
+        return self.threshold <= self.reach < threshold
+
+    def neighbour_of(self, threshold: float) -> Neighbour:
+        covered = self.draft.evidence.coverage.hits
+        return Neighbour(
+            self.candidate, covered, self.threshold > threshold, self.reach >= threshold
+        )
+
+    def anchor_at(self, threshold: float) -> Anchor:
+        return at_threshold(
+            self.draft, threshold, "certified" if self.reach >= threshold else self.reason
+        )
+
+
+def stops_needed(stops: Mapping[float, Stop], threshold: float) -> list[float]:
+    """As far as is known, the walk to the stop that answers a threshold."""
+    lower, upper = stops_around(threshold)
+    falls_short = lower in stops and stops[lower].reach < threshold
+    return walk_to(upper if falls_short else lower)

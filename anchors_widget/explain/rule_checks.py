@@ -1,0 +1,125 @@
+"""Two checks of a rule against the model, each of a few inputs that can join any call.
+
+A condition stays only once two inputs that differ in its feature alone have got different labels,
+so no rule names a feature that the model ignores. And a bound is tried at its outermost value.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, PerturbationSpace
+from anchors_widget.search import config
+from anchors_widget.search.plan import Budget
+from anchors_widget.search.space import Candidate
+
+
+class Check(NamedTuple):
+    donors: Donors
+    build: Callable[[Donors], Any]
+    learn: Callable[[Bools], None]  # from which of them keep the prediction
+
+
+class RuleChecks:
+    def __init__(self, space: PerturbationSpace) -> None:
+        self.space = space
+        self._used: set[int] = set()
+        self._amended: dict[Predicate, Predicate] = {}
+        self._probed: set[Predicate] = set()
+        self._labelled: list[tuple[Donors, Bools]] = []
+
+    def copy(self) -> "RuleChecks":
+        other = RuleChecks(self.space)
+        vars(other).update({k: copy.copy(v) for k, v in vars(self).items() if k != "space"})
+        return other
+
+    def rule_of(self, candidate: Candidate) -> Rule:
+        rule = self.space.rule_of(candidate)
+        return Rule(self._amended.get(each, each) for each in rule) if self._amended else rule
+
+    def without_ignored(self, candidate: Candidate) -> Candidate:
+        return tuple(each for each in candidate if each.feature in self._used)
+
+    def remember(self, donors: Donors, hits: Bools) -> None:
+        """Keep some labelled samples to make pairs from: the first two batches, and the latest."""
+        flips, holds = np.flatnonzero(~hits), np.flatnonzero(hits)
+        kept = np.append(_spread(flips, config.PAIRED_FLIPS), _spread(holds, config.PAIRED_HOLDS))
+        self._labelled.append((donors[:, kept], hits[kept]))
+        del self._labelled[2 : 2 - config.PAIRED_BATCHES]
+
+    def check(
+        self,
+        candidate: Candidate,
+        pairs: int,
+        budget: Budget,
+        rng: np.random.Generator,
+        bounds: bool = True,
+    ) -> Check | None:
+        """What is still to be asked about a rule, as far as the budget allows."""
+        twins, was_hit, features = self._twins(candidate, pairs, rng)
+        if len(features) > (size := budget.take(len(features))):
+            kept = rng.permutation(len(features))[:size]
+            twins, was_hit, features = twins[:, kept], was_hit[kept], features[kept]
+        rule = self.rule_of(candidate)
+        new = Rule(each for each in rule if bounds and each not in self._probed)
+        self._probed.update(new)
+        probe = self.space.probe_bounds(rule, new, rng) if new else None
+        if probe and not 0 < probe.donors.shape[1] <= budget.samples:
+            probe = None
+
+        def learn(hits: Bools) -> None:
+            self._used.update(features[hits[:size] != was_hit].tolist())
+            if probe and (found := probe.amendments(hits[size:])):
+                amended = (found.get(each, each) for each in rule)
+                self._amended.update(zip(self.space.rule_of(candidate), amended, strict=True))
+
+        if probe is None:
+            return Check(twins, self.space.build, learn) if size else None
+        budget.take(probe.donors.shape[1])
+        return Check(np.hstack([twins, probe.donors]), probe.build, learn)
+
+    def _twins(
+        self, candidate: Candidate, pairs: int, rng: np.random.Generator
+    ) -> tuple[Donors, Bools, Ints]:
+        """Labelled samples with one unproven feature changed, their old labels, and that feature.
+
+        Flips get the instance's value and holds a value that breaks the condition. Those that
+        break fewest other conditions come first, as the feature is likeliest to decide them.
+        """
+        space = self.space
+        found = [(space.instance()[:, :0], np.zeros(0, dtype=bool), np.zeros(0, dtype=int))]
+        if self._labelled and self.without_ignored(candidate) != candidate:
+            donors, hits = map(np.hstack, zip(*self._labelled, strict=True))
+            breaks = np.array([~space.meets(each, donors) for each in candidate])
+            distance = breaks.sum(axis=0) + rng.random(len(hits))
+            for condition, broken in zip(candidate, breaks, strict=True):
+                if condition.feature in self._used:
+                    continue
+                parts, order = space.parts_of(condition.feature), np.argsort(distance)
+                flips = order[(broken & ~hits)[order]][:pairs]
+                # A word or a patch is only ever proposed for the flips that it explains.
+                wanted = pairs * (space.samples_are_real and broken.any())
+                holds = order[(~broken & hits)[order]][:wanted]
+                twins = donors[:, np.append(flips, holds)]
+                twins[parts, : len(flips)] = INSTANCE
+                others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
+                twins[parts, len(flips) :] = donors[parts][:, others]
+                is_valid = space.are_valid(twins)
+                if len(is_valid) and not is_valid.any():  # it cannot change alone
+                    self._used.add(condition.feature)
+                was_hit = (np.arange(len(is_valid)) >= len(flips))[is_valid]
+                found.append(
+                    (twins[:, is_valid], was_hit, np.full(len(was_hit), condition.feature))
+                )
+        twins, was_hit, features = map(np.hstack, zip(*found, strict=True))
+        return twins, was_hit, features
+
+
+def _spread(positions: Ints, most: int) -> Ints:
+    """A batch holds one rule's samples after another's, so take some from all over it."""
+    return positions[:: -(-len(positions) // most) or 1]
