@@ -13,9 +13,9 @@ _CHARGES: dict[str, Callable[[Record], float]] = {
     "set-up and one row": lambda r: r["seconds"] + r["setup_seconds"],
 }
 _LINES = [
-    (Column("calls", "Model calls a row, set-up aside", ".1f"), "8 or fewer"),
+    (Column("calls", "Model calls a row, set-up aside", ".1f"), "4 or fewer"),
     (Column("rows", "Rows scored a row", ",.0f"), "10,000 or fewer"),
-    (Column("own_ms", "Own time a row, ms", ".0f"), "about 30"),
+    (Column("own_ms", "Own time a row, ms", ".0f"), "25"),
     (Column("certified", "Rows with a rule claimed to reach the threshold", ".1%"), "98% or more"),
     (Column("broken", "Broken rules among those", ".1%"), "5% or fewer"),
     (Column("error", "Reported precision less the referee's", "+.4f"), "within 0.005"),
@@ -44,7 +44,7 @@ def summary(records: Sequence[Record]) -> Table:
     }
     lines = []
     for charge in _CHARGES:
-        for label, reduce, target in (("geometric mean", geometric_mean, 15), ("least", min, 5)):
+        for label, reduce, target in (("geometric mean", geometric_mean, 24), ("least", min, 10)):
             cells = {name: f"{reduce([r[charge] for r in ratios[name]]):.2f}" for name in names}
             goal = f"{target} or more" if charge == "set-up aside" else "-"
             lines.append({"figure": f"Speed, {charge}: {label}", **cells, "target": goal})

@@ -65,7 +65,7 @@ class Explainer:
         max_conditions, max_samples : int, optional
             Limits on the length of the rule and on the inputs sent to the model.
         max_seconds : float, optional
-            When to stop searching. One small call follows, to measure the best rule so far.
+            When to stop searching. The best rule so far is then measured, on few samples.
         progress : bool or callable
             True prints a line once a run turns out to be slow. A function gets a `Progress`
             before each model call, and may raise to stop the run.

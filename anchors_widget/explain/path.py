@@ -27,7 +27,9 @@ class Stop:
     @classmethod
     def of(cls, problem: Problem, finding: Finding, draft: Anchor) -> "Stop":
         plan, result = problem.plan, finding.result
-        bound = result.certificate.lower_bound if result.certificate else 0.0
+        # A rule that the clock chose is never certified, as no other call would repeat it.
+        certificate = None if result.reason == "max_seconds" else result.certificate
+        bound = certificate.lower_bound if certificate else 0.0
         ceiling = draft.evidence.real_precision.upper_bound(1 - plan.confidence)
         is_vetoed = ceiling < plan.threshold <= (draft.evidence.precision.share or 0)
         return cls(

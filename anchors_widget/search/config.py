@@ -30,8 +30,11 @@ READABLE_CONDITIONS = 12
 
 # In flips expected at the allowed rate, since flips are what tell rules apart.
 RACE_FLIPS = 42
-CERTIFY_FLIPS = 80
-INSTALMENT_FLIPS = 40
+CERTIFY_FLIPS = 100
+LATER_RACE_FLIPS = 20  # away from the root, the surrogate has earlier stops' samples too
+LATER_CERTIFY_FLIPS = 64
+INSTALMENT_FLIPS = 30
+MIN_TABLE_INSTALMENT = 2000  # a table's model costs more by the call than by the sample
 MEASURE_FLIPS = 20
 MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
 MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
@@ -83,12 +86,11 @@ PRIOR_ROUND_DIVISOR = 3  # the prior never weighs less than a round's samples ov
 SECOND_LOOK_Z = 0.35  # how much easier a test is for having a second look
 MIN_CHANCE_TO_CERTIFY = 0.25  # a test spends alpha, so a long shot is raced instead
 CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passing
-SURPRISE_PRIOR_FLIPS = 2.0  # so that a stray flip is no surprise
 
 # --- Rounds under the perturbed sampler (perturbed.py) ---
 
 MAX_ROUNDS = 12  # bounds the model calls on a row that has no good rule
-MAX_LATER_ROUNDS = 6  # at the other stops, which start from a fitted surrogate
+MAX_LATER_ROUNDS = 5  # at the other stops, which start from a fitted surrogate
 SHORT_ROUNDS = 3  # for the best readable rule, where only a long one would pass
 TIGHTEST_FROM_ROUND = 6  # by now the last resort may be needed, and it needs samples
 MAX_UNCONDITIONAL_RATE = 0.9  # of the allowed rate; above it, testing no rule wastes alpha
@@ -97,34 +99,14 @@ PATIENT_ROUNDS = 6
 MIN_ROUND_GAIN = 0.28
 # The beam hedges against a surrogate that errs either way: (multiple of the aim, share of samples).
 BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
-# It spreads wider where the aim lies further under the allowed rate.
-MIN_BEAM_SPREAD = 0.3
-BEAM_SPREAD_SLOPE = 2.2
 # Rules with a condition dropped are raced too, as the surrogate may imagine an effect.
 SHORTER_SHARE = 0.25
 MAX_SHORTER = 6
 TIGHTEST_SHARE = 0.25
-# Surprise is flips seen for each flip expected. A high one shows that the surrogate is far off.
-MAX_SURPRISE_TO_CERTIFY = 2.5
-SURPRISE_TO_LOWER_AIM = 2
-# The aim shrinks by more as the sign that it is too high gets stronger.
-AIM_AFTER_FAILED_TEST = 0.9
-AIM_AFTER_SURPRISE = 0.8
-AIM_AFTER_NO_LEADER = 0.5
-# A rule not yet raced looks better than it is: its rate is scaled by a power of the surprise.
-UNRACED_SURPRISE_RANGE = (1.1, 4)
-UNRACED_SURPRISE_POWER = 0.7
+AIM_AFTER_NO_LEADER = 0.5  # every rule proposed was ruled out, so the aim is too high
+SQUEEZED_SHARE = 1 / 3  # of a vetoed rule's real rows: tighter cuts that leave fewer mend nothing
 NARROWING_ALPHA = 0.001  # the best of many ways to narrow a vetoed rule looks good by chance
 LAST_RESORT_ALPHA = 0.1  # ranking by a lower bound keeps a lucky small sample from winning
-
-# --- Pruning (prune.py) ---
-
-MAX_RATE_TO_PRUNE = 0.25  # of the allowed rate; a rule this precise may have spare conditions
-PRUNE_PASSES = 3  # each costs two model calls
-# A round's samples are split among the conditions, since a needed one shows in few samples.
-PRUNE_MIN_SPLIT = 6
-PRUNE_MIN_SAMPLES = 8
-PRUNE_CHECK_SHARE = 1 / 3  # of a round, for each of up to three shortened rules
 
 # --- Checking a rule (explain/rule_checks.py, tabular/bound_probe.py) ---
 
@@ -191,9 +173,8 @@ FIRST_SEARCH_STEPS = 6
 LATER_SEARCH_STEPS = 3
 MIN_FEATURE_GAIN = 0.08  # in log odds of a flip; less would not pay for a condition
 MIN_FEATURES = 2  # tried whatever their gain, as a flat surrogate may hide an interaction
-# The surrogate matters only near the leader, so samples far from it and old ones weigh less.
+# The surrogate matters only near the leader, so samples far from it weigh less.
 FAR_SAMPLE_WEIGHT = 0.1
-SAMPLE_DECAY = 0.7
 MAX_SAMPLES_KEPT = 6000  # from one round, which bounds the cost of a refit
 # Each round tries other cuts; steps of the golden ratio spread them most evenly.
 FIRST_PHASE = 0.3

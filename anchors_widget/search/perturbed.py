@@ -15,7 +15,6 @@ from anchors_widget.search.certify import Certificate, Certifier
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.proposer.proposer import Proposal, Proposals, Proposer
-from anchors_widget.search.prune import prune
 from anchors_widget.search.race import Race
 from anchors_widget.search.space import (
     BinCondition,
@@ -63,8 +62,6 @@ class Search:
         self._race = Race(oracle, plan, known.counts if known else {})
         self._certifier = Certifier(oracle, plan, budget)
         self._proposer = known.proposer if known else None
-        margin = 1 - plan.aim / plan.allowed
-        self._spread = min(1.0, config.MIN_BEAM_SPREAD + config.BEAM_SPREAD_SLOPE * margin)
         self._swaps_left, self._latest = config.MAX_SWAPS, Candidate()
         self._would_restate = False
 
@@ -115,39 +112,34 @@ class Search:
         assert proposer is not None
         last_objective = np.inf if self._neighbour else -np.inf
         for round_ in range(count):
-            rates = [aim * multiple**self._spread for multiple, _ in config.BEAM]
+            rates = [aim * multiple for multiple, _ in config.BEAM]
             proposals = proposer.propose(rates, race.recent())
             self._latest = proposals.best[0].candidate
             if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
                 break
-            ranked = race.ranked(self._contenders(proposals))
+            ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known])
             leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
-            # Racing goes on while the surrogate is far off, or still finds much better rules.
+            # Racing goes on while the surrogate still finds much better rules.
             improving = proposals.best[0].objective > last_objective + config.MIN_ROUND_GAIN
             learning = round_ < config.PATIENT_ROUNDS and improving
             likely = leader and race.chance_of_passing(leader) > config.MIN_CHANCE_TO_CERTIFY
-            ready = likely and race.surprise < config.MAX_SURPRISE_TO_CERTIFY
             last_objective = proposals.best[0].objective
-            if leader and ready and not learning:
+            if leader and likely and not learning:
                 if self._only_dodges_the_veto(leader.candidate, proposals.unchecked):
                     return SearchResult(proposals.unchecked, "real_rows_disagree")
                 if (yield from self._finds_a_swap(leader.candidate, proposer)):
                     continue
-                leader = yield from self._without_spare_conditions(leader)
                 if found := (yield from self._certify(leader)):
                     return found
                 if self._restates_input(leader.candidate):
                     self._latest = leader.candidate
                     break
-                aim *= config.AIM_AFTER_FAILED_TEST
             elif drawn := (yield from self._race_beam(proposals, round_)):
                 proposer.learn(drawn)
             elif leader is None:
                 aim *= config.AIM_AFTER_NO_LEADER
             if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
                 break
-            if round_ and race.surprise > config.SURPRISE_TO_LOWER_AIM:
-                aim *= config.AIM_AFTER_SURPRISE
         return None
 
     def _admits(self, candidate: Candidate) -> bool:
@@ -170,17 +162,6 @@ class Search:
         count = real if real.total else initial.count
         return count.misses / max(count.total, 1)
 
-    def _contenders(self, proposals: Proposals) -> list[Proposal]:
-        # A rule that no sample has met yet looks better to the surrogate than it is.
-        surprise = float(np.clip(self._race.surprise, *config.UNRACED_SURPRISE_RANGE))
-        optimism = surprise ** (config.UNRACED_SURPRISE_POWER * self._spread)
-        return [
-            proposal
-            if proposal.candidate in self._race.counts
-            else replace(proposal, flip_rate=proposal.flip_rate * optimism)
-            for proposal in (*proposals.best, *proposals.shorter, *proposals.known)
-        ]
-
     def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
         shorter = proposals.shorter[: config.MAX_SHORTER]
         weights = {proposal.candidate: config.SHORTER_SHARE / len(shorter) for proposal in shorter}
@@ -189,10 +170,6 @@ class Search:
         if round_ >= config.TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
             weights[self._tightest] = config.TIGHTEST_SHARE
         drawn = yield from self._race.run(weights, self._budget.grant(self._plan.race, least=1))
-        expected = {each.candidate: each.flip_rate for each in (*proposals.best, *shorter)}
-        self._race.update_surprise(
-            (expected.get(rule, 1), samples) for rule, samples in drawn.items()
-        )
         return list(drawn.values())
 
     def _finds_a_swap(self, leader: Candidate, proposer: Proposer) -> Task[bool]:
@@ -212,26 +189,18 @@ class Search:
         proposer.learn(list(tried.values()))
         return True
 
-    def _without_spare_conditions(self, proposal: Proposal) -> Task[Proposal]:
-        """A rule that hardly ever flips may carry conditions that the surrogate only imagines."""
-        rate = self._race.posterior(proposal)[0] * min(self._race.surprise, 1)
-        # With less effort the surrogate has seen fewer samples, and is doubted more often.
-        max_rate = config.MAX_RATE_TO_PRUNE * self._plan.allowed / self._plan.effort
-        if len(proposal.candidate) < 2 or rate > max_rate:
-            return proposal
-        shorter = yield from prune(proposal.candidate, self._race, self._plan, self._budget)
-        if shorter == proposal.candidate or is_vetoed(self._oracle.real(shorter), self._plan):
-            return proposal
-        return replace(proposal, candidate=shorter)
-
     def _only_dodges_the_veto(self, leader: Candidate, unchecked: Candidate) -> bool:
         """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""
-        is_narrowed = {c.feature for c in unchecked} <= {c.feature for c in leader}
-        if not (is_narrowed and is_vetoed(vetoed := self._oracle.real(unchecked), self._plan)):
+        names, more_names = ({c.feature for c in rule} for rule in (unchecked, leader))
+        if not (
+            names <= more_names and is_vetoed(vetoed := self._oracle.real(unchecked), self._plan)
+        ):
             return False
         real = self._oracle.real(leader)
         falls_short = real.hits < self._plan.threshold * real.total and real.total < vetoed.total
-        return falls_short and real.lower_bound(config.NARROWING_ALPHA) <= (vetoed.share or 0)
+        is_squeezed = names == more_names and real.total < config.SQUEEZED_SHARE * vetoed.total
+        is_no_better = real.lower_bound(config.NARROWING_ALPHA) <= (vetoed.share or 0)
+        return (falls_short or is_squeezed) and is_no_better
 
     def _certify(self, proposal: Proposal) -> Task[SearchResult | None]:
         """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
@@ -253,7 +222,6 @@ class Search:
                 candidate = self._oracle.without_ignored(candidate)
         for samples in drawn:
             race.record(candidate, samples)
-        race.update_surprise((rate, samples) for samples in drawn)
         if drawn and self._proposer:
             self._proposer.learn(drawn)
         return SearchResult(ordered, "certified", certificate) if certificate else None
@@ -285,10 +253,7 @@ class Search:
             count = self._race.counts.get(rule, Count())
             if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
                 continue
-            finalist = Proposal(rule, count.misses / count.total, 0)
-            if not self._restates_input(rule):
-                finalist = yield from self._without_spare_conditions(finalist)
-            if found := (yield from self._certify(finalist)):
+            if found := (yield from self._certify(Proposal(rule, count.misses / count.total, 0))):
                 return found
         return None
 

@@ -1,7 +1,6 @@
 """How many samples each stage gets, and when a limit ends the search."""
 
 import math
-import sys
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,19 +48,23 @@ class Plan:
 
     @cached_property
     def race(self) -> int:
-        return self._size(self._for_flips(config.RACE_FLIPS), config.RACE_MAX_SHARE)
+        flips = config.RACE_FLIPS if self.threshold == config.ROOT else config.LATER_RACE_FLIPS
+        return self._size(self._for_flips(flips), config.RACE_MAX_SHARE)
 
     @cached_property
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
-        wanted = self._for_flips(config.CERTIFY_FLIPS) / math.sqrt(self.effort)
+        flips = (
+            config.CERTIFY_FLIPS if self.threshold == config.ROOT else config.LATER_CERTIFY_FLIPS
+        )
+        wanted = self._for_flips(flips) / math.sqrt(self.effort)
         return self._size(wanted, config.CERTIFY_MAX_SHARE)
 
     @cached_property
     def instalment(self) -> int:
-        """Where samples are dear, a look is drawn in parts, so that a hopeless one ends early."""
-        wanted = self._for_flips(config.INSTALMENT_FLIPS)
-        return sys.maxsize if self.effort >= 1 else self._size(wanted, 1)
+        """A large look is drawn in parts, so that a hopeless one ends early."""
+        least = config.MIN_TABLE_INSTALMENT if self.effort >= 1 else 0
+        return max(least, self._size(self._for_flips(config.INSTALMENT_FLIPS), 1))
 
     @cached_property
     def measure(self) -> int:

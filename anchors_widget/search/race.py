@@ -1,7 +1,7 @@
 """The bandit: sample all live rules in one model call, and drop those that are ruled out."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from scipy.special import ndtr
 
@@ -17,7 +17,6 @@ class Race:
     def __init__(self, oracle: Oracle, plan: Plan, counts: Mapping[Candidate, Count]) -> None:
         self._oracle, self._plan, self.counts = oracle, plan, dict(counts)
         self.retired: set[Candidate] = set()  # tested or vetoed already
-        self.surprise = 1.0  # flips seen in the latest round for each one that was expected
 
     def run(
         self, weights: Mapping[Candidate, float], size: int
@@ -37,14 +36,6 @@ class Race:
 
     def record(self, rule: Candidate, samples: LabelledSamples) -> None:
         self.counts[rule] = self.counts.pop(rule, Count()) + samples.count
-
-    def update_surprise(self, results: Iterable[tuple[float, LabelledSamples]]) -> None:
-        """Set the flip rates that were expected of the latest samples against what came."""
-        seen = expected = config.SURPRISE_PRIOR_FLIPS
-        for rate, samples in results:
-            if rate <= self._plan.allowed:
-                seen, expected = seen + samples.count.misses, expected + rate * len(samples.hits)
-        self.surprise = seen / expected
 
     def recent(self) -> dict[Candidate, Count]:
         return dict(list(self.counts.items())[-config.RACE_MEMORY :])

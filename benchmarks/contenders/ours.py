@@ -32,7 +32,7 @@ class Ours:
     def explain(self, row: Rows, threshold: float) -> Any:
         """Explain one row."""
         cells = row.iloc[0] if isinstance(row, pd.DataFrame) else row[0]
-        return self.explainer.explain(cells, threshold=threshold)
+        return self.explainer.explain(cells, threshold=threshold, progress=False)
 
     def read(self, result: Any, _threshold: float) -> Claim:
         """Translate a result from its fields, never through the package's own `matches`."""

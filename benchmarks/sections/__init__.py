@@ -6,6 +6,7 @@ SECTIONS = (
     "engine",
     "others",
     "thresholds",
+    "path",
     "seeds",
     "observed",
     "frames",

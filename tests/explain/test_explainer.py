@@ -92,7 +92,7 @@ def test_max_conditions(loans, denied_row, limit, status):
     assert anchor.stop_reason == ("certified" if status == "found" else "max_conditions")
 
 
-@pytest.mark.parametrize("call", [0, 1, 2, 3])
+@pytest.mark.parametrize("call", [0, 1, 2])
 def test_an_interrupt_at_any_call_leaves_the_explainer_usable(
     spied, loan_explainer, denied_row, call
 ):
@@ -111,11 +111,12 @@ def test_progress_names_each_stage_on_a_wide_table():
     data, stages = np.random.default_rng(0).random((2000, 100)), []
     explainer = aw.TabularExplainer(lambda x: x[:, 7] + x[:, 70] > 1, data)
     anchor = explainer.explain(data[0], progress=lambda progress: stages.append(progress.stage))
-    assert list(dict.fromkeys(stages)) == ["surveying", "racing", "certifying", "measuring"]
+    assert list(dict.fromkeys(stages)) == ["surveying", "racing", "certifying"]
     assert len(stages) == anchor.cost.calls <= 8
 
 
-def test_a_slow_run_prints_its_progress(loan_explainer, denied_row, capsys, monkeypatch):
+def test_a_slow_run_prints_its_progress(loans, denied_row, capsys, monkeypatch):
+    loan_explainer = aw.TabularExplainer(loan_policy, loans)
     monkeypatch.setattr("anchors_widget.model.progress._PATIENCE", 0)
     loan_explainer.explain(denied_row)
     assert "Certifying" in "".join(capsys.readouterr())

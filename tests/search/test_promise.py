@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 
 import anchors_widget as aw
 from anchors_widget.rules.count import Count
+from anchors_widget.search import config
 from anchors_widget.search.certify import Certifier, fewest_samples, passed, share_of_budget
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.space import LabelledSamples
@@ -20,9 +21,9 @@ class Coin:
     def __init__(self, precision, rng):
         self.precision, self.rng = precision, rng
 
-    def sample(self, sizes, stage, fresh=False):
-        yield stage
-        return [LabelledSamples(self.rng.random(n) < self.precision, None) for n in sizes.values()]
+    def look(self, candidate, size, is_first):
+        yield
+        return LabelledSamples(self.rng.random(size) < self.precision, None)
 
 
 def planted(precision):
@@ -41,6 +42,7 @@ def explanations(precision, threshold, runs):
 
 def test_the_shares_of_the_error_budget_never_exceed_it():
     assert 0.99 < sum(map(share_of_budget, range(10_000))) <= 1
+    assert sum(config.STOP_ALPHA_SHARES.values()) == pytest.approx(1)
 
 
 def test_certifying_095_takes_59_samples():
@@ -49,6 +51,7 @@ def test_certifying_095_takes_59_samples():
     assert passed(Count(58, 58), 0.95, 0.05) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plan", [Plan(0.95, 0.95), Plan(0.8, 0.9), Plan(0.99, 0.8), Plan(0.95, 0.95, effort=0.25)]
 )

@@ -16,9 +16,9 @@ class ExactOracle:
     def __init__(self):
         self.calls = []
 
-    def sample(self, sizes, stage, fresh=False):
+    def sample(self, sizes):
         self.calls.append(dict(sizes))
-        yield stage
+        yield
         return [LabelledSamples(np.arange(n) >= round(rate * n), None) for rate, n in sizes.items()]
 
 
@@ -29,7 +29,7 @@ def oracle():
 
 @pytest.fixture
 def race(oracle):
-    return Race(oracle, Plan(0.95, 0.95))
+    return Race(oracle, Plan(0.95, 0.95), {})
 
 
 def test_a_bad_rule_is_ruled_out_and_its_samples_go_to_the_others(race, oracle):
@@ -45,7 +45,7 @@ def test_the_model_is_not_called_when_no_rule_is_live(race, oracle):
     race.retired.add(0.01)
     assert finish(race.run({0.01: 1}, 600)) == {}
     assert oracle.calls == []
-    assert race.leader([Proposal(0.01, 0.01, 0)]) is None
+    assert race.ranked([Proposal(0.01, 0.01, 0)]) == []
 
 
 def test_samples_outweigh_the_surrogate_as_they_grow(race):
@@ -65,7 +65,7 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
             Proposal("safe", 0.01, np.log(0.1)),
             Proposal("bold", flip_rate, np.log(coverage)),
         ]
-        return race.leader(rivals).candidate
+        return race.ranked(rivals)[0].candidate
 
     assert race.chance_of_passing(Proposal("bold", 0.041, 0)) == pytest.approx(0.5, abs=0.02)
     assert leader(0.041, 0.2) == "bold"
@@ -73,9 +73,3 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
     assert leader(0.06, 1.0) == "safe"  # no coverage makes up for a long shot
     monkeypatch.setattr(config, "CHANCE_WEIGHT", 0)
     assert leader(0.041, 0.11) == "bold"
-
-
-def test_surprise_counts_only_the_rules_that_were_expected_to_hold(race):
-    drawn = finish(race.sample({0.09: 10_000, 0.5: 10_000}))
-    race.update_surprise([(0.03, drawn[0.09]), (0.5, drawn[0.5])])
-    assert race.surprise == pytest.approx(3, abs=0.05)

@@ -59,6 +59,7 @@ class Proposer:
         self._leader: Candidate = ()
         self._is_restarting = False
         self._broadest: Candidate | None = None
+        self._unlearnt: tuple[LabelledSamples, ...] = ()
 
     def continued(self, plan: Plan, start: Candidate, is_broadest: bool = False) -> "Proposer":
         """A proposer that knows all that this one does, and goes on from a rule to another aim."""
@@ -69,6 +70,13 @@ class Proposer:
         return other
 
     def learn(self, drawn: Sequence[LabelledSamples]) -> None:
+        """They are only put aside, as most searches end before the next round."""
+        self._unlearnt = (*self._unlearnt, *drawn)
+
+    def _catch_up(self) -> None:
+        if not self._unlearnt:
+            return
+        drawn, self._unlearnt = self._unlearnt, ()
         bins = np.hstack([samples.bins() for samples in drawn])
         hits = np.concatenate([samples.hits for samples in drawn])
         # In a large round the flips carry the information, so only the holds are thinned.
@@ -76,12 +84,11 @@ class Proposer:
         kept = ~hits | (np.arange(len(hits)) % stride == 0)
         self._bins = np.hstack([self._bins, bins[:, kept] if stride > 1 else bins])
         self._hits = np.append(self._hits, hits[kept])
-        self._sample_weight = np.append(
-            self._sample_weight * config.SAMPLE_DECAY, np.where(hits, stride, 1)[kept]
-        )
+        self._sample_weight = np.append(self._sample_weight, np.where(hits, stride, 1)[kept])
 
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         """The best rule at each flip rate; the search itself aims at the first."""
+        self._catch_up()
         if self._round:
             weight = self._sample_weight * weights_near(self._leader, self._bins)
             self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
@@ -130,6 +137,7 @@ class Proposer:
         )
 
     def swap_move(self, candidate: Candidate) -> Candidate | None:
+        self._catch_up()
         return swap_move(candidate, self._bins, self._hits, self._space)
 
     def start_from(self, candidate: Candidate) -> None:
