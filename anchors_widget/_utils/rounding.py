@@ -2,6 +2,7 @@
 
 import math
 from decimal import ROUND_CEILING, Decimal
+from functools import cache
 
 
 def roundest(low: float, high: float) -> tuple[float, float]:
@@ -14,12 +15,23 @@ def roundest(low: float, high: float) -> tuple[float, float]:
     start, end = Decimal(repr(low)), Decimal(repr(high))
     # No step larger than ten times the gap can have two multiples in it, so start there.
     exponent = (end - start).adjusted() + 1 if end > start else end.adjusted()
+    if (multiple := _first_multiple(start, exponent, 1)) <= end:
+        return type(low)(multiple), step_of(multiple)
     while True:
-        for step in (Decimal(1).scaleb(exponent), Decimal(5).scaleb(exponent - 1)):
-            multiple = (start / step).to_integral_value(ROUND_CEILING) * step
-            if multiple <= end:
-                return type(low)(multiple), step_of(multiple)
         exponent -= 1
+        for digit in (5, 1):
+            if (multiple := _first_multiple(start, exponent, digit)) <= end:
+                return type(low)(multiple), digit * 10.0**exponent
+
+
+def _first_multiple(start: Decimal, exponent: int, digit: int) -> Decimal:
+    step = _step(digit, exponent)
+    return (start / step).to_integral_value(ROUND_CEILING) * step
+
+
+@cache
+def _step(digit: int, exponent: int) -> Decimal:
+    return Decimal(digit).scaleb(exponent)
 
 
 def step_of(number: Decimal) -> float:

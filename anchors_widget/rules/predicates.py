@@ -3,7 +3,7 @@
 import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -248,15 +248,17 @@ class Missing(ColumnPredicate):
         return "is not missing" if self.negated else "is missing"
 
 
-def meaning(predicate: Predicate) -> Predicate:
-    """One form for conditions that print alike and select the same rows."""
+def meaning(predicate: Predicate) -> Hashable:
+    """Equal for conditions that print alike and select the same rows."""
     if isinstance(predicate, Range):
         low, high = as_decimal(predicate.low), as_decimal(predicate.high)
-        if low == high and predicate.low_closed and predicate.high_closed:
-            return OneOf(predicate.feature, [low], or_missing=predicate.or_missing)
-        return replace(predicate, low=low, high=high)
+        closed = predicate.low_closed, predicate.high_closed
+        if low == high and all(closed):
+            return OneOf, predicate.feature, predicate.or_missing, low
+        return Range, predicate.feature, predicate.or_missing, low, high, closed
     if isinstance(predicate, _Listed):
-        return replace(predicate, values=[as_decimal(value) for value in predicate.values])
+        values = map(as_decimal, predicate.values)
+        return type(predicate), predicate.feature, predicate.or_missing, *values
     return predicate
 
 

@@ -19,6 +19,7 @@ from anchors_widget.search.space import BinCondition, Candidate
 # indices into real tables, texts or images, which is how dtypes survive.
 Donors: TypeAlias = Ints
 INSTANCE = -1  # the explained input's own content
+DONOR_TYPE = np.int32  # a wide table's samples are millions of cells, and are copied often
 
 
 class Probe(NamedTuple):

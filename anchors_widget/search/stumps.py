@@ -28,13 +28,12 @@ class Stumps:
 
     def count(self, bins: Ints, classes: Ints, n_classes: int) -> Ints:
         """How many samples of each class meet each stump's condition."""
-        width = self._offsets[-1] + 1
-        indices = bins + (self._offsets[:-1, None] + 1) + classes * width
-        totals = (
-            np.bincount(indices.ravel(), minlength=n_classes * width)
-            .reshape(n_classes, -1)
-            .cumsum(1)
-        )
+        # Feature by feature, which needs no second array of the size of `bins`.
+        counts = [
+            np.bincount(row + classes * size, minlength=n_classes * size).reshape(n_classes, size)
+            for row, size in zip(bins, np.diff(self._offsets).tolist(), strict=True)
+        ]
+        totals = np.concatenate([np.zeros((n_classes, 1), dtype=int), *counts], axis=1).cumsum(1)
         return np.asarray(totals[:, self._ends] - totals[:, self._starts])
 
     def condition(self, number: int) -> BinCondition:

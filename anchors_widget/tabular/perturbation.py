@@ -11,7 +11,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, pin_pattern
+from anchors_widget.sampling.perturbation_space import DONOR_TYPE, INSTANCE, Donors, pin_pattern
 from anchors_widget.tabular.binning.dataset import Dataset
 
 LEAST_VALID = 0.01
@@ -37,7 +37,7 @@ class RowPerturber:
 
         def unchecked(count: int) -> Donors:
             base = rng.integers(self._size, size=count)
-            donors = base[None].repeat(self._width, axis=0)
+            donors = base.astype(DONOR_TYPE)[None].repeat(self._width, axis=0)
             for unit, predicates in units.items():
                 broken = (~self._all_meet(predicates, base)).nonzero()[0]
                 donors[unit][broken] = self._draw_donors(predicates, len(broken), rng)
@@ -48,7 +48,7 @@ class RowPerturber:
     def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
         def unchecked(count: int) -> Donors:
             pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
-            return np.where(pinned, INSTANCE, rng.integers(self._size, size=count))
+            return np.where(pinned, DONOR_TYPE(INSTANCE), self._draw_rows(count, rng))
 
         donors, valid = self._valid_draws(unchecked, size)
         if valid:
@@ -60,12 +60,13 @@ class RowPerturber:
 
         def unchecked(count: int) -> Donors:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
-            others = rng.integers(self._size, size=(self._width, count))
-            return np.where(swapped, others, rng.integers(self._size, size=count))[
-                self._dataset.unit_of
-            ]
+            others = self._draw_rows((self._width, count), rng)
+            return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.unit_of]
 
         return self._valid_draws(unchecked, size, patience=4)[0]
+
+    def _draw_rows(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Ints:
+        return rng.integers(self._size, size=shape, dtype=DONOR_TYPE)
 
     def _valid_draws(
         self, unchecked: Callable[[int], Donors], size: int, patience: float = 2 / LEAST_VALID

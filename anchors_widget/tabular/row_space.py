@@ -17,7 +17,13 @@ from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, PerturbationSpace, Probe
+from anchors_widget.sampling.perturbation_space import (
+    DONOR_TYPE,
+    INSTANCE,
+    Donors,
+    PerturbationSpace,
+    Probe,
+)
 from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.binning.dataset import Dataset
@@ -25,6 +31,8 @@ from anchors_widget.tabular.binning.instance import BinnedInstance
 from anchors_widget.tabular.binning.typed_values import parse_value, spelled_like
 from anchors_widget.tabular.bound_probe import probe_bounds
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid
+
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class RowSpace(PerturbationSpace):
@@ -45,8 +53,7 @@ class RowSpace(PerturbationSpace):
         is_plain = all(map(pd.api.types.is_scalar, row))
         self._cells = dataset.table.cells(values, row)
         # Values that print alike may reach the model as null or NaN, or in 32 bits or 64.
-        own = (column.dtype for column in dataset.table.columns)
-        kinds = (*map(type, self._cells), *map(operator.is_, dtypes, own))
+        kinds = (*map(type, self._cells), *map(operator.is_, dtypes, dataset.table.dtypes))
         self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
         self._build = partial(
@@ -59,6 +66,9 @@ class RowSpace(PerturbationSpace):
             raise ValueError(
                 "valid rejects the explained row itself, so no rule can be drawn around it."
             )
+
+    def instance(self) -> Donors:
+        return super().instance().astype(DONOR_TYPE)
 
     def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
         return self._perturber.initial_sample(size, rng)
@@ -195,4 +205,4 @@ class RowSpace(PerturbationSpace):
 
 def _identity(value: Any) -> str:
     # The default repr of an object holds its address, which differs between processes.
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+    return _ADDRESS.sub("", repr(value))

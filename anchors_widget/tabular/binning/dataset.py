@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
-from anchors_widget.sampling.perturbation_space import Donors
+from anchors_widget.sampling.perturbation_space import DONOR_TYPE, Donors
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem
@@ -21,6 +22,7 @@ from anchors_widget.tabular.binning.inference import infer_column
 from anchors_widget.tabular.frames.tables import Table
 
 REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
+_MASKS_KEPT, _MASKS_KEPT_UP_TO = 64, 100_000  # the latter in rows
 
 
 class Dataset:
@@ -29,6 +31,7 @@ class Dataset:
         self.reference = _reference_rows(table, rng)
         self.notices: dict[Hashable, Notice] = {}  # by column
         self.columns: list[Column] = []
+        self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
         excluded = options.excluded
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
         merged = {position: column for column in one_hot if column for position in column.positions}
@@ -57,16 +60,26 @@ class Dataset:
         self.groups = [tuple(features) for features in by_unit.values()]
 
     def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
-        column = self.columns[self.index[predicate.feature]]
-        return column.meets(cast(ColumnPredicate, predicate), rows)
+        """Not to be written to: a search asks about the same few predicates again and again."""
+        if (meets := self._meeting.get(predicate)) is None:
+            column, predicate = (
+                self.columns[self.index[predicate.feature]],
+                cast(ColumnPredicate, predicate),
+            )
+            if self.table.size > _MASKS_KEPT_UP_TO:
+                return column.meets(predicate, rows)
+            meets = self._meeting.keep(predicate, column.meets(predicate, slice(None)))
+            meets.flags.writeable = False
+        return meets[rows] if isinstance(rows, slice) else meets.take(rows)
 
     def whole_rows(self, rows: Ints) -> Donors:
-        return np.broadcast_to(rows, (len(self.table.names), len(rows)))
+        return np.broadcast_to(rows.astype(DONOR_TYPE), (len(self.table.names), len(rows)))
 
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
         """The same features in other rows, such as held-out ones."""
         other = copy.copy(self)
         other.table, other.reference = table, _reference_rows(table, rng)
+        other._meeting = Recent(_MASKS_KEPT)
         other.columns = [
             column.over(feature_values(table, column.source), other.reference)
             for column in self.columns

@@ -55,7 +55,7 @@ class Histogram:
         assert self._ends is not None
         with np.errstate(over="ignore"):
             offset = np.asarray(keys, dtype=float) - float(self._ends[0]) + self._margin
-            return np.asarray(np.clip(offset / self._width, 0, self._bars - 0.01))
+            return np.asarray(np.minimum(np.maximum(offset / self._width, 0), self._bars - 0.01))
 
     def _sum(self, counts: Array) -> tuple[int, ...]:
         return tuple(np.bincount(self._bar_of, counts, self._bars).astype(int).tolist())

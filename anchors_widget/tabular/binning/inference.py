@@ -39,7 +39,8 @@ def infer_column(
         sample = values.dropna().head(_LOOKED_AT)
     try:
         distinct = sample.drop_duplicates()
-        hash(tuple(distinct))
+        if distinct.dtype.kind not in "iufbmM":
+            hash(tuple(distinct))
     except (TypeError, NotImplementedError):
         return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
     source = Source(position, compared_as=comparable_dtype(values.dtype))

@@ -52,7 +52,7 @@ class BinnedInstance:
 
     def _with_own(self, values: Array, own: Array, donors: Donors) -> Array:
         if donors.size and donors.min() == INSTANCE:
-            np.copyto(values, own, where=donors[self._positions] == INSTANCE)
+            np.copyto(values, own, where=(donors == INSTANCE)[self._positions])
         return values
 
     def _bin_value(self, column: Column) -> BinnedValue:

@@ -61,7 +61,6 @@ class OrderedColumn(Column):
         )
         self._bins: Ints | None = None
         if len(self.keys) <= _BINS_KEPT_UP_TO:
-            self.keys = np.ascontiguousarray(self.keys)  # an array's column is slow to scan
             self._bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
         middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
         self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
@@ -101,10 +100,8 @@ class OrderedColumn(Column):
         return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
 
     def scaled(self, keys: Any) -> Floats:
-        scaled: Floats = ((np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread).clip(
-            -5, 6
-        )
-        return scaled
+        scaled = (np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread
+        return np.asarray(np.minimum(np.maximum(scaled, -5), 6))  # clip is slow on few values
 
     def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
         meets = self.keys_meet(predicate, self.keys[rows])
@@ -285,8 +282,7 @@ class BinnedNumber(BinnedValue):
         shared = (bins == self._parent).nonzero()[0]
         bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
         keys = self._column.keys[rows[shared]]
-        for cut in self._splits:
-            bins[shared] += keys > cut.edge
+        bins[shared] = self._parent + np.add.reduce([keys > cut.edge for cut in self._splits])
         return bins
 
     def predicate(self, allowed: Bools) -> ColumnPredicate:
@@ -349,7 +345,7 @@ class BinnedNumber(BinnedValue):
 
 
 def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
-    """The scale, keys and missing cells of a column, with no copy where numpy already holds it."""
+    """The scale, keys and missing cells of a column, with no copy of a long one in numpy."""
     dtype, gaps = values.dtype, values.isna().to_numpy(bool)
     if isinstance(dtype, pd.CategoricalDtype):
         return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
@@ -363,6 +359,8 @@ def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
     keys = (
         values.to_numpy() if isinstance(dtype, np.dtype) else values.to_numpy(storage, na_value=0)
     )
+    if len(keys) <= _BINS_KEPT_UP_TO:
+        keys = np.ascontiguousarray(keys)  # an array's column is slow to scan
     if storage.kind != "f":
         return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
     return FloatScale(storage), keys, gaps | np.isnan(keys)

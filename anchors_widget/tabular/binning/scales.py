@@ -48,19 +48,24 @@ class FloatScale(Scale):
 
     def key(self, value: Any) -> Any:
         # In the column's own precision, which is how pandas compares it with a number.
+        if abs(key := super().key(value)) <= self.most:
+            return self._type(key)
         with np.errstate(over="ignore"):
-            return self._type(super().key(value))
+            return self._type(key)
 
     def before(self, key: Any) -> Any:
         with np.errstate(under="ignore"):
             return np.nextafter(self._type(key), self._type(-np.inf))
 
     def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
-        # Both ends in the column's precision, or they could cross when one of them is rounded.
-        most = self.most
-        low, high = (plain(self._type(min(max(float(end), -most), most))) for end in (low, high))
-        value, step = roundest(low, high)
+        value, step = roundest(self._held(low), self._held(high))
         return self._type(value), step
+
+    def _held(self, end: Any) -> Any:
+        """In the column's precision, or two ends could cross when one of them is rounded."""
+        if not -self.most <= (end := float(end)) <= self.most:
+            end = math.copysign(self.most, end)
+        return end if self._type is np.float64 else plain(self._type(end))
 
 
 class DurationScale(Scale):

@@ -28,6 +28,7 @@ class Realism:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._pairs: dict[int, Pairs] = {}
+        self._reaches: dict[int, float] = {}
 
     def pairs(self, index: int) -> Pairs:
         if index not in self._pairs:
@@ -59,7 +60,8 @@ class Realism:
 
     def is_sparse(self, coordinates: Floats) -> bool:
         """Whether a row is much further from its nearest neighbour than real rows are."""
-        return self._nearest(coordinates, skip=None) > self._usual_reach
+        reach, probes = self._nearest(coordinates, skip=None), self._neighbours[0, :_PROBES]
+        return all(reach > 1.25 * self._reach_of(probe) + 0.05 for probe in range(len(probes)))
 
     def _count_pairs(self, index: int) -> Pairs:
         dataset, bins = self._dataset, self._bins
@@ -94,18 +96,16 @@ class Realism:
         return Pairs(unseen, int(strength.argmax()) if is_strong else None)
 
     def _nearest(self, coordinates: Floats, skip: int | None) -> float:
-        distances = np.minimum(np.abs(self._neighbours - coordinates.astype(np.float32)), 1).sum(
-            axis=0
-        )
+        gaps = self._neighbours - coordinates.astype(np.float32)
+        distances = np.minimum(np.abs(gaps, out=gaps), 1, out=gaps).sum(axis=0)
         if skip is not None:
             distances[skip] = np.inf
         return float(distances.min())
 
-    @cached_property
-    def _usual_reach(self) -> float:
-        probes = range(min(_PROBES, self._neighbours.shape[1]))
-        reaches = [self._nearest(self._neighbours[:, [probe]], probe) for probe in probes]
-        return 1.25 * max(reaches) + 0.05
+    def _reach_of(self, probe: int) -> float:
+        if probe not in self._reaches:
+            self._reaches[probe] = self._nearest(self._neighbours[:, [probe]], probe)
+        return self._reaches[probe]
 
     @cached_property
     def _neighbours(self) -> Floats:

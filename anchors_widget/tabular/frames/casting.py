@@ -123,6 +123,8 @@ def _in_unit(dtype: Any, unit: str | None) -> Any:
 
 def _float(value: Any, storage: np.dtype[Any], dtype: Any) -> tuple[Any, Any]:
     """In the column's width if that holds the value, or else in 64 bits."""
+    if isinstance(value, float) and storage == np.float64:
+        return float(value), dtype
     # A bare 0.1 is how a float32 is written, here as in results. numpy's floats are as they are.
     is_written = not isinstance(value, np.floating | int)
     for width in (storage, np.dtype(float)):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any, cast
 
 import narwhals.stable.v2 as nw
@@ -18,6 +19,8 @@ from anchors_widget.tabular.frames.casting import NativeNaN, NativeNull, fit_val
 
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
 _COPIED_CELLS = 5_000_000
+_COLUMNS_AT_ONCE = 64  # of an array, so that the work on a wide one stays in the processor's cache
+_numpy_name = cache(str)  # numpy works a dtype's name out anew each time
 
 
 class Table(ABC):
@@ -27,7 +30,7 @@ class Table(ABC):
 
     def __init__(self, names: Sequence[Hashable], columns: "list[pd.Series[Any]]") -> None:
         self.names, self.columns = tuple(names), columns
-        self.size = len(columns[0])
+        self.size, self.dtypes = len(columns[0]), [column.dtype for column in columns]
         self._arrays = [
             column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
             for column in columns
@@ -42,7 +45,7 @@ class Table(ABC):
 
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
         """A row's values as their columns would hold them, and the dtypes that can."""
-        fitted = list(map(fit_value, self.names, values, (column.dtype for column in self.columns)))
+        fitted = list(map(fit_value, self.names, values, self.dtypes))
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
 
     def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
@@ -84,7 +87,7 @@ class PandasTable(Table):
             taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
             if extra is not None:
                 values, dtype = extra[position]
-                if dtype is not self.columns[position].dtype:
+                if dtype is not self.dtypes[position]:
                     taken = taken.astype(dtype)
                 if has_extra[position]:
                     taken = _with_extra(taken, rows, values)
@@ -108,9 +111,8 @@ class ArrayTable(Table):
         )
 
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Array:
-        cells = np.empty((max(map(len, values)), len(values)), dtype=object)
-        for position, some in enumerate(values):
-            cells[:, position] = np.resize(_as_array(some, np.dtype(object)), len(cells))
+        padded = [some[i % len(some)] for i in range(max(map(len, values))) for some in values]
+        cells: Array = _as_array(padded, np.dtype(object)).reshape(-1, len(values))
         dtype = self._array.dtype
         if dtype.kind in "mM":
             finest = np.result_type(*set(dtypes))
@@ -118,18 +120,19 @@ class ArrayTable(Table):
         return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
 
     def build(self, donors: Donors, extra: Any = None) -> Array:
-        built: Array
-        has_extra, width = donors.size and donors.min() < 0, len(donors)
-        rows = np.maximum(donors, 0) if has_extra else donors
-        if self._array.flags.c_contiguous:  # by flat position, which is several times as fast
-            built = self._array.take((rows * width).T + np.arange(width))
-        else:
-            built = self._array[np.ascontiguousarray(rows.T), np.arange(width)]
-        if extra is not None:
-            built = built.astype(np.result_type(built, extra), copy=False)
-        if has_extra:
-            samples, columns = (donors.T < 0).nonzero()
-            built[samples, columns] = extra[-1 - donors[columns, samples], columns]
+        array, (width, count) = self._array, donors.shape
+        dtype = array.dtype if extra is None else np.result_type(array, extra)
+        built, columns = np.empty((count, width), dtype), np.arange(width)
+        for start in range(0, width, _COLUMNS_AT_ONCE):
+            part = slice(start, start + _COLUMNS_AT_ONCE)
+            rows = np.ascontiguousarray(donors[part].T)
+            if array.flags.c_contiguous:  # by flat position, which is several times as fast
+                cells = array.take(rows.astype(np.intp) * width + columns[part], mode="clip")
+            else:
+                cells = array[np.maximum(rows, 0), columns[part]]
+            built[:, part] = cells
+            for place in range(-rows.min(initial=0)):
+                np.copyto(built[:, part], extra[place, part], where=rows == -1 - place)
         return built
 
 
@@ -148,7 +151,7 @@ class NarwhalsTable(Table):
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
         def series(position: int) -> Any:
             column, dtype = self._column(position), dtypes[position]
-            wider = None if dtype is self.columns[position].dtype else dtype
+            wider = None if dtype is self.dtypes[position] else dtype
             singles = [self._single(column, value, wider) for value in values[position]]
             return _joined(singles).to_native()
 
@@ -239,6 +242,8 @@ def _take(column: Any, rows: Ints) -> Any:
 
 def _dtype_name(dtype: Any) -> str:
     """A name from which pandas rebuilds the same dtype: several print as "string"."""
+    if isinstance(dtype, np.dtype):
+        return _numpy_name(dtype)
     if isinstance(dtype, pd.ArrowDtype):
         return str(dtype).replace("string[", "utf8[") if str(dtype)[:6] == "string" else str(dtype)
     return f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
