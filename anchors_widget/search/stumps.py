@@ -29,9 +29,12 @@ class Stumps:
     def count(self, bins: Ints, classes: Ints, n_classes: int) -> Ints:
         """How many samples of each class meet each stump's condition."""
         # Feature by feature, which needs no second array of the size of `bins`.
+        sizes = np.diff(self._offsets).tolist()
+        most = max(sizes, default=0)
+        shifts, length = classes * most, n_classes * most
         counts = [
-            np.bincount(row + classes * size, minlength=n_classes * size).reshape(n_classes, size)
-            for row, size in zip(bins, np.diff(self._offsets).tolist(), strict=True)
+            np.bincount(row + shifts, minlength=length).reshape(n_classes, most)[:, :size]
+            for row, size in zip(bins, sizes, strict=True)
         ]
         totals = np.concatenate([np.zeros((n_classes, 1), dtype=int), *counts], axis=1).cumsum(1)
         return np.asarray(totals[:, self._ends] - totals[:, self._starts])

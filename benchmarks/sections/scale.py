@@ -14,6 +14,7 @@ from benchmarks.trial import run_trial
 from benchmarks.workloads import Workload
 
 _TEST_ROWS = 500
+_WIDEST, _WIDEST_COUNT = 5_000, 3
 _LONG_COLUMNS = [
     Column("length", "Rows", ","),
     figures.SETUP,
@@ -33,23 +34,31 @@ _WIDE_COLUMNS = [
     Column("width", "Columns"),
     figures.OWN_TIME,
     Column("ms_per_column", "A column, ms", ".2f"),
+    Column("ratio", "Over a tenth of the columns", ".1f"),
     figures.SETUP,
     figures.CALLS,
     figures.ROWS,
     figures.CERTIFIED,
     figures.CONDITIONS,
 ]
-_WIDE_NOTE = "Targets: under 3 s at 500 columns, and about level time a column."
+_WIDE_NOTE = (
+    "Targets: under 3 s at 500 columns, and about 10 times that at 5,000, where only "
+    f"{_WIDEST_COUNT} rows are explained."
+)
 
 
 def run(options: Options) -> Report:
     """Grow the rows at 50 columns, then the columns at 10,000 rows."""
     count = options.rows or (2 if options.quick else 8)
     lengths = (30_000, 100_000 if options.quick else 1_000_000)
-    widths = (30, 60, 125) if options.quick else (30, 60, 125, 250, 500)
+    widths = (30, 60, 125) if options.quick else (30, 60, 125, 250, 500, _WIDEST)
     long = [_measure_long(length, count) for length in lengths]
     long = [record | {"ratio": record["seconds"] / long[0]["seconds"]} for record in long]
-    wide = [_measure_wide(width, count) for width in widths]
+    wide = [_measure_wide(width, _WIDEST_COUNT if width == _WIDEST else count) for width in widths]
+    if not options.quick:
+        # Measured again straight after it, on as many rows.
+        tenth = _measure_wide(_WIDEST // 10, _WIDEST_COUNT)
+        wide[-1]["ratio"] = wide[-1]["own_ms"] / tenth["own_ms"]
     return Report(
         [
             Table("Synthetic mixed frame of 50 columns", _LONG_COLUMNS, long, _LONG_NOTE),

@@ -29,6 +29,7 @@ from anchors_widget.tabular.binning.scales import (
 )
 
 _BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+_SPLIT_BINS_KEPT_UP_TO = 32_768  # fewer, as each explained row keeps its own
 _NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _COARSE_BINS = 8
 _MANY_VALUES = 50
@@ -59,9 +60,9 @@ class OrderedColumn(Column):
         self.binning = self.binning_for(
             self.edges, self.roundness_penalty(self.cuts), self.has_missing
         )
-        self._bins: Ints | None = None
+        self.all_bins: Ints | None = None
         if len(self.keys) <= _BINS_KEPT_UP_TO:
-            self._bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
+            self.all_bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
         middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
         self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
         self.coarse[self.binning.ordered :] = _COARSE_BINS
@@ -84,8 +85,8 @@ class OrderedColumn(Column):
         return np.array([0.5 * min(max(count, 0), 4) for count in digits])
 
     def bins(self, rows: Ints) -> Ints:
-        if self._bins is not None:
-            return self._bins.take(rows)
+        if self.all_bins is not None:
+            return self.all_bins.take(rows)
         bins = np.searchsorted(self.edges, self.keys[rows])
         if self._gaps is not None:
             bins[self._gaps[rows]] = len(self.edges) + 1
@@ -276,12 +277,22 @@ class BinnedNumber(BinnedValue):
             self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == parent))
 
     def bins(self, rows: Ints) -> Ints:
-        bins = self._column.bins(rows)
         if not self._splits:
-            return bins
+            return self._column.bins(rows)
+        if len(self._column.keys) <= _SPLIT_BINS_KEPT_UP_TO:
+            return self._bins.take(rows)
+        return self._split_bins(self._column.bins(rows), rows)
+
+    @cached_property
+    def _bins(self) -> Ints:
+        assert self._column.all_bins is not None
+        return self._split_bins(self._column.all_bins, None)
+
+    def _split_bins(self, bins: Ints, rows: Ints | None) -> Ints:
+        """From the column's own bins of some rows, or of all."""
         shared = (bins == self._parent).nonzero()[0]
         bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
-        keys = self._column.keys[rows[shared]]
+        keys = self._column.keys[shared if rows is None else rows[shared]]
         bins[shared] = self._parent + np.add.reduce([keys > cut.edge for cut in self._splits])
         return bins
 

@@ -237,7 +237,9 @@ class NarwhalsTable(Table):
 
 def _take(column: Any, rows: Ints) -> Any:
     """numpy's `take` would first copy the whole of a column that is a view of a matrix."""
-    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+    if isinstance(column, np.ndarray):
+        return column.take(rows) if column.flags.c_contiguous else column[rows]
+    return column.take(rows)
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -259,6 +261,8 @@ def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _as_array(values: Sequence[Any], dtype: Any) -> Any:
+    if isinstance(dtype, pd.CategoricalDtype) and all(type(value) is str for value in values):
+        return _from_codes(list(map(dtype.categories.get_loc, values)), dtype)
     if not isinstance(dtype, np.dtype):
         return pd.Series(values, dtype=dtype).array
     if dtype.kind in "mM":
@@ -270,8 +274,16 @@ def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
     if isinstance(taken, pd.arrays.ArrowExtensionArray | pd.arrays.SparseArray):
         # Sparse arrays, and nested Arrow types, cannot be assigned to.
         return pd.concat([pd.Series(taken), pd.Series(extra)]).array.take(_after(rows))
-    taken[rows < 0] = extra[-1 - rows[rows < 0]]
+    if isinstance(taken, pd.Categorical):
+        return _from_codes(_with_extra(taken.codes.copy(), rows, extra.codes), taken.dtype)
+    places = (rows < 0).nonzero()[0]
+    taken[places] = extra.take(-1 - rows[places])
     return taken
+
+
+def _from_codes(codes: Any, dtype: Any) -> Any:
+    """Many times as fast as by the labels."""
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def _after(rows: Ints) -> Ints:
