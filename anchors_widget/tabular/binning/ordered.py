@@ -29,6 +29,7 @@ from anchors_widget.tabular.binning.scales import (
 )
 
 _BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+_SPLIT_BINS_KEPT_UP_TO = 32_768  # fewer, as each explained row keeps its own
 _NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _COARSE_BINS = 8
 _MANY_VALUES = 50
@@ -59,10 +60,9 @@ class OrderedColumn(Column):
         self.binning = self.binning_for(
             self.edges, self.roundness_penalty(self.cuts), self.has_missing
         )
-        self._bins: Ints | None = None
+        self.all_bins: Ints | None = None
         if len(self.keys) <= _BINS_KEPT_UP_TO:
-            self.keys = np.ascontiguousarray(self.keys)  # an array's column is slow to scan
-            self._bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
+            self.all_bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
         middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
         self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
         self.coarse[self.binning.ordered :] = _COARSE_BINS
@@ -85,8 +85,8 @@ class OrderedColumn(Column):
         return np.array([0.5 * min(max(count, 0), 4) for count in digits])
 
     def bins(self, rows: Ints) -> Ints:
-        if self._bins is not None:
-            return self._bins.take(rows)
+        if self.all_bins is not None:
+            return self.all_bins.take(rows)
         bins = np.searchsorted(self.edges, self.keys[rows])
         if self._gaps is not None:
             bins[self._gaps[rows]] = len(self.edges) + 1
@@ -101,10 +101,8 @@ class OrderedColumn(Column):
         return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
 
     def scaled(self, keys: Any) -> Floats:
-        scaled: Floats = ((np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread).clip(
-            -5, 6
-        )
-        return scaled
+        scaled = (np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread
+        return np.asarray(np.minimum(np.maximum(scaled, -5), 6))  # clip is slow on few values
 
     def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
         meets = self.keys_meet(predicate, self.keys[rows])
@@ -279,14 +277,23 @@ class BinnedNumber(BinnedValue):
             self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == parent))
 
     def bins(self, rows: Ints) -> Ints:
-        bins = self._column.bins(rows)
         if not self._splits:
-            return bins
+            return self._column.bins(rows)
+        if len(self._column.keys) <= _SPLIT_BINS_KEPT_UP_TO:
+            return self._bins.take(rows)
+        return self._split_bins(self._column.bins(rows), rows)
+
+    @cached_property
+    def _bins(self) -> Ints:
+        assert self._column.all_bins is not None
+        return self._split_bins(self._column.all_bins, None)
+
+    def _split_bins(self, bins: Ints, rows: Ints | None) -> Ints:
+        """From the column's own bins of some rows, or of all."""
         shared = (bins == self._parent).nonzero()[0]
         bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
-        keys = self._column.keys[rows[shared]]
-        for cut in self._splits:
-            bins[shared] += keys > cut.edge
+        keys = self._column.keys[shared if rows is None else rows[shared]]
+        bins[shared] = self._parent + np.add.reduce([keys > cut.edge for cut in self._splits])
         return bins
 
     def predicate(self, allowed: Bools) -> ColumnPredicate:
@@ -349,7 +356,7 @@ class BinnedNumber(BinnedValue):
 
 
 def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
-    """The scale, keys and missing cells of a column, with no copy where numpy already holds it."""
+    """The scale, keys and missing cells of a column, with no copy of a long one in numpy."""
     dtype, gaps = values.dtype, values.isna().to_numpy(bool)
     if isinstance(dtype, pd.CategoricalDtype):
         return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
@@ -363,6 +370,8 @@ def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
     keys = (
         values.to_numpy() if isinstance(dtype, np.dtype) else values.to_numpy(storage, na_value=0)
     )
+    if len(keys) <= _BINS_KEPT_UP_TO:
+        keys = np.ascontiguousarray(keys)  # an array's column is slow to scan
     if storage.kind != "f":
         return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
     return FloatScale(storage), keys, gaps | np.isnan(keys)
