@@ -96,11 +96,11 @@ class RuleChecks:
         if self._labelled and self.without_ignored(candidate) != candidate:
             donors, hits = map(np.hstack, zip(*self._labelled, strict=True))
             breaks = np.array([~space.meets(each, donors) for each in candidate])
-            distance = breaks.sum(axis=0) + rng.random(len(hits))
+            order = np.argsort(breaks.sum(axis=0) + rng.random(len(hits)))
             for condition, broken in zip(candidate, breaks, strict=True):
                 if condition.feature in self._used:
                     continue
-                parts, order = space.parts_of(condition.feature), np.argsort(distance)
+                parts = space.parts_of(condition.feature)
                 flips = order[(broken & ~hits)[order]][:pairs]
                 # A word or a patch is only ever proposed for the flips that it explains.
                 wanted = pairs * (space.samples_are_real and broken.any())

@@ -104,7 +104,7 @@ class Certifier:
 
     def _size(self, flip_rate: float, alpha: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
-        least = config.MIN_LOOK_MULTIPLE * fewest_samples(self._plan.threshold, alpha)
+        least = fewest_samples(self._plan.threshold, alpha)
         least = max(least, self._plan.measure)  # these samples also give the reported precision
         powers = np.arange(config.LOOK_SIZES) / (config.LOOK_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)

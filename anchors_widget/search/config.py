@@ -32,7 +32,7 @@ READABLE_CONDITIONS = 12
 RACE_FLIPS = 42
 CERTIFY_FLIPS = 100
 LATER_RACE_FLIPS = 20  # away from the root, the surrogate has earlier stops' samples too
-LATER_CERTIFY_FLIPS = 64
+LATER_CERTIFY_FLIPS = 56
 INSTALMENT_FLIPS = 30
 MIN_TABLE_INSTALMENT = 2000  # a table's model costs more by the call than by the sample
 MEASURE_FLIPS = 20
@@ -65,14 +65,13 @@ SECOND_LOOK_SIZE = 2 / 3  # of the largest first look; it only has to settle a n
 # A first look is the smallest of a few sizes that has this power.
 CERTIFY_POWER = 0.9
 LOOK_SIZES = 8
-MIN_LOOK_MULTIPLE = 2  # of the fewest samples that can pass, where a single flip would fail
 # Chances of passing under which more samples are wasted.
 MIN_CHANCE_FOR_SECOND_LOOK = 0.45
 MIN_CHANCE_FOR_INSTALMENT = 0.3
 INSTALMENT_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
 # The flip rate that sizes a test errs high, as the leader was picked for looking good.
 GUESS_INFLATION = 1.15
-MIN_GUESS = 1 / 8  # of the allowed rate
+MIN_GUESS = 1 / 100  # of the allowed rate
 
 # --- Racing (race.py) ---
 
@@ -90,7 +89,7 @@ CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passin
 # --- Rounds under the perturbed sampler (perturbed.py) ---
 
 MAX_ROUNDS = 12  # bounds the model calls on a row that has no good rule
-MAX_LATER_ROUNDS = 5  # at the other stops, which start from a fitted surrogate
+MAX_LATER_ROUNDS = 4  # at the other stops, which start from a fitted surrogate
 SHORT_ROUNDS = 3  # for the best readable rule, where only a long one would pass
 TIGHTEST_FROM_ROUND = 6  # by now the last resort may be needed, and it needs samples
 MAX_UNCONDITIONAL_RATE = 0.9  # of the allowed rate; above it, testing no rule wastes alpha

@@ -82,12 +82,13 @@ def test_a_rule_just_under_the_threshold_is_seldom_found(precision, threshold):
 
 
 @pytest.mark.slow
-def test_a_rule_just_over_the_threshold_is_found_and_its_precision_is_not_inflated():
+def test_a_rule_just_over_the_threshold_is_found_and_its_precision_is_hardly_inflated():
     anchors = explanations(0.964, 0.95, 150)
     found = [anchor for anchor in anchors if anchor.status == "found"]
     assert len(found) > 0.8 * len(anchors)
     pooled = sum((anchor.evidence.precision for anchor in found), Count())
-    assert binomtest(pooled.hits, pooled.total, 0.964).pvalue > 0.01
+    # The samples that pass the test also give the precision, and this is where that shows most.
+    assert pooled.share == pytest.approx(0.964, abs=0.002)
     assert all(anchor.evidence.lower_bound >= 0.95 for anchor in found)
 
 

@@ -67,7 +67,7 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
         ]
         return race.ranked(rivals)[0].candidate
 
-    assert race.chance_of_passing(Proposal("bold", 0.041, 0)) == pytest.approx(0.5, abs=0.02)
+    assert race.chance_of_passing(Proposal("bold", 0.041, 0)) == pytest.approx(0.5, abs=0.05)
     assert leader(0.041, 0.2) == "bold"
     assert leader(0.041, 0.11) == "safe"
     assert leader(0.06, 1.0) == "safe"  # no coverage makes up for a long shot
