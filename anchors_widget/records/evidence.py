@@ -39,7 +39,8 @@ class Evidence:
     confidence : float
         The level of the intervals and of the lower bound.
     certification : Count or None
-        The samples on which the rule passed its test. They are not those of `precision`.
+        The samples on which the rule passed its test. Under the perturbed sampler they are those
+        of `precision`, except in results stored by earlier releases, which drew a second sample.
     lower_bound : float or None
         The certified bound on the precision; None unless the rule was certified.
     valid : Count or None

@@ -9,7 +9,7 @@ from anchors_widget._utils.formatting import exact_percent, format_value, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.rules.count import Count
-from anchors_widget.view.description import Sample, SampleGroup, SampleSet, View
+from anchors_widget.view.description import Sample, SampleGroup, SampleSet, Standing, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
 from anchors_widget.view.instance_views import DrawSample, instance_view
@@ -33,24 +33,30 @@ def describe(
         samples.append(sample_set("real", scene.real, evidence.real_precision))
     label = scene.label if isinstance(scene, TableScene) else None
     return View(
+        **standing(result),
         noun=scene.noun,
         label="" if label is None else shorten(str(label)),
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
         what_if=_what_if(changed),
-        threshold=result.threshold,
-        threshold_text=exact_percent(result.threshold),
-        status=result.status,
         outcome=result.outcome,
         sentence=sentence(result),
         query=_query(result),
-        verdict=verdict(result),
-        precision=precision_gauge(result),
         coverage=coverage_gauge(result),
-        warnings=[warning.message for warning in result.warnings],
-        base=rung(result.steps[0], scene.noun),
+        base=rung(result.steps[0], result),
         features=feature_views(result),
         instance=instance,
         samples=samples,
+    )
+
+
+def standing(result: AnchorRecord) -> Standing:
+    return Standing(
+        threshold=result.threshold,
+        threshold_text=exact_percent(result.threshold),
+        status=result.status,
+        verdict=verdict(result),
+        precision=precision_gauge(result),
+        warnings=[warning.message for warning in result.warnings],
         facts=facts(result),
     )
 

@@ -144,26 +144,50 @@ class ImageView(TypedDict):
 InstanceView: TypeAlias = TableView | TextView | ImageView
 
 
-class View(TypedDict):
+class Standing(TypedDict):
+    """All that the threshold changes in the view of one rule."""
+
+    threshold: float
+    threshold_text: str
+    status: Status
+    verdict: Verdict
+    precision: Gauge
+    warnings: list[str]
+    facts: list[tuple[str, str]]
+
+
+class View(Standing):
     noun: str
     label: str
     changed: list[int]
     what_if: str
-    threshold: float
-    threshold_text: str
-    status: Status
     outcome: str
     sentence: str
     query: str | None
-    verdict: Verdict
-    precision: Gauge
     coverage: Gauge
-    warnings: list[str]
     base: Rung
     features: list[FeatureView]  # those of the rule first, in the order of its steps
     instance: InstanceView
     samples: list[SampleSet]
-    facts: list[tuple[str, str]]
+
+
+class Position(TypedDict):
+    """One position of the slider: its rule's number, and what differs from that rule's view."""
+
+    rule: int
+    threshold: NotRequired[float]
+    threshold_text: NotRequired[str]
+    status: NotRequired[Status]
+    verdict: NotRequired[Verdict]
+    precision: NotRequired[Gauge]
+    warnings: NotRequired[list[str]]
+    facts: NotRequired[list[tuple[str, str]]]
+
+
+class PathPart(TypedDict):
+    first: int  # the number of the first of `rules`; earlier parts have those before it
+    rules: list[View]
+    positions: list[Position]
 
 
 class PickedRule(TypedDict):

@@ -135,6 +135,7 @@ _LATEX = {
     "]": "{]}",
     "≤": r"\ensuremath{\le}",
     "≥": r"\ensuremath{\ge}",
+    "≈": r"\ensuremath{\approx}",
     "∞": r"\ensuremath{\infty}",
     "*": "{*}",
     "`": r"\textasciigrave{}",

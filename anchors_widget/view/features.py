@@ -49,7 +49,7 @@ def feature_views(result: AnchorRecord) -> list[FeatureView]:
         if feature.distribution and feature.distribution.labels:
             view["options"] = [as_typed(label) for label in feature.distribution.labels]
         if predicate:
-            view["condition"] = _condition(feature, predicate, rung(steps[index], scene.noun))
+            view["condition"] = _condition(feature, predicate, rung(steps[index], result))
         views.append(view)
     return views
 

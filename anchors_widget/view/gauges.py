@@ -5,15 +5,17 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.view.description import Gauge, Rung
-from anchors_widget.view.numbers import interval_text, out_of
+from anchors_widget.view.numbers import bound_text, interval_text, out_of, rough_share, share_text
 
 
-def gauge(name: str, count: Count, caption: str, help: str = "", confidence: float = 0) -> Gauge:
+def gauge(
+    name: str, count: Count, caption: str, help: str = "", confidence: float = 0, tick: float = 0
+) -> Gauge:
     """Only a figure that is given a `confidence` shows its interval."""
     drawn = Gauge(
         name=name,
         value=count.share,
-        text=percent(count.share),
+        text=share_text(count.share, tick),
         interval=None,
         interval_text="",
         caption=caption,
@@ -22,7 +24,7 @@ def gauge(name: str, count: Count, caption: str, help: str = "", confidence: flo
     if confidence and count.total:
         low, high = count.interval(confidence)
         drawn["interval"] = round(low, 5), round(high, 5)
-        drawn["interval_text"] = interval_text(count, confidence)
+        drawn["interval_text"] = interval_text(count, confidence, tick)
     return drawn
 
 
@@ -45,11 +47,14 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
         "is the threshold."
     )
     if evidence.certification and evidence.lower_bound is not None:
+        bound = bound_text(evidence.lower_bound, result.threshold)
         explained += (
-            f" The rule was certified on {out_of(evidence.certification)} samples, which put its "
-            f"precision at {percent(int(evidence.lower_bound * 1000) / 1000)} or more."
+            f" The same count certifies the rule: it puts the precision at {bound} or more."
+            if evidence.certification == count
+            else f" The rule was certified on {out_of(evidence.certification)} samples, which put "
+            f"its precision at {bound} or more."
         )
-    return gauge("Precision", count, caption, explained, evidence.confidence)
+    return gauge("Precision", count, caption, explained, evidence.confidence, result.threshold)
 
 
 def coverage_gauge(result: AnchorRecord) -> Gauge:
@@ -74,11 +79,18 @@ def coverage_gauge(result: AnchorRecord) -> Gauge:
     return gauge("Coverage", evidence.coverage, caption, explained)
 
 
-def rung(step: Step, noun: str) -> Rung:
+def rung(step: Step, result: AnchorRecord) -> Rung:
+    count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
+    is_counted = result.settings.sampler == "observed" or count == step.real_count
+    # The last step is the gauge's own figure, which has its interval beside it.
+    if is_counted or step is result.steps[-1]:
+        precision, text = count.share, percent(count.share, 0)
+    else:
+        precision, text = rough_share(count)
     return Rung(
-        precision=step.precision,
-        precision_text=percent(step.precision, 0),
+        precision=precision,
+        precision_text=text,
         coverage_text=percent(step.coverage),
-        detail=f"{out_of(step.precision_count)} samples{real}",
+        detail=f"{out_of(count)} samples{real}",
     )

@@ -17,11 +17,17 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.documents import one_line
-from anchors_widget.view.numbers import out_of, rounded
+from anchors_widget.view.numbers import out_of, rounded, share_text
 from anchors_widget.view.verdict import is_broad
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
+_WHY_NONE = {
+    "restates_input": " It took nearly every detail of the case to be sure of the result, and "
+    "repeating the case explains nothing.",
+    "memorised_rows": " The model seems to have memorised the cases on record, so what holds for "
+    "them does not hold for new ones like them.",
+}
 _CAVEAT = (
     "This describes how the model behaves. It does not say that the result is right, fair or "
     "lawful, that these things cause it in real life, or that changing one of them would change it."
@@ -51,7 +57,8 @@ def _standing(result: AnchorRecord) -> str:
         return "No detail of this case is needed for that: the model gives most cases this result."
     if result.status == "not_reached":
         closest = " The closest attempt follows, and should not be taken as the reasons:"
-        return "No dependable explanation for it was found." + closest * bool(result.rule)
+        why = _WHY_NONE.get(result.stop_reason, "")
+        return f"No dependable explanation for it was found.{why}" + closest * bool(result.rule)
     if not result.rule:
         return "No conditions were chosen, so what follows is about all cases."
     if result.status == "evaluated":
@@ -133,7 +140,8 @@ def _precision(result: AnchorRecord) -> str:
     sentences = [
         f"How dependable this is: the model was tried on {cases}"
         + f" meeting {_meeting(result)}" * bool(result.rule)
-        + f", and gave the same result for {count.hits:,} ({percent(count.share)})."
+        + f", and gave the same result for {count.hits:,} "
+        + f"({share_text(count.share, result.threshold)})."
     ]
     if evidence.lower_bound is not None:
         sentences.append(

@@ -13,8 +13,14 @@ _WHY_NOT = {
     "max_samples": "The search stopped at max_samples.",
     "max_seconds": "The search stopped at max_seconds.",
     "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
-    "memorised_rows": "It fails on new {noun}s like these: the model seems to have memorised them.",
-    "restates_input": "Only a rule that all but copies this {noun} is that precise.",
+    "memorised_rows": (
+        "A rule held for the data's own {noun}s, but not for new ones like them: the model seems "
+        "to have memorised the data. Pass {noun}s that it was not fitted on."
+    ),
+    "restates_input": (
+        "To be that precise, a rule had to all but copy this {noun}, which explains nothing. "
+        "Lower the threshold, or raise max_conditions to allow a long rule."
+    ),
     "too_few_rows": (
         "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
         "Lower the threshold, pass more data, or use perturbed {noun}s."
@@ -49,11 +55,12 @@ def _judge(result: AnchorRecord) -> Verdict:
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"
     if result.status == "not_reached":
+        best = "best short" if result.stop_reason == "restates_input" else "best"
         return Verdict(
             tone="bad",
             title="Threshold not reached.",
-            text=f"This is the best rule seen, and it is no explanation: it was not certified at "
-            f"{threshold}. {why_not_reached(result)}",
+            text=f"This is the {best} rule seen, and it is no explanation: it was not certified "
+            f"at {threshold}. {why_not_reached(result)}",
         )
     if result.status == "evaluated":
         low, high = evidence.precision_interval

@@ -159,10 +159,9 @@ class AnchorWidget(LiveWidget):
 
     @property
     def tradeoff(self) -> dict[float, Anchor]:
-        """The anchors behind the trade-off chart so far, by threshold."""
+        """The anchors so far at the chart's stops and at the thresholds chosen, by threshold."""
         remains = self._remains
-        known = remains.tradeoff if remains else self._answers.known(self._runner.question)
-        return dict(sorted(known.items()))
+        return dict(remains.tradeoff) if remains else self._answers.tradeoff(self._runner.question)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a self-contained HTML report, in which the slider works with no kernel."""
@@ -308,7 +307,7 @@ class AnchorWidget(LiveWidget):
             self.changes = {**self.changes, name: session.space.parse(name, message["text"])}
         else:
             present: Rule = self.anchor.rule if self.rule is None else self.rule
-            found = self.tradeoff.get(self._runner.question.threshold)
+            found = self._answers.kept(self._runner.question.at(self._runner.question.threshold))
             edited = edited_rule(
                 session, self.anchor, present, found.rule if found else Rule(), message
             )

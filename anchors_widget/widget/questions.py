@@ -1,8 +1,9 @@
 """The questions that a widget asks of its explainer, and the sessions that answer them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
@@ -16,7 +17,9 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import PerturbationSpace
 
 STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
+POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
 _SESSIONS_KEPT = 6
+_Visit: TypeAlias = tuple[int, SamplerName, float]  # the model's version, and a threshold asked for
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Answers:
         if not len(self.inputs):
             raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
         self._sessions: Recent[tuple[int, int], Session] = Recent(_SESSIONS_KEPT)
+        self._visited: WeakKeyDictionary[Session, set[_Visit]] = WeakKeyDictionary()
 
     def session(self, question: Question) -> Session:
         key = question.index, question.changes_serial
@@ -71,21 +75,41 @@ class Answers:
         changes = question.changes.items()
         return {name: (self.original(question.index).value_of(name), new) for name, new in changes}
 
-    def known(self, question: Question) -> dict[float, Anchor]:
-        """The anchors so far at any threshold, from the model as it was last seen."""
+    def tradeoff(self, question: Question) -> dict[float, Anchor]:
+        """The anchors at the thresholds asked for so far, from the model as it was last seen."""
+        anchors = self.path(question, self.visited(question))
+        return {anchor.threshold: self._private(anchor) for anchor in anchors}
+
+    def visited(self, question: Question) -> list[float]:
         session = self._sessions.get((question.index, question.changes_serial))
-        results = session.results(self._asked(question)) if session else {}
-        return {threshold: self._private(anchor) for threshold, anchor in results.items()}
+        asked = list(self._visited.get(session, ())) if session else []
+        present = self.explainer.model_version, question.sampler
+        return sorted(each[2] for each in asked if each[:2] == present)
+
+    def path(self, question: Question, thresholds: Iterable[float] = POSITIONS) -> list[Anchor]:
+        """Those anchors, with their examples, that need no model. None was cut short by time."""
+        if not (session := self._sessions.get((question.index, question.changes_serial))):
+            return []
+        known = (session.known(self._asked(question.at(each))) for each in thresholds)
+        return [anchor for anchor in known if anchor is not None]
 
     def kept(self, question: Question) -> Anchor | None:
-        return self.known(question).get(question.threshold) if question.rule is None else None
+        """The answer, if it needs no model."""
+        if question.rule is not None or not (known := self.path(question, [question.threshold])):
+            return None
+        return self._visit(question, known[0])
 
     def find(self, question: Question, progress: ProgressOption) -> Anchor:
         session, options = self.session(question), self._asked(question)
         if question.rule is None:
-            return self.kept(question) or self._private(session.explain(options, progress))
+            return self.kept(question) or self._visit(question, session.explain(options, progress))
         unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
         return self._private(session.evaluate(question.rule, unlimited, progress))
+
+    def _visit(self, question: Question, anchor: Anchor) -> Anchor:
+        visit = self.explainer.model_version, question.sampler, question.threshold
+        self._visited.setdefault(self.session(question), set()).add(visit)
+        return self._private(anchor)
 
     def _asked(self, question: Question) -> ExplainOptions:
         return replace(self._options, threshold=question.threshold, sampler=question.sampler)

@@ -7,16 +7,19 @@ from typing import Any
 
 from anchors_widget.model.progress import Progress, ProgressOption
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.view.describe import describe
+from anchors_widget.search.config import ROOT
+from anchors_widget.view.describe_path import PathDescriber
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.live import LOCK
-from anchors_widget.widget.questions import STOPS, Answers, Question
+from anchors_widget.widget.questions import POSITIONS, STOPS, Answers, Question
 from anchors_widget.widget.report import anchor_report
 from anchors_widget.widget.worker import Cancelled, Checkpoint, Worker, WorkerTask
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
 _TRUSTED_SECONDS = 2.0
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress
+# Outward from the root, as each stop builds on the one before it. The dearest goes last.
+_WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - ROOT)))
 
 
 class Runner:
@@ -77,9 +80,11 @@ class Runner:
     def greet(self) -> None:
         """A view has come alive: give it the answers so far, and fill in the chart."""
         with LOCK:
-            self._has_viewer, self._sent = True, set[float]()
-            self._share_views()
+            self._has_viewer = True
+            self._forget_sent()
+            self._share_path()
         self._worker.wake()
+        self._share_path()  # only now is a host with no threads found out
 
     def cancel(self) -> None:
         with LOCK:
@@ -87,6 +92,7 @@ class Runner:
             self._worker.interrupt(queued_too=True)
             if self._answered is None:
                 self._finish(self.question, Cancelled())
+            self._share_path()
 
     def close(self) -> None:
         self._is_closed = True
@@ -98,10 +104,13 @@ class Runner:
 
     def report_so_far(self) -> Callable[[], str]:
         """A way to write the report of what is on display, which needs no model."""
-        question = self.shown_for
-        known = self._answers.known(question) if question.rule is None else {}
-        stops = [known[each] for each in sorted(known) if each in (*STOPS, question.threshold)]
-        return partial(anchor_report, self.shown, stops, self._answers.replaced(question))
+        return self._report_of(self.shown_for, self.shown)
+
+    def _report_of(self, question: Question, shown: Anchor) -> Callable[[], str]:
+        answers = self._answers
+        # An edited rule is saved alone: a slider would swap it for other rules.
+        path = answers.path(question) if question.rule is None else []
+        return partial(anchor_report, shown, path, answers.replaced(question), answers.examples)
 
     def _report(self, progress: ProgressOption) -> str:
         question = self.question
@@ -109,10 +118,9 @@ class Runner:
         shown = self._answers.find(question, progress)
         if self._chart[0] != self._answers.explainer.model_version:
             self._finish(question, shown)  # the model was refitted, so the display is out of date
-        # An edited rule is saved alone: a slider would swap it for other rules.
-        thresholds = sorted({*STOPS, question.threshold}) if question.rule is None else []
-        stops = [self._answers.find(question.at(each), progress) for each in thresholds]
-        return anchor_report(shown, stops, self._answers.replaced(question))
+        for stop in _WALK if question.rule is None else ():
+            self._answers.find(question.at(stop), progress)
+        return self._report_of(question, shown)()
 
     def send_report(self) -> None:
         def task(checkpoint: Checkpoint) -> None:
@@ -120,8 +128,7 @@ class Runner:
                 self._send({"type": "report", "html": self.report(self._reporter(checkpoint))})
             except Exception as error:
                 self._send({"type": "report", "refusal": self.words_for(error)})
-            with LOCK:
-                self._share_views()
+            self._share_path()
 
         self._worker.enqueue(task)
 
@@ -153,11 +160,10 @@ class Runner:
                 self._start_chart()
             if isinstance(outcome, Anchor):
                 self.shown, self.shown_for = outcome, question
-                self._sent |= {question.threshold} if question.rule is None else set()
             else:
                 self._spent = _BACKGROUND_SECONDS
             self._publish(question, None if isinstance(outcome, Anchor) else outcome)
-            self._share_views()
+            self._share_path()
 
     def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:
         def report(progress: Progress) -> None:
@@ -171,36 +177,44 @@ class Runner:
 
     def _start_chart(self) -> None:
         self._chart = (self._answers.explainer.model_version, self.question.context)
-        self._sent = set()
-        self._tried: set[float] = set()
+        self._forget_sent()
         self._spent = 0.0
 
-    def _share_views(self) -> None:
-        version, context = self._answers.explainer.model_version, self.question.context
-        if not self._has_viewer or self._is_closed or self._chart != (version, context):
-            return
-        known = self._answers.known(self.question)
-        if unsent := [anchor for threshold, anchor in known.items() if threshold not in self._sent]:
-            views = [describe(anchor, self._answers.replaced(self.question)) for anchor in unsent]
-            self._send({"type": "views", "version": version, "context": context, "views": views})
-            self._sent |= set(known)
+    def _forget_sent(self) -> None:
+        answers = self._answers
+        self._sent = PathDescriber(answers.replaced(self.question), answers.examples)
+        self._said_filling: bool | None = None
+
+    def _share_path(self) -> None:
+        """Tell the views of the positions that they lack, and whether more are coming."""
+        with LOCK:
+            version, context = self._answers.explainer.model_version, self.question.context
+            if not self._has_viewer or self._is_closed or self._chart != (version, context):
+                return
+            unsent = [each for each in POSITIONS if each not in self._sent.thresholds]
+            part = self._sent.add(self._answers.path(self.question, unsent))
+            filling = len(part["positions"]) < len(unsent) and bool(self._stops_left(self.question))
+            if part["positions"] or filling != self._said_filling:
+                about = {"version": version, "context": context, "filling": filling}
+                self._send({"type": "path", "part": part, **about})
+                self._said_filling = filling
+
+    def _stops_left(self, question: Question) -> list[float]:
+        """Those that background work is yet to search at."""
+        may_fill = self._precompute and self._has_viewer and self.is_threaded
+        if not may_fill or self._spent >= _BACKGROUND_SECONDS:
+            return []
+        done = self._answers.visited(question)
+        return [stop for stop in _WALK if stop not in done]
 
     def _next_stop(self) -> WorkerTask | None:
         question = self._answered
-        if (
-            not (self._precompute and self._has_viewer and question)
-            or self._spent >= _BACKGROUND_SECONDS
-        ):
-            return None
-        done = self._tried | set(self._answers.known(question))
-        # The dearest stop goes last, and the others outward from the slider.
-        stops = sorted(
-            set(STOPS) - done, key=lambda stop: (stop == STOPS[-1], abs(stop - question.threshold))
-        )
-        return partial(self._fill_stop, question.at(stops[0])) if stops else None
+        if question and (stops := self._stops_left(question)):
+            return partial(self._fill_stop, question.at(stops[0]))
+        return None
 
     def _fill_stop(self, question: Question, checkpoint: Checkpoint) -> None:
-        began, tried = time.monotonic(), self._tried
+        began = time.monotonic()
 
         def watch(_: Progress) -> None:
             checkpoint()
@@ -209,12 +223,11 @@ class Runner:
 
         try:
             self._answers.find(question, watch)
-            tried.add(question.threshold)
         except Exception:
             self._spent = _BACKGROUND_SECONDS  # the user's own next question will show the error
         finally:
             self._spent += time.monotonic() - began
+            self._share_path()
         with LOCK:
             if self._chart[0] != self._answers.explainer.model_version and self._answered:
                 self.answer_soon()  # the model was refitted, so what is on display is out of date
-            self._share_views()

@@ -1,1 +1,1 @@
-"""The live widget: how soon it paints, and how steadily coverage falls along its slider."""
+"""The live widget, and how soon it paints."""

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.live.rises import STOPS
+from anchors_widget.widget.questions import POSITIONS
 from benchmarks.report import notice
 from tests.support.chromium import launch
 from tests.support.jupyter import Notebook, serve
@@ -16,11 +16,11 @@ from tests.support.waiting import wait_until
 FIRST_SNAPSHOT = "Snapshot, first widget of a page"
 FIRST_VIEW = "Live view, first widget of a page"
 LATER_VIEW = "Live view, later widgets"
-COMPUTED = "Threshold already computed"
+KNOWN = "Threshold on the path so far"
 NEW = "New threshold"
 
-# In percent. The first are among the chart's stops, and the second are not.
-_MOVES = {COMPUTED: (80, 99, 90), NEW: (75, 93, 98)}
+# In percent. Each new one is a stop further than the path has come, which is one search.
+_MOVES = {KNOWN: (80, 99, 63, 90), NEW: (90, 85, 97)}
 _SET_UP = """
 import sys, threading
 from pathlib import Path
@@ -33,6 +33,7 @@ workload = build({name!r}, folder and Path(folder), raw=True)
 limits = threadpool_limits(limits=1)
 """
 _EXPLORE = "widget = aw.explore(workload.predict, workload.train, row); widget"
+_UNFILLED = "widget = aw.AnchorWidget(explainer, row, precompute=False); widget"
 _IS_IDLE = "all(thread.name != 'anchors_widget' for thread in threading.enumerate())"
 _STOPWATCH = Path(__file__).with_name("stopwatch.js")
 
@@ -62,7 +63,7 @@ def measure(name: str, folder: Path | None, kernels: Sequence[Sequence[int]]) ->
             for positions in kernels:
                 notice(f"{name}: JupyterLab, {len(positions)} rows in a new kernel")
                 page = browser.new_page(viewport={"width": 1400, "height": 1400})
-                notebook = server.open(page, [set_up, _EXPLORE])
+                notebook = server.open(page, [set_up, _EXPLORE, _UNFILLED])
                 notebook.command("notebook:run-cell")
                 page.evaluate(_STOPWATCH.read_text("utf-8").strip().removesuffix(";"))
                 for turn, position in enumerate(positions):
@@ -79,13 +80,21 @@ def _explore(notebook: Notebook, position: int, opening: str) -> Iterator[Timing
     if opening == FIRST_VIEW:
         yield Timing(FIRST_SNAPSHOT, position, readable)
     yield Timing(opening, position, live)
-    wait_until(lambda: page.locator(".aw-point").count() >= len(STOPS))
-    for action, percents in _MOVES.items():
-        for percent in percents:
-            wait_until(lambda: notebook.python(_IS_IDLE))
-            milliseconds, waited = page.evaluate(f"stopwatch.slideTo({percent})")
+    page.wait_for_selector(f'.aw-chart[data-known="{len(POSITIONS)}"]')
+    yield from _slide(notebook, position, KNOWN)
+    page.evaluate("stopwatch.runCell(2)")
+    yield from _slide(notebook, position, NEW)
+
+
+def _slide(notebook: Notebook, position: int, action: str) -> Iterator[Timing]:
+    """Move the slider of the widget on display, and then close that."""
+    page = notebook.page
+    for percent in _MOVES[action]:
+        wait_until(lambda: notebook.python(_IS_IDLE))
+        milliseconds, waited = page.evaluate(f"stopwatch.slideTo({percent})")
+        if waited or action == KNOWN:  # a rule's bound may reach a threshold that was to be new
             yield Timing(action, position, milliseconds, waited, percent)
-            wait_until(lambda p=percent: notebook.python("widget.anchor.threshold") == p / 100)
-    notebook.python(code="widget.close()")
+        wait_until(lambda p=percent: notebook.python("widget.anchor.threshold") == p / 100)
+    notebook.python(code="explainer = widget.explainer; widget.close()")
     notebook.command("notebook:clear-all-cell-outputs")
     page.wait_for_selector(".aw-slider", state="detached")

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from benchmarks.live import lab, rises
+from benchmarks.live import lab
 from benchmarks.options import Options
 from benchmarks.report import Column, Record, Report, Table
 from benchmarks.workloads import build
@@ -12,8 +12,8 @@ _TARGETS = {
     lab.FIRST_SNAPSHOT: 1000,
     lab.FIRST_VIEW: 1000,
     lab.LATER_VIEW: 1000,
-    lab.COMPUTED: 50,
-    lab.NEW: 250,
+    lab.KNOWN: 50,
+    lab.NEW: 200,
 }
 _COLUMNS = [
     Column("action", "Until painted"),
@@ -27,13 +27,13 @@ _COLUMNS = [
 _NOTE = (
     "Timed inside the page, in headless Chromium, with the model on one thread. A view is timed "
     "from the command to run the `aw.explore` cell; the import and the fit are in an earlier cell. "
-    "The slider is moved once background work is idle, and a threshold already computed should "
-    "never wait for the kernel."
+    "The slider is moved once background work is idle. A threshold on the path should never wait "
+    "for the kernel. A new one is a stop that the path lacks, in a widget with `precompute=False`."
 )
 
 
 def run(options: Options) -> Report:
-    """Time the widget in JupyterLab, then follow coverage along the slider."""
+    """Time the widget in JupyterLab."""
     if not list(options.workloads([_WORKLOAD])):
         return Report([])
     workload = build(_WORKLOAD, options.data, raw=True)
@@ -42,11 +42,7 @@ def run(options: Options) -> Report:
     timings = lab.measure(_WORKLOAD, options.data, kernels)
     groups = [[timing for timing in timings if timing.action == action] for action in _TARGETS]
     records = [_summarize(group) for group in groups if group]
-    tables = [
-        Table("In JupyterLab", _COLUMNS, records, _NOTE),
-        rises.table(workload, options.count(full=12, quick=2)),
-    ]
-    return Report(tables, timings)
+    return Report([Table("In JupyterLab", _COLUMNS, records, _NOTE)], timings)
 
 
 def _summarize(timings: list[lab.Timing]) -> Record:

@@ -132,26 +132,53 @@ export interface ImageView {
   contours: Contour[];
 }
 
+export interface Standing {
+  threshold: number;
+  threshold_text: string;
+  status: "found" | "unconditional" | "not_reached" | "evaluated";
+  verdict: Verdict;
+  precision: Gauge;
+  warnings: string[];
+  facts: [string, string][];
+}
+
 export interface View {
+  threshold: number;
+  threshold_text: string;
+  status: "found" | "unconditional" | "not_reached" | "evaluated";
+  verdict: Verdict;
+  precision: Gauge;
+  warnings: string[];
+  facts: [string, string][];
   noun: string;
   label: string;
   changed: number[];
   what_if: string;
-  threshold: number;
-  threshold_text: string;
-  status: "found" | "unconditional" | "not_reached" | "evaluated";
   outcome: string;
   sentence: string;
   query: string | null;
-  verdict: Verdict;
-  precision: Gauge;
   coverage: Gauge;
-  warnings: string[];
   base: Rung;
   features: FeatureView[];
   instance: TableView | TextView | ImageView;
   samples: SampleSet[];
-  facts: [string, string][];
+}
+
+export interface Position {
+  rule: number;
+  threshold?: number;
+  threshold_text?: string;
+  status?: "found" | "unconditional" | "not_reached" | "evaluated";
+  verdict?: Verdict;
+  precision?: Gauge;
+  warnings?: string[];
+  facts?: [string, string][];
+}
+
+export interface PathPart {
+  first: number;
+  rules: View[];
+  positions: Position[];
 }
 
 export interface PickedRule {

@@ -8,12 +8,11 @@ import { LiveSummary, SavedSummary } from "./parts/SummaryView";
 import { withExamples } from "./state/examples";
 import type { AnchorTraits, Model, SummaryTraits } from "./state/model";
 import "./styles/index.css";
-import type { SummaryView, View } from "./description";
+import type { PathPart, SummaryView, View } from "./description";
 
-type Report = { views: View[] } & (
-  | { kind: "anchor"; view: View }
-  | { kind: "summary"; summary: SummaryView }
-);
+type Report =
+  | { kind: "anchor"; view: View; path: PathPart }
+  | { kind: "summary"; summary: SummaryView; views: View[] };
 
 function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {
   const root = document.createElement("div");

@@ -1,4 +1,4 @@
-import type { View } from "../description";
+import type { PathPart, View } from "../description";
 import { useLiveSession } from "../state/live";
 import type { AnchorTraits, Model } from "../state/model";
 import { useSavedSession } from "../state/saved";
@@ -18,8 +18,8 @@ export function LiveAnchor({ model }: { model: Model<AnchorTraits> }) {
   return <AnchorView session={useLiveSession(model)} />;
 }
 
-export function SavedAnchor({ view, views }: { view: View; views: View[] }) {
-  return <AnchorView session={useSavedSession(view, views)} />;
+export function SavedAnchor({ view, path }: { view: View; path?: PathPart }) {
+  return <AnchorView session={useSavedSession(view, path)} />;
 }
 
 function AnchorView({ session }: { session: Session }) {
@@ -40,7 +40,7 @@ function AnchorView({ session }: { session: Session }) {
         </div>
         <div class="aw-section aw-figures">
           <Gauges />
-          {(session.kernel || session.points.length > 1) && <Tradeoff />}
+          {session.saved?.length !== 1 && <Tradeoff />}
         </div>
         <div class={`aw-section aw-fades aw-instance-${instance.kind}`}>
           {instance.kind === "text" && <Words instance={instance} />}

@@ -5,7 +5,7 @@ import { conditionsOf } from "./conditions";
 
 /** Which conditions came and went with the last move of the threshold. */
 export function RuleChanges() {
-  const { view, context } = useSession();
+  const { view, context, isFilling } = useSession();
   const trail = useRef<{ now: View; before: View | null; context: string }>({
     now: view,
     before: null,
@@ -16,7 +16,13 @@ export function RuleChanges() {
   Object.assign(trail, { now: view, context });
 
   if (!trail.before || trail.before.status === "evaluated") {
-    return <p class="aw-changes aw-caption">coverage of the rule found at each threshold</p>;
+    return (
+      <p class="aw-changes aw-caption">
+        {isFilling
+          ? "finding the rules at other thresholds…"
+          : "coverage of the rule found at each threshold"}
+      </p>
+    );
   }
   const [before, now] = [conditionsOf(trail.before), conditionsOf(view)];
   const sentenceBefore = new Map(before.map((each) => [each.id, each.condition.sentence]));

@@ -116,7 +116,7 @@ function SummaryCard(props: {
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
           <p class="aw-detail-title">The row behind rule {open?.number}</p>
-          {props.children || <SavedAnchor key={selected} view={stored} views={[]} />}
+          {props.children || <SavedAnchor key={selected} view={stored} />}
         </div>
       )}
     </>

@@ -1,17 +1,18 @@
 // A session backed by a kernel. Whether it is busy follows from comparing the inputs with the
 // tag on the result, so a spinner cannot outlive the answer.
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
-import type { View } from "../description";
+import type { PathPart, View } from "../description";
 import { download } from "../host/files";
 import { withExamples } from "./examples";
 import { type AnchorTraits, type Edit, listen, type Model, type Reply } from "./model";
+import { Path } from "./path";
 import { type Kernel, type Session, WORKING } from "./session";
 
 const TRAITS = ["threshold", "index", "sampler", "showing", "expanded", "_edits", "_result"];
 const CHARTS_KEPT = 3;
 
 class Memory {
-  charts = new Map<string, Map<number, View>>();
+  charts = new Map<string, { path: Path; isFilling: boolean }>();
   shown: { view: View; context: string } | null = null;
   progress = "";
   refusal: Kernel["refusal"] = null;
@@ -19,16 +20,16 @@ class Memory {
   isSaving = false;
   isRetrying = false;
 
-  keep(chart: string, views: View[]): void {
-    const kept = this.charts.get(chart) ?? new Map<number, View>();
-    for (const view of views) kept.set(view.threshold, view);
+  keep(chart: string, part: PathPart, isFilling: boolean): void {
+    const path = this.charts.get(chart)?.path ?? new Path();
     this.charts.delete(chart);
-    this.charts.set(chart, kept);
+    this.charts.set(chart, { path: path.add(part), isFilling });
     for (const old of [...this.charts.keys()].slice(0, -CHARTS_KEPT)) this.charts.delete(old);
   }
 
   receive(reply: Reply): void {
-    if (reply.type === "views") this.keep(`${reply.version}|${reply.context}`, reply.views);
+    if (reply.type === "path")
+      this.keep(`${reply.version}|${reply.context}`, reply.part, reply.filling);
     if (reply.type === "progress") this.progress = reply.text;
     if (reply.type === "edited" && this.editsInFlight.length) {
       const edit = this.editsInFlight.shift();
@@ -51,17 +52,14 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
 
   useLayoutEffect(() => {
-    const keepResult = () => {
-      const { asked, version, view, problem } = model.get("_result");
-      if (!problem && !asked.edit) memory.keep(`${version}|${asked.context}`, [view]);
+    const endWait = () => {
       memory.progress = "";
       memory.isRetrying = false;
     };
-    keepResult();
     redraw();
     const stops = [
-      listen(model, ["change:_result"], keepResult),
-      listen(model, ["msg:custom"], (reply) => reply.type === "result" && keepResult()),
+      listen(model, ["change:_result"], endWait),
+      listen(model, ["msg:custom"], (reply) => reply.type === "result" && endWait()),
       listen(model, ["msg:custom"], (reply) => memory.receive(reply)),
       listen(model, ["msg:custom", ...TRAITS.map((name) => `change:${name}`)], () => redraw()),
     ];
@@ -86,7 +84,8 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
   const chart = memory.charts.get(context);
   const isAnswered =
     asked.context === inputs && asked.threshold === threshold && asked.edit === edits.rule;
-  const current = isAnswered && !problem ? view : edits.rule ? undefined : chart?.get(threshold);
+  const current =
+    isAnswered && !problem ? view : edits.rule ? undefined : chart?.path.at(threshold);
   if (current) memory.shown = { view: current, context };
   const isBusy = (!current && !isAnswered) || memory.isRetrying || memory.editsInFlight.length > 0;
 
@@ -94,7 +93,9 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
     ...(memory.shown ?? { view, context }),
     threshold,
     isBehind: !current || isBusy,
-    points: [...(chart?.values() ?? [])].sort((a, b) => a.threshold - b.threshold),
+    points: chart?.path.points ?? [],
+    isFilling: chart?.isFilling ?? false,
+    saved: null,
     showing: model.get("showing"),
     expanded: model.get("expanded"),
     setThreshold: (value) => set("threshold", value),

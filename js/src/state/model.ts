@@ -1,5 +1,5 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type { SummaryView as Overview, View } from "../description";
+import type { SummaryView as Overview, PathPart, View } from "../description";
 
 export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts";
 
@@ -50,7 +50,7 @@ export type Reply =
   | { type: "pong" }
   | { type: "result"; result: unknown }
   | { type: "progress"; text: string }
-  | { type: "views"; version: number; context: string; views: View[] }
+  | { type: "path"; version: number; context: string; part: PathPart; filling: boolean }
   | { type: "edited"; refusal: string | null }
   | { type: "report"; html?: string; refusal?: string };
 

@@ -1,23 +1,30 @@
 // A session over results that were computed beforehand, as in a saved report.
-import { useState } from "preact/hooks";
-import type { View } from "../description";
+import { useMemo, useState } from "preact/hooks";
+import type { PathPart, View } from "../description";
 import type { Section } from "./model";
+import { Path } from "./path";
 import type { Session } from "./session";
 
-export function useSavedSession(first: View, points: View[]): Session {
+export function useSavedSession(first: View, part?: PathPart): Session {
+  const path = useMemo(() => (part ? new Path().add(part) : new Path()), [part]);
+  const saved = [...new Set([first, ...path.points].map((view) => view.threshold))].sort();
+  const nearest = (value: number) =>
+    saved.reduce((a, b) => (Math.abs(b - value) < Math.abs(a - value) ? b : a));
   const [threshold, setThreshold] = useState(first.threshold);
   const [showing, setShowing] = useState<"perturbed" | "real">("perturbed");
   const [expanded, setExpanded] = useState<Section[]>(["facts", "warnings"]);
   return {
-    view: [first, ...points].find((view) => view.threshold === threshold) ?? first,
+    view: (threshold !== first.threshold && path.at(threshold)) || first,
     context: "",
     threshold,
     isBehind: false,
-    points,
+    points: path.points,
+    isFilling: false,
+    saved,
     showing,
     expanded,
     kernel: null,
-    setThreshold,
+    setThreshold: (value) => setThreshold(nearest(value)),
     setShowing,
     setExpanded,
   };

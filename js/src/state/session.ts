@@ -33,8 +33,12 @@ export interface Session {
   threshold: number;
   /** The view does not answer the present inputs. */
   isBehind: boolean;
-  /** The results at each threshold so far, in rising order. */
+  /** The results at the slider's positions so far, in rising order. */
   points: View[];
+  /** More of those are coming. */
+  isFilling: boolean;
+  /** With no kernel, the thresholds that can be shown, in rising order. */
+  saved: number[] | null;
   showing: "perturbed" | "real";
   expanded: Section[];
   kernel: Kernel | null;
