@@ -279,7 +279,8 @@ class AnchorWidget(LiveWidget):
         if self._remains:
             return
         actions: dict[str, Callable[[], None]] = {
-            "ping": self._runner.greet,
+            "ping": lambda: None,  # answered already; once painted, the view asks for the chart
+            "chart": self._runner.greet,
             "cancel": self.cancel,
             "retry": self._runner.answer_soon,
             "report": self._runner.send_report,

@@ -149,7 +149,9 @@ class Runner:
             self._checked_at = cell, time.monotonic()
         except Exception as error:
             outcome = error
-        self._finish(question, outcome)
+        with LOCK:
+            if self._answered is None:  # or it was cancelled during its last call
+                self._finish(question, outcome)
 
     def _finish(self, question: Question, outcome: Anchor | BaseException) -> None:
         with LOCK:

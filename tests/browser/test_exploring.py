@@ -5,9 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
+from anchors_widget.view.describe import describe
 from tests.support import states
 from tests.support.bridge import show
 from tests.support.models import Spy, loan_policy
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -117,16 +119,42 @@ def test_the_rule_is_copied_as_a_sentence_or_a_query(page, widget):
         assert page.evaluate("navigator.clipboard.readText()") == text
 
 
-def test_a_known_threshold_paints_with_no_kernel_and_says_what_changed(page):
+def test_every_position_paints_with_no_kernel_and_a_click_goes_where_it_points(page):
     widget = states.found()
     view = show(page, widget)
-    expect(view.locator(".aw-point")).to_have_count(8)
+    chart, slider = view.locator(".aw-chart"), view.get_by_role("slider")
+    expect(chart).to_have_attribute("data-known", "50")
+    expect(chart).to_have_attribute("data-filling", "false")
     page.evaluate("window.kernelIsBusy = true")
-    view.get_by_role("button", name="Threshold 50%").click()
-    expect(chips(view)).to_have_text([str(predicate) for predicate in widget.tradeoff[0.5].rule])
-    expect(view.locator(".aw-changes")).to_contain_text("Since 95% · ")
+    for percent, height in [(50, 0.5), (93, 0.1), (94, 0.9), (62, 1.1), (99, 0.5)]:
+        box = chart.bounding_box()
+        x, y = box["width"] * (percent - 50) / 49, box["height"] * height
+        page.mouse.click(box["x"] + x, box["y"] + y)
+        expect(slider).to_have_value(str(percent / 100))
+        anchor = widget.explainer.explain(widget.anchor.instance, threshold=percent / 100)
+        expect(chips(view)).to_have_text([str(predicate) for predicate in anchor.rule])
+        expect(view.locator(".aw-verdict")).to_contain_text(describe(anchor)["verdict"]["text"])
+    expect(view.locator(".aw-changes")).to_contain_text("Since 62%")
+    for percent in range(98, 49, -1):
+        slider.press("ArrowLeft")
+        expect(view.locator(".aw-verdict")).to_contain_text(f" {percent}% ")
     expect(view.locator(".aw-activity")).to_have_count(0)
     assert widget.threshold == 0.95
+    page.evaluate("window.kernelIsBusy = false")
+    wait_until(lambda: page.evaluate("true") and widget.anchor.threshold == 0.5)
+    widget.close()
+
+
+def test_the_chart_shows_what_is_coming_and_what_was_not_reached(page, spy, loans, denied_row):
+    widget = aw.explore(spy, loans, denied_row, max_conditions=1)
+    spy.may_answer.clear()
+    view = show(page, widget)
+    expect(view.locator(".aw-changes")).to_contain_text("finding the rules at other thresholds")
+    expect(view.locator(".aw-unknown").first).to_have_text("searching…")
+    spy.may_answer.set()
+    expect(view.locator(".aw-changes")).to_contain_text("coverage of the rule found")
+    expect(view.locator(".aw-unknown")).to_have_count(0)
+    expect(view.locator(".aw-unreached")).to_have_count(1)
     widget.close()
 
 

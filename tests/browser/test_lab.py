@@ -35,7 +35,7 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         assert notebook.python(f"widget.anchor == {again}")
 
     check(95)
-    expect(page.locator(".aw-point")).to_have_count(8)
+    expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
     slider.focus()
     for key in ("ArrowLeft", "b", "ArrowLeft", "ArrowLeft"):
         page.keyboard.press(key)
@@ -55,9 +55,9 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
     check(dragged + 1)
 
     notebook.python(code="broken = True")
-    slider.fill("0.98")
+    slider.fill("0.98")  # which the page has, but the kernel checks that the model is the same
     expect(page.locator(".aw-problem")).to_contain_text("RuntimeError: the model is down")
-    expect(verdict).to_contain_text(f"at least {dragged + 1}% of the time")
+    assert notebook.python("widget.anchor.threshold") == (dragged + 1) / 100
     notebook.python(code="broken = False")
     page.get_by_role("button", name="Run again").click()
     check(98)

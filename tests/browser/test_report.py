@@ -56,25 +56,27 @@ def test_a_report_stands_alone_and_says_how_to_repeat_it(page, report):
     assert report.stat().st_size < 300_000
 
 
-def test_the_slider_moves_between_saved_thresholds_by_keys_and_mouse(page, report, widget):
+def test_the_slider_reaches_every_position_by_keys_and_mouse(page, report, widget):
     view = open_report(page, report)
     slider = view.get_by_role("slider")
 
     def expect_at(threshold):
         expect(slider).to_have_value(str(threshold))
         expect(view).to_contain_text(f"threshold: {threshold:.0%}")
-        for predicate in widget.tradeoff[threshold].rule:
+        for predicate in widget.explainer.explain(widget.anchor.instance, threshold=threshold).rule:
             expect(view).to_contain_text(str(predicate))
 
-    for key, threshold in [("ArrowLeft", 0.9), ("Home", 0.5), ("ArrowUp", 0.7), ("End", 0.99)]:
+    for key, threshold in [("ArrowLeft", 0.94), ("Home", 0.5), ("ArrowUp", 0.51), ("End", 0.99)]:
         slider.press(key)
         expect_at(threshold)
     box = slider.bounding_box()
     slider.hover(position={"x": box["width"] - 8, "y": box["height"] / 2})
     page.mouse.down()
-    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + box["height"] / 2, steps=4)
+    page.mouse.move(
+        box["x"] + 8 + 29 / 49 * (box["width"] - 16), box["y"] + box["height"] / 2, steps=4
+    )
     page.mouse.up()
-    expect_at(0.8)
+    expect_at(0.79)
 
 
 def test_a_report_prints_on_one_page(page, report):
@@ -142,7 +144,7 @@ def test_other_peoples_values_travel_only_with_examples(page, loans, tmp_path, e
     data["ward"] = data["ward"].astype("category")
     widget = aw.explore(loan_policy, data, data.loc["me"], examples=examples, precompute=False)
     wire = bridge.Wire(widget)
-    wire.send(type="ping")
+    wire.watch()
     widget.threshold = 0.9
     for feature in range(data.shape[1]):  # a refusal must not list the data's labels either
         wire.send(type="value", feature=feature, text="no such value")

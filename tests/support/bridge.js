@@ -18,6 +18,7 @@ async (state) => {
       update(key, value);
     },
     save_changes() {
+      if (!Object.keys(unsaved).length) return;
       outbox.push({ method: "update", state: unsaved, buffer_paths: [] });
       unsaved = {};
     },

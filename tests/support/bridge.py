@@ -33,6 +33,15 @@ class Wire:
     def send(self, **content):
         self.deliver({"method": "custom", "content": content})
 
+    def watch(self):
+        """Do as a view does when it comes alive."""
+        self.send(type="ping")
+        self.send(type="chart")
+
+    def paths(self):
+        contents = (message.get("content", {}) for message in self.drain())
+        return [content for content in contents if content.get("type") == "path"]
+
     def deliver(self, data):
         self.widget._handle_msg({"content": {"data": data}, "buffers": []})
 
@@ -41,6 +50,14 @@ class Wire:
         while not self.outbox.empty():
             messages.append(json.loads(self.outbox.get()))
         return messages
+
+
+def painted(messages):
+    """By threshold, the views that a page makes of the messages about a path."""
+    rules = [rule for message in messages for rule in message["part"]["rules"]]
+    positions = [dict(each) for message in messages for each in message["part"]["positions"]]
+    views = [rules[position.pop("rule")] | position for position in positions]
+    return {view["threshold"]: view for view in views}
 
 
 def show(page, widget, host="light", views=1):

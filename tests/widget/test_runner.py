@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from anchors_widget.widget.host import CELLS
-from anchors_widget.widget.questions import STOPS
-from tests.support.bridge import Wire
+from anchors_widget.widget.questions import POSITIONS, STOPS
+from tests.support.bridge import Wire, painted
 from tests.support.waiting import wait_until
 
 
@@ -51,7 +51,7 @@ def test_cancel_keeps_the_last_result_and_a_retry_runs_again(make_widget, spy):
 
 def test_close_stops_a_run_at_its_next_call(make_widget, spy):
     widget = make_widget()
-    hold_a_run(widget, spy).send(type="ping")
+    hold_a_run(widget, spy).watch()
     widget.close()
     spy.may_answer.set()
     wait_until(is_idle)
@@ -64,17 +64,47 @@ def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_search(
     widget = make_widget()
     wire = Wire(widget)
     assert is_idle()
-    wire.send(type="ping")
+    wire.watch()
     wait_until(is_idle)
-    sent = [m["content"] for m in wire.drain() if m.get("content", {}).get("type") == "views"]
-    assert sorted(view["threshold"] for message in sent for view in message["views"]) == list(STOPS)
+    sent = wire.paths()
+    assert sorted(painted(sent)) == list(POSITIONS)
+    assert [message["filling"] for message in sent] == [True] * (len(sent) - 1) + [False]
+    assert list(widget.tradeoff) == list(STOPS)
     spy.forget()
-    wire.set(threshold=0.8)
+    wire.set(threshold=0.83)
     wait_until(is_idle)
     assert len(spy.batches) <= 1  # at most a check that the model is the same
-    assert (
-        widget.anchor == widget.tradeoff[0.8] == widget.explainer.explain(denied_row, threshold=0.8)
-    )
+    assert widget.anchor == widget.explainer.explain(denied_row, threshold=0.83)
+    assert widget.tradeoff[0.83] == widget.anchor
+
+
+@pytest.mark.parametrize("ending", ["cancel", "error", "time", "never begun"])
+def test_a_view_is_told_when_no_more_stops_are_coming(make_widget, spy, monkeypatch, ending):
+    wire = Wire(make_widget(precompute=ending != "never begun"))
+    spy.may_answer.clear()
+    wire.watch()
+    if ending != "never begun":
+        assert spy.is_waiting.wait(60)
+        assert wire.paths()[-1]["filling"]
+    if ending == "cancel":
+        wire.send(type="cancel")
+    if ending == "error":
+        spy.error = RuntimeError("down")
+    if ending == "time":
+        monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert not wire.paths()[-1]["filling"]
+
+
+def test_a_result_cut_short_by_time_stays_out_of_the_path(make_widget):
+    widget = make_widget(max_seconds=1e-9)
+    wire = Wire(widget)
+    wire.watch()
+    wait_until(is_idle)
+    sent = wire.paths()
+    assert widget._whole_result["view"]["threshold"] == 0.95
+    assert (painted(sent), widget.tradeoff, sent[-1]["filling"]) == ({}, {}, False)
 
 
 def test_background_work_yields_to_the_user(make_widget, spy):
@@ -82,7 +112,7 @@ def test_background_work_yields_to_the_user(make_widget, spy):
     wire, calls_when_answered = Wire(widget), []
     widget.observe(lambda _: calls_when_answered.append(len(spy.batches)), "anchor")
     spy.may_answer.clear()
-    wire.send(type="ping")
+    wire.watch()
     assert spy.is_waiting.wait(60)
     wire.set(threshold=0.61)
     spy.may_answer.set()
@@ -94,7 +124,7 @@ def test_background_work_yields_to_the_user(make_widget, spy):
 def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, spy, monkeypatch):
     widget = make_widget()
     CELLS._began()
-    Wire(widget).send(type="ping")
+    Wire(widget).watch()
     wait_until(is_idle)
     calls_during_the_cell = len(spy.batches)
     CELLS._ended()
@@ -102,14 +132,14 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
     assert calls_during_the_cell == 0
     monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
     bounded = make_widget()
-    Wire(bounded).send(type="ping")
+    Wire(bounded).watch()
     wait_until(is_idle)
     assert list(bounded.tradeoff) == [0.95]
 
 
 @pytest.mark.parametrize("options", [{"precompute": False}, {"threaded": False}])
 def test_background_work_can_be_switched_off(make_widget, spy, options):
-    Wire(make_widget(**options)).send(type="ping")
+    Wire(make_widget(**options)).watch()
     wait_until(is_idle)
     assert not spy.batches
 

@@ -41,7 +41,7 @@ def test_a_closed_widget_frees_the_model_and_still_saves(make, people, tmp_path)
     if make is summary_widget:
         widget.selected = 0
     live = getattr(widget, "detail", widget)
-    Wire(live).send(type="ping")  # which sets its worker going
+    Wire(live).watch()  # which sets its worker going
     held = [weakref.ref(each) for each in (model, live.explainer._modality.dataset.table)]
     del model
     widget.close()
@@ -74,7 +74,7 @@ def test_other_rows_go_to_a_view_and_never_into_the_state(make, people):
     widget = make(is_high, people)
     wire = Wire(widget)
     assert not others(widget.get_state())
-    wire.send(type="ping")
+    wire.watch()
     assert others([each for each in wire.drain() if each["method"] == "custom"])
     widget.threshold = 0.8
     assert not others(widget.get_state())

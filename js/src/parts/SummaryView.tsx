@@ -37,6 +37,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
       () => setLive(null),
     );
   }, [model, id]);
+  useLayoutEffect(() => live?.model.send({ type: "ping" }), [live]);
 
   const select = (position: number | null) => {
     model.set("selected", position);

@@ -3,8 +3,16 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import type { PathPart, View } from "../description";
 import { download } from "../host/files";
+import { afterPaint } from "../host/paint";
 import { withExamples } from "./examples";
-import { type AnchorTraits, type Edit, listen, type Model, type Reply } from "./model";
+import {
+  type AnchorTraits,
+  type Edit,
+  listen,
+  type Model,
+  type Reply,
+  type Request,
+} from "./model";
 import { Path } from "./path";
 import { type Kernel, type Session, WORKING } from "./session";
 
@@ -62,8 +70,10 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
       listen(model, ["msg:custom"], (reply) => reply.type === "result" && endWait()),
       listen(model, ["msg:custom"], (reply) => memory.receive(reply)),
       listen(model, ["msg:custom", ...TRAITS.map((name) => `change:${name}`)], () => redraw()),
+      listen(model, ["msg:custom"], (reply) => {
+        if (reply.type === "pong") afterPaint(() => model.send({ type: "chart" }));
+      }),
     ];
-    model.send({ type: "ping" });
     return () => {
       for (const stop of stops) stop();
     };
@@ -73,6 +83,11 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
     memory.refusal = null;
     model.set(key, value);
     model.save_changes();
+  };
+
+  const send = (request: Request) => {
+    model.save_changes(); // a threshold may be waiting for its frame
+    model.send(request);
   };
 
   const { asked, version, view, problem } = model.get("_result");
@@ -98,7 +113,12 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
     saved: null,
     showing: model.get("showing"),
     expanded: model.get("expanded"),
-    setThreshold: (value) => set("threshold", value),
+    setThreshold(value) {
+      if (edits.rule || !chart?.path.at(value)) return set("threshold", value);
+      memory.refusal = null;
+      model.set("threshold", value);
+      afterPaint(() => model.save_changes());
+    },
     setShowing: (value) => set("showing", value),
     setExpanded: (value) => set("expanded", value),
     kernel: {
@@ -116,13 +136,13 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
       edit(edit) {
         memory.editsInFlight.push(edit);
         memory.refusal = null;
-        model.send(edit);
+        send(edit);
         redraw();
       },
       request(type) {
         memory.isSaving = type === "report" || (memory.isSaving && type !== "cancel");
         memory.isRetrying = type === "retry";
-        model.send({ type });
+        send({ type });
         redraw();
       },
     },

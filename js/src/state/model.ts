@@ -44,7 +44,7 @@ export type Edit =
   | { type: "value"; feature: number; text: string }
   | { type: "reset"; what: "rule" | "changes" };
 
-export type Request = Edit | { type: "ping" | "cancel" | "retry" | "report" };
+export type Request = Edit | { type: "ping" | "chart" | "cancel" | "retry" | "report" };
 
 export type Reply =
   | { type: "pong" }
