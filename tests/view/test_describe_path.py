@@ -12,6 +12,7 @@ from tests.support.models import has_red_square, not_bad, red_square_image, synt
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "private", "observed", "limited", "text", "image"])
 def test_every_position_paints_what_explain_gives(kind, loans, denied_row):
     def model(rows):

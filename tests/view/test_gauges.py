@@ -37,7 +37,7 @@ def test_an_estimate_is_as_rough_as_its_sample(hits, total, text):
 def test_only_sampled_steps_before_the_last_are_rough_in_every_form(anchor):
     base, step = anchor.steps[0], anchor.steps[1]
     steps = (
-        replace(base, precision_count=Count(13, 40), real_count=Count(13, 40)),
+        replace(base, precision_count=Count(964, 3000), real_count=Count(964, 3000)),
         replace(step, precision_count=Count(29, 40)),
         replace(anchor.steps[2], precision_count=Count(157, 160)),
     )
