@@ -1,7 +1,7 @@
 """From the anchors along the slider to their description, which has each rule only once."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import cast
 
 from anchors_widget.records.scene import Scene
 from anchors_widget.results.anchor import Anchor
@@ -28,9 +28,7 @@ class PathDescriber:
                 part["rules"].append(describe(shown, self._changed, self._most_samples))
                 self._rules[id(anchor.scene)] = len(self._rules), part["rules"][-1], anchor.scene
             number, view, _ = self._rules[id(anchor.scene)]
-            fields: Any = {
-                name: value for name, value in standing(shown).items() if value != view.get(name)
-            }
-            part["positions"].append(Position(rule=number, **fields))
+            fields = {key: new for key, new in standing(shown).items() if new != view.get(key)}
+            part["positions"].append(cast(Position, {"rule": number, **fields}))
             self.thresholds.add(anchor.threshold)
         return part

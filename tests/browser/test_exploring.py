@@ -205,7 +205,7 @@ def test_names_and_values_stay_text(page):
     name, label = "<img src=x onerror=alert(1)>", "<script>alert(2)</script>"
     data = pd.DataFrame({name: [label, "<b>x</b>"] * 50, "other": range(100)})
     view = show(page, aw.explore(lambda rows: rows[name], data, data.iloc[0]))
-    expect(view.locator(".aw-rule")).to_have_text(f"IF {name} is {label} THEN {label}")
+    expect(view.locator(".aw-rule")).to_have_text(f"IF `{name}` is “{label}” THEN {label}")
     expect(view.locator("img, script")).to_have_count(0)
 
 
