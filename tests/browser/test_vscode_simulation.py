@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 import anchors_widget as aw
 from tests.support import bridge
 from tests.support.models import loan_policy
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_keys_move_the_slider_and_never_reach_the_editor(page, widget):
     for key in ("ArrowLeft", "b", "ArrowDown"):
         view.get_by_role("slider").press(key)
     expect(view).to_contain_text("at least 93% of the time")
-    assert widget.threshold == 0.93
+    wait_until(lambda: page.evaluate("true") and widget.threshold == 0.93)  # sent after painting
     assert page.evaluate("keys") == []
 
 
