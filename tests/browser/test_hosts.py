@@ -56,7 +56,7 @@ def expect_snapshot_alone(page):
     expect_showing(page, live=0, snapshots=1)
     snapshot = page.locator(".aw-snapshot")
     expect(snapshot).to_contain_text("threshold 94%")
-    expect(snapshot).to_contain_text("IF score $a$ <i>")
+    expect(snapshot).to_contain_text("IF `score $a$ <i>`")
     expect(snapshot.locator("mjx-container, i")).to_have_count(0)
     expect(snapshot.locator("table")).to_have_count(2)
     expect(snapshot).to_have_css("border-radius", "10px")
