@@ -11,6 +11,7 @@ import pytest
 from nbconvert.filters import markdown2html_mistune
 from playwright.sync_api import expect
 
+from anchors_widget import Missing, Rule
 from tests.support.jupyter import isolated_environment, write_notebook
 
 NAME = r"<b>s_1</b> $x$ \(y\) 5% & [a](b) *c* `d`"
@@ -59,7 +60,7 @@ def expect_both_snapshots(page):
     snapshots = page.locator(".aw-snapshot:visible")
     expect(snapshots).to_have_count(2)  # the widget's, and the bare Anchor's
     for snapshot in snapshots.all():
-        expect(snapshot).to_contain_text(f"IF {NAME}")
+        expect(snapshot).to_contain_text(f"IF {Rule([Missing(NAME)])}".removesuffix(" is missing"))
         expect(snapshot).to_contain_text("threshold 90%")
         expect(snapshot).to_contain_text("The prediction holds")
 
@@ -82,7 +83,7 @@ def test_markdown_shows_the_snapshot(executed, page):
 
 def test_latex_has_the_rule_and_its_tables(executed):
     body = export(nbconvert.LatexExporter, executed).partition(r"\begin{document}")[2]
-    assert body.count(r"\textbf{IF \textless{}b\textgreater{}s\_1") == 2
+    assert body.count(r"\textbf{IF \textasciigrave{}\textless{}b\textgreater{}s\_1") == 2
     assert body.count(r"threshold: 90\%") == 2
     assert body.count(r"\begin{tabular}") == body.count(r"\end{tabular}") >= 4
     assert not re.search(r"(?<!\\)\$|AnchorWidget", body)
