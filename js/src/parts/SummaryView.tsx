@@ -37,6 +37,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
       () => setLive(null),
     );
   }, [model, id]);
+  useLayoutEffect(() => live?.model.send({ type: "ping" }), [live]);
 
   const select = (position: number | null) => {
     model.set("selected", position);
@@ -116,7 +117,7 @@ function SummaryCard(props: {
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
           <p class="aw-detail-title">The row behind rule {open?.number}</p>
-          {props.children || <SavedAnchor key={selected} view={stored} views={[]} />}
+          {props.children || <SavedAnchor key={selected} view={stored} />}
         </div>
       )}
     </>
