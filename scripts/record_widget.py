@@ -46,7 +46,7 @@ def main() -> None:
     ):
         page = chromium.launch(playwright).new_page(viewport={"width": 1440, "height": 1900})
         server.open(page, code).run_all()
-        expect(page.locator(".aw-point")).to_have_count(8)
+        expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
         frames = _record(page)
 
     _IMAGES.mkdir(exist_ok=True)

@@ -32,7 +32,7 @@ from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.space import LabelledSamples
 
 _FINGERPRINT = 12  # inputs near the instance that are asked about again
-_PATHS_KEPT, _RESULTS_KEPT = 4, 64
+_PATHS_KEPT = 4
 _EFFORT_ALONE = 0.25  # where each sample is a call, it is as dear as a text or an image
 
 
@@ -45,7 +45,6 @@ class _Learnt:
     paths: Recent[ExplainOptions, dict[float, Stop]] = field(
         default_factory=lambda: Recent(_PATHS_KEPT)
     )
-    results: Recent[ExplainOptions, Anchor] = field(default_factory=lambda: Recent(_RESULTS_KEPT))
 
 
 class Session:
@@ -63,15 +62,6 @@ class Session:
     ) -> Anchor:
         self.space.check_rule(rule)  # a bad rule should fail before the model is called
         return self._predictor.run(partial(self.task, options, rule=rule, data=data), progress)
-
-    def results(self, options: ExplainOptions) -> dict[float, Anchor]:
-        """By threshold, the anchors found so far under the other options, for the present model."""
-        known = dict(self._learnt(self._predictor.state).results)
-        return {
-            asked.threshold: anchor
-            for asked, anchor in known.items()
-            if replace(asked, threshold=options.threshold) == options
-        }
 
     def known(self, options: ExplainOptions) -> Anchor | None:
         """What `explain` would give, if the path so far has it. The model is not called."""
@@ -151,11 +141,7 @@ class Session:
             yield from run.check()
             if is_in_time := is_in_time and budget.stopped_by != "max_seconds":
                 kept[here] = stops[here]
-        anchor = stops[walk[-1]].anchor_at(threshold)
-        yield from run.check()
-        if is_in_time:
-            self._learnt(run.state).results.keep(options, anchor)
-        return anchor
+        return stops[walk[-1]].anchor_at(threshold)
 
     def _stop(self, problem: Problem, options: ExplainOptions, before: Stop | None) -> Task[Stop]:
         threshold = problem.plan.threshold

@@ -49,12 +49,17 @@ class Certifier:
         self._oracle, self._plan, self._budget = oracle, plan, budget
         self.tested = 0
 
+    @property
+    def alpha(self) -> float:
+        """That of the next test."""
+        return self._plan.alpha * share_of_budget(self.tested)
+
     def test(
         self, candidate: Candidate, flip_rate: float
     ) -> Task[tuple[Certificate | None, list[LabelledSamples]]]:
         """Test a rule. `flip_rate` is a guess that sets the sample size and nothing else."""
         plan = self._plan
-        alpha = plan.alpha * share_of_budget(self.tested)
+        alpha = self.alpha
         first = alpha * config.FIRST_LOOK_ALPHA_SHARE
         second = alpha * (1 - config.FIRST_LOOK_ALPHA_SHARE)
         least = fewest_samples(plan.threshold, first)
@@ -81,7 +86,7 @@ class Certifier:
 
     def measure(self, candidate: Candidate, size: int) -> Task[Certificate]:
         """One look at a rule that is not expected to pass. Its bound may serve a looser stop."""
-        alpha, size = self._plan.alpha * share_of_budget(self.tested), self._budget.take(size)
+        alpha, size = self.alpha, self._budget.take(size)
         count = (yield from self._look(candidate, size, size)).count
         return Certificate(count, count.lower_bound(alpha))
 

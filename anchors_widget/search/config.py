@@ -41,6 +41,7 @@ MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a poi
 STEP_SAMPLES = 160  # the precision after each condition is only an illustration
 STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
 LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
+MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
 SEARCHED_ROWS = 4096  # real rows that rules are compared on
 FINGERPRINT_SAMPLES = 128  # enough to notice a refitted model
 # The surrogate needs more samples for more features, up to a limit.
@@ -136,8 +137,7 @@ SWAP_MAX_STRAY = 0.1  # the share of flips that may speak against a swap
 SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
 LABELLING_SHARE = 0.75  # of max_samples, for more real rows; the checks need the rest
 MAX_SEARCH_ROWS = 6144
-ROWS_TO_SPARE = 3000  # with so many held out, a third measure precision apart from the test
-SPARED_SHARE = 1 / 3
+FEW_HELD_OUT_ROWS = 3000  # with fewer, passing the test inflates a precision enough to say so
 # A model that memorises its training rows flips on rows mixed from them, and not on them.
 MIXED_SAMPLES = 800
 MIXED_ALPHA = 0.005  # of a false alarm, where the mixed rows are as good as real

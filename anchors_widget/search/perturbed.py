@@ -85,7 +85,8 @@ class Search:
         if neighbour and neighbour.holds:
             return found or SearchResult(None, "certified")
         found = found or (yield from self._last_resort())
-        if not found and len(self._latest) > plan.readable and not self._budget.stopped_by:
+        is_long = self._would_restate or len(self._latest) > plan.readable
+        if not found and is_long and not self._budget.stopped_by:
             self._start(replace(plan, max_conditions=plan.readable), self._in_order(self._latest))
             found = yield from self._rounds(config.SHORT_ROUNDS)
         best = self._most_precise(plan.readable)
@@ -108,21 +109,23 @@ class Search:
         self._proposer = proposer.continued(plan, rule, only_narrows)
 
     def _rounds(self, count: int) -> Task[SearchResult | None]:
-        proposer, race, aim = self._proposer, self._race, self._plan.aim
+        proposer, race, caution = self._proposer, self._race, 1.0
         assert proposer is not None
         last_objective = np.inf if self._neighbour else -np.inf
         for round_ in range(count):
+            alpha = self._certifier.alpha
+            aim = caution * self._plan.rate_under_passing(config.AIM_Z, alpha)
             rates = [aim * multiple for multiple, _ in config.BEAM]
             proposals = proposer.propose(rates, race.recent())
             self._latest = proposals.best[0].candidate
             if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
                 break
-            ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known])
+            ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known], alpha)
             leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
             # Racing goes on while the surrogate still finds much better rules.
             improving = proposals.best[0].objective > last_objective + config.MIN_ROUND_GAIN
             learning = round_ < config.PATIENT_ROUNDS and improving
-            likely = leader and race.chance_of_passing(leader) > config.MIN_CHANCE_TO_CERTIFY
+            likely = leader and race.chance_of_passing(leader, alpha) > config.MIN_CHANCE_TO_CERTIFY
             last_objective = proposals.best[0].objective
             if leader and likely and not learning:
                 if self._only_dodges_the_veto(leader.candidate, proposals.unchecked):
@@ -137,7 +140,7 @@ class Search:
             elif drawn := (yield from self._race_beam(proposals, round_)):
                 proposer.learn(drawn)
             elif leader is None:
-                aim *= config.AIM_AFTER_NO_LEADER
+                caution *= config.AIM_AFTER_NO_LEADER
             if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
                 break
         return None

@@ -42,11 +42,6 @@ class Plan:
         return 1 - self.threshold
 
     @cached_property
-    def aim(self) -> float:
-        """The flip rate to propose at: far enough under the allowed one for a test to show it."""
-        return self.rate_under_passing(config.AIM_Z)
-
-    @cached_property
     def race(self) -> int:
         flips = config.RACE_FLIPS if self.threshold == config.ROOT else config.LATER_RACE_FLIPS
         return self._size(self._for_flips(flips), config.RACE_MAX_SHARE)
@@ -84,9 +79,9 @@ class Plan:
         extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
         return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
 
-    def rate_under_passing(self, z: float) -> float:
-        """The flip rate that lies `z` standard errors under what a full first look can pass."""
-        z -= ndtri(self.alpha * config.FIRST_ALPHA_SHARES[0] * config.FIRST_LOOK_ALPHA_SHARE)
+    def rate_under_passing(self, z: float, alpha: float) -> float:
+        """The flip rate that lies `z` standard errors under what a test at `alpha` can pass."""
+        z -= ndtri(alpha * config.FIRST_LOOK_ALPHA_SHARE)
         error = math.sqrt(self.threshold / (self.certify * self.allowed))
         return self.allowed * max(1 - z * error, config.MIN_AIM)
 

@@ -55,18 +55,20 @@ class Race:
         rate = (count.misses + prior_flips) / (count.total + prior_size)
         return max(rate, 1e-6), count.misses + max(config.PRIOR_FLIPS, prior_flips)
 
-    def chance_of_passing(self, proposal: Proposal) -> float:
+    def chance_of_passing(self, proposal: Proposal, alpha: float) -> float:
         """By a normal approximation to the log of the flip rate that a test would see."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
         error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.allowed)))
-        return float(ndtr(math.log(plan.rate_under_passing(-config.SECOND_LOOK_Z) / rate) / error))
+        return float(
+            ndtr(math.log(plan.rate_under_passing(-config.SECOND_LOOK_Z, alpha) / rate) / error)
+        )
 
-    def ranked(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+    def ranked(self, proposals: Sequence[Proposal], alpha: float) -> list[Proposal]:
         """The live rules, by how well they trade the objective against the chance of passing."""
         live = [proposal for proposal in proposals if not self.is_ruled_out(proposal.candidate)]
-        return sorted(live, key=self._prospects, reverse=True)
+        return sorted(live, key=lambda each: self._prospects(each, alpha), reverse=True)
 
-    def _prospects(self, proposal: Proposal) -> tuple[bool, float]:
-        chance = self.chance_of_passing(proposal)
+    def _prospects(self, proposal: Proposal, alpha: float) -> tuple[bool, float]:
+        chance = self.chance_of_passing(proposal, alpha)
         discounted = proposal.objective + config.CHANCE_WEIGHT * math.log(chance + 1e-300)
         return chance > config.MIN_CHANCE_TO_CERTIFY, discounted

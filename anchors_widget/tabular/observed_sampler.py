@@ -31,7 +31,6 @@ class _Lessons(NamedTuple):
 class ObservedSampler(Sampler):
     _split: RowSplit | None = None
     _certify: RealRows
-    _measure: RealRows  # the same rows where there are too few to set some aside
 
     def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
         problem, split = self.problem, (yield from self._split_rows(lessons and lessons.split))
@@ -86,8 +85,10 @@ class ObservedSampler(Sampler):
         counted = measured = problem.counted
         if counted is problem.background:
             notices += (yield from self._split_rows()).notices
-            measured = self._measure
-            notices += (_REUSED_ROWS,) * (is_certified and measured is self._certify)
+            measured = self._certify
+            notices += (_REUSED_ROWS,) * (
+                is_certified and len(measured.rows) < config.FEW_HELD_OUT_ROWS
+            )
         counts = measured.precision(rule, label), counted.precision(rule, label)
         steps = tuple(map(Step, (None, *rule), *counts, counted.coverage(rule)))
         return Measurement(
@@ -176,15 +177,12 @@ class ObservedSampler(Sampler):
             same = same[value.bins(held_out.rows[same]) == value.bin]
         if len(same):
             held_out = held_out[np.arange(len(held_out.rows)) != same[0]]
-        self._certify = self._measure = held_out
-        if len(held_out.rows) >= config.ROWS_TO_SPARE:
-            spared = int(len(held_out.rows) * config.SPARED_SHARE)
-            self._certify, self._measure = held_out[spared:], held_out[:spared]
+        self._certify = held_out
         return split
 
 
 _REUSED_ROWS = Notice(
     "reused_rows",
-    "There are too few rows to measure precision apart from those that certified it, "
-    "so it may read a little high: rely on the certified lower bound.",
+    "Precision is counted on the rows that certified it, and they are few, so it may read a little "
+    "high: rely on the certified lower bound.",
 )

@@ -22,8 +22,8 @@ from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid, check_acceptance
 
-_REAL_ROWS, _MIXED_ROWS = 6_144, 4_096
-_REPEATED_ROWS, _FINGERPRINT_ROWS = 640, 160
+_REAL_ROWS = 6_144
+_REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
 _REAL_ALONE, _MIXED_ALONE = 1_024, 256  # for a model that takes a call for each row
 Valid: TypeAlias = Callable[[Any], Any] | None
 
@@ -112,7 +112,7 @@ def label_background(
     check_acceptance(Count(len(rows), len(candidates)), "rows of the data")
     perturber = RowPerturber(dataset, valid and partial(ask_valid, valid, build))
     inputs = Inputs(
-        build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(_MIXED_ROWS, rng)])
+        build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(config.MIXTURES, rng)])
     )
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 import anchors_widget as aw
 from anchors_widget.rules.count import Count

@@ -9,6 +9,8 @@ from anchors_widget.search.race import Race
 from anchors_widget.search.space import LabelledSamples
 from tests.support.tasks import finish
 
+ALPHA = 0.035
+
 
 class ExactOracle:
     """A rule is named by its flip rate, and flips just that often."""
@@ -45,7 +47,7 @@ def test_the_model_is_not_called_when_no_rule_is_live(race, oracle):
     race.retired.add(0.01)
     assert finish(race.run({0.01: 1}, 600)) == {}
     assert oracle.calls == []
-    assert race.ranked([Proposal(0.01, 0.01, 0)]) == []
+    assert race.ranked([Proposal(0.01, 0.01, 0)], ALPHA) == []
 
 
 def test_samples_outweigh_the_surrogate_as_they_grow(race):
@@ -55,7 +57,10 @@ def test_samples_outweigh_the_surrogate_as_they_grow(race):
         rates.append(race.posterior(hopeful)[0])
     assert rates == pytest.approx([0.01, 0.026, 0.045], abs=0.001)
     assert (
-        race.chance_of_passing(hopeful) < 0.3 < 0.99 < race.chance_of_passing(Proposal(0, 0.01, 0))
+        race.chance_of_passing(hopeful, ALPHA)
+        < 0.3
+        < 0.99
+        < race.chance_of_passing(Proposal(0, 0.01, 0), ALPHA)
     )
 
 
@@ -65,9 +70,9 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
             Proposal("safe", 0.01, np.log(0.1)),
             Proposal("bold", flip_rate, np.log(coverage)),
         ]
-        return race.ranked(rivals)[0].candidate
+        return race.ranked(rivals, ALPHA)[0].candidate
 
-    assert race.chance_of_passing(Proposal("bold", 0.041, 0)) == pytest.approx(0.5, abs=0.05)
+    assert race.chance_of_passing(Proposal("bold", 0.041, 0), ALPHA) == pytest.approx(0.5, abs=0.05)
     assert leader(0.041, 0.2) == "bold"
     assert leader(0.041, 0.11) == "safe"
     assert leader(0.06, 1.0) == "safe"  # no coverage makes up for a long shot

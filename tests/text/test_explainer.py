@@ -115,6 +115,7 @@ def test_outside_its_test_a_short_text_is_scored_once_for_each_distinct_sample()
     assert anchor.cost.rows - initial - anchor.evidence.precision.total <= 2**4 + 12  # asked again
 
 
+@pytest.mark.parametrize("corpus", [None, synthetic_reviews()[0]])
 def test_a_model_refitted_in_place_is_noticed(corpus):
     word = ["bad"]
     explainer = aw.TextExplainer(lambda texts: [word[0] in t for t in texts], corpus, fill="drop")
