@@ -129,7 +129,9 @@ class Search:
             last_objective = proposals.best[0].objective
             if leader and likely and not learning:
                 if self._only_dodges_the_veto(leader.candidate, proposals.unchecked):
-                    return SearchResult(proposals.unchecked, "real_rows_disagree")
+                    if (yield from self._may_hold(proposals.unchecked, proposer)):
+                        return SearchResult(proposals.unchecked, "real_rows_disagree")
+                    continue
                 if (yield from self._finds_a_swap(leader.candidate, proposer)):
                     continue
                 if found := (yield from self._certify(leader)):
@@ -191,6 +193,12 @@ class Search:
         proposer.start_from(swapped)
         proposer.learn(list(tried.values()))
         return True
+
+    def _may_hold(self, candidate: Candidate, proposer: Proposer) -> Task[bool]:
+        """Sample a rule that real rows refute, as the surrogate may simply be wrong about it."""
+        drawn = yield from self._race.sample({candidate: self._budget.grant(self._plan.race, 1)})
+        proposer.learn(list(drawn.values()))
+        return not is_vetoed(self._race.counts.get(candidate, Count()), self._plan)
 
     def _only_dodges_the_veto(self, leader: Candidate, unchecked: Candidate) -> bool:
         """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""

@@ -1,12 +1,13 @@
 """The observed sampler: precision is about real rows, which are split once."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.rule_checks import RuleChecks
+from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.explain.sampler import Finding, Measurement, Sampler
 from anchors_widget.model.batches import Inputs
 from anchors_widget.records.evidence import Notice, Step, StopReason
@@ -38,7 +39,7 @@ class ObservedSampler(Sampler):
         if not len(split.search.rows) or (neighbour and budget.is_out_of_time()):
             result = SearchResult(None if neighbour else (), budget.stopped_by or "too_few_rows")
             return Finding(result, Rule(), None if neighbour else (yield from self.measure(Rule())))
-        checks = lessons.checks.copy() if lessons else self._first_checks(split)
+        checks = lessons.checks.copy() if lessons else (yield from self._first_checks(split))
         lessons = _Lessons(split, checks)
         to_test, most_precise = yield from self._choose(split, checks, neighbour)
 
@@ -95,11 +96,17 @@ class ObservedSampler(Sampler):
             steps, problem.space.instance()[:, :0], counted.labels[:0], None, notices
         )
 
-    def _first_checks(self, split: RowSplit) -> RuleChecks:
+    def _first_checks(self, split: RowSplit) -> Task[RuleChecks]:
         dataset, rows = split.search_dataset, split.search
         checks = RuleChecks(self.problem.space.over(dataset))
         hits = rows.labels == self.problem.initial.label
         checks.remember(dataset.whole_rows(np.arange(len(hits))), hits)
+        # One change seldom flips a real row, least of all one that the model has memorised.
+        size = self.problem.budget.take(self.problem.plan.initial_sample(len(dataset.columns)))
+        if size and (donors := checks.space.initial_sample(size, self._rng)).size:
+            yield from self._ask_about(
+                Check(donors, checks.space.build, partial(checks.remember, donors))
+            )
         return checks
 
     def _choose(

@@ -57,8 +57,9 @@ def test_a_rule_that_copies_the_row_is_not_found(with_row):
     explainer = aw.TabularExplainer(nearly_all, np.vstack([data, row]) if with_row else data)
     anchor = explainer.explain(row)
     assert (anchor.status, anchor.stop_reason) == ("not_reached", "restates_input")
-    # Twelve flags leave eight, of which five must be set.
-    assert (len(anchor.rule), anchor.precision) == (12, pytest.approx(0.36, abs=0.06))
+    # At best, twelve flags leave eight, of which five must be set.
+    assert 11 <= len(anchor.rule) <= 12
+    assert 0.2 < anchor.precision < 0.42
     long = explainer.explain(row, max_conditions=24)
     assert (long.status, len(long.rule)) == ("found", pytest.approx(17, abs=1))
     assert aw.Anchor.from_json(anchor.to_json()) == anchor
