@@ -8,7 +8,9 @@ from anchors_widget.datasets import make_loans
 from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.pickles import _unpickle as _unpickle
+from anchors_widget.results.reasons import Reasons
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
@@ -24,11 +26,13 @@ __all__ = [
     "Anchor",
     "AnchorWidget",
     "Anchors",
+    "Counterfactuals",
     "ImageExplainer",
     "Missing",
     "NoneOf",
     "OneOf",
     "Range",
+    "Reasons",
     "Rule",
     "Summary",
     "SummaryWidget",

@@ -80,9 +80,12 @@ class ModelAdapter:
             return "score" if self.role in SCORERS else "label"
         return "auto"
 
-    def __call__(self, inputs: Any, size: int) -> Array:
+    def __call__(self, inputs: Any, size: int, method: str | None = None) -> Array:
+        """`method` names another of the estimator's to call."""
         function: Callable[[Any], Any] = self.native or self.original
-        if self.method and self.estimator is self.original:
+        if method:
+            function = getattr(self.estimator, method)
+        elif self.method and self.estimator is self.original:
             function = getattr(self.original, self.method)
         with self._shared.lock:
             try:
@@ -92,7 +95,7 @@ class ModelAdapter:
                     f"anchors_widget: the model raised this when it was given {_describe(inputs)}."
                 )
                 raise
-        if len(getattr(output, "columns", ())) > 1:
+        if len(getattr(output, "columns", ())) > 1 and not method:
             self._columns = list(output.columns)
         if isinstance(inputs, pd.DataFrame) and isinstance(output, pd.Series | pd.DataFrame):
             output = _in_given_order(output)

@@ -74,7 +74,7 @@ class OutputDecoder:
         elif self.kind in ("probability", "score") and not options.cutoffs:
             self.cutoffs = self.cutoffs or (0.0,)
             if len(np.unique(self.labels(outputs))) == 1:
-                self.notices.append(uncrossed_cut(self.cutoffs[0], self._values(outputs)))
+                self.notices.append(uncrossed_cut(self.cutoffs[0], self.values(outputs)))
         self._check_names(self.labels(outputs))
 
     def labels(self, outputs: Array) -> Array:
@@ -84,7 +84,7 @@ class OutputDecoder:
                 f"The model's answers changed shape, from {(len(outputs), *self._width)} to "
                 f"{outputs.shape}. Pass a function that returns the same columns for every batch."
             )
-        values = self._values(check_complete(outputs))
+        values = self.values(check_complete(outputs))
         if self.kind != "label" or self._guessed:
             values = numeric_if_possible(values)
             self._check_values(values)
@@ -102,7 +102,7 @@ class OutputDecoder:
         """Whether the first answer is so near a cut or a tie that last digits decide its label."""
         if self.kind == "label" or outputs.dtype.kind != "f":
             return False
-        value = self._values(outputs)[0].astype(float)
+        value = self.values(outputs)[0].astype(float)
         if self.kind == "likeliest":
             second, best = np.sort(value)[-2:]
             return bool(second >= best - 2 * slack)
@@ -127,7 +127,45 @@ class OutputDecoder:
         return self._band(label)
 
     def scores(self, outputs: Array) -> Array | None:
-        return self._values(outputs) if self.kind in ("probability", "score") else None
+        return self.values(outputs) if self.kind in ("probability", "score") else None
+
+    @property
+    def possible_labels(self) -> list[Any]:
+        """As far as they are known without seeing them."""
+        if self._versus is not None:
+            return [False, True]
+        if self.kind == "label":
+            return [] if self.reads_one_column else self._names.classes or []
+        return list(range(self._width[0] if self.kind == "likeliest" else len(self.cutoffs) + 1))
+
+    @property
+    def reads_one_column(self) -> bool:
+        return self._column is not None
+
+    @property
+    def score_name(self) -> str:
+        """What the one number that is cut is called."""
+        if self.kind == "score":
+            listed = self._names.listed
+            return self._column_name or (format_value(listed[0]) if len(listed) == 1 else "score")
+        if self._column_name is None and len(self.cutoffs) == 1:
+            return f"probability of {format_value(self._class_name(int(not self._is_reversed)))}"
+        return "probability" + f" of {self._column_name}" * (self._column_name is not None)
+
+    def label_of(self, model_class: Any) -> Any:
+        """The label of one of the model's own classes."""
+        return model_class if self._versus is None else bool(model_class == self._versus)
+
+    def class_of(self, label: Any) -> Any:
+        """The model's class that a label stands for, or is set against."""
+        return label if self._versus is None else self._versus
+
+    def is_the_rest(self, label: Any) -> bool:
+        return self._versus is not None and not label
+
+    def band_of(self, label: Any) -> int:
+        """How many cuts lie below the numbers that get a label."""
+        return int(self.class_of(label)) ^ self.is_the_rest(label) ^ self._is_reversed
 
     def outcome(self, label: Any) -> str:
         return format_value(self.prediction(label))
@@ -166,11 +204,11 @@ class OutputDecoder:
             return self._names.of_label(label)
         return self._names.of_position(label, self._width[0] if self._width else 2)
 
-    def _values(self, outputs: Array) -> Array:
+    def values(self, outputs: Array) -> Array:
         return outputs if self._column is None else outputs[:, self._column]
 
     def _cut_at_median(self, outputs: Array) -> None:
-        self.cutoffs = (rounded_median(self._values(outputs)),)
+        self.cutoffs = (rounded_median(self.values(outputs)),)
         self._cut_origin = " (the median prediction, rounded)"
         if self._column is None and self._names.given and len(self._names.listed) != 1:
             self._names = ClassNames(None, None)

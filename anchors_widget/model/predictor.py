@@ -127,7 +127,7 @@ class Predictor:
         ends = np.cumsum([len(part.inputs) for part in parts])
         batch, began = join(batches), time.monotonic()
         try:
-            outputs = self.model(batch, int(ends[-1]))
+            outputs = self.model(batch, int(ends[-1]), parts[0].query.method)
         except Exception as error:
             if parts[0].query.may_fail:
                 raise FailsAlone from error

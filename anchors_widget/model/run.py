@@ -1,5 +1,6 @@
 """One job's questions to the model, and the checks that go along with them."""
 
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ from anchors_widget.model.batch_dependence import (
 )
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.margins import Margins, classifier_margins, margins_of, scoring_method
 from anchors_widget.model.output_options import OutputOptions
 from anchors_widget.model.outputs import float_slack
 from anchors_widget.model.predictions import AnswersMoved, Predictions
@@ -48,6 +50,7 @@ class Query(NamedTuple):
     meter: Meter
     apart: int = 0  # if set, the size of each call, which no other query shares
     may_fail: bool = False
+    method: str | None = None  # in place of the usual one; it needs `apart`
 
 
 class FailsAlone(Exception):
@@ -159,6 +162,48 @@ class Run:
         assert self._known is not None
         outputs = yield from self._outputs(inputs, stage)
         return replace(self._known, inputs=inputs, outputs=outputs)
+
+    def predict_instance(self, inputs: Inputs, stage: str) -> Task[Predictions]:
+        """Predict for an instance, which comes first, and others. A close call is asked alone."""
+        predictions = yield from self.predict(inputs, stage)
+        outputs = predictions.outputs
+        if len(inputs) > 1 and predictions.decoder.is_close_call(outputs, float_slack(outputs)):
+            alone = yield from self._alone(inputs[:1], stage)
+            return replace(predictions, outputs=np.concatenate([alone, outputs[1:]]))
+        return predictions
+
+    def score(
+        self, inputs: Inputs, stage: str, known: Predictions
+    ) -> Task[tuple[Any, Margins, Array]]:
+        """The label of an instance, which comes first, and outputs with the way to read them."""
+        if scoring_method(self._model, known.decoder):
+            label = (yield from self.predict(inputs[:1], stage)).labels[0]
+            margins, outputs = yield from self.classifier_scores(inputs, stage, known, label)
+            if margins.method:
+                return label, margins, outputs
+        predictions = yield from self.predict_instance(inputs, stage)
+        return predictions.labels[0], margins_of(known), predictions.outputs
+
+    def classifier_scores(
+        self, inputs: Inputs, stage: str, known: Predictions, label: Any
+    ) -> Task[tuple[Margins, Array]]:
+        """They are read only if they bear out the `known` labels, and that of the first input."""
+        method = cast(str, scoring_method(self._model, known.decoder))
+        outputs, checks = yield self._query([inputs, known.inputs], stage, method)
+        evidence = np.append(known.labels, [label]), np.concatenate([checks, outputs[:1]])
+        return classifier_margins(self._model, method, known.decoder, *evidence), outputs
+
+    def has_scores(self, known: Predictions) -> bool:
+        return known.decoder.kind != "label" or bool(scoring_method(self._model, known.decoder))
+
+    def outputs_for(self, margins: Margins, inputs: Inputs, stage: str) -> Task[Array]:
+        if margins.method is None:
+            return (yield from self._outputs(inputs, stage))
+        return cast(Array, (yield self._query([inputs], stage, margins.method))[0])
+
+    def _query(self, parts: list[Inputs], stage: str, method: str) -> Query:
+        size = 1 if self._known is not None and self._known.depends_on_batch else sys.maxsize
+        return Query(parts, stage, self.meter, size, method=method)
 
     def check(self) -> Task[None]:
         """Ask for the fingerprints now, where there is no other call to send them with."""

@@ -16,6 +16,7 @@ from anchors_widget.view.documents import one_line, static_forms
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.prose import prose
 from anchors_widget.view.verdict import sentence
+from anchors_widget.view.wording import Wording
 
 _QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
@@ -80,14 +81,7 @@ class Anchor(AnchorRecord):
         units : dict, optional
             A unit for each feature, such as "years", or a pattern such as "${}".
         """
-        for argument, given in (("names", names), ("units", units)):
-            if given is not None and not (
-                isinstance(given, Mapping) and all(isinstance(text, str) for text in given.values())
-            ):
-                raise TypeError(
-                    f"{argument} must be a dict from features to strings; got {given!r:.200}."
-                )
-        return prose(self, names or {}, units or {})
+        return prose(self, Wording.checked(names, units))
 
     def without_examples(self) -> "Anchor":
         """The same result with no other input's values in it: no samples and no distributions."""

@@ -11,6 +11,8 @@ from anchors_widget.results import migrations, schema
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.codecs import Codec, Key, ListOf, Record, defaults
+from anchors_widget.results.counterfactuals import Counterfactuals
+from anchors_widget.results.reasons import Reasons
 from anchors_widget.results.stability import Stability
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.rule import Rule
@@ -28,6 +30,13 @@ _RECORDS = {
         Stability, anchors=_WHOLE_ANCHORS, overlap=schema.FLOAT, features=schema.ANY
     ),
     "summary": schema.summary(Summary, Anchor),
+    "reasons": schema.reasons(Reasons),
+    "counterfactuals": schema.counterfactuals(Counterfactuals),
+    "reason": schema.REASON,
+    "model_score": schema.MODEL_SCORE,
+    "counterfactual": schema.COUNTERFACTUAL,
+    "difference": schema.DIFFERENCE,
+    "flip_point": schema.FLIP_POINT,
     "count": schema.COUNT,
     "evidence": schema.EVIDENCE,
     "step": schema.STEP,

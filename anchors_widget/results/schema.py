@@ -2,7 +2,13 @@
 
 from typing import get_args
 
-from anchors_widget.records import evidence, scene, summary_record
+from anchors_widget.records import (
+    counterfactuals_record,
+    evidence,
+    reasons_record,
+    scene,
+    summary_record,
+)
 from anchors_widget.results.codecs import (
     Choice,
     Codec,
@@ -129,10 +135,42 @@ CLASS_COVERAGE = Record(summary_record.ClassCoverage, outcome=STR, covered=COUNT
 DISAGREEMENT = Record(summary_record.Disagreement, first=INT, second=INT, rows=INT)
 FEATURE_USE = Record(summary_record.FeatureUse, name=ANY, anchors=COUNT, importance=Nullable(FLOAT))
 
+MODEL_SCORE = Record(
+    reasons_record.ModelScore,
+    name=STR,
+    value=FLOAT,
+    cutoffs=ListOf(FLOAT),
+    is_probability=BOOL,
+    is_close=BOOL,
+)
+REASON = Record(
+    reasons_record.Reason, feature=ANY, value=ANY, effect=FLOAT, error=FLOAT, is_clear=BOOL
+)
+DIFFERENCE = Record(counterfactuals_record.Difference, feature=ANY, old=ANY, new=ANY)
+COUNTERFACTUAL = Record(
+    counterfactuals_record.Counterfactual,
+    differences=ListOf(DIFFERENCE),
+    prediction=ANY,
+    outcome=STR,
+    score=Nullable(FLOAT),
+    distance=FLOAT,
+    columns=ListOf(ANY),
+    row=ListOf(ANY),
+    changed=ListOf(INT),
+    is_borrowed=BOOL,
+)
+FLIP_POINT = Record(
+    counterfactuals_record.FlipPoint,
+    feature=ANY,
+    tried=INT,
+    differences=ListOf(DIFFERENCE),
+    outcome=STR,
+    is_borrowed=BOOL,
+)
 FAILURE = Record(dict, error=STR, label=Key(ANY, optional=True))  # a line of JSON Lines
 
 
-# These two are given their classes, whose modules import this one.
+# These are given their classes, whose modules import this one.
 def anchor(cls: type) -> Record:
     return Record(
         cls,
@@ -169,4 +207,32 @@ def summary(cls: type, anchor_cls: type) -> Record:
         held_out=BOOL,
         data_rows=Key(Nullable(INT), optional=True),
         sample=Key(ListOf(INT), optional=True),
+    )
+
+
+def reasons(cls: type) -> Record:
+    return Record(
+        cls,
+        prediction=ANY,
+        outcome=STR,
+        model_score=Nullable(MODEL_SCORE),
+        unit=Choice(*get_args(reasons_record.EffectUnit)),
+        direction=INT,
+        features=ListOf(REASON),
+        n=INT,
+        orders=INT,
+    )
+
+
+def counterfactuals(cls: type) -> Record:
+    return Record(
+        cls,
+        prediction=ANY,
+        outcome=STR,
+        model_score=Nullable(MODEL_SCORE),
+        wanted=Nullable(STR),
+        found=ListOf(COUNTERFACTUAL),
+        flip_points=ListOf(FLIP_POINT),
+        limits=ListOf(STR),
+        tried=INT,
     )

@@ -11,15 +11,22 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import check_callable, check_flag, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.sampler import COUNTERFACTUALS, REASONS, stream
 from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
+from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import SamplerName
+from anchors_widget.results.counterfactuals import Counterfactuals
+from anchors_widget.results.reasons import Reasons
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.fitted_columns import check_against_training
 from anchors_widget.tabular.frames.intake import as_table
 from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance, permutation_importance
+from anchors_widget.tabular.reasons.counterfactuals import CounterfactualSearch
+from anchors_widget.tabular.reasons.effects import find_reasons
+from anchors_widget.tabular.reasons.limits import Limits
 from anchors_widget.tabular.summarize import SummaryBasis, build_summary
 from anchors_widget.tabular.table_background import in_turns
 from anchors_widget.tabular.table_modality import TableModality
@@ -56,6 +63,8 @@ class TabularExplainer(Explainer):
         One column of a multi-output model, one class against the rest, or a name for a score.
     cutoffs : float or list of float, optional
         Where a probability or a score is cut. By default 0.5, or the median score.
+    fixed, directions : optional
+        The defaults for `counterfactuals`.
     sampler : {"perturbed", "observed"}
         Whether precision is about perturbed rows or real ones.
     batch_size : int, optional
@@ -88,6 +97,8 @@ class TabularExplainer(Explainer):
         output: Output = "auto",
         target: Hashable | None = None,
         cutoffs: float | Iterable[float] | None = None,
+        fixed: Iterable[Hashable] | None = None,
+        directions: Mapping[Any, Any] | None = None,
         sampler: SamplerName = "perturbed",
         batch_size: int | None = None,
         random_state: int = 0,
@@ -107,6 +118,64 @@ class TabularExplainer(Explainer):
         positional = isinstance(table, ArrayTable) and feature_names is None
         modality = partial(TableModality, table, options, valid, positional, sampler == "observed")
         super().__init__(predictor, modality, sampler, random_state)
+        self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
+
+    def reasons(self, row: Any, *, n: int = 4, progress: ProgressOption = True) -> Reasons:
+        """Find the values that pushed a row toward its prediction, the strongest first.
+
+        Parameters
+        ----------
+        n : int
+            The most reasons to list. `effects` has every feature's, whatever this is.
+        progress : bool or callable
+            As for `explain`.
+        """
+        n, space = check_integer("n", n, 1), self._table_modality.space(row)
+
+        def job(run: Run) -> Task[Reasons]:
+            background = yield from self._modality.background(run)
+            rng = stream(self.random_state, space, REASONS)
+            return (yield from find_reasons(space, background, run, n, rng))
+
+        return self._predictor.run(job, progress)
+
+    def counterfactuals(
+        self,
+        row: Any,
+        *,
+        n: int = 3,
+        to: Any = None,
+        fixed: Iterable[Hashable] | None = None,
+        directions: Mapping[Any, Any] | None = None,
+        progress: ProgressOption = True,
+    ) -> Counterfactuals:
+        """Find the fewest and smallest changes to a row that give another prediction.
+
+        Parameters
+        ----------
+        n : int
+            The most to find. They differ in the features that they change.
+        to : optional
+            The outcome wanted. By default, any other than the row's own.
+        fixed : list, optional
+            Columns or groups that cannot change, in place of the explainer's own.
+        directions : dict, optional
+            For a column, "up", "down", a `(low, high)` pair or a list of labels, in place of the
+            explainer's own.
+        progress : bool or callable
+            As for `explain`.
+        """
+        n, space = check_integer("n", n, 1, 100), self._table_modality.space(row)
+        limits = self._limits.overridden(space.dataset, fixed, directions)
+
+        def job(run: Run) -> Task[Counterfactuals]:
+            background = yield from self._modality.background(run)
+            rng = stream(self.random_state, space, COUNTERFACTUALS)
+            return (
+                yield from CounterfactualSearch(space, background, run, limits, rng).find(n, to)
+            )
+
+        return self._predictor.run(job, progress)
 
     def summarize(
         self,
@@ -144,7 +213,7 @@ class TabularExplainer(Explainer):
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
         self.checked_options(threshold, confidence, sampler, max_conditions)
-        modality = cast(TableModality, self._modality)
+        modality = self._table_modality
         given = None if importance is None else given_importance(modality.dataset, importance)
         inputs = self.split(rows)
         if not len(inputs):
@@ -178,6 +247,10 @@ class TabularExplainer(Explainer):
             progress=progress,
         )
         return build_summary(explained, n_rules, basis)
+
+    @property
+    def _table_modality(self) -> TableModality:
+        return cast(TableModality, self._modality)
 
 
 def _listed(option: Any) -> Any:

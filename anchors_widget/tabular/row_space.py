@@ -99,10 +99,14 @@ class RowSpace(PerturbationSpace):
             rows = rows[self.dataset.meets(predicate, rows)]
         return all((value.bins(rows) == value.bin).all() for value in self.binned_row.binned)
 
-    def are_valid(self, donors: Donors) -> Bools:
+    @property
+    def checks_validity(self) -> bool:
+        return self._valid is not None
+
+    def are_valid(self, donors: Donors, build: Callable[[Donors], Any] | None = None) -> Bools:
         if self._valid is None or not donors.size:
             return super().are_valid(donors)
-        return ask_valid(self._valid, self._build, donors)
+        return ask_valid(self._valid, build or self._build, donors)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
         contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)

@@ -1,24 +1,23 @@
 """A result in plain prose, for a reader who is not technical."""
 
 import datetime as dt
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from anchors_widget._utils.formatting import (
     exact_percent,
-    format_value,
     join_words,
     percent,
     plural,
 )
-from anchors_widget._utils.values import is_missing
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.numbers import out_of, rounded, share_text
 from anchors_widget.view.verdict import is_broad
+from anchors_widget.view.wording import Wording
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
@@ -34,11 +33,9 @@ _CAVEAT = (
 )
 
 
-def prose(
-    result: AnchorRecord, names: Mapping[Hashable, str], units: Mapping[Hashable, str]
-) -> str:
+def prose(result: AnchorRecord, wording: Wording) -> str:
     reasons = [
-        one_line(f"{number}. {_reason(result, predicate, names, units)}.")
+        one_line(f"{number}. {_reason(result, predicate, wording)}.")
         for number, predicate in enumerate(result.rule, 1)
     ]
     paragraphs = [
@@ -74,16 +71,15 @@ def _standing(result: AnchorRecord) -> str:
 def _reason(
     result: AnchorRecord,
     predicate: Predicate,
-    names: Mapping[Hashable, str],
-    units: Mapping[Hashable, str],
+    wording: Wording,
 ) -> str:
     feature, scene = predicate.feature, result.scene
     if not isinstance(scene, TableScene):
-        return f"The {scene.noun} contains {predicate.sentence(names.get(feature))}"
+        return f"The {scene.noun} contains {predicate.sentence(wording.names.get(feature))}"
     value = next(each.value for each in scene.features if each.name == feature)
-    show = partial(_in_words, units.get(feature, ""))
+    show = partial(wording.value, feature)
     condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))
-    reason = f"{names.get(feature, feature)}: {condition}"
+    reason = f"{wording.name(feature)}: {condition}"
     return reason if condition == own else f"{reason} (in this case, {own})"
 
 
@@ -115,15 +111,6 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
         "up_to": f"{labels[-1]} or below",
         "between": f"from {labels[0]} to {labels[-1]}",
     }[predicate.span]
-
-
-def _in_words(unit: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    text = format_value(value)
-    if is_missing(value) or not unit:
-        return text
-    return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
 
 
 def _meeting(result: AnchorRecord) -> str:

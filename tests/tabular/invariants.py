@@ -86,4 +86,14 @@ def explain_and_check(model, data, position=0, **options):
         assert copy == anchor
         assert (copy.rule.matches(data) == rule.matches(data)).all()
     assert explainer.evaluate(row, rule, data=data, progress=False).coverage == anchor.coverage
+
+    reasons, changes = explainer.reasons(row), explainer.counterfactuals(row, n=1)
+    assert reasons.prediction == changes.prediction == anchor.prediction
+    for result in (reasons, changes):
+        assert result.describe()
+        assert type(result).from_json(result.to_json()) == result
+    for each in changes:
+        assert explainer.reasons(each.instance).prediction == each.prediction != anchor.prediction
+    for batch in spy.batches:
+        assert list(batch.dtypes) == list(data.dtypes)
     return anchor

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,12 @@ class CategoricalColumn(Column):
 
     def bins(self, rows: Ints) -> Ints:
         return self.bin_of.take(self.codes.take(rows))
+
+    @cached_property
+    def holders(self) -> dict[int, int]:
+        """For each code, a row that has it."""
+        codes, rows = np.unique(self.codes, return_index=True)
+        return dict(zip(codes.tolist(), rows.tolist(), strict=True))
 
     def value_codes(self, rows: Ints) -> Ints:
         return self.codes[rows].astype(np.int32) + 1

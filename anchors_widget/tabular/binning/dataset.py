@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,14 @@ from anchors_widget.tabular.frames.tables import Table
 
 REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
 _MASKS_KEPT, _MASKS_KEPT_UP_TO = 64, 100_000  # the latter in rows
+
+
+class Unit(NamedTuple):
+    """Columns that change together: a group, or one alone."""
+
+    name: Hashable
+    positions: list[int]
+    features: list[int]  # none for a column that is kept out of rules
 
 
 class Dataset:
@@ -58,6 +66,11 @@ class Dataset:
         for index, column in enumerate(self.columns):
             by_unit.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)
         self.groups = [tuple(features) for features in by_unit.values()]
+        groups = {members[0]: (name, members) for name, members in options.groups.items()}
+        self.units = [
+            Unit(*groups.get(first, (table.names[first], [first])), by_unit.get(first, []))
+            for first in dict.fromkeys(self.unit_of.tolist())
+        ]
 
     def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
         """Not to be written to: a search asks about the same few predicates again and again."""

@@ -33,6 +33,7 @@ _SPLIT_BINS_KEPT_UP_TO = 32_768  # fewer, as each explained row keeps its own
 _NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _COARSE_BINS = 8
 _MANY_VALUES = 50
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 NOWHERE = -9.0  # the coordinate of a missing value
 
 
@@ -171,6 +172,14 @@ class OrderedColumn(Column):
             values = values.astype(object).where(values.isin(self.scale.levels))
             values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
         return OrderedColumn(self.name, values, self.source, reference)
+
+    def percentiles(self, keys: Any) -> Floats:
+        """From 0 to 1. Tied values share the middle of their ranks."""
+        below, up_to = (self._ranks[self.distinct.searchsorted(keys, side)] for side in _SIDES)
+        return np.asarray((below + up_to) / (2 * max(self._ranks[-1], 1)))
+
+    def is_present(self, rows: Ints) -> Bools:
+        return np.ones(len(rows), dtype=bool) if self._gaps is None else ~self._gaps[rows]
 
     def is_finite(self, rows: Ints) -> Bools:
         finite: Bools = np.isfinite(self.keys[rows])

@@ -1,0 +1,82 @@
+"""The fields of a row's counterfactuals, apart from the ways of showing them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget.records.reasons_record import ModelScore
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One feature's value in the row, and in its place. A one-hot set is one feature."""
+
+    feature: Hashable
+    old: Any
+    new: Any
+
+
+@dataclass(frozen=True, repr=False)
+class Counterfactual:
+    """Changes to a row for which the model, when asked, gave another prediction.
+
+    Attributes
+    ----------
+    prediction
+    score : float or None
+        The changed row's value of the score in `Counterfactuals.model_score`.
+    distance : float
+        The percentiles that its numbers moved, from 0 to 1 each, plus 0.5 for each label.
+    differences : tuple
+        For each changed feature, its `feature`, `old` and `new` values.
+    """
+
+    differences: tuple[Difference, ...]
+    prediction: Any
+    outcome: str
+    score: float | None
+    distance: float
+    columns: tuple[Hashable, ...]
+    row: tuple[Any, ...]
+    changed: tuple[int, ...]  # positions in the row
+    is_borrowed: bool = False  # whether a new value is one real row's own, and not a round one
+
+    @property
+    def changes(self) -> dict[Hashable, Any]:
+        """The new value of each column that changed."""
+        return {self.columns[position]: self.row[position] for position in self.changed}
+
+    @property
+    def instance(self) -> "pd.Series[Any]":
+        """The whole changed row."""
+        values = np.fromiter(self.row, dtype=object, count=len(self.row))
+        return pd.Series(values, pd.Index(list(self.columns)), dtype=object)
+
+    def __repr__(self) -> str:
+        return f"<Counterfactual: {self.changes!r} gives {self.prediction!r}>"
+
+
+@dataclass(frozen=True)
+class FlipPoint:
+    """The nearest value at which one feature or group alone gives another prediction."""
+
+    feature: Hashable
+    tried: int  # values
+    differences: tuple[Difference, ...] = ()  # none if no value tried does
+    outcome: str = ""
+    is_borrowed: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CounterfactualsRecord:
+    prediction: Any
+    outcome: str
+    model_score: ModelScore | None
+    wanted: str | None  # the outcome asked for; None for any other
+    found: tuple[Counterfactual, ...]
+    flip_points: tuple[FlipPoint, ...]  # whatever the limits, as they describe the model
+    limits: tuple[str, ...]  # in words
+    tried: int  # changed rows that the model was asked about

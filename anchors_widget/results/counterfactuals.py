@@ -1,0 +1,91 @@
+"""The changes to one row that would give another prediction."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget._utils.validation import check_flag
+from anchors_widget.records.counterfactuals_record import Counterfactual, CounterfactualsRecord
+from anchors_widget.results import schema
+from anchors_widget.results.codecs import Record
+from anchors_widget.results.stored import StoredResult
+from anchors_widget.view.blocks import Block
+from anchors_widget.view.documents import one_line
+from anchors_widget.view.reasons_text import (
+    change_in_words,
+    counterfactuals_outline,
+    counterfactuals_prose,
+    why_none,
+)
+from anchors_widget.view.wording import Wording
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactual]):
+    """The best first, each with its `changes`, `instance`, `prediction` and `score`.
+
+    They say what the model would answer. They are not advice, and no claim of cause.
+
+    Attributes
+    ----------
+    prediction
+        That of the row as it is.
+    model_score : ModelScore or None
+        The model's score for the row as it is.
+    flip_points : tuple
+        For each `feature`, the `differences` by which it alone flips the prediction, if any of
+        the values `tried` does.
+    """
+
+    _kind = "counterfactuals"
+
+    @property
+    def reason(self) -> str | None:
+        """Why there are none, and within what limits; None if there are some."""
+        return None if self.found else why_none(self)
+
+    def describe(
+        self,
+        *,
+        names: Mapping[Hashable, str] | None = None,
+        units: Mapping[Hashable, str] | None = None,
+    ) -> str:
+        """The changes in plain prose. `names` and `units` are those of `Anchor.describe`."""
+        return counterfactuals_prose(self, Wording.checked(names, units))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each counterfactual."""
+        rows = [(each.changes, each.prediction, each.score, each.distance) for each in self]
+        return pd.DataFrame(rows, columns=["changes", "prediction", "score", "distance"])
+
+    def without_examples(self) -> "Counterfactuals":
+        """Without the changes that take their values from one real row, as a group's do."""
+        found = tuple(each for each in self.found if not each.is_borrowed)
+        withheld = ("values of other rows are withheld",) * (len(found) < len(self.found))
+        points = tuple(each for each in self.flip_points if not each.is_borrowed)
+        return replace(self, found=found, flip_points=points, limits=self.limits + withheld)
+
+    def to_json(self, *, examples: bool = True) -> str:
+        """Strict, versioned JSON. With `examples=False` it holds no other row's values."""
+        return StoredResult.to_json(
+            self if check_flag("examples", examples) else self.without_examples()
+        )
+
+    @classmethod
+    def _schema(cls) -> Record:
+        return schema.counterfactuals(cls)
+
+    def _outline(self) -> Iterable[Block]:
+        return counterfactuals_outline(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.found[index]
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __repr__(self) -> str:
+        listed = "; ".join(change_in_words(each.differences) for each in self) or "none found"
+        return one_line(f"<Counterfactuals for {self.outcome}: {listed}>")

@@ -1,0 +1,74 @@
+"""The values that pushed one row toward its prediction."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget.records.reasons_record import Reason, ReasonsRecord
+from anchors_widget.results import schema
+from anchors_widget.results.codecs import Record
+from anchors_widget.results.stored import StoredResult
+from anchors_widget.view.blocks import Block
+from anchors_widget.view.documents import one_line
+from anchors_widget.view.reasons_text import reasons_outline, reasons_prose
+from anchors_widget.view.wording import Wording
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reasons(StoredResult, ReasonsRecord, Sequence[Reason]):
+    """At most `n` reasons, strongest first, each with a `feature`, its `value` and an `effect`.
+
+    An effect is a Shapley value for the model's score toward the prediction, against real rows.
+
+    Attributes
+    ----------
+    prediction
+    against : tuple
+        The values that clearly push the other way.
+    features : tuple
+        Every feature, by falling effect, with the effect's standard `error`.
+    unit : {"log odds", "output", "agreement"}
+        That of the effects: for a probability, a score, or a model that gives only labels.
+    model_score : ModelScore or None
+        The `name` and `value` of the row's score, the `cutoffs`, and whether it `is_close`.
+    """
+
+    _kind = "reasons"
+
+    @property
+    def effects(self) -> dict[Hashable, float]:
+        """Every feature's signed effect. A positive one pushes toward the prediction."""
+        return {each.feature: each.effect for each in self.features}
+
+    def describe(
+        self,
+        *,
+        names: Mapping[Hashable, str] | None = None,
+        units: Mapping[Hashable, str] | None = None,
+    ) -> str:
+        """The reasons in plain prose. `names` and `units` are those of `Anchor.describe`."""
+        return reasons_prose(self, Wording.checked(names, units))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each reason."""
+        rows = [(each.feature, each.value, each.effect, each.error) for each in self]
+        return pd.DataFrame(rows, columns=["feature", "value", "effect", "error"])
+
+    @classmethod
+    def _schema(cls) -> Record:
+        return schema.reasons(cls)
+
+    def _outline(self) -> Iterable[Block]:
+        return reasons_outline(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.strongest[index]
+
+    def __len__(self) -> int:
+        return len(self.strongest)
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{each.feature} {each.effect:+.3g}" for each in self) or "none"
+        return one_line(f"<Reasons for {self.outcome}: {listed}>")

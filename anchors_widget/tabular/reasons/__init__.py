@@ -1,0 +1,1 @@
+"""What pushed a row toward its prediction, and what would change it."""

@@ -1,0 +1,131 @@
+"""Reasons and counterfactuals in words, and by themselves as static forms."""
+
+from collections.abc import Iterator, Sequence
+
+from anchors_widget._utils.formatting import format_number, join_words, plural
+from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
+from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
+from anchors_widget.view.blocks import Block, Content, Grid, GridRow, InlineBar, Paragraph
+from anchors_widget.view.documents import one_line
+from anchors_widget.view.features import shorten
+from anchors_widget.view.numbers import score_text
+from anchors_widget.view.wording import Wording
+
+PLAIN = Wording()
+_UNITS = {
+    "log odds": "in log odds",
+    "output": "in the output's own units",
+    "agreement": "as a share of rows that get this prediction",
+}
+_OF_REASONS = (
+    "Each value is compared with those of real cases. This describes how the model behaves. It "
+    "does not say that the result is right, fair or lawful, or that these things cause it in "
+    "real life."
+)
+_OF_CHANGES = (
+    "Each was tried on the model, with all else as it is. That is what the model would answer: it "
+    "is not advice, and does not say that the change would have that effect in real life."
+)
+
+
+def model_score_in_words(model_score: ModelScore | None) -> str:
+    if model_score is None:
+        return ""
+    text = f"The model's {model_score.name} is {score_text(model_score.value, model_score.cutoffs)}"
+    if cuts := [format_number(cut, 6) for cut in model_score.cutoffs]:
+        text += f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
+    return text + (": a close call." if model_score.is_close else ".")
+
+
+def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
+    """In a score's own units, the sign is that of the change in the score."""
+    if reasons.unit == "output":
+        effect = float(f"{effect * reasons.direction:.2g}")
+        return ("+" if effect > 0 else "") + format_number(effect)
+    return f"{effect:+.0%}" if reasons.unit == "agreement" else f"{effect:+.2f}"
+
+
+def change_in_words(differences: Sequence[Difference], wording: Wording = PLAIN) -> str:
+    parts = []
+    for each in differences:
+        new, old = wording.value(each.feature, each.new), wording.value(each.feature, each.old, 5)
+        old = wording.value(each.feature, each.old) if old == new else old
+        parts.append(f"{wording.name(each.feature)} were {new}, not {old}")
+    return ", and ".join(parts)
+
+
+def why_none(result: CounterfactualsRecord) -> str:
+    goal = "another result" if result.wanted is None else f"“{result.wanted}”"
+    limits = "; ".join(["values stay within the data's range", *result.limits])
+    tried = plural(result.tried, "changed row")
+    return f"None of {tried} tried gives {goal} within these limits: {limits}."
+
+
+def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
+    def named(each: Reason) -> str:
+        return f"{wording.name(each.feature)}: {wording.value(each.feature, each.value, 5)}"
+
+    listed = [one_line(f"{n}. {named(each)}.") for n, each in enumerate(reasons.strongest, 1)]
+    against = [one_line(f"- {named(each)}.") for each in reasons.against]
+    opening = f"The model's result for this case is “{reasons.outcome}”."
+    paragraphs = [
+        one_line(f"{opening} {model_score_in_words(reasons.model_score)}").strip(),
+        "\n".join(["What pushed it toward that result, the strongest first:", *listed])
+        if listed
+        else "No single value clearly pushed it toward that result.",
+        "\n".join(["What counted the other way, and so is no reason for it:", *against])
+        * bool(against),
+        _OF_REASONS,
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def counterfactuals_prose(result: CounterfactualsRecord, wording: Wording) -> str:
+    opening = one_line(f"The model's result for this case is “{result.outcome}”.")
+    if not result.found:
+        return f"{opening} {one_line(why_none(result))}"
+    listed = (
+        one_line(f"{n}. “{each.outcome}” if {change_in_words(each.differences, wording)}.")
+        for n, each in enumerate(result.found, 1)
+    )
+    return "\n\n".join([f"{opening} It would be:", "\n".join(listed), _OF_CHANGES])
+
+
+def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
+    yield Paragraph(f"Why “{reasons.outcome}”.", model_score_in_words(reasons.model_score))
+    largest = max(abs(each.effect) for each in reasons.features) or 1
+
+    def row(each: Reason) -> GridRow:
+        push: Content = [
+            InlineBar(each.effect / largest, True),
+            effect_in_words(reasons, each.effect),
+        ]
+        return GridRow([str(each.feature), shorten(PLAIN.value(each.feature, each.value, 5)), push])
+
+    rows: list[GridRow | Paragraph] = list(map(row, reasons.strongest))
+    rows = rows or [Paragraph("", "No single value clearly pushes toward it.")]
+    if reasons.against:
+        rows += [Paragraph("Counting the other way"), *map(row, reasons.against)]
+    yield Grid(["Feature", "This row", "Push"], rows)
+    note = f"Pushes are Shapley values against real rows, {_UNITS[reasons.unit]}."
+    yield Paragraph("", note, "quiet")
+
+
+def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
+    model_score = result.model_score
+    yield Paragraph(f"What would change “{result.outcome}”.", model_score_in_words(model_score))
+    if not result.found:
+        yield Paragraph("", why_none(result))
+        return
+    rows = []
+    for each in result.found:
+        cells = [change_in_words(each.differences), each.outcome]
+        scores = (
+            []
+            if model_score is None or each.score is None
+            else [score_text(each.score, model_score.cutoffs)]
+        )
+        rows.append(GridRow([*cells, *scores]))
+    yield Grid(["If", "The model says", *([model_score.name] if model_score else [])], rows)
+    limits = f" Limits: {'; '.join(result.limits)}." if result.limits else ""
+    yield Paragraph("", _OF_CHANGES + limits, "quiet")
