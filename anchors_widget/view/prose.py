@@ -1,6 +1,7 @@
 """A result in plain prose, for a reader who is not technical."""
 
 import datetime as dt
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,6 +22,9 @@ from anchors_widget.view.wording import Wording
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
+_MET_BY_MOST, _LONGEST_SHORT = 0.8, 5
+_TELLING = "What sets this case apart:"
+_GUARDS = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
     "restates_input": " It took nearly every detail of the case to be sure of the result, and "
     "repeating the case explains nothing.",
@@ -34,13 +38,19 @@ _CAVEAT = (
 
 
 def prose(result: AnchorRecord, wording: Wording) -> str:
-    reasons = [
-        one_line(f"{number}. {_reason(result, predicate, wording)}.")
-        for number, predicate in enumerate(result.rule, 1)
-    ]
+    shares = {each: _share_meeting(result, each) for each in result.rule}
+    guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
+    telling = [each for each in result.rule if each not in guards]
+    # With the data's distributions withheld, any condition might be one that most cases meet.
+    marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
+    in_words = partial(_in_words, result, wording=wording)
+    numbered = [one_line(f"{next(marks)} {in_words(each)}.") for each in telling]
+    listed = [one_line(f"- {in_words(each)}.") for each in guards]
     paragraphs = [
         f"The model's result for this case is “{one_line(result.outcome)}”. {_standing(result)}",
-        "\n".join(reasons),
+        "\n".join([_TELLING] * bool(numbered and listed) + numbered),
+        "\n".join([_GUARDS] * bool(listed) + listed),
+        _instead(result),
         _precision(result),
         _coverage(result),
         _CAVEAT,
@@ -48,12 +58,29 @@ def prose(result: AnchorRecord, wording: Wording) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
+def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
+    """Of the data, for this condition alone. A word or a patch is always the input's own."""
+    if not isinstance(scene := result.scene, TableScene):
+        return 0
+    bars = next(each.distribution for each in scene.features if each.name == predicate.feature)
+    if bars is None:
+        return None
+    takes_missing = (
+        not predicate.negated
+        if isinstance(predicate, Missing)
+        else getattr(predicate, "or_missing", False)
+    )
+    return (sum(bars.inside) + bars.missing * takes_missing) / (
+        sum(bars.counts) + bars.missing or 1
+    )
+
+
 def _standing(result: AnchorRecord) -> str:
     """What the list of conditions is worth."""
     if result.status == "unconditional":
         return "No detail of this case is needed for that: the model gives most cases this result."
     if result.status == "not_reached":
-        closest = " The closest attempt follows, and should not be taken as the reasons:"
+        closest = " The closest attempt follows, and should not be relied on:"
         why = _WHY_NONE.get(result.stop_reason, "")
         return f"No dependable explanation for it was found.{why}" + closest * bool(result.rule)
     if not result.rule:
@@ -64,11 +91,21 @@ def _standing(result: AnchorRecord) -> str:
         return "The case meets one condition that is usually enough for that result:"
     return (
         f"The case meets {len(result.rule)} conditions that together are usually enough for that "
-        "result. The one that tells the most comes first:"
+        "result. They say what is enough, not what counted for or against it:"
     )
 
 
-def _reason(
+def _instead(result: AnchorRecord) -> str:
+    is_long = result.status == "found" and len(result.rule) > _LONGEST_SHORT
+    if not is_long and result.status != "not_reached":
+        return ""
+    return "No short rule that was tried is enough for this result." + (
+        " To learn what pushed the model toward it, ask for this case's reasons; to learn what "
+        "would change it, ask for its counterfactuals."
+    ) * isinstance(result.scene, TableScene)
+
+
+def _in_words(
     result: AnchorRecord,
     predicate: Predicate,
     wording: Wording,
@@ -79,8 +116,8 @@ def _reason(
     value = next(each.value for each in scene.features if each.name == feature)
     show = partial(wording.value, feature)
     condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))
-    reason = f"{wording.name(feature)}: {condition}"
-    return reason if condition == own else f"{reason} (in this case, {own})"
+    words = f"{wording.name(feature)}: {condition}"
+    return words if condition == own else f"{words} (in this case, {own})"
 
 
 def _condition(predicate: Predicate, show: Callable[[Any], str]) -> str:

@@ -35,7 +35,7 @@ def anchor(explainer):
 
 def first_reason(anchor, predicate, **options):
     text = replace(anchor, rule=aw.Rule(predicate)).describe(**options)
-    return text.split("\n\n")[1].removeprefix(f"1. {predicate.feature}: ")
+    return text.split("\n\n")[1].partition(f" {predicate.feature}: ")[2]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_unit_is_a_word_or_a_pattern(anchor, unit, words):
     assert first_reason(anchor, aw.Range("income", high=50_000), units={"income": unit}) == words
 
 
-def test_reasons_come_in_the_rules_order_under_friendly_names(anchor):
+def test_conditions_come_in_the_rules_order_under_friendly_names(anchor):
     names = {"credit_score": "Credit score", "debt_to_income": "Debt", "unused": "Unused"}
     reasons = anchor.describe(names=names).split("\n\n")[1].splitlines()
     expected = [f"{n}. {names[feature]}" for n, feature in enumerate(anchor.rule.features, 1)]
@@ -104,6 +104,35 @@ def test_only_a_certified_rule_is_called_enough(explainer, anchor):
     for claim in ("usually enough", "statistical test"):
         assert claim in anchor.describe()
         assert claim not in failed + written
+
+
+@pytest.mark.parametrize(
+    ("guard", "is_common"),
+    [
+        (aw.Range("late_payments", high=3), True),
+        (aw.Range("income", high=150_000, or_missing=True), True),
+        (aw.Missing("income", negated=True), True),
+        (aw.NoneOf("housing", ["other"]), True),
+        (aw.Missing("years_employed"), False),
+        (aw.OneOf("housing", ["rent"]), False),
+    ],
+)
+def test_a_condition_that_most_rows_meet_is_not_numbered(explainer, loans, guard, is_common):
+    assert (guard.matches(loans).mean() >= 0.8) == is_common
+    result = explainer.evaluate(INSTANCE, aw.Rule(guard, aw.Range("credit_score", high=600)))
+    assert (f"keeps out rarer values:\n- {guard.feature}" in result.describe()) == is_common
+    assert ("\n2. " in result.describe()) != is_common
+    assert f". {guard.feature}" not in result.without_examples().describe()
+
+
+def test_a_long_or_failed_rule_points_to_reasons_and_counterfactuals(explainer, anchor):
+    data = np.random.default_rng(0).integers(2, size=(3000, 7))
+    long = aw.TabularExplainer(lambda x: x[:, :6].all(axis=1), data).explain([1] * 7)
+    assert (long.status, len(long.rule)) == ("found", 6)
+    for result in (long, explainer.explain(INSTANCE, max_conditions=1)):
+        assert all(each in result.describe() for each in ("No short rule", "counterfactuals"))
+        assert "the reasons" not in result.describe()
+    assert "reasons" not in anchor.describe()
 
 
 def test_a_common_result_needs_no_reasons(explainer):
