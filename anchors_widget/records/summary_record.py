@@ -37,6 +37,7 @@ class FeatureUse:
     name: Hashable
     anchors: Count  # certified anchors that name it, of all that were found
     importance: float | None
+    flips: Count | None = None  # real rows whose prediction another value of it alone changes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

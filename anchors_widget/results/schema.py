@@ -133,7 +133,13 @@ CONTRIBUTION = Record(
 )
 CLASS_COVERAGE = Record(summary_record.ClassCoverage, outcome=STR, covered=COUNT)
 DISAGREEMENT = Record(summary_record.Disagreement, first=INT, second=INT, rows=INT)
-FEATURE_USE = Record(summary_record.FeatureUse, name=ANY, anchors=COUNT, importance=Nullable(FLOAT))
+FEATURE_USE = Record(
+    summary_record.FeatureUse,
+    name=ANY,
+    anchors=COUNT,
+    importance=Nullable(FLOAT),
+    flips=Key(Nullable(COUNT), optional=True),
+)
 
 MODEL_SCORE = Record(
     reasons_record.ModelScore,

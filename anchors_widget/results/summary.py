@@ -44,7 +44,8 @@ class Summary(SummaryRecord):
     uncovered : tuple of int
         The positions of the scored rows that no rule speaks for.
     features : tuple
-        For each feature, its `name`, how many `anchors` use it, and its global `importance`.
+        For each feature, its `name`, how many `anchors` use it, its global `importance`, and
+        the count of real rows whose prediction it alone `flips`.
     data_rows : int
         The size of the table that the scored rows are from.
     sample : tuple of int

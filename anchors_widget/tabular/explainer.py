@@ -24,6 +24,7 @@ from anchors_widget.tabular.fitted_columns import check_against_training
 from anchors_widget.tabular.frames.intake import as_table
 from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance, permutation_importance
+from anchors_widget.tabular.lone_flips import lone_flips
 from anchors_widget.tabular.reasons.counterfactuals import CounterfactualSearch
 from anchors_widget.tabular.reasons.effects import find_reasons
 from anchors_widget.tabular.reasons.limits import Limits
@@ -118,6 +119,7 @@ class TabularExplainer(Explainer):
         positional = isinstance(table, ArrayTable) and feature_names is None
         modality = partial(TableModality, table, options, valid, positional, sampler == "observed")
         super().__init__(predictor, modality, sampler, random_state)
+        self._valid = valid
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
 
     def reasons(self, row: Any, *, n: int = 4, progress: ProgressOption = True) -> Reasons:
@@ -232,9 +234,12 @@ class TabularExplainer(Explainer):
             if len(inputs) > max_rows:
                 labelled = yield from modality.label(rows, run)
                 positions = sorted(labelled.rows[in_turns(labelled.labels, max_rows)].tolist())
-            ranking = given or (yield from permutation_importance(own, run, self.random_state))
+            ranking = given or (
+                yield from permutation_importance(own, self._valid, run, self.random_state)
+            )
+            flips = yield from lone_flips(own, self._valid, run)
             decoder = background.fingerprint.decoder
-            return SummaryBasis(own, held_out, decoder, ranking, given is not None), positions
+            return SummaryBasis(own, held_out, decoder, ranking, bool(given), flips), positions
 
         basis, positions = self._predictor.run(prepare, check_flag("progress", progress))
         explained = self.explain_many(

@@ -1,24 +1,31 @@
 """Global importance of each feature, to set beside how often anchors name it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.table_background import RealRows
+from anchors_widget.tabular.perturbation import ask_valid
+from anchors_widget.tabular.table_background import RealRows, Valid
 
 SHUFFLED_ROWS = 1000
 
 
-def permutation_importance(real: RealRows, run: Run, seed: int) -> Task[dict[Hashable, float]]:
-    """The share of the model's own predictions that change when a feature is shuffled."""
-    dataset, real, columns = real.dataset, real[:SHUFFLED_ROWS], real.dataset.columns
+def permutation_importance(
+    real: RealRows, valid: Valid, run: Run, seed: int
+) -> Task[dict[Hashable, float]]:
+    """The share of the model's own predictions that change when a feature is shuffled.
+
+    It is of the shuffled rows that are valid. A feature with none has no importance.
+    """
+    real, columns = real[:SHUFFLED_ROWS], real.dataset.columns
     # The shuffles of scikit-learn's function, which would call the model once for each of them.
     first = np.random.RandomState(seed % 2**32).randint(2**31)
     rng, order, rows, shuffles = (
@@ -32,12 +39,30 @@ def permutation_importance(real: RealRows, run: Run, seed: int) -> Task[dict[Has
         shuffles.append(rows := rows[order])
     importance = {}
     for column in columns:
-        donors = np.tile(real.rows, (len(dataset.table.names), len(shuffles)))
-        donors[list(column.positions)] = np.concatenate(shuffles)
-        shuffled = yield from run.predict(Inputs(dataset.table.build, donors), "ranking features")
-        agrees = shuffled.labels.reshape(len(shuffles), -1) == real.labels
-        importance[column.name] = float(np.mean(1 - agrees.mean(axis=1)))
+        changed, asked = yield from changed_predictions(
+            real, column.positions, np.array(shuffles), valid, run
+        )
+        if asked:
+            importance[column.name] = int(changed.sum()) / asked
     return importance
+
+
+def changed_predictions(
+    real: RealRows, positions: Sequence[int], sources: Ints, valid: Valid, run: Run
+) -> Task[tuple[Bools, int]]:
+    """Which rows get another prediction with some columns taken from each line of `sources`.
+
+    Invalid rows never reach the model and count as unchanged. The number is that of the rest.
+    """
+    table = real.dataset.table
+    donors = np.tile(real.rows, (len(table.names), len(sources)))
+    donors[list(positions)] = sources.ravel()
+    changed = np.zeros(sources.size, dtype=bool)
+    asked = ~changed if valid is None else ask_valid(valid, table.build, donors)
+    if asked.any():
+        answers = yield from run.predict(Inputs(table.build, donors[:, asked]), "ranking features")
+        changed[asked] = answers.labels != np.tile(real.labels, len(sources))[asked]
+    return changed.reshape(sources.shape), int(asked.sum())
 
 
 def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:

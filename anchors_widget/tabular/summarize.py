@@ -38,6 +38,7 @@ class SummaryBasis:
     decoder: OutputDecoder
     importance: dict[Hashable, float]
     importance_is_given: bool
+    flips: dict[Hashable, Count]
 
 
 def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summary:
@@ -66,6 +67,7 @@ def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summ
             column.name,
             _count([column.name in a.rule.features for a in certified]),
             basis.importance.get(column.name),
+            basis.flips.get(column.name),
         )
         for column in basis.picked_on.dataset.columns
     )

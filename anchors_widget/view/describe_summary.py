@@ -9,6 +9,7 @@ from anchors_widget.view.gauges import gauge
 from anchors_widget.view.numbers import out_of
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
+_UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # more, that no anchor names but that flip this share of rows
 _SAMPLED_BY_0_1_0 = 32_768  # rows, of a table whose size that release did not store
 
 
@@ -33,7 +34,7 @@ def describe_summary(summary: SummaryRecord) -> SummaryView:
         features=_features(summary),
         features_note=(
             "In anchors: the share of the certified anchors that name it. Importance: "
-            f"{summary.importance_source}."
+            f"{summary.importance_source}.{_flips_note(summary)}"
         ),
         notes=_notes(summary),
         facts=facts(summary.anchors[0]),
@@ -93,23 +94,38 @@ def _heading(summary: SummaryRecord, outcome: str) -> ClassRules:
 
 
 def _features(summary: SummaryRecord) -> list[FeatureBars]:
-    greatest = max((abs(use.importance or 0) for use in summary.features), default=0) or 1
-    # By the larger of the two measures, so that a feature on which they differ is in sight.
-    ranked = sorted(
-        summary.features,
-        key=lambda use: -max(use.anchors.share or 0, abs(use.importance or 0) / greatest),
-    )
-    return [
-        FeatureBars(
+    uses = summary.features
+    greatest = max((abs(use.importance or 0) for use in uses), default=0) or 1
+    bars = []
+    for use in uses:
+        each = FeatureBars(
             name=str(use.name),
             use=use.anchors.share or 0,
             use_text=percent(use.anchors.share, 0),
             importance=abs(use.importance or 0) / greatest,
             importance_text="–" if use.importance is None else format_number(use.importance, 2),
         )
-        for use in summary.features
-        if use in ranked[:_FEATURES_SHOWN]
-    ]
+        if use.flips is not None:
+            each["flips"], each["flips_text"] = use.flips.share or 0, percent(use.flips.share, 0)
+        bars.append(each)
+    flips = [0 if use.flips is None else use.flips.share or 0 for use in uses]
+    # By the largest measure, so that a feature on which they differ is in sight.
+    ranked = sorted(
+        range(len(uses)), key=lambda i: -max(bars[i]["use"], bars[i]["importance"], flips[i])
+    )
+    unnamed = [i for i in ranked[_FEATURES_SHOWN:] if flips[i] >= _NOTABLE and not bars[i]["use"]]
+    return [bars[i] for i in sorted(ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN])]
+
+
+def _flips_note(summary: SummaryRecord) -> str:
+    counts = [use.flips for use in summary.features if use.flips is not None]
+    if not counts:
+        return ""
+    grouped = " A group changes as one." * ("groups" in dict(summary.anchors[0].settings.options))
+    return (
+        f" Flips alone: the share of {plural(counts[0].total, 'row')} of the data whose prediction "
+        f"changes when only this feature takes one of a few other values from the data.{grouped}"
+    )
 
 
 def _notes(summary: SummaryRecord) -> list[str]:
@@ -131,7 +147,7 @@ def _notes(summary: SummaryRecord) -> list[str]:
         if overlaps
         else "No two rules disagree on any row."
     )
-    if (hidden := len(summary.features) - _FEATURES_SHOWN) > 0:
+    if (hidden := len(summary.features) - len(_features(summary))) > 0:
         notes.append(f"Not listed: {plural(hidden, 'feature')} of less use and importance.")
     if summary.certified.misses:
         notes.append(
