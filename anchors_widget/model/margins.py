@@ -116,7 +116,10 @@ class _Classes(Margins):
     column_of: Callable[[Any], int]
     is_probability: bool
     method: str | None = None
-    unit: ClassVar[EffectUnit] = "log odds"
+
+    @property
+    def unit(self) -> EffectUnit:
+        return "output" if self.method == "decision_function" else "log odds"
 
     def toward(self, outputs: Array, label: Any, typical: Ints) -> tuple[Floats, int]:
         own, others = self._logs(outputs, label)

@@ -79,4 +79,4 @@ class CounterfactualsRecord:
     found: tuple[Counterfactual, ...]
     flip_points: tuple[FlipPoint, ...]  # whatever the limits, as they describe the model
     limits: tuple[str, ...]  # in words
-    tried: int  # changed rows that the model was asked about
+    tried: int  # changed rows within the limits that the model was asked about

@@ -27,6 +27,8 @@ class Reason:
     effect: float
     error: float  # the standard error of `effect`
     is_clear: bool  # whether the effect is told from none, and is not negligible
+    lower: float | None = None  # for an ordered value, the share of the data that lies below it
+    higher: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

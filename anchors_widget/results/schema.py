@@ -150,7 +150,14 @@ MODEL_SCORE = Record(
     is_close=BOOL,
 )
 REASON = Record(
-    reasons_record.Reason, feature=ANY, value=ANY, effect=FLOAT, error=FLOAT, is_clear=BOOL
+    reasons_record.Reason,
+    feature=ANY,
+    value=ANY,
+    effect=FLOAT,
+    error=FLOAT,
+    is_clear=BOOL,
+    lower=Key(Nullable(FLOAT), optional=True),
+    higher=Key(Nullable(FLOAT), optional=True),
 )
 DIFFERENCE = Record(counterfactuals_record.Difference, feature=ANY, old=ANY, new=ANY)
 COUNTERFACTUAL = Record(

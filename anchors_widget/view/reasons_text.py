@@ -1,8 +1,11 @@
 """Reasons and counterfactuals in words, and by themselves as static forms."""
 
+import datetime as dt
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from anchors_widget._utils.formatting import format_number, join_words, plural
+from anchors_widget._utils.formatting import format_number, join_words, percent, plural
+from anchors_widget._utils.values import is_number
 from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
 from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
 from anchors_widget.view.blocks import Block, Content, Grid, GridRow, InlineBar, Paragraph
@@ -41,15 +44,18 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
     """In a score's own units, the sign is that of the change in the score."""
     if reasons.unit == "output":
         effect = float(f"{effect * reasons.direction:.2g}")
-        return ("+" if effect > 0 else "") + format_number(effect)
+        return ("+" if effect > 0 else "") + PLAIN.value(None, effect, is_amount=True)
     return f"{effect:+.0%}" if reasons.unit == "agreement" else f"{effect:+.2f}"
 
 
 def change_in_words(differences: Sequence[Difference], wording: Wording = PLAIN) -> str:
     parts = []
     for each in differences:
-        new, old = wording.value(each.feature, each.new), wording.value(each.feature, each.old, 5)
-        old = wording.value(each.feature, each.old) if old == new else old
+        # Both are written alike: not "1750" beside "5,000".
+        is_amount = any(is_number(v) and not 1000 <= v < 2100 for v in (each.old, each.new))
+        show = partial(wording.value, each.feature, is_amount=is_amount)
+        new, old = show(each.new), show(each.old, 5)
+        old = show(each.old) if old == new else old
         parts.append(f"{wording.name(each.feature)} were {new}, not {old}")
     return ", and ".join(parts)
 
@@ -57,13 +63,31 @@ def change_in_words(differences: Sequence[Difference], wording: Wording = PLAIN)
 def why_none(result: CounterfactualsRecord) -> str:
     goal = "another result" if result.wanted is None else f"“{result.wanted}”"
     limits = "; ".join(["values stay within the data's range", *result.limits])
+    if not result.tried:
+        return f"No change is possible within these limits: {limits}."
     tried = plural(result.tried, "changed row")
     return f"None of {tried} tried gives {goal} within these limits: {limits}."
 
 
+def _standing(reason: Reason) -> str:
+    """A reader cannot tell from a bare number whether it is high or low."""
+    words = ("later", "earlier") if isinstance(reason.value, dt.date) else ("higher", "lower")
+    for word, share in zip(words, (reason.lower, reason.higher), strict=True):
+        if share is not None and share > 0.5:
+            return f" ({word} than in {percent(share, 0)} of cases)"
+    return ""
+
+
+def _why_no_reason(reasons: ReasonsRecord) -> str:
+    is_usual = sum(each.effect for each in reasons.features) <= 0
+    usual = " Real cases lean at least as far that way, on average."
+    return f"No single value clearly pushed it toward that result.{usual * is_usual}"
+
+
 def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
     def named(each: Reason) -> str:
-        return f"{wording.name(each.feature)}: {wording.value(each.feature, each.value, 5)}"
+        value = wording.value(each.feature, each.value, 5)
+        return f"{wording.name(each.feature)}: {value}{_standing(each)}"
 
     listed = [one_line(f"{n}. {named(each)}.") for n, each in enumerate(reasons.strongest, 1)]
     against = [one_line(f"- {named(each)}.") for each in reasons.against]
@@ -72,7 +96,7 @@ def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
         one_line(f"{opening} {model_score_in_words(reasons.model_score)}").strip(),
         "\n".join(["What pushed it toward that result, the strongest first:", *listed])
         if listed
-        else "No single value clearly pushed it toward that result.",
+        else _why_no_reason(reasons),
         "\n".join(["What counted the other way, and so is no reason for it:", *against])
         * bool(against),
         _OF_REASONS,
@@ -103,7 +127,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
         return GridRow([str(each.feature), shorten(PLAIN.value(each.feature, each.value, 5)), push])
 
     rows: list[GridRow | Paragraph] = list(map(row, reasons.strongest))
-    rows = rows or [Paragraph("", "No single value clearly pushes toward it.")]
+    rows = rows or [Paragraph("", _why_no_reason(reasons))]
     if reasons.against:
         rows += [Paragraph("Counting the other way"), *map(row, reasons.against)]
     yield Grid(["Feature", "This row", "Push"], rows)
@@ -119,13 +143,14 @@ def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
         return
     rows = []
     for each in result.found:
-        cells = [change_in_words(each.differences), each.outcome]
+        first, *others = (change_in_words([difference]) for difference in each.differences)
         scores = (
             []
             if model_score is None or each.score is None
             else [score_text(each.score, model_score.cutoffs)]
         )
-        rows.append(GridRow([*cells, *scores]))
+        rows.append(GridRow([first, each.outcome, *scores]))
+        rows += [GridRow([f"… and {other}", "", *[""] * len(scores)]) for other in others]
     yield Grid(["If", "The model says", *([model_score.name] if model_score else [])], rows)
     limits = f" Limits: {'; '.join(result.limits)}." if result.limits else ""
     yield Paragraph("", _OF_CHANGES + limits, "quiet")

@@ -199,3 +199,19 @@ def test_they_repeat_and_are_stored(loan_explainer, loan_pipeline, loans, denied
     )
     assert list(found.to_frame()["prediction"]) == ["approved"] * len(found)
     assert "not advice" in found.describe()
+
+
+def test_a_far_row_gets_no_more_changes_than_it_needs():
+    data = np.random.default_rng(0).random((3000, 24))
+    explainer = aw.TabularExplainer(lambda x: x.sum(axis=1), data, cutoffs=10)
+    assert len(explainer.counterfactuals([0.1] * 24, n=1)[0].changes) == 9
+
+
+def test_old_and_new_are_written_alike_and_only_allowed_rows_are_counted():
+    data = pd.DataFrame({"amount": [1750, 5000] * 20, "year": [1990] * 20 + [2005] * 20})
+    explainer = aw.TabularExplainer(lambda x: (x.amount > 2000) & (x.year > 2000), data)
+    text = explainer.counterfactuals(data.iloc[-1]).describe()
+    assert "amount were 1,750, not 5,000" in text
+    assert "year were 1990, not 2005" in text
+    none = explainer.counterfactuals(data.iloc[-1], fixed=data.columns)
+    assert none.reason.startswith("No change is possible")

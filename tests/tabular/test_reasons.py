@@ -163,3 +163,13 @@ def test_a_refit_is_noticed():
     explainer = aw.TabularExplainer(lambda x: x @ weights, DATA, cutoffs=2)
     weights[5] = 9
     assert explainer.reasons(ROW)[0].feature == "x5"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1, 1e300])
+def test_prose_says_whether_a_value_is_high_or_low(scale):
+    data = pd.DataFrame({"debt": np.arange(100.0), "pay": np.arange(100.0) * 37 % 100}) * scale
+    explainer = aw.TabularExplainer(lambda rows: (rows.debt - rows.pay) / scale, data)
+    text = explainer.reasons({"debt": 90.0 * scale, "pay": 19.0 * scale}).describe()
+    assert "(higher than in 90% of cases)" in text
+    assert "(lower than in 80% of cases)" in text

@@ -10,6 +10,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Floats, Ints
 from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.values import is_missing
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.records.reasons_record import Reason
@@ -126,6 +127,7 @@ def find_reasons(
             effect,
             error,
             index in weighed and abs(effect) > max(_CLEAR_Z * error, least, 1e-12),
+            *_shares_around(space, unit),
         )
         for index, (unit, (effect, error)) in enumerate(zip(units, estimates, strict=True))
     ]
@@ -153,8 +155,10 @@ def _estimate(space: RowSpace, unit: Unit, walks: _Walks, rows: Ints, gains: Flo
     for column in (space.dataset.columns[feature] for feature in unit.features):
         if isinstance(column, OrderedColumn) and (finite := column.is_finite(rows)).any():
             values = column.keys[rows[finite]].astype(float)
-            centred = (column.keys[walks.starts] - values.mean()) / (values.std() or 1)
-            controls.append(np.nan_to_num(np.where(column.is_finite(walks.starts), centred, 0)))
+            size = np.abs(values).max() or 1  # divided out, so that no square overflows
+            centred = column.keys[walks.starts] / size - (values / size).mean()
+            centred = np.where(column.is_finite(walks.starts), centred, 0)
+            controls.append(centred / ((values / size).std() or 1))
         if len(gains) >= _PAIRS_FOR_BINS * len(unit.features):
             seen = column.coarse[column.bins(walks.starts)]
             shares = np.bincount(column.coarse[column.bins(rows)]) / len(rows)
@@ -164,6 +168,18 @@ def _estimate(space: RowSpace, unit: Unit, walks: _Walks, rows: Ints, gains: Flo
     residuals = gains - design @ (inverse @ gains)
     variance = residuals @ residuals / max(len(gains) - design.shape[1], 1)
     return _Estimate(float(inverse[0] @ gains), float(np.sqrt(variance * inverse[0] @ inverse[0])))
+
+
+def _shares_around(space: RowSpace, unit: Unit) -> tuple[float | None, float | None]:
+    """The shares of the data with a lower value than the row's, and with a higher one."""
+    column = space.dataset.columns[unit.features[0]] if unit.features else None
+    if len(unit.positions) > 1 or not isinstance(column, OrderedColumn):
+        return None, None
+    if is_missing(value := _value(space, unit)):
+        return None, None
+    key, counts, size = column.scale.key(value), column.counts, column.reference_size
+    lower, higher = counts[column.distinct < key].sum(), counts[column.distinct > key].sum()
+    return int(lower) / size, int(higher) / size
 
 
 def _value(space: RowSpace, unit: Unit) -> Any:

@@ -50,11 +50,15 @@ class Limits:
         return is_excluded or dataset.columns[feature].positions[0] in self.fixed
 
     def in_words(self, dataset: Dataset) -> tuple[str, ...]:
-        still = [str(c.name) for i, c in enumerate(dataset.columns) if self.holds_still(dataset, i)]
-        return (
-            *([f"{join_words(still, 'and')} cannot change"] if still else []),
-            *(f"{dataset.columns[i].name} {way.words}" for i, way in self.directions.items()),
-        )
+        named: dict[str, list[str]] = {}
+        for index, column in sorted(
+            enumerate(dataset.columns), key=lambda e: e[0] in self.directions
+        ):
+            if self.holds_still(dataset, index):
+                named.setdefault("cannot change", []).append(str(column.name))
+            elif index in self.directions:
+                named.setdefault(self.directions[index].words, []).append(str(column.name))
+        return tuple(f"{join_words(names, 'and')} {words}" for words, names in named.items())
 
 
 def _positions(dataset: Dataset, argument: str, name: Any) -> list[int]:

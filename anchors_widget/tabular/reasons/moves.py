@@ -1,8 +1,8 @@
 """The changes that one row can take, what each costs, and the rows that some of them make."""
 
+from collections.abc import Iterable
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -10,22 +10,23 @@ from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
 from anchors_widget.model.batches import Inputs
 from anchors_widget.records.counterfactuals_record import Difference
-from anchors_widget.rules.predicates import OneOf, Range
+from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
 from anchors_widget.search.proposer.surrogate import Surrogate
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.dataset import Unit, feature_value
 from anchors_widget.tabular.binning.ordered import OrderedColumn
+from anchors_widget.tabular.reasons.grid import between, grid, holds_text, thinned
 from anchors_widget.tabular.reasons.limits import Limits
 from anchors_widget.tabular.row_space import RowSpace
 
-_FEW_VALUES = 30  # such a column may hold codes, so it gets only values that it has
+State: TypeAlias = tuple[int, ...]  # the numbers of a few moves on different units, in order
+
 _LABEL_COST = 0.5  # against percentiles, which span 1
 _TIE_BREAK = 1e-4  # toward the nearer of two values at one percentile, and the commoner label
 _MOVES, _MOVES_A_UNIT = 6000, (2, 120)  # in all, so that a wide table gets fewer for each
 _GROUP_ROWS = 2048
-_FINER = 8  # parts into which the last step to a boundary is cut
 
 
 class Move(NamedTuple):
@@ -41,8 +42,6 @@ class Move(NamedTuple):
 
 
 class Moves:
-    """A *state* is a few moves on different units, by their numbers, padded with -1."""
-
     def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
         self._space, self._dataset, self._limits = space, space.dataset, limits
         self._row = space.binned_row
@@ -57,14 +56,17 @@ class Moves:
                 moves = self._of_group(index, real[:_GROUP_ROWS]) if unit.features else []
                 moves = thinned(sorted(moves, key=lambda move: (move.size, move.cost)), most)
             elif isinstance(column := self._column(index), OrderedColumn):
-                moves = self._of_keys(index, thinned(self._grid(unit.features[0], column), most))
+                keys = grid(column, self._within(unit.features[0]))
+                moves = self._of_keys(index, thinned(keys, most))
             else:
                 moves = self._of_labels(index, most)
             self.of_unit.append(self._add(moves))
 
-    def inputs(self, states: Ints) -> tuple[Inputs, Bools]:
+    def inputs(self, listed: list[State]) -> tuple[Inputs, Bools]:
         """The rows of those states that are valid, and which those are."""
         table, units = self._dataset.table, self._dataset.units
+        width = max(1, *map(len, listed))
+        states = np.array([state + (-1,) * (width - len(state)) for state in listed])
         # The padding's entries come last, and write to a spare row.
         firsts = np.array([*(units[move.unit].positions[0] for move in self.all), len(table.names)])
         sources = np.array([*(move.donor for move in self.all), INSTANCE])
@@ -79,6 +81,21 @@ class Moves:
         if self._space.checks_validity:
             is_valid = self._space.are_valid(donors(states.T), build)
         return Inputs(lambda some: build(donors(some)), states[is_valid].T), is_valid
+
+    def cost(self, state: State) -> tuple[int, float]:
+        moves = [self.all[number] for number in state]
+        return sum(move.size for move in moves), sum(move.cost for move in moves)
+
+    def units(self, state: State) -> frozenset[int]:
+        return frozenset(self.all[number].unit for number in state)
+
+    def best_of(self, states: Iterable[State], n: int) -> list[State]:
+        """The cheapest, of which none changes all the features that an earlier one does."""
+        best: list[State] = []
+        for state in sorted(states, key=self.cost):
+            if len(best) < n and not any(self.units(each) <= self.units(state) for each in best):
+                best.append(state)
+        return best
 
     def nearer(self, number: int) -> list[int]:
         """Moves that might do in place of one, at less cost."""
@@ -98,8 +115,7 @@ class Moves:
                 if own < move.key
                 else min(key for key in keys if key > move.key)
             )
-            between = self._between(column, *sorted((before, move.key)))
-            finer = self._of_keys(move.unit, between)
+            finer = self._of_keys(move.unit, between(column, *sorted((before, move.key))))
             self._finer[number] = self._add([each._replace(is_fine=True) for each in finer])
         return cheaper + self._finer.get(number, [])
 
@@ -140,7 +156,7 @@ class Moves:
         return shifts
 
     def applied(
-        self, state: tuple[int, ...]
+        self, state: State
     ) -> tuple[tuple[Any, ...], tuple[int, ...], tuple[Difference, ...]]:
         """The changed row, the positions that changed, and its features before and after."""
         dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
@@ -171,40 +187,12 @@ class Moves:
     def _column(self, unit: int) -> Column:
         return self._dataset.columns[self._dataset.units[unit].features[0]]
 
+    def _within(self, feature: int) -> ColumnPredicate | None:
+        return getattr(self._limits.directions.get(feature), "within", None)
+
     def _own_key(self, column: OrderedColumn) -> Any:
         value = self._row.binned[self._dataset.index[column.name]].value
         return None if is_missing(value) else column.scale.key(value)
-
-    def _grid(self, feature: int, column: OrderedColumn) -> list[Any]:
-        distinct = column.distinct[np.isfinite(column.distinct)]
-        if _takes_only_its_own(column) or not len(distinct):
-            return list(distinct)
-        # An extreme is tried if it is a floor or a ceiling, and not one person's value.
-        keys = [cut.shown for cut in column.cuts]
-        keys += [column.distinct[end] for end in (0, -1) if column.counts[end] > 1]
-        within = getattr(self._limits.directions.get(feature), "within", None)
-        if isinstance(within, Range):
-            for name, bound in within.comparisons():
-                key = column.scale.key(bound)
-                is_whole = column.kind != "integer"
-                keys.append(key if is_whole else int((np.ceil if name == "ge" else np.floor)(key)))
-        elif isinstance(within, OneOf):
-            keys += map(column.scale.key, within.values)
-        return sorted({key for key in keys if distinct[0] <= key <= distinct[-1]})
-
-    def _between(self, column: OrderedColumn, low: Any, high: Any) -> list[Any]:
-        """A few round values, no finer than those of the data."""
-        distinct = column.distinct[np.isfinite(column.distinct)]
-        if _takes_only_its_own(column):
-            return thinned(list(distinct[(distinct > low) & (distinct < high)]), _FINER)
-        start, end = (float(np.clip(key, distinct[0], distinct[-1])) for key in (low, high))
-        parts = int(min(_FINER, round((end - start) / float(np.diff(distinct).min()), 6)))
-        edges = np.linspace(start, end, 2 * parts + 1)[1:-1:2]  # around the points that part it
-        whole = column.kind != "number"
-        spans = ((np.ceil(a), np.floor(b)) if whole else (a, b) for a, b in pairwise(edges))
-        return sorted(
-            {column.scale.roundest(*span)[0] for span in spans if span[0] <= span[1]} - {low, high}
-        )
 
     def _of_keys(self, unit: int, listed: list[Any]) -> list[Move]:
         column, feature = self._column(unit), self._dataset.units[unit].features[0]
@@ -216,7 +204,7 @@ class Moves:
             column.scaled(keys) - max(self._row.binned[feature].coordinate, -5)
         )
         places = column.distinct.searchsorted(keys).clip(max=len(column.distinct) - 1)
-        extra, is_borrowed = self._extra[column.positions[0]], _is_borrowed(column)
+        extra, is_borrowed = self._extra[column.positions[0]], holds_text(column)
         moves = []
         for key, place, distance, cost, allowed in zip(
             keys, places, distances.tolist(), costs.tolist(), is_allowed.tolist(), strict=True
@@ -233,7 +221,7 @@ class Moves:
     def _of_labels(self, unit: int, most: int) -> list[Move]:
         column, feature = self._column(unit), self._dataset.units[unit].features[0]
         assert isinstance(column, CategoricalColumn)
-        within = getattr(self._limits.directions.get(feature), "within", None)
+        within = self._within(feature)
         codes = column.named[: most + 1].tolist()
         codes += [
             column.code_of[each] for each in getattr(within, "values", ()) if each in column.code_of
@@ -293,7 +281,7 @@ class Moves:
         assert isinstance(column, CategoricalColumn)
         stays = column.codes[rows] == (-1 if is_missing(own) else column.code_of.get(own, -2))
         is_allowed = np.full(len(rows), not self._limits.holds_still(self._dataset, feature))
-        if within := getattr(self._limits.directions.get(feature), "within", None):
+        if within := self._within(feature):
             is_allowed &= column.meets(within, rows)
         return _LABEL_COST * ~stays, is_allowed | stays
 
@@ -308,21 +296,6 @@ class Moves:
             return np.full(len(keys), _LABEL_COST), is_allowed
         gaps = np.abs(column.percentiles(keys) - column.percentiles(own))
         return np.where(keys == own, 0.0, np.maximum(gaps, 1e-9)), is_allowed | (keys == own)
-
-
-def _takes_only_its_own(column: OrderedColumn) -> bool:
-    return len(column.distinct) <= _FEW_VALUES or column.kind == "ordered" or _is_borrowed(column)
-
-
-def _is_borrowed(column: OrderedColumn) -> bool:
-    """Numbers or dates held as text or as objects are taken whole, so the model can read them."""
-    return column.source.spelling is not None
-
-
-def thinned(items: list[Any], most: int) -> list[Any]:
-    """Evenly, keeping both ends."""
-    kept = np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int))
-    return [items[index] for index in kept]
 
 
 def _are_equal(first: Any, second: Any) -> bool:
