@@ -8,6 +8,8 @@ from pathlib import Path
 _LIBRARIES = (
     "anchors_widget",
     "alibi",
+    "dice-ml",
+    "NICEx",
     "anchor-exp",
     "explainiverse",
     "numpy",

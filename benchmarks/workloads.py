@@ -39,6 +39,7 @@ class Workload:
     slow_for_peers: bool = False
     scores: Predict | None = None  # for a flagged workload, the probability of the rare class
     cutoff: float | None = None
+    probabilities: Predict | None = None  # for any other, that of each class
 
     def pick(self, count: int) -> list[int]:
         """Choose test rows: flagged ones, or else the predicted classes in turn."""
@@ -121,6 +122,7 @@ def build(
         feature_names=list(frame.columns),
         categories={} if raw else categories,
         slow_for_peers=recipe.slow_for_peers,
+        probabilities=model.predict_proba,
     )
 
 

@@ -15,6 +15,8 @@ SECTIONS = (
     "live",
     "many",
     "summary",
+    "reasons",
+    "counterfactuals",
     "text",
     "images",
 )
