@@ -8,7 +8,7 @@ import traitlets
 
 import anchors_widget as aw
 from anchors_widget.model.progress import Progress
-from anchors_widget.records import evidence, summary_record
+from anchors_widget.records import counterfactuals_record, evidence, reasons_record, summary_record
 from anchors_widget.results.stability import Stability
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch, Word
@@ -29,7 +29,14 @@ RECORDS += [
     summary_record.Disagreement,
     summary_record.FeatureUse,
 ]
-BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Summary, *RECORDS}
+RECORDS += [
+    reasons_record.ModelScore,
+    reasons_record.Reason,
+    counterfactuals_record.Counterfactual,
+    counterfactuals_record.Difference,
+    counterfactuals_record.FlipPoint,
+]
+BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Counterfactuals, aw.Reasons, aw.Summary, *RECORDS}
 # Shared between the package's layers, and left out of the manual.
 INTERNAL = {
     "checked_options",

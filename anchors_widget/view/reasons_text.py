@@ -49,15 +49,15 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
 
 
 def change_in_words(differences: Sequence[Difference], wording: Wording = PLAIN) -> str:
-    parts = []
-    for each in differences:
-        # Both are written alike: not "1750" beside "5,000".
-        is_amount = any(is_number(v) and not 1000 <= v < 2100 for v in (each.old, each.new))
-        show = partial(wording.value, each.feature, is_amount=is_amount)
-        new, old = show(each.new), show(each.old, 5)
-        old = show(each.old) if old == new else old
-        parts.append(f"{wording.name(each.feature)} were {new}, not {old}")
-    return ", and ".join(parts)
+    return ", and ".join("{} were {}, not {}".format(*_words(d, wording)) for d in differences)
+
+
+def _words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
+    """The name, the new value and the old, written alike: not "1750" beside "5,000"."""
+    feature, old, new = difference.feature, difference.old, difference.new
+    is_amount = any(is_number(value) and not 1000 <= value < 2100 for value in (old, new))
+    show = partial(wording.value, feature, is_amount=is_amount)
+    return wording.name(feature), show(new), show(old, None if show(old, 5) == show(new) else 5)
 
 
 def why_none(result: CounterfactualsRecord) -> str:
@@ -108,11 +108,16 @@ def counterfactuals_prose(result: CounterfactualsRecord, wording: Wording) -> st
     opening = one_line(f"The model's result for this case is “{result.outcome}”.")
     if not result.found:
         return f"{opening} {one_line(why_none(result))}"
-    listed = (
-        one_line(f"{n}. “{each.outcome}” if {change_in_words(each.differences, wording)}.")
-        for n, each in enumerate(result.found, 1)
+    outcomes, listed = {each.outcome for each in result.found}, []
+    for n, each in enumerate(result.found, 1):
+        parts = ("{}: {} instead of {}".format(*_words(d, wording)) for d in each.differences)
+        gives = f" That gives “{each.outcome}”." * (len(outcomes) > 1)
+        listed.append(one_line(f"{n}. {'; and '.join(parts)}.{gives}"))
+    outcome = "different" if len(outcomes) > 1 else f"“{one_line(result.found[0].outcome)}”"
+    which = "any one of these" if listed[1:] else "this"
+    return "\n\n".join(
+        [f"{opening} It would be {outcome} with {which}:", "\n".join(listed), _OF_CHANGES]
     )
-    return "\n\n".join([f"{opening} It would be:", "\n".join(listed), _OF_CHANGES])
 
 
 def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
