@@ -13,6 +13,12 @@ def unpickled(name):
     return pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
 
 
+def added_in_version_1():
+    """The kinds that came after every-kind-v1.pickle was saved."""
+    paths = (SAVED / f"{name}-v1.pickle" for name in ("reasons", "counterfactuals"))
+    return [each for path in paths for each in pickle.loads(path.read_bytes())]
+
+
 def every_kind():
     """At least one of each thing that a user is handed."""
     whole = ["text", "image", "summary", "stability", "anchors", "interrupted", "rule"]
@@ -24,4 +30,5 @@ def every_kind():
         *(anchor.evidence, anchor.steps[-1], anchor.warnings[0], anchor.settings, anchor.cost),
         *(summary.covered, summary.contributions[0], summary.classes[0], summary.features[0]),
         Disagreement(0, 1, 7),
+        *added_in_version_1(),
     ]

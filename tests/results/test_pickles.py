@@ -13,7 +13,7 @@ from anchors_widget.results import storage
 from anchors_widget.results.equality import same
 from anchors_widget.results.migrations import FORMAT_VERSION
 from anchors_widget.results.pickles import KINDS
-from tests.results.saved_results import SAVED, every_kind, unpickled
+from tests.results.saved_results import SAVED, added_in_version_1, every_kind, unpickled
 
 each_kind = pytest.mark.parametrize("result", every_kind(), ids=lambda each: type(each).__name__)
 
@@ -63,6 +63,7 @@ def test_it_can_be_copied(result):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_the_saved_pickle_of_each_version_still_opens(version):
     saved = pickle.loads((SAVED / f"every-kind-v{version}.pickle").read_bytes())
+    saved += added_in_version_1() if version == 1 else []
     for restored, result in zip(saved, every_kind(), strict=True):
         assert_whole(restored, result)
 
