@@ -73,7 +73,7 @@ def _standing(reason: Reason) -> str:
     """A reader cannot tell from a bare number whether it is high or low."""
     words = ("later", "earlier") if isinstance(reason.value, dt.date) else ("higher", "lower")
     for word, share in zip(words, (reason.lower, reason.higher), strict=True):
-        if share is not None and share > 0.5:
+        if share is not None and share >= 2 / 3:
             return f" ({word} than in {percent(share, 0)} of cases)"
     return ""
 
