@@ -1,27 +1,30 @@
 """A result in plain prose, for a reader who is not technical."""
 
 import datetime as dt
-from collections.abc import Callable, Hashable, Mapping
+import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from anchors_widget._utils.formatting import (
     exact_percent,
-    format_value,
     join_words,
     percent,
     plural,
 )
-from anchors_widget._utils.values import is_missing
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.numbers import out_of, rounded, share_text
 from anchors_widget.view.verdict import is_broad
+from anchors_widget.view.wording import Wording
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
+_MET_BY_MOST, _LONGEST_SHORT = 0.8, 5
+_TELLING = "What sets this case apart:"
+_GUARDS = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
     "restates_input": " It took nearly every detail of the case to be sure of the result, and "
     "repeating the case explains nothing.",
@@ -34,16 +37,20 @@ _CAVEAT = (
 )
 
 
-def prose(
-    result: AnchorRecord, names: Mapping[Hashable, str], units: Mapping[Hashable, str]
-) -> str:
-    reasons = [
-        one_line(f"{number}. {_reason(result, predicate, names, units)}.")
-        for number, predicate in enumerate(result.rule, 1)
-    ]
+def prose(result: AnchorRecord, wording: Wording) -> str:
+    shares = {each: _share_meeting(result, each) for each in result.rule}
+    guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
+    telling = [each for each in result.rule if each not in guards]
+    # With the data's distributions withheld, any condition might be one that most cases meet.
+    marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
+    in_words = partial(_in_words, result, wording=wording)
+    numbered = [one_line(f"{next(marks)} {in_words(each)}.") for each in telling]
+    listed = [one_line(f"- {in_words(each)}.") for each in guards]
     paragraphs = [
         f"The model's result for this case is “{one_line(result.outcome)}”. {_standing(result)}",
-        "\n".join(reasons),
+        "\n".join([_TELLING] * bool(numbered and listed) + numbered),
+        "\n".join([_GUARDS] * bool(listed) + listed),
+        _instead(result),
         _precision(result),
         _coverage(result),
         _CAVEAT,
@@ -51,12 +58,29 @@ def prose(
     return "\n\n".join(filter(None, paragraphs))
 
 
+def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
+    """Of the data, for this condition alone. A word or a patch is always the input's own."""
+    if not isinstance(scene := result.scene, TableScene):
+        return 0
+    bars = next(each.distribution for each in scene.features if each.name == predicate.feature)
+    if bars is None:
+        return None
+    takes_missing = (
+        not predicate.negated
+        if isinstance(predicate, Missing)
+        else getattr(predicate, "or_missing", False)
+    )
+    return (sum(bars.inside) + bars.missing * takes_missing) / (
+        sum(bars.counts) + bars.missing or 1
+    )
+
+
 def _standing(result: AnchorRecord) -> str:
     """What the list of conditions is worth."""
     if result.status == "unconditional":
         return "No detail of this case is needed for that: the model gives most cases this result."
     if result.status == "not_reached":
-        closest = " The closest attempt follows, and should not be taken as the reasons:"
+        closest = " The closest attempt follows, and should not be relied on:"
         why = _WHY_NONE.get(result.stop_reason, "")
         return f"No dependable explanation for it was found.{why}" + closest * bool(result.rule)
     if not result.rule:
@@ -67,24 +91,33 @@ def _standing(result: AnchorRecord) -> str:
         return "The case meets one condition that is usually enough for that result:"
     return (
         f"The case meets {len(result.rule)} conditions that together are usually enough for that "
-        "result. The one that tells the most comes first:"
+        "result. They say what is enough, not what counted for or against it:"
     )
 
 
-def _reason(
+def _instead(result: AnchorRecord) -> str:
+    is_long = result.status == "found" and len(result.rule) > _LONGEST_SHORT
+    if not is_long and result.status != "not_reached":
+        return ""
+    return "No short rule that was tried is enough for this result." + (
+        " To learn what pushed the model toward it, ask for this case's reasons; to learn what "
+        "would change it, ask for its counterfactuals."
+    ) * isinstance(result.scene, TableScene)
+
+
+def _in_words(
     result: AnchorRecord,
     predicate: Predicate,
-    names: Mapping[Hashable, str],
-    units: Mapping[Hashable, str],
+    wording: Wording,
 ) -> str:
     feature, scene = predicate.feature, result.scene
     if not isinstance(scene, TableScene):
-        return f"The {scene.noun} contains {predicate.sentence(names.get(feature))}"
+        return f"The {scene.noun} contains {predicate.sentence(wording.names.get(feature))}"
     value = next(each.value for each in scene.features if each.name == feature)
-    show = partial(_in_words, units.get(feature, ""))
+    show = partial(wording.value, feature)
     condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))
-    reason = f"{names.get(feature, feature)}: {condition}"
-    return reason if condition == own else f"{reason} (in this case, {own})"
+    words = f"{wording.name(feature)}: {condition}"
+    return words if condition == own else f"{words} (in this case, {own})"
 
 
 def _condition(predicate: Predicate, show: Callable[[Any], str]) -> str:
@@ -115,15 +148,6 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
         "up_to": f"{labels[-1]} or below",
         "between": f"from {labels[0]} to {labels[-1]}",
     }[predicate.span]
-
-
-def _in_words(unit: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    text = format_value(value)
-    if is_missing(value) or not unit:
-        return text
-    return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
 
 
 def _meeting(result: AnchorRecord) -> str:
