@@ -1,7 +1,11 @@
 """From what was found and measured to the result."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
+
+from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.notices import (
@@ -54,7 +58,20 @@ def assemble(
         scene=scene,
         cost=problem.run.meter.cost,
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
+        score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
     )
+
+
+def _middle_range(scores: Array | None) -> tuple[float, float] | None:
+    """From the 5th percentile to the 95th, to three digits of the distance between them."""
+    if scores is None or not len(scores):
+        return None
+    tail = len(scores) // 20
+    low, high = map(float, np.sort(scores)[[tail, -1 - tail]])
+    if not math.isfinite(high - low):
+        return None
+    digits = 2 - math.floor(math.log10(max(high - low, 1e-4 * abs(high)) or 1))
+    return round(low, digits), round(high, digits)
 
 
 def at_threshold(draft: Anchor, threshold: float, reason: StopReason) -> Anchor:

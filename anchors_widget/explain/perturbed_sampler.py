@@ -173,7 +173,9 @@ class PerturbedSampler(Sampler):
         precision.append(Count(int(np.count_nonzero(labels == self._label)), len(labels)))
         steps = tuple(map(Step, (None, *rule), precision, real, counted.coverage(rule)))
         valid = looks[0].valid and sum((look.valid or Count() for look in looks), Count())
-        return Measurement(steps, donors, labels, valid)
+        parts = [part for look in looks if (part := look.predictions.scores) is not None]
+        scores = np.concatenate(parts) if parts else None
+        return Measurement(steps, donors, labels, valid, scores=scores)
 
     def _look(self, rule: Rule, size: int, riders: list[Check], stage: str) -> Task[Predictions]:
         """The model is asked about every sample, so the promise holds even if it wavers unseen."""

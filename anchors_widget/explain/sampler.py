@@ -72,6 +72,7 @@ class Measurement:
     labels: Array
     valid: Count | None = None
     notices: tuple[Notice, ...] = ()
+    scores: Array | None = None  # that the labels were cut from, where they were kept
 
 
 @dataclass(frozen=True)

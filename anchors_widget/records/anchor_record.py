@@ -32,6 +32,8 @@ class AnchorRecord:
     scene: Scene
     cost: Cost = field(default=Cost())
     cutoffs: tuple[float, ...] = ()  # where the score was cut
+    # The 5th and 95th percentiles, rounded, of a regressor's predictions for the rule's samples.
+    score_range: tuple[float, float] | None = None
 
     @property
     def precision(self) -> float:

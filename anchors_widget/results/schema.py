@@ -188,6 +188,7 @@ def anchor(cls: type) -> Record:
         scene=_SCENE,
         cost=COST,
         cutoffs=Key(ListOf(FLOAT), optional=True),
+        score_range=Key(Nullable(ListOf(FLOAT, length=2)), optional=True),
     )
 
 

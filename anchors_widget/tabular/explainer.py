@@ -1,6 +1,8 @@
 """Anchors for one row of a table."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, cast
 
@@ -247,6 +249,14 @@ class TabularExplainer(Explainer):
             progress=progress,
         )
         return build_summary(explained, n_rules, basis)
+
+    def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":
+        """An explainer as if built with other cutoffs. It calls the model only once it is used."""
+        own, other = self._predictor, copy.copy(self)
+        checked = OutputOptions.checked(own.options.output, None, cutoffs, None)
+        options = replace(own.options, cutoffs=checked.cutoffs)
+        other._predictor = Predictor(own.model.original, options, own.batch_size)
+        return other
 
     @property
     def _table_modality(self) -> TableModality:

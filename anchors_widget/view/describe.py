@@ -13,7 +13,8 @@ from anchors_widget.view.description import Sample, SampleGroup, SampleSet, Stan
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
 from anchors_widget.view.instance_views import DrawSample, instance_view
-from anchors_widget.view.verdict import sentence, verdict
+from anchors_widget.view.score import score_view
+from anchors_widget.view.verdict import conditions_shown, no_short_rule, sentence, verdict
 
 ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
@@ -39,6 +40,8 @@ def describe(
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
         what_if=_what_if(changed),
         outcome=result.outcome,
+        score=score_view(result),
+        conditions_shown=conditions_shown(result),
         sentence=sentence(result),
         query=_query(result),
         coverage=coverage_gauge(result),
@@ -55,6 +58,7 @@ def standing(result: AnchorRecord) -> Standing:
         threshold_text=exact_percent(result.threshold),
         status=result.status,
         verdict=verdict(result),
+        no_short_rule=no_short_rule(result),
         precision=precision_gauge(result),
         warnings=[warning.message for warning in result.warnings],
         facts=facts(result),

@@ -144,6 +144,63 @@ class ImageView(TypedDict):
 InstanceView: TypeAlias = TableView | TextView | ImageView
 
 
+class ScoreView(TypedDict):
+    text: str
+    spread: str  # of the predictions under the rule
+    is_amount: bool  # and not a probability
+    cutoffs: list[str]  # as they would be typed
+    nearer: tuple[str, str] | None  # a cut-off near the row's own prediction, typed and shown
+
+
+class Push(TypedDict):
+    size: float  # from -1 to 1; a positive one is toward the prediction
+    text: str
+
+
+class Influence(TypedDict):
+    """What one feature, or one group of them, does to the prediction."""
+
+    features: list[str]
+    group: str
+    push: Push | None  # None unless it is clear
+    is_main: bool
+    flips: bool
+    flip_text: str  # empty where nothing is known
+
+
+class ReasonsView(TypedDict):
+    score: str
+    main: str
+    against: str
+    heading: str
+    note: str
+
+
+class DifferenceView(TypedDict):
+    name: str
+    old: str
+    new: str
+
+
+class ChangeView(TypedDict):
+    differences: list[DifferenceView]
+    outcome: str
+
+
+class ChangesView(TypedDict):
+    found: list[ChangeView]
+    note: str
+
+
+class FindingsView(TypedDict):
+    """A row's reasons and counterfactuals, which are the same under every rule."""
+
+    reasons: ReasonsView | None
+    influences: list[Influence]  # the strongest first
+    changes: ChangesView | None
+    problem: str
+
+
 class Standing(TypedDict):
     """All that the threshold changes in the view of one rule."""
 
@@ -151,6 +208,7 @@ class Standing(TypedDict):
     threshold_text: str
     status: Status
     verdict: Verdict
+    no_short_rule: str  # what leads in to the reasons, if the rule is long or was not reached
     precision: Gauge
     warnings: list[str]
     facts: list[tuple[str, str]]
@@ -162,6 +220,8 @@ class View(Standing):
     changed: list[int]
     what_if: str
     outcome: str
+    score: ScoreView | None
+    conditions_shown: int  # the rest are folded
     sentence: str
     query: str | None
     coverage: Gauge
@@ -179,6 +239,7 @@ class Position(TypedDict):
     threshold_text: NotRequired[str]
     status: NotRequired[Status]
     verdict: NotRequired[Verdict]
+    no_short_rule: NotRequired[str]
     precision: NotRequired[Gauge]
     warnings: NotRequired[list[str]]
     facts: NotRequired[list[tuple[str, str]]]
@@ -215,6 +276,8 @@ class FeatureBars(TypedDict):
     use_text: str
     importance: float  # as a share of the greatest
     importance_text: str
+    flips: NotRequired[float]  # the share of rows whose prediction it alone can flip
+    flips_text: NotRequired[str]
 
 
 class SummaryView(TypedDict):

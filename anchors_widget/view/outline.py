@@ -17,6 +17,8 @@ from anchors_widget.view.blocks import (
     Span,
 )
 from anchors_widget.view.description import (
+    FeatureView,
+    FindingsView,
     PickedRule,
     Piece,
     Rung,
@@ -26,17 +28,26 @@ from anchors_widget.view.description import (
     TableView,
     View,
 )
+from anchors_widget.view.outline_findings import main_reasons, push_cell, what_would_change_it
 
-_SAMPLES_SHOWN, _FREE_VALUES_SHOWN = 2, 30
+_SAMPLES_SHOWN, _INFLUENCES_SHOWN, _VALUES_SHOWN = 2, 5, 30
 _CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on paper
 
 
-def anchor_outline(view: View) -> Iterator[Block]:
+def anchor_outline(view: View, findings: FindingsView | None = None) -> Iterator[Block]:
     verdict, instance = view["verdict"], view["instance"]
     if view["what_if"]:
         yield Paragraph("", view["what_if"])
     yield _headline(view)
-    yield Paragraph(Span(verdict["title"], verdict["tone"]), verdict["text"])
+    reasons, score = findings["reasons"] if findings else None, view["score"]
+    sentences = [
+        verdict["text"],
+        (reasons["score"] if reasons else "") or (score["text"] if score else ""),
+        score["spread"] if score else "",
+    ]
+    yield Paragraph(Span(verdict["title"], verdict["tone"]), " ".join(filter(None, sentences)))
+    if findings:
+        yield from main_reasons(view, findings)
     threshold = f"threshold {view['threshold_text']}"
     yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
     if instance["kind"] == "text":
@@ -44,7 +55,9 @@ def anchor_outline(view: View) -> Iterator[Block]:
     elif instance["kind"] == "image":
         alt = "The image, with the rule's patches bright"
         yield Paragraph("", Picture(instance["highlighted"], alt, 224))
-    yield from _ladder(view)
+    yield from _ladder(view, findings)
+    if findings and findings["changes"]:
+        yield from what_would_change_it(findings["changes"])
     for chosen in view["samples"][:1]:
         yield from _samples(view, chosen)
     for warning in view["warnings"]:
@@ -61,8 +74,14 @@ def summary_outline(view: SummaryView) -> Iterator[Block]:
         if rows := [_picked_rule(rule) for rule in each["rules"]]:
             yield Grid(["Rule", "Adds", "So far", "Precision", "IF"], rows)
     yield Paragraph("Features.", view["features_note"])
-    rows = [GridRow([f["name"], f["use_text"], f["importance_text"]]) for f in view["features"]]
-    yield Grid(["Feature", "In anchors", "Importance"], rows)
+    has_flips = any("flips" in feature for feature in view["features"])
+    rows = [
+        GridRow(
+            [f["name"], f["use_text"], *[f.get("flips_text", "")] * has_flips, f["importance_text"]]
+        )
+        for f in view["features"]
+    ]
+    yield Grid(["Feature", "In anchors", *["Can flip alone"] * has_flips, "Importance"], rows)
     for note in view["notes"]:
         yield Paragraph("", note, "quiet")
     yield _facts(view)
@@ -82,33 +101,57 @@ def _facts(view: View | SummaryView) -> Paragraph:
 def _headline(view: View) -> Paragraph:
     style: Emphasis = "dashed" if view["status"] == "not_reached" else "chip"
     chips = [Span(f["condition"]["sentence"], style) for f in view["features"] if "condition" in f]
+    if folded := [chip.text for chip in chips[view["conditions_shown"] :]]:
+        chips[-len(folded) :] = [Span(f"{len(folded)} more", "bold", " AND ".join(folded))]
     parts: list[Inline] = []
     for chip in chips or [Span("no condition", style, "(no condition)")]:
         parts += [Span("AND" if parts else "IF", "keyword"), " ", chip, " "]
     return Paragraph("", [*parts, Span("THEN", "keyword"), " ", Span(view["outcome"])], "headline")
 
 
-def _ladder(view: View) -> Iterator[Block]:
-    """The rule step by step, and the values that it leaves free."""
-    middle = 2 if view["instance"]["kind"] == "table" else 0  # a word or patch has no value
+def _ladder(view: View, findings: FindingsView | None) -> Iterator[Block]:
+    """The rule step by step, and the features outside it."""
+    reasons, influences = (findings["reasons"], findings["influences"]) if findings else (None, [])
+    influence_of = {name: each for each in influences for name in each["features"]}
+    is_table = view["instance"]["kind"] == "table"  # a word or patch has no value
+    pushed: set[int] = set()
 
-    def cells(name: Content, details: list[Content], rung: Rung) -> list[Content]:
+    def start(name: Content, feature: FeatureView | None) -> list[Content]:
+        influence = influence_of.get(feature["name"]) if feature else None
+        push = push_cell(influence, id(influence) not in pushed)
+        pushed.add(id(influence))
+        return [name, *[feature["value"] if feature else ""] * is_table, *[push] * bool(reasons)]
+
+    def end(phrase: Content, rung: Rung) -> list[Content]:
         precision: Content = [InlineBar(rung["precision"]), rung["precision_text"]]
-        return [name, *details[:middle], precision, rung["coverage_text"]]
+        return [*[phrase] * is_table, precision, rung["coverage_text"]]
 
-    rows, free = [GridRow(cells("no condition", ["", ""], view["base"]))], []
+    rows, outside = [GridRow(start("no condition", None) + end("", view["base"]))], {}
     for feature in view["features"]:
         if condition := feature.get("condition"):
-            details: list[Content] = [feature["value"], Span(condition["phrase"], "chip")]
-            rows.append(GridRow(cells(Span(feature["name"]), details, condition["rung"]), "marked"))
+            figures = end(Span(condition["phrase"], "chip"), condition["rung"])
+            rows.append(GridRow(start(Span(feature["name"]), feature) + figures, "marked"))
         else:
-            free.append(f"{feature['name']} = {feature['value']}")
-    header = [f"This {view['noun']}", "Condition"][:middle]
-    yield Grid(["Feature", *header, "Precision so far", "Coverage"], rows)
-    if len(free) > _FREE_VALUES_SHOWN:
-        free[_FREE_VALUES_SHOWN:] = [f"and {len(free) - _FREE_VALUES_SHOWN:,} more"]
-    if free:
-        yield Paragraph("Free to vary:", " · ".join(free), "quiet")
+            outside[feature["id"]] = feature
+    header = [*["This row"] * is_table, *([reasons["heading"]] if reasons else [])]
+    yield Grid(
+        ["Feature", *header, *["Condition"] * is_table, "Precision so far", "Coverage"], rows
+    )
+    if reasons:
+        by_name = {feature["name"]: feature for feature in outside.values()}
+        rows = []
+        for name in [name for name in influence_of if name in by_name][:_INFLUENCES_SHOWN]:
+            feature = outside.pop(by_name[name]["id"])
+            rows.append(GridRow([*start(name, feature), influence_of[name]["flip_text"]]))
+        if rows:
+            yield Grid(["Not in the rule", *header, "Changed alone"], rows)
+        yield Paragraph("", reasons["note"], "quiet")
+    rest = [f"{feature['name']} = {feature['value']}" for feature in outside.values()]
+    if len(rest) > _VALUES_SHOWN:
+        rest[_VALUES_SHOWN:] = [f"and {len(rest) - _VALUES_SHOWN:,} more"]
+    if rest:
+        lead = "Also not in the rule:" if reasons else "Not in the rule:"
+        yield Paragraph(lead, " · ".join(rest), "quiet")
 
 
 def _samples(view: View, chosen: SampleSet) -> Iterator[Block]:

@@ -4,9 +4,10 @@ from anchors_widget._utils.formatting import exact_percent, one_in, percent
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
-from anchors_widget.view.numbers import out_of, score_text
+from anchors_widget.view.numbers import out_of
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
+_LONGEST_SHORT_RULE = 5
 _WHY_NOT = {
     "exhausted": "No rule that was tried is that precise; a lower threshold may find one.",
     "max_conditions": "No rule within max_conditions is that precise.",
@@ -42,15 +43,20 @@ def why_not_reached(result: AnchorRecord) -> str:
     return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun, needed=needed)
 
 
+def conditions_shown(result: AnchorRecord) -> int:
+    """One fewer of a long rule, as a single folded condition would save no room."""
+    length = len(result.rule)
+    return length if length <= _LONGEST_SHORT_RULE else _LONGEST_SHORT_RULE - 1
+
+
+def no_short_rule(result: AnchorRecord) -> str:
+    is_long = result.status == "found" and len(result.rule) > _LONGEST_SHORT_RULE
+    if is_long or result.status == "not_reached":
+        return "No short rule was found to be enough, so go by the reasons."
+    return ""
+
+
 def verdict(result: AnchorRecord) -> Verdict:
-    judged = _judge(result)
-    if result.score is not None:
-        score = score_text(result.score, result.cutoffs)
-        judged["text"] += f" The model's output for this {result.scene.noun} is {score}."
-    return judged
-
-
-def _judge(result: AnchorRecord) -> Verdict:
     evidence, noun = result.evidence, result.scene.noun
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"

@@ -1,15 +1,19 @@
 """Turning an edit made with the mouse into a new rule or a changed value."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+from anchors_widget._utils.validation import brief
 from anchors_widget.explain.session import Session
 from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.features import label_choices
+
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
 def edited_rule(
@@ -40,6 +44,13 @@ def edited_rule(
                 present, feature, listed, label_choices(feature, shown)[message["choice"]]
             )
     return Rule(present.values())
+
+
+def typed_cutoffs(texts: list[str]) -> list[float] | None:
+    try:
+        return sorted(float(_THOUSANDS.sub("", text)) for text in texts if text.strip()) or None
+    except ValueError:
+        raise ValueError(f"A cut-off must be a number; got {brief(texts)}.") from None
 
 
 def _toggle_label(

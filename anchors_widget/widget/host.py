@@ -18,6 +18,12 @@ def shell() -> Any:
     return ipython.get_ipython() if ipython else None
 
 
+def is_attended() -> bool:
+    """Whether a person's notebook ran this cell. nbconvert and papermill allow no typed input."""
+    kernel = getattr(shell(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
+
+
 def can_send_from_threads() -> bool:
     return getattr(sys.modules.get("ipykernel"), "version_info", (0, 0))[:2] != (7, 0)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.view.describe import ReplacedValues, describe
 from anchors_widget.view.describe_path import PathDescriber
-from anchors_widget.view.description import View
+from anchors_widget.view.description import FindingsView, View
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import page
 
@@ -13,7 +13,11 @@ _MOST_BYTES = 290_000
 
 
 def anchor_report(
-    shown: Anchor, path: Sequence[Anchor], changed: ReplacedValues, examples: bool
+    shown: Anchor,
+    path: Sequence[Anchor],
+    changed: ReplacedValues,
+    examples: bool,
+    findings: FindingsView | None,
 ) -> str:
     """A page that opens on `shown`, with a slider over the thresholds of `path`."""
     # Fewer examples, until the page is small enough to mail.
@@ -26,7 +30,8 @@ def anchor_report(
         title += f" for {'an altered ' * bool(changed)}{view['noun']} {view['label']}" * bool(
             view["label"]
         )
-        text = page(title, {"kind": "anchor", "view": view, "path": part}, anchor_outline(view))
+        data = {"kind": "anchor", "view": view, "path": part, "findings": findings}
+        text = page(title, data, anchor_outline(view, findings))
         if len(text.encode(errors="replace")) <= _MOST_BYTES:
             break
     return text

@@ -1,14 +1,18 @@
-"""Deciding what to compute for a widget, and when: the user's question first, then the chart."""
+"""Deciding what to compute for a widget, and when: the user's question first, then the rest."""
 
+import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from anchors_widget._utils.recent import Recent
 from anchors_widget.model.progress import Progress, ProgressOption
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.search.config import ROOT
 from anchors_widget.view.describe_path import PathDescriber
+from anchors_widget.widget.findings import Findings
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.live import LOCK
 from anchors_widget.widget.questions import POSITIONS, STOPS, Answers, Question
@@ -17,6 +21,8 @@ from anchors_widget.widget.worker import Cancelled, Checkpoint, Worker, WorkerTa
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
 _TRUSTED_SECONDS = 2.0
+_FINDINGS_KEPT = 6
+_REFITTED = "No reasons. The model has changed since this rule was found."
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress
 # Outward from the root, as each stop builds on the one before it. The dearest goes last.
 _WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - ROOT)))
@@ -29,13 +35,18 @@ class Runner:
         question: Question,
         first: Anchor,
         publish: Callable[[Question, BaseException | None], None],
+        publish_findings: Callable[[], None],
         send: Callable[[dict[str, Any]], None],
         precompute: bool,
         threaded: bool,
+        has_findings: bool,
     ) -> None:
         self.question, self.shown, self.shown_for = question, first, question
         self._answers, self._publish, self._send = answers, publish, send
         self._answered: Question | None = question
+        self.shown_version, self.has_findings = answers.version(question), has_findings
+        self._publish_findings = publish_findings
+        self._findings: Recent[tuple[int, ...], Findings] = Recent(_FINDINGS_KEPT)
         self._precompute, self._has_viewer, self._is_closed = precompute, False, False
         self._worker = Worker(threaded, self._next_stop)
         self._checked_at = CELLS.count, time.monotonic()
@@ -44,6 +55,24 @@ class Runner:
     @property
     def is_threaded(self) -> bool:
         return self._worker.threaded
+
+    @property
+    def findings(self) -> Findings:
+        """Those so far of the row on display."""
+        return self._findings.get(self._shown_case) or Findings()
+
+    def find_now(self, progress: ProgressOption = True) -> None:
+        """Complete the findings on this thread. A failure is kept in them, and not raised."""
+        with self._worker.configuration.applied():
+            if self._find(progress):
+                self.expect(self.question)
+                self._answer(self.question, progress, check_model=False)
+                self._find(progress)
+
+    def retry(self) -> None:
+        with LOCK:
+            self._keep(self._shown_case, replace(self.findings, problem="", bare_problem=""))
+        self.answer_soon()
 
     def expect(self, question: Question) -> None:
         """From now on, only an answer to this question is published."""
@@ -59,6 +88,7 @@ class Runner:
             self._finish(question, Cancelled())
             raise
         self._worker.wake()
+        self._find_without_threads()
 
     def answer_soon(self) -> None:
         question = self.question
@@ -76,6 +106,7 @@ class Runner:
                     question, self._reporter(checkpoint), not is_checked
                 )
             )
+        self._find_without_threads()
 
     def greet(self) -> None:
         """A view has come alive: give it the answers so far, and fill in the chart."""
@@ -85,6 +116,7 @@ class Runner:
             self._share_path()
         self._worker.wake()
         self._share_path()  # only now is a host with no threads found out
+        self._find_without_threads()
 
     def cancel(self) -> None:
         with LOCK:
@@ -92,6 +124,8 @@ class Runner:
             self._worker.interrupt(queued_too=True)
             if self._answered is None:
                 self._finish(self.question, Cancelled())
+            if self._lacks_findings:
+                self._keep(self._shown_case, self._failed(self.findings, Cancelled()))
             self._share_path()
 
     def close(self) -> None:
@@ -110,14 +144,17 @@ class Runner:
         answers = self._answers
         # An edited rule is saved alone: a slider would swap it for other rules.
         path = answers.path(question) if question.rule is None else []
-        return partial(anchor_report, shown, path, answers.replaced(question), answers.examples)
+        findings = self._findings.get((*question.case, answers.version(question))) or Findings()
+        changed = answers.replaced(question)
+        return partial(anchor_report, shown, path, changed, answers.examples, findings.view)
 
     def _report(self, progress: ProgressOption) -> str:
         question = self.question
         self._answers.session(question).check_model()
         shown = self._answers.find(question, progress)
-        if self._chart[0] != self._answers.explainer.model_version:
-            self._finish(question, shown)  # the model was refitted, so the display is out of date
+        if self._shown_case != (*question.case, self._version):
+            self._finish(question, shown)  # the display is out of date, as after a refit
+        self._find(progress)
         for stop in _WALK if question.rule is None else ():
             self._answers.find(question.at(stop), progress)
         return self._report_of(question, shown)()
@@ -158,14 +195,69 @@ class Runner:
             if question is not self.question or self._is_closed:
                 return
             self._answered = question
-            if self._chart != (self._answers.explainer.model_version, question.context):
+            if self._chart != (self._version, question.context):
                 self._start_chart()
             if isinstance(outcome, Anchor):
-                self.shown, self.shown_for = outcome, question
+                self.shown, self.shown_for, self.shown_version = outcome, question, self._version
             else:
                 self._spent = _BACKGROUND_SECONDS
             self._publish(question, None if isinstance(outcome, Anchor) else outcome)
             self._share_path()
+
+    @property
+    def _version(self) -> int:
+        return self._answers.version(self.question)
+
+    @property
+    def _shown_case(self) -> tuple[int, ...]:
+        return *self.shown_for.case, self.shown_version
+
+    @property
+    def _lacks_findings(self) -> bool:
+        return self.has_findings and self._has_viewer and not self.findings.is_settled
+
+    def _find(self, progress: ProgressOption) -> bool:
+        """Returns whether the model turned out to have been refitted since the anchor was found."""
+        with LOCK:
+            question, case, found = self.shown_for, self._shown_case, self.findings
+        while self.has_findings and not found.is_whole:
+            try:
+                found = self._answers.add_findings(question, found, progress)
+            except Exception as error:
+                found = self._failed(found, error)
+                logging.getLogger("anchors_widget").warning("%s", found.problem)
+                self._keep(case, found)
+                break
+            if self._answers.version(question) != case[-1]:
+                self._keep(case, Findings(problem=_REFITTED, bare_problem=_REFITTED))
+                return True
+            self._keep(case, found)
+        return False
+
+    def _failed(self, found: Findings, error: BaseException) -> Findings:
+        lead = "No reasons." if found.reasons is None else "No counterfactuals."
+        whole, bare = (f"{lead} {self.words_for(error, examples)}" for examples in (True, False))
+        return replace(found, problem=whole, bare_problem=bare)
+
+    def _keep(self, case: tuple[int, ...], found: Findings) -> None:
+        with LOCK:
+            before = self._findings.get(case) or Findings()
+            if before.is_whole or self._is_closed:  # another thread was quicker
+                return
+            self._findings.keep(case, found)
+            if case == self._shown_case and (found.is_settled or before.is_settled):
+                self._publish_findings()
+
+    def _fill_findings(self, checkpoint: Checkpoint) -> None:
+        if self._find(lambda _: checkpoint()):
+            with LOCK:
+                if self._answered:
+                    self.answer_soon()
+
+    def _find_without_threads(self) -> None:
+        """The anchor has been sent by now, so the page paints it meanwhile."""
+        if not self.is_threaded and self._lacks_findings:
+            self.find_now(False)
 
     def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:
         def report(progress: Progress) -> None:
@@ -178,7 +270,7 @@ class Runner:
         return report
 
     def _start_chart(self) -> None:
-        self._chart = (self._answers.explainer.model_version, self.question.context)
+        self._chart = (self._version, self.question.context)
         self._forget_sent()
         self._spent = 0.0
 
@@ -190,7 +282,7 @@ class Runner:
     def _share_path(self) -> None:
         """Tell the views of the positions that they lack, and whether more are coming."""
         with LOCK:
-            version, context = self._answers.explainer.model_version, self.question.context
+            version, context = self._version, self.question.context
             if not self._has_viewer or self._is_closed or self._chart != (version, context):
                 return
             unsent = [each for each in POSITIONS if each not in self._sent.thresholds]
@@ -211,6 +303,8 @@ class Runner:
 
     def _next_stop(self) -> WorkerTask | None:
         question = self._answered
+        if question and self._lacks_findings:
+            return self._fill_findings
         if question and (stops := self._stops_left(question)):
             return partial(self._fill_stop, question.at(stops[0]))
         return None
@@ -231,5 +325,5 @@ class Runner:
             self._spent += time.monotonic() - began
             self._share_path()
         with LOCK:
-            if self._chart[0] != self._answers.explainer.model_version and self._answered:
+            if self._chart[0] != self._version and self._answered:
                 self.answer_soon()  # the model was refitted, so what is on display is out of date

@@ -132,11 +132,65 @@ export interface ImageView {
   contours: Contour[];
 }
 
+export interface ScoreView {
+  text: string;
+  spread: string;
+  is_amount: boolean;
+  cutoffs: string[];
+  nearer: [string, string] | null;
+}
+
+export interface Push {
+  size: number;
+  text: string;
+}
+
+export interface Influence {
+  features: string[];
+  group: string;
+  push: Push | null;
+  is_main: boolean;
+  flips: boolean;
+  flip_text: string;
+}
+
+export interface ReasonsView {
+  score: string;
+  main: string;
+  against: string;
+  heading: string;
+  note: string;
+}
+
+export interface DifferenceView {
+  name: string;
+  old: string;
+  new: string;
+}
+
+export interface ChangeView {
+  differences: DifferenceView[];
+  outcome: string;
+}
+
+export interface ChangesView {
+  found: ChangeView[];
+  note: string;
+}
+
+export interface FindingsView {
+  reasons: ReasonsView | null;
+  influences: Influence[];
+  changes: ChangesView | null;
+  problem: string;
+}
+
 export interface Standing {
   threshold: number;
   threshold_text: string;
   status: "found" | "unconditional" | "not_reached" | "evaluated";
   verdict: Verdict;
+  no_short_rule: string;
   precision: Gauge;
   warnings: string[];
   facts: [string, string][];
@@ -147,6 +201,7 @@ export interface View {
   threshold_text: string;
   status: "found" | "unconditional" | "not_reached" | "evaluated";
   verdict: Verdict;
+  no_short_rule: string;
   precision: Gauge;
   warnings: string[];
   facts: [string, string][];
@@ -155,6 +210,8 @@ export interface View {
   changed: number[];
   what_if: string;
   outcome: string;
+  score: ScoreView | null;
+  conditions_shown: number;
   sentence: string;
   query: string | null;
   coverage: Gauge;
@@ -170,6 +227,7 @@ export interface Position {
   threshold_text?: string;
   status?: "found" | "unconditional" | "not_reached" | "evaluated";
   verdict?: Verdict;
+  no_short_rule?: string;
   precision?: Gauge;
   warnings?: string[];
   facts?: [string, string][];
@@ -206,6 +264,8 @@ export interface FeatureBars {
   use_text: string;
   importance: number;
   importance_text: string;
+  flips?: number;
+  flips_text?: string;
 }
 
 export interface SummaryView {

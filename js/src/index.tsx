@@ -8,10 +8,10 @@ import { LiveSummary, SavedSummary } from "./parts/SummaryView";
 import { withExamples } from "./state/examples";
 import type { AnchorTraits, Model, SummaryTraits } from "./state/model";
 import "./styles/index.css";
-import type { PathPart, SummaryView, View } from "./description";
+import type { FindingsView, PathPart, SummaryView, View } from "./description";
 
 type Report =
-  | { kind: "anchor"; view: View; path: PathPart }
+  | { kind: "anchor"; view: View; path: PathPart; findings: FindingsView | null }
   | { kind: "summary"; summary: SummaryView; views: View[] };
 
 function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {

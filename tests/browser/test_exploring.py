@@ -161,7 +161,7 @@ def test_the_chart_shows_what_is_coming_and_what_was_not_reached(page, spy, loan
 def test_a_slow_run_keeps_the_old_answer_in_two_views_and_can_be_cancelled(page, widget, spy):
     view = show(page, widget, views=2)
     spy.may_answer.clear()
-    view.get_by_label("Threshold", exact=True).fill("0.9")
+    view.get_by_label("Required precision", exact=True).fill("0.9")
     expect(page.locator('.aw-card[aria-busy="true"]')).to_have_count(2)
     expect(view.locator(".aw-verdict")).to_contain_text("at least 95%")
     view.get_by_role("button", name="Cancel").click()
@@ -186,7 +186,7 @@ def test_a_silent_kernel_is_named_as_the_reason_for_waiting(page, widget):
     view = show(page, widget)
     expect(view.locator(".aw-card")).to_be_visible()
     page.evaluate("window.kernelIsBusy = true")
-    view.get_by_label("Threshold", exact=True).fill("0.9")
+    view.get_by_label("Required precision", exact=True).fill("0.9")
     expect(view.locator(".aw-activity")).to_contain_text("Working")
     page.clock.run_for(6000)
     expect(view.locator(".aw-activity")).to_contain_text("No word from the kernel")

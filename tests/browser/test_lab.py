@@ -24,7 +24,10 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         "ipywidgets.link((widget, 'threshold'), (slider, 'value')); slider",
     ]
     notebook = server.open(page, cells).run_all()
-    verdict, slider = page.locator(".aw-verdict"), page.get_by_label("Threshold", exact=True)
+    verdict, slider = (
+        page.locator(".aw-verdict"),
+        page.get_by_label("Required precision", exact=True),
+    )
 
     def check(percent):
         expect(verdict).to_contain_text(f"at least {percent}% of the time")
@@ -71,7 +74,7 @@ def test_a_click_in_a_summary_opens_a_live_anchor_view(server, page):
     cells = [SET_UP, "widget = aw.SummaryWidget(explainer, X[:16], progress=False); widget"]
     notebook = server.open(page, cells).run_all()
     page.locator(".aw-pick").first.click()
-    page.locator(".aw-detail").get_by_label("Threshold", exact=True).fill("0.8")
+    page.locator(".aw-detail").get_by_label("Required precision", exact=True).fill("0.8")
     expect(page.locator(".aw-detail .aw-verdict")).to_contain_text("at least 80% of the time")
     wait_until(lambda: notebook.python("widget.detail.anchor.threshold") == 0.8)
     same_row = (

@@ -52,7 +52,7 @@ def test_the_busy_and_failed_states_are_accessible(page, check_page, loans, deni
     widget = aw.explore(spy, loans, denied_row, precompute=False)
     view = show(page, widget)
     spy.may_answer.clear()
-    view.get_by_label("Threshold", exact=True).fill("0.9")
+    view.get_by_label("Required precision", exact=True).fill("0.9")
     expect(view.get_by_role("button", name="Cancel")).to_be_visible()
     check_page()
     spy.error = ValueError("no")

@@ -45,7 +45,7 @@ def view(loan_explainer, denied_row):
 def test_every_form_has_the_rule_figures_row_and_samples(view, form):
     text = " ".join(static_forms(anchor_outline(view))[form].replace("\\", "").split())
     figures = [f"{view[name]['name']} {view[name]['text']}" for name in ("precision", "coverage")]
-    rest = ["THEN denied", "Free to vary", "The model flips", "threshold: 90%", "seed: 0"]
+    rest = ["THEN denied", "Not in the rule", "The model flips", "threshold: 90%", "seed: 0"]
     assert [part for part in [*figures, view["verdict"]["title"], *rest] if part not in text] == []
 
 

@@ -1,8 +1,9 @@
-import type { PathPart, View } from "../description";
+import type { FindingsView, PathPart, View } from "../description";
 import { useLiveSession } from "../state/live";
 import type { AnchorTraits, Model } from "../state/model";
 import { useSavedSession } from "../state/saved";
 import { type Session, SessionContext } from "../state/session";
+import { Changes } from "./Changes";
 import { useKeptFocus } from "./focus";
 import { Gauges } from "./Gauges";
 import { Headline } from "./Headline";
@@ -18,8 +19,12 @@ export function LiveAnchor({ model }: { model: Model<AnchorTraits> }) {
   return <AnchorView session={useLiveSession(model)} />;
 }
 
-export function SavedAnchor({ view, path }: { view: View; path?: PathPart }) {
-  return <AnchorView session={useSavedSession(view, path)} />;
+export function SavedAnchor(props: {
+  view: View;
+  path?: PathPart;
+  findings?: FindingsView | null;
+}) {
+  return <AnchorView session={useSavedSession(props.view, props.path, props.findings)} />;
 }
 
 function AnchorView({ session }: { session: Session }) {
@@ -48,6 +53,7 @@ function AnchorView({ session }: { session: Session }) {
           <Ladder />
           {instance.kind === "image" && <Samples />}
         </div>
+        <Changes />
         {instance.kind !== "image" && <Samples />}
         <Notes />
       </div>

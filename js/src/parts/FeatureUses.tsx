@@ -13,6 +13,7 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
       </span>
     </td>
   );
+  const hasFlips = summary.features.some((feature) => feature.flips_text);
   return (
     <div class="aw-uses">
       <table>
@@ -20,6 +21,7 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
           <tr>
             <th scope="col">Feature</th>
             <th scope="col">In anchors</th>
+            {hasFlips && <th scope="col">Can flip alone</th>}
             <th scope="col">Importance</th>
           </tr>
         </thead>
@@ -30,6 +32,7 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
                 {feature.name}
               </th>
               {bar(feature.use, feature.use_text, "")}
+              {hasFlips && bar(feature.flips ?? 0, feature.flips_text ?? "", "")}
               {bar(feature.importance, feature.importance_text, "aw-global")}
             </tr>
           ))}

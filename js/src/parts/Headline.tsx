@@ -1,7 +1,8 @@
 import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useSession } from "../state/session";
+import { useSection, useSession } from "../state/session";
 import { conditionsOf } from "./conditions";
+import { Cutoffs, MainReasons } from "./Reasons";
 
 const SYMBOLS = { good: "✓", narrow: "!", plain: "○", bad: "✕" };
 
@@ -20,7 +21,10 @@ export function Conditions({ conditions }: { conditions: string[] }) {
 }
 
 export function Headline() {
-  const { view, context, kernel } = useSession();
+  const { view, findings, context, kernel } = useSession();
+  const [isOpen, toggle] = useSection("conditions");
+  const conditions = conditionsOf(view).map(({ condition }) => condition.sentence);
+  const folded = conditions.length - view.conditions_shown;
   const { tone, title, text } = view.verdict;
   const holder = useSteadyHeight(context);
   const reset = (what: "rule" | "changes", label: string) =>
@@ -35,7 +39,17 @@ export function Headline() {
         <p class="aw-rule">
           {view.status === "not_reached" && <span class="aw-badge">Not an explanation</span>}
           {view.status === "evaluated" && <span class="aw-badge">Edited</span>}{" "}
-          <Conditions conditions={conditionsOf(view).map(({ condition }) => condition.sentence)} />
+          <Conditions
+            conditions={isOpen ? conditions : conditions.slice(0, view.conditions_shown)}
+          />
+          {folded > 0 && (
+            <span class="aw-clause">
+              {!isOpen && <span class="aw-joint">AND</span>}{" "}
+              <button type="button" class="aw-link" aria-expanded={isOpen} onClick={toggle}>
+                {isOpen ? "show fewer" : `${folded} more`}
+              </button>{" "}
+            </span>
+          )}
           <span class="aw-clause">
             <span class="aw-joint">THEN</span> <b>{view.outcome}</b>
           </span>
@@ -45,14 +59,17 @@ export function Headline() {
             <span aria-hidden="true">{SYMBOLS[tone]} </span>
             {title}
           </b>{" "}
-          {text} {view.status === "evaluated" && reset("rule", "Back to the rule found")}
+          {text} {findings?.reasons?.score || view.score?.text} {view.score?.spread}{" "}
+          {view.status === "evaluated" && reset("rule", "Back to the rule found")}
         </p>
+        <MainReasons />
         {view.what_if && (
           <p class="aw-verdict">
             {view.what_if} {reset("changes", "Restore the row")}
           </p>
         )}
       </div>
+      <Cutoffs />
       {kernel?.problem && (
         <p class="aw-problem" role="alert">
           {kernel.problem.text.replace(/[^.!?]$/, "$&.")} The last result is still shown.{" "}

@@ -1,32 +1,75 @@
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { FeatureView, Rung } from "../description";
+import type { FeatureView, Influence, Rung } from "../description";
 import { useSection, useSession } from "../state/session";
 import { conditionsOf } from "./conditions";
 import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
 import { ConditionEditor, ValueCell } from "./Editors";
 import { Refusal } from "./Headline";
+import { PushCell } from "./Reasons";
 
 const FREE_SHOWN = 2;
+const MAIN_SHOWN = 4;
 const SEARCH_FROM = 12;
 const MOST_LISTED = 30;
 
 export function Ladder() {
-  const { view, context } = useSession();
+  const { view, findings, context } = useSession();
   // A feature that has just been unticked stays in sight, to be ticked again.
   const touched = useMemo(() => new Set<number>(), [context, view.threshold]);
   for (const { id } of conditionsOf(view)) touched.add(id);
   const [isOpen, toggle] = useSection("features");
   const [search, setSearch] = useState("");
   const isTable = view.instance.kind === "table";
-  const free = view.features.filter((feature) => !feature.condition);
+  const [isWhole, toggleWhole] = useSection("conditions");
+  const held = conditionsOf(view);
+  // A condition that has just been ticked must not vanish into the fold.
+  const isFoldable = view.status !== "evaluated" && held.length > view.conditions_shown;
+  const heldShown = isFoldable && !isWhole ? held.slice(0, view.conditions_shown) : held;
+  const reasons = findings?.reasons;
+  const influences = findings?.influences ?? [];
+  const ranks = new Map(
+    influences.flatMap((each, rank) => each.features.map((name) => [name, rank])),
+  );
+  const rankOf = ({ name }: FeatureView) => ranks.get(name) ?? ranks.size;
+  const free = view.features
+    .filter((feature) => !feature.condition)
+    .sort((a, b) => rankOf(a) - rankOf(b));
   const wanted = search.trim().toLowerCase();
   const found = free.filter((feature) => feature.name.toLowerCase().includes(wanted));
-  const leading = free.filter(({ id }) => !touched.has(id)).slice(0, FREE_SHOWN);
+  const leading = free
+    .filter(({ id }) => !touched.has(id))
+    .filter(
+      (each, place) =>
+        place < FREE_SHOWN || (place < MAIN_SHOWN && influences[rankOf(each)]?.is_main),
+    );
   const folded = free.filter(
     (each) => leading.includes(each) || touched.has(each.id) || view.changed.includes(each.id),
   );
   const listed = isOpen ? found.slice(0, MOST_LISTED) : folded;
+  const lines = [...heldShown, ...listed];
+  const line = (feature: FeatureView) => (
+    <Line
+      key={feature.id}
+      feature={feature}
+      isTable={isTable}
+      influence={influences[rankOf(feature)]}
+      isFirst={lines.find((each) => rankOf(each) === rankOf(feature)) === feature}
+    />
+  );
+  const span = isTable ? (reasons ? 4 : 3) : 1;
+  const last = held.at(-1);
+  const fold = isFoldable && last && (
+    <tr key="fold" class="aw-held">
+      <td colSpan={span}>
+        <Fold isOpen={isWhole} toggle={toggleWhole}>
+          {isWhole ? "Fewer conditions" : `${held.length - heldShown.length} more conditions`}
+        </Fold>
+      </td>
+      {isTable && <td class="aw-wide-only" />}
+      {isWhole ? <td colSpan={2} /> : <RungCells rung={last.condition.rung} />}
+    </tr>
+  );
   return (
     <div class="aw-ladder">
       <Scroller label="The rule, step by step">
@@ -35,7 +78,16 @@ export function Ladder() {
             <tr>
               <th scope="col">{isTable ? "Feature" : "Kept"}</th>
               {isTable && <th scope="col">This row</th>}
-              {isTable && <th scope="col">Condition</th>}
+              {reasons && (
+                <th scope="col" title={reasons.note}>
+                  {reasons.heading}
+                </th>
+              )}
+              {isTable && (
+                <th scope="col" class="aw-condition">
+                  Condition
+                </th>
+              )}
               {isTable && (
                 <th scope="col" class="aw-wide-only">
                   Where it sits in the data
@@ -51,15 +103,13 @@ export function Ladder() {
           </thead>
           <tbody>
             <tr class="aw-base">
-              <th scope="row" colSpan={isTable ? 3 : 1}>
+              <th scope="row" colSpan={span}>
                 no condition
               </th>
               {isTable && <td class="aw-wide-only" />}
               <RungCells rung={view.base} />
             </tr>
-            {[...conditionsOf(view), ...listed].map((feature) => (
-              <Line key={feature.id} feature={feature} isTable={isTable} />
-            ))}
+            {[...heldShown.map(line), fold, ...listed.map(line)]}
           </tbody>
         </table>
       </Scroller>
@@ -90,8 +140,15 @@ export function Ladder() {
   );
 }
 
-function Line({ feature, isTable }: { feature: FeatureView; isTable: boolean }) {
-  const { kernel } = useSession();
+function Line(props: {
+  feature: FeatureView;
+  isTable: boolean;
+  influence?: Influence;
+  isFirst: boolean;
+}) {
+  const { feature, isTable, influence } = props;
+  const { kernel, findings } = useSession();
+  const columns = findings?.reasons ? 7 : 6;
   const [isEditing, setEditing] = useState(false);
   const chip = useRef<HTMLButtonElement>(null);
   const { condition, name, id } = feature;
@@ -114,7 +171,15 @@ function Line({ feature, isTable }: { feature: FeatureView; isTable: boolean }) 
           )}
         </th>
         {isTable && <ValueCell feature={feature} />}
-        {isTable && (
+        {findings?.reasons && <PushCell influence={influence} isFirst={props.isFirst} />}
+        {!condition && (
+          <td colSpan={4} class="aw-free-note">
+            {feature.offered ? "not in the rule" : "kept out of rules"}
+            {influence?.flip_text && " · "}
+            <span class={influence?.flips ? "aw-flips" : ""}>{influence?.flip_text}</span>
+          </td>
+        )}
+        {isTable && condition && (
           <td>
             {editor ? (
               <button
@@ -128,22 +193,20 @@ function Line({ feature, isTable }: { feature: FeatureView; isTable: boolean }) 
                 {condition.phrase}
               </button>
             ) : (
-              <span class={condition ? "aw-chip" : "aw-free-note"}>
-                {condition?.phrase ?? (feature.offered ? "free to vary" : "kept out of rules")}
-              </span>
+              <span class="aw-chip">{condition.phrase}</span>
             )}
           </td>
         )}
-        {isTable && (
+        {isTable && condition && (
           <td class="aw-wide-only aw-where">
-            {condition?.plot && <Distribution plot={condition.plot} />}
+            {condition.plot && <Distribution plot={condition.plot} />}
           </td>
         )}
-        {condition ? <RungCells rung={condition.rung} /> : <td colSpan={2} />}
+        {condition && <RungCells rung={condition.rung} />}
       </tr>
       {editor && isEditing && (
         <tr class="aw-held aw-editing">
-          <td colSpan={6}>
+          <td colSpan={columns}>
             <ConditionEditor
               feature={feature}
               editor={editor}
@@ -157,7 +220,7 @@ function Line({ feature, isTable }: { feature: FeatureView; isTable: boolean }) 
       )}
       {kernel?.refusal?.feature === id && (
         <tr class="aw-refused">
-          <td colSpan={6}>
+          <td colSpan={columns}>
             <Refusal feature={id} />
           </td>
         </tr>

@@ -20,9 +20,9 @@ export function Tradeoff() {
     <div class="aw-tradeoff">
       <div class="aw-gauge-head">
         <label for={id}>
-          <b>Threshold</b>
+          <b>Required precision</b>
         </label>
-        <span class="aw-quiet">the precision to demand</span>
+        <span class="aw-quiet">the rule's threshold</span>
         <span class="aw-figure aw-threshold">{inWords(threshold)}</span>
       </div>
       <input

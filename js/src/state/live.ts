@@ -90,11 +90,11 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
     model.send(request);
   };
 
-  const { asked, version, view, problem } = model.get("_result");
-  const { rows, samplers, threaded } = model.get("_setup");
+  const { asked, version, view, problem, shown, findings } = model.get("_result");
+  const { rows, samplers, threaded, has_findings } = model.get("_setup");
   const edits = model.get("_edits");
   const threshold = Number(model.get("threshold").toFixed(6));
-  const inputs = `${model.get("index")}|${model.get("sampler")}|${edits.changes}`;
+  const inputs = `${model.get("index")}|${model.get("sampler")}|${edits.changes}|${edits.cutoffs}`;
   const context = `${version}|${inputs}`;
   const chart = memory.charts.get(context);
   const isAnswered =
@@ -106,6 +106,7 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
 
   return {
     ...(memory.shown ?? { view, context }),
+    findings: !memory.shown || memory.shown.context === shown ? findings : null,
     threshold,
     isBehind: !current || isBusy,
     points: chart?.path.points ?? [],
@@ -128,6 +129,8 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
       samplers,
       activity: isBusy || memory.isSaving ? memory.progress || WORKING : null,
       canCancel: threaded,
+      hasFindings: has_findings,
+      isRecut: edits.cutoffs > 0,
       problem: isAnswered && !isBusy ? problem : null,
       refusal: memory.refusal,
       isSaving: memory.isSaving,

@@ -1,7 +1,7 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type { SummaryView as Overview, PathPart, View } from "../description";
+import type { FindingsView, SummaryView as Overview, PathPart, View } from "../description";
 
-export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts";
+export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts" | "conditions";
 
 export interface Setup {
   kind: "anchor" | "summary";
@@ -9,12 +9,16 @@ export interface Setup {
   rows: number;
   samplers: string[];
   threaded: boolean;
+  has_findings: boolean;
 }
 
 export interface Result {
   asked: { context: string; threshold: number; edit: number };
   version: number;
   view: View;
+  /** The version and context that `view` and `findings` are about. */
+  shown: string;
+  findings: FindingsView | null;
   problem: { text: string; failed: boolean } | null;
   stamp: number;
 }
@@ -25,7 +29,7 @@ export interface AnchorTraits {
   sampler: string;
   showing: "perturbed" | "real";
   expanded: Section[];
-  _edits: { rule: number; changes: number };
+  _edits: { rule: number; changes: number; cutoffs: number };
   _result: Result;
   _setup: Setup;
 }
@@ -42,7 +46,9 @@ export type Edit =
   | { type: "bound"; feature: number; side: "low" | "high"; text: string }
   | { type: "label"; feature: number; choice: number }
   | { type: "value"; feature: number; text: string }
-  | { type: "reset"; what: "rule" | "changes" };
+  | { type: "try"; choice: number }
+  | { type: "cutoffs"; texts: string[] }
+  | { type: "reset"; what: "rule" | "changes" | "cutoffs" };
 
 export type Request = Edit | { type: "ping" | "chart" | "cancel" | "retry" | "report" };
 

@@ -1,11 +1,15 @@
 // A session over results that were computed beforehand, as in a saved report.
 import { useMemo, useState } from "preact/hooks";
-import type { PathPart, View } from "../description";
+import type { FindingsView, PathPart, View } from "../description";
 import type { Section } from "./model";
 import { Path } from "./path";
 import type { Session } from "./session";
 
-export function useSavedSession(first: View, part?: PathPart): Session {
+export function useSavedSession(
+  first: View,
+  part?: PathPart,
+  findings: FindingsView | null = null,
+): Session {
   const path = useMemo(() => (part ? new Path().add(part) : new Path()), [part]);
   const saved = [...new Set([first, ...path.points].map((view) => view.threshold))].sort();
   const nearest = (value: number) =>
@@ -15,6 +19,7 @@ export function useSavedSession(first: View, part?: PathPart): Session {
   const [expanded, setExpanded] = useState<Section[]>(["facts", "warnings"]);
   return {
     view: (threshold !== first.threshold && path.at(threshold)) || first,
+    findings,
     context: "",
     threshold,
     isBehind: false,

@@ -1,7 +1,7 @@
 // Everything that the parts of an anchor's view read and can do.
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { View } from "../description";
+import type { FindingsView, View } from "../description";
 import type { Edit, Section } from "./model";
 
 /** The activity until the kernel reports progress. */
@@ -16,6 +16,9 @@ export interface Kernel {
   /** What is being waited for, or null. */
   activity: string | null;
   canCancel: boolean;
+  /** Findings follow each new row. */
+  hasFindings: boolean;
+  isRecut: boolean;
   problem: { text: string; failed: boolean } | null;
   /** Why an edit or a report was refused, and the feature that this is about, if any. */
   refusal: { text: string; feature?: number } | null;
@@ -28,6 +31,7 @@ export interface Kernel {
 
 export interface Session {
   view: View;
+  findings: FindingsView | null;
   /** Changes when the view is about another row, sampler or model. */
   context: string;
   threshold: number;

@@ -1,0 +1,119 @@
+"""From a row's reasons and counterfactuals to their description, which no threshold changes."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from anchors_widget.records.counterfactuals_record import (
+    Counterfactual,
+    CounterfactualsRecord,
+    Difference,
+    FlipPoint,
+)
+from anchors_widget.records.reasons_record import Reason, ReasonsRecord
+from anchors_widget.view.description import (
+    ChangesView,
+    ChangeView,
+    DifferenceView,
+    FindingsView,
+    Influence,
+    Push,
+    ReasonsView,
+)
+from anchors_widget.view.features import shorten
+from anchors_widget.view.numbers import score_text
+from anchors_widget.view.reasons_text import (
+    _UNITS,
+    PLAIN,
+    effect_in_words,
+    model_score_in_words,
+    why_none,
+)
+
+_AGAINST_NAMED = 2
+
+
+def describe_findings(
+    reasons: ReasonsRecord | None,
+    changes: CounterfactualsRecord | None,
+    members: Mapping[Hashable, Sequence[Hashable]],
+    problem: str = "",
+) -> FindingsView:
+    """`members` has the features of each group, and of each feature that is alone."""
+    points = {point.feature: point for point in changes.flip_points} if changes is not None else {}
+    influences = []
+    if reasons is not None:
+        largest = max(abs(each.effect) for each in reasons.features) or 1
+        named = {each.feature for each in (*reasons.strongest, *reasons.against[:1])}
+        for each in sorted(
+            reasons.features, key=lambda each: (not each.is_clear, -abs(each.effect))
+        ):
+            features, point = members[each.feature], points.get(each.feature)
+            is_group = len(features) > 1
+            influence = Influence(
+                features=list(map(str, features)),
+                group=shorten(str(each.feature)) if is_group else "",
+                push=_push(reasons, each, largest),
+                is_main=each.feature in named,
+                flips=bool(point and point.differences),
+                flip_text=_flip_text(point, is_group),
+            )
+            influences.append(influence)
+    return FindingsView(
+        reasons=None if reasons is None else _reasons(reasons),
+        influences=influences,
+        changes=None if changes is None else _changes(changes),
+        problem=problem,
+    )
+
+
+def _reasons(reasons: ReasonsRecord) -> ReasonsView:
+    def listed(some: Sequence[Reason]) -> str:
+        return " · ".join(
+            shorten(f"{each.feature} = {PLAIN.value(each.feature, each.value, 5)}") for each in some
+        )
+
+    return ReasonsView(
+        score=model_score_in_words(reasons.model_score),
+        main=listed(reasons.strongest) or "no single value clearly pushes toward this prediction",
+        against=listed(reasons.against[:_AGAINST_NAMED]),
+        heading=f"Push to “{shorten(reasons.outcome)}”",
+        note=f"Pushes are Shapley values against real rows, {_UNITS[reasons.unit]}.",
+    )
+
+
+def _push(reasons: ReasonsRecord, reason: Reason, largest: float) -> Push | None:
+    if not reason.is_clear:
+        return None
+    return Push(
+        size=round(reason.effect / largest, 3), text=effect_in_words(reasons, reason.effect)
+    )
+
+
+def _flip_text(point: FlipPoint | None, is_group: bool) -> str:
+    if point is None or not point.tried:
+        return ""
+    if not point.differences:
+        return f"no value tried flips it {'with its group ' * is_group}alone"
+    shown = list(map(_difference, point.differences))
+    if is_group or len(shown) > 1:
+        values = ", ".join(f"{each['name']} = {each['new']}" for each in shown)
+        return shorten(f"its group alone flips it at {values}")
+    return f"alone, flips it at {shown[0]['new']}"
+
+
+def _difference(each: Difference) -> DifferenceView:
+    new, old = PLAIN.value(each.feature, each.new), PLAIN.value(each.feature, each.old, 5)
+    old = PLAIN.value(each.feature, each.old) if old == new else old
+    return DifferenceView(name=shorten(str(each.feature)), old=shorten(old), new=shorten(new))
+
+
+def _changes(result: CounterfactualsRecord) -> ChangesView:
+    def change(each: Counterfactual) -> ChangeView:
+        outcome = shorten(each.outcome)
+        if result.model_score and each.score is not None:
+            outcome += f" ({score_text(each.score, result.model_score.cutoffs)})"
+        return ChangeView(differences=list(map(_difference, each.differences)), outcome=outcome)
+
+    note = " · ".join(["checked on the model; not advice", *result.limits])
+    return ChangesView(
+        found=list(map(change, result.found)), note=note if result.found else why_none(result)
+    )

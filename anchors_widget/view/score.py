@@ -1,0 +1,39 @@
+"""The model's number for a row: its cut-offs, and how it spreads under the rule."""
+
+import math
+
+from anchors_widget._utils.formatting import format_number, join_words
+from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.view.description import ScoreView
+from anchors_widget.view.features import as_typed
+from anchors_widget.view.numbers import score_text
+
+_NEARER = 0.8  # of the way from the cut-off to the row's own prediction
+
+
+def score_view(result: AnchorRecord) -> ScoreView | None:
+    if result.score is None:
+        return None
+    score = score_text(result.score, result.cutoffs)
+    text = f"The model's output for this {result.scene.noun} is {score}"
+    if cuts := [format_number(cut, 6) for cut in result.cutoffs]:
+        text += f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
+    spread = ""
+    if result.score_range:
+        low, high = map(format_number, result.score_range)
+        spread = f"Under the rule, the middle 90% of predictions run from {low} to {high}."
+    nearer = _nearer_cutoff(result.score, result.cutoffs)
+    return ScoreView(
+        text=f"{text}.",
+        spread=spread,
+        is_amount=result.settings.reading.startswith("a score"),
+        cutoffs=list(map(as_typed, result.cutoffs)),
+        nearer=None if nearer is None else (as_typed(nearer), format_number(nearer)),
+    )
+
+
+def _nearer_cutoff(score: float, cutoffs: tuple[float, ...]) -> float | None:
+    """A round cut-off that asks why the prediction is this high or low, not just on which side."""
+    if len(cutoffs) != 1 or not math.isfinite(gap := score - cutoffs[0]) or not gap:
+        return None
+    return round(cutoffs[0] + _NEARER * gap, 1 - math.floor(math.log10(abs(gap))))

@@ -1,0 +1,92 @@
+// What pushed the row toward its prediction, and where the model's number is cut.
+import type { Influence } from "../description";
+import { useSession } from "../state/session";
+import { Field, percentOf } from "./controls";
+
+export function MainReasons() {
+  const { view, findings, kernel } = useSession();
+  // The line is there from the start, so that the slider under it stays put.
+  if (!findings)
+    return kernel?.hasFindings ? <p class="aw-reasons aw-quiet">Main reasons…</p> : null;
+  const { reasons, problem } = findings;
+  return (
+    <p class="aw-reasons">
+      {reasons && (
+        <>
+          {view.no_short_rule} <b>Main reasons:</b> {reasons.main}.{" "}
+          {reasons.against && (
+            <span class="aw-quiet">Counting the other way: {reasons.against}. </span>
+          )}
+        </>
+      )}
+      <span class="aw-flips">{problem} </span>
+      {problem && kernel && !kernel.problem && (
+        <button type="button" class="aw-link" onClick={() => kernel.request("retry")}>
+          Try again
+        </button>
+      )}
+    </p>
+  );
+}
+
+/** A group's push goes beside the first of its features. */
+export function PushCell({ influence, isFirst }: { influence?: Influence; isFirst: boolean }) {
+  const push = isFirst && influence?.push;
+  return (
+    <td class="aw-push">
+      {push ? (
+        <>
+          <span class="aw-push-bar">
+            <span
+              class={push.size < 0 ? "aw-flips" : "aw-holds"}
+              style={{
+                left: percentOf(Math.min(1 + push.size, 1) / 2),
+                width: percentOf(Math.abs(push.size) / 2),
+              }}
+            />
+          </span>
+          {push.text}
+        </>
+      ) : (
+        isFirst && influence && <span class="aw-quiet">none clear</span>
+      )}
+      {influence?.group && (
+        <div class="aw-quiet">
+          {isFirst ? "all of" : "with"} {influence.group}
+        </div>
+      )}
+    </td>
+  );
+}
+
+export function Cutoffs() {
+  const { view, kernel } = useSession();
+  const { score } = view;
+  if (!kernel || view.instance.kind !== "table" || !(score?.is_amount || kernel.isRecut))
+    return null;
+  const cutoffs = score?.cutoffs ?? [];
+  const nearer = score?.nearer;
+  const move = (texts: string[]) => kernel.edit({ type: "cutoffs", texts });
+  return (
+    <p class="aw-more aw-cutoffs">
+      Cut the prediction at
+      {cutoffs.map((cutoff, place) => (
+        <Field
+          key={place}
+          value={cutoff}
+          label={`Cut-off ${place + 1}`}
+          commit={(text) => move(cutoffs.map((each, at) => (at === place ? text : each)))}
+        />
+      ))}
+      {(kernel.isRecut || nearer) && (
+        <button
+          type="button"
+          class="aw-link"
+          onClick={() => move(nearer && !kernel.isRecut ? [nearer[0]] : [])}
+        >
+          {kernel.isRecut ? "Restore the cut-off" : `Cut nearer this row, at ${nearer?.[1]}`}
+        </button>
+      )}
+    </p>
+  );
+}
