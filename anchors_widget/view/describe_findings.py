@@ -47,19 +47,19 @@ def describe_findings(
             reasons.features, key=lambda each: (not each.is_clear, -abs(each.effect))
         ):
             features, point = members[each.feature], points.get(each.feature)
-            is_group = len(features) > 1
+            is_group, flips = len(features) > 1, bool(point and point.differences)
             influence = Influence(
                 features=list(map(str, features)),
                 group=shorten(str(each.feature)) if is_group else "",
                 push=_push(reasons, each, largest),
-                is_main=each.feature in named,
-                flips=bool(point and point.differences),
+                is_main=each.feature in named or flips,
+                flips=flips,
                 flip_text=_flip_text(point, is_group),
             )
             influences.append(influence)
     return FindingsView(
         reasons=None if reasons is None else _reasons(reasons),
-        influences=influences,
+        influences=sorted(influences, key=lambda each: not each["is_main"]),
         changes=None if changes is None else _changes(changes),
         problem=problem,
     )

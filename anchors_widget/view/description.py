@@ -163,7 +163,7 @@ class Influence(TypedDict):
     features: list[str]
     group: str
     push: Push | None  # None unless it is clear
-    is_main: bool
+    is_main: bool  # a main reason, the strongest push the other way, or able to flip it alone
     flips: bool
     flip_text: str  # empty where nothing is known
 
@@ -196,7 +196,7 @@ class FindingsView(TypedDict):
     """A row's reasons and counterfactuals, which are the same under every rule."""
 
     reasons: ReasonsView | None
-    influences: list[Influence]  # the strongest first
+    influences: list[Influence]  # the main ones first, and then by strength
     changes: ChangesView | None
     problem: str
 

@@ -21,7 +21,9 @@ def score_view(result: AnchorRecord) -> ScoreView | None:
     spread = ""
     if result.score_range:
         low, high = map(format_number, result.score_range)
-        spread = f"Under the rule, the middle 90% of predictions run from {low} to {high}."
+        spread = (
+            f"Under the rule, the middle 90% of perturbed {result.scene.noun}s get {low} to {high}."
+        )
     nearer = _nearer_cutoff(result.score, result.cutoffs)
     return ScoreView(
         text=f"{text}.",

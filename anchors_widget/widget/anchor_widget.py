@@ -33,7 +33,7 @@ from anchors_widget.widget.questions import Answers, Question
 from anchors_widget.widget.runner import Runner
 
 _LOG = logging.getLogger("anchors_widget")
-SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts", "conditions")
+SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts", "conditions", "changes")
 _INPUTS = ["threshold", "index", "sampler", "rule", "changes", "cutoffs"]
 
 
@@ -91,8 +91,8 @@ class AnchorWidget(LiveWidget):
     showing : {"perturbed", "real"}
         Which examples are on display.
     expanded : list of str
-        The open sections, among "conditions", "features", "flips", "holds", "help", "warnings"
-        and "facts".
+        The open sections, among "conditions", "features", "changes", "flips", "holds", "help",
+        "warnings" and "facts".
     anchor : Anchor
         The latest result. Read-only and observable.
     reasons : Reasons or None

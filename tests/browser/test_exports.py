@@ -65,6 +65,12 @@ def expect_both_snapshots(page):
         expect(snapshot).to_contain_text("The prediction holds")
 
 
+def test_an_export_has_the_reasons_and_counterfactuals(executed):
+    snapshot = executed.cells[1].outputs[-1].data["text/plain"]
+    for part in ("Main reasons:", "Push to “denied”", "What would change it", "threshold: 90%"):
+        assert part in snapshot
+
+
 def test_html_shows_and_prints_the_snapshot_offline(executed, page, tmp_path):
     path = tmp_path / "out.html"
     path.write_text(export(nbconvert.HTMLExporter, executed), "utf-8")

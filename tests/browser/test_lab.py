@@ -38,6 +38,8 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         assert notebook.python(f"widget.anchor == {again}")
 
     check(95)
+    expect(page.locator(".aw-reasons")).to_contain_text("Main reasons:")
+    assert notebook.python("widget.reasons == explainer.reasons(X.iloc[0])")
     expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
     slider.focus()
     for key in ("ArrowLeft", "b", "ArrowLeft", "ArrowLeft"):
@@ -67,6 +69,16 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
 
     notebook.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(page.locator(".aw-card")).to_have_css("background-color", "rgb(21, 24, 28)")
+    notebook.shut_down()
+
+
+def test_the_first_paint_does_not_wait_for_the_reasons(server, page):
+    shown = "widget = aw.AnchorWidget(explainer, X.iloc[0]); display(widget)\n"
+    cells = [SET_UP, shown + "was_early = widget._result['findings'] is not None"]
+    notebook = server.open(page, cells).run_all()
+    page.get_by_role("button", name="Try it").first.click()
+    expect(page.locator(".aw-card")).to_contain_text("What if")
+    assert not notebook.python("was_early")
     notebook.shut_down()
 
 

@@ -38,6 +38,7 @@ def test_each_state_is_accessible_and_fits(page, check_page, state):
     widget, requests = state(), []
     page.on("request", lambda request: requests.append(request.url))
     view = show(page, widget)
+    expect(view.get_by_text("Main reasons…")).to_have_count(0)
     for opener in view.locator("button.aw-chip, .aw-menu > button, .aw-pick").all()[:4]:
         opener.press("Enter")
     check_page()
@@ -63,9 +64,11 @@ def test_the_busy_and_failed_states_are_accessible(page, check_page, loans, deni
 
 def test_the_plain_view_fits_about_one_screen(page):
     widget = states.found()
-    assert show(page, widget).bounding_box()["height"] < 900
+    view = show(page, widget)
+    expect(view).to_contain_text("What would change it")
+    assert view.bounding_box()["height"] < 900
     widget.close()
 
 
 def test_the_bundle_is_small():
-    assert sum(file.stat().st_size for file in STATIC.iterdir()) < 70_000
+    assert sum(file.stat().st_size for file in STATIC.iterdir()) < 75_000

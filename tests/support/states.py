@@ -64,6 +64,19 @@ def wide():
     return aw.explore(lambda rows: (rows[names[:12]] > 0.2).all(axis=1), X, row, **QUIET)
 
 
+def regressor():
+    X, _, denied = _loans()
+    row = {**denied.iloc[0], "income": 150_000}
+    return aw.explore(
+        lambda rows: 2.1 * rows["income"] + 10.5 * rows["credit_score"],
+        X,
+        row,
+        target="limit",
+        output="score",
+        **QUIET,
+    )
+
+
 def text():
     explainer = aw.TextExplainer(not_bad, synthetic_reviews()[0])
     return aw.AnchorWidget(explainer, ["Honestly, the plot is not bad at all.", "It is dull."])
@@ -78,4 +91,16 @@ def summary():
     return aw.SummaryWidget(aw.TabularExplainer(model, X), X[:24], n_rules=5, progress=False)
 
 
-STATES = [found, edited, narrow, unconditional, not_reached, observed, wide, text, image, summary]
+STATES = [
+    found,
+    edited,
+    narrow,
+    unconditional,
+    not_reached,
+    observed,
+    wide,
+    regressor,
+    text,
+    image,
+    summary,
+]

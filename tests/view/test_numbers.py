@@ -28,4 +28,4 @@ def test_a_stored_result_knows_its_cuts(loans):
     row = loans.loc[loans["credit_score"].idxmax()]
     anchor = aw.Anchor.from_json(aw.TabularExplainer(model, loans).explain(row).to_json())
     assert anchor.cutoffs == (0.5,)
-    assert "is 0.50004." in " ".join(str(anchor).split())
+    assert "is 0.50004, against a cut-off at 0.5." in " ".join(str(anchor).split())

@@ -139,7 +139,7 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
 
 @pytest.mark.parametrize("options", [{"precompute": False}, {"threaded": False}])
 def test_background_work_can_be_switched_off(make_widget, spy, options):
-    Wire(make_widget(**options)).watch()
+    Wire(make_widget(reasons=False, **options)).watch()
     wait_until(is_idle)
     assert not spy.batches
 

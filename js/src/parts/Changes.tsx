@@ -1,14 +1,25 @@
-import { useSession } from "../state/session";
+import { useSection, useSession } from "../state/session";
+import { isCalm } from "./conditions";
+import { Fold } from "./controls";
 
 /** The counterfactuals. Trying one changes the row, which the headline offers to restore. */
 export function Changes() {
   const { view, findings, kernel } = useSession();
+  const [isOpen, toggle] = useSection("changes");
   if (!findings?.changes) return null;
   const { found, note } = findings.changes;
+  const isFoldable = isCalm(view) && found.length > 1;
+  const isBrief = isFoldable && !isOpen;
   return (
-    <div class="aw-section aw-fades aw-counterfactuals">
+    <div class="aw-section aw-fades aw-counterfactuals" data-brief={isBrief}>
       <p>
-        <b>What would change it</b> <span class="aw-quiet">{note}</span>{" "}
+        <b title={note}>What would change it</b>{" "}
+        {isFoldable && (
+          <Fold isOpen={isOpen} toggle={toggle}>
+            {isOpen ? "Fewer" : `1 of ${found.length}`}
+          </Fold>
+        )}{" "}
+        {!isBrief && <span class="aw-quiet">{note}</span>}{" "}
         {kernel && view.what_if && (
           <button
             type="button"
@@ -20,7 +31,7 @@ export function Changes() {
         )}
       </p>
       <ul>
-        {found.map(({ differences, outcome }, choice) => (
+        {found.slice(0, isBrief ? 1 : undefined).map(({ differences, outcome }, choice) => (
           <li key={choice}>
             <span>
               {differences.map((each, place) => (

@@ -1,7 +1,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { FeatureView, Influence, Rung } from "../description";
 import { useSection, useSession } from "../state/session";
-import { conditionsOf } from "./conditions";
+import { conditionsOf, isCalm } from "./conditions";
 import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
 import { ConditionEditor, ValueCell } from "./Editors";
@@ -41,7 +41,8 @@ export function Ladder() {
     .filter(({ id }) => !touched.has(id))
     .filter(
       (each, place) =>
-        place < FREE_SHOWN || (place < MAIN_SHOWN && influences[rankOf(each)]?.is_main),
+        place < FREE_SHOWN ||
+        (place < MAIN_SHOWN && !isCalm(view) && influences[rankOf(each)]?.is_main),
     );
   const folded = free.filter(
     (each) => leading.includes(each) || touched.has(each.id) || view.changed.includes(each.id),

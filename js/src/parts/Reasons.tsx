@@ -1,6 +1,7 @@
 // What pushed the row toward its prediction, and where the model's number is cut.
 import type { Influence } from "../description";
 import { useSession } from "../state/session";
+import { isCalm } from "./conditions";
 import { Field, percentOf } from "./controls";
 
 export function MainReasons() {
@@ -14,7 +15,7 @@ export function MainReasons() {
       {reasons && (
         <>
           {view.no_short_rule} <b>Main reasons:</b> {reasons.main}.{" "}
-          {reasons.against && (
+          {reasons.against && !isCalm(view) && (
             <span class="aw-quiet">Counting the other way: {reasons.against}. </span>
           )}
         </>
@@ -52,7 +53,7 @@ export function PushCell({ influence, isFirst }: { influence?: Influence; isFirs
       )}
       {influence?.group && (
         <div class="aw-quiet">
-          {isFirst ? "all of" : "with"} {influence.group}
+          {isFirst ? "group" : "with"} {influence.group}
         </div>
       )}
     </td>

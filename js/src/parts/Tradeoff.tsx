@@ -22,7 +22,7 @@ export function Tradeoff() {
         <label for={id}>
           <b>Required precision</b>
         </label>
-        <span class="aw-quiet">the rule's threshold</span>
+        <span class="aw-quiet">of the rule</span>
         <span class="aw-figure aw-threshold">{inWords(threshold)}</span>
       </div>
       <input

@@ -1,7 +1,8 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
 import type { FindingsView, SummaryView as Overview, PathPart, View } from "../description";
 
-export type Section = "features" | "flips" | "holds" | "help" | "warnings" | "facts" | "conditions";
+export type Section =
+  "features" | "flips" | "holds" | "help" | "warnings" | "facts" | "conditions" | "changes";
 
 export interface Setup {
   kind: "anchor" | "summary";
