@@ -176,6 +176,7 @@ def test_a_slow_run_keeps_the_old_answer_in_two_views_and_can_be_cancelled(page,
 def test_a_slow_run_reports_its_progress(page, widget, spy, monkeypatch):
     monkeypatch.setattr("anchors_widget.widget.runner._QUIET_SECONDS", -1)
     view = show(page, widget)
+    expect(view).to_contain_text("What would change it")  # or that call would be the one held
     spy.may_answer.clear()
     view.get_by_role("button", name="Next row").click()
     expect(view.locator(".aw-activity")).to_contain_text("Surveying · 0 scored")

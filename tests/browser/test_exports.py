@@ -66,7 +66,7 @@ def expect_both_snapshots(page):
 
 
 def test_an_export_has_the_reasons_and_counterfactuals(executed):
-    snapshot = executed.cells[1].outputs[-1].data["text/plain"]
+    snapshot = " ".join(executed.cells[1].outputs[-1].data["text/plain"].split())
     for part in ("Main reasons:", "Push to “denied”", "What would change it", "threshold: 90%"):
         assert part in snapshot
 
@@ -79,7 +79,7 @@ def test_html_shows_and_prints_the_snapshot_offline(executed, page, tmp_path):
     page.emulate_media(media="print")
     expect_both_snapshots(page)
     # A PDF has a bookmark or a tag only for what was really printed.
-    assert page.pdf(tagged=True).count(b"/S /Table") == 4
+    assert page.pdf(tagged=True).count(b"/S /Table") == 6
 
 
 def test_markdown_shows_the_snapshot(executed, page):

@@ -68,7 +68,7 @@ def regressor():
     X, _, denied = _loans()
     row = {**denied.iloc[0], "income": 150_000}
     return aw.explore(
-        lambda rows: 2.1 * rows["income"] + 10.5 * rows["credit_score"],
+        lambda rows: 2.1 * rows["income"].fillna(0) + 10.5 * rows["credit_score"],
         X,
         row,
         target="limit",
