@@ -8,7 +8,8 @@ from anchors_widget.view.description import ScoreView
 from anchors_widget.view.features import as_typed
 from anchors_widget.view.numbers import score_text
 
-_NEARER = 0.8  # of the way from the cut-off to the row's own prediction
+# Of the way from the cut-off to the row's own prediction. Much nearer, no short rule is enough.
+_NEARER = 0.5
 
 
 def score_view(result: AnchorRecord) -> ScoreView | None:

@@ -14,7 +14,7 @@ const SEARCH_FROM = 12;
 const MOST_LISTED = 30;
 
 export function Ladder() {
-  const { view, findings, context } = useSession();
+  const { view, findings, context, kernel } = useSession();
   // A feature that has just been unticked stays in sight, to be ticked again.
   const touched = useMemo(() => new Set<number>(), [context, view.threshold]);
   for (const { id } of conditionsOf(view)) touched.add(id);
@@ -23,8 +23,8 @@ export function Ladder() {
   const isTable = view.instance.kind === "table";
   const [isWhole, toggleWhole] = useSection("conditions");
   const held = conditionsOf(view);
-  // A condition that has just been ticked must not vanish into the fold.
-  const isFoldable = view.status !== "evaluated" && held.length > view.conditions_shown;
+  // A condition that has just been ticked must not vanish into the fold, nor any from a printout.
+  const isFoldable = kernel && view.status !== "evaluated" && held.length > view.conditions_shown;
   const heldShown = isFoldable && !isWhole ? held.slice(0, view.conditions_shown) : held;
   const reasons = findings?.reasons;
   const influences = findings?.influences ?? [];
