@@ -58,7 +58,7 @@ def expect_snapshot_alone(page):
     expect(snapshot).to_contain_text("threshold 94%")
     expect(snapshot).to_contain_text("IF `score $a$ <i>`")
     expect(snapshot.locator("mjx-container, i")).to_have_count(0)
-    expect(snapshot.locator("table")).to_have_count(2)
+    expect(snapshot.locator("table")).to_have_count(4)
     expect(snapshot).to_have_css("border-radius", "10px")
     expect(page.locator(".jp-OutputArea").get_by_text("printed before")).to_be_visible()
     expect(page.locator(".jp-OutputArea-output.jupyter-widgets:visible")).to_have_count(0)
