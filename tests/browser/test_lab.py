@@ -24,7 +24,10 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         "ipywidgets.link((widget, 'threshold'), (slider, 'value')); slider",
     ]
     notebook = server.open(page, cells).run_all()
-    verdict, slider = page.locator(".aw-verdict"), page.get_by_label("Threshold", exact=True)
+    verdict, slider = (
+        page.locator(".aw-verdict"),
+        page.get_by_label("Required precision", exact=True),
+    )
 
     def check(percent):
         expect(verdict).to_contain_text(f"at least {percent}% of the time")
@@ -35,6 +38,8 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         assert notebook.python(f"widget.anchor == {again}")
 
     check(95)
+    expect(page.locator(".aw-reasons")).to_contain_text("Main reasons:")
+    assert notebook.python("widget.reasons == explainer.reasons(X.iloc[0])")
     expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
     slider.focus()
     for key in ("ArrowLeft", "b", "ArrowLeft", "ArrowLeft"):
@@ -67,11 +72,21 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
     notebook.shut_down()
 
 
+def test_the_first_paint_does_not_wait_for_the_reasons(server, page):
+    shown = "widget = aw.AnchorWidget(explainer, X.iloc[0]); display(widget)\n"
+    cells = [SET_UP, shown + "was_early = widget._result['findings'] is not None"]
+    notebook = server.open(page, cells).run_all()
+    page.get_by_role("button", name="Try it").first.click()
+    expect(page.locator(".aw-card")).to_contain_text("What if")
+    assert not notebook.python("was_early")
+    notebook.shut_down()
+
+
 def test_a_click_in_a_summary_opens_a_live_anchor_view(server, page):
     cells = [SET_UP, "widget = aw.SummaryWidget(explainer, X[:16], progress=False); widget"]
     notebook = server.open(page, cells).run_all()
     page.locator(".aw-pick").first.click()
-    page.locator(".aw-detail").get_by_label("Threshold", exact=True).fill("0.8")
+    page.locator(".aw-detail").get_by_label("Required precision", exact=True).fill("0.8")
     expect(page.locator(".aw-detail .aw-verdict")).to_contain_text("at least 80% of the time")
     wait_until(lambda: notebook.python("widget.detail.anchor.threshold") == 0.8)
     same_row = (
