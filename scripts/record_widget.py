@@ -27,7 +27,7 @@ def _picture(page: Page) -> Image.Image:
 def _record(page: Page) -> list[tuple[Image.Image, int]]:
     frames = []
     for percent, milliseconds in _THRESHOLDS:
-        page.get_by_label("Threshold", exact=True).fill(str(percent / 100))
+        page.get_by_label("Required precision", exact=True).fill(str(percent / 100))
         expect(page.locator(".aw-verdict")).to_contain_text(f"at least {percent}%")
         frames.append((_picture(page), milliseconds))
     page.locator(".aw-held input").last.click()

@@ -37,6 +37,12 @@ class Distribution:
     missing: int = 0
     position: float | None = None  # of the explained value, in bars from the left
 
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """Under a condition, the shares of the data that are inside it and that are missing."""
+        total = sum(self.counts) + self.missing or 1
+        return (sum(self.inside) / total, self.missing / total) if self.inside else ()
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -49,6 +55,7 @@ class Feature:
     distribution: Distribution | None = None
     positions: tuple[int, ...] = ()  # the parts of the input that hold it
     dummy_labels: tuple[Any, ...] = ()  # for a one-hot set, what each of those stands for
+    shares: tuple[float, ...] = ()  # those of the distribution, kept where it is withheld
 
 
 @dataclass(frozen=True)

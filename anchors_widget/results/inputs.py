@@ -34,8 +34,11 @@ def batch_of(scene: Scene, examples: Sequence[Example[Any]]) -> Any:
 
 
 def without_others(scene: Scene) -> Scene:
-    """A scene with nothing in it that came from the data."""
-    features = tuple(replace(feature, distribution=None) for feature in scene.features)
+    """A scene with no value in it that came from the data."""
+    features = tuple(
+        replace(each, distribution=None, shares=(each.distribution or each).shares)
+        for each in scene.features
+    )
     none: Any = Examples()
     bare = replace(scene, features=features, perturbed=none, real=none, withheld=True)
     if not isinstance(bare, TableScene):

@@ -102,6 +102,7 @@ _FEATURE = Record(
     distribution=Nullable(_DISTRIBUTION),
     positions=ListOf(INT),
     dummy_labels=ListOf(ANY),
+    shares=Key(ListOf(FLOAT), optional=True),
 )
 _EXAMPLE = Record(scene.Example, input=ANY, prediction=STR, unseen=Nullable(STR))
 _EXAMPLES = Record(

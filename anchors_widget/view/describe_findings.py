@@ -21,8 +21,8 @@ from anchors_widget.view.description import (
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import score_text
 from anchors_widget.view.reasons_text import (
-    _UNITS,
     PLAIN,
+    UNITS,
     effect_in_words,
     model_score_in_words,
     why_none,
@@ -76,7 +76,7 @@ def _reasons(reasons: ReasonsRecord) -> ReasonsView:
         main=listed(reasons.strongest) or "no single value clearly pushes toward this prediction",
         against=listed(reasons.against[:_AGAINST_NAMED]),
         heading=f"Push to “{shorten(reasons.outcome)}”",
-        note=f"Pushes are Shapley values against real rows, {_UNITS[reasons.unit]}.",
+        note=f"Pushes are Shapley values against real rows, {UNITS[reasons.unit]}.",
     )
 
 

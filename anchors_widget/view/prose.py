@@ -41,7 +41,7 @@ def prose(result: AnchorRecord, wording: Wording) -> str:
     shares = {each: _share_meeting(result, each) for each in result.rule}
     guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
     telling = [each for each in result.rule if each not in guards]
-    # With the data's distributions withheld, any condition might be one that most cases meet.
+    # Where a share was not stored, any condition might be one that most cases meet.
     marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
     in_words = partial(_in_words, result, wording=wording)
     numbered = [one_line(f"{next(marks)} {in_words(each)}.") for each in telling]
@@ -62,17 +62,15 @@ def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
     """Of the data, for this condition alone. A word or a patch is always the input's own."""
     if not isinstance(scene := result.scene, TableScene):
         return 0
-    bars = next(each.distribution for each in scene.features if each.name == predicate.feature)
-    if bars is None:
+    feature = next(each for each in scene.features if each.name == predicate.feature)
+    if not (shares := (feature.distribution or feature).shares):
         return None
     takes_missing = (
         not predicate.negated
         if isinstance(predicate, Missing)
         else getattr(predicate, "or_missing", False)
     )
-    return (sum(bars.inside) + bars.missing * takes_missing) / (
-        sum(bars.counts) + bars.missing or 1
-    )
+    return shares[0] + shares[1] * takes_missing
 
 
 def _standing(result: AnchorRecord) -> str:

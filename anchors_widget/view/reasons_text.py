@@ -15,7 +15,7 @@ from anchors_widget.view.numbers import score_text
 from anchors_widget.view.wording import Wording
 
 PLAIN = Wording()
-_UNITS = {
+UNITS = {
     "log odds": "in log odds",
     "output": "in the output's own units",
     "agreement": "as a share of rows that get this prediction",
@@ -136,7 +136,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
     if reasons.against:
         rows += [Paragraph("Counting the other way"), *map(row, reasons.against)]
     yield Grid(["Feature", "This row", "Push"], rows)
-    note = f"Pushes are Shapley values against real rows, {_UNITS[reasons.unit]}."
+    note = f"Pushes are Shapley values against real rows, {UNITS[reasons.unit]}."
     yield Paragraph("", note, "quiet")
 
 

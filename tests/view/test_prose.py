@@ -122,7 +122,7 @@ def test_a_condition_that_most_rows_meet_is_not_numbered(explainer, loans, guard
     result = explainer.evaluate(INSTANCE, aw.Rule(guard, aw.Range("credit_score", high=600)))
     assert (f"keeps out rarer values:\n- {guard.feature}" in result.describe()) == is_common
     assert ("\n2. " in result.describe()) != is_common
-    assert f". {guard.feature}" not in result.without_examples().describe()
+    assert result.without_examples().describe() == result.describe()
 
 
 def test_a_long_or_failed_rule_points_to_reasons_and_counterfactuals(explainer, anchor):
