@@ -60,7 +60,7 @@ class Explainer:
             The precision that the rule must have.
         confidence : float, from 0.5 to 0.9999
             A rule under the threshold is certified with a chance of at most 1 - confidence.
-        sampler : {"perturbed", "observed"}, optional
+        sampler : {"perturbed", "realistic", "observed"}, optional
             In place of the explainer's own, for this call.
         max_conditions, max_samples : int, optional
             Limits on the length of the rule and on the inputs sent to the model.

@@ -44,11 +44,11 @@ def threshold_notices(
     real, drawn = evidence.real_precision, evidence.precision
     apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
     objects = real.upper_bound(1 - evidence.confidence) < threshold <= (drawn.share or 0)
-    if sampler == "perturbed" and (apart or objects):
+    if sampler != "observed" and (apart or objects):
         yield Notice(
             "real_rows_disagree",
             f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
-            f"prediction, fewer than the perturbed ones suggest: trust the real {noun}s.",
+            f"prediction, fewer than the {sampler} ones suggest: trust the real {noun}s.",
         )
 
 
@@ -65,17 +65,25 @@ def veto_notices(
                 "real_rows_disagree",
                 f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule "
                 "holds for "
-                f"perturbed {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
+                f"sampled {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
                 "and too "
                 f"few meet the whole rule to show that it does better: trust the real {noun}s.",
             )
             return
 
 
-def coverage_notices(evidence: Evidence, noun: str) -> Iterator[Notice]:
+def coverage_notices(
+    evidence: Evidence, noun: str, sampler: SamplerName = "perturbed"
+) -> Iterator[Notice]:
     covered = evidence.coverage
     advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
-    if not covered.hits:
+    if sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS:
+        yield Notice(
+            "thin_support",
+            f"The rule is true of {plural(covered.hits, 'real ' + noun)}, so its samples are mixed "
+            f"from few {noun}s, and its precision says little about new ones: {advice}.",
+        )
+    elif not covered.hits:
         yield Notice(
             "no_real_support",
             f"No real {noun} meets the rule, so it rests on perturbed ones alone: read it as being "

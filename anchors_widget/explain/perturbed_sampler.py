@@ -22,6 +22,8 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
 from anchors_widget.search import config
 from anchors_widget.search.perturbed import Knowledge, Search
+from anchors_widget.search.plan import Plan
+from anchors_widget.search.proposer.proposer import Proposer
 from anchors_widget.search.space import Candidate, LabelledSamples, RuleAmended
 from anchors_widget.search.stops import Neighbour
 
@@ -50,6 +52,7 @@ class PerturbedSampler(Sampler):
         # Checks and ladder steps join the call of a test, unless samples are too dear to waste.
         self._shares_calls = problem.plan.effort >= 1 and problem.plan.max_samples is None
         self._lessons = _Lessons(problem.initial.checks.copy())
+        self._is_searching = False
         self._looks: list[_Look] = []  # of the latest test
 
     def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
@@ -62,7 +65,9 @@ class PerturbedSampler(Sampler):
         search = Search(problem.initial.fit, self, plan, budget, neighbour, known)
         reserved = plan.measure + config.STEPS_RESERVED * plan.step
         budget.samples -= reserved
+        self._is_searching = True
         result = yield from search.run()
+        self._is_searching = False
         budget.samples += reserved
         if not result.certificate and neighbour and (budget.stopped_by or neighbour.holds):
             result = replace(result, candidate=None)
@@ -86,7 +91,7 @@ class PerturbedSampler(Sampler):
 
     def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
         space, checks = self._space, self._lessons.checks
-        drawn = [space.sample(checks.rule_of(rule), n, self._rng)[0] for rule, n in sizes.items()]
+        drawn = [self._draw(checks.rule_of(rule), n)[0] for rule, n in sizes.items()]
         donors, likeliest = np.hstack(drawn), max(sizes, key=sizes.__getitem__)
         check = checks.check(likeliest, config.RACE_PAIRS, self.problem.budget, self._rng, False)
         riders, heard = [check] if check else [], list[Bools]()
@@ -95,8 +100,8 @@ class PerturbedSampler(Sampler):
         # For the whole call at once, as the cost is by the column and hardly by the sample.
         bins = cache(lambda: _split_like(drawn, space.bins(donors)))
         return [
-            LabelledSamples(hits, partial(lambda i: bins()[i], i))
-            for i, hits in enumerate(_split_like(drawn, heard[0]))
+            LabelledSamples(hits, partial(lambda i: bins()[i], i), rule)
+            for i, (rule, hits) in enumerate(zip(sizes, _split_like(drawn, heard[0]), strict=True))
         ]
 
     def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
@@ -105,7 +110,11 @@ class PerturbedSampler(Sampler):
         if is_first:
             self._looks = []
             pairs = math.ceil(config.TEST_PAIRS * self.problem.plan.effort)
-            check = checks.check(candidate, pairs, self.problem.budget, self._rng)
+            # Under a limit, the check may draw on what was set aside for the ladder.
+            budget, spare = self.problem.budget, config.STEPS_RESERVED * self.problem.plan.step
+            budget.samples += spare * self._is_searching
+            check = checks.check(candidate, pairs, budget, self._rng)
+            budget.samples -= spare * self._is_searching
             if check and self._shares_calls:
                 riders.append(check)
             else:
@@ -117,7 +126,7 @@ class PerturbedSampler(Sampler):
             self._confirm(candidate, rule)
         donors, hits = predictions.inputs.donors, predictions.labels == self._label
         checks.remember(donors, hits)
-        return LabelledSamples(hits, partial(self._space.bins, donors))
+        return LabelledSamples(hits, partial(self._space.bins, donors), candidate)
 
     def without_ignored(self, candidate: Candidate) -> Candidate:
         return self._lessons.checks.without_ignored(candidate)
@@ -131,6 +140,12 @@ class PerturbedSampler(Sampler):
 
     def restates_input(self, candidate: Candidate) -> bool:
         return self._space.is_restated_by(self._lessons.checks.rule_of(candidate))
+
+    def new_proposer(self, plan: Plan) -> Proposer:
+        return Proposer(self.problem.initial.fit, plan)
+
+    def _draw(self, rule: Rule, size: int) -> tuple[Donors, Count | None]:
+        return self._space.sample(rule, size, self._rng)
 
     def _confirm(self, candidate: Candidate, rule: Rule) -> None:
         """Raise if the checks have changed a rule so that samples drawn for it no longer serve."""
@@ -155,7 +170,7 @@ class PerturbedSampler(Sampler):
         size = budget.take(self.problem.plan.step * len(prefixes)) // max(len(prefixes), 1)
         return [
             Check(
-                self._space.sample(each, size, self._rng)[0],
+                self._draw(each, size)[0],
                 self._space.build,
                 partial(learn, each),
             )
@@ -179,7 +194,7 @@ class PerturbedSampler(Sampler):
 
     def _look(self, rule: Rule, size: int, riders: list[Check], stage: str) -> Task[Predictions]:
         """The model is asked about every sample, so the promise holds even if it wavers unseen."""
-        donors, valid = self._space.sample(rule, size, self._rng)
+        donors, valid = self._draw(rule, size)
         build = riders[0].build if riders else self._space.build
         drawn = [*(rider.donors for rider in riders), donors]
         inputs = Inputs(build, np.hstack(drawn) if riders else donors, self._space.largest_batch)

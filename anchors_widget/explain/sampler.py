@@ -14,7 +14,7 @@ from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Notice, Step
+from anchors_widget.records.evidence import Notice, SamplerName, Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
@@ -57,6 +57,7 @@ class Problem:
     plan: Plan
     budget: Budget
     random_state: int
+    sampler: SamplerName
 
     @property
     def base_rate_is_real(self) -> bool:

@@ -179,7 +179,17 @@ class Session:
         samples -= self._learnt(run.state).rechecked[size]
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         budget = Budget(samples, seconds, started=run.meter.started)
-        return Problem(run, space, background, counted, initial, plan, budget, self._random_state)
+        return Problem(
+            run,
+            space,
+            background,
+            counted,
+            initial,
+            plan,
+            budget,
+            self._random_state,
+            options.sampler,
+        )
 
     def _learnt(self, state: ModelState) -> _Learnt:
         return cast(_Learnt, state.sessions.setdefault(self, _Learnt()))

@@ -267,9 +267,15 @@ class Run:
         fingerprints, self._unchecked = self._unchecked, []
         watched, self._watched = self._watched, None
         parts = [inputs, *(fingerprint.inputs for fingerprint in fingerprints)]
-        parts += [watched[0].inputs[watched[1]]] if watched else []
+        if watched and (again := watched[0].inputs[watched[1]]).build == inputs.build:
+            # Building and joining a frame costs as much for one row as for a thousand.
+            parts[0] = replace(inputs, donors=np.hstack([inputs.donors, again.donors]))
+        elif watched:
+            parts.append(again)
         apart = int(self._known is not None and self._known.depends_on_batch)
         outputs, *repeats = yield Query(parts, stage, self.meter, apart)
+        if len(outputs) > len(inputs):
+            outputs, repeats = outputs[: len(inputs)], [*repeats, outputs[len(inputs) :]]
         for fingerprint, repeat in zip(fingerprints, repeats, strict=False):
             fingerprint.check(repeat)
         if watched and have_moved(*watched, repeats[-1]).any():

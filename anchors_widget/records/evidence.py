@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 
-SamplerName: TypeAlias = Literal["perturbed", "observed"]
+SamplerName: TypeAlias = Literal["perturbed", "realistic", "observed"]
 Status: TypeAlias = Literal["found", "unconditional", "not_reached", "evaluated"]
 StopReason: TypeAlias = Literal[
     "certified",

@@ -57,6 +57,7 @@ class SummaryRecord:
     # the rows that meet any rule at all.
     data_rows: int | None = None
     sample: tuple[int, ...] = ()  # the positions of the scored rows, unless all were scored
+    is_saturated: bool = False  # whether the pick stopped as the other rules add next to nothing
 
     @property
     def coverage(self) -> float:

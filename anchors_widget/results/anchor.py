@@ -100,7 +100,7 @@ class Anchor(AnchorRecord):
 
     @property
     def _examples(self) -> Examples[Any]:
-        return self.scene.perturbed if self.settings.sampler == "perturbed" else self.scene.real
+        return self.scene.real if self.settings.sampler == "observed" else self.scene.perturbed
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Anchor):

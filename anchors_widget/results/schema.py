@@ -222,6 +222,7 @@ def summary(cls: type, anchor_cls: type) -> Record:
         held_out=BOOL,
         data_rows=Key(Nullable(INT), optional=True),
         sample=Key(ListOf(INT), optional=True),
+        is_saturated=Key(BOOL, optional=True),
     )
 
 

@@ -50,6 +50,8 @@ class Summary(SummaryRecord):
         The size of the table that the scored rows are from.
     sample : tuple of int
         The positions of the scored rows in it. Empty if all were scored.
+    is_saturated : bool
+        Whether fewer than `n_rules` were picked because the others add next to nothing.
     """
 
     anchors: tuple[Anchor, ...]

@@ -29,9 +29,9 @@ READABLE_CONDITIONS = 12
 # --- Sample sizes (plan.py) ---
 
 # In flips expected at the allowed rate, since flips are what tell rules apart.
-RACE_FLIPS = 42
+RACE_FLIPS = 38
 CERTIFY_FLIPS = 100
-LATER_RACE_FLIPS = 20  # away from the root, the surrogate has earlier stops' samples too
+LATER_RACE_FLIPS = 18  # away from the root, the surrogate has earlier stops' samples too
 LATER_CERTIFY_FLIPS = 56
 INSTALMENT_FLIPS = 30
 MIN_TABLE_INSTALMENT = 2000  # a table's model costs more by the call than by the sample
@@ -163,6 +163,24 @@ RESTART_LABEL_DISTANCE = 0.5  # between two labels; ordered bins are up to 1 apa
 RESTART_FLIP_RATE = 0.15  # loose, as the first rule only has to find the region
 RESTART_SEARCH_STEPS = 4
 
+# --- The realistic sampler (proposer/pool_proposer.py, tabular/pool.py) ---
+
+POOL_SAMPLES = 32_768  # labelled once for an explainer
+POOL_SHARE = 0.3  # of max_samples, where set-up did not label them
+POOL_HOLDS, POOL_FLIPS = 5000, 5000  # kept for one label
+# A flip is kept with this multiple of the chance that the surrogate gives it to hold.
+NEAR_FLIP_ODDS = 20
+FAR_FLIP_SHARE = 0.03
+POOL_FAR_STRIDE = 6
+POOL_REAL_ROWS = 2048  # they only foresee a veto
+POOL_SHORTER_SHARE = 1.1  # samples just outside the leader show where it can grow
+POOL_CONDITION_PENALTY = 0.3  # correlated features offer many conditions that buy a little
+POOL_PRIOR_FLIPS = 0.5
+POOL_Z = 0.8
+POOL_DOUBT = 0.1
+POOL_LEAST_CHANCE = 1e-9  # of a rule that only the explained row's own value meets
+
+
 # --- Proposing (proposer/proposer.py) ---
 
 # The first round starts from nothing. Later ones only adjust, so they do less.
@@ -285,4 +303,6 @@ CONTRAST_Z = 5.0  # thousands of cuts are compared, so the gap must be far beyon
 # --- The submodular pick (submodular_pick.py) ---
 
 PICK_WRONG_ROW_COST = 2.0  # in rows covered rightly: a wrong rule misleads more than a gap does
+# A further rule must add this share of the rows of its class, and so many rows.
+PICK_LEAST_SHARE, PICK_LEAST_ROWS = 0.01, 5
 PICK_SWAP_PASSES = 3  # swaps mend a greedy choice, and soon run out

@@ -19,9 +19,10 @@ from anchors_widget.search import config
 from anchors_widget.search.certify import Certificate, fewest_samples
 from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.local_search import Objective, local_search
-from anchors_widget.search.proposer.proposer import build_scorer, in_order_of_use, weights_near
+from anchors_widget.search.proposer.proposer import in_order_of_use, scorer_options, weights_near
 from anchors_widget.search.proposer.scorer import Scores
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
+from anchors_widget.search.proposer.surrogate_scorer import SurrogateScorer
 from anchors_widget.search.space import Candidate, SearchSpace
 from anchors_widget.search.stops import Neighbour
 
@@ -105,7 +106,8 @@ def _finalists(
             steps = config.WARM_FIT_STEPS if round_ else config.OBSERVED_FIRST_FIT_STEPS
             surrogate.fit(space.population, hits, weight, GLOBAL, steps)
             doubted = _with_doubts(space, surrogate, needed / max(held_out_rows, 1))
-            scorer = build_scorer(doubted, surrogate, [leader], round_, size, size)
+            options = scorer_options(doubted, surrogate, [leader], round_)
+            scorer = SurrogateScorer(doubted, surrogate, options, size, size)
             choices, finalists = scorer.choices_of(leader), []
             if not leader and start_weight.min() < 1:
                 # No single condition helps the real rows, so the surrogate takes the first step.

@@ -104,7 +104,7 @@ class Search:
         return SearchResult(None, failed.reason)
 
     def _start(self, plan: Plan, rule: Candidate) -> None:
-        proposer = self._proposer or Proposer(self._initial, plan)
+        proposer = self._proposer or self._oracle.new_proposer(plan)
         only_narrows = self._neighbour is not None and not self._neighbour.is_stricter
         self._proposer = proposer.continued(plan, rule, only_narrows)
 
@@ -168,13 +168,15 @@ class Search:
         return count.misses / max(count.total, 1)
 
     def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
-        shorter = proposals.shorter[: config.MAX_SHORTER]
-        weights = {proposal.candidate: config.SHORTER_SHARE / len(shorter) for proposal in shorter}
+        assert self._proposer is not None
+        shorter, share = proposals.shorter[: config.MAX_SHORTER], self._proposer.shorter_share
+        weights = {proposal.candidate: share / len(shorter) for proposal in shorter}
         for proposal, (_, share) in zip(proposals.best, config.BEAM, strict=True):
             weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
         if round_ >= config.TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
             weights[self._tightest] = config.TIGHTEST_SHARE
-        drawn = yield from self._race.run(weights, self._budget.grant(self._plan.race, least=1))
+        size = int(self._plan.race * sum(weights.values()))
+        drawn = yield from self._race.run(weights, self._budget.grant(size, least=1))
         return list(drawn.values())
 
     def _finds_a_swap(self, leader: Candidate, proposer: Proposer) -> Task[bool]:
@@ -230,7 +232,9 @@ class Search:
                 certificate, drawn = yield from self._certifier.test(ordered, guess)
                 break
             except RuleAmended:
-                candidate = self._oracle.without_ignored(candidate)
+                before, candidate = candidate, self._oracle.without_ignored(candidate)
+                if self._proposer and not self._proposer.can_drop({*before} - {*candidate}):
+                    return None
         for samples in drawn:
             race.record(candidate, samples)
         if drawn and self._proposer:

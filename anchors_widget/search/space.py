@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
 from anchors_widget._utils.tasks import Task
 from anchors_widget.rules.count import Count
+from anchors_widget.search.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class LabelledSamples:
 
     hits: Bools
     bins: Callable[[], Ints]
+    under: Candidate = ()  # the rule that they were drawn for
 
     @property
     def count(self) -> Count:
@@ -99,6 +101,9 @@ class Oracle(Protocol):
 
     def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
         """Samples for a test, each one put to the model. The first look may raise RuleAmended."""
+
+    def new_proposer(self, plan: Plan) -> Any:
+        """One whose estimates suit the way that samples are drawn."""
 
     def without_ignored(self, candidate: Candidate) -> Candidate:
         """The conditions whose features have been seen to change the model's answer."""

@@ -16,16 +16,21 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
 
     That is class by class, and otherwise by what each adds, most first.
     `covers` has a row for each rule and a column for each row of data. Every class that has a rule
-    gets one, as far as `count` allows.
+    gets one, as far as `count` allows, and no further rule is taken that adds next to nothing.
     """
     right = rule_classes[:, None] == row_classes
     weights = _class_weights(row_classes)
     row_gains = np.where(right, weights, -config.PICK_WRONG_ROW_COST * weights) * covers
 
+    speaks_for = covers & right
+    least = np.maximum(config.PICK_LEAST_SHARE * right.sum(axis=1), config.PICK_LEAST_ROWS)
+
     def gains(chosen: list[int], places_left: int) -> Floats:
         gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
         lacking = ~np.isin(rule_classes, rule_classes[chosen])
         gain[chosen] = -np.inf
+        adds = np.count_nonzero(speaks_for[:, ~covers[chosen].any(axis=0)], axis=1)
+        gain[(adds < least) & ~lacking] = -np.inf
         if len(set(rule_classes[lacking])) >= places_left:
             gain[~lacking] = -np.inf
         # A class's first rule is taken even if it adds nothing.
@@ -45,6 +50,6 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
         rivals = [rule for rule in chosen if rule_classes[rule] in rule_classes[ordered]] or chosen
         adds = (covers[rivals] & ~covers[ordered].any(axis=0)).sum(axis=1)
         chosen.remove(best := rivals[int(adds.argmax())])
-        if adds.max() or rule_classes[best] not in rule_classes[ordered]:
+        if adds.max() >= least[best] or rule_classes[best] not in rule_classes[ordered]:
             ordered.append(best)
     return ordered

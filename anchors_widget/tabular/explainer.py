@@ -68,8 +68,9 @@ class TabularExplainer(Explainer):
         Where a probability or a score is cut. By default 0.5, or the median score.
     fixed, directions : optional
         The defaults for `counterfactuals`.
-    sampler : {"perturbed", "observed"}
-        Whether precision is about perturbed rows or real ones.
+    sampler : {"perturbed", "realistic", "observed"}
+        What precision is about: real rows with values swapped in, synthetic rows that follow the
+        data's joint distribution, or real rows.
     batch_size : int, optional
         The most rows in one call to the model.
     random_state : int
@@ -84,7 +85,7 @@ class TabularExplainer(Explainer):
     credit_score > 640
     """
 
-    samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "observed")
+    samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "realistic", "observed")
 
     def __init__(
         self,
@@ -119,7 +120,7 @@ class TabularExplainer(Explainer):
             options["valid"] = getattr(valid, "__name__", type(valid).__name__)
         check_against_training(predictor.model, table, predictor.batch_size)
         positional = isinstance(table, ArrayTable) and feature_names is None
-        modality = partial(TableModality, table, options, valid, positional, sampler == "observed")
+        modality = partial(TableModality, table, options, valid, positional, sampler)
         super().__init__(predictor, modality, sampler, random_state)
         self._valid = valid
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
@@ -203,7 +204,7 @@ class TabularExplainer(Explainer):
         rows
             A table of the rows whose anchors are the candidates.
         n_rules : int
-            The most rules to pick. Fewer are picked if the rest add nothing.
+            The most rules to pick. Fewer are picked if the rest add next to nothing.
         data : optional
             Held-out rows on which to count the summary's figures. They play no part in the pick.
         importance : dict, Series or array, optional

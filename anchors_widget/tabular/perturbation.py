@@ -29,11 +29,7 @@ class RowPerturber:
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
     ) -> tuple[Donors, Count | None]:
-        dataset = self._dataset
-        units: dict[int, tuple[Predicate, ...]] = {}
-        for predicate in rule:
-            unit = dataset.unit_of[dataset.columns[dataset.index[predicate.feature]].positions[0]]
-            units[unit] = (*units.get(unit, ()), predicate)
+        dataset, units = self._dataset, self._dataset.by_unit(rule, self._dataset.unit_of)
 
         def unchecked(count: int) -> Donors:
             base = rng.integers(self._size, size=count)
@@ -43,14 +39,14 @@ class RowPerturber:
                 donors[unit][broken] = self._draw_donors(predicates, len(broken), rng)
             return donors[dataset.unit_of] if dataset.has_groups else donors
 
-        return self._valid_draws(unchecked, size)
+        return self.valid_draws(unchecked, size)
 
     def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
         def unchecked(count: int) -> Donors:
             pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
             return np.where(pinned, DONOR_TYPE(INSTANCE), self._draw_rows(count, rng))
 
-        donors, valid = self._valid_draws(unchecked, size)
+        donors, valid = self.valid_draws(unchecked, size)
         if valid:
             check_acceptance(valid, "perturbed rows")
         return donors
@@ -63,12 +59,12 @@ class RowPerturber:
             others = self._draw_rows((self._width, count), rng)
             return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.unit_of]
 
-        return self._valid_draws(unchecked, size, patience=4)[0]
+        return self.valid_draws(unchecked, size, patience=4)[0]
 
     def _draw_rows(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Ints:
         return rng.integers(self._size, size=shape, dtype=DONOR_TYPE)
 
-    def _valid_draws(
+    def valid_draws(
         self, unchecked: Callable[[int], Donors], size: int, patience: float = 2 / LEAST_VALID
     ) -> tuple[Donors, Count | None]:
         """Draw until `size` samples are valid, or give up and return fewer."""

@@ -60,7 +60,7 @@ class RowSpace(PerturbationSpace):
             dataset.table.build, extra=dataset.table.extra(list(zip(self._cells)), dtypes)
         )
         is_valid = valid and partial(ask_valid, valid, self._build)
-        self._perturber = RowPerturber(dataset, is_valid)
+        self.perturber = RowPerturber(dataset, is_valid)
         self._predicates: dict[BinCondition, ColumnPredicate] = {}
         if is_valid and not is_valid(self.instance())[0]:
             raise ValueError(
@@ -71,12 +71,12 @@ class RowSpace(PerturbationSpace):
         return super().instance().astype(DONOR_TYPE)
 
     def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
-        return self._perturber.initial_sample(size, rng)
+        return self.perturber.initial_sample(size, rng)
 
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
     ) -> tuple[Donors, Count | None]:
-        return self._perturber.sample(rule, size, rng)
+        return self.perturber.sample(rule, size, rng)
 
     def build(self, donors: Donors) -> Any:
         return self._build(donors)

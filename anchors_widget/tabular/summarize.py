@@ -93,6 +93,7 @@ def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summ
         importance_source=_importance_source(basis),
         certified=Count(len(certified), len(explained)),
         held_out=basis.held_out is not None,
+        is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in certified})),
         data_rows=scored.size,
         sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
     )

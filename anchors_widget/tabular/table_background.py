@@ -62,6 +62,7 @@ class TableBackground(RealRows):
         self._bins = np.array(
             [column.bins(donors[column.positions[0]]) for column in dataset.columns], dtype=np.uint8
         )
+        self.pool: Any = None  # the realistic sampler's
         self.splits: Recent[int, Any] = Recent(2)  # the observed sampler's, by their size
         self._priors: dict[Any, Surrogate] = {}
         if len(self.classes) == 2:

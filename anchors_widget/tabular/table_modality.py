@@ -27,6 +27,8 @@ from anchors_widget.tabular.frames.held_out import table_like
 from anchors_widget.tabular.frames.rows import copy_rows, index_labels, read_row, split_rows
 from anchors_widget.tabular.frames.tables import Table
 from anchors_widget.tabular.observed_sampler import ObservedSampler
+from anchors_widget.tabular.pool import Pool
+from anchors_widget.tabular.realistic_sampler import RealisticSampler
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.table_background import (
     RealRows,
@@ -42,7 +44,11 @@ _DATA, _BACKGROUND = range(2)  # separate random streams
 
 class TableModality(Modality):
     noun = "row"
-    samplers: ClassVar = {"perturbed": PerturbedSampler, "observed": ObservedSampler}
+    samplers: ClassVar = {
+        "perturbed": PerturbedSampler,
+        "realistic": RealisticSampler,
+        "observed": ObservedSampler,
+    }
 
     def __init__(
         self,
@@ -50,11 +56,11 @@ class TableModality(Modality):
         options: dict[str, Any],
         valid: Valid,
         positional: bool,
-        labels_all_rows: bool,
+        sampler: Any,
         random_state: int,
     ) -> None:
         self.options, self._valid, self._random_state = options, valid, random_state
-        self._positional, self._labels_all_rows = positional, labels_all_rows
+        self._positional, self._sampler = positional, sampler
         columns = map(options.get, ("categorical", "exclude", "groups"))
         self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
         self._realism = Realism(self.dataset)
@@ -115,13 +121,24 @@ class TableModality(Modality):
         row = problem.space.binned_row
         bins = row.bins(measured.donors)
         unseen = self._realism.unseen_pairs(row, rule, bins)
-        notices = table_notices(row, self._realism, rule, unseen, evidence)
+        notices = table_notices(row, self._realism, rule, unseen, evidence, problem.sampler)
         return table_scene(problem, rule, measured, bins, unseen), notices
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng = self._stream(_BACKGROUND)
         background = yield from label_background(self.dataset, self._valid, run, rng)
-        if self._labels_all_rows:
+        is_dear = background.fingerprint.depends_on_batch
+        background.pool = Pool(
+            background[:],
+            self._realism,
+            self._valid,
+            background.prior,
+            int(rng.integers(2**32)),
+            is_dear,
+        )
+        if self._sampler == "realistic":
+            background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
+        elif self._sampler == "observed":
             background.n_set_up = len((yield from background.extended(run)).rows)
         return background
 

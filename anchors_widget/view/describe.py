@@ -28,10 +28,12 @@ def describe(
     scene, evidence = result.scene, result.evidence
     instance, draw = instance_view(result)
     sample_set, samples = partial(_sample_set, scene.noun, draw, most_samples), []
-    if result.settings.sampler == "perturbed" and not scene.withheld:
-        samples.append(sample_set("perturbed", scene.perturbed, evidence.precision))
+    if result.settings.sampler != "observed" and not scene.withheld:
+        samples.append(
+            sample_set("perturbed", result.settings.sampler, scene.perturbed, evidence.precision)
+        )
     if result.settings.data_rows and not scene.withheld:
-        samples.append(sample_set("real", scene.real, evidence.real_precision))
+        samples.append(sample_set("real", "real", scene.real, evidence.real_precision))
     label = scene.label if isinstance(scene, TableScene) else None
     return View(
         **standing(result),
@@ -85,6 +87,7 @@ def _sample_set(
     draw: DrawSample,
     most: int | None,
     name: Literal["perturbed", "real"],
+    label: str,
     examples: Examples[Any],
     count: Count,
 ) -> SampleSet:
@@ -99,13 +102,13 @@ def _sample_set(
             note = " · ".join(filter(None, [f"{size:,} of {count.total:,}", *notes]))
             shown = getattr(examples, side)[:most]
             return SampleGroup(title=title, note=note, samples=list(map(sample, shown)))
-        kind = f"{name} {noun}"
+        kind = f"{label} {noun}"
         note = f"in {plural(count.total, kind)}" if count.total else f"no {kind} meets the rule"
         return SampleGroup(title=f"No {side}", note=note, samples=[])
 
     flips = group("flips", "The model flips", count.misses, "nearest first", examples.flips_share)
     holds = group("holds", "The prediction holds", count.hits, "most different first")
-    return SampleSet(name=name, flips=flips, holds=holds)
+    return SampleSet(name=name, label=label, flips=flips, holds=holds)
 
 
 def facts(result: AnchorRecord) -> list[tuple[str, str]]:

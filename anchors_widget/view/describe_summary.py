@@ -132,6 +132,8 @@ def _notes(summary: SummaryRecord) -> list[str]:
     notes = []
     if left := summary.covered.misses:
         notes.append(f"No rule speaks for {plural(left, 'row')}.")
+    if summary.is_saturated:
+        notes.append("The list stops here, as any further rule found would add next to nothing.")
     if seeds := sum(len(part.seed_rows) for part in summary.contributions):
         notes.append(
             f"Each rule's precision leaves out the rows that it was found for: {seeds:,} in all."

@@ -105,6 +105,7 @@ class SampleGroup(TypedDict):
 
 class SampleSet(TypedDict):
     name: Literal["perturbed", "real"]
+    label: str  # the sampler's own name, or "real"
     flips: SampleGroup
     holds: SampleGroup
 

@@ -31,13 +31,13 @@ def gauge(
 def precision_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     count, real = evidence.precision, evidence.real_precision
-    is_perturbed = result.settings.sampler == "perturbed"
-    sampled = f"{'perturbed' if is_perturbed else 'held-out real'} {noun}s"
+    is_drawn = result.settings.sampler != "observed"
+    sampled = f"{result.settings.sampler if is_drawn else 'held-out real'} {noun}s"
     caption = f"{out_of(count)} {sampled} keep the prediction"
     if not count.total:
         caption = f"No {sampled} meet the rule"
     if real.total:
-        others = "real" if is_perturbed else "with the other"
+        others = "real" if is_drawn else "with the other"
         caption += f" · {others} {noun}s: {out_of(real)} ({percent(real.share)})"
     if evidence.valid:
         caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"

@@ -156,9 +156,7 @@ def _precision(result: AnchorRecord) -> str:
     evidence, count = result.evidence, result.evidence.precision
     if not count.total:
         return "How dependable this is: not known, as there were no real cases to try it on."
-    cases = plural(
-        count.total, "made-up case" if result.settings.sampler == "perturbed" else "case"
-    )
+    cases = plural(count.total, "case" if result.settings.sampler == "observed" else "made-up case")
     sentences = [
         f"How dependable this is: the model was tried on {cases}"
         + f" meeting {_meeting(result)}" * bool(result.rule)

@@ -22,9 +22,8 @@ def score_view(result: AnchorRecord) -> ScoreView | None:
     spread = ""
     if result.score_range:
         low, high = map(format_number, result.score_range)
-        spread = (
-            f"Under the rule, the middle 90% of perturbed {result.scene.noun}s get {low} to {high}."
-        )
+        samples = f"{result.settings.sampler} {result.scene.noun}s"
+        spread = f"Under the rule, the middle 90% of {samples} get {low} to {high}."
     nearer = _nearer_cutoff(result.score, result.cutoffs)
     return ScoreView(
         text=f"{text}.",

@@ -24,7 +24,7 @@ _WHY_NOT = {
     ),
     "too_few_rows": (
         "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
-        "Lower the threshold, pass more data, or use perturbed {noun}s."
+        "Lower the threshold, pass more data, or use realistic {noun}s."
     ),
 }
 
@@ -78,7 +78,8 @@ def verdict(result: AnchorRecord) -> Verdict:
             text=f"Its precision {finding} the threshold of {threshold}.",
         )
     if result.status == "unconditional":
-        kind = f"{noun}s" if evidence.base_rate == evidence.real_precision else f"perturbed {noun}s"
+        is_real = evidence.base_rate == evidence.real_precision
+        kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"
         return Verdict(
             tone="plain",
             title="No condition needed.",

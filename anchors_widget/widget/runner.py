@@ -12,6 +12,7 @@ from anchors_widget.model.progress import Progress, ProgressOption
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.search.config import ROOT
 from anchors_widget.view.describe_path import PathDescriber
+from anchors_widget.view.offer import may_improve, offer_text
 from anchors_widget.widget.findings import Findings
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.live import LOCK
@@ -278,6 +279,7 @@ class Runner:
         answers = self._answers
         self._sent = PathDescriber(answers.replaced(self.question), answers.examples)
         self._said_filling: bool | None = None
+        self._offered: set[float] = set()
 
     def _share_path(self) -> None:
         """Tell the views of the positions that they lack, and whether more are coming."""
@@ -293,10 +295,14 @@ class Runner:
                 self._send({"type": "path", "part": part, **about})
                 self._said_filling = filling
 
+    @property
+    def _may_fill(self) -> bool:
+        is_wanted = self._precompute and self._has_viewer and self.is_threaded
+        return is_wanted and self._spent < _BACKGROUND_SECONDS
+
     def _stops_left(self, question: Question) -> list[float]:
         """Those that background work is yet to search at."""
-        may_fill = self._precompute and self._has_viewer and self.is_threaded
-        if not may_fill or self._spent >= _BACKGROUND_SECONDS:
+        if not self._may_fill:
             return []
         done = self._answers.visited(question)
         return [stop for stop in _WALK if stop not in done]
@@ -307,7 +313,30 @@ class Runner:
             return self._fill_findings
         if question and (stops := self._stops_left(question)):
             return partial(self._fill_stop, question.at(stops[0]))
+        is_new = question and question is self.shown_for and question.threshold not in self._offered
+        if (
+            question
+            and is_new
+            and question.rule is None
+            and self._may_fill
+            and may_improve(self.shown)
+        ):
+            return partial(self._offer, question, self.shown)
         return None
+
+    def _offer(self, question: Question, shown: Anchor, checkpoint: Checkpoint) -> None:
+        """Try the realistic sampler, and tell the views if it does clearly better."""
+        realistic = replace(question, sampler="realistic")
+        self._fill_stop(realistic, checkpoint)
+        with LOCK:
+            if self._chart != (self._version, question.context):
+                return
+            self._offered.add(question.threshold)
+            if (found := self._answers.kept(realistic)) and (text := offer_text(shown, found)):
+                about = {"version": self._version, "context": question.context}
+                self._send(
+                    {"type": "offer", "threshold": question.threshold, "text": text, **about}
+                )
 
     def _fill_stop(self, question: Question, checkpoint: Checkpoint) -> None:
         began = time.monotonic()

@@ -7,6 +7,7 @@ SECTIONS = (
     "others",
     "thresholds",
     "path",
+    "flagged",
     "seeds",
     "observed",
     "frames",

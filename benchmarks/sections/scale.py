@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchmarks import figures
 from benchmarks.contenders.ours import Ours
+from benchmarks.meter import Meter
 from benchmarks.options import Options
 from benchmarks.referee import Array, take
 from benchmarks.report import Column, Record, Report, Table
@@ -18,6 +19,7 @@ _WIDEST, _WIDEST_COUNT = 5_000, 3
 _LONG_COLUMNS = [
     Column("length", "Rows", ","),
     figures.SETUP,
+    Column("realistic_setup", "The same, realistic", ".2f"),
     figures.SECONDS,
     Column("ratio", "Over the short table's", ".2f"),
     Column("table_mb", "Table, MB", ".0f"),
@@ -71,6 +73,10 @@ def _measure_long(length: int, count: int) -> Record:
     train, test = _mixed_frame(length, seed=0), _mixed_frame(_TEST_ROWS, seed=1)
     workload = Workload(f"synthetic-{length}-rows", _mixed_model, train, test, list(train.columns))
     record = figures.summarize(run_trial(Ours, workload, count, judge=False))
+    _, realistic = Meter(workload.predict).measure(
+        lambda: Ours(workload, workload.predict, sampler="realistic")
+    )
+
     # A second pass, since tracing slows everything down.
     tracemalloc.start()
     Ours(workload, workload.predict).explain(take(test, [0]), record["threshold"])
@@ -79,6 +85,7 @@ def _measure_long(length: int, count: int) -> Record:
     size = int(train.memory_usage().sum())
     return record | {
         "length": length,
+        "realistic_setup": realistic.seconds,
         "table_mb": size / 1e6,
         "added_mb": peak / 1e6,
         "memory_ratio": peak / size,

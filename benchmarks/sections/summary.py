@@ -14,6 +14,7 @@ from benchmarks.workloads import Workload, build
 _WORKLOAD = "adult-boosting"
 _RULES = 10
 _COLUMNS = [
+    Column("sampler", "Sampler"),
     Column("split", "Split"),
     Column("rules", "Rules", ".3g"),
     Column("coverage", "Joint coverage", ".1%"),
@@ -25,7 +26,7 @@ _COLUMNS = [
     Column("seconds", "Seconds", ".1f"),
 ]
 _NOTE = (
-    "Target: ten rules cover 80% of the test rows at a precision of 96% or more. They are picked "
+    "Target: ten realistic rules cover 85% of the test rows at a precision of 96%. They are picked "
     "from the anchors of {candidates} training rows. The referee counts on the test rows, and "
     "where several rules meet a row, the first one listed speaks for it."
 )
@@ -37,18 +38,21 @@ def run(options: Options) -> Report:
         return Report([])
     candidates = options.count(full=300, quick=16)  # the default of summarize
     records = []
-    for split in range(1 if options.quick else 3):
-        notice(f"Split {split}: {candidates} candidates")
-        workload = build(_WORKLOAD, options.data, raw=True, balanced=True, split=split)
-        records.append(_measure(workload, candidates) | {"split": str(split)})
-    means = {key: figures.mean(r[key] for r in records) for key in records[0] if key != "split"}
-    records.append(means | {"split": "mean"})
+    for sampler in ("perturbed", "realistic"):
+        own = []
+        for split in range(1 if options.quick else 3):
+            notice(f"{sampler}, split {split}: {candidates} candidates")
+            workload = build(_WORKLOAD, options.data, raw=True, balanced=True, split=split)
+            own.append(_measure(workload, sampler, candidates))
+        means = {key: figures.mean(record[key] for record in own) for key in own[0]}
+        named = [*enumerate(own), ("mean", means)]
+        records += [record | {"sampler": sampler, "split": str(name)} for name, record in named]
     note = _NOTE.format(candidates=candidates)
     return Report([Table("Class-balanced raw Adult under boosting", _COLUMNS, records, note)])
 
 
-def _measure(workload: Workload, candidates: int) -> Record:
-    ours = Ours(workload, workload.predict)
+def _measure(workload: Workload, sampler: str, candidates: int) -> Record:
+    ours = Ours(workload, workload.predict, sampler=sampler)
     summary, usage = Meter(workload.predict).measure(
         lambda: ours.explainer.summarize(
             workload.train, n_rules=_RULES, data=workload.test, max_rows=candidates, progress=False

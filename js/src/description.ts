@@ -96,6 +96,7 @@ export interface SampleGroup {
 
 export interface SampleSet {
   name: "perturbed" | "real";
+  label: string;
   flips: SampleGroup;
   holds: SampleGroup;
 }

@@ -15,7 +15,7 @@ MODULES = {
     if path != FOLDER / "config.py"
 }
 PLAIN, EPSILON = {0, 0.5, 1, 2}, 1e-6
-BIT_PACKING = {"_pack": {8, 64}, "_BITS_IN_PAIR": {16}}
+BIT_PACKING = {"pack": {8, 64}, "_BITS_IN_PAIR": {16}}
 
 
 def tuning_literals(tree):

@@ -18,6 +18,7 @@ class Objective:
     allowed: float
     max_conditions: int | None
     max_coverage: float = np.inf
+    condition_penalty: float | None = None  # in place of the usual one
 
     def __call__(self, scores: Scores) -> Floats:
         return self.constrained(*self.terms(scores), scores.conditions)
@@ -26,7 +27,8 @@ class Objective:
         """The objective before its constraints, and the log odds of a flip over those allowed."""
         rates = np.minimum(self.rates(scores) + 1e-6, 1 - 1e-6)
         max_rate = min(config.PRECISION_MAX_MULTIPLE * self.allowed, config.PRECISION_MAX_RATE)
-        objective = np.log(scores.coverage + 1e-300) - config.CONDITION_PENALTY * scores.complexity
+        penalty = self.condition_penalty or config.CONDITION_PENALTY
+        objective = np.log(scores.coverage + 1e-300) - penalty * scores.complexity
         objective -= config.LENGTH_PENALTIES.take(scores.conditions.astype(int), mode="clip")
         objective += config.PRECISION_POWER * np.log(1 - np.minimum(rates, max_rate))
         excess = np.log(rates / (1 - rates) * ((1 - self.allowed) / self.allowed))

@@ -16,6 +16,7 @@ from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.proposer.local_search import Objective, local_search
 from anchors_widget.search.proposer.scorer import CandidateScorer, Scores
 from anchors_widget.search.proposer.surrogate import LOCAL, Surrogate
+from anchors_widget.search.proposer.surrogate_scorer import SurrogateScorer
 from anchors_widget.search.proposer.swap import swap_move
 from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples, SearchSpace
 
@@ -54,11 +55,14 @@ class Proposer:
         # A shallow copy will do: a fit replaces its arrays, and never edits them.
         self._surrogate = copy.copy(initial.surrogate)
         self._bins, self._hits = initial.bins, initial.samples.hits
-        self._sample_weight = np.ones(len(self._hits))
+        self._sample_weight: Floats = np.ones(len(self._hits))
         self._round, self._coverage = 0, 1.0
         self._leader: Candidate = ()
         self._is_restarting = False
         self._broadest: Candidate | None = None
+        self._condition_penalty = config.CONDITION_PENALTY
+        # Of a round's samples, for the rules with one condition dropped.
+        self.shorter_share = config.SHORTER_SHARE
         self._unlearnt: tuple[LabelledSamples, ...] = ()
 
     def continued(self, plan: Plan, start: Candidate, is_broadest: bool = False) -> "Proposer":
@@ -89,18 +93,8 @@ class Proposer:
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         """The best rule at each flip rate; the search itself aims at the first."""
         self._catch_up()
-        if self._round:
-            weight = self._sample_weight * weights_near(self._leader, self._bins)
-            self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
-        blocks = config.SCORER_FLIPS_PER_DONOR / self._plan.allowed
-        size = config.DONORS * int(np.clip(blocks, *config.SCORER_BLOCKS_RANGE))
-        members = size * (
-            1 if self._coverage > config.NARROW_COVERAGE else config.NARROW_ROWS_MULTIPLE
-        )
         others = [*raced, *([] if self._broadest is None else [self._broadest])]
-        scorer = build_scorer(
-            self._space, self._surrogate, [self._leader, *others], self._round, size, members
-        )
+        scorer = self._scorer([self._leader, *others])
         known = np.array([scorer.choices_of(candidate) for candidate in (self._leader, *others)])
         known_scores = scorer.score(known)
         factor = self._calibration(known_scores.flip_rate[1 : len(raced) + 1], list(raced.values()))
@@ -112,9 +106,8 @@ class Proposer:
             return np.asarray(np.maximum(factor * scores.flip_rate, real_rate))
 
         most = np.inf if self._broadest is None else known_scores.coverage[-1]
-        objectives = [
-            Objective(flip_rates, rate, self._plan.max_conditions, most) for rate in rates
-        ]
+        limits = self._plan.max_conditions, most, self._condition_penalty
+        objectives = [Objective(flip_rates, rate, *limits) for rate in rates]
         start = known[0 if self._is_restarting else np.argmax(objectives[0](known_scores))]
         self._is_restarting = False
         steps = config.LATER_SEARCH_STEPS if self._round else config.FIRST_SEARCH_STEPS
@@ -135,6 +128,21 @@ class Proposer:
             shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
             known=_proposals(scorer, known, known_scores, objectives[0])[1:],
         )
+
+    def can_drop(self, ignored: set[BinCondition]) -> bool:
+        """Whether a rule is as precise without conditions on features that the model ignores."""
+        return True
+
+    def _scorer(self, known: list[Candidate]) -> CandidateScorer:
+        if self._round:
+            weight = self._sample_weight * weights_near(self._leader, self._bins)
+            self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
+        blocks = config.SCORER_FLIPS_PER_DONOR / self._plan.allowed
+        size = config.DONORS * int(np.clip(blocks, *config.SCORER_BLOCKS_RANGE))
+        is_narrow = self._coverage <= config.NARROW_COVERAGE
+        members = size * (config.NARROW_ROWS_MULTIPLE if is_narrow else 1)
+        options = scorer_options(self._space, self._surrogate, known, self._round)
+        return SurrogateScorer(self._space, self._surrogate, options, size, members)
 
     def swap_move(self, candidate: Candidate) -> Candidate | None:
         self._catch_up()
@@ -184,15 +192,10 @@ def in_order_of_use(space: SearchSpace, surrogate: Surrogate, candidate: Candida
     return tuple(ordered)
 
 
-def build_scorer(
-    space: SearchSpace,
-    surrogate: Surrogate,
-    known: Iterable[Candidate],
-    round_: int,
-    size: int,
-    members: int,
-) -> CandidateScorer:
-    """A scorer whose options make up the known rules, plus new ones on the likeliest features."""
+def scorer_options(
+    space: SearchSpace, surrogate: Surrogate, known: Iterable[Candidate], round_: int
+) -> dict[int, list[Candidate]]:
+    """By group, the options that make up the known rules, and new ones on likely features."""
     group_of = space.group_of
     options: dict[int, dict[Candidate, None]] = {}
     for candidate in known:
@@ -225,5 +228,4 @@ def build_scorer(
         # In a group, a new condition may also join those on the other members.
         if beside := [c for c in present[group_of[feature]] if c.feature != feature]:
             listed.update(dict.fromkeys(tuple(sorted([*beside, c])) for c in conditions))
-    by_group = {group: list(listed) for group, listed in sorted(options.items())}
-    return CandidateScorer(space, surrogate, by_group, size, members)
+    return {group: list(listed) for group, listed in sorted(options.items())}

@@ -1,22 +1,23 @@
 """Conditions laid out as arrays, so that hundreds of rules are scored with no model call.
 
-A rule is one choice among the options of each feature group. Its flip rate is the surrogate's mean
-over base samples whose values are replaced just as the sampler would replace them, so correlations
-between features count.
+A rule is one choice among the options of each feature group. A subclass estimates its flip rate.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
 from anchors_widget.search import config
 from anchors_widget.search.proposer.conditions import complexity
-from anchors_widget.search.proposer.surrogate import Surrogate
 from anchors_widget.search.space import Candidate, SearchSpace
 
 _LOG_SHARE, _COMPLEXITY, _CONDITIONS = _SUMS = (0, 1, 2)  # what adds up over a rule's options
+
+
+Estimate: TypeAlias = tuple[Floats, Floats | None]  # flip rates, and perhaps a better coverage
 
 
 class Scores(NamedTuple):
@@ -30,18 +31,13 @@ class Scores(NamedTuple):
     conditions: Floats
 
 
-class CandidateScorer:
+class CandidateScorer(ABC):
     """Scores any rule made of the given options. A group's first option is to leave it free."""
 
     def __init__(
-        self,
-        space: SearchSpace,
-        surrogate: Surrogate,
-        options: Mapping[int, Sequence[Candidate]],
-        size: int,
-        members: int,
+        self, space: SearchSpace, options: Mapping[int, Sequence[Candidate]], members: int
     ) -> None:
-        """Flip rates are means over `size` base samples, and coverage counts `members` inputs."""
+        """Coverage counts `members` inputs."""
         self.options = [option for listed in options.values() for option in ((), *listed)]
         counts = [len(listed) + 1 for listed in options.values()]
         self.group_of = np.repeat(np.arange(len(counts)), counts)
@@ -53,25 +49,16 @@ class CandidateScorer:
         self._space, self._groups = space, [space.groups[group] for group in options]
         self._index = {option: index for index, option in enumerate(self.options)}
 
-        base = np.resize(np.arange(space.base.shape[1]), size)
-        bins = space.base[:, :size] if size <= space.base.shape[1] else space.base[:, base]
-        tables = self._tables()
-        inside = self._inside(tables, bins)
-        self._base_log_odds = surrogate.log_odds(bins).astype(np.float32)
-        self._shifts = self._replacement_shifts(surrogate, bins, inside)
-        self._factors = _exp(self._shifts.copy())  # of the odds; dividing is far cheaper than exp
-        self._mean = np.full(size, 1 / size, dtype=np.float32)
-
+        self._allowed = self._tables()
         self._members = min(members, space.population.shape[1])
-        if space.population is not space.base or self._members > size:
-            inside = self._inside(tables, space.population[:, : self._members])
-        self._bits = _pack(inside[:, : self._members])
+        self._members_inside = self._inside(space.population[:, : self._members])
+        self._bits = pack(self._members_inside)
         self._flip_bits: list[tuple[Array, float]] = []  # members, and flips for each
         if (hits := space.population_hits) is not None:
-            self._flip_bits.append((_pack(~hits[None, : self._members]), 1))
+            self._flip_bits.append((pack(~hits[None, : self._members]), 1))
         if (doubtful := space.doubtful) is not None and doubtful.any():
             flips = min(config.UNSEEN_FLIPS / doubtful.sum(), config.MAX_FLIPS_PER_DOUBTFUL_ROW)
-            self._flip_bits.append((_pack(doubtful[None, : self._members]), float(flips)))
+            self._flip_bits.append((pack(doubtful[None, : self._members]), float(flips)))
 
     def choices_of(self, candidate: Candidate) -> Ints:
         choices = self.free.copy()
@@ -87,34 +74,36 @@ class CandidateScorer:
         selection = np.zeros((len(rules), len(self.options)), dtype=np.float32)
         selection[np.arange(len(rules))[:, None], rules] = 1
         selection[:, self.free] = 0
-        used = np.flatnonzero(selection.any(axis=0))
-        log_odds = selection[:, used] @ self._shifts[used]
-        log_odds += self._base_log_odds
         bits = np.bitwise_and.reduce(self._bits[rules.T])
-        return self._scores(_exp(log_odds), bits, selection @ self._sums)
+        return self._scores(self._estimate(rules, selection), bits, selection @ self._sums)
 
     def score_moves(self, choices: Ints) -> Scores:
         """For every option, score the rule that takes it in place of its group's choice."""
-        chosen = self._shifts[choices]
-        odds = _exp(self._base_log_odds + chosen.sum(axis=0) - chosen).take(self.group_of, axis=0)
-        odds *= self._factors
-        bits = self._bits[choices]
-        others = np.full_like(bits, np.iinfo(np.uint64).max)
-        others[1:] &= np.bitwise_and.accumulate(bits[:-1])
-        others[:-1] &= np.bitwise_and.accumulate(bits[:0:-1])[::-1]
         sums = self._sums[choices]
         sums = (sums.sum(axis=0) - sums)[self.group_of] + self._sums
-        return self._scores(odds, others[self.group_of] & self._bits, sums)
+        return self._scores(self._estimate_moves(choices), self._moved(self._bits, choices), sums)
 
-    def _scores(self, odds: Floats, bits: Array, sums: Floats) -> Scores:
-        odds += 1
-        flip_rate = (np.divide(1, odds, out=odds) @ self._mean).astype(float)
+    @abstractmethod
+    def _estimate(self, rules: Ints, selection: Floats) -> Estimate: ...
+
+    @abstractmethod
+    def _estimate_moves(self, choices: Ints) -> Estimate: ...
+
+    def _moved(self, bits: Array, choices: Ints) -> Array:
+        """For every option, the samples that meet it and the choices of all other groups."""
+        chosen = bits[choices]
+        others = np.full_like(chosen, np.iinfo(np.uint64).max)
+        others[1:] &= np.bitwise_and.accumulate(chosen[:-1])
+        others[:-1] &= np.bitwise_and.accumulate(chosen[:0:-1])[::-1]
+        return np.asarray(others[self.group_of] & bits)
+
+    def _scores(self, estimate: Estimate, bits: Array, sums: Floats) -> Scores:
+        flip_rate, chance = estimate
         covered = _count_bits(bits)
         flips = sum((_count_bits(bits & some) * n for some, n in self._flip_bits), 0 * covered)
         # Where few members meet a rule, lean on the product of its conditions' own shares.
-        independent = np.exp(sums[:, _LOG_SHARE])
-        lean = np.minimum(1.0, self._members * independent)
-        coverage = (covered + lean) / (self._members + 1)
+        lean = np.minimum(1.0, self._members * np.exp(sums[:, _LOG_SHARE]))
+        coverage = (covered + lean) / (self._members + 1) if chance is None else chance
         return Scores(flip_rate, coverage, covered, flips, *sums.T[_COMPLEXITY:])
 
     def _tables(self) -> list[tuple[slice, int, Bools]]:
@@ -135,53 +124,14 @@ class CandidateScorer:
                 tables.append((span, index, allowed))
         return tables
 
-    def _inside(self, tables: list[tuple[slice, int, Bools]], bins: Ints) -> Bools:
+    def _inside(self, bins: Ints) -> Bools:
         inside = np.ones((len(self.options), bins.shape[1]), dtype=bool)
-        for span, feature, allowed in tables:
+        for span, feature, allowed in self._allowed:
             inside[span] &= allowed.take(bins[feature], axis=1)
         return inside
 
-    def _replacement_shifts(self, surrogate: Surrogate, bins: Ints, inside: Bools) -> Floats:
-        """The change in each base sample's log odds when an option is imposed on it."""
-        size = bins.shape[1]
-        effects = np.zeros((len(self._groups), size), dtype=np.float32)
-        for group, features in enumerate(self._groups):
-            for feature in features:
-                effects[group] += surrogate.of_feature(feature).take(bins[feature])
-        meeting = np.flatnonzero(inside)
-        starts = np.searchsorted(meeting, np.arange(len(inside) + 1) * size)
-        counts = np.diff(starts)[:, None]
-        # Each group walks its donors in another order, as the sampler draws them independently.
-        each = np.arange(len(effects))[:, None]
-        order = np.arange(config.DONORS) * (2 * each + 1) + config.DONOR_OFFSET * each
-        order = (order % config.DONORS)[self.group_of]
-        shifts = effects.take(self.group_of, axis=0)
-        donors = meeting.take(starts[:-1, None] + order * counts // config.DONORS, mode="clip")
-        donated = shifts.take(donors)
-        for option in np.flatnonzero(counts == 0).tolist():
-            donated[option] = self._rare_effect(surrogate, option)
-        in_turns = shifts.reshape(len(inside), -1, config.DONORS)
-        np.subtract(donated[:, None, :], in_turns, out=in_turns)
-        shifts *= ~inside
-        return shifts
 
-    def _rare_effect(self, surrogate: Surrogate, option: int) -> float:
-        """For an option that no base sample meets, though other rows of the data may."""
-        total, conditions = 0.0, {each.feature: each.allowed for each in self.options[option]}
-        for feature in self._groups[self.group_of[option]]:
-            weights, instance = surrogate.of_feature(feature), self._space.instance[feature]
-            mass = self._space.features[feature].mass * conditions.get(feature, 0)
-            total += mass @ weights / mass.sum() if mass.any() else weights[instance]
-        return total
-
-
-def _exp(log_odds: Floats) -> Floats:
-    """In place, and capped so that the product of two results fits a float32."""
-    log_odds.clip(-config.MAX_LOG_ODDS, config.MAX_LOG_ODDS, out=log_odds)
-    return np.exp(log_odds, out=log_odds)
-
-
-def _pack(flags: Bools) -> Array:
+def pack(flags: Bools) -> Array:
     packed = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), dtype=np.uint8)
     packed[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1)
     return packed.view(np.uint64)

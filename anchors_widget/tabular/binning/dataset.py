@@ -13,6 +13,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
+from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
 from anchors_widget.sampling.perturbation_space import DONOR_TYPE, Donors
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
@@ -84,6 +85,14 @@ class Dataset:
             meets = self._meeting.keep(predicate, column.meets(predicate, slice(None)))
             meets.flags.writeable = False
         return meets[rows] if isinstance(rows, slice) else meets.take(rows)
+
+    def by_unit(self, rule: Rule, unit_of: Ints) -> dict[int, tuple[Predicate, ...]]:
+        """A rule's conditions, under the leading position of the unit that each is on."""
+        units: dict[int, tuple[Predicate, ...]] = {}
+        for predicate in rule:
+            unit = int(unit_of[self.columns[self.index[predicate.feature]].positions[0]])
+            units[unit] = (*units.get(unit, ()), predicate)
+        return units
 
     def whole_rows(self, rows: Ints) -> Donors:
         return np.broadcast_to(rows.astype(DONOR_TYPE), (len(self.table.names), len(rows)))

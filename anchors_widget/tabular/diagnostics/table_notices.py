@@ -8,7 +8,7 @@ from anchors_widget._utils.arrays import Ints
 from anchors_widget._utils.formatting import format_value, join_words
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.notices import coverage_notices
-from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
@@ -26,14 +26,19 @@ _LIKEWISE = {
 
 
 def table_notices(
-    row: BinnedInstance, realism: Realism, rule: Rule, unseen: Ints, evidence: Evidence
+    row: BinnedInstance,
+    realism: Realism,
+    rule: Rule,
+    unseen: Ints,
+    evidence: Evidence,
+    sampler: SamplerName,
 ) -> list[Notice]:
     predicates = {row.dataset.index[predicate.feature]: predicate for predicate in rule}
     return [
         *_label_notices(row, predicates),
         *_row_notices(row, realism),
-        *coverage_notices(evidence, "row"),
-        *_pair_notices(row, realism, predicates, unseen, evidence),
+        *coverage_notices(evidence, "row", sampler),
+        *_pair_notices(row, realism, predicates, unseen, evidence, sampler),
         *_column_notices(row.dataset.notices, rule),
     ]
 
@@ -90,6 +95,7 @@ def _pair_notices(
     predicates: Iterable[int],
     unseen: Ints,
     evidence: Evidence,
+    sampler: SamplerName,
 ) -> Iterator[Notice]:
     columns = row.dataset.columns
     twins = {index: realism.pairs(index).twin for index in predicates}
@@ -108,17 +114,19 @@ def _pair_notices(
         )
     marked = unseen[:, unseen[0] >= 0]
     if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
+        remedy = "put them in one of groups=, or use valid="
+        remedy = "use sampler='realistic', or " * (sampler == "perturbed") + remedy
         commonest = np.bincount(marked[0] * len(columns) + marked[1]).argmax()
         yield Notice(
             "unseen_combinations",
-            f"{marked.shape[1]:,} of {unseen.shape[1]:,} perturbed rows combine values that "
+            f"{marked.shape[1]:,} of {unseen.shape[1]:,} {sampler} rows combine values that "
             f"{len(row.dataset.reference):,} real rows never do, most often in "
             f"{pair_in_words(row.dataset, np.array(divmod(commonest, len(columns))))}: "
-            "use groups=, valid= or sampler='observed' for realistic rows.",
+            f"{remedy}.",
         )
     if evidence.valid and evidence.valid.hits < 0.1 * evidence.valid.total:
         yield Notice(
             "few_valid_rows",
             f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
-            "perturbed rows: put columns that depend on each other in groups=.",
+            f"{sampler} rows: put columns that depend on each other in groups=.",
         )

@@ -61,6 +61,14 @@ export function Headline() {
           </b>{" "}
           {text} {findings?.reasons?.score || view.score?.text} {view.score?.spread}{" "}
           {view.status === "evaluated" && reset("rule", "Back to the rule found")}
+          {kernel?.offer && (
+            <>
+              {kernel.offer}{" "}
+              <button type="button" class="aw-link" onClick={() => kernel.setSampler("realistic")}>
+                Show that rule
+              </button>
+            </>
+          )}
         </p>
         <MainReasons />
         {view.what_if && (

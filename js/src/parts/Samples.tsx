@@ -12,14 +12,19 @@ export function Samples() {
   const { view, showing, setShowing } = useSession();
   const chosen = view.samples.find((set) => set.name === showing) ?? view.samples[0];
   if (!chosen) return null;
-  const names = view.samples.map((set) => set.name);
-  const nouns = names.length > 1 ? `${view.noun}s` : `${chosen.name} ${view.noun}s`;
+  const names = view.samples.map((set) => set.label);
+  const nouns = names.length > 1 ? `${view.noun}s` : `${chosen.label} ${view.noun}s`;
   return (
     <div class="aw-section aw-samples aw-fades">
       <div class="aw-toolbar">
         <b>{capitalised(nouns)} that meet the rule</b>
         {names.length > 1 && (
-          <Switch label="Examples" options={names} chosen={chosen.name} choose={setShowing} />
+          <Switch
+            label="Examples"
+            options={names}
+            chosen={chosen.label}
+            choose={(label) => setShowing(label === "real" ? "real" : "perturbed")}
+          />
         )}
       </div>
       {view.instance.kind === "table" ? (

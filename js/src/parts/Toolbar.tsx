@@ -7,6 +7,7 @@ const LONG_SILENCE = 5000; // ms
 const UNHEARD = "No word from the kernel: it is busy, or has stopped";
 const SAMPLERS: Record<string, string> = {
   perturbed: "Perturbed rows",
+  realistic: "Realistic rows",
   observed: "Observed rows",
 };
 

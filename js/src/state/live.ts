@@ -21,6 +21,7 @@ const CHARTS_KEPT = 3;
 
 class Memory {
   charts = new Map<string, { path: Path; isFilling: boolean }>();
+  offers = new Map<string, string>();
   shown: { view: View; context: string } | null = null;
   progress = "";
   refusal: Kernel["refusal"] = null;
@@ -38,6 +39,8 @@ class Memory {
   receive(reply: Reply): void {
     if (reply.type === "path")
       this.keep(`${reply.version}|${reply.context}`, reply.part, reply.filling);
+    if (reply.type === "offer")
+      this.offers.set(`${reply.version}|${reply.context}|${reply.threshold}`, reply.text);
     if (reply.type === "progress") this.progress = reply.text;
     if (reply.type === "edited" && this.editsInFlight.length) {
       const edit = this.editsInFlight.shift();
@@ -132,6 +135,7 @@ export function useLiveSession(stored: Model<AnchorTraits>): Session {
       hasFindings: has_findings,
       isRecut: edits.cutoffs > 0,
       problem: isAnswered && !isBusy ? problem : null,
+      offer: (!edits.rule && memory.offers.get(`${context}|${threshold}`)) || null,
       refusal: memory.refusal,
       isSaving: memory.isSaving,
       setIndex: (value) => set("index", value),

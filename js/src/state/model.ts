@@ -58,6 +58,7 @@ export type Reply =
   | { type: "result"; result: unknown }
   | { type: "progress"; text: string }
   | { type: "path"; version: number; context: string; part: PathPart; filling: boolean }
+  | { type: "offer"; version: number; context: string; threshold: number; text: string }
   | { type: "edited"; refusal: string | null }
   | { type: "report"; html?: string; refusal?: string };
 

@@ -22,6 +22,8 @@ export interface Kernel {
   problem: { text: string; failed: boolean } | null;
   /** Why an edit or a report was refused, and the feature that this is about, if any. */
   refusal: { text: string; feature?: number } | null;
+  /** Why the realistic sampler would do better here, if it would. */
+  offer: string | null;
   isSaving: boolean;
   setIndex(index: number): void;
   setSampler(sampler: string): void;
