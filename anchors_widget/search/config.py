@@ -302,7 +302,9 @@ CONTRAST_Z = 5.0  # thousands of cuts are compared, so the gap must be far beyon
 
 # --- The submodular pick (submodular_pick.py) ---
 
-PICK_WRONG_ROW_COST = 2.0  # in rows covered rightly: a wrong rule misleads more than a gap does
+# In rows covered rightly: a wrong rule misleads more than a gap does.
+PICK_WRONG_ROW_COSTS = np.geomspace(2, 8, 13).tolist()
+PICK_FLIP_SHARE = 0.85  # of the allowed rate, so that new rows too stay within it
 # A further rule must add this share of the rows of its class, and so many rows.
 PICK_LEAST_SHARE, PICK_LEAST_ROWS = 0.01, 5
 PICK_SWAP_PASSES = 3  # swaps mend a greedy choice, and soon run out

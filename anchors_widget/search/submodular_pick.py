@@ -11,7 +11,25 @@ def _class_weights(classes: Ints) -> Floats:
     return np.asarray(1 / np.sqrt(np.bincount(classes)[classes]), dtype=np.float32)
 
 
-def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int) -> list[int]:
+def pick_precise_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, threshold: float
+) -> list[int]:
+    """Charge more for a wrong row until the rules together are precise enough, or else at most.
+
+    Rules overlap where they are right, so together they are less precise than each alone.
+    """
+    for cost in config.PICK_WRONG_ROW_COSTS:
+        chosen = pick_rules(covers, rule_classes, row_classes, count, cost)
+        covered = covers[chosen].any(axis=0)
+        is_wrong = rule_classes[chosen][covers[chosen].argmax(axis=0)] != row_classes
+        if is_wrong[covered].sum() <= config.PICK_FLIP_SHARE * (1 - threshold) * covered.sum():
+            break
+    return chosen
+
+
+def pick_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, wrong_row_cost: float = 2
+) -> list[int]:
     """Choose greedily, then swap while that helps. Returns rules in the order to list them.
 
     That is class by class, and otherwise by what each adds, most first.
@@ -20,7 +38,7 @@ def pick_rules(covers: Bools, rule_classes: Ints, row_classes: Ints, count: int)
     """
     right = rule_classes[:, None] == row_classes
     weights = _class_weights(row_classes)
-    row_gains = np.where(right, weights, -config.PICK_WRONG_ROW_COST * weights) * covers
+    row_gains = np.where(right, weights, -wrong_row_cost * weights) * covers
 
     speaks_for = covers & right
     least = np.maximum(config.PICK_LEAST_SHARE * right.sum(axis=1), config.PICK_LEAST_ROWS)

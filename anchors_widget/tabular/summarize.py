@@ -21,7 +21,7 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
-from anchors_widget.search.submodular_pick import pick_rules
+from anchors_widget.search.submodular_pick import pick_precise_rules
 from anchors_widget.tabular.importance import SHUFFLED_ROWS
 from anchors_widget.tabular.seed_rows import find_rows
 from anchors_widget.tabular.table_background import RealRows
@@ -127,7 +127,8 @@ def _pick(
     distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
     candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
     codes, names = _outcomes(rows, decoder)
-    chosen = pick_rules(_covers(rows, candidates), _class_codes(candidates, names), codes, n_rules)
+    covers, classes = _covers(rows, candidates), _class_codes(candidates, names)
+    chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
     return [candidates[index] for index in chosen]
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from anchors_widget.search.submodular_pick import pick_rules
+from anchors_widget.search.submodular_pick import pick_precise_rules, pick_rules
 
 
 def covering(*spans, rows=100):
@@ -25,3 +25,14 @@ def test_a_rare_class_gets_a_rule():
 def test_a_rule_that_is_often_wrong_loses_to_a_smaller_right_one():
     covers = covering(range(80), range(40))
     assert pick_rules(covers, np.zeros(2, int), np.arange(100) // 50, 1) == [1]
+
+
+def test_rules_that_together_fall_under_the_threshold_are_not_all_picked():
+    # Each is right on 97 of 100 rows, of which 85 are the same for all.
+    covers, rows = np.zeros((5, 160), dtype=bool), np.zeros(160, dtype=int)
+    for rule in range(5):
+        covers[rule, :85] = covers[rule, 85 + 15 * rule : 100 + 15 * rule] = True
+        rows[85 + 15 * rule : 88 + 15 * rule] = 1
+    classes = np.zeros(5, dtype=int)
+    assert len(pick_precise_rules(covers, classes, rows, 5, threshold=0.8)) == 5
+    assert len(pick_precise_rules(covers, classes, rows, 5, threshold=0.95)) == 1
