@@ -5,10 +5,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from anchors_widget.view import description
+from anchors_widget.view import description, feature_description, instance_description
 
 TARGET = Path(__file__).parents[1] / "js/src/description.ts"
-HEADER = '// Generated from anchors_widget/view/description.py by "make bundle". Do not edit.\n'
+HEADER = '// Generated from anchors_widget/view/*description.py by "make bundle". Do not edit.\n'
 SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null"}
 
 
@@ -43,7 +43,9 @@ def interface(kind: Any) -> str:
 
 
 def source() -> str:
-    return "\n".join([HEADER, *map(interface, filter(is_typeddict, vars(description).values()))])
+    modules = (feature_description, instance_description, description)
+    kinds = [kind for module in modules for kind in vars(module).values() if is_typeddict(kind)]
+    return "\n".join([HEADER, *map(interface, dict.fromkeys(kinds))])
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ from anchors_widget._utils.formatting import exact_percent, format_value, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.rules.count import Count
-from anchors_widget.view.description import Sample, SampleGroup, SampleSet, Standing, View
+from anchors_widget.view.description import Standing, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
+from anchors_widget.view.instance_description import Sample, SampleGroup, SampleSet
 from anchors_widget.view.instance_views import DrawSample, instance_view
 from anchors_widget.view.score import score_view
 from anchors_widget.view.verdict import conditions_shown, no_short_rule, sentence, verdict

@@ -10,7 +10,7 @@ from anchors_widget.records.scene import Distribution, Feature, ImageScene, Tabl
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
-from anchors_widget.view.description import (
+from anchors_widget.view.feature_description import (
     Bar,
     BoundsEditor,
     ConditionView,

@@ -4,7 +4,8 @@ from anchors_widget._utils.formatting import exact_percent, percent
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
-from anchors_widget.view.description import Gauge, Rung
+from anchors_widget.view.description import Gauge
+from anchors_widget.view.feature_description import Rung
 from anchors_widget.view.numbers import bound_text, interval_text, out_of, rough_share, share_text
 
 

@@ -9,7 +9,8 @@ from anchors_widget._utils.formatting import format_value, plural
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Feature, ImageScene, TableScene, TextScene
-from anchors_widget.view.description import (
+from anchors_widget.view.features import shorten
+from anchors_widget.view.instance_description import (
     Contour,
     Heading,
     ImageView,
@@ -19,7 +20,6 @@ from anchors_widget.view.description import (
     TableView,
     TextView,
 )
-from anchors_widget.view.features import shorten
 from anchors_widget.view.pictures import Painter, contour_grid, contour_path, middle
 
 DrawSample: TypeAlias = Callable[[Any, str], Sample]

@@ -1,7 +1,6 @@
 """What the static forms of a description say, and in what order. A panel is a function here."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 from anchors_widget.view.blocks import (
     Block,
@@ -13,29 +12,18 @@ from anchors_widget.view.blocks import (
     Inline,
     InlineBar,
     Paragraph,
-    Picture,
     Span,
 )
-from anchors_widget.view.description import (
-    FeatureView,
-    FindingsView,
-    PickedRule,
-    Piece,
-    Rung,
-    Sample,
-    SampleSet,
-    SummaryView,
-    TableView,
-    View,
-)
+from anchors_widget.view.description import FindingsView, PickedRule, SummaryView, View
+from anchors_widget.view.feature_description import FeatureView, Rung
 from anchors_widget.view.outline_findings import main_reasons, push_cell, what_would_change_it
+from anchors_widget.view.outline_instances import instance_blocks, sample_blocks
 
-_SAMPLES_SHOWN, _INFLUENCES_SHOWN, _VALUES_SHOWN = 2, 5, 30
-_CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on paper
+_INFLUENCES_SHOWN, _VALUES_SHOWN = 5, 30
 
 
 def anchor_outline(view: View, findings: FindingsView | None = None) -> Iterator[Block]:
-    verdict, instance = view["verdict"], view["instance"]
+    verdict = view["verdict"]
     if view["what_if"]:
         yield Paragraph("", view["what_if"])
     yield _headline(view)
@@ -50,16 +38,12 @@ def anchor_outline(view: View, findings: FindingsView | None = None) -> Iterator
         yield from main_reasons(view, findings)
     threshold = f"threshold {view['threshold_text']}"
     yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
-    if instance["kind"] == "text":
-        yield Paragraph(Span("", unstyled="Text:"), _running_text(instance["pieces"]), "passage")
-    elif instance["kind"] == "image":
-        alt = "The image, with the rule's patches bright"
-        yield Paragraph("", Picture(instance["highlighted"], alt, 224))
+    yield from instance_blocks(view)
     yield from _ladder(view, findings)
     if findings and findings["changes"]:
         yield from what_would_change_it(findings["changes"])
     for chosen in view["samples"][:1]:
-        yield from _samples(view, chosen)
+        yield from sample_blocks(view, chosen)
     for warning in view["warnings"]:
         yield Paragraph("Note:", warning, "quiet")
     yield _facts(view)
@@ -152,50 +136,3 @@ def _ladder(view: View, findings: FindingsView | None) -> Iterator[Block]:
     if rest:
         lead = "Also not in the rule:" if reasons else "Not in the rule:"
         yield Paragraph(lead, " · ".join(rest), "quiet")
-
-
-def _samples(view: View, chosen: SampleSet) -> Iterator[Block]:
-    instance = view["instance"]
-    header: list[Content] = [view["noun"]]
-    rows: list[GridRow | Paragraph] = []
-    if instance["kind"] == "table":
-        headings = instance["headings"][: _columns_that_fit(instance)]
-        header = [Span(each["name"]) if each["in_rule"] else each["name"] for each in headings]
-        lead: Content = [Span(view["outcome"], "holds"), " ", Span("(this\xa0row)", "quiet")]
-        own = [Span(piece["text"]) for piece in instance["pieces"][: len(header)]]
-        rows.append(GridRow([lead, *own], "reference"))
-    for side in ("flips", "holds"):
-        title, note = chosen[side]["title"], chosen[side]["note"]
-        rows.append(Paragraph(Span(title, side, f"{title}:"), Span(note, "quiet")))
-        for sample in chosen[side]["samples"][:_SAMPLES_SHOWN]:
-            cells = _sample_cells(sample, instance["kind"])[: len(header)]
-            rows.append(GridRow([sample["prediction"], *cells]))
-    yield Paragraph(f"{chosen['label'].title()} {view['noun']}s that meet the rule", "", "section")
-    yield Grid(["prediction", *header], rows, _DOCUMENT_COLUMNS)
-
-
-def _sample_cells(sample: Sample, kind: str) -> list[Content]:
-    if kind == "image":
-        return [Picture(sample.get("picture", ""), "A sample", 72)]
-    if kind == "text":
-        return [_running_text(sample["pieces"])]
-    return [Span(p["text"], "highlight") if "mark" in p else p["text"] for p in sample["pieces"]]
-
-
-def _running_text(pieces: list[Piece]) -> list[Inline]:
-    unstyled = {"kept": "[{}]", "changed": "{}", "dropped": ""}
-    return [
-        Span(p["text"], p["mark"], unstyled[p["mark"]].format(p["text"]))
-        if "mark" in p
-        else p["text"]
-        for p in pieces
-    ]
-
-
-def _columns_that_fit(table: TableView) -> int:
-    """However narrow that leaves them, this includes a free column: samples differ most there."""
-    columns = list(zip(table["headings"], table["pieces"], strict=True))
-    widths = (max(len(heading["name"]), len(own["text"])) + 3 for heading, own in columns)
-    fitting = sum(total <= _CHARACTERS_ACROSS for total in accumulate(widths))
-    free = (index for index, (heading, _) in enumerate(columns) if not heading["in_rule"])
-    return max(fitting, next(free, 0) + 1)

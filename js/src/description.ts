@@ -1,20 +1,4 @@
-// Generated from anchors_widget/view/description.py by "make bundle". Do not edit.
-
-export interface Verdict {
-  tone: "good" | "narrow" | "plain" | "bad";
-  title: string;
-  text: string;
-}
-
-export interface Gauge {
-  name: string;
-  value: number | null;
-  text: string;
-  interval: [number, number] | null;
-  interval_text: string;
-  caption: string;
-  help: string;
-}
+// Generated from anchors_widget/view/*description.py by "make bundle". Do not edit.
 
 export interface Rung {
   precision: number | null;
@@ -131,6 +115,22 @@ export interface ImageView {
   highlighted: string;
   size: [number, number];
   contours: Contour[];
+}
+
+export interface Verdict {
+  tone: "good" | "narrow" | "plain" | "bad";
+  title: string;
+  text: string;
+}
+
+export interface Gauge {
+  name: string;
+  value: number | null;
+  text: string;
+  interval: [number, number] | null;
+  interval_text: string;
+  caption: string;
+  help: string;
 }
 
 export interface ScoreView {

@@ -1,0 +1,67 @@
+"""The part of the description that shows the explained input and its samples."""
+
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+
+class Piece(TypedDict):
+    """A cell of a row, or a stretch of a text."""
+
+    text: str
+    mark: NotRequired[Literal["changed", "dropped", "kept"]]
+    missing: NotRequired[bool]
+    feature: NotRequired[int]
+
+
+class Sample(TypedDict):
+    pieces: list[Piece]
+    picture: NotRequired[str]
+    prediction: str
+    unseen: NotRequired[str]
+
+
+class SampleGroup(TypedDict):
+    title: str
+    note: str
+    samples: list[Sample]
+
+
+class SampleSet(TypedDict):
+    name: Literal["perturbed", "real"]
+    label: str  # the sampler's own name, or "real"
+    flips: SampleGroup
+    holds: SampleGroup
+
+
+class Heading(TypedDict):
+    name: str
+    in_rule: bool
+
+
+class TableView(TypedDict):
+    kind: Literal["table"]
+    headings: list[Heading]
+    pieces: list[Piece]
+    note: str
+
+
+class TextView(TypedDict):
+    kind: Literal["text"]
+    pieces: list[Piece]
+
+
+class Contour(TypedDict):
+    feature: int
+    name: str
+    path: str
+    middle: tuple[float, float]  # where its name goes
+
+
+class ImageView(TypedDict):
+    kind: Literal["image"]
+    picture: str
+    highlighted: str  # with all but the rule's patches dimmed, for displays that cannot draw
+    size: tuple[int, int]
+    contours: list[Contour]
+
+
+InstanceView: TypeAlias = TableView | TextView | ImageView

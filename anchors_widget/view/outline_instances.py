@@ -1,0 +1,76 @@
+"""The explained input and its samples, in the static forms."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from anchors_widget.view.blocks import (
+    Block,
+    Content,
+    Grid,
+    GridRow,
+    Inline,
+    Paragraph,
+    Picture,
+    Span,
+)
+from anchors_widget.view.description import View
+from anchors_widget.view.instance_description import Piece, Sample, SampleSet, TableView
+
+_SAMPLES_SHOWN = 2
+_CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on paper
+
+
+def instance_blocks(view: View) -> Iterator[Block]:
+    instance = view["instance"]
+    if instance["kind"] == "text":
+        yield Paragraph(Span("", unstyled="Text:"), _running_text(instance["pieces"]), "passage")
+    elif instance["kind"] == "image":
+        alt = "The image, with the rule's patches bright"
+        yield Paragraph("", Picture(instance["highlighted"], alt, 224))
+
+
+def sample_blocks(view: View, chosen: SampleSet) -> Iterator[Block]:
+    instance = view["instance"]
+    header: list[Content] = [view["noun"]]
+    rows: list[GridRow | Paragraph] = []
+    if instance["kind"] == "table":
+        headings = instance["headings"][: _columns_that_fit(instance)]
+        header = [Span(each["name"]) if each["in_rule"] else each["name"] for each in headings]
+        lead: Content = [Span(view["outcome"], "holds"), " ", Span("(this\xa0row)", "quiet")]
+        own = [Span(piece["text"]) for piece in instance["pieces"][: len(header)]]
+        rows.append(GridRow([lead, *own], "reference"))
+    for side in ("flips", "holds"):
+        title, note = chosen[side]["title"], chosen[side]["note"]
+        rows.append(Paragraph(Span(title, side, f"{title}:"), Span(note, "quiet")))
+        for sample in chosen[side]["samples"][:_SAMPLES_SHOWN]:
+            cells = _sample_cells(sample, instance["kind"])[: len(header)]
+            rows.append(GridRow([sample["prediction"], *cells]))
+    yield Paragraph(f"{chosen['label'].title()} {view['noun']}s that meet the rule", "", "section")
+    yield Grid(["prediction", *header], rows, _DOCUMENT_COLUMNS)
+
+
+def _sample_cells(sample: Sample, kind: str) -> list[Content]:
+    if kind == "image":
+        return [Picture(sample.get("picture", ""), "A sample", 72)]
+    if kind == "text":
+        return [_running_text(sample["pieces"])]
+    return [Span(p["text"], "highlight") if "mark" in p else p["text"] for p in sample["pieces"]]
+
+
+def _running_text(pieces: list[Piece]) -> list[Inline]:
+    unstyled = {"kept": "[{}]", "changed": "{}", "dropped": ""}
+    return [
+        Span(p["text"], p["mark"], unstyled[p["mark"]].format(p["text"]))
+        if "mark" in p
+        else p["text"]
+        for p in pieces
+    ]
+
+
+def _columns_that_fit(table: TableView) -> int:
+    """However narrow that leaves them, this includes a free column: samples differ most there."""
+    columns = list(zip(table["headings"], table["pieces"], strict=True))
+    widths = (max(len(heading["name"]), len(own["text"])) + 3 for heading, own in columns)
+    fitting = sum(total <= _CHARACTERS_ACROSS for total in accumulate(widths))
+    free = (index for index, (heading, _) in enumerate(columns) if not heading["in_rule"])
+    return max(fitting, next(free, 0) + 1)
