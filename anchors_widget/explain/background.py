@@ -21,6 +21,10 @@ class Background(ABC):
     def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
         """Which of some inputs meet a predicate: among all of them, or the labelled ones."""
 
+    def tied(self, rule: Rule) -> Rule:
+        """A rule as it is counted on these inputs."""
+        return rule
+
     def meeting(self, rule: Rule, labelled: bool = False) -> list[Bools]:
         """Which inputs meet each prefix of a rule, from the empty one to the whole."""
         meets = [np.ones(len(self.labels) if labelled else self.size, dtype=bool)]

@@ -21,6 +21,7 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.stability import Stability
 
 _SESSIONS_KEPT = 4
+_TOGETHER = 8  # explanations that share their calls in explain_many
 
 
 class Explainer:
@@ -115,7 +116,8 @@ class Explainer:
         except Exception:
             self._predictor.run(self._check_background)  # the error may have been a passing one
         explain = partial(self._explain_chunk, options)
-        labels, together = modality.index_labels(inputs), modality.n_together
+        labels = modality.index_labels(inputs)
+        together = 1 if modality.costs_by_sample else _TOGETHER
         return explain_all(explain, inputs, labels, together, n_jobs, progress, modality.noun)
 
     def evaluate(

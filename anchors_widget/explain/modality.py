@@ -22,7 +22,8 @@ class Modality(ABC):
     noun: ClassVar[str]  # for one input
     samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": PerturbedSampler}
     effort: ClassVar[float] = 1.0  # scales every sample size
-    n_together: ClassVar[int] = 8  # explanations that share their calls in explain_many
+    costs_by_sample: ClassVar[bool] = False  # and not by the call, so that sharing calls is no gain
+    real_inputs_veto: ClassVar[bool] = True
     options: dict[str, Any]  # those that shape a result, for its settings
 
     @abstractmethod

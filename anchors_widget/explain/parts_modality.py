@@ -1,7 +1,7 @@
 """What texts and images share."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget.explain.background import Background
 from anchors_widget.explain.examples import choose_examples
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.explain.parts_sampler import PartsSampler
+from anchors_widget.explain.sampler import Measurement, Problem, Sampler
+from anchors_widget.records.evidence import SamplerName
 from anchors_widget.records.scene import Example, Examples
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.sampling.parts_space import KEPT, PartsSpace
@@ -20,7 +22,10 @@ from anchors_widget.search.space import LabelledSamples
 
 class PartsModality(Modality):
     effort = 0.25
-    n_together = 1  # such models cost by the sample, so sharing calls gains nothing
+    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": PartsSampler}
+    costs_by_sample = True
+    # Another text that has the rule's words is no sample of this one, so it cannot refute the rule.
+    real_inputs_veto = False
 
     def counted(self, space: PartsSpace, background: Background | None) -> Background:
         return background or _RandomChanges(space)

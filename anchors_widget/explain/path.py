@@ -30,7 +30,7 @@ class Stop:
         # A rule that the clock chose is never certified, as no other call would repeat it.
         certificate = None if result.reason == "max_seconds" else result.certificate
         bound = certificate.lower_bound if certificate else 0.0
-        ceiling = draft.evidence.real_precision.upper_bound(1 - plan.confidence)
+        ceiling = plan.ceiling(draft.evidence.real_precision)
         is_vetoed = ceiling < plan.threshold <= (draft.evidence.precision.share or 0)
         return cls(
             plan.threshold,

@@ -34,6 +34,7 @@ class _Lessons:
     knowledge: Knowledge | None = None
     steps: dict[Rule, Count] = field(default_factory=dict)  # each from samples drawn under it
     labels: dict[bytes, Any] = field(default_factory=dict)  # shared by all stops
+    margins: dict[bytes, float] = field(default_factory=dict)  # likewise
 
 
 class _Look(NamedTuple):
@@ -98,10 +99,10 @@ class PerturbedSampler(Sampler):
         yield from self._ask([*riders, Check(donors, space.build, heard.append)], "racing")
         checks.remember(donors, heard[0])
         # For the whole call at once, as the cost is by the column and hardly by the sample.
-        bins = cache(lambda: _split_like(drawn, space.bins(donors)))
+        bins = cache(lambda: split_like(drawn, space.bins(donors)))
         return [
             LabelledSamples(hits, partial(lambda i: bins()[i], i), rule)
-            for i, (rule, hits) in enumerate(zip(sizes, _split_like(drawn, heard[0]), strict=True))
+            for i, (rule, hits) in enumerate(zip(sizes, split_like(drawn, heard[0]), strict=True))
         ]
 
     def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
@@ -167,13 +168,10 @@ class PerturbedSampler(Sampler):
         # With no condition the sampler returns real inputs, whose labels may be known already.
         lengths = range(self.problem.base_rate_is_real, len(rule))
         prefixes = [rule[:length] for length in lengths if rule[:length] not in steps]
-        size = budget.take(self.problem.plan.step * len(prefixes)) // max(len(prefixes), 1)
+        wanted = self.problem.plan.step * min(len(prefixes), config.MAX_STEPS_SAMPLED)
+        size = budget.take(wanted) // max(len(prefixes), 1)
         return [
-            Check(
-                self._draw(each, size)[0],
-                self._space.build,
-                partial(learn, each),
-            )
+            Check(self._draw(each, size)[0], self._space.build, partial(learn, each))
             for each in prefixes
         ]
 
@@ -200,10 +198,11 @@ class PerturbedSampler(Sampler):
         inputs = Inputs(build, np.hstack(drawn) if riders else donors, self._space.largest_batch)
         predictions = yield from self.problem.run.predict(inputs, stage)
         labels = predictions.labels
-        for rider, hits in zip(riders, _split_like(drawn, labels == self._label), strict=False):
+        for rider, hits in zip(riders, split_like(drawn, labels == self._label), strict=False):
             rider.learn(hits)
         if self._remembers:
-            known, pairs = self._lessons.labels, zip(_keys(inputs.donors), labels, strict=True)
+            known, keys = self._lessons.labels, sample_keys(inputs.donors)
+            pairs = zip(keys, labels, strict=True)
             self._remembers = all(known.setdefault(key, label) == label for key, label in pairs)
         self._looks.append(_Look(predictions[len(inputs) - donors.shape[1] :], valid))
         return self._looks[-1].predictions
@@ -215,7 +214,7 @@ class PerturbedSampler(Sampler):
         inputs = Inputs(self._space.build, donors, self._space.largest_batch)
         labels = np.empty(0, dtype=object)
         if self._remembers:
-            keys = _keys(donors)
+            keys = sample_keys(donors)
             if new := {key: position for position, key in enumerate(keys) if key not in known}:
                 asked = yield from self.problem.run.predict(
                     inputs[np.array([*new.values()])], stage
@@ -224,14 +223,14 @@ class PerturbedSampler(Sampler):
             labels = np.fromiter(map(known.get, keys), dtype=object)
         elif len(inputs):
             labels = (yield from self.problem.run.predict(inputs, stage)).labels
-        for part, hits in zip(parts, _split_like(drawn, labels == self._label), strict=True):
+        for part, hits in zip(parts, split_like(drawn, labels == self._label), strict=True):
             part.learn(hits)
 
 
-def _keys(donors: Donors) -> list[bytes]:
+def sample_keys(donors: Donors) -> list[bytes]:
     return [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in donors.T]
 
 
-def _split_like(drawn: list[Donors], joined: Array) -> list[Array]:
+def split_like(drawn: list[Donors], joined: Array) -> list[Array]:
     ends = accumulate((donors.shape[1] for donors in drawn), initial=0)
     return [joined[..., start:end] for start, end in pairwise(ends)]

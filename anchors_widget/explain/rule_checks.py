@@ -26,8 +26,8 @@ class Check(NamedTuple):
 
 
 class RuleChecks:
-    def __init__(self, space: PerturbationSpace) -> None:
-        self.space = space
+    def __init__(self, space: PerturbationSpace, tie: Callable[[Rule], Rule] | None = None) -> None:
+        self.space, self._tie = space, tie
         self._used: set[int] = set()
         self._amended: dict[Predicate, Predicate] = {}
         self._probed: set[Predicate] = set()
@@ -40,10 +40,14 @@ class RuleChecks:
 
     def rule_of(self, candidate: Candidate) -> Rule:
         rule = self.space.rule_of(candidate)
+        rule = self._tie(rule) if self._tie else rule
         return Rule(self._amended.get(each, each) for each in rule) if self._amended else rule
 
     def without_ignored(self, candidate: Candidate) -> Candidate:
         return tuple(each for each in candidate if each.feature in self._used)
+
+    def saw_used(self, features: list[int]) -> None:
+        self._used.update(features)
 
     def remember(self, donors: Donors, hits: Bools) -> None:
         """Keep some labelled samples to make pairs from: the first two batches, and the latest."""

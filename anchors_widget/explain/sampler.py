@@ -12,6 +12,7 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.batches import Inputs
+from anchors_widget.model.margins import Margins
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Notice, SamplerName, Step
@@ -39,6 +40,7 @@ class InitialSample:
     fingerprint: Predictions  # the instance comes first
     fit: InitialFit
     checks: RuleChecks
+    margins: Margins | None = None  # how to read the scores that steer the search, if any do
 
     @property
     def label(self) -> Any:

@@ -13,6 +13,7 @@ from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.tasks import Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
+from anchors_widget.explain.initial_labels import label_initial
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.path import Stop, stops_needed
@@ -41,7 +42,7 @@ class _Learnt:
     """What a session knows of the model. The predictor holds it, and drops it on a refit."""
 
     initial: dict[int, InitialSample] = field(default_factory=dict)  # by size
-    rechecked: dict[int, int] = field(default_factory=dict)  # inputs spent on answers that moved
+    rechecked: dict[int, int] = field(default_factory=dict)  # inputs that were asked about again
     paths: Recent[ExplainOptions, dict[float, Stop]] = field(
         default_factory=lambda: Recent(_PATHS_KEPT)
     )
@@ -166,6 +167,7 @@ class Session:
         modality, space = self._modality, self.space
         limits = options.max_conditions, options.max_samples
         plan = Plan(options.threshold, options.confidence, *limits, modality.effort)
+        plan = replace(plan, real_inputs_veto=modality.real_inputs_veto)
         background = yield from modality.background(run, plan.fingerprint)
         if background and background.fingerprint.depends_on_batch:
             plan = replace(plan, effort=min(plan.effort, _EFFORT_ALONE))
@@ -216,25 +218,23 @@ class Session:
         inputs = Inputs(space.build, np.hstack([space.instance(), donors]), space.largest_batch)
         before = run.meter.rows if moved is None else 0
         n_watched = int(np.clip(n_repeated, 1, len(inputs)))
-        ask_alone = self._modality.n_together == 1  # the cost is by the sample, not by the call
-        predictions = yield from run.predict_around(
-            inputs, "surveying", n_watched, ask_alone, moved
-        )
+        costs_by_sample = self._modality.costs_by_sample
+        asked = yield from label_initial(run, inputs, n_watched, costs_by_sample, moved)
+        predictions, label, hits = asked.predictions, asked.predictions.labels[0], asked.hits
         is_odd = predictions.depends_on_batch or predictions.noise is not None
         was_known = background and (
             background.fingerprint.depends_on_batch or background.fingerprint.noise is not None
         )
         learnt.rechecked[size] = (
-            run.meter.rows - before - len(inputs) if is_odd and not was_known else 0
+            run.meter.rows - before - len(inputs) if is_odd and not was_known else asked.asked_twice
         )
-        label, hits = predictions.labels[0], predictions.labels[1:] == predictions.labels[0]
-        samples = LabelledSamples(hits, partial(space.bins, donors))
+        samples = LabelledSamples(hits, partial(space.bins, donors), margins=asked.margins)
         fit = self._modality.initial_fit(space, background, samples, label)
-        checks = RuleChecks(space)
+        checks = RuleChecks(space, background.tied if background else None)
         checks.remember(donors, hits)
         if background and space.samples_are_real:
             checks.remember(background.donors, background.labels == label)
-        known[size] = InitialSample(predictions[:_FINGERPRINT], fit, checks)
+        known[size] = InitialSample(predictions[:_FINGERPRINT], fit, checks, asked.reader)
         return known[size]
 
     def _settings(self, problem: Problem, options: ExplainOptions) -> Settings:

@@ -39,6 +39,14 @@ class Margins(ABC):
         """Rises as an output nears a label, and then lies deeper within it."""
         return self.toward(outputs, label, np.arange(len(outputs)))[0]
 
+    @property
+    def knows_cut(self) -> bool:
+        return False
+
+    def beyond_cut(self, outputs: Array, label: Any) -> Floats:
+        """As `inside`, but zero where the label changes. It needs a known cut."""
+        return self.inside(outputs, label)
+
     def scores(self, outputs: Array, label: Any) -> Floats | None:
         """The numbers to show, for the explanation of a label."""
         return None
@@ -83,11 +91,21 @@ class _Bands(Margins):
         return (values, 1) if is_up else (-values, -1)
 
     def inside(self, outputs: Array, label: Any) -> Floats:
-        if not 0 < (band := self.band_of(label)) < len(self.cutoffs):
+        if not 0 < self.band_of(label) < len(self.cutoffs):
             return super().inside(outputs, label)
-        edges = np.append(self.cutoffs[band - 1 : band + 1], self.values(outputs))
-        low, high, *values = self._additive(edges)
-        return np.asarray(np.minimum(np.subtract(values, low), np.subtract(high, values)))
+        return self.beyond_cut(outputs, label)
+
+    @property
+    def knows_cut(self) -> bool:
+        return bool(self.cutoffs)
+
+    def beyond_cut(self, outputs: Array, label: Any) -> Floats:
+        band, count = self.band_of(label), len(self.cutoffs)
+        cuts, values = np.split(
+            self._additive(np.append(self.cutoffs, self.values(outputs))), [count]
+        )
+        low, high = np.concatenate([[-np.inf], cuts, [np.inf]])[band : band + 2]
+        return np.asarray(np.minimum(values - low, high - values))
 
     def scores(self, outputs: Array, label: Any) -> Floats:
         return self.values(outputs)
@@ -129,6 +147,10 @@ class _Classes(Margins):
     def inside(self, outputs: Array, label: Any) -> Floats:
         own, others = self._logs(outputs, label)
         return np.asarray(self._sign(label) * (own - others.max(axis=1)))
+
+    @property
+    def knows_cut(self) -> bool:
+        return True
 
     def scores(self, outputs: Array, label: Any) -> Floats:
         return outputs[:, self.column_of(self.decoder.class_of(label))]

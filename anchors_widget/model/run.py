@@ -193,6 +193,25 @@ class Run:
         evidence = np.append(known.labels, [label]), np.concatenate([checks, outputs[:1]])
         return classifier_margins(self._model, method, known.decoder, *evidence), outputs
 
+    @property
+    def scores_apart(self) -> bool:
+        """Whether any scores would come from another method than the labels do."""
+        methods = ("predict_proba", "decision_function")
+        return self._model.method == "predict" and any(
+            hasattr(self._model.estimator, method) for method in methods
+        )
+
+    def steering_margins(self, known: Predictions, stage: str) -> Task[Margins | None]:
+        """How to read scores that say how near the label of the first input is to changing."""
+        if known.noise is not None:
+            return None
+        margins = margins_of(known)
+        if scoring_method(self._model, known.decoder):
+            margins, _ = yield from self.classifier_scores(
+                known.inputs[:1], stage, known, known.labels[0]
+            )
+        return margins if margins.knows_cut else None
+
     def has_scores(self, known: Predictions) -> bool:
         return known.decoder.kind != "label" or bool(scoring_method(self._model, known.decoder))
 

@@ -42,7 +42,16 @@ PREDICATE = Variants(
     ),
     none_of=Record(NoneOf, **_ON_COLUMN, values=ListOf(ANY)),
     missing=Record(Missing, feature=ANY, source=_SOURCE, negated=BOOL),
-    word=Record(Word, feature=ANY, word=STR, times=INT, whole=BOOL),
+    word=Record(
+        Word,
+        feature=ANY,
+        word=STR,
+        times=INT,
+        whole=BOOL,
+        any_case=Key(BOOL, optional=True),
+        position=Key(Nullable(INT), optional=True),
+        joint=Key(Nullable(STR), optional=True),
+    ),
     patch=Record(Patch, feature=ANY, mask=ANY, pixels=ANY),
 )
 RULE = ListOf(PREDICATE, build=Rule)

@@ -1,7 +1,7 @@
 """Conditions on the parts of a text or an image."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -26,11 +26,17 @@ class Word(Predicate):
     word: str
     times: int = 1
     whole: bool = True  # False for a token that a tokenizer cut out of a longer word
+    any_case: bool = field(default=False, compare=False)  # where the model ignores capitals
+    # Its place among the text's words, and what joins it to the one before if they make a phrase.
+    position: int | None = field(default=None, compare=False, repr=False)
+    joint: str | None = field(default=None, compare=False, repr=False)
 
     def matches(self, rows: Any) -> Bools:
         texts = [rows] if isinstance(rows, str) else rows
         count = partial(count_word, enough=self.times) if self.whole else str.count
-        return np.array([count(text, self.word) >= self.times for text in texts], dtype=bool)
+        fold = _lower if self.any_case else lambda text: text
+        word = fold(self.word)
+        return np.array([count(fold(text), word) >= self.times for text in texts], dtype=bool)
 
     def phrase(self, show: Callable[[Any], str] = format_value) -> str:
         return "is kept"
@@ -60,3 +66,28 @@ class Patch(Predicate):
 
     def sentence(self, name: str | None = None) -> str:
         return name or f"patch {self.feature}"
+
+
+def phrases(predicates: Iterable[Predicate]) -> list[str]:
+    """Each condition in words. Neighbouring words make one phrase, and all are in reading order."""
+    listed = list(predicates)
+    words = {p.position: p for p in listed if isinstance(p, Word) and p.position is not None}
+    if len(words) < len(listed):
+        return list(map(str, listed))
+    runs: list[list[Word]] = []
+    for position, word in sorted(words.items()):
+        if position - 1 not in words or word.joint is None:
+            runs.append([])
+        runs[-1].append(word)
+    alike: dict[str, list[list[Word]]] = {}
+    for first, *rest in runs:
+        text = first.word + "".join(f"{word.joint}{word.word}" for word in rest)
+        alike.setdefault(text, []).append([first, *rest])
+    return [
+        f"“{text}” ×{1 + len(others)}" if others else f"“{text}”" if run[1:] else str(run[0])
+        for text, (run, *others) in alike.items()
+    ]
+
+
+def _lower(text: Any) -> Any:
+    return text.lower() if isinstance(text, str) else text

@@ -8,6 +8,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Bools
 from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
+from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate, meaning
 from anchors_widget.rules.query import EVERY_ROW, write_query
 from anchors_widget.rules.source import count_rows
@@ -86,7 +87,7 @@ class Rule(Sequence[Predicate]):
         return hash(frozenset(map(meaning, self)))
 
     def __str__(self) -> str:
-        return " AND ".join(map(str, self)) or NO_CONDITION
+        return " AND ".join(phrases(self)) or NO_CONDITION
 
     def __repr__(self) -> str:
         return f"<Rule: {self}>"

@@ -17,6 +17,7 @@ from anchors_widget.sampling.perturbation_space import (
     PerturbationSpace,
     pin_pattern,
 )
+from anchors_widget.search.proposer.parts_proposer import readable_parts
 from anchors_widget.search.space import BinCondition, Candidate, FeatureBins, SearchSpace
 
 KEPT = 1  # a part's two bins are changed and kept
@@ -71,7 +72,7 @@ class PartsSpace(PerturbationSpace):
         return np.array([feature])
 
     def is_restated_by(self, rule: Rule) -> bool:
-        return 2 * len(rule) > self.n_parts
+        return len(rule) > readable_parts(self.n_parts)
 
     def rule_of(self, candidate: Candidate) -> Rule:
         return self.keeping([condition.feature for condition in candidate])
@@ -88,4 +89,5 @@ class PartsSpace(PerturbationSpace):
                 raise ValueError(
                     f"rule must list parts of the input, {brief(self.names)}; got {brief(name)}."
                 )
-        return self.keeping([self.index[name] for name in dict.fromkeys(names)])
+        kept = self.keeping([self.index[name] for name in dict.fromkeys(names)])
+        return counted.tied(kept) if counted else kept

@@ -39,6 +39,7 @@ MEASURE_FLIPS = 20
 MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
 MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
 STEP_SAMPLES = 160  # the precision after each condition is only an illustration
+MAX_STEPS_SAMPLED = 20  # a longer ladder shares the samples of this many steps
 STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
 LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
 MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
@@ -180,6 +181,28 @@ POOL_Z = 0.8
 POOL_DOUBT = 0.1
 POOL_LEAST_CHANCE = 1e-9  # of a rule that only the explained row's own value meets
 
+# --- Words and patches (proposer/parts_proposer.py, proposer/margin_fit.py) ---
+
+MAX_READABLE_PARTS = 40  # of a long text; a reader takes in more words than conditions
+MAX_PARTS_TRIED = 400  # bounds the work on a text of thousands of words
+# A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
+LONG_RULE_PARTS = 8
+EXTRA_SAMPLES_PER_PART, MAX_EXTRA_SAMPLES = 6, 2200
+EXTRA_MAX_SHARE = 1 / 4  # of max_samples
+MAX_SHORTER_PARTS = 2  # only the weakest parts are worth trying to drop
+PARTS_SLACK = 1.1  # where no length is precise enough, the shortest that is nearly the best
+PART_PENALTY = 0.87  # half the coverage, and a condition more
+# A rule that real texts speak against gets up to this many more parts, if they are strong ones.
+REFUTED_PARTS = 3.5
+STRONG_PART = 0.25  # of the strongest part's effect
+MIN_MARGIN_MOVE = 1e-3  # of the margin; less may be rounding
+PART_VARIANCE = 1 / 4  # of whether a free part is kept
+PROBIT_TO_LOGIT = 1.7
+MARGIN_FIT_PASSES = 3
+MARGIN_FIT_STEPS = 25  # of LSQR; the parts are drawn independently, so it converges at once
+IDLE_PART_VARIANCE = 0.3  # of the mean, for a part that has shown no effect
+# So that an exact fit, or one with more parts than samples, still has some noise.
+MIN_NOISE, MIN_FREE_SHARE = 0.003, 0.2
 
 # --- Proposing (proposer/proposer.py) ---
 

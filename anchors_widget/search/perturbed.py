@@ -42,7 +42,7 @@ class Knowledge(NamedTuple):
 
 def is_vetoed(real: Count, plan: Plan) -> bool:
     """Whether the real rows under a rule show its precision to be under the threshold."""
-    return real.upper_bound(1 - plan.confidence) < plan.threshold
+    return plan.ceiling(real) < plan.threshold
 
 
 class Search:
@@ -120,6 +120,10 @@ class Search:
             self._latest = proposals.best[0].candidate
             if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
                 break
+            if wanted := proposals.samples_wanted:
+                extra = yield from race.sample({(): self._budget.grant(wanted, least=1)})
+                proposer.learn(list(extra.values()))
+                continue
             ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known], alpha)
             leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
             # Racing goes on while the surrogate still finds much better rules.

@@ -8,6 +8,7 @@ from functools import cached_property
 from scipy.special import ndtri
 
 from anchors_widget.records.evidence import StopReason
+from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 
 
@@ -25,6 +26,7 @@ class Plan:
     max_samples: int | None = None
     effort: float = 1.0
     alpha_share: float = 1.0
+    real_inputs_veto: bool = True
 
     @cached_property
     def alpha(self) -> float:
@@ -78,6 +80,14 @@ class Plan:
         extra = config.INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
         extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
         return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
+
+    def extra_sample(self, parts: int) -> int:
+        wanted = min(config.EXTRA_SAMPLES_PER_PART * parts, config.MAX_EXTRA_SAMPLES)
+        return self._size(wanted / self.effort, config.EXTRA_MAX_SHARE)
+
+    def ceiling(self, real: Count) -> float:
+        """The highest threshold at which the real inputs under a rule let it be certified."""
+        return real.upper_bound(1 - self.confidence) if self.real_inputs_veto else 1.0
 
     def rate_under_passing(self, z: float, alpha: float) -> float:
         """The flip rate that lies `z` standard errors under what a test at `alpha` can pass."""

@@ -83,6 +83,7 @@ class LabelledSamples:
     hits: Bools
     bins: Callable[[], Ints]
     under: Candidate = ()  # the rule that they were drawn for
+    margins: Floats | None = None  # how far each score lies beyond the cut, if that was asked
 
     @property
     def count(self) -> Count:

@@ -32,10 +32,11 @@ class Corpus:
         """Positions in `words`, each as likely as the word is common."""
         return np.searchsorted(self._ends, rng.integers(self._ends[-1], size=shape), side="right")
 
-    def presence(self, words: list[str], size: int) -> Ints:
+    def presence(self, words: list[str], size: int, any_case: bool) -> Ints:
         """For each word, which of the first sampled texts have it."""
-        texts = self._word_counts[:size]
-        rows = {word: np.array([word in text for text in texts], np.uint8) for word in set(words)}
+        fold = str.lower if any_case else str
+        texts = [set(map(fold, counts)) for counts in self._word_counts[:size]]
+        rows = {w: np.array([fold(w) in text for text in texts], np.uint8) for w in set(words)}
         return np.array([rows[word] for word in words])
 
 

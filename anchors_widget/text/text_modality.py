@@ -1,5 +1,6 @@
 """Texts as the data that explanations draw on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -20,11 +21,13 @@ from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.rules.part_predicates import Word
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.parts_space import PartsSpace
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.space import LabelledSamples
+from anchors_widget.text.capitals import ignores_case
 from anchors_widget.text.corpus import Corpus, check_texts
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
 from anchors_widget.text.word_space import Fill, WordSpace
@@ -35,9 +38,19 @@ _FINGERPRINT, _EXAMPLES = 32, 8
 
 
 class RealTexts(Background):
-    def __init__(self, corpus: Corpus, predictions: Predictions) -> None:
+    def __init__(self, corpus: Corpus, predictions: Predictions, any_case: bool) -> None:
         self.corpus, self.size, self.labels = corpus, len(corpus.texts), predictions.labels
         self.fingerprint = predictions[:_FINGERPRINT]
+        self.any_case = any_case
+
+    def tied(self, rule: Rule) -> Rule:
+        if not self.any_case:
+            return rule
+        words, times = [], Counter[str]()
+        for word in cast(Sequence[Word], rule):
+            times[word.word.lower()] += 1
+            words.append(replace(word, times=times[word.word.lower()], any_case=True))
+        return Rule(words)
 
     def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
         meets = among.copy()
@@ -84,7 +97,8 @@ class TextModality(PartsModality):
 
     def label(self, data: Any, run: Run) -> Task[RealTexts]:
         corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)
-        return RealTexts(corpus, (yield from run.predict(_sampled(corpus), "setting up")))
+        predictions = yield from run.predict(_sampled(corpus), "setting up")
+        return RealTexts(corpus, predictions, (yield from ignores_case(corpus, predictions, run)))
 
     def initial_fit(
         self, space: PartsSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
@@ -92,7 +106,8 @@ class TextModality(PartsModality):
         searched = space.search_space
         if background:
             hits = background.labels == label
-            present = background.corpus.presence(cast(WordSpace, space).words, len(hits))
+            words = cast(WordSpace, space).words
+            present = background.corpus.presence(words, len(hits), background.any_case)
             searched = replace(searched, population=present, population_hits=hits)
         return InitialFit(searched, samples, None)
 
@@ -116,7 +131,9 @@ class TextModality(PartsModality):
             return None
         inputs = _sampled(self._corpus)
         repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
-        return RealTexts(self._corpus, (yield from run.calibrate(inputs, "setting up", repeated)))
+        predictions = yield from run.calibrate(inputs, "setting up", repeated)
+        any_case = yield from ignores_case(self._corpus, predictions, run)
+        return RealTexts(self._corpus, predictions, any_case)
 
 
 def _sampled(corpus: Corpus) -> Inputs:

@@ -1,6 +1,7 @@
 """One text, as words that can be kept or changed."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
@@ -20,6 +21,7 @@ FillFunction: TypeAlias = Callable[
     [list[list[str | None]], np.random.Generator], Sequence[Sequence[str]]
 ]
 Fill: TypeAlias = Literal["drop", "mask", "corpus"] | FillFunction
+_WITHIN_PHRASE = re.compile(r"[^\S\n]*|-")  # a line break or punctuation ends one
 
 
 class WordSpace(PartsSpace):
@@ -66,12 +68,15 @@ class WordSpace(PartsSpace):
             times[word] += 1
             # A tokenizer of the user's may cut inside a word.
             is_whole = count_word(text, word, enough=whole[word]) >= whole[word]
-            predicates.append(Word(self.names[position], word, times[word], is_whole))
+            gap = self.pieces[2 * position]
+            joint = re.sub(r"\s+", " ", gap) if _WITHIN_PHRASE.fullmatch(gap) else None
+            name = self.names[position]
+            predicates.append(Word(name, word, times[word], is_whole, False, position, joint))
         return Rule(predicates)
 
     def check_rule(self, rule: Any, counted: Any = None) -> Rule:
         return super().check_rule(
-            rule.split() if isinstance(rule, str) and rule not in self.index else rule
+            rule.split() if isinstance(rule, str) and rule not in self.index else rule, counted
         )
 
     def _ask_to_fill(

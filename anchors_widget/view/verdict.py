@@ -30,8 +30,7 @@ _WHY_NOT = {
 
 
 def sentence(result: AnchorRecord) -> str:
-    conditions = " AND ".join(map(str, result.rule)) or "(no condition)"
-    return f"IF {conditions} THEN {result.outcome}"
+    return f"IF {result.rule} THEN {result.outcome}"
 
 
 def is_broad(result: AnchorRecord) -> bool:

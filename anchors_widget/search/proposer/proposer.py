@@ -36,6 +36,7 @@ class Proposals:
     shorter: list[Proposal]  # the first of them with one condition dropped, likeliest first
     unchecked: Candidate  # the best rule if real rows had no say
     known: list[Proposal]  # the rules raced so far, as the surrogate now sees them
+    samples_wanted: int = 0  # under no rule, before these proposals are worth racing
 
 
 def weights_near(candidate: Candidate, bins: Ints) -> Floats:
