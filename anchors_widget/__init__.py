@@ -11,6 +11,8 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.pickles import _unpickle as _unpickle
 from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.recheck import Recheck
+from anchors_widget.results.review import Review
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
@@ -33,6 +35,8 @@ __all__ = [
     "OneOf",
     "Range",
     "Reasons",
+    "Recheck",
+    "Review",
     "Rule",
     "Summary",
     "SummaryWidget",

@@ -40,6 +40,7 @@ def assemble(
         certification=certificate.count if certificate else None,
         lower_bound=certificate.lower_bound if certificate else None,
         valid=measured.valid,
+        accuracy=problem.background and problem.background.accuracy(rule, problem.initial.label),
     )
     scene, notices = modality.scene(problem, rule, measured, evidence)
     general = model_notices(problem.initial, evidence, scene.noun)
@@ -59,6 +60,7 @@ def assemble(
         cost=problem.run.meter.cost,
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
         score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
+        wording=modality.wording,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget.model.predictions import Predictions
+from anchors_widget.records.evidence import Accuracy
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -16,10 +17,15 @@ class Background(ABC):
     size: int  # of all the inputs, which coverage counts
     labels: Array  # of those that the model was asked about
     fingerprint: Predictions  # only an explainer's own background has one
+    digest = ""  # of the model's answers, for a reader to tell models apart by
 
     @abstractmethod
     def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
         """Which of some inputs meet a predicate: among all of them, or the labelled ones."""
+
+    def accuracy(self, rule: Rule, label: Any) -> Accuracy | None:
+        """None unless the true labels are known."""
+        return None
 
     def tied(self, rule: Rule) -> Rule:
         """A rule as it is counted on these inputs."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.tasks import Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
@@ -107,18 +107,11 @@ class Explainer:
         options = self.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
         )
-        if n_jobs is not None and check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
-            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
-        check_flag("progress", progress)
-        inputs, modality = self.split(rows), self._modality
-        try:
-            self._predictor.run(self._check_background)  # here, and not by every job or worker
-        except Exception:
-            self._predictor.run(self._check_background)  # the error may have been a passing one
-        explain = partial(self._explain_chunk, options)
-        labels = modality.index_labels(inputs)
-        together = 1 if modality.costs_by_sample else _TOGETHER
-        return explain_all(explain, inputs, labels, together, n_jobs, progress, modality.noun)
+        inputs = self.split(rows)
+        work = partial(self._explain_chunk, options)
+        chunk = self._prepare_for_many(n_jobs, progress)
+        outcomes, interrupted = explain_all(work, inputs, chunk, n_jobs, progress, self.noun)
+        return Anchors(outcomes, interrupted, self._modality.index_labels(inputs)[: len(outcomes)])
 
     def evaluate(
         self,
@@ -213,6 +206,17 @@ class Explainer:
         yield from self._modality.background(run)
         yield from run.check()
 
+    def _prepare_for_many(self, n_jobs: Any, progress: Any) -> int:
+        """Returns how many inputs should share their calls."""
+        if n_jobs is not None and check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
+            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
+        check_flag("progress", progress)
+        try:
+            self._predictor.run(self._check_background)  # here, and not by every job or worker
+        except Exception:
+            self._predictor.run(self._check_background)  # the error may have been a passing one
+        return 1 if self._modality.costs_by_sample else _TOGETHER
+
     def _explain_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
     ) -> Iterator[tuple[int, Anchor | Exception]]:
@@ -221,11 +225,16 @@ class Explainer:
 
         # Under a time limit, one input must not wait for the others.
         for group in [list(rows)] if options.max_seconds is None else [[each] for each in rows]:
-            for index, result in self._predictor.run_together([partial(job, i) for i in group]):
-                outcome = result
-                if isinstance(result, Exception):  # which may be a passing one, as of a service
-                    ((_, outcome),) = self._predictor.run_together([partial(job, group[index])])
-                yield group[index], outcome
+            yield from self._run_each(job, group)
+
+    def _run_each(
+        self, job: Callable[[int, Run], Task[Returned]], positions: list[int]
+    ) -> Iterator[tuple[int, Returned | Exception]]:
+        for index, result in self._predictor.run_together([partial(job, i) for i in positions]):
+            outcome = result
+            if isinstance(result, Exception):  # which may be a passing one, as of a service
+                ((_, outcome),) = self._predictor.run_together([partial(job, positions[index])])
+            yield positions[index], outcome
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_sessions": Recent(_SESSIONS_KEPT)}

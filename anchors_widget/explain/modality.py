@@ -11,6 +11,7 @@ from anchors_widget.explain.sampler import Measurement, Problem, Sampler
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Scene
+from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import PerturbationSpace
@@ -24,6 +25,7 @@ class Modality(ABC):
     effort: ClassVar[float] = 1.0  # scales every sample size
     costs_by_sample: ClassVar[bool] = False  # and not by the call, so that sharing calls is no gain
     real_inputs_veto: ClassVar[bool] = True
+    wording: Wording = PLAIN
     options: dict[str, Any]  # those that shape a result, for its settings
 
     @abstractmethod

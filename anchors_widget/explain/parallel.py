@@ -16,12 +16,10 @@ from tqdm import tqdm
 from anchors_widget._utils.arrays import Array
 from anchors_widget.explain.configuration import configured, current_config
 from anchors_widget.model.progress import progress_stream
-from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.anchors import Anchors
 
-Outcome: TypeAlias = Anchor | str  # a failure travels as its message
+Outcome: TypeAlias = Any  # a result, or the message of a failure
 Deliver: TypeAlias = Callable[[int, Outcome], None]
-ExplainChunk: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Anchor | Exception]]]
+ExplainChunk: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an Exception
 
 _HOPELESS = 4
 _CHUNKS_IN_A_WAVE = 4  # for each worker
@@ -33,12 +31,12 @@ _unpacking = threading.Lock()
 def explain_all(
     explain: ExplainChunk,
     inputs: Sequence[Any],
-    labels: Sequence[Any],
     chunk: int,
     n_jobs: int | None,
     progress: bool,
     noun: str,
-) -> Anchors:
+) -> tuple[list[Outcome], bool]:
+    """The outcomes up to the last input that was reached, and whether the run was interrupted."""
     outcomes: dict[int, Outcome] = {}
     workers = joblib.effective_n_jobs(n_jobs)
     chunk = max(1, min(chunk, len(inputs) // (2 * workers))) if workers > 1 else chunk
@@ -61,7 +59,9 @@ def explain_all(
                         deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
-    return _collect(outcomes, labels, interrupted, noun)
+    reached = [outcomes.get(i, "Interrupted") for i in range(max(outcomes, default=-1) + 1)]
+    _report_failures(reached, len(inputs), interrupted, noun)
+    return reached, interrupted
 
 
 def _read(inputs: Sequence[Any], positions: range, deliver: Deliver) -> dict[int, Any]:
@@ -75,35 +75,28 @@ def _read(inputs: Sequence[Any], positions: range, deliver: Deliver) -> dict[int
     return readable
 
 
-def _outcome(result: Anchor | Exception) -> Outcome:
-    return result if isinstance(result, Anchor) else f"{type(result).__name__}: {result}"
+def message_of(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
-def _collect(
-    outcomes: dict[int, Outcome], labels: Sequence[Any], interrupted: bool, noun: str
-) -> Anchors:
-    """`labels` has the index label of every input that was asked for, or None in its place."""
-    asked = len(labels)
-    reached = range(max(outcomes, default=-1) + 1)
-    result = Anchors(
-        [outcomes.get(position, "Interrupted") for position in reached],
-        interrupted,
-        labels[: len(reached)],
-    )
-    done = len(result) - len(result.failures)
+def _outcome(result: Any) -> Outcome:
+    return message_of(result) if isinstance(result, Exception) else result
+
+
+def _report_failures(outcomes: list[Outcome], asked: int, interrupted: bool, noun: str) -> None:
+    failures = [(i, each) for i, each in enumerate(outcomes) if isinstance(each, str)]
+    done = len(outcomes) - len(failures)
     if interrupted:
         warnings.warn(
             f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept.", stacklevel=4
         )
-    elif result.failures:
-        position, message = next(iter(result.failures.items()))
-        first = f"The first, at position {position}, failed with {message}"
+    elif failures:
+        first = "The first, at position {}, failed with {}".format(*failures[0])
         if not done:
             raise ValueError(f"None of the {asked:,} {noun}s could be explained. {first}")
         warnings.warn(
             f"{asked - done:,} of {asked:,} {noun}s failed; see .failures. {first}", stacklevel=4
         )
-    return result
 
 
 def _is_on_a_cluster() -> bool:

@@ -24,7 +24,7 @@ from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.stops import Neighbour
 
-INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS = range(5)  # separate random streams
+INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK = range(6)  # separate random streams
 
 
 def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:

@@ -20,6 +20,7 @@ from anchors_widget.explain.path import Stop, stops_needed
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
 from anchors_widget.model.batches import Inputs
+from anchors_widget.model.identity import main_settings
 from anchors_widget.model.predictions import AnswersMoved
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
@@ -173,6 +174,7 @@ class Session:
             plan = replace(plan, effort=min(plan.effort, _EFFORT_ALONE))
         size = plan.initial_sample(space.n_parts)
         initial = yield from self._initial_sample(run, background, size, plan.fingerprint, moved)
+        plan = plan.steered(space.n_parts) if initial.margins else plan
         counted = modality.counted(space, background)
         if data is not None:
             counted = yield from modality.label(data, run)
@@ -257,6 +259,8 @@ class Session:
             max_samples=options.max_samples,
             max_seconds=options.max_seconds,
             options=tuple((name, repr(value)) for name, value in given.items()),
+            model_settings=main_settings(self._predictor.model.estimator),
+            model_fingerprint=problem.background.digest if problem.background else "",
         )
 
 

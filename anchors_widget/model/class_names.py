@@ -31,6 +31,12 @@ class ClassNames:
             return self.of_label(self.classes[position])
         return self._name(position, position)
 
+    def position_of(self, value: Any, count: int) -> int | None:
+        """Among `count` classes, of one that is given by its name, or as the model has it."""
+        own = self.classes if self.classes and len(self.classes) == count else list(range(count))
+        names = [self.of_position(position, count) for position in range(count)]
+        return next((known.index(value) for known in (names, own) if value in known), None)
+
     def of_column(self, column: int, width: int) -> Any:
         self.check_count(width)
         name = self.of_position(column, width)

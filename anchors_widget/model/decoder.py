@@ -54,6 +54,7 @@ class OutputDecoder:
         self._is_inclusive = False  # whether a value on a cut is above it
         self._is_reversed = False  # whether it is the first class that lies above the cut
         self._takes_logits = False
+        self._is_exclusive = False  # whether the one column is of one class among others
         self._conversion = model.native.conversion if model.native else ""
         self.notices = list(input_notices(model))
         outputs = numeric_if_possible(check_complete(outputs))
@@ -138,6 +139,9 @@ class OutputDecoder:
             return [] if self.reads_one_column else self._names.classes or []
         return list(range(self._width[0] if self.kind == "likeliest" else len(self.cutoffs) + 1))
 
+    def labels_with(self, seen: list[Any]) -> list[Any]:
+        return list(dict.fromkeys([*self.possible_labels, *seen]))
+
     @property
     def reads_one_column(self) -> bool:
         return self._column is not None
@@ -155,6 +159,31 @@ class OutputDecoder:
     def label_of(self, model_class: Any) -> Any:
         """The label of one of the model's own classes."""
         return model_class if self._versus is None else bool(model_class == self._versus)
+
+    @property
+    def cuts_amounts(self) -> bool:
+        """Whether the cut parts amounts, as a regressor's does, and not a classifier's classes."""
+        return self.kind == "score" and (self.reads_one_column or not self._names.classes)
+
+    def band_at(self, amount: float) -> int:
+        return int(np.searchsorted(self.cutoffs, amount, "right" if self._is_inclusive else "left"))
+
+    def label_of_truth(self, value: Any) -> Any:
+        """The right label for a row of some true class. None if the model has no such class."""
+        if self.kind == "label":
+            is_named = self._versus is not None and value == self._class_name(self._versus)
+            return True if is_named else self.label_of(value)
+        if len(self.cutoffs) > 1:
+            return None
+        of_one_class = self._is_exclusive and self._column_name is not None
+        count = self._width[0] if self.kind == "likeliest" or of_one_class else 2
+        is_own_flag = self._column_name is not None and self.reads_one_column and not of_one_class
+        position = (ClassNames(None, None) if is_own_flag else self._names).position_of(
+            value, count
+        )
+        if position is None:
+            return None
+        return int(position == self._column) if of_one_class else self.label_of(position)
 
     def class_of(self, label: Any) -> Any:
         """The model's class that a label stands for, or is set against."""
@@ -270,7 +299,7 @@ class OutputDecoder:
             self._versus = column
             return "likeliest"
         if column is not None:
-            self._column = column
+            self._column, self._is_exclusive = column, exclusive
             self._column_name = format_value(self._names.of_column(column, width))
             if exclusive and output == "auto":
                 output = "probability"

@@ -69,7 +69,7 @@ def method_for(model: Any, options: OutputOptions) -> str:
 
 
 def threshold_of(estimator: Any) -> Threshold | None:
-    estimator = _last_step(estimator)
+    estimator = last_step(estimator)
     if comes_from(estimator, "pyod") and hasattr(estimator, "threshold_"):
         return Threshold("decision_function", float(estimator.threshold_))
     if not comes_from(estimator, "sklearn", "BaseThresholdClassifier"):
@@ -115,7 +115,7 @@ def with_wrapped(model: Any, depth: int = _DEEPEST_WRAPPER) -> Iterator[Any]:
 
 
 def check_fitted(estimator: Any) -> None:
-    estimator = _last_step(estimator)
+    estimator = last_step(estimator)
     # Only scikit-learn's classes are sure to mark themselves as fitted; others raise when called.
     if not type(estimator).__module__.startswith("sklearn.") or not hasattr(estimator, "fit"):
         return
@@ -134,11 +134,11 @@ def check_fitted(estimator: Any) -> None:
         ) from None
 
 
-def _last_step(estimator: Any) -> Any:
+def last_step(estimator: Any) -> Any:
     """The estimator that has the last word in a pipeline or a search."""
     if comes_from(estimator, "sklearn", "Pipeline") and estimator.steps:
-        return _last_step(estimator.steps[-1][1])
+        return last_step(estimator.steps[-1][1])
     if comes_from(estimator, "sklearn", "FrozenEstimator"):
-        return _last_step(estimator.estimator)
+        return last_step(estimator.estimator)
     best = getattr(estimator, "best_estimator_", None)
-    return estimator if best is None else _last_step(best)
+    return estimator if best is None else last_step(best)

@@ -19,6 +19,7 @@ from anchors_widget.model.batch_dependence import (
 )
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.identity import training_sizes
 from anchors_widget.model.margins import Margins, classifier_margins, margins_of, scoring_method
 from anchors_widget.model.output_options import OutputOptions
 from anchors_widget.model.outputs import float_slack
@@ -192,6 +193,10 @@ class Run:
         outputs, checks = yield self._query([inputs, known.inputs], stage, method)
         evidence = np.append(known.labels, [label]), np.concatenate([checks, outputs[:1]])
         return classifier_margins(self._model, method, known.decoder, *evidence), outputs
+
+    @property
+    def training_sizes(self) -> set[int]:
+        return training_sizes(self._model.estimator)
 
     @property
     def scores_apart(self) -> bool:

@@ -13,6 +13,7 @@ from anchors_widget.records.evidence import (
     StopReason,
 )
 from anchors_widget.records.scene import Scene
+from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.rule import Rule
 
 
@@ -34,6 +35,7 @@ class AnchorRecord:
     cutoffs: tuple[float, ...] = ()  # where the score was cut
     # The 5th and 95th percentiles, rounded, of a regressor's predictions for the rule's samples.
     score_range: tuple[float, float] | None = None
+    wording: Wording = PLAIN
 
     @property
     def precision(self) -> float:

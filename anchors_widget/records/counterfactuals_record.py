@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget.records.reasons_record import ModelScore
+from anchors_widget.records.wording import PLAIN, Wording
 
 
 @dataclass(frozen=True)
@@ -80,3 +81,4 @@ class CounterfactualsRecord:
     flip_points: tuple[FlipPoint, ...]  # whatever the limits, as they describe the model
     limits: tuple[str, ...]  # in words
     tried: int  # changed rows within the limits that the model was asked about
+    wording: Wording = PLAIN

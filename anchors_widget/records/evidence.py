@@ -20,6 +20,33 @@ StopReason: TypeAlias = Literal[
     "restates_input",
     "too_few_rows",
 ]
+_WORSE_RISK, _WORSE_MARGIN = 0.025, 0.01
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Real rows on which the model's prediction is the true one.
+
+    Attributes
+    ----------
+    covered, alike, overall : Count
+        Among the rows that meet the rule, those with the same prediction, and all of them.
+    n_rows : int
+        The size of their table. It is more than `overall.total` where true values are missing, or
+        a sample was counted.
+    is_training_data : bool
+        Whether the model says that it was fitted on a table of that very size.
+    """
+
+    covered: Count
+    alike: Count
+    overall: Count
+    n_rows: int
+    is_training_data: bool = False
+
+    @property
+    def is_clearly_worse(self) -> bool:
+        return self.covered.upper_bound(_WORSE_RISK) < (self.overall.share or 0) - _WORSE_MARGIN
 
 
 @dataclass(frozen=True)
@@ -45,6 +72,8 @@ class Evidence:
         The certified bound on the precision; None unless the rule was certified.
     valid : Count or None
         Draws that the `valid` function accepted.
+    accuracy : Accuracy or None
+        How often the model is right, if the explainer was given `y`.
     """
 
     precision: Count
@@ -55,6 +84,7 @@ class Evidence:
     certification: Count | None = None
     lower_bound: float | None = None
     valid: Count | None = None
+    accuracy: Accuracy | None = None
 
     @property
     def precision_interval(self) -> tuple[float, float]:
@@ -129,3 +159,17 @@ class Settings:
     max_samples: int | None = None
     max_seconds: float | None = None
     options: tuple[tuple[str, str], ...] = ()
+    model_settings: str = ""
+    model_fingerprint: str = ""  # a digest of its answers for some rows of the data
+
+    @property
+    def model_in_full(self) -> str:
+        return model_in_words(self.model, self.model_settings, self.model_fingerprint)
+
+
+def model_in_words(name: str, settings: str, fingerprint: str) -> str:
+    return (
+        name
+        + f" ({settings})" * bool(settings)
+        + f", fingerprint {fingerprint}" * bool(fingerprint)
+    )

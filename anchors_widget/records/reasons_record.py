@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from anchors_widget.records.wording import PLAIN, Wording
+
 EffectUnit: TypeAlias = Literal["log odds", "output", "agreement"]
 
 
@@ -41,6 +43,7 @@ class ReasonsRecord:
     features: tuple[Reason, ...]  # all of them, by falling effect
     n: int
     orders: int  # behind each effect
+    wording: Wording = PLAIN
 
     @property
     def strongest(self) -> tuple[Reason, ...]:

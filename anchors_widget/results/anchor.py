@@ -1,6 +1,5 @@
 """The result of explaining one prediction."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +7,7 @@ from anchors_widget._utils.formatting import percent
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Examples
+from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema, storage
 from anchors_widget.results.equality import same
 from anchors_widget.results.inputs import batch_of, instance_of, without_others
@@ -16,7 +16,6 @@ from anchors_widget.view.documents import one_line, static_forms
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.prose import prose
 from anchors_widget.view.verdict import sentence
-from anchors_widget.view.wording import Wording
 
 _QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
@@ -69,19 +68,22 @@ class Anchor(AnchorRecord):
     def describe(
         self,
         *,
-        names: Mapping[Hashable, str] | None = None,
-        units: Mapping[Hashable, str] | None = None,
+        names: Names | None = None,
+        units: Units | None = None,
     ) -> str:
         """The explanation in plain prose, for a reader who is not technical.
 
         Parameters
         ----------
         names : dict, optional
-            A friendly name for each feature.
+            Names to show for features and labels, beside those that the explainer was given.
         units : dict, optional
             A unit for each feature, such as "years", or a pattern such as "${}".
         """
-        return prose(self, Wording.checked(names, units))
+        return prose(
+            self,
+            self.wording.with_options(names, units, [each.name for each in self.scene.features]),
+        )
 
     def without_examples(self) -> "Anchor":
         """The same result with no other input's values in it: no samples and no distributions."""

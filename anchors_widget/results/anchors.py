@@ -56,9 +56,7 @@ class Anchors(Sequence[Anchor | None]):
     def to_frame(self) -> pd.DataFrame:
         """One row for each input, under the input's own index label where all have one."""
         labels = [self._label(position) for position in range(len(self))]
-        unknown = {position for position, label in enumerate(labels) if label is None}
-        has_labels = len(unknown) < len(self) and unknown <= self.failures.keys()
-        index = pd.Index(labels, dtype=object if unknown else None) if has_labels else None
+        index = index_of(labels, [anchor is None for anchor in self])
         return pd.DataFrame(list(map(_record, self._outcomes)), index=index, columns=list(_COLUMNS))
 
     def to_jsonl(self, *, examples: bool = True) -> str:
@@ -134,6 +132,14 @@ class Anchors(Sequence[Anchor | None]):
             f"<Anchors for {len(self):,} inputs: {certified:,} certified, {len(self.failures):,} "
             f"failed{stopped}>"
         )
+
+
+def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] | None":
+    """None unless every input has a label, or else failed before one could be read."""
+    unknown = [failed for label, failed in zip(labels, have_failed, strict=True) if label is None]
+    if len(unknown) == len(labels) or not all(unknown):
+        return None
+    return pd.Index(labels, dtype=object if unknown else None)
 
 
 def _record(outcome: Anchor | str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The changes to one row that would give another prediction."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.counterfactuals_record import Counterfactual, CounterfactualsRecord
+from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.stored import StoredResult
@@ -19,7 +20,6 @@ from anchors_widget.view.reasons_text import (
     counterfactuals_prose,
     why_none,
 )
-from anchors_widget.view.wording import Wording
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,11 +49,11 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
     def describe(
         self,
         *,
-        names: Mapping[Hashable, str] | None = None,
-        units: Mapping[Hashable, str] | None = None,
+        names: Names | None = None,
+        units: Units | None = None,
     ) -> str:
         """The changes in plain prose. `names` and `units` are those of `Anchor.describe`."""
-        return counterfactuals_prose(self, Wording.checked(names, units))
+        return counterfactuals_prose(self, self.wording.with_options(names, units, self._features))
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each counterfactual."""
@@ -73,6 +73,11 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
             self if check_flag("examples", examples) else self.without_examples()
         )
 
+    @property
+    def _features(self) -> set[Hashable]:
+        changed = (each.feature for found in self.found for each in found.differences)
+        return {*changed, *(point.feature for point in self.flip_points)}
+
     @classmethod
     def _schema(cls) -> Record:
         return schema.counterfactuals(cls)
@@ -87,5 +92,8 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
         return len(self.found)
 
     def __repr__(self) -> str:
-        listed = "; ".join(change_in_words(each.differences) for each in self) or "none found"
+        listed = (
+            "; ".join(change_in_words(each.differences, self.wording) for each in self)
+            or "none found"
+        )
         return one_line(f"<Counterfactuals for {self.outcome}: {listed}>")

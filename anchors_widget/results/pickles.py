@@ -13,6 +13,8 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.codecs import Codec, Key, ListOf, Record, defaults
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.recheck import Recheck
+from anchors_widget.results.review import CASE, Review
 from anchors_widget.results.stability import Stability
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.rule import Rule
@@ -32,6 +34,10 @@ _RECORDS = {
     "summary": schema.summary(Summary, Anchor),
     "reasons": schema.reasons(Reasons),
     "counterfactuals": schema.counterfactuals(Counterfactuals),
+    "review": Review._schema(),
+    "case": CASE,
+    "recheck": schema.recheck(Recheck),
+    "rule_check": schema.RULE_CHECK,
     "reason": schema.REASON,
     "model_score": schema.MODEL_SCORE,
     "counterfactual": schema.COUNTERFACTUAL,
@@ -39,6 +45,7 @@ _RECORDS = {
     "flip_point": schema.FLIP_POINT,
     "count": schema.COUNT,
     "evidence": schema.EVIDENCE,
+    "accuracy": schema.ACCURACY,
     "step": schema.STEP,
     "notice": schema.NOTICE,
     "cost": schema.COST,

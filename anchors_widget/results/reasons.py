@@ -1,19 +1,19 @@
 """The values that pushed one row toward its prediction."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from anchors_widget.records.reasons_record import Reason, ReasonsRecord
+from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.stored import StoredResult
 from anchors_widget.view.blocks import Block
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.reasons_text import reasons_outline, reasons_prose
-from anchors_widget.view.wording import Wording
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,11 +45,11 @@ class Reasons(StoredResult, ReasonsRecord, Sequence[Reason]):
     def describe(
         self,
         *,
-        names: Mapping[Hashable, str] | None = None,
-        units: Mapping[Hashable, str] | None = None,
+        names: Names | None = None,
+        units: Units | None = None,
     ) -> str:
         """The reasons in plain prose. `names` and `units` are those of `Anchor.describe`."""
-        return reasons_prose(self, Wording.checked(names, units))
+        return reasons_prose(self, self.wording.with_options(names, units, self.effects))
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each reason."""

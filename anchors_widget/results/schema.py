@@ -6,9 +6,11 @@ from anchors_widget.records import (
     counterfactuals_record,
     evidence,
     reasons_record,
+    recheck_record,
     scene,
     summary_record,
 )
+from anchors_widget.records.wording import Wording
 from anchors_widget.results.codecs import (
     Choice,
     Codec,
@@ -57,6 +59,11 @@ PREDICATE = Variants(
 RULE = ListOf(PREDICATE, build=Rule)
 
 COUNT = Record(Count, hits=INT, total=INT)
+ACCURACY = Record(
+    evidence.Accuracy, covered=COUNT, alike=COUNT, overall=COUNT, n_rows=INT, is_training_data=BOOL
+)
+_PAIRS = ListOf(ListOf(ANY, length=2))
+_WORDING = Key(Record(Wording, names=_PAIRS, labels=_PAIRS, units=_PAIRS), optional=True)
 EVIDENCE = Record(
     evidence.Evidence,
     precision=COUNT,
@@ -67,6 +74,7 @@ EVIDENCE = Record(
     certification=Nullable(COUNT),
     lower_bound=Nullable(FLOAT),
     valid=Nullable(COUNT),
+    accuracy=Key(Nullable(ACCURACY), optional=True),
 )
 STEP = Record(
     evidence.Step,
@@ -91,6 +99,8 @@ SETTINGS = Record(
     max_samples=Nullable(INT),
     max_seconds=Nullable(FLOAT),
     options=ListOf(ListOf(STR, length=2)),
+    model_settings=Key(STR, optional=True),
+    model_fingerprint=Key(STR, optional=True),
 )
 
 _DISTRIBUTION = Record(
@@ -190,6 +200,26 @@ FLIP_POINT = Record(
     outcome=STR,
     is_borrowed=BOOL,
 )
+RULE_CHECK = Record(
+    recheck_record.RuleCheck,
+    verdict=Choice(*get_args(recheck_record.RecheckVerdict)),
+    label=ANY,
+    rule=Nullable(RULE),
+    prediction=ANY,
+    outcome=STR,
+    threshold=Nullable(FLOAT),
+    sampler=Nullable(Choice(*get_args(evidence.SamplerName))),
+    stored_precision=Nullable(FLOAT),
+    stored_coverage=Nullable(FLOAT),
+    stored_model=STR,
+    precision=COUNT,
+    lower_bound=FLOAT,
+    upper_bound=FLOAT,
+    real_precision=COUNT,
+    coverage=COUNT,
+    row_outcome=Nullable(STR),
+    note=STR,
+)
 FAILURE = Record(dict, error=STR, label=Key(ANY, optional=True))  # a line of JSON Lines
 
 
@@ -212,6 +242,7 @@ def anchor(cls: type) -> Record:
         cost=COST,
         cutoffs=Key(ListOf(FLOAT), optional=True),
         score_range=Key(Nullable(ListOf(FLOAT, length=2)), optional=True),
+        wording=_WORDING,
     )
 
 
@@ -246,6 +277,7 @@ def reasons(cls: type) -> Record:
         features=ListOf(REASON),
         n=INT,
         orders=INT,
+        wording=_WORDING,
     )
 
 
@@ -260,4 +292,34 @@ def counterfactuals(cls: type) -> Record:
         flip_points=ListOf(FLIP_POINT),
         limits=ListOf(STR),
         tried=INT,
+        wording=_WORDING,
+    )
+
+
+def recheck(cls: type) -> Record:
+    return Record(cls, checks=ListOf(RULE_CHECK), model=STR, data_rows=INT, wording=_WORDING)
+
+
+def case(cls: type, anchor: Record, reasons: Record, counterfactuals: Record) -> Record:
+    return Record(
+        cls,
+        label=ANY,
+        anchor=Nullable(anchor),
+        reasons=Nullable(reasons),
+        counterfactuals=Nullable(counterfactuals),
+        error=Nullable(STR),
+        truth=ANY,
+        is_right=Nullable(BOOL),
+        accuracy=Nullable(ACCURACY),
+    )
+
+
+def review(cls: type, case: Record, summary: Record) -> Record:
+    return Record(
+        cls,
+        cases=ListOf(case),
+        summary=Nullable(summary),
+        groups=ListOf(ListOf(ANY, length=2)),
+        index_names=ListOf(ANY),
+        interrupted=BOOL,
     )

@@ -28,7 +28,13 @@ class StoredResult(ABC):
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Read what `to_json` wrote, in this release or an earlier one."""
-        return cast(Self, storage.read(storage.parse(text), cls._kind, cls._schema(), str))
+        return cast(
+            Self, storage.read(storage.parse(text), cls._kind, cls._schema(), cls._exercise)
+        )
+
+    def _exercise(self) -> None:
+        """Raise if the parts of a result that was read from a file do not fit together."""
+        str(self)
 
     def __eq__(self, other: object) -> bool:
         return same(self, other) if type(other) is type(self) else NotImplemented

@@ -18,7 +18,7 @@ from anchors_widget.view.describe_summary import describe_summary
 from anchors_widget.view.documents import static_forms
 from anchors_widget.view.outline import summary_outline
 
-_WITHHELD = "withheld"
+WITHHELD = "withheld"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,10 +111,10 @@ def _without_its_row(anchor: Anchor) -> Anchor:
     scene: Any = anchor.without_examples().scene
     scene = replace(
         scene,
-        row=(_WITHHELD,) * len(scene.row),
+        row=(WITHHELD,) * len(scene.row),
         label=None,
         columns=tuple(ColumnType(column.name, "object") for column in scene.columns),
-        features=tuple(replace(each, value=_WITHHELD, dummy_labels=()) for each in scene.features),
+        features=tuple(replace(each, value=WITHHELD, dummy_labels=()) for each in scene.features),
     )
     return replace(anchor, scene=scene, warnings=())
 

@@ -75,6 +75,11 @@ INSTALMENT_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
 GUESS_INFLATION = 1.15
 MIN_GUESS = 1 / 100  # of the allowed rate
 
+# --- Rechecking a stored anchor (tabular/recheck.py) ---
+
+RECHECK_FLIPS = (100, 400, 2000)  # expected at the allowed rate, in each further look
+MAX_RECHECK_SAMPLES = 100_000  # in one look
+
 # --- Racing (race.py) ---
 
 RACE_ALPHA = 0.02  # of ruling out a good rule; no part of the promise
@@ -185,6 +190,8 @@ POOL_LEAST_CHANCE = 1e-9  # of a rule that only the explained row's own value me
 
 MAX_READABLE_PARTS = 40  # of a long text; a reader takes in more words than conditions
 MAX_PARTS_TRIED = 400  # bounds the work on a text of thousands of words
+# Among few parts, one more buys much precision, and so spares most of a test's samples.
+MANY_PARTS, MIN_THRIFT = 100, 0.38
 # A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
 LONG_RULE_PARTS = 8
 EXTRA_SAMPLES_PER_PART, MAX_EXTRA_SAMPLES = 6, 2200

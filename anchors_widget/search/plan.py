@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from scipy.special import ndtri
@@ -27,6 +27,7 @@ class Plan:
     effort: float = 1.0
     alpha_share: float = 1.0
     real_inputs_veto: bool = True
+    thrift: float = 1.0  # the share of the root's flips that any race or test may take
 
     @cached_property
     def alpha(self) -> float:
@@ -46,6 +47,7 @@ class Plan:
     @cached_property
     def race(self) -> int:
         flips = config.RACE_FLIPS if self.threshold == config.ROOT else config.LATER_RACE_FLIPS
+        flips = min(flips, round(self.thrift * config.RACE_FLIPS))
         return self._size(self._for_flips(flips), config.RACE_MAX_SHARE)
 
     @cached_property
@@ -54,6 +56,7 @@ class Plan:
         flips = (
             config.CERTIFY_FLIPS if self.threshold == config.ROOT else config.LATER_CERTIFY_FLIPS
         )
+        flips = min(flips, round(self.thrift * config.CERTIFY_FLIPS))
         wanted = self._for_flips(flips) / math.sqrt(self.effort)
         return self._size(wanted, config.CERTIFY_MAX_SHARE)
 
@@ -80,6 +83,10 @@ class Plan:
         extra = config.INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
         extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
         return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
+
+    def steered(self, parts: int) -> "Plan":
+        """For an input of words or patches, where the model's scores steer the search."""
+        return replace(self, thrift=min(max(parts / config.MANY_PARTS, config.MIN_THRIFT), 1))
 
     def extra_sample(self, parts: int) -> int:
         wanted = min(config.EXTRA_SAMPLES_PER_PART * parts, config.MAX_EXTRA_SAMPLES)

@@ -1,6 +1,7 @@
 """Anchors for one row of a table."""
 
 import copy
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,33 +9,46 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import check_callable, check_flag, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.options import ExplainOptions
+from anchors_widget.explain.parallel import explain_all
 from anchors_widget.explain.sampler import COUNTERFACTUALS, REASONS, stream
+from anchors_widget.model.identity import main_settings, training_sizes
 from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.progress import ProgressOption
+from anchors_widget.model.progress import ProgressOption, progress_stream
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import SamplerName
+from anchors_widget.model.truth import check_truth, true_labels
+from anchors_widget.records.evidence import SamplerName, model_in_words
+from anchors_widget.records.recheck_record import RuleCheck
+from anchors_widget.records.wording import Names, Units
+from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.recheck import Recheck
+from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.fitted_columns import check_against_training
 from anchors_widget.tabular.frames.intake import as_table
 from anchors_widget.tabular.frames.tables import ArrayTable
-from anchors_widget.tabular.importance import given_importance, permutation_importance
-from anchors_widget.tabular.lone_flips import lone_flips
+from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.reasons.counterfactuals import CounterfactualSearch
 from anchors_widget.tabular.reasons.effects import find_reasons
 from anchors_widget.tabular.reasons.limits import Limits
-from anchors_widget.tabular.summarize import SummaryBasis, build_summary
+from anchors_widget.tabular.recheck import Rechecker, stored_anchors
+from anchors_widget.tabular.review import case_of, marked
+from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.summarize import SummaryBasis, build_summary, summary_basis
 from anchors_widget.tabular.table_background import in_turns
 from anchors_widget.tabular.table_modality import TableModality
 
 _CELLS_IN_A_BATCH = 10_000_000
+_REASONS, _CHANGES = 4, 3
 
 
 class TabularExplainer(Explainer):
@@ -66,6 +80,12 @@ class TabularExplainer(Explainer):
         One column of a multi-output model, one class against the rest, or a name for a score.
     cutoffs : float or list of float, optional
         Where a probability or a score is cut. By default 0.5, or the median score.
+    y : optional
+        The true labels of `data`. Results then say how often the model is right under each rule.
+    names : dict, optional
+        Names to show for columns, for text labels, or for `(column, label)` pairs.
+    units : dict, optional
+        A unit to show for a column, such as "years", or a pattern such as "${}".
     fixed, directions : optional
         The defaults for `counterfactuals`.
     sampler : {"perturbed", "realistic", "observed"}
@@ -101,6 +121,9 @@ class TabularExplainer(Explainer):
         output: Output = "auto",
         target: Hashable | None = None,
         cutoffs: float | Iterable[float] | None = None,
+        y: Any = None,
+        names: Names | None = None,
+        units: Units | None = None,
         fixed: Iterable[Hashable] | None = None,
         directions: Mapping[Any, Any] | None = None,
         sampler: SamplerName = "perturbed",
@@ -120,12 +143,13 @@ class TabularExplainer(Explainer):
             options["valid"] = getattr(valid, "__name__", type(valid).__name__)
         check_against_training(predictor.model, table, predictor.batch_size)
         positional = isinstance(table, ArrayTable) and feature_names is None
-        modality = partial(TableModality, table, options, valid, positional, sampler)
+        truth = None if y is None else check_truth(y, data, table.size)
+        shown = copy.deepcopy((names, units))  # `stability` reads them again
+        modality = partial(TableModality, table, options, valid, positional, sampler, truth, shown)
         super().__init__(predictor, modality, sampler, random_state)
-        self._valid = valid
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
 
-    def reasons(self, row: Any, *, n: int = 4, progress: ProgressOption = True) -> Reasons:
+    def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
         """Find the values that pushed a row toward its prediction, the strongest first.
 
         Parameters
@@ -136,19 +160,13 @@ class TabularExplainer(Explainer):
             As for `explain`.
         """
         n, space = check_integer("n", n, 1), self._table_modality.space(row)
-
-        def job(run: Run) -> Task[Reasons]:
-            background = yield from self._modality.background(run)
-            rng = stream(self.random_state, space, REASONS)
-            return (yield from find_reasons(space, background, run, n, rng))
-
-        return self._predictor.run(job, progress)
+        return self._predictor.run(partial(self._find_reasons, space, n), progress)
 
     def counterfactuals(
         self,
         row: Any,
         *,
-        n: int = 3,
+        n: int = _CHANGES,
         to: Any = None,
         fixed: Iterable[Hashable] | None = None,
         directions: Mapping[Any, Any] | None = None,
@@ -172,15 +190,7 @@ class TabularExplainer(Explainer):
         """
         n, space = check_integer("n", n, 1, 100), self._table_modality.space(row)
         limits = self._limits.overridden(space.dataset, fixed, directions)
-
-        def job(run: Run) -> Task[Counterfactuals]:
-            background = yield from self._modality.background(run)
-            rng = stream(self.random_state, space, COUNTERFACTUALS)
-            return (
-                yield from CounterfactualSearch(space, background, run, limits, rng).find(n, to)
-            )
-
-        return self._predictor.run(job, progress)
+        return self._predictor.run(partial(self._find_changes, space, limits, n, to), progress)
 
     def summarize(
         self,
@@ -229,20 +239,11 @@ class TabularExplainer(Explainer):
             )
 
         def prepare(run: Run) -> Task[tuple[SummaryBasis, Sequence[int]]]:
-            background = yield from modality.background(run)
-            yield from run.check()
-            own = yield from background.extended(run)
-            held_out = None if data is None else (yield from modality.label(data, run))
-            positions: Sequence[int] = range(len(inputs))
-            if len(inputs) > max_rows:
-                labelled = yield from modality.label(rows, run)
-                positions = sorted(labelled.rows[in_turns(labelled.labels, max_rows)].tolist())
-            ranking = given or (
-                yield from permutation_importance(own, self._valid, run, self.random_state)
-            )
-            flips = yield from lone_flips(own, self._valid, run)
-            decoder = background.fingerprint.decoder
-            return SummaryBasis(own, held_out, decoder, ranking, bool(given), flips), positions
+            basis = yield from summary_basis(modality, self.random_state, data, given, run)
+            if len(inputs) <= max_rows:
+                return basis, range(len(inputs))
+            labelled = yield from modality.label(rows, run)
+            return basis, sorted(labelled.rows[in_turns(labelled.labels, max_rows)].tolist())
 
         basis, positions = self._predictor.run(prepare, check_flag("progress", progress))
         explained = self.explain_many(
@@ -255,6 +256,126 @@ class TabularExplainer(Explainer):
             progress=progress,
         )
         return build_summary(explained, n_rules, basis)
+
+    def review(
+        self,
+        rows: Any,
+        *,
+        y: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+        n_rules: int = 10,
+        threshold: float = 0.95,
+        confidence: float = 0.95,
+        sampler: SamplerName | None = None,
+        max_conditions: int | None = None,
+        max_samples: int | None = None,
+        max_seconds: float | None = None,
+    ) -> Review:
+        """Find each row's anchor, reasons and counterfactuals, for one document about them all.
+
+        A row that fails keeps its place, and an interrupt returns the cases that are finished.
+
+        Parameters
+        ----------
+        y : optional
+            The true labels of `rows`.
+        n_rules : int
+            The most rules in the summary of the rows' anchors; 0 for no summary.
+
+        The other parameters are those of `explain_many`. The limits apply to each anchor.
+        """
+        options = self.checked_options(
+            threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+        )
+        n_rules, inputs = check_integer("n_rules", n_rules, 0, 100), self.split(rows)
+        if not len(inputs):
+            raise ValueError("rows must hold at least one row to review; got none.")
+        y = None if y is None else check_truth(y, rows, len(inputs))
+        chunk, modality = self._prepare_for_many(n_jobs, progress), self._table_modality
+        background = self._predictor.state.background
+        if y is not None:  # a bad y should fail before the work, and not after it
+            true_labels(background.fingerprint.decoder, y, background.classes)
+        work = partial(self._review_chunk, options)
+        outcomes, interrupted = explain_all(work, inputs, chunk, n_jobs, progress, self.noun)
+        cases = [
+            Case(label, error=each) if isinstance(each, str) else replace(each, label=label)
+            for each, label in zip(outcomes, modality.index_labels(inputs), strict=False)
+        ]
+        if y is not None:
+            cases = marked(cases, y, background, training_sizes(self._predictor.model.estimator))
+        summary = None if interrupted else self._summary_of(cases, n_rules)
+        names = rows.index.names if isinstance(rows, pd.DataFrame) else ()
+        return Review(tuple(cases), summary, modality.groups, tuple(names), interrupted)
+
+    def recheck(self, anchors: Any, *, progress: bool = True) -> Recheck:
+        """Test stored anchors against this explainer's model and data, keeping each one's THEN.
+
+        Each is tested at its own threshold and confidence, under its own sampler.
+
+        Parameters
+        ----------
+        anchors
+            An `Anchor`, a list of them, or an `Anchors`, a `Summary` or a `Review`.
+        progress : bool
+            Whether to show a progress bar.
+        """
+        stored, modality = stored_anchors(anchors), self._table_modality
+        self._prepare_for_many(None, progress)
+        rechecker = Rechecker(modality, self.random_state)
+        checks = tuple(
+            self._predictor.run(partial(rechecker.check, anchor))
+            if anchor
+            else RuleCheck("undecided", label, note="This row has no stored anchor.")
+            for label, anchor in tqdm(
+                stored, unit="rule", disable=not progress, file=progress_stream()
+            )
+        )
+        model, digest = self._predictor.model, self._predictor.state.background.digest
+        identity = model_in_words(model.name, main_settings(model.estimator), digest)
+        return Recheck(checks, identity, modality.dataset.table.size, modality.wording)
+
+    def _review_chunk(
+        self, options: ExplainOptions, rows: dict[int, Any]
+    ) -> Iterator[tuple[int, Case | Exception]]:
+        def reasons(position: int, run: Run) -> Task[Reasons]:
+            return self._find_reasons(self._table_modality.space(rows[position]), _REASONS, run)
+
+        def changes(position: int, run: Run) -> Task[Counterfactuals]:
+            space = self._table_modality.space(rows[position])
+            return self._find_changes(space, self._limits, _CHANGES, None, run)
+
+        anchors = dict(self._explain_chunk(options, rows))
+        yield from ((i, each) for i, each in anchors.items() if isinstance(each, Exception))
+        explained = [position for position, each in anchors.items() if isinstance(each, Anchor)]
+        found = dict(self._run_each(reasons, explained))
+        for position, changed in self._run_each(changes, explained):
+            yield position, case_of(anchors[position], found[position], changed)
+
+    def _summary_of(self, cases: list[Case], n_rules: int) -> Summary | None:
+        anchors = [case.anchor for case in cases]
+        if not n_rules or not any(each and each.evidence.certification for each in anchors):
+            return None
+        job = partial(summary_basis, self._table_modality, self.random_state, None, None)
+        try:
+            return build_summary(anchors, n_rules, self._predictor.run(job))
+        except (Exception, KeyboardInterrupt) as error:  # the cases are worth more than this
+            warnings.warn(f"The review has no summary, which stopped at {error!r}.", stacklevel=3)
+            return None
+
+    def _find_reasons(self, space: RowSpace, n: int, run: Run) -> Task[Reasons]:
+        background = yield from self._modality.background(run)
+        rng = stream(self.random_state, space, REASONS)
+        found = yield from find_reasons(space, background, run, n, rng)
+        return replace(found, wording=self._modality.wording)
+
+    def _find_changes(
+        self, space: RowSpace, limits: Limits, n: int, to: Any, run: Run
+    ) -> Task[Counterfactuals]:
+        background = yield from self._modality.background(run)
+        rng = stream(self.random_state, space, COUNTERFACTUALS)
+        search = CounterfactualSearch(space, background, run, limits, rng)
+        return (yield from search.find(n, to, self._modality.wording))
 
     def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":
         """An explainer as if built with other cutoffs. It calls the model only once it is used."""

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Finding
@@ -16,6 +18,8 @@ from anchors_widget.search.proposer.proposer import Proposer
 from anchors_widget.search.space import Candidate
 from anchors_widget.search.stops import Neighbour
 from anchors_widget.tabular.joint import JointModel
+from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.table_background import TableBackground
 
 
 class RealisticSampler(PerturbedSampler):
@@ -33,11 +37,7 @@ class RealisticSampler(PerturbedSampler):
         return (yield from super().find(neighbour, lessons))
 
     def _draw(self, rule: Rule, size: int) -> tuple[Donors, Count | None]:
-        _, draw = self.problem.background.pool.joint.given(rule)
-        drawn: tuple[Donors, Count | None] = self.problem.space.perturber.valid_draws(
-            partial(draw, rng=self._rng), size
-        )
-        return drawn
+        return realistic_samples(self.problem.space, self.problem.background, rule, size, self._rng)
 
     def new_proposer(self, plan: Plan) -> Proposer:
         problem, checks = self.problem, self._lessons.checks
@@ -49,6 +49,13 @@ class RealisticSampler(PerturbedSampler):
             pool,
             partial(_chance, problem.background.pool.joint, checks.space),
         )
+
+
+def realistic_samples(
+    space: RowSpace, background: TableBackground, rule: Rule, size: int, rng: np.random.Generator
+) -> tuple[Donors, Count | None]:
+    _, draw = background.pool.joint.given(rule)
+    return space.perturber.valid_draws(partial(draw, rng=rng), size)
 
 
 def _chance(joint: JointModel, space: PerturbationSpace, candidate: Candidate) -> float:

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.tasks import Task
 from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.run import Run
 from anchors_widget.records.scene import TableScene
 from anchors_widget.records.summary_record import (
     ClassCoverage,
@@ -18,13 +20,14 @@ from anchors_widget.records.summary_record import (
     FeatureUse,
 )
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.search.submodular_pick import pick_precise_rules
-from anchors_widget.tabular.importance import SHUFFLED_ROWS
+from anchors_widget.tabular.importance import SHUFFLED_ROWS, permutation_importance
+from anchors_widget.tabular.lone_flips import lone_flips
 from anchors_widget.tabular.seed_rows import find_rows
 from anchors_widget.tabular.table_background import RealRows
+from anchors_widget.tabular.table_modality import TableModality
 
 _PICKED_ON = 12_000  # rows
 
@@ -41,7 +44,26 @@ class SummaryBasis:
     flips: dict[Hashable, Count]
 
 
-def build_summary(explained: Anchors, n_rules: int, basis: SummaryBasis) -> Summary:
+def summary_basis(
+    modality: TableModality,
+    random_state: int,
+    data: Any,
+    importance: dict[Hashable, float] | None,
+    run: Run,
+) -> Task[SummaryBasis]:
+    background = yield from modality.background(run)
+    yield from run.check()
+    own = yield from background.extended(run)
+    held_out = None if data is None else (yield from modality.label(data, run))
+    ranking = importance or (
+        yield from permutation_importance(own, modality.valid, run, random_state)
+    )
+    flips = yield from lone_flips(own, modality.valid, run)
+    decoder = background.fingerprint.decoder
+    return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
+
+
+def build_summary(explained: Sequence[Anchor | None], n_rules: int, basis: SummaryBasis) -> Summary:
     certified = [anchor for anchor in explained if anchor and anchor.evidence.certification]
     if not certified:
         raise ValueError(

@@ -12,19 +12,24 @@ from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.background import Background
 from anchors_widget.model.batches import Inputs
+from anchors_widget.model.identity import digest
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
+from anchors_widget.records.evidence import Accuracy
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search import config
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
+from anchors_widget.tabular.accuracy import Marks
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid, check_acceptance
 
 _REAL_ROWS = 6_144
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
 _REAL_ALONE, _MIXED_ALONE = 1_024, 256  # for a model that takes a call for each row
+_DIGEST_ROWS, _DIGEST_ALONE = 1_024, 32
 Valid: TypeAlias = Callable[[Any], Any] | None
 
 
@@ -62,6 +67,7 @@ class TableBackground(RealRows):
         self._bins = np.array(
             [column.bins(donors[column.positions[0]]) for column in dataset.columns], dtype=np.uint8
         )
+        self.marks: Marks | None = None
         self.pool: Any = None  # the realistic sampler's
         self.splits: Recent[int, Any] = Recent(2)  # the observed sampler's, by their size
         self._priors: dict[Any, Surrogate] = {}
@@ -82,6 +88,9 @@ class TableBackground(RealRows):
                 other = self.classes[int(self.classes[0] == label)]
                 self._priors[other] = Surrogate(features, -surrogate.weights)
         return self._priors[label]
+
+    def accuracy(self, rule: Rule, label: Any) -> Accuracy | None:
+        return self.marks.under(rule, label) if self.marks else None
 
     def influence(self, label: Any) -> Floats:
         prior = self.prior(label)
@@ -123,6 +132,18 @@ def label_background(
         rows = rows[:_REAL_ALONE]
     shuffled = rng.permutation(len(predictions.inputs))
     return TableBackground(dataset, valid, rows, predictions, shuffled)
+
+
+def digest_of_answers(dataset: Dataset, valid: Valid, run: Run, known: Predictions) -> Task[str]:
+    """For rows that no seed chooses, so that it depends on the model and the data alone."""
+    if known.noise is not None:
+        return ""
+    size, count = dataset.table.size, _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
+    rows = valid_rows(dataset, valid, np.unique(np.linspace(0, size - 1, count).astype(int)))
+    if not len(rows):
+        return ""
+    inputs = Inputs(dataset.table.build, dataset.whole_rows(rows))
+    return digest((yield from run.predict(inputs, "setting up")).outputs)
 
 
 def label_rows(dataset: Dataset, rows: Ints, run: Run, stage: str) -> Task[RealRows]:

@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.run import Run
+from anchors_widget.model.truth import true_labels
 from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Scene
 from anchors_widget.rules.predicates import Predicate
@@ -18,6 +20,7 @@ from anchors_widget.search import config
 from anchors_widget.search.proposer.conditions import better_side
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.space import LabelledSamples
+from anchors_widget.tabular.accuracy import Marks
 from anchors_widget.tabular.binning.column_options import ColumnOptions
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.diagnostics.realism import Realism
@@ -34,10 +37,12 @@ from anchors_widget.tabular.table_background import (
     RealRows,
     TableBackground,
     Valid,
+    digest_of_answers,
     label_background,
     label_rows,
     valid_rows,
 )
+from anchors_widget.tabular.table_wording import table_wording
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
 
@@ -57,13 +62,25 @@ class TableModality(Modality):
         valid: Valid,
         positional: bool,
         sampler: Any,
+        y: Array | None,
+        names_and_units: tuple[Any, Any],
         random_state: int,
     ) -> None:
-        self.options, self._valid, self._random_state = options, valid, random_state
-        self._positional, self._sampler = positional, sampler
+        self.options, self.valid, self._random_state = options, valid, random_state
+        self._positional, self._sampler, self._y = positional, sampler, y
         columns = map(options.get, ("categorical", "exclude", "groups"))
         self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
+        self.wording = table_wording(self.dataset, *names_and_units)
         self._realism = Realism(self.dataset)
+
+    @property
+    def groups(self) -> tuple[tuple[Hashable, tuple[Hashable, ...]], ...]:
+        """The features of each group, and of each feature that is alone."""
+        columns = self.dataset.columns
+        return tuple(
+            (unit.name, tuple(columns[index].name for index in unit.features) or (unit.name,))
+            for unit in self.dataset.units
+        )
 
     def split(self, rows: Any) -> Sequence[Any]:
         return split_rows(rows)
@@ -76,11 +93,11 @@ class TableModality(Modality):
 
     def space(self, row: Any) -> RowSpace:
         values, label = read_row(row, self.dataset.table.names, self._positional)
-        return RowSpace(self.dataset, self._valid, values, label)
+        return RowSpace(self.dataset, self.valid, values, label)
 
     def label(self, data: Any, run: Run) -> Task[RealRows]:
         dataset = self.dataset.over(table_like(self.dataset.table, data), self._stream(_DATA))
-        rows = valid_rows(dataset, self._valid, dataset.reference)
+        rows = valid_rows(dataset, self.valid, dataset.reference)
         if not len(rows):
             raise ValueError("valid rejects every row of data.")
         return label_rows(dataset, rows, run, "measuring")
@@ -121,17 +138,18 @@ class TableModality(Modality):
         row = problem.space.binned_row
         bins = row.bins(measured.donors)
         unseen = self._realism.unseen_pairs(row, rule, bins)
-        notices = table_notices(row, self._realism, rule, unseen, evidence, problem.sampler)
-        return table_scene(problem, rule, measured, bins, unseen), notices
+        realism, wording = self._realism, self.wording
+        notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
+        return table_scene(problem, rule, measured, bins, unseen, wording), notices
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng = self._stream(_BACKGROUND)
-        background = yield from label_background(self.dataset, self._valid, run, rng)
+        background = yield from label_background(self.dataset, self.valid, run, rng)
         is_dear = background.fingerprint.depends_on_batch
         background.pool = Pool(
             background[:],
             self._realism,
-            self._valid,
+            self.valid,
             background.prior,
             int(rng.integers(2**32)),
             is_dear,
@@ -140,6 +158,12 @@ class TableModality(Modality):
             background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
         elif self._sampler == "observed":
             background.n_set_up = len((yield from background.extended(run)).rows)
+        known = background.fingerprint
+        background.digest = yield from digest_of_answers(self.dataset, self.valid, run, known)
+        if self._y is not None:
+            truth = true_labels(known.decoder, self._y, background.classes)
+            real = yield from background.extended(run)
+            background.marks = Marks(real, truth[real.rows], run.training_sizes)
         return background
 
     def _stream(self, purpose: int) -> np.random.Generator:

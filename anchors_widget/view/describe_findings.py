@@ -9,6 +9,7 @@ from anchors_widget.records.counterfactuals_record import (
     FlipPoint,
 )
 from anchors_widget.records.reasons_record import Reason, ReasonsRecord
+from anchors_widget.records.wording import Wording
 from anchors_widget.view.description import (
     ChangesView,
     ChangeView,
@@ -21,8 +22,8 @@ from anchors_widget.view.description import (
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import score_text
 from anchors_widget.view.reasons_text import (
-    PLAIN,
     UNITS,
+    difference_in_words,
     effect_in_words,
     model_score_in_words,
     why_none,
@@ -41,6 +42,7 @@ def describe_findings(
     points = {point.feature: point for point in changes.flip_points} if changes is not None else {}
     influences = []
     if reasons is not None:
+        wording = reasons.wording
         largest = max(abs(each.effect) for each in reasons.features) or 1
         named = {each.feature for each in (*reasons.strongest, *reasons.against[:1])}
         for each in sorted(
@@ -49,12 +51,12 @@ def describe_findings(
             features, point = members[each.feature], points.get(each.feature)
             is_group, flips = len(features) > 1, bool(point and point.differences)
             influence = Influence(
-                features=list(map(str, features)),
-                group=shorten(str(each.feature)) if is_group else "",
+                features=list(map(wording.name, features)),
+                group=shorten(wording.name(each.feature)) if is_group else "",
                 push=_push(reasons, each, largest),
                 is_main=each.feature in named or flips,
                 flips=flips,
-                flip_text=_flip_text(point, is_group),
+                flip_text=_flip_text(point, is_group, wording),
             )
             influences.append(influence)
     return FindingsView(
@@ -67,8 +69,9 @@ def describe_findings(
 
 def _reasons(reasons: ReasonsRecord) -> ReasonsView:
     def listed(some: Sequence[Reason]) -> str:
+        name, value = reasons.wording.name, reasons.wording.value
         return " · ".join(
-            shorten(f"{each.feature} = {PLAIN.value(each.feature, each.value, 5)}") for each in some
+            shorten(f"{name(each.feature)} = {value(each.feature, each.value, 5)}") for each in some
         )
 
     return ReasonsView(
@@ -88,22 +91,21 @@ def _push(reasons: ReasonsRecord, reason: Reason, largest: float) -> Push | None
     )
 
 
-def _flip_text(point: FlipPoint | None, is_group: bool) -> str:
+def _flip_text(point: FlipPoint | None, is_group: bool, wording: Wording) -> str:
     if point is None or not point.tried:
         return ""
     if not point.differences:
         return f"no value tried flips it {'with its group ' * is_group}alone"
-    shown = list(map(_difference, point.differences))
+    shown = [_difference(each, wording) for each in point.differences]
     if is_group or len(shown) > 1:
         values = ", ".join(f"{each['name']} = {each['new']}" for each in shown)
         return shorten(f"its group alone flips it at {values}")
     return f"alone, flips it at {shown[0]['new']}"
 
 
-def _difference(each: Difference) -> DifferenceView:
-    new, old = PLAIN.value(each.feature, each.new), PLAIN.value(each.feature, each.old, 5)
-    old = PLAIN.value(each.feature, each.old) if old == new else old
-    return DifferenceView(name=shorten(str(each.feature)), old=shorten(old), new=shorten(new))
+def _difference(each: Difference, wording: Wording) -> DifferenceView:
+    name, new, old = map(shorten, difference_in_words(each, wording))
+    return DifferenceView(name=name, old=old, new=new)
 
 
 def _changes(result: CounterfactualsRecord) -> ChangesView:
@@ -111,7 +113,8 @@ def _changes(result: CounterfactualsRecord) -> ChangesView:
         outcome = shorten(each.outcome)
         if result.model_score and each.score is not None:
             outcome += f" ({score_text(each.score, result.model_score.cutoffs)})"
-        return ChangeView(differences=list(map(_difference, each.differences)), outcome=outcome)
+        differences = [_difference(one, result.wording) for one in each.differences]
+        return ChangeView(differences=differences, outcome=outcome)
 
     note = " · ".join(["checked on the model; not advice", *result.limits])
     return ChangesView(

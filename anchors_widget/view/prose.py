@@ -13,16 +13,21 @@ from anchors_widget._utils.formatting import (
     plural,
 )
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import TableScene
+from anchors_widget.records.review_record import CaseRecord
+from anchors_widget.records.scene import TableScene, TextScene
+from anchors_widget.records.wording import Wording
+from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
+from anchors_widget.view.accuracy import accuracy_view
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.numbers import out_of, rounded, share_text
-from anchors_widget.view.verdict import is_broad
-from anchors_widget.view.wording import Wording
+from anchors_widget.view.reasons_text import listed_changes, listed_reasons, result_in_words
+from anchors_widget.view.verdict import is_broad, no_short_rule
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
-_MET_BY_MOST, _LONGEST_SHORT = 0.8, 5
+_MET_BY_MOST = 0.8
+_NO_SHORT_RULE = "No short rule that was tried is enough for this result."
 _TELLING = "What sets this case apart:"
 _GUARDS = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
@@ -35,27 +40,59 @@ _CAVEAT = (
     "This describes how the model behaves. It does not say that the result is right, fair or "
     "lawful, that these things cause it in real life, or that changing one of them would change it."
 )
+_LETTER_CAVEAT = (
+    "This describes how the model behaves. It does not say that the result is right, fair or "
+    "lawful, or that these things cause it in real life."
+)
 
 
 def prose(result: AnchorRecord, wording: Wording) -> str:
+    standing, *listed = _conditions(result, wording)
+    opening = f"{result_in_words(result.outcome)} {standing}"
+    paragraphs = [opening, *listed, _instead(result), *_figures(result), _CAVEAT]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def letter(case: CaseRecord, wording: Wording) -> str:
+    """The reasons come first, as every case has them. A rule follows only if it is of use."""
+    anchor, reasons, changes = case.anchor, case.reasons, case.counterfactuals
+    if anchor is None:
+        return "This case could not be explained."
+    paragraphs = [result_in_words(anchor.outcome, None if reasons is None else reasons.model_score)]
+    paragraphs += [] if reasons is None else listed_reasons(reasons, wording)
+    paragraphs += [] if changes is None else listed_changes(changes, wording)
+    if no_short_rule(anchor):
+        paragraphs.append(_NO_SHORT_RULE)
+    else:
+        paragraphs += [*_conditions(anchor, wording), *_figures(anchor)]
+    return "\n\n".join(filter(None, [*paragraphs, _LETTER_CAVEAT]))
+
+
+def _conditions(result: AnchorRecord, wording: Wording) -> list[str]:
     shares = {each: _share_meeting(result, each) for each in result.rule}
     guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
     telling = [each for each in result.rule if each not in guards]
     # Where a share was not stored, any condition might be one that most cases meet.
     marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
     in_words = partial(_in_words, result, wording=wording)
-    numbered = [one_line(f"{next(marks)} {in_words(each)}.") for each in telling]
+    lines = list(map(in_words, telling))
+    if isinstance(result.scene, TextScene) and not wording.names:
+        lines = [f"The text contains {phrase}" for phrase in phrases(telling)]
+    numbered = [one_line(f"{next(marks)} {line}.") for line in lines]
     listed = [one_line(f"- {in_words(each)}.") for each in guards]
-    paragraphs = [
-        f"The model's result for this case is “{one_line(result.outcome)}”. {_standing(result)}",
+    return [
+        _standing(result),
         "\n".join([_TELLING] * bool(numbered and listed) + numbered),
         "\n".join([_GUARDS] * bool(listed) + listed),
-        _instead(result),
-        _precision(result),
-        _coverage(result),
-        _CAVEAT,
     ]
-    return "\n\n".join(filter(None, paragraphs))
+
+
+def _figures(result: AnchorRecord) -> list[str]:
+    figures = [_precision(result), _coverage(result)]
+    if accuracy := result.evidence.accuracy:
+        view = accuracy_view(accuracy, result.outcome, "real cases")
+        figures.append(one_line(f"{view['title']} {view['text']}"))
+    return figures
 
 
 def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
@@ -94,10 +131,9 @@ def _standing(result: AnchorRecord) -> str:
 
 
 def _instead(result: AnchorRecord) -> str:
-    is_long = result.status == "found" and len(result.rule) > _LONGEST_SHORT
-    if not is_long and result.status != "not_reached":
+    if not no_short_rule(result):
         return ""
-    return "No short rule that was tried is enough for this result." + (
+    return _NO_SHORT_RULE + (
         " To learn what pushed the model toward it, ask for this case's reasons; to learn what "
         "would change it, ask for its counterfactuals."
     ) * isinstance(result.scene, TableScene)
@@ -110,7 +146,7 @@ def _in_words(
 ) -> str:
     feature, scene = predicate.feature, result.scene
     if not isinstance(scene, TableScene):
-        return f"The {scene.noun} contains {predicate.sentence(wording.names.get(feature))}"
+        return f"The {scene.noun} contains {predicate.sentence(dict(wording.names).get(feature))}"
     value = next(each.value for each in scene.features if each.name == feature)
     show = partial(wording.value, feature)
     condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))

@@ -8,13 +8,12 @@ from anchors_widget._utils.formatting import format_number, join_words, percent,
 from anchors_widget._utils.values import is_number
 from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
 from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
+from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.view.blocks import Block, Content, Grid, GridRow, InlineBar, Paragraph
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import score_text
-from anchors_widget.view.wording import Wording
 
-PLAIN = Wording()
 UNITS = {
     "log odds": "in log odds",
     "output": "in the output's own units",
@@ -48,11 +47,13 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
     return f"{effect:+.0%}" if reasons.unit == "agreement" else f"{effect:+.2f}"
 
 
-def change_in_words(differences: Sequence[Difference], wording: Wording = PLAIN) -> str:
-    return ", and ".join("{} were {}, not {}".format(*_words(d, wording)) for d in differences)
+def change_in_words(differences: Sequence[Difference], wording: Wording) -> str:
+    return ", and ".join(
+        "{} were {}, not {}".format(*difference_in_words(d, wording)) for d in differences
+    )
 
 
-def _words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
+def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
     """The name, the new value and the old, written alike: not "1750" beside "5,000"."""
     feature, old, new = difference.feature, difference.old, difference.new
     is_amount = any(is_number(value) and not 1000 <= value < 2100 for value in (old, new))
@@ -84,40 +85,45 @@ def _why_no_reason(reasons: ReasonsRecord) -> str:
     return f"No single value clearly pushed it toward that result.{usual * is_usual}"
 
 
+def result_in_words(outcome: str, model_score: ModelScore | None = None) -> str:
+    opening = f"The model's result for this case is “{outcome}”."
+    return one_line(f"{opening} {model_score_in_words(model_score)}").strip()
+
+
 def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
+    opening = result_in_words(reasons.outcome, reasons.model_score)
+    return "\n\n".join([opening, *listed_reasons(reasons, wording), _OF_REASONS])
+
+
+def listed_reasons(reasons: ReasonsRecord, wording: Wording) -> Iterator[str]:
     def named(each: Reason) -> str:
         value = wording.value(each.feature, each.value, 5)
         return f"{wording.name(each.feature)}: {value}{_standing(each)}"
 
-    listed = [one_line(f"{n}. {named(each)}.") for n, each in enumerate(reasons.strongest, 1)]
-    against = [one_line(f"- {named(each)}.") for each in reasons.against]
-    opening = f"The model's result for this case is “{reasons.outcome}”."
-    paragraphs = [
-        one_line(f"{opening} {model_score_in_words(reasons.model_score)}").strip(),
-        "\n".join(["What pushed it toward that result, the strongest first:", *listed])
-        if listed
-        else _why_no_reason(reasons),
-        "\n".join(["What counted the other way, and so is no reason for it:", *against])
-        * bool(against),
-        _OF_REASONS,
-    ]
-    return "\n\n".join(filter(None, paragraphs))
+    if listed := [one_line(f"{n}. {named(r)}.") for n, r in enumerate(reasons.strongest, 1)]:
+        yield "\n".join(["What pushed it toward that result, the strongest first:", *listed])
+    else:
+        yield _why_no_reason(reasons)
+    if against := [one_line(f"- {named(each)}.") for each in reasons.against]:
+        yield "\n".join(["What counted the other way, and so is no reason for it:", *against])
 
 
 def counterfactuals_prose(result: CounterfactualsRecord, wording: Wording) -> str:
-    opening = one_line(f"The model's result for this case is “{result.outcome}”.")
+    return f"{result_in_words(result.outcome)} " + "\n\n".join(listed_changes(result, wording))
+
+
+def listed_changes(result: CounterfactualsRecord, wording: Wording) -> list[str]:
     if not result.found:
-        return f"{opening} {one_line(why_none(result))}"
+        return [one_line(why_none(result))]
     outcomes, listed = {each.outcome for each in result.found}, []
     for n, each in enumerate(result.found, 1):
-        parts = ("{}: {} instead of {}".format(*_words(d, wording)) for d in each.differences)
+        words = (difference_in_words(difference, wording) for difference in each.differences)
+        parts = ("{}: {} instead of {}".format(*part) for part in words)
         gives = f" That gives “{each.outcome}”." * (len(outcomes) > 1)
         listed.append(one_line(f"{n}. {'; and '.join(parts)}.{gives}"))
     outcome = "different" if len(outcomes) > 1 else f"“{one_line(result.found[0].outcome)}”"
     which = "any one of these" if listed[1:] else "this"
-    return "\n\n".join(
-        [f"{opening} It would be {outcome} with {which}:", "\n".join(listed), _OF_CHANGES]
-    )
+    return [f"It would be {outcome} with {which}:", "\n".join(listed), _OF_CHANGES]
 
 
 def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
@@ -129,7 +135,8 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
             InlineBar(each.effect / largest, True),
             effect_in_words(reasons, each.effect),
         ]
-        return GridRow([str(each.feature), shorten(PLAIN.value(each.feature, each.value, 5)), push])
+        value = reasons.wording.value(each.feature, each.value, 5)
+        return GridRow([reasons.wording.name(each.feature), shorten(value), push])
 
     rows: list[GridRow | Paragraph] = list(map(row, reasons.strongest))
     rows = rows or [Paragraph("", _why_no_reason(reasons))]
@@ -148,7 +155,9 @@ def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
         return
     rows = []
     for each in result.found:
-        first, *others = (change_in_words([difference]) for difference in each.differences)
+        first, *others = (
+            change_in_words([difference], result.wording) for difference in each.differences
+        )
         scores = (
             []
             if model_score is None or each.score is None

@@ -2,6 +2,8 @@
 
 from anchors_widget._utils.formatting import exact_percent, one_in, percent
 from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.scene import TableScene
+from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.numbers import out_of
@@ -30,7 +32,13 @@ _WHY_NOT = {
 
 
 def sentence(result: AnchorRecord) -> str:
-    return f"IF {result.rule} THEN {result.outcome}"
+    return f"IF {' AND '.join(conditions(result)) or '(no condition)'} THEN {result.outcome}"
+
+
+def conditions(result: AnchorRecord) -> list[str]:
+    if isinstance(result.scene, TableScene):
+        return list(map(result.wording.condition, result.rule))
+    return phrases(result.rule)
 
 
 def is_broad(result: AnchorRecord) -> bool:

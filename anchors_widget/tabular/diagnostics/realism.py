@@ -6,6 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
@@ -121,7 +122,7 @@ class Realism:
         )
 
 
-def pair_in_words(dataset: Dataset, pair: Ints) -> str | None:
+def pair_in_words(dataset: Dataset, pair: Ints, wording: Wording) -> str | None:
     if pair[0] < 0:
         return None
-    return " and ".join(str(dataset.columns[index].name) for index in pair.tolist())
+    return " and ".join(wording.name(dataset.columns[index].name) for index in pair.tolist())

@@ -8,7 +8,8 @@ from anchors_widget._utils.arrays import Ints
 from anchors_widget._utils.formatting import format_value, join_words
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.notices import coverage_notices
-from anchors_widget.records.evidence import Evidence, Notice, SamplerName
+from anchors_widget.records.evidence import Accuracy, Evidence, Notice, SamplerName
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
@@ -32,33 +33,50 @@ def table_notices(
     unseen: Ints,
     evidence: Evidence,
     sampler: SamplerName,
+    wording: Wording,
 ) -> list[Notice]:
     predicates = {row.dataset.index[predicate.feature]: predicate for predicate in rule}
     return [
         *_label_notices(row, predicates),
-        *_row_notices(row, realism),
+        *_accuracy_notices(evidence.accuracy),
+        *_row_notices(row, realism, wording),
         *coverage_notices(evidence, "row", sampler),
-        *_pair_notices(row, realism, predicates, unseen, evidence, sampler),
-        *_column_notices(row.dataset.notices, rule),
+        *_pair_notices(row, realism, predicates, unseen, evidence, sampler, wording),
+        *_column_notices(row.dataset.notices, rule, wording),
     ]
 
 
-def _column_notices(notices: dict[Hashable, Notice], rule: Rule) -> Iterator[Notice]:
+def _accuracy_notices(accuracy: Accuracy | None) -> Iterator[Notice]:
+    if accuracy and accuracy.is_clearly_worse:
+        yield Notice(
+            "less_accurate",
+            "The model is clearly less often right under this rule than overall: the rule's "
+            "precision says how consistent the model is there, not how correct.",
+        )
+
+
+def _column_notices(
+    notices: dict[Hashable, Notice], rule: Rule, wording: Wording
+) -> Iterator[Notice]:
     """One of each kind. It is spelled out for a column of the rule, if any has it."""
     names = sorted(notices, key=lambda name: name not in rule.features)
     for code in dict.fromkeys(notices[name].code for name in names):
         first, *others = (name for name in names if notices[name].code == code)
-        listed = [str(name) for name in others[:_COLUMNS_NAMED]]
+        listed = [wording.name(name) for name in others[:_COLUMNS_NAMED]]
         listed += [f"{len(others) - len(listed):,} more"] * (len(others) > len(listed))
         more = f" {_LIKEWISE[code]}: {join_words(listed, 'and')}." if others else ""
-        yield Notice(code, notices[first].message + more)
+        message = notices[first].message.replace(str(first), wording.name(first), 1)
+        yield Notice(code, message + more)
 
 
-def _row_notices(row: BinnedInstance, realism: Realism) -> Iterator[Notice]:
+def _row_notices(row: BinnedInstance, realism: Realism, wording: Wording) -> Iterator[Notice]:
     pairs = zip(row.dataset.columns, row.binned, strict=True)
     novel = [(column, binned.value) for column, binned in pairs if binned.is_novel]
     if novel:
-        values = [f"{column.name} ({format_value(value, 6)})" for column, value in novel[:3]]
+        values = [
+            f"{wording.name(column.name)} ({wording.cell(column.name, value, 6)})"
+            for column, value in novel[:3]
+        ]
         values += [f"{len(novel) - 3} more"] * (len(novel) > 3)
         is_label = all(column.kind == "category" or is_missing(value) for column, value in novel)
         yield Notice(
@@ -96,11 +114,12 @@ def _pair_notices(
     unseen: Ints,
     evidence: Evidence,
     sampler: SamplerName,
+    wording: Wording,
 ) -> Iterator[Notice]:
-    columns = row.dataset.columns
+    names = [wording.name(column.name) for column in row.dataset.columns]
     twins = {index: realism.pairs(index).twin for index in predicates}
     pairs = {
-        frozenset((a, b)): f"{columns[a].name} with {columns[b].name}"
+        frozenset((a, b)): f"{names[a]} with {names[b]}"
         for a, b in reversed(twins.items())
         if b is not None
     }
@@ -116,12 +135,12 @@ def _pair_notices(
     if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
         remedy = "put them in one of groups=, or use valid="
         remedy = "use sampler='realistic', or " * (sampler == "perturbed") + remedy
-        commonest = np.bincount(marked[0] * len(columns) + marked[1]).argmax()
+        commonest = np.bincount(marked[0] * len(names) + marked[1]).argmax()
         yield Notice(
             "unseen_combinations",
             f"{marked.shape[1]:,} of {unseen.shape[1]:,} {sampler} rows combine values that "
             f"{len(row.dataset.reference):,} real rows never do, most often in "
-            f"{pair_in_words(row.dataset, np.array(divmod(commonest, len(columns))))}: "
+            f"{pair_in_words(row.dataset, np.array(divmod(commonest, len(names))), wording)}: "
             f"{remedy}.",
         )
     if evidence.valid and evidence.valid.hits < 0.1 * evidence.valid.total:

@@ -11,6 +11,7 @@ from anchors_widget._utils.arrays import Array, Floats, Ints
 from anchors_widget.explain.examples import choose_examples
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.records.scene import ColumnType, Example, Examples, Feature, TableScene
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors
@@ -23,7 +24,7 @@ _REAL_ROWS_LOOKED_AT = 1500
 
 
 def table_scene(
-    problem: Problem, rule: Rule, measured: Measurement, bins: Ints, unseen: Ints
+    problem: Problem, rule: Rule, measured: Measurement, bins: Ints, unseen: Ints, wording: Wording
 ) -> TableScene:
     """`bins` are those of the measured samples, and `unseen` their unseen pairs."""
     row = counted_row = problem.space.binned_row
@@ -32,7 +33,7 @@ def table_scene(
         counted_row = BinnedInstance(real.dataset, row.row, row.dtypes)
     real = real[real.meeting(rule, labelled=True)[-1]][:_REAL_ROWS_LOOKED_AT]
     influence = problem.background.influence(problem.initial.label)
-    examples = partial(_examples, problem, influence)
+    examples = partial(_examples, problem, influence, wording)
     return TableScene(
         columns=tuple(_column_types(row)),
         row=row.row,
@@ -79,6 +80,7 @@ def _features(
 def _examples(
     problem: Problem,
     influence: Floats,
+    wording: Wording,
     row: BinnedInstance,
     donors: Donors,
     labels: Array,
@@ -96,7 +98,7 @@ def _examples(
         Example(
             values,
             outcome(labels[sample]),
-            None if unseen is None else pair_in_words(row.dataset, unseen[:, sample]),
+            None if unseen is None else pair_in_words(row.dataset, unseen[:, sample], wording),
         )
         for sample, values in zip(chosen, row.rows(donors[:, chosen]), strict=True)
     ]
@@ -105,5 +107,6 @@ def _examples(
         features, hits, lambda: row.bins(donors) if bins is None else bins
     ):
         predicate = row.binned[found.condition.feature].predicate(found.condition.allowed)
-        shared = f"mostly where {predicate} ({found.flips.hits:,} of {found.flips.total:,})"
+        counted = f"({found.flips.hits:,} of {found.flips.total:,})"
+        shared = f"mostly where {wording.condition(predicate)} {counted}"
     return Examples(tuple(examples[: len(flips)]), tuple(examples[len(flips) :]), shared)

@@ -15,6 +15,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.run import Run
 from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint
+from anchors_widget.records.wording import Wording
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.tabular.reasons.beam import DEEP, DEEPEST, Beam
 from anchors_widget.tabular.reasons.changed_rows import ChangedRows
@@ -41,7 +42,7 @@ class CounterfactualSearch:
         self._decoder = background.fingerprint.decoder
         self._answers = ChangedRows(self._moves, run, background.fingerprint)
 
-    def find(self, n: int, to: Any) -> Task[Counterfactuals]:
+    def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
         moves, answers, decoder = self._moves, self._answers, self._decoder
         answers.wanted = None if to is None else self._label_named(to)
         singles: list[State] = [(number,) for number in range(len(moves.all))]
@@ -77,8 +78,9 @@ class CounterfactualSearch:
                 for place, state in enumerate(found, 1)
             ),
             flip_points=tuple(self._flip_points(flips)),
-            limits=self._limits.in_words(self._space.dataset),
+            limits=self._limits.in_words(self._space.dataset, wording),
             tried=sum(map(self._is_allowed, answers.labels)) - 1,
+            wording=wording,
         )
 
     def _is_allowed(self, state: State) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import is_missing, plain
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.dataset import Dataset
@@ -19,9 +20,10 @@ from anchors_widget.tabular.binning.ordered import OrderedColumn
 class Direction:
     """Where one feature may go. A value that does not change is always allowed."""
 
-    words: str
+    words: str  # with {} for what `asked` says
     sign: int = 0
     within: ColumnPredicate | None = None
+    asked: ColumnPredicate | None = None
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,16 @@ class Limits:
         is_excluded = not dataset.offered[feature] and feature not in self.directions
         return is_excluded or dataset.columns[feature].positions[0] in self.fixed
 
-    def in_words(self, dataset: Dataset) -> tuple[str, ...]:
+    def in_words(self, dataset: Dataset, wording: Wording) -> tuple[str, ...]:
         named: dict[str, list[str]] = {}
         for index, column in sorted(
             enumerate(dataset.columns), key=lambda e: e[0] in self.directions
         ):
             if self.holds_still(dataset, index):
-                named.setdefault("cannot change", []).append(str(column.name))
-            elif index in self.directions:
-                named.setdefault(self.directions[index].words, []).append(str(column.name))
+                named.setdefault("cannot change", []).append(wording.name(column.name))
+            elif way := self.directions.get(index):
+                asked = wording.phrase(way.asked).removeprefix("is ") if way.asked else ""
+                named.setdefault(way.words.format(asked), []).append(wording.name(column.name))
         return tuple(f"{join_words(names, 'and')} {words}" for words, names in named.items())
 
 
@@ -129,7 +132,7 @@ def _read_direction(column: Column, way: Any) -> Direction:
             f"{argument} must list values among {brief(labels)}; got {brief(unknown)}."
         )
     within = OneOf(column.name, list(way))
-    return Direction(f"can only become {within.phrase().removeprefix('is ')}", within=within)
+    return Direction("can only become {}", within=within, asked=within)
 
 
 def _read_range(column: Column, argument: str, low: Any, high: Any) -> Direction:
@@ -147,4 +150,4 @@ def _read_range(column: Column, argument: str, low: Any, high: Any) -> Direction
         ) from None
     if keys[0] > keys[-1]:
         raise ValueError(f"{argument} must have its low bound first; got {brief((low, high))}.")
-    return Direction(f"must be {asked.phrase().removeprefix('is ')} if it changes", within=within)
+    return Direction("must be {} if it changes", within=within, asked=asked)

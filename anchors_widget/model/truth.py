@@ -1,0 +1,57 @@
+"""True values, read as the labels that the model should have given."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
+from anchors_widget.model.decoder import OutputDecoder
+
+_NO_LABEL = "no outcome of the model"
+
+
+def check_truth(y: Any, rows: Any, size: int) -> Array:
+    """One value for each row. A Series with the rows' own index is put in their order."""
+    index = getattr(rows, "index", None)
+    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(index, pd.Index):
+        is_same = len(y) == size and y.index.is_unique and index.is_unique
+        y = y.loc[index] if is_same and index.isin(y.index).all() else y
+    values = np.array(y.to_numpy() if hasattr(y, "to_numpy") else y, dtype=object)
+    if values.shape not in ((size,), (size, 1)):
+        raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
+    return values.ravel()
+
+
+def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
+    """None where y is missing. `seen` has the labels that the model has given."""
+    codes, values = pd.factorize(y)
+    if not len(values):
+        raise ValueError("y must have some true values; all are missing.")
+    known = decoder.labels_with(seen)
+    by_name = {decoder.prediction(label): label for label in known}
+    labels = [_label(decoder, plain(value), by_name) for value in values]
+    strange = [value for value, label in zip(values, labels, strict=True) if label not in known]
+    # A class that the model lacks is possible, but not in place of one that it has.
+    is_one_band = decoder.cuts_amounts and len(values) == 2 and set(values) == {0, 1}
+    is_one_band &= labels[0] == labels[-1]
+    if is_one_band or (strange and not set(seen) <= set(labels)):
+        amounts = ", or amounts in the units of its output" * decoder.cuts_amounts
+        raise ValueError(
+            f"y must hold the model's outcomes, {brief(list(by_name))}{amounts}; got "
+            f"{brief(list(map(plain, strange or values)))}. Recode y, or name the outcomes "
+            "with class_names."
+        )
+    return np.fromiter([*labels, None], dtype=object)[codes]
+
+
+def _label(decoder: OutputDecoder, value: Any, by_name: dict[Any, Any]) -> Any:
+    if value in by_name:
+        return by_name[value]
+    if decoder.cuts_amounts:
+        return decoder.band_at(float(value)) if isinstance(value, Real) else _NO_LABEL
+    label = decoder.label_of_truth(value)
+    return _NO_LABEL if label is None else label

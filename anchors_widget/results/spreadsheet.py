@@ -1,0 +1,69 @@
+"""A table as a file in which a spreadsheet finds no formula that a user's text put there."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from anchors_widget._utils.values import is_missing, is_number, plain
+from anchors_widget.view.documents import one_line
+
+# What starts a formula. A file split at semicolons, as in much of Europe, has more starts.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")
+_EXACT_DIGITS = 15  # of a spreadsheet's numbers
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """With a byte order mark, without which Excel does not read it as UTF-8."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [_FORMULA.sub("'", one_line(cell)) if isinstance(cell, str) else cell for cell in line]
+        for line in _cells(table)
+    )
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def as_workbook(table: pd.DataFrame) -> bytes:
+    try:
+        import xlsxwriter
+    except ImportError as error:
+        raise ImportError(
+            "An .xlsx file needs XlsxWriter, which the excel extra installs. A .csv file does not."
+        ) from error
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        for row, line in enumerate(_cells(table)):
+            for column, cell in enumerate(line):
+                if cell != "":
+                    (sheet.write_string if isinstance(cell, str) else sheet.write)(
+                        row, column, cell
+                    )
+        sheet.freeze_panes(1, 1)
+        sheet.autofit()
+    return file.getvalue()
+
+
+def spreadsheet_for(path: Path, table: pd.DataFrame) -> bytes:
+    writers = {".csv": as_csv, ".xlsx": as_workbook}
+    if path.suffix.lower() not in writers:
+        raise ValueError(f"path must end in .xlsx or .csv; got {path.name!r}.")
+    return writers[path.suffix.lower()](table)
+
+
+def _cells(table: pd.DataFrame) -> list[list[Any]]:
+    keys = ["case" if name is None else name for name in table.index.names]
+    is_nested = table.index.nlevels > 1
+    lines = ([*(key if is_nested else [key]), *row] for key, *row in table.itertuples(name=None))
+    return [list(map(_cell, line)) for line in ([*keys, *table.columns], *lines)]
+
+
+def _cell(value: Any) -> Any:
+    value = plain(value)
+    if is_missing(value):
+        return ""
+    is_exact = not isinstance(value, int) or abs(value) < 10**_EXACT_DIGITS
+    return value if (is_number(value) or isinstance(value, bool)) and is_exact else str(value)

@@ -1,0 +1,237 @@
+"""Testing a stored anchor, with its own THEN, against another model or other data."""
+
+import math
+import operator
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.formatting import exact_percent, join_words, plural
+from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.validation import brief, check_list
+from anchors_widget._utils.values import plain
+from anchors_widget.explain.sampler import RECHECK, stream
+from anchors_widget.model.batches import Inputs
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.run import Run
+from anchors_widget.records.recheck_record import RecheckVerdict, RuleCheck
+from anchors_widget.records.scene import TableScene
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.review import Review
+from anchors_widget.results.summary import WITHHELD, Summary
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import ColumnPredicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling.perturbation_space import Donors
+from anchors_widget.search import config
+from anchors_widget.tabular.realistic_sampler import realistic_samples
+from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.row_split import RowSplit
+from anchors_widget.tabular.table_background import RealRows, TableBackground
+from anchors_widget.tabular.table_modality import TableModality
+
+Agrees: TypeAlias = Callable[[Predictions], Bools]
+
+_BOUND = re.compile(r"([<>≤≥]) (-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?= and |$)")
+_OUTCOMES_NAMED = 5
+_SIGNS = {"<": operator.lt, ">": operator.gt, "≤": operator.le, "≥": operator.ge}
+
+
+class _Untestable(Exception):
+    pass
+
+
+def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
+    """Each with the label of its row, which is all that is left of one that failed."""
+    given = given.anchors if isinstance(given, Summary | Review) else given
+    if isinstance(given, str | bytes | os.PathLike):
+        raise TypeError(
+            "anchors must be results, and not their text or a path: read them first, as with "
+            "Anchors.from_jsonl(Path(...).read_text())."
+        )
+    anchors = [given] if isinstance(given, Anchor) else check_list("anchors", given, "Anchor")
+    for position, each in enumerate(anchors):
+        if each is not None and not (isinstance(each, Anchor) and each.scene.noun == "row"):
+            raise TypeError(
+                f"anchors must hold anchors for rows of a table; item {position} is {brief(each)}."
+            )
+    labels = given.to_frame().index if isinstance(given, Anchors) else [None] * len(anchors)
+    return list(zip(map(plain, labels), anchors, strict=True))
+
+
+class Rechecker:
+    def __init__(self, modality: TableModality, random_state: int) -> None:
+        self._modality, self._random_state = modality, random_state
+        self._splits: dict[TableBackground, RowSplit] = {}
+
+    def check(self, stored: Anchor, run: Run) -> Task[RuleCheck]:
+        unchecked = RuleCheck(
+            "undecided",
+            cast(TableScene, stored.scene).label,
+            stored.rule,
+            stored.prediction,
+            stored.outcome,
+            stored.threshold,
+            stored.settings.sampler,
+            stored.evidence.precision.share,
+            stored.coverage,
+            stored.settings.model_in_full,
+        )
+        background = yield from self._modality.background(run)
+        try:
+            return (yield from self._tested(stored, unchecked, background, run))
+        except _Untestable as reason:
+            return replace(unchecked, note=str(reason))
+
+    def _tested(
+        self, stored: Anchor, check: RuleCheck, background: TableBackground, run: Run
+    ) -> Task[RuleCheck]:
+        agrees, own = _agreement(stored, background), self._own_row(stored)
+        space, rule = self._space_under(stored.rule, own, background)
+        ask = partial(_predict, space, run)
+        if own:
+            said = yield from _predict(own, run, own.instance())
+            check = replace(check, row_outcome=said.decoder.outcome(said.labels[0]))
+
+        def count(rows: RealRows) -> Task[Count]:
+            meeting = rows.rows[rows.meeting(rule, labelled=True)[-1]]
+            return _counted(agrees, ask, rows.dataset.whole_rows(meeting))
+
+        alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
+        real = yield from count(background)
+        if stored.settings.sampler == "observed":
+            # Rows that may have chosen the rule, and copies of rows, are no witnesses.
+            if background not in self._splits:
+                rows = yield from background.extended(run)
+                self._splits[background] = RowSplit(rows, self._random_state)
+            precision, risk = (yield from count(self._splits[background].held_out)), alpha
+        else:
+            is_realistic = stored.settings.sampler == "realistic"
+            draw = partial(realistic_samples, space, background) if is_realistic else space.sample
+            sizes = _look_sizes(threshold, background.fingerprint.depends_on_batch)
+            precision, risk = Count(), alpha / len(sizes)
+            rng = stream(self._random_state, space, RECHECK)
+            for size in sizes:
+                precision += yield from _counted(agrees, ask, draw(rule, size, rng)[0])
+                if _verdict(precision, risk, threshold) != "undecided":
+                    break
+        verdict, notes = _verdict(precision, risk, threshold), []
+        if verdict != "broken" and real.upper_bound(alpha) < threshold:
+            verdict = "broken"
+            notes.append(f"Only {real.hits:,} of {real.total:,} real rows under it get its THEN.")
+        elif verdict == "undecided":
+            counted = plural(precision.total, f"{stored.settings.sampler} row")
+            notes.append(f"{counted} cannot tell its precision from {exact_percent(threshold)}.")
+        if not stored.evidence.certification:
+            notes.append("It was not certified when it was stored.")
+        return replace(
+            check,
+            verdict=verdict,
+            precision=precision,
+            lower_bound=precision.lower_bound(risk),
+            upper_bound=precision.upper_bound(risk),
+            real_precision=real,
+            coverage=background.coverage(rule)[-1],
+            note=" ".join(notes),
+        )
+
+    def _own_row(self, stored: Anchor) -> RowSpace | None:
+        """None if it was withheld, or no longer fits the data."""
+        row, names = stored.instance, self._modality.dataset.table.names
+        if not set(names) <= set(row.index) or all(str(each) == WITHHELD for each in row):
+            return None
+        try:
+            return self._modality.space({name: row[name] for name in names})
+        except (TypeError, ValueError):
+            return None
+
+    def _space_under(
+        self, rule: Rule, own: RowSpace | None, background: TableBackground
+    ) -> tuple[RowSpace, Rule]:
+        """A row gives samples only the values that no row of the data has, so any will do."""
+        dataset = background.dataset
+        if gone := [str(name) for name in rule.features if name not in dataset.index]:
+            raise _Untestable(f"The data has no feature {join_words(gone, 'or')} to test it on.")
+        try:
+            if own is None:
+                own = self._modality.space(self._row_meeting(rule, background))
+            return own, own.check_rule(rule)
+        except (TypeError, ValueError) as error:
+            raise _Untestable(str(error)) from None
+
+    def _row_meeting(self, rule: Rule, background: TableBackground) -> Any:
+        dataset = background.dataset
+        rows = background.all_rows
+        for predicate in rule:
+            column = dataset.columns[dataset.index[predicate.feature]]
+            checked = column.check_predicate(cast(ColumnPredicate, predicate))
+            rows = rows[dataset.meets(checked, rows)]
+        if not len(rows):
+            raise _Untestable("No row of the data meets it, and its own row cannot be used.")
+        return dataset.table.build(dataset.whole_rows(rows[:1]))
+
+
+def _agreement(stored: Anchor, background: TableBackground) -> Agrees:
+    """Which of the model's answers are the stored THEN."""
+    decoder = background.fingerprint.decoder
+    labels = decoder.labels_with(background.classes)
+
+    def is_meant(label: Any) -> bool:
+        said = decoder.prediction(label)
+        return bool(said == stored.prediction or decoder.outcome(label) == stored.outcome)
+
+    def by_label(said: Predictions) -> Bools:
+        codes, distinct = pd.factorize(said.labels)
+        return np.array(list(map(is_meant, distinct)), dtype=bool)[codes]
+
+    if any(map(is_meant, labels)):
+        return by_label
+    # A band such as "price > 160,000" keeps its bounds, wherever this explainer cuts.
+    bounds = [
+        (_SIGNS[sign], float(n.replace(",", ""))) for sign, n in _BOUND.findall(stored.outcome)
+    ]
+    is_cut = decoder.kind in ("score", "probability")
+    if bounds and is_cut and stored.settings.reading.startswith(f"a {decoder.kind}"):
+        return lambda said: np.all([test(said.scores, cut) for test, cut in bounds], axis=0)
+    # A function that lists no classes may have stopped giving this one.
+    kinds = {isinstance(decoder.prediction(label), str) for label in labels}
+    if len(labels) == 1 and not bounds and kinds == {isinstance(stored.prediction, str)}:
+        return by_label
+    listed = join_words([f"“{decoder.outcome(label)}”" for label in labels[:_OUTCOMES_NAMED]], "or")
+    raise _Untestable(
+        f"This model says {listed}, and never “{stored.outcome}”. If that is only another name, "
+        "give the explainer the same class_names, target and output as before."
+    )
+
+
+def _look_sizes(threshold: float, is_dear: bool) -> list[int]:
+    """Fixed beforehand, so that each look can have an equal share of the risk."""
+    flips = config.RECHECK_FLIPS[:1] if is_dear else config.RECHECK_FLIPS
+    return [min(math.ceil(each / (1 - threshold)), config.MAX_RECHECK_SAMPLES) for each in flips]
+
+
+def _verdict(count: Count, risk: float, threshold: float) -> RecheckVerdict:
+    if count.lower_bound(risk) >= threshold:
+        return "holds"
+    return "broken" if count.upper_bound(risk) < threshold else "undecided"
+
+
+def _predict(space: RowSpace, run: Run, donors: Donors) -> Task[Predictions]:
+    return run.predict(Inputs(space.build, donors, space.largest_batch), "certifying")
+
+
+def _counted(
+    agrees: Agrees, ask: Callable[[Donors], Task[Predictions]], donors: Donors
+) -> Task[Count]:
+    if not donors.shape[1]:
+        return Count()
+    hits = agrees((yield from ask(donors)))
+    return Count(int(np.count_nonzero(hits)), len(hits))

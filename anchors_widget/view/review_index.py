@@ -1,0 +1,117 @@
+"""A review's cases, one line each, in a reader's own terms."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from anchors_widget._utils.formatting import format_value, join_words, percent, plural
+from anchors_widget.records.review_record import CaseRecord, ReviewRecord
+from anchors_widget.view.blocks import Block, Grid, GridRow, Paragraph
+from anchors_widget.view.features import shorten
+from anchors_widget.view.numbers import score_text, share_text
+from anchors_widget.view.reasons_text import change_in_words
+from anchors_widget.view.verdict import conditions, conditions_shown
+
+_CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED = 10, 6
+
+
+class Cell(NamedTuple):
+    text: str
+    number: float | None = None  # what it is sorted by, in place of its text
+
+
+def case_name(position: int, case: CaseRecord) -> str:
+    return shorten(str(position if case.label is None else case.label))
+
+
+def reasons_in_words(case: CaseRecord) -> str | None:
+    if (reasons := case.reasons) is None:
+        return None
+    name, value = reasons.wording.name, reasons.wording.value
+    return "; ".join(
+        f"{name(r.feature)} = {value(r.feature, r.value, 5)}" for r in reasons.strongest
+    )
+
+
+def best_change_in_words(case: CaseRecord) -> str | None:
+    if (changes := case.counterfactuals) is None or not changes.found:
+        return None
+    best = changes.found[0]
+    return f"“{best.outcome}” if {change_in_words(best.differences, changes.wording)}"
+
+
+def overview(review: ReviewRecord) -> str:
+    anchors = [case.anchor for case in review.cases if case.anchor]
+    counts = Counter(anchor.outcome for anchor in anchors).most_common()
+    said = [f"“{outcome}” for {count:,}" for outcome, count in counts[:_OUTCOMES_NAMED]]
+    rest = sum(count for _, count in counts[_OUTCOMES_NAMED:])
+    said += [f"something else for {rest:,}"] * bool(rest)
+    certified = sum(bool(anchor.evidence.certification) for anchor in anchors)
+    sentences = [f"The model says {join_words(said, 'and')}."] * bool(said)
+    sentences.append(f"{certified:,} {'has' if certified == 1 else 'have'} a certified rule.")
+    if marks := [case.is_right for case in review.cases if case.is_right is not None]:
+        sentences.append(
+            f"It is right for {sum(marks):,} of the {len(marks):,} with a known outcome."
+        )
+    if failed := sum(case.error is not None for case in review.cases):
+        sentences.append(f"{failed:,} could not be explained in full.")
+    if review.interrupted:
+        sentences.append("The run was interrupted, so later rows are left out.")
+    return " ".join(sentences)
+
+
+def index_table(review: ReviewRecord) -> tuple[list[str], list[list[Cell]]]:
+    """The headings and the lines. A column with nothing in it is left out."""
+    lines = [_line(position, case) for position, case in enumerate(review.cases)]
+    headings = [name for name in _HEADINGS if any(line.get(name, _EMPTY).text for line in lines)]
+    return headings, [[line.get(name, _EMPTY) for name in headings] for line in lines]
+
+
+def review_outline(review: ReviewRecord) -> Iterator[Block]:
+    yield Paragraph(f"A review of {plural(len(review.cases), 'case')}.", overview(review))
+    headings, lines = index_table(review)
+    shown = lines[:_CASES_IN_A_NOTEBOOK]
+    yield Grid(headings, [GridRow([cell.text for cell in line]) for line in shown])
+    more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
+    yield Paragraph("", f"{more}save(path) writes every case in full, as one page.", "quiet")
+
+
+_EMPTY = Cell("")
+_HEADINGS = (
+    "Case",
+    "Prediction",
+    "Score",
+    "True outcome",
+    "Main reasons",
+    "Rule",
+    "Precision",
+    "Coverage",
+    "What would change it",
+)
+
+
+def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
+    line = {"Case": Cell(case_name(position, case))}
+    if case.truth is not None:
+        mark = {None: "", True: "✓ ", False: "✕ "}[case.is_right]
+        line["True outcome"] = Cell(mark + shorten(format_value(case.truth, 6)))
+    if (anchor := case.anchor) is None:
+        return line | {"Prediction": Cell("could not be explained")}
+    listed, shown = conditions(anchor), conditions_shown(anchor)
+    listed[shown:] = [f"{len(listed) - shown} more"] * (len(listed) > shown)
+    rule, precision = " AND ".join(listed) or "(no condition)", anchor.evidence.precision.share
+    if case.score is not None:
+        model_score = None if case.reasons is None else case.reasons.model_score
+        cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
+        line["Score"] = Cell(score_text(case.score, cutoffs), case.score)
+    is_certified = anchor.status != "not_reached"
+    return line | {
+        "Prediction": Cell(shorten(anchor.outcome)),
+        "Main reasons": Cell(reasons_in_words(case) or ""),
+        "Rule": Cell(rule, len(anchor.rule)) if is_certified else Cell("none certified"),
+        "Precision": Cell(share_text(precision, anchor.threshold), precision)
+        if is_certified
+        else _EMPTY,
+        "Coverage": Cell(percent(anchor.coverage), anchor.coverage) if is_certified else _EMPTY,
+        "What would change it": Cell(best_change_in_words(case) or ""),
+    }
