@@ -33,6 +33,14 @@ def recidivism(folder: Path | None) -> Dataset:
     return frame.iloc[:, :15], frame["RECID"].to_numpy()
 
 
+def reviews(folder: Path | None) -> tuple[list[str], Array]:
+    """Read film reviews from Pang and Lee's polarity data set."""
+    if folder is None:
+        raise UnavailableError("it needs --data, a folder that holds reviews.csv.gz")
+    frame = _read(folder / "reviews.csv.gz")
+    return frame["text"].tolist(), frame["sentiment"].to_numpy()
+
+
 def cancer(_folder: Path | None) -> Dataset:
     """Load scikit-learn's breast cancer data: 30 strongly correlated numbers."""
     frame, labels = datasets.load_breast_cancer(return_X_y=True, as_frame=True)

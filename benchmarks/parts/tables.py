@@ -26,7 +26,6 @@ _COLUMNS = [
 _RATIO_COLUMNS = [
     Column("figure", "Figure"),
     Column("ratio", "Ours over alibi's", ".2f"),
-    Column("target", "Target"),
 ]
 _RATIO_NOTE = (
     "Ratios of means. The dearer a model's samples, the nearer the ratio of times comes to that "
@@ -36,26 +35,25 @@ _RATIO_NOTE = (
 
 
 def compare(title: str, note: str, peer: Sequence[Outcome], ours: Sequence[Outcome]) -> Report:
-    """Tabulate both contenders, and the ratios against their targets."""
+    """Tabulate both contenders, and their ratios."""
     theirs, mine = _summarize(peer), _summarize(ours)
     pairs = [(a, b) for a, b in zip(ours, peer, strict=True) if _is_sound(a) and _is_sound(b)]
     paired = [sum(len(pair[side].claim.rule) for pair in pairs) for side in (0, 1)]
     lines = [
-        ("Seconds", mine["seconds"], theirs["seconds"], "0.33 or less"),
-        ("Samples", mine["samples"], theirs["samples"], None),
-        ("Calls", mine["calls"], theirs["calls"], None),
-        ("Certified length, over all its rules", mine["length"], theirs["length_all"], "1 or less"),
-        ("The same, over its unbroken rules", mine["length"], theirs["length_sound"], "1 or less"),
-        (f"Length where both hold ({len(pairs)} inputs)", *paired, None),
+        ("Seconds", mine["seconds"], theirs["seconds"]),
+        ("Samples", mine["samples"], theirs["samples"]),
+        ("Calls", mine["calls"], theirs["calls"]),
+        ("Certified length, over all its rules", mine["length"], theirs["length_all"]),
+        ("The same, over its unbroken rules", mine["length"], theirs["length_sound"]),
+        (f"Length where both hold ({len(pairs)} inputs)", *paired),
     ]
     ratios = [
-        {"figure": name, "ratio": a / b if a is not None and b else None, "target": target}
-        for name, a, b, target in lines
+        {"figure": name, "ratio": a / b if a is not None and b else None} for name, a, b in lines
     ]
     note += f" An input has {mean(o.parts for o in ours):.1f} parts on average. Costs are means."
     tables = [
         Table(title, _COLUMNS, [theirs, mine], note),
-        Table(f"{title}: against the target", _RATIO_COLUMNS, ratios, _RATIO_NOTE),
+        Table(f"{title}: ratios", _RATIO_COLUMNS, ratios, _RATIO_NOTE),
     ]
     return Report(tables, [*peer, *ours])
 

@@ -35,10 +35,10 @@ _NOTE = (
 )
 _RATIOS = [
     figures.WORKLOAD,
-    Column("changed", "Features changed, of the better peer's (target 0.8)", ".2f"),
+    Column("changed", "Features changed, of the better peer's", ".2f"),
     Column("floor", "The same with one change a row, the least possible", ".2f"),
-    Column("distance", "Distance, of the better peer's (0.5)", ".2f"),
-    Column("seconds", "Time, of DiCE's (0.33)", ".2f"),
+    Column("distance", "Distance, of the better peer's", ".2f"),
+    Column("seconds", "Time, of DiCE's", ".2f"),
 ]
 _EXHAUSTIVE = [
     Column("model", "Synthetic model"),
@@ -70,7 +70,7 @@ def run(options: Options) -> Report:
     return Report(
         [
             Table("Counterfactuals beside peers", _COLUMNS, records, _NOTE),
-            Table("Against the targets", _RATIOS, ratios),
+            Table("Ratios", _RATIOS, ratios),
             Table("Against exhaustive search", _EXHAUSTIVE, _exhaustive(options.own_rows), note),
         ]
     )

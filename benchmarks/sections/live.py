@@ -8,20 +8,12 @@ from benchmarks.report import Column, Record, Report, Table
 from benchmarks.workloads import build
 
 _WORKLOAD = "adult-boosting"
-_TARGETS = {
-    lab.FIRST_SNAPSHOT: 1000,
-    lab.FIRST_VIEW: 1000,
-    lab.LATER_VIEW: 1000,
-    lab.KNOWN: 50,
-    lab.NEW: 200,
-}
+_ACTIONS = (lab.FIRST_SNAPSHOT, lab.FIRST_VIEW, lab.LATER_VIEW, lab.KNOWN, lab.NEW)
 _COLUMNS = [
     Column("action", "Until painted"),
     Column("count", "Times"),
     Column("median", "Median, ms", ",.0f"),
     Column("worst", "Worst, ms", ",.0f"),
-    Column("target", "Target, ms", ","),
-    Column("within", "Within it", ".0%"),
     Column("waited", "Waited for the kernel"),
 ]
 _NOTE = (
@@ -40,7 +32,7 @@ def run(options: Options) -> Report:
     positions = workload.pick(options.count(full=15, quick=2))
     kernels = [positions[start : start + 3] for start in range(0, len(positions), 3)]
     timings = lab.measure(_WORKLOAD, options.data, kernels)
-    groups = [[timing for timing in timings if timing.action == action] for action in _TARGETS]
+    groups = [[timing for timing in timings if timing.action == action] for action in _ACTIONS]
     records = [_summarize(group) for group in groups if group]
     return Report([Table("In JupyterLab", _COLUMNS, records, _NOTE)], timings)
 
@@ -52,7 +44,5 @@ def _summarize(timings: list[lab.Timing]) -> Record:
         "count": len(times),
         "median": median(times),
         "worst": max(times),
-        "target": _TARGETS[action],
-        "within": sum(time <= _TARGETS[action] for time in times) / len(times),
         "waited": sum(timing.waited for timing in timings),
     }

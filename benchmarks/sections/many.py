@@ -31,13 +31,13 @@ _SPEED_NOTE = (
     "thread. Building the explainer is left out; starting the workers and sending them the model "
     "is included."
 )
-_RATIO_COLUMNS = [Column("figure", "Figure"), Column("value", "Is"), Column("target", "Target")]
+_RATIO_COLUMNS = [Column("figure", "Figure"), Column("value", "Is")]
 _MEMORY_COLUMNS = [
     Column("explained", "Rows"),
     Column("kept_mb", "Results, MB", ".1f"),
     Column("working_mb", "Peak beyond the results, MB", ".1f"),
 ]
-_MEMORY_NOTE = "Target: working memory flat in the number of rows. From tracemalloc, on one worker."
+_MEMORY_NOTE = "From tracemalloc, on one worker."
 
 
 def run(options: Options) -> Report:
@@ -74,16 +74,16 @@ def _speed(workload: Workload, rows: Rows, peer_rows: int, loop_rows: int) -> li
         on_two, two = _time("explain_many, two workers", at_once(2), rows, meter)
 
     lines = [
-        ("Two workers over alibi", f"{two['rate'] / peer['rate']:.1f}", "20 or more"),
-        ("Two workers over one", f"{two['rate'] / one['rate']:.2f}", "1.6 or more"),
-        ("Shared calls over the loop", f"{shared['rate'] / loop['rate']:.2f}", None),
-        ("Equal anchors, two workers and one", _equal(on_one, on_two), "all"),
-        ("Equal anchors, shared calls and the loop", _equal(singly, together), "all"),
+        ("Two workers over alibi", f"{two['rate'] / peer['rate']:.1f}"),
+        ("Two workers over one", f"{two['rate'] / one['rate']:.2f}"),
+        ("Shared calls over the loop", f"{shared['rate'] / loop['rate']:.2f}"),
+        ("Equal anchors, two workers and one", _equal(on_one, on_two)),
+        ("Equal anchors, shared calls and the loop", _equal(singly, together)),
     ]
-    ratios = [dict(zip(("figure", "value", "target"), line, strict=True)) for line in lines]
+    ratios = [{"figure": figure, "value": value} for figure, value in lines]
     return [
         Table("Adult under boosting", _SPEED_COLUMNS, [peer, loop, shared, one, two], _SPEED_NOTE),
-        Table("Against the targets", _RATIO_COLUMNS, ratios),
+        Table("Ratios", _RATIO_COLUMNS, ratios),
     ]
 
 

@@ -1,6 +1,6 @@
 """The headline: every contender on the same rows of the five workloads."""
 
-from benchmarks import chart, figures, targets
+from benchmarks import chart, figures, headline
 from benchmarks.contenders.alibi import Alibi
 from benchmarks.contenders.anchor_exp import AnchorExp
 from benchmarks.contenders.ours import Ours
@@ -48,7 +48,7 @@ def run(options: Options) -> Report:
         Table("Cost", _NAMES + _COST, records),
         Table("Rules", _NAMES + _QUALITY, records, figures.NOTE),
         Table("Under the peer's own sampler", _NAMES + _OWN_SAMPLER, own_sampler),
-        targets.speed(records),
-        targets.summary(records),
+        headline.speed(records),
+        headline.summary(records),
     ]
     return Report(tables, trials)

@@ -31,11 +31,11 @@ _COLUMNS = [
     *_COST,
 ]
 _NOTE = (
-    f"The top four, over every pair of {_SEEDS} seeds, as a share of the longer list: the target "
-    f"is 90%. The first seed's signs are judged by plain Shapley sampling with {_REFEREE_MULTIPLE} "
-    "times the orders: the target is under 2%. Set-up is left out."
+    f"The top four, over every pair of {_SEEDS} seeds, as a share of the longer list. "
+    f"The first seed's signs are judged by plain Shapley sampling with {_REFEREE_MULTIPLE} "
+    "times the orders. Set-up is left out."
 )
-_WIDE_NOTE = "A synthetic logistic model, whose exact effects are known. The target is under 3 s."
+_WIDE_NOTE = "A synthetic logistic model, whose exact effects are known."
 
 
 def run(options: Options) -> Report:

@@ -28,8 +28,7 @@ _LONG_COLUMNS = [
     figures.CERTIFIED,
 ]
 _LONG_NOTE = (
-    "Targets at a million rows: set-up under 3 s, time within twice the short table's, and added "
-    "memory under the table's size. Memory is tracemalloc's peak over set-up and one row; a "
+    "Memory is tracemalloc's peak over set-up and one row; a "
     "string counts as one pointer in the table's size."
 )
 _WIDE_COLUMNS = [
@@ -43,10 +42,7 @@ _WIDE_COLUMNS = [
     figures.CERTIFIED,
     figures.CONDITIONS,
 ]
-_WIDE_NOTE = (
-    "Targets: under 3 s at 500 columns, and about 10 times that at 5,000, where only "
-    f"{_WIDEST_COUNT} rows are explained."
-)
+_WIDE_NOTE = f"At the greatest width, only {_WIDEST_COUNT} rows are explained."
 
 
 def run(options: Options) -> Report:

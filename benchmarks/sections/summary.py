@@ -26,7 +26,7 @@ _COLUMNS = [
     Column("seconds", "Seconds", ".1f"),
 ]
 _NOTE = (
-    "Target: ten realistic rules cover 85% of the test rows at a precision of 96%. They are picked "
+    "Ten rules are picked "
     "from the anchors of {candidates} training rows. The referee counts on the test rows, and "
     "where several rules meet a row, the first one listed speaks for it."
 )

@@ -1,4 +1,4 @@
-"""Set the headline figures beside their targets."""
+"""Gather the headline figures over all workloads."""
 
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
@@ -13,18 +13,18 @@ _CHARGES: dict[str, Callable[[Record], float]] = {
     "set-up and one row": lambda r: r["seconds"] + r["setup_seconds"],
 }
 _LINES = [
-    (Column("calls", "Model calls a row, set-up aside", ".1f"), "4 or fewer"),
-    (Column("rows", "Rows scored a row", ",.0f"), "10,000 or fewer"),
-    (Column("own_ms", "Own time a row, ms", ".0f"), "25"),
-    (Column("certified", "Rows with a rule claimed to reach the threshold", ".1%"), "98% or more"),
-    (Column("broken", "Broken rules among those", ".1%"), "5% or fewer"),
-    (Column("error", "Reported precision less the referee's", "+.4f"), "within 0.005"),
-    (Column("absolute_error", "The same, absolute", ".4f"), "-"),
-    (Column("coverage", "Coverage on test rows, claimed rules", ".1%"), "24% or more"),
-    (Column("coverage_sound", "The same, broken rules left out", ".1%"), "-"),
-    (Column("coverage_all", "The same, every rule returned", ".1%"), "-"),
-    (Column("conditions", "Conditions a claimed rule", ".1f"), "5 or fewer"),
-    (Column("conditions_all", "The same, every rule returned", ".1f"), "-"),
+    Column("calls", "Model calls a row, set-up aside", ".1f"),
+    Column("rows", "Rows scored a row", ",.0f"),
+    Column("own_ms", "Own time a row, ms", ".0f"),
+    Column("certified", "Rows with a rule claimed to reach the threshold", ".1%"),
+    Column("broken", "Broken rules among those", ".1%"),
+    Column("error", "Reported precision less the referee's", "+.4f"),
+    Column("absolute_error", "The same, absolute", ".4f"),
+    Column("coverage", "Coverage on test rows, claimed rules", ".1%"),
+    Column("coverage_sound", "The same, broken rules left out", ".1%"),
+    Column("coverage_all", "The same, every rule returned", ".1%"),
+    Column("conditions", "Conditions a claimed rule", ".1f"),
+    Column("conditions_all", "The same, every rule returned", ".1f"),
 ]
 
 
@@ -44,20 +44,19 @@ def summary(records: Sequence[Record]) -> Table:
     }
     lines = []
     for charge in _CHARGES:
-        for label, reduce, target in (("geometric mean", geometric_mean, 24), ("least", min, 10)):
+        for label, reduce in (("geometric mean", geometric_mean), ("least", min)):
             cells = {name: f"{reduce([r[charge] for r in ratios[name]]):.2f}" for name in names}
-            goal = f"{target} or more" if charge == "set-up aside" else "-"
-            lines.append({"figure": f"Speed, {charge}: {label}", **cells, "target": goal})
-    for column, goal in _LINES:
+            lines.append({"figure": f"Speed, {charge}: {label}", **cells})
+    for column in _LINES:
         cells = {name: column.show(totals[name]) for name in names}
-        lines.append({"figure": column.heading, **cells, "target": goal})
+        lines.append({"figure": column.heading, **cells})
     columns = [Column("figure", "Figure"), *(Column(name, name) for name in names)]
     note = (
         f"Over {len(records) // len(names)} workloads, each counting once; shares of rules are "
         "pooled, and a workload with no rule of some kind is left out of that kind's mean. "
         "Speed is the faster peer's time over the contender's."
     )
-    return Table("Summary", [*columns, Column("target", "Target")], lines, note)
+    return Table("Summary", columns, lines, note)
 
 
 def _ratios(records: Sequence[Record], contender: str) -> list[Record]:
