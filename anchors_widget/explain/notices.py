@@ -5,17 +5,28 @@ from collections.abc import Iterator, Sequence
 from anchors_widget._utils.formatting import plural
 from anchors_widget.explain.sampler import InitialSample
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
+from anchors_widget.records.scene import ImageScene
+from anchors_widget.rules.count import Count
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 
 
+def never_flipped(initial: InitialSample, *counts: Count) -> bool:
+    return bool(initial.fit.samples.hits.all()) and not any(count.misses for count in counts)
+
+
+def constant_model(inputs: str) -> Notice:
+    return Notice(
+        "constant_model",
+        f"The model gave the same prediction for every {inputs}, which often means a wrong "
+        "predictor: check the function, its preprocessing and output=.",
+    )
+
+
 def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
-    if initial.fit.samples.hits.all() and not (evidence.base_rate + evidence.precision).misses:
-        yield Notice(
-            "constant_model",
-            f"The model gave the same prediction for every {noun}, which often means a wrong "
-            "predictor: check the function, its preprocessing and output=.",
-        )
+    # For an image the likelier cause is the fill, so its modality tries others before it says this.
+    if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
+        yield constant_model(noun)
     yield from initial.fingerprint.decoder.notices
     if initial.fingerprint.depends_on_batch:
         yield Notice(

@@ -1,15 +1,16 @@
 """Anchors for one image."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
-from anchors_widget._utils.validation import brief, check_choice, check_integer
+from anchors_widget._utils.validation import check_integer
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.image import patches
+from anchors_widget.image.fills import as_fill
 from anchors_widget.image.image_modality import ImageModality
 from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
@@ -29,6 +30,7 @@ class ImageExplainer(Explainer):
         patch as an integer array; or a function from an image to such an array.
     fill : "mean", "blur", a colour, or a list of images
         What a changed patch shows. With images, each sample takes its patches from one of them.
+        If it hides so little that no patch is needed, the result names a colour that hides more.
     batch_size : int, optional
         The most images in one call. By default 32 of 224 by 224 in colour, or as many values.
     class_names, output, target, cutoffs, random_state
@@ -67,22 +69,13 @@ class ImageExplainer(Explainer):
                 if is_count
                 else np.array(segments)
             )
-        fill = (
-            check_choice("fill, unless a colour or images,", fill, ("mean", "blur"))
-            if isinstance(fill, str)
-            else _as_numbers(fill)
-        )
-        modality = partial(ImageModality, segments, fill, batch_size is None)
+        self._modality_with = partial(ImageModality, segments, batch_size is None)
+        modality = partial(self._modality_with, as_fill(fill))
         super().__init__(predictor, modality, "perturbed", random_state)
 
-
-def _as_numbers(fill: Any) -> Array:
-    try:
-        array = np.array(fill)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():
-        raise ValueError(
-            f"fill must be 'mean', 'blur', a colour, or images of one shape; got {brief(fill)}."
-        )
-    return array
+    def _with_fill(self, fill: Any) -> "ImageExplainer":
+        """An explainer as if built with another fill. It calls the model only once it is used."""
+        other = copy.copy(self)
+        other._modality_for = partial(self._modality_with, as_fill(fill))
+        other._set_up(self.random_state)
+        return other

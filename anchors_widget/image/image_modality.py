@@ -1,17 +1,17 @@
 """Images, which have no real inputs to draw on: only their own patches and what fills them."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
-from anchors_widget._utils.validation import brief
 from anchors_widget.explain.parts_modality import PartsModality, part_examples
-from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.explain.sampler import Measurement, Problem, Sampler
 from anchors_widget.image import patches
+from anchors_widget.image.fill_check import FillChecked, FillCheckingSampler
+from anchors_widget.image.fills import fill_images
 from anchors_widget.image.patch_space import PatchSpace
-from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Feature, ImageScene, Scene
 from anchors_widget.rules.rule import Rule
 
@@ -21,8 +21,9 @@ _EXAMPLES, _MOST_EXAMPLE_BYTES = 8, 24_000_000
 
 class ImageModality(PartsModality):
     noun = "image"
+    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": FillCheckingSampler}
 
-    def __init__(self, segments: Any, fill: Any, fits_batches: bool, random_state: int) -> None:
+    def __init__(self, segments: Any, fits_batches: bool, fill: Any, random_state: int) -> None:
         self._segments, self._fill, self._fits_batches = segments, fill, fits_batches
         if not isinstance(fill, str):
             fill = fill.tolist() if fill.ndim < 2 else f"{len(fill)} images"
@@ -51,7 +52,7 @@ class ImageModality(PartsModality):
         else:
             given = self._segments(image.copy()) if callable(self._segments) else self._segments
             segments = patches.as_segments(given, image)
-        space = PatchSpace(image, segments, self._fills(image, segments))
+        space = PatchSpace(image, segments, fill_images(self._fill, image, segments))
         if self._fits_batches:
             space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
         return space
@@ -66,32 +67,6 @@ class ImageModality(PartsModality):
             segments=space.segments,
             features=tuple(Feature(name, name, "other") for name in space.names),
             perturbed=part_examples(problem, measured, count, lambda d: space.build(d[:, None])[0]),
+            fill_offer=measured.offer if isinstance(measured, FillChecked) else None,
         )
-        unchanged = Notice(
-            "fill_changes_nothing",
-            "Filling a patch leaves this image as it is, so every sample is the image itself: pass "
-            "a colour or other images as fill=.",
-        )
-        return scene, [unchanged] * all(np.array_equal(space.image, fill) for fill in space.fills)
-
-    def _fills(self, image: Array, segments: Array) -> Sequence[Array]:
-        fill = self._fill
-        if isinstance(fill, str):
-            numbered = np.unique(segments, return_inverse=True)[1].reshape(segments.shape)
-            return [
-                patches.blurred(image) if fill == "blur" else patches.patch_means(image, numbered)
-            ]
-        if fill.shape in ((), image.shape[2:]):
-            fill = np.broadcast_to(fill, image.shape)
-        fill = fill[None] if fill.shape == image.shape else fill
-        fits = (
-            fill.dtype == image.dtype
-            or image.dtype.kind == "f"
-            or np.array_equal(fill.astype(image.dtype), fill)
-        )
-        if fill.shape[1:] != image.shape or not fits:
-            raise ValueError(
-                f"fill must be a colour or images that suit the image's shape {image.shape} and "
-                f"dtype {image.dtype}; got {brief(self._fill)}."
-            )
-        return list(fill.astype(image.dtype, copy=False))
+        return scene, []

@@ -1,4 +1,4 @@
-"""Checking an image, cutting it into patches, and making what replaces them."""
+"""Checking an image, and cutting it into patches."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from anchors_widget._utils.validation import brief
 
 CHANNELS = (1, 3, 4)
 MOST_PIXELS, MOST_PATCHES = 2048 * 2048, 1000
-_FLAT = 0.02  # of the image's range of values
 
 
 def as_image(image: Any) -> Array:
@@ -70,26 +69,3 @@ def slic_segments(image: Array, count: int) -> Array:
         if segments.max() + 1 >= count / 3:  # noise makes loose patches melt into a few
             break
     return segments
-
-
-def patch_means(image: Array, patches: Array) -> Array:
-    """Each patch in its mean colour. A flat patch would not change, so it gets the image's mean."""
-    pixels, flat_patches = np.atleast_3d(image).astype(float), patches.ravel()
-    pixels = pixels.reshape(-1, pixels.shape[2])
-    sizes = np.bincount(flat_patches)
-    means = np.stack([np.bincount(flat_patches, channel) / sizes for channel in pixels.T], axis=1)
-    spread = np.bincount(flat_patches, np.abs(pixels - means[flat_patches]).max(axis=1)) / sizes
-    means[spread <= _FLAT * np.ptp(pixels)] = pixels.mean(axis=0)
-    return like(image, means[patches])
-
-
-def blurred(image: Array) -> Array:
-    from scipy import ndimage  # here, to keep it out of the import of the package
-
-    width = max(image.shape[:2]) / 12
-    return like(image, ndimage.gaussian_filter(image.astype(float), width, axes=(0, 1)))
-
-
-def like(image: Array, values: Array) -> Array:
-    rounded = values if image.dtype.kind == "f" else np.rint(values)
-    return rounded.astype(image.dtype).reshape(image.shape)

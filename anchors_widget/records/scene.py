@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from anchors_widget._utils.arrays import Array
+from anchors_widget.rules.count import Count
 
 Kind: TypeAlias = Literal["number", "integer", "date", "duration", "ordered", "category", "other"]
 Input = TypeVar("Input")
@@ -68,6 +69,19 @@ class ColumnType:
     ordered: bool = False
 
 
+@dataclass(frozen=True)
+class FillOffer:
+    """A colour that changed the model's answer for an image, where the fill in use hardly did."""
+
+    fill: float | tuple[float, ...]  # as `ImageExplainer` takes it
+    name: str  # such as "the background colour"
+    holds: Count  # samples under no rule, with this fill, that keep the prediction
+
+    @property
+    def argument(self) -> str:
+        return f"fill={self.fill}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class BaseScene(Generic[Input]):
     noun: ClassVar[str]
@@ -102,6 +116,7 @@ class ImageScene(BaseScene[Array]):
 
     image: Array
     segments: Array
+    fill_offer: FillOffer | None = None
 
 
 Scene: TypeAlias = TableScene | TextScene | ImageScene

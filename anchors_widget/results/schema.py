@@ -111,6 +111,7 @@ _EXAMPLES = Record(
 _COLUMN_TYPE = Record(
     scene.ColumnType, name=ANY, dtype=STR, categories=Nullable(ListOf(ANY)), ordered=BOOL
 )
+_FILL_OFFER = Record(scene.FillOffer, fill=ANY, name=STR, holds=COUNT)
 _IN_SCENE: dict[str, Codec] = {
     "features": ListOf(_FEATURE),
     "perturbed": _EXAMPLES,
@@ -122,7 +123,13 @@ _SCENE = Variants(
         scene.TableScene, **_IN_SCENE, columns=ListOf(_COLUMN_TYPE), row=ListOf(ANY), label=ANY
     ),
     text=Record(scene.TextScene, **_IN_SCENE, pieces=ListOf(STR)),
-    image=Record(scene.ImageScene, **_IN_SCENE, image=ANY, segments=ANY),
+    image=Record(
+        scene.ImageScene,
+        **_IN_SCENE,
+        image=ANY,
+        segments=ANY,
+        fill_offer=Key(Nullable(_FILL_OFFER), optional=True),
+    ),
 )
 
 CONTRIBUTION = Record(

@@ -16,17 +16,22 @@ class Span(NamedTuple):
 
 
 class InlineBar(NamedTuple):
+    """Documents leave it out."""
+
     share: float | None
     signed: bool = False  # from -1 to 1, drawn outward from the middle
 
 
 class Picture(NamedTuple):
+    """Of the documents only Markdown shows it, and only where it is a whole paragraph."""
+
     url: str
     alt: str
     width: int
+    height: int | None = None
 
 
-Inline: TypeAlias = str | Span | InlineBar | Picture  # documents leave out the last two
+Inline: TypeAlias = str | Span | InlineBar | Picture
 Content: TypeAlias = Inline | list[Inline]
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from anchors_widget.view.blocks import Block, Content, Paragraph, Span, inlines
+from anchors_widget.view.blocks import Block, Content, Paragraph, Picture, Span, inlines
 from anchors_widget.view.html import to_html
 
 _TERMINAL_WIDTH = 80
@@ -20,19 +20,29 @@ def static_forms(outline: Iterable[Block], widget: str = "", stamp: str = "") ->
     blocks = list(outline)
     parts = [part for block in blocks for part in _flattened(block) if any(part)]
 
-    def drawn(line: Callable[[str, str], str], table: Callable[[_Rows], str]) -> Iterator[str]:
-        return (table(part) if isinstance(part, list) else line(*part) for part in parts)
+    def drawn(
+        line: Callable[[str, str], str],
+        table: Callable[[_Rows], str],
+        picture: Callable[[Picture], str] | None = None,
+    ) -> Iterator[str]:
+        for part in parts:
+            if not isinstance(part, Picture):
+                yield table(part) if isinstance(part, list) else line(*part)
+            elif picture and part.url:
+                yield picture(part)
 
     return {
         "text/html": str(to_html(blocks, widget, stamp)),
-        "text/markdown": "\n\n".join(drawn(_markdown_line, _markdown_table)),
+        "text/markdown": "\n\n".join(drawn(_markdown_line, _markdown_table, _markdown_picture)),
         "text/latex": "\n\n\\smallskip\n".join(drawn(_latex_line, _latex_table)),
         "text/plain": "\n\n".join(drawn(_text_line, _text_table)),
     }
 
 
-def _flattened(block: Block) -> Iterator[_Line | _Rows]:
-    if isinstance(block, Paragraph):
+def _flattened(block: Block) -> Iterator[_Line | _Rows | Picture]:
+    if isinstance(block, Paragraph) and isinstance(block.content, Picture):
+        yield block.content
+    elif isinstance(block, Paragraph):
         text = _words(block.content, is_running=block.style == "passage")
         yield (text, "") if block.style == "headline" else (_words(block.lead), text)
     elif isinstance(block, list):
@@ -121,6 +131,10 @@ def _markdown_line(lead: str, text: str) -> str:
 def _markdown_table(rows: _Rows) -> str:
     ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     return "\n".join(f"| {' | '.join(map(_escape_markdown, row))} |" for row in ruled)
+
+
+def _markdown_picture(picture: Picture) -> str:
+    return f"![{_escape_markdown(picture.alt)}]({picture.url})"
 
 
 _LATEX = {

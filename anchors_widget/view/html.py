@@ -127,8 +127,9 @@ def _drawn(content: Content) -> Iterator[str]:
                 yield tag(_SPANS[style][0], text, style=_SPANS[style][1])
             case InlineBar():
                 yield _bar(each, 6, "display:inline-block;width:70px;margin-right:8px")
-            case Picture(url, alt, width):
-                css = "image-rendering:pixelated;margin:0"
+            case Picture(url, alt, width, height):
+                shape = f";aspect-ratio:{width}/{height}" if height else ""
+                css = f"max-width:100%;margin:0;vertical-align:middle{shape}"
                 image = tag("img", src=url, alt=alt, width=str(width), style=css)
                 yield image if url else "(Pictures need the image extra.)"
             case str():

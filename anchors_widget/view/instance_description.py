@@ -54,14 +54,20 @@ class Contour(TypedDict):
     name: str
     path: str
     middle: tuple[float, float]  # where its name goes
+    is_named: NotRequired[bool]  # by a sentence, though it is not in the rule
 
 
 class ImageView(TypedDict):
     kind: Literal["image"]
     picture: str
-    highlighted: str  # with all but the rule's patches dimmed, for displays that cannot draw
-    size: tuple[int, int]
+    highlighted: str  # with its patches outlined and numbered, for displays that cannot draw
+    size: tuple[int, int]  # in the units of the contours
+    shown_size: tuple[int, int]  # in the page's pixels
+    sample_size: tuple[int, int]
     contours: list[Contour]
+    legend: str
+    places: str  # where the numbered patches lie, for documents with no picture
+    offered_fill: NotRequired[str]  # such as "fill=0"
 
 
 InstanceView: TypeAlias = TableView | TextView | ImageView

@@ -3,24 +3,20 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from anchors_widget._utils.formatting import format_value, plural
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import Feature, ImageScene, TableScene, TextScene
+from anchors_widget.records.scene import Feature, TableScene, TextScene
 from anchors_widget.view.features import shorten
+from anchors_widget.view.image_view import image_view
 from anchors_widget.view.instance_description import (
-    Contour,
     Heading,
-    ImageView,
     InstanceView,
     Piece,
     Sample,
     TableView,
     TextView,
 )
-from anchors_widget.view.pictures import Painter, contour_grid, contour_path, middle
 
 DrawSample: TypeAlias = Callable[[Any, str], Sample]
 
@@ -34,7 +30,7 @@ def instance_view(result: AnchorRecord) -> tuple[InstanceView, DrawSample]:
     scene, kept = result.scene, result.rule.features
     if isinstance(scene, TableScene):
         return _table(scene, kept)
-    return _text(scene, kept) if isinstance(scene, TextScene) else _image(scene, kept)
+    return _text(scene, kept) if isinstance(scene, TextScene) else image_view(scene, kept)
 
 
 def _table(scene: TableScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSample]:
@@ -119,25 +115,3 @@ def _text(scene: TextScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSa
         return Sample(pieces=drawn + [Piece(text="…")] * (end < len(sample)), prediction=prediction)
 
     return TextView(kind="text", pieces=[piece for piece in pieces if piece["text"]]), draw
-
-
-def _image(scene: ImageScene, kept: tuple[Any, ...]) -> tuple[InstanceView, DrawSample]:
-    painter, grid = Painter(scene.image), contour_grid(scene.segments)
-
-    def draw(image: Any, prediction: str) -> Sample:
-        return Sample(pieces=[], picture=painter.url(image, 112), prediction=prediction)
-
-    masks = ((feature.name, grid == feature.name) for feature in scene.features)
-    image = ImageView(
-        kind="image",
-        picture=painter.url(scene.image, 360),
-        highlighted=painter.url(scene.image, 224, np.isin(scene.segments, kept) if kept else None),
-        size=(grid.shape[1], grid.shape[0]),
-        contours=[
-            Contour(
-                feature=index, name=f"patch {name}", path=contour_path(mask), middle=middle(mask)
-            )
-            for index, (name, mask) in enumerate(masks)
-        ],
-    )
-    return image, draw

@@ -14,7 +14,14 @@ from anchors_widget.view.blocks import (
     Span,
 )
 from anchors_widget.view.description import View
-from anchors_widget.view.instance_description import Piece, Sample, SampleSet, TableView
+from anchors_widget.view.image_view import image_blocks
+from anchors_widget.view.instance_description import (
+    InstanceView,
+    Piece,
+    Sample,
+    SampleSet,
+    TableView,
+)
 
 _SAMPLES_SHOWN = 2
 _CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on paper
@@ -25,8 +32,7 @@ def instance_blocks(view: View) -> Iterator[Block]:
     if instance["kind"] == "text":
         yield Paragraph(Span("", unstyled="Text:"), _running_text(instance["pieces"]), "passage")
     elif instance["kind"] == "image":
-        alt = "The image, with the rule's patches bright"
-        yield Paragraph("", Picture(instance["highlighted"], alt, 224))
+        yield from image_blocks(instance)
 
 
 def sample_blocks(view: View, chosen: SampleSet) -> Iterator[Block]:
@@ -43,16 +49,16 @@ def sample_blocks(view: View, chosen: SampleSet) -> Iterator[Block]:
         title, note = chosen[side]["title"], chosen[side]["note"]
         rows.append(Paragraph(Span(title, side, f"{title}:"), Span(note, "quiet")))
         for sample in chosen[side]["samples"][:_SAMPLES_SHOWN]:
-            cells = _sample_cells(sample, instance["kind"])[: len(header)]
+            cells = _sample_cells(sample, instance)[: len(header)]
             rows.append(GridRow([sample["prediction"], *cells]))
     yield Paragraph(f"{chosen['label'].title()} {view['noun']}s that meet the rule", "", "section")
     yield Grid(["prediction", *header], rows, _DOCUMENT_COLUMNS)
 
 
-def _sample_cells(sample: Sample, kind: str) -> list[Content]:
-    if kind == "image":
-        return [Picture(sample.get("picture", ""), "A sample", 72)]
-    if kind == "text":
+def _sample_cells(sample: Sample, instance: InstanceView) -> list[Content]:
+    if instance["kind"] == "image":
+        return [Picture(sample.get("picture", ""), "A sample", *instance["sample_size"])]
+    if instance["kind"] == "text":
         return [_running_text(sample["pieces"])]
     return [Span(p["text"], "highlight") if "mark" in p else p["text"] for p in sample["pieces"]]
 

@@ -4,6 +4,7 @@ from anchors_widget._utils.formatting import exact_percent, one_in, percent
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
+from anchors_widget.view.fill_offer import fill_offer, weak_fill_verdict
 from anchors_widget.view.numbers import out_of
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
@@ -77,6 +78,8 @@ def verdict(result: AnchorRecord) -> Verdict:
             title="Edited rule: measured, not certified.",
             text=f"Its precision {finding} the threshold of {threshold}.",
         )
+    if result.status == "unconditional" and (offer := fill_offer(result)):
+        return weak_fill_verdict(result, offer)
     if result.status == "unconditional":
         is_real = evidence.base_rate == evidence.real_precision
         kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"

@@ -107,6 +107,7 @@ export interface Contour {
   name: string;
   path: string;
   middle: [number, number];
+  is_named?: boolean;
 }
 
 export interface ImageView {
@@ -114,7 +115,12 @@ export interface ImageView {
   picture: string;
   highlighted: string;
   size: [number, number];
+  shown_size: [number, number];
+  sample_size: [number, number];
   contours: Contour[];
+  legend: string;
+  places: string;
+  offered_fill?: string;
 }
 
 export interface Verdict {

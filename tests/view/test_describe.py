@@ -6,9 +6,9 @@ import pytest
 import anchors_widget as aw
 from anchors_widget._utils.formatting import one_in, percent
 from anchors_widget.rules.count import Count
+from anchors_widget.view.contours import contour_path
 from anchors_widget.view.describe import describe
 from anchors_widget.view.numbers import interval_text, rounded
-from anchors_widget.view.pictures import contour_path
 from scripts import generate_types
 from tests.support.models import loan_policy
 

@@ -1,23 +1,28 @@
-import type { ImageView } from "../description";
+import type { Contour, ImageView } from "../description";
 import { useSession } from "../state/session";
 import { conditionsOf } from "./conditions";
 import { percentOf } from "./controls";
 import { useRovingToggles } from "./roving";
 
-/** The explained image, with the rule's patches bright and outlined. */
+const WIDE = 2; // times its height, from where a picture takes a line of its own
+
+/** The explained image, with the rule's patches bright, outlined and numbered. */
 export function Picture({ instance }: { instance: ImageView }) {
   const { view, kernel } = useSession();
   const asToggle = useRovingToggles((feature) => kernel?.edit({ type: "toggle", feature }));
   const kept = new Set(conditionsOf(view).map(({ id }) => id));
   const [width, height] = instance.size;
+  const [shownWidth, shownHeight] = instance.shown_size;
   const dimmed = instance.contours.filter(({ feature }) => kept.size && !kept.has(feature));
+  const numbered = instance.contours.filter((each) => each.is_named || kept.has(each.feature));
   return (
-    <div>
-      <div class="aw-picture" style={{ aspectRatio: width / height }}>
+    <div class={shownWidth > WIDE * shownHeight ? "aw-wide" : undefined}>
+      <div class="aw-picture" style={sized(instance.shown_size)}>
         {instance.picture && <img src={instance.picture} alt="The explained input" />}
         <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none">
           <title>Patches</title>
-          <path class="aw-dimmed" d={dimmed.map(({ path }) => path).join("")} />
+          <path class="aw-dimmed" d={pathOf(dimmed)} />
+          <Outlines contours={numbered} />
           {instance.contours.map(({ feature, name, path }) => (
             <path
               key={feature}
@@ -29,21 +34,21 @@ export function Picture({ instance }: { instance: ImageView }) {
             </path>
           ))}
         </svg>
-        {instance.contours
-          .filter(({ feature }) => kept.has(feature))
-          .map(({ feature, name, middle: [x, y] }) => (
-            <span
-              key={feature}
-              class="aw-patch-name"
-              aria-hidden="true"
-              style={{ left: percentOf(x / width), top: percentOf(y / height) }}
-            >
-              {name.replace("patch ", "")}
-            </span>
-          ))}
+        {numbered.map(({ feature, name, is_named, middle: [x, y] }) => (
+          <span
+            key={feature}
+            class={is_named ? "aw-patch-name aw-named" : "aw-patch-name"}
+            aria-hidden="true"
+            style={{ left: inside(x / width), top: inside(y / height) }}
+          >
+            {name.replace("patch ", "")}
+          </span>
+        ))}
       </div>
       {!instance.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
-      {kernel && <p class="aw-quiet">Click a patch to add it to the rule or take it out.</p>}
+      <p class="aw-quiet">
+        {instance.legend} {kernel && "Click a patch to add it to the rule or take it out."}
+      </p>
     </div>
   );
 }
@@ -52,16 +57,34 @@ export function Picture({ instance }: { instance: ImageView }) {
 export function Thumbnail({ picture }: { picture: string }) {
   const { view } = useSession();
   if (view.instance.kind !== "image") return null;
-  const { size, contours } = view.instance;
+  const { size, sample_size, contours } = view.instance;
   const kept = contours.filter(({ feature }) =>
     conditionsOf(view).some(({ id }) => id === feature),
   );
   return (
-    <div class="aw-picture" style={{ aspectRatio: size[0] / size[1] }}>
+    <div class="aw-picture" style={sized(sample_size)}>
       <img src={picture} alt="A sample under the rule" />
       <svg viewBox={`0 0 ${size.join(" ")}`} preserveAspectRatio="none" aria-hidden="true">
-        <path class="aw-contour" d={kept.map(({ path }) => path).join("")} />
+        <path class="aw-contour" d={pathOf(kept)} />
       </svg>
     </div>
   );
 }
+
+/** Light lines on a dark one, so that they show on any picture. */
+function Outlines({ contours }: { contours: Contour[] }) {
+  return (
+    <g class="aw-outlines">
+      <path class="aw-contour aw-halo" d={pathOf(contours)} />
+      <path class="aw-contour aw-named" d={pathOf(contours.filter((each) => each.is_named))} />
+      <path class="aw-contour" d={pathOf(contours.filter((each) => !each.is_named))} />
+    </g>
+  );
+}
+
+const pathOf = (contours: Contour[]) => contours.map(({ path }) => path).join("");
+const sized = ([width, height]: [number, number]) => ({
+  width: `${width}px`,
+  aspectRatio: width / height,
+});
+const inside = (share: number) => `clamp(9px, ${percentOf(share)}, 100% - 9px)`;
