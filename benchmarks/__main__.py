@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import machine
 from benchmarks.options import Options
 from benchmarks.report import Column, Report, Table, notice
-from benchmarks.sections import SECTIONS
+from benchmarks.sections import OPT_IN, SECTIONS
 from benchmarks.workloads import RECIPES
 
 
@@ -37,10 +37,11 @@ def main() -> None:
 def _parse() -> tuple[tuple[str, ...], Options]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--data", type=Path, metavar="DIR", help="folder of adult.csv.gz and recidivism.csv.gz")
+    add("--data", type=Path, metavar="DIR", help="folder of {adult,recidivism,reviews}.csv.gz")
     add("--quick", action="store_true", help="few rows and small tables, to check that it runs")
     add("--rows", type=int, metavar="N", help="rows a workload; beside peers, 0.3 N on cancer")
-    add("--only", type=_names(SECTIONS), metavar="SECTION,...", help=", ".join(SECTIONS))
+    listed = f"{', '.join(SECTIONS)}; and, only if named, {', '.join(OPT_IN)}"
+    add("--only", type=_names(SECTIONS + OPT_IN), metavar="SECTION,...", help=listed)
     add("--workloads", type=_names(RECIPES), metavar="NAME,...", help=", ".join(RECIPES))
     add("--output", type=Path, metavar="DIR", default=Path(__file__).parent / "results")
     given = parser.parse_args()

@@ -55,7 +55,7 @@ class FillCheckingSampler(Sampler):
         offer = next(filter(_needs_a_rule, tried), None)
         is_constant = is_constant and not any(each.holds.misses for each in tried)
         notices = (*measured.notices, *self._notices(offer, is_complete, is_constant))
-        return FillChecked(**vars(measured) | {"notices": notices}, offer=offer)
+        return FillChecked(**vars(replace(measured, notices=notices)), offer=offer)
 
     def _try_colours(self) -> Task[tuple[list[FillOffer], bool]]:
         """Those tried until one served, and whether the budget allowed for that."""

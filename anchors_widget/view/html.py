@@ -104,7 +104,9 @@ def _row(row: GridRow | Paragraph, columns: int) -> Html:
         cell = tag("td", _drawn(_led(row)), style=style, colspan=str(columns))
         return tag("tr", cell, style="background-color:transparent")
     edge = f";border-left:3px solid {_BLUE}" * (row.style == "marked")
-    cells = [_cell(row.cells[0], edge), *map(_cell, row.cells[1:])]
+    # A long name must not push a picture out of sight.
+    wrap = ";word-break:break-word" * any(isinstance(cell, Picture) for cell in row.cells)
+    cells = [_cell(row.cells[0], edge + wrap), *map(_cell, row.cells[1:])]
     return tag("tr", cells, style=f"background-color:{_ROWS[row.style]}")
 
 
@@ -114,6 +116,8 @@ def _cell(content: Content, style: str = "") -> Html:
         style += ";white-space:nowrap"
     if isinstance(content, Span) and content.style == "highlight":
         style += f";background-color:{_WARM}"
+    if isinstance(content, Picture):
+        style += f";width:60%;min-width:{content.width}px"
     return tag("td", _drawn(content), style=_CELL + style)
 
 

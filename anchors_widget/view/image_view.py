@@ -81,7 +81,7 @@ def _first_pixel(mask: Bools, grid: Array) -> tuple[float, float]:
 
 def _legend(n_kept: int, named: list[int]) -> str:
     rule = f"Solid outline: the rule's {'patch' if n_kept == 1 else 'patches'}."
-    others = [f"Dashed: patch {patch}, which the flips have in common." for patch in named]
+    others = [f"Dashed: patch {patch}, named beside the flips." for patch in named]
     return " ".join([rule] * bool(n_kept) + others)
 
 

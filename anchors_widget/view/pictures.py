@@ -116,7 +116,7 @@ def _outline(pixels: Array, segments: Array, marks: Sequence[Mark]) -> None:
     def near_edges(patches: list[int], reach: int) -> Bools:
         numbers = np.searchsorted(sorted(patches), segments) + 1
         labels = np.pad(np.where(np.isin(segments, patches), numbers, 0), 1)
-        spread = ndimage.morphological_gradient(labels, size=2 * reach + 1)
+        spread = ndimage.morphological_gradient(labels, size=(2 * reach + 1,) * 2)
         return np.asarray(spread[1:-1, 1:-1] > 0)
 
     pixels[near_edges([mark.patch for mark in marks], 2 * _DENSITY)] = _HALO

@@ -21,3 +21,4 @@ SECTIONS = (
     "text",
     "images",
 )
+OPT_IN = ("pretrained",)  # run only when named, as they download models

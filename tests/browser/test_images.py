@@ -1,0 +1,63 @@
+"""Images of any shape, in the live view and in the snapshot."""
+
+import pytest
+from playwright.sync_api import expect
+
+import anchors_widget as aw
+from tests.support.bridge import show
+from tests.support.images import corner_explainer, noise
+
+SHAPES = pytest.mark.parametrize("shape", [(64, 64), (320, 40), (40, 320)], ids=str)
+WIDTHS = (1100, 420)
+
+
+def assert_pictures_fit(container, shape):
+    """Each is whole, large enough to see, and has the image's proportions."""
+    outer, pictures = container.bounding_box(), container.locator("img").all()
+    assert len(pictures) > 2
+    for box in (picture.bounding_box() for picture in pictures):
+        assert box["width"] / box["height"] == pytest.approx(shape[1] / shape[0], rel=0.05)
+        assert 95 <= max(box["width"], box["height"]) <= 760
+        assert box["x"] + box["width"] <= outer["x"] + outer["width"]
+
+
+@pytest.fixture
+def widget(shape):
+    image = noise(*shape)
+    made = aw.AnchorWidget(corner_explainer(image), image, precompute=False)
+    made.rule = [0]
+    yield made
+    made.close()
+
+
+@SHAPES
+def test_the_live_view_fits_any_shape_and_long_class_names(page, widget, shape):
+    view = show(page, widget)
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 900})
+        assert_pictures_fit(view, shape)
+        assert (
+            max(each.bounding_box()["height"] for each in view.locator(".aw-prediction").all()) < 40
+        )
+
+
+@SHAPES
+def test_the_snapshot_fits_any_shape_and_long_class_names(page, widget, shape):
+    page.set_content(widget.anchor._repr_html_())
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 900})
+        assert_pictures_fit(page.locator(".aw-snapshot"), shape)
+
+
+@SHAPES
+def test_each_patch_that_is_named_has_its_number_on_it(page, widget):
+    view = show(page, widget)
+    expect(view).to_contain_text("patch 15 is changed")
+    numbers, patches = view.locator(".aw-patch-name"), view.locator(".aw-patch")
+    expect(numbers).to_have_text(["0", "15"])
+    for number, patch in [(numbers.first, patches.first), (numbers.last, patches.last)]:
+        at, within = number.bounding_box(), patch.bounding_box()
+        assert 0 < at["x"] + at["width"] / 2 - within["x"] < within["width"]
+        assert 0 < at["y"] + at["height"] / 2 - within["y"] < within["height"]
+    patches.last.click()
+    expect(view.locator(".aw-patch-name:not(.aw-named)")).to_have_text(["0", "15"])

@@ -1,0 +1,108 @@
+"""What the pictures of a result show, read from their pixels."""
+
+import base64
+import io
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import anchors_widget as aw
+from anchors_widget.view.contours import middle
+from anchors_widget.view.describe import describe
+from tests.support.images import GRID, corner_explainer, noise
+
+LINE, BADGE = (86, 180, 233), (0, 114, 178)
+NAMED_LINE, NAMED_BADGE = (230, 159, 0), (179, 71, 0)
+
+
+def pixels_of(url):
+    return np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+
+
+def patches_with(colour, picture):
+    """Those of the grid whose inner part has a colour."""
+    cells = picture.reshape(4, len(picture) // 4, 4, -1, 3)[:, 8:-8, :, 8:-8]
+    return np.flatnonzero((cells == colour).all(axis=-1).any(axis=(1, 3))).tolist()
+
+
+def unconditional(image, **options):
+    explainer = aw.ImageExplainer(lambda batch: [True] * len(batch), **options)
+    return describe(explainer.evaluate(image, []))["instance"]
+
+
+@pytest.fixture(scope="module")
+def anchor():
+    image = noise(32, 32)
+    image[GRID == 0] = 0
+    return corner_explainer(image).evaluate(image, [0])
+
+
+def test_the_snapshot_outlines_and_numbers_a_black_patch(anchor):
+    picture = pixels_of(re.search(r'<img src="([^"]+)"', anchor._repr_html_())[1])
+    side = len(picture) // 4
+    assert (picture[5:side, side] == LINE).all()
+    assert (picture[20, 20] == 0).all()
+    assert patches_with(BADGE, picture) == [0]
+    digit = picture[side // 2 - 8 : side // 2 + 8, side // 2 - 8 : side // 2 + 8]
+    assert (digit > 220).all(axis=-1).any()
+
+
+def test_a_patch_that_a_sentence_names_is_numbered_too(anchor):
+    view = describe(anchor)
+    assert "patch 15 is changed" in view["samples"][0]["flips"]["note"]
+    picture = pixels_of(view["instance"]["highlighted"])
+    assert patches_with(NAMED_BADGE, picture) == [15]
+    assert (picture == NAMED_LINE).all(axis=-1).any()
+
+
+def test_documents_show_the_picture_or_say_where_the_patches_lie(anchor):
+    assert f"]({describe(anchor)['instance']['highlighted']})" in anchor._repr_markdown_()
+    for document in (str(anchor), anchor._repr_latex_()):
+        words = " ".join(document.split())
+        assert "Patch 0: top left, within rows 0–7 and columns 0–7." in words
+        assert "Patch 15: bottom right" in words
+        assert "base64" not in words
+
+
+@pytest.mark.parametrize("scale", [np.uint8(255), np.float32(1), np.uint16(65535)])
+def test_a_shape_that_lies_in_the_alpha_channel_shows(scale):
+    image = np.zeros((32, 32, 4), scale.dtype)
+    image[:16, :, 3] = scale
+    picture = pixels_of(unconditional(image, segments=GRID)["picture"])
+    assert (picture[:140] == 0).all()
+    assert np.unique(picture[160:]).tolist() == [160, 204]
+
+
+def test_a_fourth_channel_of_zeros_hides_nothing():
+    image = noise(32, 32)
+    padded = np.dstack([image, np.zeros((32, 32), np.uint8)])
+    plain, shown = (unconditional(each, segments=GRID)["picture"] for each in (image, padded))
+    assert shown == plain
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 2), (40, 900)])
+def test_any_shape_can_be_drawn_with_every_patch_numbered(shape):
+    image = noise(*shape)
+    segments = np.arange(image[..., 0].size).reshape(shape) * 7 // image[..., 0].size - 2
+    explainer = aw.ImageExplainer(lambda batch: [True] * len(batch), segments=segments)
+    view = describe(explainer.evaluate(image, np.unique(segments).tolist()))["instance"]
+    assert 36 <= min(view["shown_size"]) <= max(view["shown_size"]) <= 760
+    assert view["places"].count("Patch") == len(np.unique(segments))
+
+
+def test_a_patch_of_one_pixel_has_its_number_in_its_place():
+    segments = np.zeros((800, 800), int)
+    segments[600, 200] = 1
+    view = unconditional(np.zeros((800, 800), np.uint8), segments=segments)
+    assert np.divide(view["contours"][1]["middle"], view["size"]) == pytest.approx(
+        (0.25, 0.75), abs=0.01
+    )
+
+
+def test_the_number_of_a_ring_lies_well_within_it():
+    ring = np.ones((30, 30), bool)
+    ring[7:-7, 7:-7] = False
+    x, y = map(int, middle(ring))
+    assert ring[y - 2 : y + 3, x - 2 : x + 3].sum() == 25
