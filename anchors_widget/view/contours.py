@@ -7,6 +7,7 @@ import numpy as np
 from anchors_widget._utils.arrays import Array, Bools
 
 _GRID_PIXELS = 160 * 160  # contours are traced on about this many, at most
+_FINE_SIDE = 32  # a patch of few pixels is enlarged to this, to find a point between them
 
 
 def contour_grid(segments: Array) -> Array:
@@ -28,12 +29,13 @@ def middle(mask: Bools) -> tuple[float, float]:
     from scipy import ndimage  # here, to keep it out of the import of the package
 
     [box] = ndimage.find_objects(mask.view(np.uint8))
-    depth = np.asarray(ndimage.distance_transform_edt(np.pad(mask[box], 1)))[1:-1, 1:-1]
-    deepest = np.argwhere(depth == depth.max())
-    centre = deepest.mean(axis=0)
-    nearest = deepest[np.argmin(((deepest - centre) ** 2).sum(axis=1))]
-    y, x = (centre if np.abs(nearest - centre).max() <= 0.5 else nearest).tolist()
-    return round(box[1].start + x + 0.5, 2), round(box[0].start + y + 0.5, 2)
+    zoom = math.ceil(_FINE_SIDE / max(mask[box].shape))
+    fine = np.pad(mask[box].repeat(zoom, axis=0).repeat(zoom, axis=1), 1)
+    depth = np.asarray(ndimage.distance_transform_edt(fine))
+    deepest = np.argwhere(depth == depth.max()) - 0.5
+    nearest = deepest[np.argmin(((deepest - deepest.mean(axis=0)) ** 2).sum(axis=1))]
+    y, x = (nearest / zoom).tolist()
+    return round(box[1].start + x, 2), round(box[0].start + y, 2)
 
 
 def contour_path(mask: Bools) -> str:

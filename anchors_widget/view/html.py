@@ -63,6 +63,8 @@ _PARAGRAPHS = {
 }
 # Even a normal row needs a colour, or notebooks stripe it.
 _ROWS = {"normal": "transparent", "marked": _WASH, "reference": "rgba(128,128,128,0.1)"}
+# A long name must not push a picture out of sight, and an untrusted notebook strips word-break.
+_BESIDE_A_PICTURE = ";width:40%;max-width:0;word-wrap:break-word"
 _SHORT_CELL = 12  # characters that stay on one line, or a date would break at its dashes
 # JupyterLab prints an error in place of a widget whose kernel is gone; the snapshot says it all.
 # A widget is the one kind of output that it marks with no MIME type.
@@ -104,8 +106,7 @@ def _row(row: GridRow | Paragraph, columns: int) -> Html:
         cell = tag("td", _drawn(_led(row)), style=style, colspan=str(columns))
         return tag("tr", cell, style="background-color:transparent")
     edge = f";border-left:3px solid {_BLUE}" * (row.style == "marked")
-    # A long name must not push a picture out of sight.
-    wrap = ";word-break:break-word" * any(isinstance(cell, Picture) for cell in row.cells)
+    wrap = _BESIDE_A_PICTURE * any(isinstance(cell, Picture) for cell in row.cells)
     cells = [_cell(row.cells[0], edge + wrap), *map(_cell, row.cells[1:])]
     return tag("tr", cells, style=f"background-color:{_ROWS[row.style]}")
 
@@ -117,7 +118,7 @@ def _cell(content: Content, style: str = "") -> Html:
     if isinstance(content, Span) and content.style == "highlight":
         style += f";background-color:{_WARM}"
     if isinstance(content, Picture):
-        style += f";width:60%;min-width:{content.width}px"
+        style += f";min-width:{content.width}px"
     return tag("td", _drawn(content), style=_CELL + style)
 
 

@@ -21,8 +21,8 @@ _CHECKS, _CHECK_SIDE = np.array([204, 160], np.uint8), 8  # behind what is trans
 _DENSITY = 2  # pixels of a marked picture to one of the page, so that its numbers are sharp
 # As in js/src/styles/instances.css. The veil is a middle grey, so black and white both stand out.
 _VEIL, _VEIL_OPACITY, _HALO = (128, 136, 144), 0.6, (16, 22, 28)
-_LINES = {True: (86, 180, 233), False: (230, 159, 0)}  # by whether a patch is in the rule
-_BADGES = {True: "#0072b2", False: "#b34700"}
+_SOLID, _DASHED = (86, 180, 233), (230, 159, 0)
+_BADGES = {True: "#0072b2", False: "#b34700"}  # by whether a patch is in the rule
 _FONT_SIZE, _BADGE_HEIGHT, _DASH = 11, 16, 4
 
 
@@ -52,6 +52,8 @@ class Painter:
         self._is_small = pixels[..., 0].size <= _FEW_PIXELS
 
     def url(self, image: Array, size: Size) -> str:
+        if not self._is_small:  # the browser enlarges it as well
+            size = min(size[0], image.shape[1]), min(size[1], image.shape[0])
         try:
             return self._encoded(self._picture(image, size))
         except ImportError:
@@ -65,12 +67,15 @@ class Painter:
             return ""
 
         size = size[0] * _DENSITY, size[1] * _DENSITY
-        pixels, segments = np.array(self._picture(image, size)), resampled(segments, size)
-        if kept := [mark.patch for mark in marks if mark.in_rule]:
-            free = ~np.isin(segments, kept)
-            pixels[free] = pixels[free] * (1 - _VEIL_OPACITY) + np.multiply(_VEIL, _VEIL_OPACITY)
-        _outline(pixels, segments, marks)
-        picture = Image.fromarray(pixels)
+        picture, numbered = self._picture(image, size), np.zeros(segments.shape, np.int16)
+        for number, mark in enumerate(marks, 1):
+            numbered[segments == mark.patch] = number if mark.in_rule else -number
+        numbered = resampled(numbered, size)
+        if any(mark.in_rule for mark in marks):
+            veil = (numbered <= 0) * np.uint8(255 * _VEIL_OPACITY)
+            picture.paste(_VEIL, mask=Image.fromarray(veil))
+        for colour, line in _outlines(numbered):
+            picture.paste(colour, mask=Image.fromarray(line))
         _number(picture, marks)
         return self._encoded(picture)
 
@@ -109,21 +114,27 @@ def _chequered(size: Size, side: int) -> Bools:
     return np.asarray(rows[:, None] != columns)
 
 
-def _outline(pixels: Array, segments: Array, marks: Sequence[Mark]) -> None:
-    """Light lines on a dark one, so that they show on any picture."""
-    from scipy import ndimage  # here, to keep it out of the import of the package
+def _outlines(numbered: Array) -> list[tuple[tuple[int, int, int], Bools]]:
+    """Light lines on a dark one, to show on any picture. The rule's patches are those above 0."""
+    solid, dashed = (_edges(np.where(side, numbered, 0)) for side in (numbered > 0, numbered < 0))
+    dashes = _chequered((numbered.shape[1], numbered.shape[0]), _DASH * _DENSITY)
+    return [
+        (_HALO, _widened(solid | dashed, 2 * _DENSITY - 1)),
+        (_DASHED, _widened(dashed, _DENSITY - 1) & dashes),
+        (_SOLID, _widened(solid, _DENSITY - 1)),
+    ]
 
-    def near_edges(patches: list[int], reach: int) -> Bools:
-        numbers = np.searchsorted(sorted(patches), segments) + 1
-        labels = np.pad(np.where(np.isin(segments, patches), numbers, 0), 1)
-        spread = ndimage.morphological_gradient(labels, size=(2 * reach + 1,) * 2)
-        return np.asarray(spread[1:-1, 1:-1] > 0)
 
-    pixels[near_edges([mark.patch for mark in marks], 2 * _DENSITY)] = _HALO
-    dashes = _chequered((pixels.shape[1], pixels.shape[0]), _DASH * _DENSITY)
-    for in_rule in (False, True):
-        line = near_edges([mark.patch for mark in marks if mark.in_rule == in_rule], _DENSITY)
-        pixels[line & (dashes | in_rule)] = _LINES[in_rule]
+def _edges(numbered: Array) -> Bools:
+    around = np.pad(numbered, 1)
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    return np.asarray(np.any([each != numbered for each in neighbours], axis=0))
+
+
+def _widened(line: Bools, pixels: int) -> Bools:
+    for _ in range(pixels):
+        line = line | _edges(line)
+    return line
 
 
 def _number(picture: "Image", marks: Sequence[Mark]) -> None:

@@ -1,11 +1,13 @@
 """Images of any shape, in the live view and in the snapshot."""
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
 from tests.support.bridge import show
 from tests.support.images import corner_explainer, noise
+from tests.support.jupyter import Notebook
 
 SHAPES = pytest.mark.parametrize("shape", [(64, 64), (320, 40), (40, 320)], ids=str)
 WIDTHS = (1100, 420)
@@ -61,3 +63,17 @@ def test_each_patch_that_is_named_has_its_number_on_it(page, widget):
         assert 0 < at["y"] + at["height"] / 2 - within["y"] < within["height"]
     patches.last.click()
     expect(view.locator(".aw-patch-name:not(.aw-named)")).to_have_text(["0", "15"])
+
+
+def test_an_untrusted_notebook_keeps_the_marked_picture(server, page):
+    image = noise(40, 320)
+    snapshot = corner_explainer(image).evaluate(image, [0])._repr_html_()
+    output = nbformat.v4.new_output("display_data", {"text/html": snapshot})
+    path = server.root / server.write(["anchor"])
+    saved = nbformat.read(path, 4)
+    saved.cells[0].outputs = [output]
+    nbformat.write(saved, path)
+    Notebook(server, page, path.name)
+    expect(page.get_by_alt_text("Dashed: patch 15")).to_have_js_property("naturalWidth", 1520)
+    assert_pictures_fit(page.locator(".aw-snapshot"), image.shape)
+    server.shut_down_kernels()

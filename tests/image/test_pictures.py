@@ -101,6 +101,12 @@ def test_a_patch_of_one_pixel_has_its_number_in_its_place():
     )
 
 
+def test_the_number_of_a_thin_bent_patch_is_off_its_edges():
+    x, y = middle(np.array([[1, 0], [1, 1]], bool))
+    assert 0.3 < x < 0.7
+    assert 1.3 < y < 1.7
+
+
 def test_the_number_of_a_ring_lies_well_within_it():
     ring = np.ones((30, 30), bool)
     ring[7:-7, 7:-7] = False
