@@ -91,7 +91,7 @@ def _sentences(options: Options) -> Table:
         for row, text in closing_sentences(pd.read_csv(path), options.count(full=4, quick=1))
     ]
     note = (
-        f"The first reviews of each sentiment whose last sentence has {_FEWEST_WORDS} to "
+        f"The first reviews of each sentiment that end in a sentence of {_FEWEST_WORDS} to "
         f"{_MOST_WORDS} words, by their row in reviews.csv.gz from 0. That sentence is explained, "
         "at the defaults. Reviews: the polarity data set of Bo Pang and Lillian Lee."
     )
@@ -101,6 +101,7 @@ def _sentences(options: Options) -> Table:
 def closing_sentences(reviews: pd.DataFrame, count: int) -> list[tuple[int, str]]:
     """Take the sentiments in turn. A review has a sentence a line, and often ends in a verdict."""
     last = reviews["text"].str.strip().str.split("\n").str[-1].str.strip()
+    last = last[last.str.endswith(".")]  # some end in a list of other films' marks
     fitting = last[last.str.count(r"\S*\w\S*").between(_FEWEST_WORDS, _MOST_WORDS)]
     turn = fitting.groupby(reviews["sentiment"]).cumcount()
     return list(fitting[turn.sort_values(kind="stable").index[:count]].items())
