@@ -3,8 +3,9 @@
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 
 # Scripts that put no space between words: each character, with its marks, counts as a word.
 _UNSPACED = (
@@ -39,16 +40,20 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 
 
 def count_word(text: str, word: str, enough: int) -> int:
-    """How often a text has a word or phrase other than inside another word, up to `enough`."""
-    count, start = 0, text.find(word) if isinstance(text, str) else -1
-    while start >= 0 and count < enough:
+    return len(list(islice(word_starts(text, word), enough)))
+
+
+def word_starts(text: str, word: str) -> Iterator[int]:
+    """Where a text has a word or phrase other than inside another word."""
+    start = text.find(word) if isinstance(text, str) else -1
+    while start >= 0:
         end = start + len(word)
         # No word runs across a space, so the stretch between the nearest two is enough to look at.
         around = text.rfind(" ", 0, start) + 1, text.find(" ", end) % (len(text) + 1)
         spans = (match.span() for match in _word_pattern().finditer(text, *around))
-        count += not any(a < start < b or a < end < b for a, b in spans)
+        if not any(a < start < b or a < end < b for a, b in spans):
+            yield start
         start = text.find(word, end)
-    return count
 
 
 def join_pieces(pieces: Sequence[str]) -> str:

@@ -55,17 +55,28 @@ class _RandomChanges(Background):
         return among if labelled else among & is_kept
 
 
+def shown_samples(bins: Ints, hits: Bools, count: int) -> tuple[list[int], list[int]]:
+    # Irrational weights, so that only the very same parts changed give the same distance.
+    weights = 1 + 1e-6 * np.sqrt(np.arange(len(bins)) + np.pi)
+    return choose_examples(hits, lambda chosen: weights @ (bins[:, chosen] != KEPT), count)
+
+
 def part_examples(
     problem: Problem, measured: Measurement, count: int, stored: Callable[[Ints], Any]
 ) -> Examples[Any]:
     """`stored` turns one sample's donors into the form that a result keeps."""
     space, outcome = problem.space, problem.initial.fingerprint.decoder.outcome
     bins, hits = space.bins(measured.donors), measured.labels == problem.initial.label
-    # Irrational weights, so that only the very same parts changed give the same distance.
-    weights = 1 + 1e-6 * np.sqrt(np.arange(space.n_parts) + np.pi)
     flips, holds = (
-        tuple(Example(stored(measured.donors[:, i]), outcome(measured.labels[i])) for i in side)
-        for side in choose_examples(hits, lambda i: weights @ (bins[:, i] != KEPT), count)
+        tuple(
+            Example(
+                stored(measured.donors[:, i]),
+                outcome(measured.labels[i]),
+                telling=measured.telling.get(i, ()),
+            )
+            for i in side
+        )
+        for side in shown_samples(bins, hits, count)
     )
     if not (found := what_flips_share(space.search_space.features, hits, lambda: bins)):
         return Examples(flips, holds)

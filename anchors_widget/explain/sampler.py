@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,6 +77,7 @@ class Measurement:
     valid: Count | None = None
     notices: tuple[Notice, ...] = ()
     scores: Array | None = None  # that the labels were cut from, where they were kept
+    telling: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # parts, of some samples
 
 
 @dataclass(frozen=True)

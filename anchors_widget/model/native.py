@@ -7,9 +7,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from anchors_widget.model.estimators import classes_of, comes_from
 from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.model.outputs import sum_to_one
 
 # A margin is a score that is cut at 0. "network" is whatever a last layer gives, often logits.
 Declared: TypeAlias = Output | Literal["margin", "network"]
@@ -93,7 +95,7 @@ class _Pipeline(NativeModel):
 
     @property
     def declared(self) -> Declared:
-        return "auto" if self._options.wants or len(self.classes) == 1 else "label"
+        return "label" if self._options.output == "label" and len(self.classes) > 1 else "auto"
 
     @property
     def classes(self) -> list[Any]:
@@ -111,7 +113,10 @@ class _Pipeline(NativeModel):
         if self.declared == "label":
             return [max(answer, key=lambda each: each["score"])["label"] for answer in answers]
         scores = [{each["label"]: each["score"] for each in answer} for answer in answers]
-        return [[row[label] for label in classes] for row in scores]
+        matrix = np.array([[row[label] for label in classes] for row in scores])
+        if self._options.wants or len(classes) == 1 or sum_to_one(matrix):
+            return matrix
+        return softmax(matrix, axis=1)  # the pipeline's own answer is its best label even so
 
 
 def _as_pictures(images: Any) -> list[Any]:

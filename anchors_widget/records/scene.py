@@ -18,6 +18,9 @@ class Example(Generic[Input]):
     input: Input
     prediction: str
     unseen: str | None = None  # a combination in it that the data never shows
+    # Of a long text, the positions of the changed words that mattered most. For a flip, the model
+    # was asked about the text with these changes alone, and flipped.
+    telling: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class TextScene(BaseScene[tuple[str, ...]]):
     """Texts are held in pieces, with the words at the odd places and what parts them between."""
 
     noun = "text"
+    most_shown_whole: ClassVar[int] = 60  # words; a longer text is shown in excerpts
 
     pieces: tuple[str, ...]
 

@@ -123,7 +123,13 @@ _FEATURE = Record(
     dummy_labels=ListOf(ANY),
     shares=Key(ListOf(FLOAT), optional=True),
 )
-_EXAMPLE = Record(scene.Example, input=ANY, prediction=STR, unseen=Nullable(STR))
+_EXAMPLE = Record(
+    scene.Example,
+    input=ANY,
+    prediction=STR,
+    unseen=Nullable(STR),
+    telling=Key(ListOf(INT), optional=True),
+)
 _EXAMPLES = Record(
     scene.Examples, flips=ListOf(_EXAMPLE), holds=ListOf(_EXAMPLE), flips_share=Nullable(STR)
 )

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.formatting import format_value
-from anchors_widget._utils.words import count_word
+from anchors_widget._utils.words import count_word, word_starts
 from anchors_widget.rules.predicates import Predicate
 
 
@@ -37,6 +38,15 @@ class Word(Predicate):
         fold = _lower if self.any_case else lambda text: text
         word = fold(self.word)
         return np.array([count(fold(text), word) >= self.times for text in texts], dtype=bool)
+
+    def places_in(self, text: str) -> list[tuple[int, int]]:
+        """Where a text first has the word, as often as the condition asks."""
+        word = self.word
+        if self.any_case and len(text.lower()) == len(text):
+            text, word = text.lower(), word.lower()
+        inside_words = (found.start() for found in re.finditer(re.escape(word), text))
+        starts = word_starts(text, word) if self.whole else inside_words
+        return [(start, start + len(word)) for start in islice(starts, self.times)]
 
     def phrase(self, show: Callable[[Any], str] = format_value) -> str:
         return "is kept"

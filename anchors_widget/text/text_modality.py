@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -30,11 +30,12 @@ from anchors_widget.search.space import LabelledSamples
 from anchors_widget.text.capitals import ignores_case
 from anchors_widget.text.corpus import Corpus, check_texts
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
+from anchors_widget.text.text_sampler import EXAMPLES, TextSampler
 from anchors_widget.text.word_space import Fill, WordSpace
 
 MOST_WORDS = 10_000
 _LABELLED = 512  # of the sampled texts, as each can cost a large model much
-_FINGERPRINT, _EXAMPLES = 32, 8
+_FINGERPRINT = 32
 
 
 class RealTexts(Background):
@@ -61,6 +62,7 @@ class RealTexts(Background):
 
 class TextModality(PartsModality):
     noun = "text"
+    samplers: ClassVar = {"perturbed": TextSampler}
 
     def __init__(
         self,
@@ -119,7 +121,7 @@ class TextModality(PartsModality):
         scene = TextScene(
             pieces=space.pieces,
             features=tuple(Feature(*pair, "other") for pair in pairs),
-            perturbed=part_examples(problem, measured, _EXAMPLES, space.pieces_of),
+            perturbed=part_examples(problem, measured, EXAMPLES, space.pieces_of),
         )
         if not isinstance(real, RealTexts):
             return scene, []
@@ -150,6 +152,6 @@ def _real_examples(problem: Problem, rule: Rule, real: RealTexts) -> Examples[An
 
     flips, holds = (
         tuple(Example((texts[i],), outcome(labels[i])) for i in side)
-        for side in choose_examples(labels == problem.initial.label, distance, _EXAMPLES)
+        for side in choose_examples(labels == problem.initial.label, distance, EXAMPLES)
     )
     return Examples(flips, holds)

@@ -38,7 +38,7 @@ Content: TypeAlias = Inline | list[Inline]
 class Paragraph(NamedTuple):
     lead: str | Span = ""  # a string is set in bold
     content: Content = ""
-    style: Literal["normal", "quiet", "headline", "section", "passage"] = "normal"
+    style: Literal["normal", "quiet", "headline", "section", "passage", "folded"] = "normal"
 
 
 class GridRow(NamedTuple):

@@ -43,7 +43,7 @@ def _flattened(block: Block) -> Iterator[_Line | _Rows | Picture]:
     if isinstance(block, Paragraph) and isinstance(block.content, Picture):
         yield block.content
     elif isinstance(block, Paragraph):
-        text = _words(block.content, is_running=block.style == "passage")
+        text = _words(block.content, is_running=block.style in ("passage", "folded"))
         yield (text, "") if block.style == "headline" else (_words(block.lead), text)
     elif isinstance(block, list):
         for gauge in (bar.gauge for bar in block):

@@ -59,7 +59,7 @@ _PARAGRAPHS = {
     "quiet": f"margin:8px 0 0;{_QUIET}",
     "headline": "margin:0;font-size:16px;line-height:1.9",
     "section": f"margin:0;padding-top:8px;{_DIVIDED}",
-    "passage": "margin:12px 0 0;white-space:pre-wrap;max-height:220px;overflow:auto",
+    "passage": "margin:12px 0 0;white-space:pre-wrap",
 }
 # Even a normal row needs a colour, or notebooks stripe it.
 _ROWS = {"normal": "transparent", "marked": _WASH, "reference": "rgba(128,128,128,0.1)"}
@@ -83,6 +83,9 @@ def to_html(blocks: Iterable[Block], widget: str = "", stamp: str = "") -> Html:
 
 
 def _block(block: Block) -> Html:
+    if isinstance(block, Paragraph) and block.style == "folded":
+        whole = _block(Paragraph("", block.content, "passage"))
+        return tag("details", tag("summary", _drawn(block.lead), style=_QUIET), whole)
     if isinstance(block, Paragraph):
         return tag("p", _drawn(_led(block)), style=f"text-align:left;{_PARAGRAPHS[block.style]}")
     if isinstance(block, list):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
-from anchors_widget.records.scene import ImageScene
+from anchors_widget.records.scene import Example, ImageScene
 from anchors_widget.view.blocks import Block, Paragraph, Picture, Span
 from anchors_widget.view.contours import contour_grid, contour_path, middle
 from anchors_widget.view.instance_description import Contour, ImageView, Sample
@@ -22,7 +22,7 @@ _PLACES = (
 
 def image_view(
     scene: ImageScene, kept: tuple[Any, ...]
-) -> tuple[ImageView, Callable[[Any, str], Sample]]:
+) -> tuple[ImageView, Callable[[Example[Any], bool], Sample]]:
     painter, grid = Painter(scene.image), contour_grid(scene.segments)
     shown_size = fitted(scene.image, side=300, box=(760, 440), thinnest=36)
     sample_size = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
@@ -40,8 +40,9 @@ def image_view(
         marks[patch] = (x / width, y / height)
     numbered = [Mark(patch, marks[patch], patch in kept) for patch in (*kept, *named)]
 
-    def draw(image: Any, prediction: str) -> Sample:
-        return Sample(pieces=[], picture=painter.url(image, sample_size), prediction=prediction)
+    def draw(example: Example[Array], _holds: bool) -> Sample:
+        picture = painter.url(example.input, sample_size)
+        return Sample(pieces=[], picture=picture, prediction=example.prediction)
 
     view = ImageView(
         kind="image",

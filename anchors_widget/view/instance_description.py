@@ -10,6 +10,8 @@ class Piece(TypedDict):
     mark: NotRequired[Literal["changed", "dropped", "kept"]]
     missing: NotRequired[bool]
     feature: NotRequired[int]
+    was: NotRequired[str]  # the word that it replaced
+    folded: NotRequired[bool]  # out of sight until the text is opened whole
 
 
 class Sample(TypedDict):
@@ -17,6 +19,7 @@ class Sample(TypedDict):
     picture: NotRequired[str]
     prediction: str
     unseen: NotRequired[str]
+    note: NotRequired[str]
 
 
 class SampleGroup(TypedDict):
@@ -46,6 +49,7 @@ class TableView(TypedDict):
 
 class TextView(TypedDict):
     kind: Literal["text"]
+    phrases: list[str]  # the rule, with neighbouring words together
     pieces: list[Piece]
 
 

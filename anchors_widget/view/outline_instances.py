@@ -1,7 +1,7 @@
 """The explained input and its samples, in the static forms."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from anchors_widget.view.blocks import (
     Block,
@@ -30,7 +30,11 @@ _CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on
 def instance_blocks(view: View) -> Iterator[Block]:
     instance = view["instance"]
     if instance["kind"] == "text":
-        yield Paragraph(Span("", unstyled="Text:"), _running_text(instance["pieces"]), "passage")
+        pieces = instance["pieces"]
+        yield Paragraph(Span("", unstyled="Text:"), _running_text(pieces), "passage")
+        if any("folded" in piece for piece in pieces):
+            whole = _running_text(pieces, is_whole=True)
+            yield Paragraph(Span("The whole text", unstyled="The whole text:"), whole, "folded")
     elif instance["kind"] == "image":
         yield from image_blocks(instance)
 
@@ -59,18 +63,32 @@ def _sample_cells(sample: Sample, instance: InstanceView) -> list[Content]:
     if instance["kind"] == "image":
         return [Picture(sample.get("picture", ""), "A sample", *instance["sample_size"])]
     if instance["kind"] == "text":
-        return [_running_text(sample["pieces"])]
+        note: list[Inline] = [" ", Span(sample["note"], "quiet")] if "note" in sample else []
+        return [[*_running_text(sample["pieces"]), *note]]
     return [Span(p["text"], "highlight") if "mark" in p else p["text"] for p in sample["pieces"]]
 
 
-def _running_text(pieces: list[Piece]) -> list[Inline]:
-    unstyled = {"kept": "[{}]", "changed": "{}", "dropped": ""}
-    return [
-        Span(p["text"], p["mark"], unstyled[p["mark"]].format(p["text"]))
-        if "mark" in p
-        else p["text"]
-        for p in pieces
-    ]
+def _running_text(pieces: list[Piece], is_whole: bool = False) -> list[Inline]:
+    parts: list[Inline] = []
+    is_excerpt = not is_whole and any("folded" in piece for piece in pieces)
+    for is_folded, run in groupby(pieces, lambda piece: is_excerpt and "folded" in piece):
+        parts += [" … "] if is_folded else [x for piece in run for x in _marked(piece, is_excerpt)]
+    return parts
+
+
+def _marked(piece: Piece, is_excerpt: bool) -> Iterator[Inline]:
+    text = piece["text"]
+    if "was" in piece:
+        yield Span(piece["was"], "dropped", f"{piece['was']}→")
+    match piece.get("mark"):
+        case "kept":
+            yield Span(text, "kept", f"[{text}]")
+        case "changed":
+            yield Span(text, "changed")
+        case "dropped":
+            yield Span(text, "dropped", f"{text}→(gone)" if is_excerpt else "")
+        case None:
+            yield text
 
 
 def _columns_that_fit(table: TableView) -> int:

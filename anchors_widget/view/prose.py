@@ -20,6 +20,7 @@ from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.accuracy import accuracy_view
 from anchors_widget.view.documents import one_line
+from anchors_widget.view.fill_offer import fill_offer
 from anchors_widget.view.numbers import out_of, rounded, share_text
 from anchors_widget.view.reasons_text import listed_changes, listed_reasons, result_in_words
 from anchors_widget.view.verdict import is_broad, no_short_rule
@@ -112,6 +113,8 @@ def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
 
 def _standing(result: AnchorRecord) -> str:
     """What the list of conditions is worth."""
+    if result.status == "unconditional" and fill_offer(result):
+        return "No part stands out, as too little of the image was hidden when it was tested."
     if result.status == "unconditional":
         return "No detail of this case is needed for that: the model gives most cases this result."
     if result.status == "not_reached":

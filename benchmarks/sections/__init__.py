@@ -19,6 +19,7 @@ SECTIONS = (
     "reasons",
     "counterfactuals",
     "text",
+    "long_texts",
     "images",
 )
 OPT_IN = ("pretrained",)  # run only when named, as they download models

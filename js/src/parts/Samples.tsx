@@ -1,7 +1,10 @@
+import { Fragment } from "preact";
+import { useState } from "preact/hooks";
 import type { Piece, Sample, SampleGroup, SampleSet, TableView } from "../description";
 import { useSection, useSession } from "../state/session";
 import { capitalised, Fold, Scroller, Switch } from "./controls";
 import { Thumbnail } from "./Picture";
+import { excerpt } from "./Words";
 
 type Side = "flips" | "holds";
 
@@ -165,14 +168,30 @@ function List({ side, group }: { side: Side; group: SampleGroup }) {
 }
 
 function Content({ sample }: { sample: Sample }) {
+  const [isWhole, setWhole] = useState(false);
   if (sample.picture) return <Thumbnail picture={sample.picture} />;
   const tags = { kept: "mark", changed: "ins", dropped: "del" } as const;
   return (
-    <span dir="auto">
-      {sample.pieces.map(({ text, mark }, index) => {
-        const Tag = mark ? tags[mark] : "span";
-        return <Tag key={index}>{text}</Tag>;
-      })}
+    <span>
+      <span dir="auto">
+        {excerpt(sample.pieces, isWhole, ({ text, mark, was }, index) => {
+          const Tag = mark ? tags[mark] : "span";
+          return (
+            <Fragment key={index}>
+              {was && <del>{was}</del>}
+              <Tag>{text}</Tag>
+            </Fragment>
+          );
+        })}
+      </span>{" "}
+      <span class="aw-why aw-quiet">
+        {sample.note}{" "}
+        {sample.pieces.some((piece) => piece.folded && piece.text) && (
+          <Fold isOpen={isWhole} toggle={() => setWhole(!isWhole)}>
+            {isWhole ? "Show less" : "Open whole"}
+          </Fold>
+        )}
+      </span>
     </span>
   );
 }
