@@ -3,13 +3,28 @@
 import { readFile } from "node:fs/promises";
 import * as esbuild from "esbuild";
 
+const shared = { bundle: true, minify: true, target: ["chrome111", "firefox121", "safari16.4"] };
+
+/** Importing "sheet.css?inline" gives the bundled sheet as a string. */
+const inlineStyles = {
+  name: "inline-styles",
+  setup(build) {
+    build.onLoad({ filter: /\.css$/ }, async ({ path, suffix }) => {
+      if (suffix !== "?inline") return;
+      const settings = { ...shared, entryPoints: [path], write: false, metafile: true };
+      const { outputFiles, metafile } = await esbuild.build(settings);
+      const watchFiles = Object.keys(metafile.inputs);
+      return { contents: outputFiles[0].text, loader: "text", watchFiles };
+    });
+  },
+};
+
 const options = {
+  ...shared,
   entryPoints: { widget: "src/index.tsx" },
   outdir: "../anchors_widget/static",
-  bundle: true,
-  minify: true,
   format: "esm",
-  target: ["chrome111", "firefox121", "safari16.4"],
+  plugins: [inlineStyles],
   banner: { js: "/*! Includes Preact, MIT licence, (c) Jason Miller and contributors. */" },
 };
 

@@ -66,7 +66,7 @@ def show(page, widget, host="light", views=1):
     page.expose_function("toKernel", wire.deliver)
     page.expose_function("fromKernel", wire.drain)
     html = f"""<!doctype html><html lang="en"><title>Test</title><meta charset="utf-8">
-        {HOST_PAGES[host]}<main><h1 class="aw-spoken">Test</h1>
+        {HOST_PAGES[host]}<main>
         {'<div class="cell-output-ipywidget-background"></div>' * views}</main>"""
     page.route(
         "http://localhost/", lambda route: route.fulfill(body=html, content_type="text/html")

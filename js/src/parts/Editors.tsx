@@ -70,7 +70,11 @@ export function ConditionEditor(props: {
     <fieldset
       class="aw-editor"
       aria-label={`Condition on ${name}`}
-      onKeyDown={({ key }) => key === "Escape" && props.close()}
+      onKeyDown={(event) => {
+        if (event.key !== "Escape") return;
+        event.preventDefault();
+        props.close();
+      }}
     >
       {editor.kind === "labels"
         ? editor.choices.map(({ label, chosen, locked }, choice) => (

@@ -1,6 +1,7 @@
 // Small controls that several parts use.
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { isShortcut } from "../host/keys";
 
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
@@ -86,10 +87,12 @@ export function Field(props: {
       spellcheck={false}
       onBlur={(event) => commit(event.currentTarget.value)}
       onKeyDown={(event) => {
-        if (event.key === "Escape") event.currentTarget.value = sent.current;
-        if (event.key !== "Enter" && event.key !== "Escape") return;
+        const { key, currentTarget: field } = event;
+        if ((key !== "Enter" && key !== "Escape") || isShortcut(event)) return;
+        if (key === "Escape" && field.value === sent.current && !props.leave) return;
         event.preventDefault();
-        commit(event.currentTarget.value);
+        if (key === "Escape") field.value = sent.current;
+        commit(field.value);
         props.leave?.();
       }}
     />

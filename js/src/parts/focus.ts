@@ -6,7 +6,8 @@ import { useLayoutEffect, useRef } from "preact/hooks";
  */
 export function useKeptFocus() {
   const holder = useRef<HTMLDivElement>(null);
-  const focused = document.activeElement;
+  const root = holder.current?.getRootNode() as ShadowRoot | undefined;
+  const focused = root?.activeElement;
   const wasInside = focused instanceof HTMLElement && holder.current?.contains(focused);
   useLayoutEffect(() => {
     if (!wasInside || document.activeElement !== document.body) return;

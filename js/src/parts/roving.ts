@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { isShortcut } from "../host/keys";
 
 const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
@@ -14,6 +15,7 @@ export function useRovingToggles(toggle: (feature: number) => void) {
     onFocus: () => setFocused(feature),
     onKeyDown: (event: KeyboardEvent) => {
       const step = STEPS[event.key];
+      if (isShortcut(event)) return;
       if (!step && event.key !== "Enter" && event.key !== " ") return;
       event.preventDefault();
       if (!step) return toggle(feature);
