@@ -2,13 +2,18 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import pandas as pd
 
 from anchors_widget._utils.values import is_missing, is_number
+
+_NAMES_A_YEAR = re.compile(
+    r"(?i)(?<!per[ _-])(year|yr)(?!s\b|s_|ly)|vintage|cohort|season|built|born"
+)
 
 
 def format_number(number: Any, digits: int | None = None) -> str:
@@ -22,8 +27,7 @@ def format_number(number: Any, digits: int | None = None) -> str:
         if number and not 1e-5 <= abs(number) < 1e15:
             return f"{number:.{digits}g}" if digits else repr(number)
         number = int(number) if number.is_integer() else Decimal(repr(number))
-    grouping = "" if 1000 <= number < 2100 else ","  # what could be a year reads as one
-    return format(number, grouping + ("f" if isinstance(number, Decimal) else "d"))
+    return format(number, ",f" if isinstance(number, Decimal) else ",d")
 
 
 def format_value(value: Any, digits: int | None = None) -> str:
@@ -39,6 +43,13 @@ def format_value(value: Any, digits: int | None = None) -> str:
     if isinstance(value, dt.timedelta):
         return _format_duration(pd.Timedelta(value))
     return str(value)
+
+
+def format_cell(feature: Hashable, value: Any, digits: int | None = None) -> str:
+    """Only a feature's name tells the year 2000 from the amount 2,000."""
+    text = format_value(value, digits)
+    is_year = is_number(value) and re.match(r"[12],\d{3}(?!,)", text)
+    return text.replace(",", "") if is_year and _NAMES_A_YEAR.search(str(feature)) else text
 
 
 def join_words(words: Sequence[str], conjunction: str) -> str:

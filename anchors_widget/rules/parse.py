@@ -12,6 +12,7 @@ from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, On
 NO_CONDITION = "(no condition)"
 MOST_CHARACTERS, MOST_WITH_LISTS = 5_000, 100_000
 _LIST = re.compile(r"\[[\w\0\s,.+-]*\]")
+_THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}\b)")
 _QUOTED = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:``|[^`])*)`|“((?:\\.|[^“”\\])*)”""", re.DOTALL
 )
@@ -26,6 +27,7 @@ _RESPELLINGS = [
         (r"&+", " and "),
         (r"\|+|\bOR\b", " or "),
         (r"(?<=[<>=])\s*-?[0-9]{1,3}(,[0-9]{3})+\b", lambda match: match[0].replace(",", "")),
+        (r"\b(is|or)\b[^()\[\]{}]*", lambda match: _THOUSANDS.sub("", match[0])),
         (r"(?<![^\s()<>=])([^\s()<>=]++)(\s*+>=?\s*+\S++ and )(?=<)", r"\1\2\1 "),
         (r"\bis (not )?((?:[\w\0]+, )+)", lambda match: match[0].replace(",", " or")),
         (r"(^|\bAND\b)\s*+(\w++)((?:(?!\bAND\b).)*)\(or is missing\)", r"\1 \2\3 or \2 is missing"),

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
-from anchors_widget._utils.formatting import join_words
+from anchors_widget._utils.formatting import format_cell, join_words
 from anchors_widget._utils.values import as_decimal, is_missing, plain
-from anchors_widget.rules.quoting import is_bare, printed_name, printed_value, quoted
+from anchors_widget.rules.quoting import printed_name, printed_value, quoted
 from anchors_widget.rules.source import Source
 
 
@@ -28,7 +28,7 @@ class Predicate(ABC):
         """Say, for each row, whether it meets the condition."""
 
     @abstractmethod
-    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
+    def phrase(self) -> str:
         """The condition without the feature's name, such as "≤ 640"."""
 
     def sentence(self, name: str | None = None) -> str:
@@ -56,14 +56,21 @@ class ColumnPredicate(Predicate):
             meets[present] = np.asarray(self._test(column[present]), dtype=bool)
         return meets
 
-    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
-        return self._phrase(show) + " (or is missing)" * self.or_missing
+    def phrase(self) -> str:
+        return self._phrase() + " (or is missing)" * self.or_missing
+
+    def _shown(self, value: Any) -> str:
+        return (
+            format_cell(self.feature, value)
+            if type(value) in (int, float)
+            else printed_value(value)
+        )
 
     @abstractmethod
     def _test(self, present: "pd.Series[Any]") -> Any: ...
 
     @abstractmethod
-    def _phrase(self, show: Callable[[Any], str]) -> str: ...
+    def _phrase(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -123,14 +130,14 @@ class Range(ColumnPredicate):
             ) from None
         return passed[0] & passed[-1]
 
-    def _phrase(self, show: Callable[[Any], str]) -> str:
+    def _phrase(self) -> str:
         if self.low == self.high and self.low_closed and self.high_closed:
-            return f"= {show(self.low)}"
+            return f"= {self._shown(self.low)}"
         signs = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
         if isinstance(self.comparisons()[0][1], dt.date):
             signs = {"gt": "after", "ge": "from", "lt": "before", "le": "up to"}
         text = " and ".join(
-            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else show(bound)}"
+            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else self._shown(bound)}"
             for name, bound in self.comparisons()
         )
         return f"is {text}" if text[0].isalpha() else text
@@ -181,21 +188,12 @@ class OneOf(_Listed):
     def _test(self, present: "pd.Series[Any]") -> Any:
         return self._listed(present)
 
-    def _phrase(self, show: Callable[[Any], str]) -> str:
-        labels = [show(value) for value in self.values]
-        if self.span is None or len(labels) == 1:
+    def _phrase(self) -> str:
+        labels = [self._shown(value) for value in self.values]
+        if self.span is None or len(labels) <= 2:
             return f"is {join_words(labels, 'or')}"
-        low, high = labels[0], labels[-1]
-        forms = {"from": f"≥ {low}", "up_to": f"≤ {high}", "between": f"≥ {low} and ≤ {high}"}
-        ends = (self.feature, self.values[0], self.values[-1])
-        if not all(isinstance(end, str) and is_bare(end) for end in ends):
-            # After a sign, a number or a quoted label would be read as the bound of a Range.
-            forms = {
-                "from": f"is at least {low}",
-                "up_to": f"is at most {high}",
-                "between": f"is from {low} to {high}",
-            }
-        return forms[self.span]
+        # Both ends, as a reader may not know which way the labels run, or how far.
+        return f"is {labels[0]} to {labels[-1]}"
 
 
 @dataclass(frozen=True)
@@ -211,15 +209,15 @@ class NoneOf(_Listed):
     def _test(self, present: "pd.Series[Any]") -> Any:
         return ~self._listed(present)
 
-    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
+    def phrase(self) -> str:
         if not (self.source.dummies and self.or_missing):
-            return super().phrase(show)
+            return super().phrase()
         # In a one-hot set, no flag at all is one more label: the one that was dropped.
-        labels = join_words([show(value) for value in self.values], "or")
+        labels = join_words([self._shown(value) for value in self.values], "or")
         return f"≠ {labels}" if len(self.values) == 1 else f"is other than {labels}"
 
-    def _phrase(self, show: Callable[[Any], str]) -> str:
-        return f"is not {join_words([show(value) for value in self.values], 'or')}"
+    def _phrase(self) -> str:
+        return f"is not {join_words([self._shown(value) for value in self.values], 'or')}"
 
 
 @dataclass(frozen=True)
@@ -238,13 +236,13 @@ class Missing(ColumnPredicate):
     def __post_init__(self) -> None:
         object.__setattr__(self, "or_missing", not self.negated)
 
-    def phrase(self, show: Callable[[Any], str] = printed_value) -> str:
-        return self._phrase(show)
+    def phrase(self) -> str:
+        return self._phrase()
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         return np.full(len(present), self.negated)
 
-    def _phrase(self, show: Callable[[Any], str]) -> str:
+    def _phrase(self) -> str:
         return "is not missing" if self.negated else "is missing"
 
 

@@ -42,6 +42,7 @@ class LabelChoice(TypedDict):
 class LabelsEditor(TypedDict):
     kind: Literal["labels"]
     choices: list[LabelChoice]
+    has_others: bool  # rarer labels, which must be typed
 
 
 class ConditionView(TypedDict):

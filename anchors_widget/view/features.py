@@ -3,10 +3,10 @@
 import datetime as dt
 from typing import Any
 
-from anchors_widget._utils.formatting import format_value, percent
+from anchors_widget._utils.formatting import format_cell, format_value, percent
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import Distribution, Feature, ImageScene, TableScene
+from anchors_widget.records.scene import Feature, ImageScene, TableScene
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
@@ -24,6 +24,7 @@ from anchors_widget.view.gauges import rung
 from anchors_widget.view.numbers import rounded
 
 _LONGEST_VALUE = 120
+_LABELS_DRAWN = 7
 
 
 def feature_views(result: AnchorRecord) -> list[FeatureView]:
@@ -40,7 +41,7 @@ def feature_views(result: AnchorRecord) -> list[FeatureView]:
         view = FeatureView(
             id=index,
             name=name,
-            value=shorten(format_value(rounded(feature.value, predicate, 5))),
+            value=shorten(format_cell(feature.name, rounded(feature.value, predicate, 5))),
             offered=feature.offered,
             editable=feature.kind != "other",
         )
@@ -81,7 +82,7 @@ def _condition(feature: Feature, predicate: Predicate, reached: Rung) -> Conditi
         sentence=str(predicate),
         phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
         rung=reached,
-        plot=_plot(feature.distribution, predicate) if feature.distribution else None,
+        plot=_plot(feature, predicate),
         editor=_editor(feature, predicate),
     )
 
@@ -98,16 +99,20 @@ def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEdit
         return None
     choices = [
         LabelChoice(
-            label=shorten(format_value(label)),
+            label=shorten(format_cell(feature.name, label)),
             chosen=(label in predicate.values) == isinstance(predicate, OneOf),
             locked=not is_missing(feature.value) and bool(label == feature.value),
         )
         for label in label_choices(feature, predicate)
     ]
-    return LabelsEditor(kind="labels", choices=choices)
+    bars = feature.distribution
+    has_others = not bars or len(bars.counts) > len(bars.labels)
+    return LabelsEditor(kind="labels", choices=choices, has_others=has_others)
 
 
-def _plot(distribution: Distribution, predicate: Predicate) -> Plot | None:
+def _plot(feature: Feature, predicate: Predicate) -> Plot | None:
+    if not (distribution := feature.distribution):
+        return None
     counts, missing, position = distribution.counts, distribution.missing, distribution.position
     inside = distribution.inside or [0] * len(counts)
     parts = [Count(*pair) for pair in zip(inside, counts, strict=True)]
@@ -121,20 +126,34 @@ def _plot(distribution: Distribution, predicate: Predicate) -> Plot | None:
         # Square roots, so that one dominant value does not flatten all the other bars.
         bars = [_bar(round((part.total / max(*counts, 1)) ** 0.5, 2), part) for part in parts]
         marker = None if position is None else round(position / len(counts), 3)
-        low, high = (format_value(end, 4) for end in distribution.ends)
+        low, high = (format_cell(predicate.feature, end, 4) for end in distribution.ends)
         caption += f"; {percent(missing / total, 0)} is missing" * bool(missing)
         return Plot(kind="histogram", bars=bars, marker=marker, ends=(low, high), caption=caption)
-    labels = [shorten(format_value(label)) for label in distribution.labels]
-    labels += ["others"] * (len(counts) - len(labels))
+    labels = [shorten(format_cell(predicate.feature, label)) for label in distribution.labels]
+    own = None if position is None else int(position)
+    if feature.kind == "category":
+        parts, labels, own = _commonest(parts, labels, own)
+    labels += ["others"] * (len(parts) - len(labels))
     if missing:
         parts, labels = [*parts, absent], [*labels, "missing"]
     # A rare label still gets a sliver that can be seen and pointed at.
     widths = [max(part.total / total, 0.025) for part in parts]
     widths = [width / sum(widths) for width in widths]
     bars = list(map(_bar, (round(width, 3) for width in widths), parts, labels))
-    own = None if position is None else int(position)
     marker = None if own is None else round(sum(widths[:own]) + widths[own] / 2, 3)
     return Plot(kind="labels", bars=bars, marker=marker, ends=None, caption=caption)
+
+
+def _commonest(
+    parts: list[Count], labels: list[str], own: int | None
+) -> tuple[list[Count], list[str], int | None]:
+    """The first few labels with the row's own among them, then one part for all the rest."""
+    drawn = list(range(min(len(labels), _LABELS_DRAWN)))
+    if own is not None and own not in drawn:
+        drawn[-1], own = own, len(drawn) - 1
+    rest = [part for place, part in enumerate(parts) if place not in drawn]
+    pooled = [Count(sum(part.hits for part in rest), sum(part.total for part in rest))]
+    return [parts[at] for at in drawn] + pooled * bool(rest), [labels[at] for at in drawn], own
 
 
 def _bar(size: float, meeting: Count, label: str = "") -> Bar:

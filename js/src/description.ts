@@ -37,6 +37,7 @@ export interface LabelChoice {
 export interface LabelsEditor {
   kind: "labels";
   choices: LabelChoice[];
+  has_others: boolean;
 }
 
 export interface ConditionView {

@@ -119,6 +119,32 @@ def test_notebook_7_is_live_alone_and_inside_other_widgets(server, page):
     expect(page.locator(".aw-stale-note")).to_have_count(0)
 
 
+def test_a_view_has_a_width_in_a_row_of_widgets(server, page):
+    rows = ["ui.HBox([make()])", "ui.HBox([make(), make(), ui.Button()])"]
+    server.open(page, [SETUP, *rows]).run_all()
+    expect_showing(page, live=3, snapshots=0)
+    alone, left, right = (view.bounding_box() for view in page.locator(".aw").all())
+    assert alone["width"] > 700
+    assert min(left["width"], right["width"]) > 300
+    assert left["x"] + left["width"] <= right["x"] <= alone["x"] + alone["width"] - right["width"]
+
+
+def test_labs_shortcuts_work_from_inside_a_view(server, page):
+    notebook = server.open(page, [SETUP, PLAIN, "pass"]).run_all()
+    view, cells = page.locator(".aw"), page.locator(".jp-Cell")
+    view.locator("button.aw-chip").first.click()
+    page.keyboard.type("xdd1")
+    expect(view.locator(".aw-field:focus")).to_have_value("xdd1")
+    page.keyboard.press("Escape")
+    step_down(view)
+    expect(cells).to_have_count(3)
+
+    page.keyboard.press("Control+s")
+    wait_until(lambda: 'execution_count": 2' in notebook.path.read_text("utf-8"))
+    page.keyboard.press("Shift+Enter")
+    expect(view).to_contain_text("at least 95% of the time")  # of the new widget
+
+
 def test_voila_is_live_alone_and_inside_other_widgets(server, page):
     page.clock.install()
     page.goto(server.address(f"voila/render/{server.write([SETUP, PLAIN, NESTED])}"))

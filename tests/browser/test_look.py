@@ -12,6 +12,23 @@ from tests.support.bridge import show
 from tests.support.models import Spy, loan_policy
 
 AXE = Path(__file__).parents[2] / "js/node_modules/axe-core/axe.min.js"
+BROKEN_WORDS = """(view) => {
+    const texts = document.createTreeWalker(view, NodeFilter.SHOW_TEXT);
+    const [range, broken] = [new Range(), []];
+    while (texts.nextNode()) {
+        for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z0-9]+/gi)) {
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + word.length);
+            if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word);
+        }
+    }
+    return broken;
+}"""
+HOSTILE = """
+    body { font: italic 30px/3 serif; text-transform: uppercase; letter-spacing: 4px; direction: rtl }
+    main * * { color: red !important; background: lime !important; padding: 9px !important;
+               border: 3px solid !important; text-align: right !important; white-space: pre !important }
+    .aw-card, table, button, svg { display: none !important }"""
 
 
 @pytest.fixture
@@ -21,14 +38,15 @@ def check_page(page, lacking):
 
     def check():
         page.add_script_tag(path=AXE)
-        for is_light, width in [("true", 1200), ("false", 420), ("false", 700)]:
+        for is_light, width in [("true", 1200), ("false", 420), ("false", 700), ("true", 1016)]:
             page.set_viewport_size({"width": width, "height": 900})
             page.evaluate("light => { document.body.dataset.jpThemeLight = light }", is_light)
-            violations = page.evaluate("async () => (await axe.run('.aw')).violations")
+            violations = page.evaluate("async () => (await axe.run('.aw-host')).violations")
             assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []
-            overflowing = """[...document.querySelectorAll('.aw-card, .aw-ladder .aw-scroller')]
-                .filter((part) => part.scrollWidth > part.clientWidth + 1).length"""
-            assert page.evaluate(overflowing) == 0, width
+            overflowing = "(parts) => parts.map((part) => part.scrollWidth - part.clientWidth)"
+            parts = page.locator(".aw-card, .aw-ladder .aw-scroller")
+            assert max(parts.evaluate_all(overflowing)) <= 1, width
+            assert page.locator(".aw").evaluate(BROKEN_WORDS) == [], width
 
     return check
 
@@ -67,6 +85,42 @@ def test_the_plain_view_fits_about_one_screen(page):
     view = show(page, widget)
     expect(view).to_contain_text("What would change it")
     assert view.bounding_box()["height"] < 900
+    widget.close()
+
+
+def test_a_hard_row_fits_about_one_screen_too(page, loans):
+    numbers = loans.select_dtypes("number").dropna()
+    total = numbers.rank(pct=True).sum(axis=1)
+    ranks = numbers.rank(pct=True).round(2)
+    row = ranks.loc[(total - total.quantile(0.9)).abs().idxmin()]
+    widget = aw.explore(
+        lambda rows: rows.sum(axis=1) > row.sum() - 0.05, ranks, row, precompute=False
+    )
+    view = show(page, widget)
+    expect(view.get_by_role("button", name="Try it")).to_have_count(3)
+    assert view.bounding_box()["height"] < 1000
+    widget.close()
+
+
+def test_no_style_of_the_host_changes_a_pixel(page):
+    widget = states.observed()
+    view = show(page, widget)
+    expect(view).to_contain_text("What would change it")
+    page.add_style_tag(content="main { width: 1000px }")
+    page.set_viewport_size({"width": 1016, "height": 1400})
+    before = view.screenshot()
+    page.add_style_tag(content=HOSTILE)
+    assert view.screenshot() == before
+    widget.close()
+
+
+def test_a_dark_view_prints_light_and_without_its_buttons(page):
+    widget = states.observed()
+    view = show(page, widget, host="dark")
+    expect(view.locator(".aw-card")).to_have_css("background-color", "rgb(21, 24, 28)")
+    page.emulate_media(media="print")
+    expect(view.locator(".aw-card")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(view.get_by_text("Copy rule")).to_be_hidden()
     widget.close()
 
 

@@ -47,3 +47,48 @@ def test_the_snapshot_gives_way_to_the_view_and_takes_the_themes_text(page, widg
     snapshot = add_snapshot(page, widget)
     expect(snapshot).to_be_hidden()
     expect(snapshot.locator("td").first).to_have_css("color", "rgb(204, 204, 204)")
+
+
+def test_the_editors_shortcuts_reach_it_from_every_control(page, widget):
+    view = bridge.show(page, widget, host="vscode")
+    page.evaluate("""addEventListener('keydown', (event) => {
+        if (/Control|Shift/.test(event.key)) return;
+        keys.push(event.key);
+        event.preventDefault();
+    })""")
+
+    def reaching(control, *keys):
+        page.evaluate("window.keys = []")
+        for key in keys:
+            control.press(key)
+        return page.evaluate("keys")
+
+    menu = view.get_by_role("button", name="Copy rule")
+    for control in (view.get_by_role("slider"), view.get_by_role("checkbox").first, menu):
+        passed = reaching(control, "Control+s", "Shift+Enter", "Escape", "F1")
+        assert passed == ["s", "Enter", "Escape", "F1"]
+    assert reaching(menu, "ArrowDown") == ["ArrowDown"]
+    assert reaching(menu, "Enter", "Escape") == []  # which open and close it
+
+    view.locator("button.aw-chip").first.click()
+    field = view.locator(".aw-editor .aw-field").first
+    assert reaching(field, "Control+s", "Shift+Enter", "F1") == ["s", "Enter", "F1"]
+    assert reaching(field, "Control+a", "7", "ArrowLeft", "Control+z", "Backspace") == []
+    assert reaching(field, "Escape") == []
+
+
+def test_the_hosts_table_styles_stay_out(page, widget):
+    view = bridge.show(page, widget, host="vscode")
+    held = view.locator("tr.aw-held").all()
+    assert len(held) > 1
+    for row in held:
+        expect(row).to_have_css("background-color", "rgb(24, 37, 47)")
+        expect(row.locator("td").first).to_have_css("text-align", "start")
+
+
+def test_a_view_waits_for_a_result_that_comes_after_it(page, widget):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    view = bridge.show(page, widget, host="vscode", late=["_result"])
+    expect(view).to_contain_text("at least 95% of the time")
+    assert errors == []

@@ -68,7 +68,13 @@ def test_any_printed_rule_is_the_same_rule_or_is_refused(rule):
         (OneOf("a", ["rent or own", "x, y", "free"]), "a is “rent or own”, “x, y” or free"),
         (OneOf("a", ["not sure"], or_missing=True), "a is “not sure” (or is missing)"),
         (OneOf("a", [2, True]), "a is 2 or True"),
-        (Range("time in care", 1000.5, 25_000), "`time in care` > 1000.5 and ≤ 25,000"),
+        (Range("time in care", 1000.5, 25_000), "`time in care` > 1,000.5 and ≤ 25,000"),
+        (Range("loan", 2000, 10_075), "loan > 2,000 and ≤ 10,075"),
+        (Range("YearBuilt", 1990, 2005), "YearBuilt > 1990 and ≤ 2005"),
+        (Range("a", 1500, 1500, low_closed=True), "a = 1,500"),
+        (OneOf("a", [1, 500, 1500, 2_000_000]), "a is 1, 500, 1,500 or 2,000,000"),
+        (NoneOf("a", [2000, "1,500"]), "a is not 2,000 or “1,500”"),
+        (OneOf("grade", ["G4", "G5"], span="from"), "grade is G4 or G5"),
         (Range("x·y", 1, 2), "x·y > 1 and ≤ 2"),
         (Range("a", high=Decimal("1.2")), "a ≤ 1.2"),
         (Range("a", 5, 5, low_closed=True), "a = 5"),
@@ -77,6 +83,16 @@ def test_any_printed_rule_is_the_same_rule_or_is_refused(rule):
 def test_quotes_keep_a_rule_the_same(predicate, text):
     assert str(predicate) == text
     assert Rule(text) == Rule(predicate)
+
+
+def test_a_comma_in_a_list_still_parts_two_numbers():
+    assert Rule("a in [1,500] and b is 1,500") == Rule(OneOf("a", [1, 500]), OneOf("b", [1500]))
+    assert Rule("a is 2 or a.isin((1,500))") == Rule(OneOf("a", [2, 1, 500]))
+
+
+@pytest.mark.parametrize("span", ["from", "up_to", "between"])
+def test_a_run_of_ordered_labels_names_both_ends(span):
+    assert str(OneOf("grade", ["F1", "F2", "G5"], span=span)) == "grade is F1 to G5"
 
 
 @pytest.mark.parametrize("text", ["Not-in-family", "some college", "18-25", "Fee (USD)", "Men's"])

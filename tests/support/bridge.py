@@ -14,6 +14,10 @@ HOST_PAGES = {
         body { --vscode-editor-background: #1f1f1f; --jp-ui-font-color1: #000;
                --jp-layout-color1: #fff; background: #1f1f1f; color: #ccc }
         .cell-output-ipywidget-background { background: white !important }
+        table, th, tr { text-align: right; vertical-align: middle }
+        thead { font-weight: bold; background-color: rgba(130, 130, 130, 0.16) }
+        th, td { padding: 4px 8px }
+        tr:nth-child(even) { background-color: rgba(130, 130, 130, 0.16) }
         </style><body class="vscode-dark">""",
 }
 
@@ -60,8 +64,8 @@ def painted(messages):
     return {view["threshold"]: view for view in views}
 
 
-def show(page, widget, host="light", views=1):
-    """Draw a widget in a page, and return its first view."""
+def show(page, widget, host="light", views=1, late=()):
+    """Draw a widget in a page, and return its first view. The `late` traits arrive after it."""
     wire = Wire(widget)
     page.expose_function("toKernel", wire.deliver)
     page.expose_function("fromKernel", wire.drain)
@@ -74,6 +78,9 @@ def show(page, widget, host="light", views=1):
     page.goto("http://localhost/")
     page.add_style_tag(path=STATIC / "widget.css")
     state = json.loads(json.dumps(widget.get_state(), allow_nan=False))
+    for name in late:
+        state[name] = {}
+        widget.send_state(name)
     page.evaluate(
         Path(__file__).with_name("bridge.js").read_text("utf-8").strip().removesuffix(";"), state
     )

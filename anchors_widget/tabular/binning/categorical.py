@@ -19,7 +19,7 @@ from anchors_widget.tabular.binning.column import BinnedValue, Column
 
 MOST_LEVELS = 1_000_000
 _NAMED = 60  # the commonest labels get a bin each; the rest share one
-_SHOWN = 7
+_SUGGESTED = 7  # for a feature that is not in the rule
 
 
 class CategoricalColumn(Column):
@@ -147,7 +147,7 @@ class _BinnedLabel(BinnedValue):
 
     def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
         column = self._column
-        shown = column.named[:_SHOWN].tolist()
+        shown = column.named[: None if predicate else _SUGGESTED].tolist()
         if self._code is not None and self._code >= 0 and self._code not in shown:
             shown[-1] = self._code
 

@@ -361,7 +361,10 @@ class BinnedNumber(BinnedValue):
     def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
         column = self._column
         inside = None if predicate is None else column.keys_meet(predicate, column.distinct)
-        return column.histogram.distribution(inside, self._key)
+        found = column.histogram.distribution(inside, self._key)
+        if found and found.ends and predicate and isinstance(column.scale, LevelScale):
+            return replace(found, labels=tuple(column.scale.levels))  # for the condition's editor
+        return found
 
 
 def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:

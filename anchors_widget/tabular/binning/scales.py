@@ -1,6 +1,7 @@
 """Ordered values as plain numbers ("keys"), and the round values among them."""
 
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -68,6 +69,13 @@ class FloatScale(Scale):
         return end if self._type is np.float64 else plain(self._type(end))
 
 
+def as_duration(value: Any) -> pd.Timedelta:
+    """Text must have a unit, unless it is zero: pandas would take "10" for nanoseconds."""
+    if isinstance(value, str) and re.fullmatch(r"[\d\s.,+-]*", value) and value.strip() != "0":
+        raise ValueError(f"{value!r} has no unit")
+    return pd.Timedelta(value)
+
+
 class DurationScale(Scale):
     kind: Kind = "duration"
 
@@ -78,7 +86,7 @@ class DurationScale(Scale):
     def key(self, value: Any) -> Any:
         if isinstance(value, int | float):
             raise TypeError(value)
-        return int(pd.Timedelta(value).as_unit(self._unit).asm8.view("i8"))
+        return int(as_duration(value).as_unit(self._unit).asm8.view("i8"))
 
     def value(self, key: Any) -> Any:
         return pd.Timedelta(np.timedelta64(int(key), self._unit))

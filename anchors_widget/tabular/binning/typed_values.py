@@ -11,11 +11,11 @@ from anchors_widget.rules.source import Spelling, respell
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.ordered import OrderedColumn
-from anchors_widget.tabular.binning.scales import LevelScale
+from anchors_widget.tabular.binning.scales import LevelScale, as_duration
 
 _EXAMPLES = {
     "date": "a date such as 2024-03-31",
-    "duration": "a duration such as 3 days",
+    "duration": "a duration with its unit, such as 3 days or 90 min",
     "number": "a number",
     "integer": "a number",
 }
@@ -32,7 +32,7 @@ def parse_value(column: Column, text: str) -> Any:
         return _label(column, column.scale.levels, text)
     try:
         if column.kind == "duration":
-            return pd.Timedelta(text)
+            return as_duration(text)
         if column.kind == "date":  # ISO only, as 01/02/2024 could be either month
             return column.scale.value(column.scale.key(pd.to_datetime(text, format="ISO8601")))
         if text.strip().lstrip("-").isdecimal():
@@ -59,7 +59,10 @@ def spelled_like(value: Any, example: Any, spelling: Spelling | None) -> Any:
 
 
 def _label(column: Column, levels: list[Any], text: str) -> Any:
-    for same in (str, lambda value: format_value(value).strip().casefold()):
+    def shown(value: Any) -> str:
+        return format_value(value).strip().casefold()
+
+    for same in (str, shown, lambda value: shown(value).replace(",", "")):
         for level in levels:
             if same(level) == same(text):
                 return level

@@ -101,6 +101,15 @@ export function ConditionEditor(props: {
               />
             </span>
           ))}
+      {editor.kind === "labels" && editor.has_others && (
+        <Field
+          key={editor.choices.length}
+          value=""
+          label={`Another label of ${name}, to tick or untick`}
+          placeholder="another label"
+          commit={(text) => kernel?.edit({ type: "label", feature, text })}
+        />
+      )}
     </fieldset>
   );
 }

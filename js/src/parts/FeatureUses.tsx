@@ -1,5 +1,8 @@
 import type { SummaryView } from "../description";
+import { Breakable } from "./Breakable";
 import { percentOf } from "./controls";
+
+const ONE_LINE = 13; // characters of a name, in the panel beside the rules
 
 /** How often anchors name each feature, beside its global importance. */
 export function FeatureUses({ summary }: { summary: SummaryView }) {
@@ -15,7 +18,10 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
   );
   const hasFlips = summary.features.some((feature) => feature.flips_text);
   return (
-    <div class="aw-uses">
+    <div
+      class="aw-uses"
+      data-wide={summary.features.some(({ name }) => name.length > 2 * ONE_LINE)}
+    >
       <table>
         <thead>
           <tr>
@@ -29,7 +35,7 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
           {summary.features.map((feature) => (
             <tr key={feature.name}>
               <th scope="row" title={feature.name}>
-                {feature.name}
+                <Breakable text={feature.name} over={ONE_LINE} />
               </th>
               {bar(feature.use, feature.use_text, "")}
               {hasFlips && bar(feature.flips ?? 0, feature.flips_text ?? "", "")}

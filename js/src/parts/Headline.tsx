@@ -1,9 +1,11 @@
 import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useSection, useSession } from "../state/session";
+import { Breakable } from "./Breakable";
 import { conditionsOf } from "./conditions";
 import { Cutoffs, MainReasons } from "./Reasons";
 
+const ONE_LINE = 70; // characters of conditions, in the large type
 const SYMBOLS = { good: "✓", narrow: "!", plain: "○", bad: "✕" };
 
 export function Conditions({ conditions }: { conditions: string[] }) {
@@ -12,7 +14,10 @@ export function Conditions({ conditions }: { conditions: string[] }) {
       {(conditions.length ? conditions : ["no condition"]).map((text, index) => (
         <Fragment key={text}>
           <span class="aw-clause">
-            <span class="aw-joint">{index ? "AND" : "IF"}</span> <span class="aw-chip">{text}</span>
+            <span class="aw-joint">{index ? "AND" : "IF"}</span>{" "}
+            <span class="aw-chip">
+              <Breakable text={text} />
+            </span>
           </span>{" "}
         </Fragment>
       ))}
@@ -24,6 +29,7 @@ export function Headline() {
   const { view, findings, context, kernel } = useSession();
   const [isOpen, toggle] = useSection("conditions");
   const conditions = conditionsOf(view).map(({ condition }) => condition.sentence);
+  const shown = isOpen ? conditions : conditions.slice(0, view.conditions_shown);
   const folded = conditions.length - view.conditions_shown;
   const { tone, title, text } = view.verdict;
   const holder = useSteadyHeight(context);
@@ -36,12 +42,10 @@ export function Headline() {
   return (
     <>
       <div ref={holder} class="aw-fades" aria-live="polite">
-        <p class="aw-rule">
+        <p class="aw-rule" data-long={shown.join("").length > ONE_LINE}>
           {view.status === "not_reached" && <span class="aw-badge">Not an explanation</span>}
           {view.status === "evaluated" && <span class="aw-badge">Edited</span>}{" "}
-          <Conditions
-            conditions={isOpen ? conditions : conditions.slice(0, view.conditions_shown)}
-          />
+          <Conditions conditions={shown} />
           {folded > 0 && (
             <span class="aw-clause">
               {!isOpen && <span class="aw-joint">AND</span>}{" "}
@@ -73,7 +77,7 @@ export function Headline() {
         <MainReasons />
         {view.what_if && (
           <p class="aw-verdict">
-            {view.what_if} {reset("changes", "Restore the row")}
+            <Breakable text={view.what_if} /> {reset("changes", "Restore the row")}
           </p>
         )}
       </div>

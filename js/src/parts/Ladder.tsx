@@ -1,6 +1,7 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { FeatureView, Influence, Rung } from "../description";
 import { useSection, useSession } from "../state/session";
+import { Breakable } from "./Breakable";
 import { conditionsOf, isCalm } from "./conditions";
 import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
@@ -25,6 +26,8 @@ export function Ladder() {
   const held = conditionsOf(view);
   // A condition that has just been ticked must not vanish into the fold, nor any from a printout.
   const isFoldable = kernel && view.status !== "evaluated" && held.length > view.conditions_shown;
+  const wanted = isOpen ? search.trim().toLowerCase() : "";
+  const isWanted = ({ name }: FeatureView) => name.toLowerCase().includes(wanted);
   const heldShown = isFoldable && !isWhole ? held.slice(0, view.conditions_shown) : held;
   const reasons = findings?.reasons;
   const influences = findings?.influences ?? [];
@@ -35,8 +38,8 @@ export function Ladder() {
   const free = view.features
     .filter((feature) => !feature.condition)
     .sort((a, b) => rankOf(a) - rankOf(b));
-  const wanted = search.trim().toLowerCase();
-  const found = free.filter((feature) => feature.name.toLowerCase().includes(wanted));
+  const unseen = wanted ? [...held.slice(heldShown.length), ...free] : free;
+  const found = unseen.filter(isWanted);
   const leading = free
     .filter(({ id }) => !touched.has(id))
     .filter(
@@ -61,7 +64,7 @@ export function Ladder() {
   const span = isTable ? (reasons ? 4 : 3) : 1;
   const last = held.at(-1);
   const fold = isFoldable && last && (
-    <tr key="fold" class="aw-held">
+    <tr key="fold" class="aw-held aw-folded">
       <td colSpan={span}>
         <Fold isOpen={isWhole} toggle={toggleWhole}>
           {isWhole ? "Fewer conditions" : `${held.length - heldShown.length} more conditions`}
@@ -69,6 +72,26 @@ export function Ladder() {
       </td>
       {isTable && <td class="aw-wide-only" />}
       {isWhole ? <td colSpan={2} /> : <RungCells rung={last.condition.rung} />}
+    </tr>
+  );
+  const above = wanted ? heldShown.filter(isWanted).length : 0;
+  // Above its results, so that it stays put as they shrink and they start right under it.
+  const searchLine = isOpen && (free.length > SEARCH_FROM || search) && (
+    <tr key="search" class="aw-search">
+      <td colSpan={span + (isTable ? 3 : 2)}>
+        <input
+          class="aw-field"
+          type="search"
+          aria-label="Search the features"
+          placeholder="Search"
+          value={search}
+          onInput={(event) => setSearch(event.currentTarget.value)}
+        />{" "}
+        <span class="aw-quiet" role="status">
+          {listed.length} of {unseen.length} shown
+          {above > 0 && `, and ${above} in the rule above`}
+        </span>
+      </td>
     </tr>
   );
   return (
@@ -90,7 +113,7 @@ export function Ladder() {
                 </th>
               )}
               {isTable && (
-                <th scope="col" class="aw-wide-only">
+                <th scope="col" class="aw-wide-only aw-where">
                   Where it sits in the data
                 </th>
               )}
@@ -110,7 +133,7 @@ export function Ladder() {
               {isTable && <td class="aw-wide-only" />}
               <RungCells rung={view.base} />
             </tr>
-            {[...heldShown.map(line), fold, ...listed.map(line)]}
+            {[...heldShown.map(line), fold, searchLine, ...listed.map(line)]}
           </tbody>
         </table>
       </Scroller>
@@ -120,21 +143,6 @@ export function Ladder() {
             {isOpen ? "Fewer features" : `${free.length - folded.length} more`}
             {!isOpen && (free.length - folded.length > 1 ? " features" : " feature")}
           </Fold>
-          {isOpen && (free.length > SEARCH_FROM || search) && (
-            <>
-              <input
-                class="aw-field"
-                type="search"
-                aria-label="Search the features"
-                placeholder="Search"
-                value={search}
-                onInput={(event) => setSearch(event.currentTarget.value)}
-              />
-              <span class="aw-quiet" role="status">
-                {listed.length} of {free.length} shown
-              </span>
-            </>
-          )}
         </div>
       )}
     </div>
@@ -165,10 +173,12 @@ function Line(props: {
                 checked={Boolean(condition)}
                 onChange={() => kernel.edit({ type: "toggle", feature: id })}
               />
-              {name}
+              <Breakable text={name} />
             </label>
           ) : (
-            <span class="aw-name">{name}</span>
+            <span class="aw-name">
+              <Breakable text={name} />
+            </span>
           )}
         </th>
         {isTable && <ValueCell feature={feature} />}
@@ -181,7 +191,7 @@ function Line(props: {
           </td>
         )}
         {isTable && condition && (
-          <td>
+          <td class="aw-condition">
             {editor ? (
               <button
                 type="button"
@@ -191,10 +201,12 @@ function Line(props: {
                 aria-expanded={isEditing}
                 onClick={() => setEditing(!isEditing)}
               >
-                {condition.phrase}
+                <Breakable text={condition.phrase} />
               </button>
             ) : (
-              <span class="aw-chip">{condition.phrase}</span>
+              <span class="aw-chip">
+                <Breakable text={condition.phrase} />
+              </span>
             )}
           </td>
         )}

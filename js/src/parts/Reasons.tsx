@@ -1,6 +1,7 @@
 // What pushed the row toward its prediction, and where the model's number is cut.
 import type { Influence } from "../description";
 import { useSession } from "../state/session";
+import { Breakable } from "./Breakable";
 import { isCalm } from "./conditions";
 import { Field, percentOf } from "./controls";
 
@@ -14,9 +15,11 @@ export function MainReasons() {
     <p class="aw-reasons">
       {reasons && (
         <>
-          {view.no_short_rule} <b>Main reasons:</b> {reasons.main}.{" "}
+          {view.no_short_rule} <b>Main reasons:</b> <Breakable text={reasons.main} />.{" "}
           {reasons.against && !isCalm(view) && (
-            <span class="aw-quiet">Counting the other way: {reasons.against}. </span>
+            <span class="aw-quiet">
+              Counting the other way: <Breakable text={reasons.against} />.{" "}
+            </span>
           )}
         </>
       )}
