@@ -48,7 +48,8 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
         firefox.part(".aw-ladder .aw-scroller"),
     )
 
-    firefox.part(".aw-slider").send_keys(Keys.ARROW_LEFT)
+    firefox.focus(".aw-slider")
+    firefox.type(Keys.ARROW_LEFT)
     firefox.part(".aw-verdict", "at least 94% of the time")
     firefox.click(".aw-slider")  # in the middle of 50% to 99%
     firefox.part(".aw-verdict", "at least 7")
@@ -87,7 +88,8 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     )
     firefox.driver.navigate(report.as_uri())
     firefox.part(".aw-rule", "THEN ok")
-    firefox.part(".aw-slider").send_keys(Keys.ARROW_LEFT * 30)
+    firefox.focus(".aw-slider")
+    firefox.type(Keys.ARROW_LEFT * 30)
     firefox.part(".aw-threshold", "50%")
 
 
@@ -95,7 +97,8 @@ def test_a_summarys_rule_opens(firefox, run_in_lab):
     run_in_lab("aw.SummaryWidget(explainer, X[:16], progress=False)")
     firefox.click("button.aw-pick")
     firefox.part(".aw-detail select")  # which only a live view has
-    firefox.part(".aw-detail .aw-slider").send_keys(Keys.ARROW_LEFT)
+    firefox.focus(".aw-detail .aw-slider")
+    firefox.type(Keys.ARROW_LEFT)
     firefox.part(".aw-detail .aw-verdict", "94%")
 
 
@@ -106,6 +109,7 @@ def test_a_word_and_a_patch_are_clicked_into_the_rule(firefox, run_in_lab):
         "image = np.zeros((48, 48, 3), 'uint8'); image[:12, :12] = 255\n"
         "display(aw.AnchorWidget(texts, 'a good film'), aw.AnchorWidget(images, image))"
     )
+    firefox.part(".aw-patch")
     firefox.click(".aw-word[role]", "film")
     firefox.part(".aw-evaluated .aw-rule", "film")
     firefox.click(".aw-patch[aria-pressed=false]")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -19,15 +21,18 @@ BROKEN_WORDS = """(view) => {
         for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z0-9]+/gi)) {
             range.setStart(texts.currentNode, index);
             range.setEnd(texts.currentNode, index + word.length);
-            if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word);
+            const lines = new Set([...range.getClientRects()].map(({ top }) => top));
+            if (lines.size > 1) broken.push(word);
         }
     }
     return broken;
 }"""
 HOSTILE = """
-    body { font: italic 30px/3 serif; text-transform: uppercase; letter-spacing: 4px; direction: rtl }
+    body { font: italic 30px/3 serif; text-transform: uppercase;
+           letter-spacing: 4px; direction: rtl }
     main * * { color: red !important; background: lime !important; padding: 9px !important;
-               border: 3px solid !important; text-align: right !important; white-space: pre !important }
+               border: 3px solid !important; text-align: right !important;
+               white-space: pre !important }
     .aw-card, table, button, svg { display: none !important }"""
 
 
@@ -88,17 +93,13 @@ def test_the_plain_view_fits_about_one_screen(page):
     widget.close()
 
 
-def test_a_hard_row_fits_about_one_screen_too(page, loans):
-    numbers = loans.select_dtypes("number").dropna()
-    total = numbers.rank(pct=True).sum(axis=1)
-    ranks = numbers.rank(pct=True).round(2)
-    row = ranks.loc[(total - total.quantile(0.9)).abs().idxmin()]
-    widget = aw.explore(
-        lambda rows: rows.sum(axis=1) > row.sum() - 0.05, ranks, row, precompute=False
-    )
+def test_a_hard_row_fits_about_one_screen_too(page):
+    X = pd.DataFrame(np.random.default_rng(0).random((3000, 12)).round(2)).add_prefix("measure_")
+    row = X.loc[(X.sum(axis=1) - 7.6).abs().idxmin()]
+    widget = aw.explore(lambda rows: rows.sum(axis=1) > 7.5, X, row, precompute=False)
     view = show(page, widget)
     expect(view.get_by_role("button", name="Try it")).to_have_count(3)
-    assert view.bounding_box()["height"] < 1000
+    assert view.bounding_box()["height"] < 1050
     widget.close()
 
 

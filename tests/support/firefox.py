@@ -1,5 +1,6 @@
 """A stock Firefox, cut off from the network. Playwright cannot drive one, so Marionette does."""
 
+import gc
 import shutil
 import socket
 from contextlib import contextmanager
@@ -12,6 +13,12 @@ _IN_VIEW = """const [selector, text] = arguments;
     return [...document.querySelectorAll(".aw-host")]
         .flatMap((host) => [...host.shadowRoot.querySelectorAll(selector)])
         .find((part) => part.checkVisibility() && part.textContent.includes(text));"""
+_REACH = """const [part, answer] = arguments;
+    part.scrollIntoView({ block: "center" });
+    const { x, y, width, height } = part.getBoundingClientRect();
+    const middle = [x + width / 2, y + height / 2].map(Math.floor);
+    requestAnimationFrame(() => requestAnimationFrame(() =>
+        answer(part.contains(part.getRootNode().elementFromPoint?.(...middle)) && middle)));"""
 
 
 def find_firefox():
@@ -31,11 +38,17 @@ class Firefox:
         return wait_until(lambda: self.run(_IN_VIEW, selector, text))
 
     def click(self, selector, text=""):
-        self.in_sight(self.part(selector, text)).click()
+        """With the mouse, once the part has come to rest where nothing covers it."""
+        x, y = wait_until(
+            lambda: self.driver.execute_async_script(
+                _REACH, [self.part(selector, text)], sandbox=None
+            )
+        )
+        mouse = self.driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+        mouse.pointer_move(x, y).click().perform()
 
-    def in_sight(self, element):
-        self.run("arguments[0].scrollIntoView({ block: 'center' })", element)
-        return element
+    def focus(self, selector):
+        self.run("arguments[0].focus()", self.part(selector))
 
     def type(self, keys):
         """To whatever has the focus."""
@@ -69,3 +82,5 @@ def launch(home):
         yield Firefox(driver, downloads)
     finally:
         driver.cleanup()
+        driver.instance = None
+        gc.collect()  # its profile cleans up when it is freed, which fails if Python is exiting

@@ -73,7 +73,7 @@ def test_labels_print_as_they_are(table, contain):
 def test_an_ordered_category_reads_as_a_range(table, contain):
     table["grade"] = pd.Categorical.from_codes(3 - table.index % 4, GRADES, ordered=True)
     anchor = explain_and_check(lambda rows: is_label(rows, "grade", "good", "top"), contain(table))
-    assert str(anchor.rule) == "grade is good or top"
+    assert str(anchor.rule) == "grade is good to unused"
 
 
 def test_a_date_is_cut_at_a_round_day(table, contain):

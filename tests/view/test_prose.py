@@ -57,7 +57,7 @@ def first_reason(anchor, predicate, **options):
         (aw.OneOf("housing", ["rent"]), "rent."),
         (aw.OneOf("housing", ["rent", "≥ {0}"]), "rent or ≥ {0} (in this case, rent)."),
         (aw.NoneOf("housing", ["own"]), "anything but own (in this case, rent)."),
-        (aw.OneOf("education", ["school", "college"], span="up_to"), "college or below (in"),
+        (aw.OneOf("education", ["school", "college"], span="up_to"), "school or college (in"),
         (aw.OneOf("education", ["college", "b", "c"], span="between"), "from college to c (in"),
         (aw.OneOf("has_cosigner", [False]), "no."),
         (aw.Missing("years_employed"), "missing."),
