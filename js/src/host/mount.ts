@@ -3,7 +3,7 @@ import { type ComponentChild, render } from "preact";
 import styles from "../styles/index.css?inline";
 import { keepKeys } from "./keys";
 
-/** Returns the view's root, and the function that removes it. */
+/** Returns the view's element in the page, and the function that removes it. */
 export function mount(parent: HTMLElement, content: ComponentChild): [HTMLElement, () => void] {
   const host = document.createElement("div");
   const sheet = document.createElement("style");
@@ -18,7 +18,7 @@ export function mount(parent: HTMLElement, content: ComponentChild): [HTMLElemen
   const releaseKeys = keepKeys(host);
   render(content, holder);
   return [
-    root,
+    host,
     () => {
       render(null, holder);
       releaseKeys();
