@@ -50,7 +50,7 @@ export default {
     let remove: (() => void) | undefined;
     // VS Code can ask for a view before the widget's first result has arrived.
     const showOnceReady = () => {
-      if (Object.keys(model.get("_result")).length) remove ??= showLive(model, el);
+      if (Object.keys(model.get("_result") ?? {}).length) remove ??= showLive(model, el);
     };
     const stopWaiting = listen(model as Model<Stamped>, ["change:_result"], showOnceReady);
     showOnceReady();
