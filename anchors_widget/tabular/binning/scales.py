@@ -73,7 +73,8 @@ def as_duration(value: Any) -> pd.Timedelta:
     """Text must have a unit, unless it is zero: pandas would take "10" for nanoseconds."""
     if isinstance(value, str) and re.fullmatch(r"[\d\s.,+-]*", value) and value.strip() != "0":
         raise ValueError(f"{value!r} has no unit")
-    return pd.Timedelta(value)
+    duration: pd.Timedelta = pd.Timedelta(value)
+    return duration
 
 
 class DurationScale(Scale):
