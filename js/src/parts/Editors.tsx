@@ -70,7 +70,11 @@ export function ConditionEditor(props: {
     <fieldset
       class="aw-editor"
       aria-label={`Condition on ${name}`}
-      onKeyDown={({ key }) => key === "Escape" && props.close()}
+      onKeyDown={(event) => {
+        if (event.key !== "Escape") return;
+        event.preventDefault();
+        props.close();
+      }}
     >
       {editor.kind === "labels"
         ? editor.choices.map(({ label, chosen, locked }, choice) => (
@@ -97,6 +101,15 @@ export function ConditionEditor(props: {
               />
             </span>
           ))}
+      {editor.kind === "labels" && editor.has_others && (
+        <Field
+          key={editor.choices.length}
+          value=""
+          label={`Another label of ${name}, to tick or untick`}
+          placeholder="another label"
+          commit={(text) => kernel?.edit({ type: "label", feature, text })}
+        />
+      )}
     </fieldset>
   );
 }
