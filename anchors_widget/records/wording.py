@@ -1,16 +1,15 @@
 """Features and their values in a reader's own terms. Rules and queries keep the real names."""
 
-import re
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
-from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.formatting import format_cell
 from anchors_widget._utils.validation import brief
-from anchors_widget._utils.values import is_missing, is_number, plain
+from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.rules.predicates import Predicate
-from anchors_widget.rules.quoting import printed_name, printed_value
+from anchors_widget.rules.quoting import printed_cell, printed_name
 
 Names: TypeAlias = Mapping[Any, str | Mapping[Any, str]]
 Units: TypeAlias = Mapping[Any, str]
@@ -45,21 +44,22 @@ class Wording:
         anywhere = self._labels.get(value) if isinstance(value, str) else None
         return self._labels.get((feature, value), anywhere)
 
-    def value(
-        self, feature: Hashable, value: Any, digits: int | None = None, *, is_amount: bool = False
-    ) -> str:
-        """For prose. A number that could be a year is written as one, unless it `is_amount`."""
+    def value(self, feature: Hashable, value: Any, digits: int | None = None) -> str:
+        """As `cell`, but for prose."""
         if isinstance(value, tuple):  # a group's
             return ", ".join(self.value(feature, each, digits) for each in value)
-        text = (
-            ("yes" if value else "no") if isinstance(value, bool) else format_value(value, digits)
-        )
-        return self._dressed(
-            feature, value, _grouped(text) if is_amount and is_number(value) else text
-        )
+        if isinstance(value, bool):
+            return self._dressed(feature, value, "yes" if value else "no")
+        return self.cell(feature, value, digits)
 
     def cell(self, feature: Hashable, value: Any, digits: int | None = None) -> str:
-        return self._dressed(feature, value, format_value(value, digits))
+        return self._dressed(feature, value, format_cell(feature, value, digits))
+
+    def real_label(self, feature: Hashable, text: str) -> Any:
+        """The label that is shown as some text, or else that text."""
+        keys = (key for key, shown in self.labels if shown == text)
+        labels = (key[1] if isinstance(key, tuple) else key for key in keys)
+        return next((each for each in labels if self.label(feature, each) == text), text)
 
     def phrase(self, predicate: Predicate) -> str:
         return predicate.phrase(partial(self._in_rule, predicate.feature))
@@ -71,16 +71,14 @@ class Wording:
         return f"{self._names.get(feature) or printed_name(feature)} {self.phrase(predicate)}"
 
     def _in_rule(self, feature: Hashable, value: Any) -> str:
-        return self._dressed(feature, value, printed_value(value))
+        return self._dressed(feature, value, printed_cell(feature, value))
 
     def _dressed(self, feature: Hashable, value: Any, text: str) -> str:
         if (label := self.label(feature, value)) is not None:
             return label
         if not (unit := self._units.get(feature)) or is_missing(value) or isinstance(value, bool):
             return text
-        if "{}" in unit:
-            return unit.replace("{}", _grouped(text) if is_number(value) else text)
-        return f"{text} {unit}"
+        return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
 
     @cached_property
     def _names(self) -> dict[Hashable, str]:
@@ -96,10 +94,6 @@ class Wording:
 
 
 PLAIN = Wording()
-
-
-def _grouped(number: str) -> str:
-    return re.sub(r"^(\d)(\d{3})\b", r"\1,\2", number)
 
 
 def _checked(argument: str, given: Any, kinds: tuple[type, ...]) -> dict[Any, Any]:

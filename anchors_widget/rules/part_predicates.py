@@ -1,7 +1,7 @@
 """Conditions on the parts of a text or an image."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
-from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.words import count_word, word_starts
-from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.predicates import Predicate, Show
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Word(Predicate):
         starts = word_starts(text, word) if self.whole else inside_words
         return [(start, start + len(word)) for start in islice(starts, self.times)]
 
-    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+    def phrase(self, show: Show | None = None) -> str:
         return "is kept"
 
     def sentence(self, name: str | None = None) -> str:
@@ -71,7 +70,7 @@ class Patch(Predicate):
         )
         return same
 
-    def phrase(self, show: Callable[[Any], str] = format_value) -> str:
+    def phrase(self, show: Show | None = None) -> str:
         return "is kept"
 
     def sentence(self, name: str | None = None) -> str:

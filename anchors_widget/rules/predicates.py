@@ -5,16 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from decimal import Decimal
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
-from anchors_widget._utils.formatting import format_cell, join_words
+from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.values import as_decimal, is_missing, plain
-from anchors_widget.rules.quoting import printed_name, printed_value, quoted
+from anchors_widget.rules.quoting import printed_cell, printed_name, quoted
 from anchors_widget.rules.source import Source
+
+Show: TypeAlias = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Predicate(ABC):
         """Say, for each row, whether it meets the condition."""
 
     @abstractmethod
-    def phrase(self) -> str:
+    def phrase(self, show: Show | None = None) -> str:
         """The condition without the feature's name, such as "≤ 640"."""
 
     def sentence(self, name: str | None = None) -> str:
@@ -56,21 +59,17 @@ class ColumnPredicate(Predicate):
             meets[present] = np.asarray(self._test(column[present]), dtype=bool)
         return meets
 
-    def phrase(self) -> str:
-        return self._phrase() + " (or is missing)" * self.or_missing
-
-    def _shown(self, value: Any) -> str:
+    def phrase(self, show: Show | None = None) -> str:
         return (
-            format_cell(self.feature, value)
-            if type(value) in (int, float)
-            else printed_value(value)
+            self._phrase(show or partial(printed_cell, self.feature))
+            + " (or is missing)" * self.or_missing
         )
 
     @abstractmethod
     def _test(self, present: "pd.Series[Any]") -> Any: ...
 
     @abstractmethod
-    def _phrase(self) -> str: ...
+    def _phrase(self, show: Show) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -130,14 +129,14 @@ class Range(ColumnPredicate):
             ) from None
         return passed[0] & passed[-1]
 
-    def _phrase(self) -> str:
+    def _phrase(self, show: Show) -> str:
         if self.low == self.high and self.low_closed and self.high_closed:
-            return f"= {self._shown(self.low)}"
+            return f"= {show(self.low)}"
         signs = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
         if isinstance(self.comparisons()[0][1], dt.date):
             signs = {"gt": "after", "ge": "from", "lt": "before", "le": "up to"}
         text = " and ".join(
-            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else self._shown(bound)}"
+            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else show(bound)}"
             for name, bound in self.comparisons()
         )
         return f"is {text}" if text[0].isalpha() else text
@@ -188,8 +187,8 @@ class OneOf(_Listed):
     def _test(self, present: "pd.Series[Any]") -> Any:
         return self._listed(present)
 
-    def _phrase(self) -> str:
-        labels = [self._shown(value) for value in self.values]
+    def _phrase(self, show: Show) -> str:
+        labels = [show(value) for value in self.values]
         if self.span is None or len(labels) <= 2:
             return f"is {join_words(labels, 'or')}"
         # Both ends, as a reader may not know which way the labels run, or how far.
@@ -209,15 +208,16 @@ class NoneOf(_Listed):
     def _test(self, present: "pd.Series[Any]") -> Any:
         return ~self._listed(present)
 
-    def phrase(self) -> str:
+    def phrase(self, show: Show | None = None) -> str:
         if not (self.source.dummies and self.or_missing):
-            return super().phrase()
+            return super().phrase(show)
         # In a one-hot set, no flag at all is one more label: the one that was dropped.
-        labels = join_words([self._shown(value) for value in self.values], "or")
+        show = show or partial(printed_cell, self.feature)
+        labels = join_words([show(value) for value in self.values], "or")
         return f"≠ {labels}" if len(self.values) == 1 else f"is other than {labels}"
 
-    def _phrase(self) -> str:
-        return f"is not {join_words([self._shown(value) for value in self.values], 'or')}"
+    def _phrase(self, show: Show) -> str:
+        return f"is not {join_words([show(value) for value in self.values], 'or')}"
 
 
 @dataclass(frozen=True)
@@ -236,13 +236,13 @@ class Missing(ColumnPredicate):
     def __post_init__(self) -> None:
         object.__setattr__(self, "or_missing", not self.negated)
 
-    def phrase(self) -> str:
-        return self._phrase()
+    def phrase(self, show: Show | None = None) -> str:
+        return self._phrase(str)
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         return np.full(len(present), self.negated)
 
-    def _phrase(self) -> str:
+    def _phrase(self, show: Show) -> str:
         return "is not missing" if self.negated else "is missing"
 
 

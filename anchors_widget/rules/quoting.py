@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.formatting import format_cell, format_value
 from anchors_widget._utils.values import as_decimal
 
 _SIGN = re.compile(r"""[<>=≤≥≠&|,#"`“”()\[\]{}\\']""")
@@ -59,3 +59,7 @@ def is_bare(text: str) -> bool:
 def _printed_object(text: str) -> str:
     """No text stands for a tuple or an enum's member, so the parser refuses these brackets."""
     return text if is_bare(text) and not text.isidentifier() else f"⟨{text}⟩"
+
+
+def printed_cell(feature: Hashable, value: Any) -> str:
+    return format_cell(feature, value) if type(value) in (int, float) else printed_value(value)

@@ -3,10 +3,11 @@
 import datetime as dt
 from typing import Any
 
-from anchors_widget._utils.formatting import format_cell, format_value, percent
+from anchors_widget._utils.formatting import format_value, percent
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Feature, ImageScene, TableScene
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
@@ -29,28 +30,32 @@ _LABELS_DRAWN = 7
 
 def feature_views(result: AnchorRecord) -> list[FeatureView]:
     """The rule's features in the order of its steps, then for a table all the others."""
-    scene = result.scene
+    scene, wording = result.scene, result.wording
     ids = {feature.name: index for index, feature in enumerate(scene.features)}
     steps = {ids[step.predicate.feature]: step for step in result.steps if step.predicate}
     others = [index for index in ids.values() if index not in steps]
     views = []
     for index in [*steps, *others] if isinstance(scene, TableScene) else steps:
         feature = scene.features[index]
-        name = f"patch {feature.name}" if isinstance(scene, ImageScene) else str(feature.name)
+        name = (
+            f"patch {feature.name}" if isinstance(scene, ImageScene) else wording.name(feature.name)
+        )
         predicate = steps[index].predicate if index in steps else None
         view = FeatureView(
             id=index,
             name=name,
-            value=shorten(format_cell(feature.name, rounded(feature.value, predicate, 5))),
+            value=shorten(wording.cell(feature.name, rounded(feature.value, predicate, 5))),
             offered=feature.offered,
             editable=feature.kind != "other",
         )
-        if view["editable"] and (entry := as_typed(feature.value)) != view["value"]:
+        if view["editable"] and (entry := _typed(feature, feature.value, wording)) != view["value"]:
             view["entry"] = entry
         if feature.distribution and feature.distribution.labels:
-            view["options"] = [as_typed(label) for label in feature.distribution.labels]
+            view["options"] = [
+                _typed(feature, label, wording) for label in feature.distribution.labels
+            ]
         if predicate:
-            view["condition"] = _condition(feature, predicate, rung(steps[index], result))
+            view["condition"] = _condition(feature, predicate, rung(steps[index], result), wording)
         views.append(view)
     return views
 
@@ -68,6 +73,10 @@ def as_typed(value: Any) -> str:
     return format_value(value).replace(",", "") if is_number(value) else str(value)
 
 
+def _typed(feature: Feature, value: Any, wording: Wording) -> str:
+    return wording.label(feature.name, value) or as_typed(value)
+
+
 def label_choices(feature: Feature, predicate: Predicate) -> list[Any]:
     """The labels that the editor of a condition offers."""
     shown = feature.distribution.labels if feature.distribution else ()
@@ -76,18 +85,22 @@ def label_choices(feature: Feature, predicate: Predicate) -> list[Any]:
     return list(dict.fromkeys([*shown, *own, *listed]))
 
 
-def _condition(feature: Feature, predicate: Predicate, reached: Rung) -> ConditionView:
-    phrase = predicate.phrase()
+def _condition(
+    feature: Feature, predicate: Predicate, reached: Rung, wording: Wording
+) -> ConditionView:
+    phrase = wording.phrase(predicate)
     return ConditionView(
-        sentence=str(predicate),
+        sentence=wording.condition(predicate),
         phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
         rung=reached,
-        plot=_plot(feature, predicate),
-        editor=_editor(feature, predicate),
+        plot=_plot(feature, predicate, wording),
+        editor=_editor(feature, predicate, wording),
     )
 
 
-def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEditor | None:
+def _editor(
+    feature: Feature, predicate: Predicate, wording: Wording
+) -> BoundsEditor | LabelsEditor | None:
     if isinstance(predicate, Range):
         return BoundsEditor(
             kind="bounds",
@@ -99,7 +112,7 @@ def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEdit
         return None
     choices = [
         LabelChoice(
-            label=shorten(format_cell(feature.name, label)),
+            label=shorten(wording.cell(feature.name, label)),
             chosen=(label in predicate.values) == isinstance(predicate, OneOf),
             locked=not is_missing(feature.value) and bool(label == feature.value),
         )
@@ -110,7 +123,7 @@ def _editor(feature: Feature, predicate: Predicate) -> BoundsEditor | LabelsEdit
     return LabelsEditor(kind="labels", choices=choices, has_others=has_others)
 
 
-def _plot(feature: Feature, predicate: Predicate) -> Plot | None:
+def _plot(feature: Feature, predicate: Predicate, wording: Wording) -> Plot | None:
     if not (distribution := feature.distribution):
         return None
     counts, missing, position = distribution.counts, distribution.missing, distribution.position
@@ -126,10 +139,10 @@ def _plot(feature: Feature, predicate: Predicate) -> Plot | None:
         # Square roots, so that one dominant value does not flatten all the other bars.
         bars = [_bar(round((part.total / max(*counts, 1)) ** 0.5, 2), part) for part in parts]
         marker = None if position is None else round(position / len(counts), 3)
-        low, high = (format_cell(predicate.feature, end, 4) for end in distribution.ends)
+        low, high = (wording.cell(feature.name, end, 4) for end in distribution.ends)
         caption += f"; {percent(missing / total, 0)} is missing" * bool(missing)
         return Plot(kind="histogram", bars=bars, marker=marker, ends=(low, high), caption=caption)
-    labels = [shorten(format_cell(predicate.feature, label)) for label in distribution.labels]
+    labels = [shorten(wording.cell(feature.name, label)) for label in distribution.labels]
     own = None if position is None else int(position)
     if feature.kind == "category":
         parts, labels, own = _commonest(parts, labels, own)

@@ -70,7 +70,7 @@ _SHORT_CELL = 12  # characters that stay on one line, or a date would break at i
 # A widget is the one kind of output that it marks with no MIME type.
 _HIDE_DEAD_WIDGET = (
     ".jp-OutputArea-child:has(+.jp-OutputArea-child .aw-snapshot-{widget})"
-    ":not(:has(>[data-mime-type],.aw:not([hidden]))){{display:none!important}}"
+    ":not(:has(>[data-mime-type],.aw-host:not([hidden]))){{display:none!important}}"
 )
 
 

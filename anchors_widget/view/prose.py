@@ -178,13 +178,9 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
     labels = [show(value) for value in predicate.values]
     if isinstance(predicate, NoneOf):
         return f"anything but {join_words(labels, 'or')}"
-    if predicate.span is None or len(labels) == 1:
+    if predicate.span is None or len(labels) <= 2:
         return join_words(labels, "or")
-    return {
-        "from": f"{labels[0]} or above",
-        "up_to": f"{labels[-1]} or below",
-        "between": f"from {labels[0]} to {labels[-1]}",
-    }[predicate.span]
+    return f"from {labels[0]} to {labels[-1]}"
 
 
 def _meeting(result: AnchorRecord) -> str:

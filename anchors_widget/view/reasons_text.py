@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
-from anchors_widget._utils.values import is_number
 from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
 from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
-from anchors_widget.records.wording import PLAIN, Wording
+from anchors_widget.records.wording import Wording
 from anchors_widget.view.blocks import Block, Content, Grid, GridRow, InlineBar, Paragraph
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.features import shorten
@@ -43,7 +42,7 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
     """In a score's own units, the sign is that of the change in the score."""
     if reasons.unit == "output":
         effect = float(f"{effect * reasons.direction:.2g}")
-        return ("+" if effect > 0 else "") + PLAIN.value(None, effect, is_amount=True)
+        return ("+" if effect > 0 else "") + format_number(effect)
     return f"{effect:+.0%}" if reasons.unit == "agreement" else f"{effect:+.2f}"
 
 
@@ -54,10 +53,9 @@ def change_in_words(differences: Sequence[Difference], wording: Wording) -> str:
 
 
 def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
-    """The name, the new value and the old, written alike: not "1750" beside "5,000"."""
+    """The name, the new value and the old."""
     feature, old, new = difference.feature, difference.old, difference.new
-    is_amount = any(is_number(value) and not 1000 <= value < 2100 for value in (old, new))
-    show = partial(wording.value, feature, is_amount=is_amount)
+    show = partial(wording.value, feature)
     return wording.name(feature), show(new), show(old, None if show(old, 5) == show(new) else 5)
 
 

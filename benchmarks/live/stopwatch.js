@@ -1,7 +1,11 @@
 // Times are taken in the page, so that the trip to the test driver is no part of them.
 () => {
   const panel = () => window.jupyterapp.shell.currentWidget;
-  const find = (selector) => panel().node.querySelector(selector);
+  const find = (selector) =>
+    panel().node.querySelector(selector) ??
+    [...panel().node.querySelectorAll(".aw-host")]
+      .map((host) => host.shadowRoot.querySelector(selector))
+      .find(Boolean);
   const frame = () => new Promise(requestAnimationFrame);
 
   // A task that is queued from within a frame runs after that frame is painted.

@@ -1,4 +1,5 @@
 import { useSection, useSession } from "../state/session";
+import { Breakable } from "./Breakable";
 import { isCalm } from "./conditions";
 import { Fold } from "./controls";
 
@@ -37,7 +38,8 @@ export function Changes() {
               {differences.map((each, place) => (
                 <span key={each.name}>
                   {place > 0 && " and "}
-                  {each.name} <s class="aw-quiet">{each.old}</s> → <b>{each.new}</b>
+                  <Breakable text={each.name} /> <s class="aw-quiet">{each.old}</s> →{" "}
+                  <b>{each.new}</b>
                 </span>
               ))}
             </span>

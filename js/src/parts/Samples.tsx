@@ -2,6 +2,7 @@ import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import type { Piece, Sample, SampleGroup, SampleSet, TableView } from "../description";
 import { useSection, useSession } from "../state/session";
+import { Breakable } from "./Breakable";
 import { capitalised, Fold, Scroller, Switch } from "./controls";
 import { Thumbnail } from "./Picture";
 import { excerpt } from "./Words";
@@ -87,7 +88,7 @@ function Rows(props: { instance: TableView; chosen: SampleSet; outcome: string }
               </th>
               {instance.headings.map(({ name, in_rule }, index) => (
                 <th key={index} scope="col" title={name} class={in_rule ? "aw-holds" : undefined}>
-                  {name}
+                  <Breakable text={name} />
                 </th>
               ))}
             </tr>

@@ -4,8 +4,9 @@ import { isShortcut } from "../host/keys";
 const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 /** Makes many toggles one stop of the Tab key, with the arrow keys moving among them. */
-export function useRovingToggles(toggle: (feature: number) => void) {
-  const [focused, setFocused] = useState(0);
+export function useRovingToggles(toggle: (feature: number) => void, features: number[]) {
+  const [last, setFocused] = useState(0);
+  const focused = features.includes(last) ? last : features[0];
   return (feature: number, isOn: boolean) => ({
     role: "button" as const,
     tabindex: feature === focused ? 0 : -1,
@@ -20,7 +21,8 @@ export function useRovingToggles(toggle: (feature: number) => void) {
       event.preventDefault();
       if (!step) return toggle(feature);
       const siblings = (event.currentTarget as Element).parentElement;
-      siblings?.querySelector<HTMLElement>(`[data-feature="${feature + step}"]`)?.focus();
+      const next = features[features.indexOf(feature) + step];
+      siblings?.querySelector<HTMLElement>(`[data-feature="${next}"]`)?.focus();
     },
   });
 }
