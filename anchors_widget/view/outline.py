@@ -18,11 +18,15 @@ from anchors_widget.view.description import FindingsView, PickedRule, SummaryVie
 from anchors_widget.view.feature_description import FeatureView, Rung
 from anchors_widget.view.outline_findings import main_reasons, push_cell, what_would_change_it
 from anchors_widget.view.outline_instances import instance_blocks, sample_blocks
+from anchors_widget.view.titles import subject
 
 _INFLUENCES_SHOWN, _VALUES_SHOWN = 5, 30
 
 
-def anchor_outline(view: View, findings: FindingsView | None = None) -> Iterator[Block]:
+def anchor_outline(
+    view: View, findings: FindingsView | None = None, position: int | None = None
+) -> Iterator[Block]:
+    """`position` is that of the input, if it is one of several."""
     verdict = view["verdict"]
     if view["what_if"]:
         yield Paragraph("", view["what_if"])
@@ -36,6 +40,9 @@ def anchor_outline(view: View, findings: FindingsView | None = None) -> Iterator
     yield Paragraph(Span(verdict["title"], verdict["tone"]), " ".join(filter(None, sentences)))
     if findings:
         yield from main_reasons(view, findings)
+    is_told_apart = view["label"] or position is not None  # a text or an image is shown below
+    if is_told_apart:
+        yield Paragraph("", f"This explains {subject(view, position)}.", "quiet")
     threshold = f"threshold {view['threshold_text']}"
     yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
     yield from instance_blocks(view)

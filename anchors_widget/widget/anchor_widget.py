@@ -3,7 +3,8 @@
 import logging
 import os
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,21 +21,22 @@ from anchors_widget._utils.validation import (
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.view.describe import describe
-from anchors_widget.view.documents import static_forms
+from anchors_widget.view.blocks import Block
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import check_report_path, write_whole
-from anchors_widget.widget.edits import edited_rule, typed_cutoffs
+from anchors_widget.widget.edits import requested_inputs
 from anchors_widget.widget.host import is_attended
-from anchors_widget.widget.live import LOCK, LiveWidget, SettingError
-from anchors_widget.widget.questions import Answers, Question
+from anchors_widget.widget.live import LiveWidget, SettingError
+from anchors_widget.widget.messages import inputs_of, result_of
+from anchors_widget.widget.origin import LOCK, ORIGIN
+from anchors_widget.widget.questions import INPUTS, Answers, Question
+from anchors_widget.widget.report import OnDisplay, Report, anchor_report
 from anchors_widget.widget.runner import Runner
+from anchors_widget.widget.state import State
 
 _LOG = logging.getLogger("anchors_widget")
 SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts", "conditions", "changes")
-_INPUTS = ["threshold", "index", "sampler", "rule", "changes", "cutoffs"]
 
 
 class _Remains(NamedTuple):
@@ -42,7 +44,7 @@ class _Remains(NamedTuple):
 
     explainer: weakref.ref[Explainer]
     tradeoff: dict[float, Anchor]
-    report: Callable[[], str]
+    on_display: OnDisplay
 
 
 class _Finding(traitlets.Any):
@@ -58,7 +60,7 @@ class AnchorWidget(LiveWidget):
     """Shows an anchor, and finds it again as its inputs change.
 
     A change made from Python is computed before the assignment returns. One made in the browser
-    is computed on a worker thread.
+    is computed on a worker thread, and is taken back if that fails or is cancelled.
 
     Parameters
     ----------
@@ -116,9 +118,8 @@ class AnchorWidget(LiveWidget):
     counterfactuals = _Finding(None, read_only=True)
     error = traitlets.Unicode(None, allow_none=True, read_only=True)
 
-    _edits: "traitlets.Dict[str, Any]" = traitlets.Dict(
-        {"rule": 0, "changes": 0, "cutoffs": 0}
-    ).tag(sync=True)
+    # marimo reruns the cells that read a widget only when its page sets a trait.
+    _seen = traitlets.Int(0).tag(sync=True)
     _remains: _Remains | None = None
 
     def __init__(
@@ -157,19 +158,11 @@ class AnchorWidget(LiveWidget):
         index = check_integer("index", index, 0, len(self._answers.inputs) - 1)
         question = Question(index, options.sampler, options.threshold)
         # Before there is a widget: a result that came from a thread would be missing in an export.
-        first = self._answers.find(question, progress=True)
-        self._serial, self._is_resetting, self._whole_result = 0, False, {}
-        self._runner = Runner(
-            self._answers,
-            question,
-            first,
-            self._publish,
-            self._publish_findings,
-            self.send,
-            precompute,
-            threaded,
-            has_findings=reasons and isinstance(explainer, TabularExplainer),
-        )
+        self._state = State(self._answers.find(question, progress=True))
+        self._whole_result = {}
+        self._write_report: Callable[[OnDisplay], Report] = anchor_report  # for the page's button
+        has_findings = reasons and isinstance(explainer, TabularExplainer)
+        self._runner = Runner(self._answers, self._state, self, precompute, threaded, has_findings)
         setup = {
             "kind": "anchor",
             "rows": len(self._answers.inputs),
@@ -180,8 +173,8 @@ class AnchorWidget(LiveWidget):
         super().__init__(
             setup, threshold=question.threshold, index=question.index, sampler=question.sampler
         )
-        self._publish(question, None)
-        self.observe(self._on_input, _INPUTS)
+        self._publish()
+        self.observe(self._on_input, list(INPUTS))
 
     @property
     def explainer(self) -> Explainer:
@@ -197,13 +190,12 @@ class AnchorWidget(LiveWidget):
     def tradeoff(self) -> dict[float, Anchor]:
         """The anchors so far at the chart's stops and at the thresholds chosen, by threshold."""
         remains = self._remains
-        return dict(remains.tradeoff) if remains else self._answers.tradeoff(self._runner.question)
+        return dict(remains.tradeoff) if remains else self._answers.tradeoff(self._state.wanted)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a self-contained HTML report, in which the slider works with no kernel."""
         check_report_path(path)  # before the model is put to work
-        remains = self._remains
-        return write_whole(path, remains.report() if remains else self._runner.report(True))
+        return write_whole(path, anchor_report(self._completed()).html)
 
     def cancel(self) -> None:
         """Stop the run that is under way, and keep the last result."""
@@ -215,15 +207,15 @@ class AnchorWidget(LiveWidget):
         if hasattr(self, "_runner"):
             with LOCK:
                 self._runner.close()
-                report = self._runner.report_so_far()
-                self._remains = _Remains(weakref.ref(self.explainer), self.tradeoff, report)
-                del self._runner, self._answers
+                explainer = weakref.ref(self.explainer)
+                self._remains = _Remains(explainer, self.tradeoff, self._on_display())
+                del self._runner, self._answers, self._state
         super().close()
 
     def __repr__(self) -> str:
         return f"<AnchorWidget showing {self.anchor!r}>"
 
-    @traitlets.validate(*_INPUTS)
+    @traitlets.validate(*INPUTS)
     def _check(self, proposal: Any) -> Any:
         if self._remains:  # a linked control may go on writing
             return proposal.value
@@ -239,65 +231,58 @@ class AnchorWidget(LiveWidget):
             if name == "rule":
                 if value is None:
                     return None
-                return answers.session(self._runner.question).space.check_rule(value)
+                return answers.session(self._state.wanted).space.check_rule(value)
             if name == "cutoffs":
-                return None if value is None else self._recut(value)._predictor.options.cutoffs
-            if value:
-                self.explainer.session(answers.original(self.index).with_changes(value))
+                variant = answers.variant(cutoffs=value)
+                return variant and variant._predictor.options.cutoffs
+            answers.replaced(self.index, value)
             return dict(value)
         except (TypeError, ValueError) as error:
             raise SettingError(str(error)) from None
 
-    def _recut(self, cutoffs: Any) -> TabularExplainer:
-        if not isinstance(explainer := self.explainer, TabularExplainer):
-            raise ValueError("cutoffs can be moved only for a table; pass them to the explainer.")
-        return explainer._with_cutoffs(cutoffs)
+    @property
+    def _inputs(self) -> dict[str, Any]:
+        inputs = {name: getattr(self, name) for name in INPUTS}
+        return inputs | {"threshold": check_threshold(self.threshold)}
 
-    def _on_input(self, change: Any) -> None:
+    def _on_input(self, _: Any) -> None:
         with LOCK:
-            if self._is_resetting or self._remains:
+            if self._remains or not self._state.wanted.differences(self._inputs):
                 return
-            runner = self._runner
-            edits, self._is_resetting = dict(self._edits), True
-            try:  # an edit belongs to the row that it was made on
-                last = runner.question
-                if change.name == "index" and self.changes == last.changes:
-                    self.changes = {}
-                if change.name in ("index", "changes") and self.rule is last.rule:
-                    self.rule = None
-            finally:
-                self._is_resetting = False
-            self._serial += 1
-            for name in edits:
-                if name == change.name or not edits[name]:
-                    edits[name] = self._serial
-            self._edits = edits = {
-                "rule": edits["rule"] * (self.rule is not None),
-                "changes": edits["changes"] * bool(self.changes),
-                "cutoffs": edits["cutoffs"] * bool(self.cutoffs),
-            }
-            recut = last.recut
-            if edits["cutoffs"] != last.cutoffs_serial:
-                recut = self._recut(self.cutoffs) if self.cutoffs else None
-            threshold = check_threshold(self.threshold)
-            question = Question(
-                self.index,
-                self.sampler,
-                threshold,
-                dict(self.changes),
-                edits["changes"],
-                self.rule,
-                edits["rule"],
-                recut,
-                edits["cutoffs"],
-            )
-            runner.expect(question)
-        if self._is_from_browser:
-            runner.answer_soon()
-        else:
-            runner.answer_now()
-            if self._has_snapshot:
-                self._find_if_unattended()
+            answer = self._ask(self._answers.revised(self._state.wanted, self._inputs))
+        answer()
+
+    def _ask(self, question: Question) -> Callable[[], None]:
+        """Returns what starts the run, which Python's own callers do outside the lock."""
+        runner = self._runner
+        attempt = runner.ask(question, ORIGIN.rolls_back)
+
+        def answer() -> None:
+            try:
+                self._mirror()
+            finally:  # an observer of the user's may raise
+                if ORIGIN.is_page:
+                    ORIGIN.put_off(partial(runner.answer_soon, attempt))
+                else:
+                    runner.answer_now(attempt)
+                    self._after_assignment()
+
+        return answer
+
+    def _after_assignment(self) -> None:
+        if self.error:
+            _LOG.warning("The widget keeps its last result. %s", self.error)
+        if self._has_snapshot or self._box_snapshots:
+            self._find_if_unattended()
+
+    def _mirror(self) -> None:
+        """Bring the input traits into line with the state, all before any observer is told."""
+        with LOCK:
+            if self._remains or not (names := self._state.wanted.differences(self._inputs)):
+                return
+            with self.hold_trait_notifications():
+                for name in names:
+                    setattr(self, name, getattr(self._state.wanted, name))
 
     def _find_if_unattended(self) -> None:
         """In an export no view will ask for the findings, and no first paint waits for them."""
@@ -308,100 +293,108 @@ class AnchorWidget(LiveWidget):
         self._find_if_unattended()
         super()._ipython_display_()
 
-    def _publish(self, question: Question, problem: BaseException | None) -> None:
-        """Write the one result trait. Writing an input here would pull the slider back."""
-        message = None if problem is None else self._runner.words_for(problem)
-        failed = isinstance(problem, Exception)
-        if failed:
-            _LOG.warning("The widget keeps its last result. %s", message)
-        anchor = self._runner.shown
-        replaced = self._answers.replaced(self._runner.shown_for)
-        view = describe(anchor, replaced)
-        whole = {
-            "asked": question.tag,
-            "version": self._answers.version(question),
-            "shown": f"{self._runner.shown_version}|{self._runner.shown_for.context}",
-            "view": view,
-            "problem": message and {"text": message, "failed": failed},
-        }
-        bare: dict[str, Any] = {
-            "view": view if anchor.scene.withheld else describe(anchor.without_examples(), replaced)
-        }
-        if problem is not None:
-            words = self._runner.words_for(problem, examples=False)
-            bare["problem"] = {"text": words, "failed": failed}
-        self._show(whole, whole | bare)
-        self.set_trait("error", message if failed else None)
-        self.set_trait("anchor", anchor)
-        self._set_findings()
+    def _boxed_snapshot(self) -> dict[str, str]:
+        if not self._box_snapshots:
+            self._find_if_unattended()
+        return super()._boxed_snapshot()
+
+    def _publish(self) -> None:
+        state = self._state
+        self._publish_result()
+        failure = state.setback and state.setback.problem
+        error = self._answers.words_for(failure) if isinstance(failure, Exception) else None
+        # Each step tells the user's observers, and one that raises must not stop the later ones.
+        with ExitStack() as steps:
+            steps.callback(self._set_findings)
+            steps.callback(lambda: self.set_trait("anchor", state.anchor))
+            steps.callback(self.set_trait, "error", error)
+            steps.callback(self._publish_working)
+            # A linked widget must not roll back in its turn, or two could do so for ever.
+            with ORIGIN.page(rolls_back=False):
+                self._mirror()
 
     def _publish_findings(self) -> None:
-        self._show(self._whole_result, self._result)
+        if (problem := self._runner.findings.problem) and not self._has_viewer:
+            _LOG.warning("%s", problem)
+        self._publish_result()
         self._set_findings()
 
-    def _show(self, whole: dict[str, Any], bare: dict[str, Any]) -> None:
-        found, last = self._runner.findings, self._whole_result
-        is_new = (whole["view"], found.view) != (last.get("view"), last.get("findings"))
-        stamp = last.get("stamp", 0) + is_new
-        self._set_result(
-            whole | {"findings": found.view, "stamp": stamp},
-            bare | {"findings": found.view_without_examples, "stamp": stamp},
-        )
-        self._update_snapshot()
+    def _publish_working(self) -> None:
+        if self._has_viewer and not self._remains:
+            attempt = self._state.attempt
+            inputs = attempt and inputs_of(attempt.question, self._state.anchor)
+            self.send({"type": "working", "inputs": inputs})
+
+    def _publish_result(self) -> None:
+        last = self._whole_result
+        whole, bare = result_of(self._state, self._answers, self._runner.findings)
+        is_new = any(whole[part] != last.get(part) for part in ("view", "findings", "position"))
+        stamp = {"stamp": last.get("stamp", 0) + is_new}
+        self._set_result(whole | stamp, bare | stamp)
+        if is_new:
+            self._update_snapshots()
 
     def _set_findings(self) -> None:
         for name in ("reasons", "counterfactuals"):
             if not self._remains:  # an observer may close the widget
                 self.set_trait(name, getattr(self._runner.findings, name))
 
+    def _greet(self) -> None:
+        super()._greet()
+        self._publish_working()
+
     def _handle(self, message: dict[str, Any]) -> None:
         if self._remains:
             return
-        actions: dict[str, Callable[[], None]] = {
-            "ping": lambda: None,  # answered already; once painted, the view asks for the chart
-            "chart": self._runner.greet,
-            "cancel": self.cancel,
-            "retry": self._runner.retry,
-            "report": self._runner.send_report,
-        }
-        actions.get(message.get("type", ""), partial(self._edit, message))()
+        runner, state = self._runner, self._state
+        match message["type"]:
+            case "chart":  # which a view asks for once it has painted
+                ORIGIN.put_off(runner.greet)
+            case "cancel":
+                runner.cancel(message.get("seen"))
+            case "report":
+                ORIGIN.put_off(partial(runner.send_report, self._report_for_page))
+            case "retry":
+                runner.retry_findings()
+                if state.setback and not state.attempt:
+                    self._ask(state.setback.question)()
+                else:
+                    ORIGIN.put_off(runner.resume)
+            case "undo" if state.is_stalled:
+                runner.give_up()
+            case "undo":
+                if state.dropped:
+                    self._ask(state.dropped)()
+            case _:
+                if state.is_stalled:  # the user acts on what is on display
+                    runner.give_up()
+                inputs = requested_inputs(message, state, self._answers, runner.findings)
+                for name, value in inputs.items():
+                    setattr(self, name, value)
 
-    def _edit(self, message: dict[str, Any]) -> None:
-        refusal = None
-        with self._acting_for_browser():
-            try:
-                self._apply(message)
-            except (ValueError, LookupError) as error:
-                refusal = str(error)
-        self.send({"type": "edited", "refusal": refusal})
+    def _report_for_page(self) -> dict[str, str]:
+        return self._write_report(self._on_display())._asdict()
 
-    def _apply(self, message: dict[str, Any]) -> None:
-        if message["type"] == "reset":
-            what = message["what"]
-            self.set_trait(what, {"rule": None, "changes": {}, "cutoffs": None}[what])
-            return
-        if message["type"] == "cutoffs":
-            self.cutoffs = typed_cutoffs(message["texts"])
-            return
-        if self._runner.shown_for.context != self._runner.question.context:
-            raise ValueError("Wait for the new result before you edit it.")
-        session = self._answers.session(self._runner.question)
-        if message["type"] == "try":
-            chosen = (self._runner.findings.counterfactuals or ())[message["choice"]]
-            # A one-hot set is changed by its name, as it is when its value is typed.
-            new = {d.feature: chosen.changes.get(d.feature, d.new) for d in chosen.differences}
-            self.changes = {**self.changes, **new}
-        elif message["type"] == "value":
-            name = self.anchor.scene.features[message["feature"]].name
-            self.changes = {**self.changes, name: session.space.parse(name, message["text"])}
-        else:
-            present: Rule = self.anchor.rule if self.rule is None else self.rule
-            found = self._answers.kept(self._runner.question.at(self._runner.question.threshold))
-            edited = edited_rule(
-                session, self.anchor, present, found.rule if found else Rule(), message
+    def _completed(self) -> OnDisplay:
+        if not self._remains:
+            self._runner.complete(progress=True)
+        return self._on_display()
+
+    def _on_display(self) -> OnDisplay:
+        with LOCK:
+            if self._remains:
+                return self._remains.on_display
+            answers, shown, result = self._answers, self._state.shown, self._whole_result
+            # Any other rule is saved alone: a slider would swap it for one of the path.
+            is_on_path = shown.is_on_path and shown.version == answers.version(shown.question)
+            return OnDisplay(
+                shown.anchor,
+                answers.path(shown.question) if is_on_path else [],
+                shown.question.replaced,
+                answers.examples,
+                result["findings"],
+                result["position"],
             )
-            self.rule = None if found and edited == found.rule else edited
 
-    def _snapshot(self) -> dict[str, str]:
-        outline = anchor_outline(self._whole_result["view"], self._whole_result["findings"])
-        return static_forms(outline, self._id, str(self._result["stamp"]))
+    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
+        return anchor_outline(result["view"], result["findings"], result["position"])

@@ -1,4 +1,4 @@
-"""Turning an edit made with the mouse into a new rule or a changed value."""
+"""Turning what was clicked or typed in a page into new values for the input traits."""
 
 import re
 from collections.abc import Hashable
@@ -12,25 +12,70 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.features import label_choices
+from anchors_widget.widget.findings import Findings
+from anchors_widget.widget.questions import Answers
+from anchors_widget.widget.state import State
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
-def edited_rule(
+def requested_inputs(
+    message: dict[str, Any], state: State, answers: Answers, findings: Findings
+) -> dict[str, Any]:
+    match message:
+        case {"type": "set", "name": "threshold" | "index" | "sampler" as name}:
+            return {name: message["value"]}
+        case {"type": "go"}:
+            return {"index": answers.position_of(message["text"])}
+        case {"type": "reset", "what": "changes"}:
+            return {"changes": {}}
+        case {"type": "reset", "what": "rule" | "cutoffs" as name}:
+            return {name: None}
+        case {"type": "cutoffs"}:
+            return {"cutoffs": _typed_cutoffs(message["texts"])}
+    # The rest name a feature or a change by its place in the result that the user saw.
+    wanted, seen = state.wanted, state.seen(message.get("seen"))
+    if seen and message["type"] == "value" and seen.question.index == wanted.index:
+        name = seen.anchor.scene.features[message["feature"]].name
+        new = {name: answers.session(wanted).space.parse(name, message["text"])}
+    elif not seen or {seen.question.context, state.shown.question.context} != {wanted.context}:
+        raise ValueError("Wait for the new result before you edit it.")
+    elif message["type"] == "try":
+        chosen = (findings.counterfactuals or ())[message["choice"]]
+        # A one-hot set is changed by its name, as it is when its value is typed.
+        new = {d.feature: chosen.changes.get(d.feature, d.new) for d in chosen.differences}
+    else:
+        kept = answers.kept(wanted.at(wanted.threshold))
+        found = kept.anchor.rule if kept else Rule()
+        # A page paints a kept answer before it hears of it.
+        anchor = kept.anchor if kept and seen.is_on_path else seen.anchor
+        unedited = found if kept and seen.question.rule is not None else anchor.rule
+        present = unedited if wanted.rule is None else wanted.rule
+        rule = _edited_rule(answers.session(wanted), anchor, present, found, message)
+        return {"rule": None if kept and rule == found else rule}
+    changes = {**wanted.changes, **new}
+    return {"changes": {name: changes[name] for name in answers.replaced(wanted.index, changes)}}
+
+
+def _edited_rule(
     session: Session, anchor: Anchor, rule: Rule, found: Rule, message: dict[str, Any]
 ) -> Rule:
-    """`rule` is the latest, perhaps ahead of the `anchor` on display; `found` is the search's."""
+    """`rule` is the latest, perhaps ahead of the `anchor` on display; `found` is the search's.
+
+    A click asks for the opposite of what was on display, so a second one cannot undo it unseen.
+    """
     feature = anchor.scene.features[message["feature"]]
     present = dict(zip(rule.features, rule, strict=True))
+    is_wanted = message.get("on", feature.name not in anchor.rule.features)
     match (message["type"], present.get(feature.name)):
-        case ("toggle", None):
+        case ("toggle", None) if is_wanted:
             original = dict(zip(found.features, found, strict=True))
             present[feature.name] = original.get(feature.name) or session.suggest(
                 feature.name, anchor.prediction
             )
             present = {name: present[name] for name in (*original, *present) if name in present}
-        case ("toggle", _):
-            del present[feature.name]
+        case ("toggle", _) if not is_wanted:
+            present.pop(feature.name, None)
         case ("bound", Range() as bounded):
             typed = session.space.parse(feature.name, message["text"])
             low, high = (typed, bounded.high) if message["side"] == "low" else (bounded.low, typed)
@@ -40,13 +85,13 @@ def edited_rule(
                 present[feature.name] = replace(bounded, low=low, high=high)
         case ("label", OneOf() | NoneOf() as listed):
             shown = {p.feature: p for p in anchor.rule}.get(feature.name, listed)
-            _toggle_label(
-                present, feature, listed, label_choices(feature, shown)[message["choice"]]
-            )
+            label = label_choices(feature, shown)[message["choice"]]
+            if (label in listed.values) == (label in getattr(shown, "values", ())):
+                _toggle_label(present, feature, listed, label)
     return Rule(present.values())
 
 
-def typed_cutoffs(texts: list[str]) -> list[float] | None:
+def _typed_cutoffs(texts: list[str]) -> list[float] | None:
     try:
         return sorted(float(_THOUSANDS.sub("", text)) for text in texts if text.strip()) or None
     except ValueError:

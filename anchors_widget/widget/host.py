@@ -25,6 +25,10 @@ def is_attended() -> bool:
 
 
 def can_send_from_threads() -> bool:
+    """Colab, marimo and ipykernel 7.0 lose the messages that a widget's own thread sends."""
+    marimo = sys.modules.get("marimo")
+    if "google.colab" in sys.modules or (marimo and marimo.running_in_notebook()):
+        return False
     return getattr(sys.modules.get("ipykernel"), "version_info", (0, 0))[:2] != (7, 0)
 
 

@@ -1,29 +1,25 @@
 """What both widgets share: the front end, its messages, and the snapshot beside the live view."""
 
 import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 import anywidget
 import traitlets
 
+from anchors_widget.view.blocks import Block
+from anchors_widget.view.documents import static_forms
 from anchors_widget.view.page import STATIC
+from anchors_widget.widget.boxes import Boxable, watch_boxes
 from anchors_widget.widget.host import shell
-
-# Observers run on the kernel's threads and on workers, and traitlets is not safe across them.
-# One lock for all widgets, as linked ones would deadlock on two.
-LOCK = threading.RLock()
-# Shared too, so that a widget linked to the one that was touched also uses its worker.
-_ORIGIN = threading.local()
+from anchors_widget.widget.origin import LOCK, ORIGIN
 
 
 class SettingError(traitlets.TraitError, ValueError):
     """A trait was given a value that it cannot take."""
 
 
-class LiveWidget(anywidget.AnyWidget):
+class LiveWidget(anywidget.AnyWidget, Boxable):
     # As text: given a path, anywidget holds every widget for ever, to tell it of a changed file.
     _esm = (STATIC / "widget.js").read_text("utf-8")
     _css = (STATIC / "widget.css").read_text("utf-8")
@@ -37,36 +33,38 @@ class LiveWidget(anywidget.AnyWidget):
     def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
         self._id = secrets.token_hex(6)
         self._has_snapshot = self._has_viewer = False
+        self._box_snapshots = []
         super().__init__(_setup={**setup, "id": self._id}, **traits)
         self.on_msg(self._on_message)
+        watch_boxes()
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
-        with self._acting_for_browser():
+        with ORIGIN.page():
             try:
                 super().set_state(sync_data)
             except traitlets.TraitError:
-                self.send_state(list(sync_data))  # or the page would wait for an answer for ever
-
-    @contextmanager
-    def _acting_for_browser(self) -> Iterator[None]:
-        with LOCK:
-            _ORIGIN.is_browser = True
-            try:
-                yield
-            finally:
-                _ORIGIN.is_browser = False
-
-    @property
-    def _is_from_browser(self) -> bool:
-        return getattr(_ORIGIN, "is_browser", False)
+                self.send_state(list(sync_data))  # or the page would keep the value
 
     def _on_message(self, _: Any, message: Any, buffers: Any) -> None:
+        """Whatever happens, a request is answered: a view sends its next one only then."""
         if message.get("type") == "ping":
             with LOCK:
                 self._has_viewer = True
-                self._send_result()
+                self._greet()
             self.send({"type": "pong"})
-        self._handle(message)
+            return
+        refusal = None
+        try:
+            with ORIGIN.page():
+                try:
+                    self._handle(message)
+                except (ValueError, LookupError) as error:
+                    refusal = str(error)
+        finally:
+            self.send({"type": "done", "id": message.get("id"), "refusal": refusal})
+
+    def _greet(self) -> None:
+        self._send_result()
 
     def _set_result(self, whole: dict[str, Any], without_examples: dict[str, Any]) -> None:
         self._whole_result = whole
@@ -80,9 +78,18 @@ class LiveWidget(anywidget.AnyWidget):
     def _handle(self, message: dict[str, Any]) -> None:
         raise NotImplementedError
 
+    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
+        raise NotImplementedError
+
     def _snapshot(self) -> dict[str, str]:
         """The static forms, by MIME type."""
-        raise NotImplementedError
+        return static_forms(self._outline(self._whole_result), self._id, str(self._result["stamp"]))
+
+    def _boxed_snapshot(self) -> dict[str, str]:
+        """With no examples, and without the style that hides the output above: that is the box."""
+        forms = static_forms(self._outline(self._result))
+        marks = f"aw-snapshot-{self._id} aw-stamp-{self._result['stamp']}"
+        return forms | {"text/html": f'<div class="{marks}">{forms["text/html"]}</div>'}
 
     def _ipython_display_(self) -> None:
         # Two outputs, so that the snapshot shows wherever the widget cannot, and can be updated
@@ -96,8 +103,10 @@ class LiveWidget(anywidget.AnyWidget):
         shown.display_pub.publish(self._snapshot(), {}, transient={"display_id": self._id})
         self._has_snapshot = hasattr(shown, "kernel")
 
-    def _update_snapshot(self) -> None:
+    def _update_snapshots(self) -> None:
         if self._has_snapshot:
             shell().display_pub.publish(
                 self._snapshot(), {}, transient={"display_id": self._id}, update=True
             )
+        for update in list(self._box_snapshots):
+            update()

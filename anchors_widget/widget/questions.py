@@ -1,10 +1,13 @@
 """The questions that a widget asks of its explainer, and the sessions that answer them."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias, cast
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
+from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
@@ -13,45 +16,66 @@ from anchors_widget.explain.session import Session
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.equality import same
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import PerturbationSpace
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.widget.findings import Findings
+from anchors_widget.view.describe import ReplacedValues
 
 STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
 POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
+_OF_THE_EXPLAINER = ("cutoffs",)  # inputs that `Answers.variant` makes another explainer for
+INPUTS = ("threshold", "index", "sampler", "rule", "changes", *_OF_THE_EXPLAINER)
 _SESSIONS_KEPT = 6
+_POSITION = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
 _Visit: TypeAlias = tuple[int, SamplerName, float]  # the model's version, and a threshold asked for
 
 
 @dataclass(frozen=True)
 class Question:
+    """The inputs, under the names of their traits, and what follows from them."""
+
     index: int
     sampler: SamplerName
     threshold: float
-    changes: Mapping[Hashable, Any] = field(default_factory=dict)
-    changes_serial: int = 0  # the front end knows changes and rules by number
     rule: Rule | None = None
-    rule_serial: int = 0
-    recut: Explainer | None = None  # in place of the user's explainer, while a cut-off is moved
-    cutoffs_serial: int = 0
+    changes: Mapping[Hashable, Any] = field(default_factory=dict)
+    cutoffs: tuple[float, ...] | None = None
+    replaced: ReplacedValues = field(default_factory=dict)
+    variant: Explainer | None = None  # in place of the user's explainer, with some option changed
+    changes_serial: int = 0  # values need not be hashable, so sessions are kept by number
+    variant_serial: int = 0
 
     @property
     def case(self) -> tuple[int, int, int]:
-        """Which row, with which changes, under which cut-offs."""
-        return self.index, self.changes_serial, self.cutoffs_serial
+        """Which row, with which changes, for which explainer."""
+        return self.index, self.changes_serial, self.variant_serial
 
     @property
     def context(self) -> str:
         """Everything but the threshold and an edited rule: what the trade-off chart is about."""
-        return f"{self.index}|{self.sampler}|{self.changes_serial}|{self.cutoffs_serial}"
-
-    @property
-    def tag(self) -> dict[str, Any]:
-        return {"context": self.context, "threshold": self.threshold, "edit": self.rule_serial}
+        return f"{self.index}|{self.sampler}|{self.changes_serial}|{self.variant_serial}"
 
     def at(self, threshold: float) -> "Question":
-        return replace(self, threshold=threshold, rule=None, rule_serial=0)
+        return replace(self, threshold=threshold, rule=None)
+
+    def differences(self, inputs: Mapping[str, Any]) -> list[str]:
+        return [name for name in INPUTS if not same(inputs[name], getattr(self, name))]
+
+
+class Answer(NamedTuple):
+    question: Question
+    anchor: Anchor
+    version: int  # of the model
+    is_on_path: bool  # and so neither edited, nor cut short by time
+
+    @property
+    def case(self) -> tuple[int, ...]:
+        return *self.question.case, self.version
+
+    @property
+    def context(self) -> str:
+        return f"{self.version}|{self.question.context}"
 
 
 class Answers:
@@ -66,6 +90,29 @@ class Answers:
             raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
         self._sessions: Recent[tuple[int, int, int], Session] = Recent(_SESSIONS_KEPT)
         self._visited: WeakKeyDictionary[Session, set[_Visit]] = WeakKeyDictionary()
+        self._serials = count(1)
+
+    def revised(self, last: Question, inputs: Mapping[str, Any]) -> Question:
+        """The question that new inputs ask. An edit stays with the row that it was made on."""
+        new = {name: inputs[name] for name in last.differences(inputs)}
+        if "index" in new:
+            new.setdefault("changes", {})
+        if "changes" in new:
+            changes = new["changes"] = dict(new["changes"])
+            new.setdefault("rule", None)
+            new["changes_serial"] = next(self._serials) if changes else 0
+            new["replaced"] = self.replaced(inputs["index"], changes)
+        if new.keys() & _OF_THE_EXPLAINER:
+            new["variant"] = self.variant(**{name: inputs[name] for name in _OF_THE_EXPLAINER})
+            new["variant_serial"] = next(self._serials) if new["variant"] else 0
+        return replace(last, **new)
+
+    def variant(self, cutoffs: Any) -> Explainer | None:
+        if cutoffs is None:
+            return None
+        if not isinstance(self.explainer, TabularExplainer):
+            raise ValueError("cutoffs can be moved only for a table; pass them to the explainer.")
+        return self.explainer._with_cutoffs(cutoffs)
 
     def session(self, question: Question) -> Session:
         if not (session := self._sessions.get(question.case)):
@@ -73,7 +120,7 @@ class Answers:
         return self._sessions.keep(question.case, session)
 
     def explainer_for(self, question: Question) -> Explainer:
-        return question.recut or self.explainer
+        return question.variant or self.explainer
 
     def version(self, question: Question) -> int:
         return self.explainer_for(question).model_version
@@ -83,29 +130,36 @@ class Answers:
             return self.original(question.index).with_changes(question.changes)
         return self.inputs[question.index]
 
-    def add_findings(
-        self, question: Question, found: Findings, progress: ProgressOption
-    ) -> Findings:
-        """The reasons if they are missing, and otherwise the counterfactuals."""
-        explainer, row = cast(TabularExplainer, self.explainer_for(question)), self.row(question)
-        if found.reasons is None:
-            dataset = explainer._table_modality.dataset
-            members = {
-                unit.name: [dataset.columns[each].name for each in unit.features] or [unit.name]
-                for unit in dataset.units
-            }
-            return Findings(explainer.reasons(row, progress=progress), None, members)
-        changes = explainer.counterfactuals(row, progress=progress)
-        changes = changes if self.examples else changes.without_examples()
-        return Findings(found.reasons, changes, found.members)
-
     def original(self, index: int) -> PerturbationSpace:
         return self.session(Question(index, self._options.sampler, self._options.threshold)).space
 
-    def replaced(self, question: Question) -> dict[Hashable, tuple[Any, Any]]:
-        """For each changed feature, the row's own value and the new one."""
-        changes = question.changes.items()
-        return {name: (self.original(question.index).value_of(name), new) for name, new in changes}
+    def replaced(self, index: int, changes: Mapping[Hashable, Any]) -> ReplacedValues:
+        """For each feature that really changes, the row's own value and the new one."""
+        if not changes:
+            return {}
+        original = self.original(index)
+        changed = self.explainer.session(original.with_changes(changes)).space
+        return {
+            name: (own, new)
+            for name, new in changes.items()
+            if format_value(own := original.value_of(name))
+            not in (format_value(new), format_value(changed.value_of(name)))
+        }
+
+    def position_of(self, text: str) -> int:
+        """Of the input that a typed position, or else an index label, stands for."""
+        text, size = text.strip(), len(self.inputs)
+        if _POSITION.fullmatch(text) and (typed := int(re.sub(r"\D", "", text))) < size:
+            return typed
+        labels = self.explainer._modality.index_labels(self.inputs)
+        for position, label in enumerate(labels):
+            if label is not None and text in (str(label), format_value(label)):
+                return position
+        other = ", or an index label" * any(label is not None for label in labels)
+        raise ValueError(
+            f"There is no {self.explainer.noun} {brief(text)}. "
+            f"Type a position from 0 to {size - 1:,}{other}."
+        )
 
     def tradeoff(self, question: Question) -> dict[float, Anchor]:
         """The anchors at the thresholds asked for so far, from the model as it was last seen."""
@@ -125,18 +179,30 @@ class Answers:
         known = (session.known(self._asked(question.at(each))) for each in thresholds)
         return [anchor for anchor in known if anchor is not None]
 
-    def kept(self, question: Question) -> Anchor | None:
+    def kept(self, question: Question) -> Answer | None:
         """The answer, if it needs no model."""
         if question.rule is not None or not (known := self.path(question, [question.threshold])):
             return None
-        return self._visit(question, known[0])
+        return Answer(question, self._visit(question, known[0]), self.version(question), True)
 
-    def find(self, question: Question, progress: ProgressOption) -> Anchor:
+    def find(self, question: Question, progress: ProgressOption) -> Answer:
+        if kept := self.kept(question):
+            return kept
         session, options = self.session(question), self._asked(question)
         if question.rule is None:
-            return self.kept(question) or self._visit(question, session.explain(options, progress))
+            anchor = self._visit(question, session.explain(options, progress))
+            is_kept = session.known(options) is not None
+            return Answer(question, anchor, self.version(question), is_kept)
         unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
-        return self._private(session.evaluate(question.rule, unlimited, progress))
+        anchor = self._private(session.evaluate(question.rule, unlimited, progress))
+        return Answer(question, anchor, self.version(question), False)
+
+    def words_for(self, problem: BaseException, examples: bool = True) -> str:
+        if not isinstance(problem, Exception):
+            return "Cancelled."
+        # A model's message can quote the rows that it was given.
+        detail = f": {problem!s:.600}" if examples and self.examples else ""
+        return f"The run failed with {type(problem).__name__}{detail}"
 
     def _visit(self, question: Question, anchor: Anchor) -> Anchor:
         visit = self.version(question), question.sampler, question.threshold

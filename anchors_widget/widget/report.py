@@ -1,6 +1,7 @@
 """The saved report of one explained input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.view.describe import ReplacedValues, describe
@@ -8,33 +9,52 @@ from anchors_widget.view.describe_path import PathDescriber
 from anchors_widget.view.description import FindingsView, View
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import page
+from anchors_widget.view.titles import anchor_file_name, report_title
 
 _MOST_BYTES = 290_000
 
 
-def anchor_report(
-    shown: Anchor,
-    path: Sequence[Anchor],
-    changed: ReplacedValues,
-    examples: bool,
-    findings: FindingsView | None,
-) -> str:
-    """A page that opens on `shown`, with a slider over the thresholds of `path`."""
-    # Fewer examples, until the page is small enough to mail.
-    for most in (None, 6, 3, 1):
-        view = describe(shown, changed, most)
-        part = PathDescriber(changed, examples, most).add(path)
+class OnDisplay(NamedTuple):
+    """All that a report says of one input. It needs no model."""
+
+    anchor: Anchor
+    path: Sequence[Anchor]  # for the slider
+    changed: ReplacedValues
+    examples: bool
+    findings: FindingsView | None
+    position: int | None  # among several inputs
+
+    def data(self, most_samples: int | None) -> dict[str, Any]:
+        view = describe(self.anchor, self.changed, most_samples)
+        part = PathDescriber(self.changed, self.examples, most_samples).add(self.path)
         for each in (view, *part["rules"]):
             _make_read_only(each)
-        title = f"Why the model {'would say' if changed else 'says'} “{shown.outcome}”"
-        title += f" for {'an altered ' * bool(changed)}{view['noun']} {view['label']}" * bool(
-            view["label"]
-        )
-        data = {"kind": "anchor", "view": view, "path": part, "findings": findings}
-        text = page(title, data, anchor_outline(view, findings))
-        if len(text.encode(errors="replace")) <= _MOST_BYTES:
+        return {"view": view, "path": part, "findings": self.findings}
+
+
+class Report(NamedTuple):
+    name: str
+    html: str
+
+
+def anchor_report(shown: OnDisplay) -> Report:
+    def write(most_samples: int | None) -> Report:
+        data = shown.data(most_samples)
+        view, position = data["view"], shown.position
+        outline = anchor_outline(view, shown.findings, position)
+        html = page(report_title(view, position), {"kind": "anchor", **data}, outline)
+        return Report(anchor_file_name(view, position), html)
+
+    return small_enough(write)
+
+
+def small_enough(write: Callable[[int | None], Report]) -> Report:
+    """With fewer and fewer examples, until the page is small enough to mail."""
+    for most_samples in (None, 6, 3, 1):
+        report = write(most_samples)
+        if len(report.html.encode(errors="replace")) <= _MOST_BYTES:
             break
-    return text
+    return report
 
 
 def _make_read_only(view: View) -> None:

@@ -1,24 +1,32 @@
 """The live view of a summary."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import traitlets
 
+from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.explainer import TabularExplainer
+from anchors_widget.view.blocks import Block, Paragraph
 from anchors_widget.view.describe import describe
 from anchors_widget.view.describe_summary import describe_summary
 from anchors_widget.view.description import View
-from anchors_widget.view.documents import static_forms
-from anchors_widget.view.outline import summary_outline
-from anchors_widget.view.page import page, write_whole
+from anchors_widget.view.outline import anchor_outline, summary_outline
+from anchors_widget.view.page import check_report_path, page, write_whole
+from anchors_widget.view.titles import file_name
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.live import LiveWidget, SettingError
+from anchors_widget.widget.origin import ORIGIN
+from anchors_widget.widget.report import OnDisplay, Report, small_enough
 
 _SAMPLES_KEPT = 4
+_AS_LISTED = "This is the rule as it was listed, and it cannot be explored here."
+_NOT_FOUND_AGAIN = f"The model no longer gives this rule for its row. {_AS_LISTED}"
+_REFITTED = "The model has changed since the summary was made, so this may not be the rule listed."
 
 
 class SummaryWidget(LiveWidget):
@@ -41,7 +49,7 @@ class SummaryWidget(LiveWidget):
         The position of the open rule in `summary.anchors`.
     summary : Summary
     detail : AnchorWidget or None
-        The live view of the open rule's row.
+        The live view of the open rule's row. None if the model no longer gives that rule.
     """
 
     selected = traitlets.Any(None).tag(sync=True)
@@ -78,8 +86,9 @@ class SummaryWidget(LiveWidget):
         self.set_trait("summary", summary)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a self-contained HTML report, in which each rule still opens its row."""
-        return write_whole(path, self._report())
+        """Write a self-contained HTML report, which opens on the rule that is open here."""
+        check_report_path(path)  # before the model is put to work
+        return write_whole(path, self._report(self.detail and self.detail._completed()).html)
 
     def close(self) -> None:
         """Remove the live views, and let go of the model and the data."""
@@ -105,39 +114,72 @@ class SummaryWidget(LiveWidget):
         self._close_detail()
         if change.new is None or self._explainer is None:
             return
-        anchor = self.summary.anchors[change.new]
-        settings = anchor.settings
-        detail = AnchorWidget(
-            self._explainer,
-            anchor.instance,
-            threshold=anchor.threshold,
-            sampler=settings.sampler,
-            confidence=settings.confidence,
-            max_conditions=settings.max_conditions,
-        )
+        listed = self.summary.anchors[change.new]
+        settings, shown = listed.settings, {"selected": change.new}
+        try:
+            detail = AnchorWidget(
+                self._explainer,
+                listed.instance,
+                threshold=listed.threshold,
+                sampler=settings.sampler,
+                confidence=settings.confidence,
+                max_conditions=settings.max_conditions,
+                max_samples=settings.max_samples,
+            )
+        except Exception as error:
+            note = f"The model failed with {type(error).__name__}. {_AS_LISTED}"
+            self._detail = shown | {"note": note}
+            if ORIGIN.is_page:
+                return
+            raise
+        if (detail.anchor.rule, detail.anchor.outcome) != (listed.rule, listed.outcome):
+            detail.close()
+            self._detail = shown | {"note": _NOT_FOUND_AGAIN}
+            return
+        version = detail.explainer.model_version
+
+        def note_a_refit(_: Any) -> None:
+            if detail.explainer.model_version != version:
+                self._detail = self._detail | {"note": _REFITTED}
+
+        detail.observe(note_a_refit, "anchor")
+        detail._write_report = self._report
         self.set_trait("detail", detail)
-        self._detail = {"selected": change.new, "model": detail.model_id}
+        self._detail = shown | {"model": detail.model_id}
 
     def _close_detail(self) -> None:
+        self._detail = {}
         if detail := self.detail:
-            self._detail = {}
             self.set_trait("detail", None)
             detail.close()
 
-    def _report(self) -> str:
-        data = {
-            "kind": "summary",
-            "summary": self._whole_result["overview"],
-            "views": self._whole_result["views"],
-        }
-        return page("The rules that describe the model", data, summary_outline(data["summary"]))
+    def _report(self, detail: OnDisplay | None) -> Report:
+        summary, views = self._whole_result["overview"], self._whole_result["views"]
+        selected, note = self.selected if views else None, self._detail.get("note", "")
+
+        def write(most_samples: int | None) -> Report:
+            outline, opened = list(summary_outline(summary)), None
+            name = ["summary", self.summary.anchors[0].settings.model]
+            name.append(plural(len(self.summary.anchors), "rule"))
+            if selected is not None:
+                data = detail.data(most_samples) if detail else {"view": views[selected]}
+                opened = {"position": selected, "note": note, **data}
+                outline.append(Paragraph(f"The row behind rule {selected + 1}", note, "section"))
+                outline += anchor_outline(data["view"], data.get("findings"))
+                name.append(f"rule {selected + 1} at {data['view']['threshold_text']}")
+            data = {"kind": "summary", "summary": summary, "views": views, "opened": opened}
+            html = page("The rules that describe the model", data, outline)
+            return Report(file_name(*name), html)
+
+        return small_enough(write) if detail else write(None)
 
     def _handle(self, message: dict[str, Any]) -> None:
-        if message.get("type") == "report":
-            self.send({"type": "report", "html": self._report()})
+        if message["type"] == "report":  # with a live detail, the page asks that instead
+            report = self._report(self.detail and self.detail._on_display())
+            self.send({"type": "report", **report._asdict()})
 
-    def _snapshot(self) -> dict[str, str]:
-        return static_forms(summary_outline(self._whole_result["overview"]), self._id, "0")
+    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
+        return summary_outline(result["overview"])
 
 
 def _views(summary: Summary) -> list[View]:

@@ -38,10 +38,9 @@ class Worker:
         CELLS.follow(self)
 
     def request(self, task: WorkerTask) -> None:
-        """Run a task in place of whatever is running or waiting."""
+        """At the next `wake`, run a task in place of whatever is running or waiting."""
         with self._lock:
             self._request, self._ticket = task, self._ticket + 1
-        self.wake()
 
     def enqueue(self, task: WorkerTask) -> None:
         """Run a task to its end, starting it again after any request that interrupts it."""
@@ -49,11 +48,13 @@ class Worker:
             self._queued.append(task)
         self.wake()
 
-    def interrupt(self, queued_too: bool = False) -> None:
+    def interrupt(self, queued_too: bool = False) -> bool:
+        """Returns whether any task was queued."""
         with self._lock:
-            self._request, self._ticket = None, self._ticket + 1
+            self._request, self._ticket, queued = None, self._ticket + 1, self._queued
             if queued_too:
-                self._queued.clear()
+                self._queued = []
+            return bool(queued)
 
     def step_aside(self) -> None:
         self._no_prefetch.wait(_LONGEST_WAIT)

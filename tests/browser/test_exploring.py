@@ -243,6 +243,7 @@ def test_a_stored_summary_opens_its_rules_and_saves_a_report(page):
     conditions = [str(predicate) for predicate in summary.anchors[widget.selected].rule]
     expect(chips(view.locator(".aw-detail"))).to_have_text(conditions)
     page.set_content(download.value.path().read_text("utf-8"))
-    page.locator(".aw-pick").last.click()
     expect(chips(page.locator(".aw-detail"))).to_have_text(conditions)
+    page.locator(".aw-pick").first.click()
+    expect(chips(page.locator(".aw-detail"))).to_have_text(list(map(str, summary.anchors[0].rule)))
     expect(page.get_by_role("button", name="Save report")).to_have_count(0)

@@ -43,7 +43,7 @@ def test_a_linked_slider_works_both_ways(make_widget):
     [
         ("threshold", 95, "threshold must be a number from 0.5 to 0.999; got 95"),
         ("index", 1, "index must be a whole number from 0 to 0; got 1"),
-        ("sampler", "real", "sampler must be one of 'perturbed', 'observed'; got 'real'"),
+        ("sampler", "real", "sampler must be one of 'perturbed', .*'observed'; got 'real'"),
         ("rule", "credit_score > 800", "does not meet the rule"),
         ("changes", {"shoe size": 9}, "shoe size"),
         ("changes", {"income": "lots"}, "'income'.*'lots'"),

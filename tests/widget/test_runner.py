@@ -1,6 +1,8 @@
 """Changes that come from the browser, and the work in the background."""
 
+import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,7 +93,7 @@ def test_a_view_is_told_when_no_more_stops_are_coming(make_widget, spy, monkeypa
     if ending == "error":
         spy.error = RuntimeError("down")
     if ending == "time":
-        monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+        monkeypatch.setattr("anchors_widget.widget.chart._BACKGROUND_SECONDS", 1e-9)
     spy.may_answer.set()
     wait_until(is_idle)
     assert not wire.paths()[-1]["filling"]
@@ -130,7 +132,7 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
     CELLS._ended()
     wait_until(lambda: len(widget.tradeoff) == len(STOPS))
     assert calls_during_the_cell == 0
-    monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+    monkeypatch.setattr("anchors_widget.widget.chart._BACKGROUND_SECONDS", 1e-9)
     bounded = make_widget()
     Wire(bounded).watch()
     wait_until(is_idle)
@@ -144,7 +146,7 @@ def test_background_work_can_be_switched_off(make_widget, spy, options):
     assert not spy.batches
 
 
-@pytest.mark.parametrize("reason", ["asked", "no threads", "ipykernel 7.0"])
+@pytest.mark.parametrize("reason", ["asked", "no threads", "ipykernel 7.0", "Colab", "marimo"])
 def test_runs_stay_on_the_kernels_thread_where_they_must(make_widget, spy, monkeypatch, reason):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
@@ -153,6 +155,10 @@ def test_runs_stay_on_the_kernels_thread_where_they_must(make_widget, spy, monke
         monkeypatch.setattr(threading.Thread, "start", refuse)
     if reason == "ipykernel 7.0":
         monkeypatch.setattr("ipykernel.version_info", (7, 0, 1))
+    if reason == "Colab":  # stand-ins for the two hosts' modules
+        monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace())
+    if reason == "marimo":
+        monkeypatch.setitem(sys.modules, "marimo", SimpleNamespace(running_in_notebook=lambda: True))
     widget = make_widget(threaded=reason != "asked")
     Wire(widget).set(threshold=0.9)
     assert widget.anchor.threshold == 0.9

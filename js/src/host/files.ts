@@ -4,7 +4,9 @@ export function download(name: string, html: string): void {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
   link.download = name;
+  document.body.append(link); // where VS Code listens for downloads
   link.click();
+  link.remove();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 

@@ -1,5 +1,5 @@
 // Exactly one of the live view and its static snapshot is visible.
-import { listen, type Model, type Setup } from "../state/model";
+import { type Eventual, listen, type Model, type Setup } from "../state/model";
 
 const STALE_AFTER = 2000; // ms that a snapshot may lag behind the view
 const STALE =
@@ -7,7 +7,7 @@ const STALE =
 
 export interface Stamped {
   _setup: Setup;
-  _result: { stamp: number };
+  _result: Eventual<{ stamp: number }>;
 }
 
 /** Voila and Output widgets never update a snapshot, but nor do they save it. */
@@ -36,7 +36,7 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   // After a page reload the notebook no longer knows which output to update.
   const checkAge = () => {
     const snapshots = [...document.querySelectorAll(selector)].filter(isSavedWithNotebook);
-    const stamp = `aw-stamp-${model.get("_result").stamp}`;
+    const stamp = `aw-stamp-${model.get("_result")?.stamp}`;
     if (snapshots.every((snapshot) => snapshot.classList.contains(stamp))) note.remove();
     else root.prepend(note);
   };

@@ -13,21 +13,26 @@ import { Picture } from "./Picture";
 import { Samples } from "./Samples";
 import { Toolbar } from "./Toolbar";
 import { Tradeoff } from "./Tradeoff";
+import { WayBack } from "./WayBack";
 import { Words } from "./Words";
 
 export function LiveAnchor({ model }: { model: Model<AnchorTraits> }) {
-  return <AnchorView session={useLiveSession(model)} />;
+  const session = useLiveSession(model);
+  return session && <AnchorView session={session} />;
 }
 
-export function SavedAnchor(props: {
+export interface SavedCase {
   view: View;
   path?: PathPart;
   findings?: FindingsView | null;
-}) {
+}
+
+export function SavedAnchor(props: SavedCase) {
   return <AnchorView session={useSavedSession(props.view, props.path, props.findings)} />;
 }
 
-function AnchorView({ session }: { session: Session }) {
+/** Inside a summary, it is the summary that saves the report. */
+export function AnchorView({ session, isInside }: { session: Session; isInside?: boolean }) {
   const { instance, status } = session.view;
   const card = useKeptFocus();
   return (
@@ -37,11 +42,12 @@ function AnchorView({ session }: { session: Session }) {
         tabIndex={-1}
         class={`aw-card aw-${status}`}
         data-behind={session.isBehind}
-        aria-busy={Boolean(session.kernel?.activity)}
+        aria-busy={Boolean(session.kernel?.channel.activity)}
       >
         <div class="aw-section">
-          <Toolbar />
+          <Toolbar canSave={!isInside} />
           <Headline />
+          <WayBack />
         </div>
         <div class="aw-section aw-figures">
           <Gauges />

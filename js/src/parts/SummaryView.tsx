@@ -1,34 +1,24 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { SummaryView, View } from "../description";
-import { download } from "../host/files";
-import { type AnchorTraits, listen, type Model, type SummaryTraits } from "../state/model";
-import { LiveAnchor, SavedAnchor } from "./AnchorView";
+import { useChannel } from "../state/channel";
+import { useLiveSession } from "../state/live";
+import type { AnchorTraits, Model, SummaryTraits } from "../state/model";
+import { Activity, SaveButton } from "./Activity";
+import { AnchorView, SavedAnchor, type SavedCase } from "./AnchorView";
 import { FeatureUses } from "./FeatureUses";
 import { Meter } from "./Gauges";
 import { Facts } from "./Notes";
 import { PickedRules } from "./PickedRules";
 
-export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
-  const [live, setLive] = useState<{ id: string; model: Model<AnchorTraits> } | null>(null);
-  const wantsReport = useRef(false);
-  useLayoutEffect(
-    () =>
-      listen(model, ["change:selected", "change:_detail", "msg:custom"], (reply) => {
-        if (reply?.type === "report" && reply.html && wantsReport.current) {
-          wantsReport.current = false;
-          download("summary-report.html", reply.html);
-        }
-        redraw();
-      }),
-    [model],
-  );
+const TRAITS = ["selected", "_detail", "_result"];
 
-  const { overview: summary, views } = model.get("_result");
+export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
+  const own = useChannel(model, TRAITS);
+  const [live, setLive] = useState<{ id: string; model: Model<AnchorTraits> } | null>(null);
   const selected = model.get("selected");
-  const detail = model.get("_detail");
-  const id = detail.selected === selected ? detail.model : undefined;
+  const detail = model.get("_detail")?.selected === selected ? model.get("_detail") : {};
+  const id = detail.model;
   useEffect(() => {
     // Until the live view arrives, or in a host that cannot nest widgets, the stored one shows.
     if (!id) return;
@@ -37,26 +27,49 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
       () => setLive(null),
     );
   }, [model, id]);
+  const session = useLiveSession(live && live.id === id ? live.model : null);
   useLayoutEffect(() => live?.model.send({ type: "ping" }), [live]);
 
+  const result = model.get("_result");
+  if (!result?.overview) return null;
   const select = (position: number | null) => {
     model.set("selected", position);
     model.save_changes();
   };
-  const save = () => {
-    wantsReport.current = true;
-    model.send({ type: "report" });
-  };
+  // The open rule's channel saves after whatever was asked of that rule, such as a threshold.
+  const saver = (!own.isSaving && session?.kernel?.channel) || own;
   return (
-    <SummaryCard summary={summary} views={views} selected={selected} select={select} save={save}>
-      {live && live.id === id && <LiveAnchor key={id} model={live.model} />}
+    <SummaryCard
+      summary={result.overview}
+      views={result.views}
+      selected={selected}
+      select={select}
+      note={detail.note}
+      actions={
+        <span class="aw-actions">
+          {saver.isSaving && <Activity channel={saver} canCancel />}
+          <SaveButton channel={saver} />
+        </span>
+      }
+    >
+      {session && <AnchorView key={id} session={session} isInside />}
     </SummaryCard>
   );
 }
 
-export function SavedSummary(props: { summary: SummaryView; views: View[] }) {
-  const [selected, select] = useState<number | null>(null);
-  return <SummaryCard {...props} selected={selected} select={select} />;
+export function SavedSummary(props: {
+  summary: SummaryView;
+  views: View[];
+  /** The rule that was open, as it was shown. */
+  opened?: (SavedCase & { position: number; note: string }) | null;
+}) {
+  const [selected, select] = useState(props.opened?.position ?? null);
+  const opened = props.opened?.position === selected ? props.opened : null;
+  return (
+    <SummaryCard {...props} selected={selected} select={select} note={opened?.note}>
+      {opened && <SavedAnchor {...opened} />}
+    </SummaryCard>
+  );
 }
 
 function SummaryCard(props: {
@@ -64,7 +77,8 @@ function SummaryCard(props: {
   views: View[];
   selected: number | null;
   select(position: number | null): void;
-  save?(): void;
+  note?: string;
+  actions?: ComponentChildren;
   children?: ComponentChildren;
 }) {
   const { summary, views, selected, select } = props;
@@ -85,11 +99,7 @@ function SummaryCard(props: {
         <div class="aw-section">
           <div class="aw-toolbar">
             <b class="aw-title">{summary.title}</b>
-            {props.save && (
-              <button type="button" class="aw-button" onClick={props.save}>
-                Save report
-              </button>
-            )}
+            {props.actions}
           </div>
           <p class="aw-quiet">
             {summary.text} {views.length > 0 && "Click a rule to open its row."}
@@ -117,6 +127,7 @@ function SummaryCard(props: {
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
           <p class="aw-detail-title">The row behind rule {open?.number}</p>
+          {props.note && <p class="aw-problem aw-detail-note">{props.note}</p>}
           {props.children || <SavedAnchor key={selected} view={stored} />}
         </div>
       )}

@@ -1,17 +1,15 @@
-import { useEffect, useState } from "preact/hooks";
-import { type Kernel, useSession, WORKING } from "../state/session";
+import { type Kernel, useSession } from "../state/session";
+import { Activity, SaveButton } from "./Activity";
 import { CopyMenu } from "./CopyMenu";
 import { capitalised, Field } from "./controls";
 
-const LONG_SILENCE = 5000; // ms
-const UNHEARD = "No word from the kernel: it is busy, or has stopped";
 const SAMPLERS: Record<string, string> = {
   perturbed: "Perturbed rows",
   realistic: "Realistic rows",
   observed: "Observed rows",
 };
 
-export function Toolbar() {
+export function Toolbar({ canSave }: { canSave: boolean }) {
   const { view, kernel, isBehind } = useSession();
   const noun = capitalised(view.noun);
   return (
@@ -24,7 +22,9 @@ export function Toolbar() {
           <b>{view.label}</b>
         </span>
       )}
-      {kernel && <Activity kernel={kernel} />}
+      {kernel && (canSave || !kernel.channel.isSaving) && (
+        <Activity channel={kernel.channel} canCancel={kernel.canCancel} />
+      )}
       <span class="aw-actions">
         {kernel && kernel.samplers.length > 1 && (
           <select
@@ -41,35 +41,23 @@ export function Toolbar() {
           </select>
         )}
         <CopyMenu />
-        {kernel && (
-          <button
-            type="button"
-            class="aw-button"
-            aria-disabled={kernel.isSaving}
-            onClick={() => kernel.isSaving || kernel.request("report")}
-          >
-            Save report
-          </button>
-        )}
+        {kernel && canSave && <SaveButton channel={kernel.channel} />}
       </span>
     </div>
   );
 }
 
 function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label: string }) {
-  const [refusals, refuse] = useState(0); // a new key puts the field back as it was
-  const go = (index: number) => {
-    const exists = Number.isInteger(index) && index >= 0 && index < kernel.rows;
-    if (exists) kernel.setIndex(index);
-    return exists;
-  };
+  const exists = (index: number) => index >= 0 && index < kernel.rows;
+  // The kernel reads what was typed, and its answer then takes the place of that text.
+  const typed = kernel.channel.pending.findLast((request) => request.type === "go")?.text;
   const arrow = (step: number, name: string, symbol: string) => (
     <button
       type="button"
       class="aw-button"
       aria-label={`${name} ${noun.toLowerCase()}`}
-      aria-disabled={kernel.index + step < 0 || kernel.index + step >= kernel.rows}
-      onClick={() => go(kernel.index + step)}
+      aria-disabled={!exists(kernel.index + step)}
+      onClick={() => exists(kernel.index + step) && kernel.setIndex(kernel.index + step)}
     >
       {symbol}
     </button>
@@ -79,47 +67,15 @@ function Stepper({ kernel, noun, label }: { kernel: Kernel; noun: string; label:
       <span class="aw-quiet">{noun}</span>
       {arrow(-1, "Previous", "‹")}
       <Field
-        key={refusals}
-        value={String(kernel.index)}
+        value={typed ?? String(kernel.index)}
         label={`Position, from 0 to ${kernel.rows - 1}`}
-        commit={(text) => go(Number(text)) || refuse(refusals + 1)}
+        commit={(text) => kernel.channel.request({ type: "go", text })}
       />
       {arrow(1, "Next", "›")}
       <span class="aw-quiet">
         of 0–{(kernel.rows - 1).toLocaleString("en")}
         {label && label !== String(kernel.index) && ` · index label ${label}`}
       </span>
-    </span>
-  );
-}
-
-/** A stopped kernel sends nothing, so only time tells it from one that is at work. */
-function useLongSilence(isSilent: boolean, threshold: number): boolean {
-  const [isLong, setLong] = useState(false);
-  useEffect(() => {
-    setLong(false);
-    const timer = isSilent ? setTimeout(() => setLong(true), LONG_SILENCE) : undefined;
-    return () => clearTimeout(timer);
-  }, [isSilent, threshold]);
-  return isSilent && isLong;
-}
-
-function Activity({ kernel }: { kernel: Kernel }) {
-  const isUnheard = useLongSilence(kernel.activity === WORKING, useSession().threshold);
-  const doing = kernel.isSaving ? "preparing the report at each threshold" : kernel.activity;
-  return (
-    <span role="status">
-      {kernel.activity && (
-        <span class="aw-activity">
-          <span class="aw-spinner" />
-          {isUnheard ? UNHEARD : capitalised(doing ?? "")}
-          {kernel.canCancel && (
-            <button type="button" class="aw-link" onClick={() => kernel.request("cancel")}>
-              Cancel
-            </button>
-          )}
-        </span>
-      )}
     </span>
   );
 }

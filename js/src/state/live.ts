@@ -1,157 +1,134 @@
-// A session backed by a kernel. Whether it is busy follows from comparing the inputs with the
-// tag on the result, so a spinner cannot outlive the answer.
-import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
-import type { PathPart, View } from "../description";
-import { download } from "../host/files";
+// A session backed by a kernel. The kernel holds the state; the page draws its latest result, and
+// over that only what is still on its way. So once nothing is, the two cannot disagree.
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
+import type { View } from "../description";
 import { afterPaint } from "../host/paint";
-import { withExamples } from "./examples";
+import { type Channel, useChannel } from "./channel";
 import {
   type AnchorTraits,
-  type Edit,
+  type Inputs,
   listen,
   type Model,
   type Reply,
-  type Request,
+  type Result,
 } from "./model";
 import { Path } from "./path";
-import { type Kernel, type Session, WORKING } from "./session";
+import type { Session } from "./session";
 
-const TRAITS = ["threshold", "index", "sampler", "showing", "expanded", "_edits", "_result"];
-const CHARTS_KEPT = 3;
+const TRAITS = ["showing", "expanded", "_result"];
 
-class Memory {
-  charts = new Map<string, { path: Path; isFilling: boolean }>();
-  offers = new Map<string, string>();
-  shown: { view: View; context: string } | null = null;
-  progress = "";
-  refusal: Kernel["refusal"] = null;
-  editsInFlight: Edit[] = [];
-  isSaving = false;
-  isRetrying = false;
-
-  keep(chart: string, part: PathPart, isFilling: boolean): void {
-    const path = this.charts.get(chart)?.path ?? new Path();
-    this.charts.delete(chart);
-    this.charts.set(chart, { path: path.add(part), isFilling });
-    for (const old of [...this.charts.keys()].slice(0, -CHARTS_KEPT)) this.charts.delete(old);
-  }
+/** What the kernel has sent by message. The chart is that of the result. */
+class Heard {
+  result: Result | null = null;
+  path = new Path();
+  isFilling = false;
+  offers = new Map<number, string>();
+  /** The view that a drag last passed, which stays while the next is being found. */
+  painted: View | null = null;
 
   receive(reply: Reply): void {
-    if (reply.type === "path")
-      this.keep(`${reply.version}|${reply.context}`, reply.part, reply.filling);
-    if (reply.type === "offer")
-      this.offers.set(`${reply.version}|${reply.context}|${reply.threshold}`, reply.text);
-    if (reply.type === "progress") this.progress = reply.text;
-    if (reply.type === "edited" && this.editsInFlight.length) {
-      const edit = this.editsInFlight.shift();
-      const feature = edit && "text" in edit ? edit.feature : undefined;
-      this.refusal = reply.refusal ? { text: reply.refusal, feature } : null;
+    if (reply.type === "result") {
+      const result = reply.result as Result;
+      if (result.context !== this.result?.context) Object.assign(this, new Heard());
+      this.result = result;
     }
-    // Every view of the widget hears the reply; only the one that asked saves the file.
-    if (reply.type === "report" && this.isSaving) {
-      this.isSaving = false;
-      this.refusal = reply.refusal ? { text: reply.refusal } : null;
-      if (reply.html) download("anchor-report.html", reply.html);
-    }
+    if (!("context" in reply) || reply.context !== this.result?.context) return;
+    if (reply.type === "offer") this.offers.set(reply.threshold, reply.text);
+    else [this.path, this.isFilling] = [this.path.add(reply.part), reply.filling];
   }
 }
 
-export function useLiveSession(stored: Model<AnchorTraits>): Session {
-  const [model, stopHearing] = useMemo(() => withExamples(stored), [stored]);
-  useLayoutEffect(() => stopHearing, [stopHearing]);
-  const memory = useMemo(() => new Memory(), []);
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
-
+/** Null until there is a model, and it has a result. */
+export function useLiveSession(model: Model<AnchorTraits> | null): Session | null {
+  const heard = useMemo(() => new Heard(), [model]);
   useLayoutEffect(() => {
-    const endWait = () => {
-      memory.progress = "";
-      memory.isRetrying = false;
-    };
-    redraw();
-    const stops = [
-      listen(model, ["change:_result"], endWait),
-      listen(model, ["msg:custom"], (reply) => reply.type === "result" && endWait()),
-      listen(model, ["msg:custom"], (reply) => memory.receive(reply)),
-      listen(model, ["msg:custom", ...TRAITS.map((name) => `change:${name}`)], () => redraw()),
-      listen(model, ["msg:custom"], (reply) => {
-        if (reply.type === "pong") afterPaint(() => model.send({ type: "chart" }));
-      }),
-    ];
-    return () => {
-      for (const stop of stops) stop();
-    };
-  }, [model, memory]);
+    if (!model) return;
+    return listen(model, ["msg:custom"], (reply) => {
+      heard.receive(reply);
+      if (reply.type === "pong") afterPaint(() => model.send({ type: "chart" }));
+    });
+  }, [model, heard]);
+  const channel = useChannel(model, TRAITS);
+  const result = heard.result ?? model?.get("_result");
+  const number = heard.result?.number;
+  useEffect(() => {
+    if (model && number && !model.get("_setup").threaded) set(model, "_seen", number);
+  }, [model, number]);
+  return model && result?.view ? sessionOf(model, channel, heard, result as Result) : null;
+}
 
-  const set = <Key extends keyof AnchorTraits>(key: Key, value: AnchorTraits[Key]) => {
-    memory.refusal = null;
-    model.set(key, value);
-    model.save_changes();
-  };
+function set<Key extends keyof AnchorTraits>(
+  model: Model<AnchorTraits>,
+  key: Key,
+  value: AnchorTraits[Key],
+): void {
+  model.set(key, value);
+  model.save_changes();
+}
 
-  const send = (request: Request) => {
-    model.save_changes(); // a threshold may be waiting for its frame
-    model.send(request);
-  };
-
-  const { asked, version, view, problem, shown, findings } = model.get("_result");
+function sessionOf(
+  model: Model<AnchorTraits>,
+  channel: Channel,
+  heard: Heard,
+  result: Result,
+): Session {
   const { rows, samplers, threaded, has_findings } = model.get("_setup");
-  const edits = model.get("_edits");
-  const threshold = Number(model.get("threshold").toFixed(6));
-  const inputs = `${model.get("index")}|${model.get("sampler")}|${edits.changes}|${edits.cutoffs}`;
-  const context = `${version}|${inputs}`;
-  const chart = memory.charts.get(context);
-  const isAnswered =
-    asked.context === inputs && asked.threshold === threshold && asked.edit === edits.rule;
-  const current =
-    isAnswered && !problem ? view : edits.rule ? undefined : chart?.path.at(threshold);
-  if (current) memory.shown = { view: current, context };
-  const isBusy = (!current && !isAnswered) || memory.isRetrying || memory.editsInFlight.length > 0;
+  const { pending, isChanging } = channel;
+  const inputs: Inputs = { ...(channel.working ?? result.inputs) };
+  let isSliding = inputs.context === result.inputs.context && !inputs.edited;
+  for (const request of pending) {
+    if (request.type === "set") Object.assign(inputs, { [request.name]: request.value });
+    isSliding &&=
+      request.type === "report" || (request.type === "set" && request.name === "threshold");
+  }
+  const painted = isChanging && isSliding ? heard.path.at(inputs.threshold) : undefined;
+  heard.painted = isChanging ? (painted ?? heard.painted) : null;
+  const view = heard.painted ?? result.view;
+  Object.assign(channel, { seen: result.number, isAhead: Boolean(painted) });
+
+  const isShown = (feature: number) =>
+    view.features.some(({ id, condition }) => id === feature && condition);
+  const toggles = pending.filter((each) => each.type === "toggle");
+  const isKept = (feature: number) =>
+    toggles.findLast((each) => each.feature === feature)?.on ??
+    (inputs.context === result.inputs.context ? inputs.edited?.includes(feature) : undefined) ??
+    isShown(feature);
 
   return {
-    ...(memory.shown ?? { view, context }),
-    findings: !memory.shown || memory.shown.context === shown ? findings : null,
-    threshold,
-    isBehind: !current || isBusy,
-    points: chart?.path.points ?? [],
-    isFilling: chart?.isFilling ?? false,
+    view,
+    context: result.context,
+    findings: result.findings,
+    threshold: inputs.threshold,
+    isBehind: isChanging && !painted,
+    points: heard.path.points,
+    isFilling: heard.isFilling,
     saved: null,
     showing: model.get("showing"),
     expanded: model.get("expanded"),
-    setThreshold(value) {
-      if (edits.rule || !chart?.path.at(value)) return set("threshold", value);
-      memory.refusal = null;
-      model.set("threshold", value);
-      afterPaint(() => model.save_changes());
-    },
-    setShowing: (value) => set("showing", value),
-    setExpanded: (value) => set("expanded", value),
+    setThreshold: (value) => channel.request({ type: "set", name: "threshold", value }),
+    setShowing: (value) => set(model, "showing", value),
+    setExpanded: (value) => set(model, "expanded", value),
     kernel: {
-      index: model.get("index"),
+      channel,
+      index: inputs.index,
       rows,
-      sampler: model.get("sampler"),
+      sampler: inputs.sampler,
       samplers,
-      activity: isBusy || memory.isSaving ? memory.progress || WORKING : null,
       canCancel: threaded,
       hasFindings: has_findings,
-      isRecut: edits.cutoffs > 0,
-      problem: isAnswered && !isBusy ? problem : null,
-      offer: (!edits.rule && memory.offers.get(`${context}|${threshold}`)) || null,
-      refusal: memory.refusal,
-      isSaving: memory.isSaving,
-      setIndex: (value) => set("index", value),
-      setSampler: (value) => set("sampler", value),
-      edit(edit) {
-        memory.editsInFlight.push(edit);
-        memory.refusal = null;
-        send(edit);
-        redraw();
-      },
-      request(type) {
-        memory.isSaving = type === "report" || (memory.isSaving && type !== "cancel");
-        memory.isRetrying = type === "retry";
-        send({ type });
-        redraw();
-      },
+      isRecut: inputs.is_recut,
+      problem: isChanging ? null : result.problem,
+      attempted: isChanging ? null : result.attempted,
+      hasDroppedRule: !isChanging && result.dropped_rule,
+      savedThreshold: view.threshold === result.view.threshold ? null : result.view.threshold_text,
+      offer: (!inputs.edited && heard.offers.get(view.threshold)) || null,
+      refusal: channel.refusal,
+      isKept,
+      setIndex: (value) => channel.request({ type: "set", name: "index", value }),
+      setSampler: (value) => channel.request({ type: "set", name: "sampler", value }),
+      edit: (edit) =>
+        channel.request(edit.type === "toggle" ? { on: !isShown(edit.feature), ...edit } : edit),
+      request: (type) => channel.request({ type }),
     },
   };
 }

@@ -13,37 +13,56 @@ export interface Setup {
   has_findings: boolean;
 }
 
-export interface Result {
-  asked: { context: string; threshold: number; edit: number };
-  version: number;
-  view: View;
-  /** The version and context that `view` and `findings` are about. */
-  shown: string;
-  findings: FindingsView | null;
-  problem: { text: string; failed: boolean } | null;
-  stamp: number;
-}
-
-export interface AnchorTraits {
+/** The inputs that a control sets outright. */
+export interface Choices {
   threshold: number;
   index: number;
   sampler: string;
+}
+
+export interface Inputs extends Choices {
+  /** All of them but the threshold and an edited rule. */
+  context: string;
+  is_recut: boolean;
+  /** The features of an edited rule. */
+  edited: number[] | null;
+}
+
+export interface Result {
+  number: number;
+  /** Those that `view` answers. */
+  inputs: Inputs;
+  /** That of the inputs, and the model's version. */
+  context: string;
+  view: View;
+  findings: FindingsView | null;
+  problem: { text: string; failed: boolean } | null;
+  /** What the problem stopped. It `is_held` if Python's traits still have it. */
+  attempted: { text: string; index: number; is_held: boolean } | null;
+  dropped_rule: boolean;
+  stamp: number;
+}
+
+/** A view may be drawn before the first result has come. */
+export type Eventual<Whole> = Whole | Record<string, never> | null | undefined;
+
+export interface AnchorTraits {
   showing: "perturbed" | "real";
   expanded: Section[];
-  _edits: { rule: number; changes: number; cutoffs: number };
-  _result: Result;
+  _seen: number;
+  _result: Eventual<Result>;
   _setup: Setup;
 }
 
 export interface SummaryTraits {
   selected: number | null;
-  _detail: { selected?: number; model?: string };
-  _result: { overview: Overview; views: View[]; stamp: number };
+  _detail: { selected?: number; model?: string; note?: string };
+  _result: Eventual<{ overview: Overview; views: View[]; stamp: number }>;
   _setup: Setup;
 }
 
 export type Edit =
-  | { type: "toggle"; feature: number }
+  | { type: "toggle"; feature: number; on?: boolean }
   | { type: "bound"; feature: number; side: "low" | "high"; text: string }
   | { type: "label"; feature: number; choice: number }
   | { type: "value"; feature: number; text: string }
@@ -51,16 +70,24 @@ export type Edit =
   | { type: "cutoffs"; texts: string[] }
   | { type: "reset"; what: "rule" | "changes" | "cutoffs" };
 
-export type Request = Edit | { type: "ping" | "chart" | "cancel" | "retry" | "report" };
+export type Request =
+  | Edit
+  | { type: "set"; name: keyof Choices; value: Choices[keyof Choices] }
+  | { type: "go"; text: string }
+  | { type: "ping" | "chart" | "cancel" | "retry" | "undo" | "report" };
+
+/** `seen` is the number of the result that was on display. */
+export type Message = Request & { id?: string; seen?: number };
 
 export type Reply =
   | { type: "pong" }
+  | { type: "done"; id: string | null; refusal: string | null }
   | { type: "result"; result: unknown }
+  | { type: "working"; inputs: Inputs | null }
   | { type: "progress"; text: string }
-  | { type: "path"; version: number; context: string; part: PathPart; filling: boolean }
-  | { type: "offer"; version: number; context: string; threshold: number; text: string }
-  | { type: "edited"; refusal: string | null }
-  | { type: "report"; html?: string; refusal?: string };
+  | { type: "path"; context: string; part: PathPart; filling: boolean }
+  | { type: "offer"; context: string; threshold: number; text: string }
+  | { type: "report"; name?: string; html?: string; refusal?: string };
 
 /** The part of anywidget's model that the views use. */
 export interface Model<Traits> {
@@ -68,14 +95,14 @@ export interface Model<Traits> {
   set<Key extends keyof Traits>(key: Key, value: Traits[Key]): void;
   save_changes(): void;
   widget_manager?: { get_model(id: string): Promise<Model<AnchorTraits>> };
-  send(request: Request): void;
+  send(message: Message): void;
   on(event: string, listener: (reply: Reply) => void): void;
   off(event: string, listener: (reply: Reply) => void): void;
 }
 
 /** Listens to several events at once, and returns the function that stops it. */
-export function listen<Traits>(
-  model: Model<Traits>,
+export function listen(
+  model: Pick<Model<unknown>, "on" | "off">,
   events: string[],
   listener: (reply: Reply) => void,
 ): () => void {

@@ -2,33 +2,34 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type { FindingsView, View } from "../description";
-import type { Edit, Section } from "./model";
-
-/** The activity until the kernel reports progress. */
-export const WORKING = "working";
+import type { Channel } from "./channel";
+import type { Edit, Result, Section } from "./model";
 
 /** Present only while a kernel is behind the view; a saved report has none. */
 export interface Kernel {
+  channel: Channel;
   index: number;
   rows: number;
   sampler: string;
   samplers: string[];
-  /** What is being waited for, or null. */
-  activity: string | null;
   canCancel: boolean;
   /** Findings follow each new row. */
   hasFindings: boolean;
   isRecut: boolean;
   problem: { text: string; failed: boolean } | null;
-  /** Why an edit or a report was refused, and the feature that this is about, if any. */
-  refusal: { text: string; feature?: number } | null;
+  attempted: Result["attempted"];
+  hasDroppedRule: boolean;
+  /** While the page is ahead of the kernel, the threshold that a saved notebook would have. */
+  savedThreshold: string | null;
+  refusal: Channel["refusal"];
   /** Why the realistic sampler would do better here, if it would. */
   offer: string | null;
-  isSaving: boolean;
+  /** Whether a feature is in the rule, counting the clicks that are yet to be answered. */
+  isKept(feature: number): boolean;
   setIndex(index: number): void;
   setSampler(sampler: string): void;
   edit(edit: Edit): void;
-  request(type: "cancel" | "retry" | "report"): void;
+  request(type: "retry" | "undo"): void;
 }
 
 export interface Session {

@@ -1,0 +1,72 @@
+"""A widget's state, as its views are told it. js/src/state/model.ts has the same shapes."""
+
+from typing import Any
+
+from anchors_widget._utils.formatting import exact_percent, format_value, join_words
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.view.describe import describe
+from anchors_widget.widget.findings import Findings
+from anchors_widget.widget.questions import Answers, Question
+from anchors_widget.widget.state import State
+
+
+def inputs_of(question: Question, shown: Anchor) -> dict[str, Any]:
+    rule, features = question.rule, enumerate(shown.scene.features)
+    return {
+        "index": question.index,
+        "sampler": question.sampler,
+        "threshold": question.threshold,
+        "context": question.context,
+        "is_recut": question.cutoffs is not None,
+        "edited": None if rule is None else [i for i, f in features if f.name in rule.features],
+    }
+
+
+def result_of(
+    state: State, answers: Answers, findings: Findings
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The whole of it, and the same with no examples."""
+    question, anchor, setback = state.shown.question, state.anchor, state.setback
+
+    def problem(examples: bool) -> dict[str, Any] | None:
+        if setback is None:
+            return None
+        failed = isinstance(setback.problem, Exception)
+        return {"text": answers.words_for(setback.problem, examples), "failed": failed}
+
+    whole = {
+        "number": state.number,
+        "inputs": inputs_of(question, anchor),
+        "context": state.shown.context,
+        "position": question.index if len(answers.inputs) > 1 else None,
+        "view": describe(anchor, question.replaced),
+        "findings": findings.view,
+        "problem": problem(True),
+        "attempted": setback
+        and {
+            "text": _what_differs(setback.question, question, anchor.scene.noun),
+            "index": setback.question.index,
+            "is_held": state.is_stalled,
+        },
+        "dropped_rule": state.dropped is not None,
+    }
+    bare: dict[str, Any] = {"findings": findings.view_without_examples, "problem": problem(False)}
+    if not anchor.scene.withheld:
+        bare["view"] = describe(anchor.without_examples(), question.replaced)
+    return whole, whole | bare
+
+
+def _what_differs(asked: Question, shown: Question, noun: str) -> str:
+    values = ", ".join(f"{name} = {format_value(new)}" for name, new in asked.changes.items())
+    words = {
+        "threshold": f"a threshold of {exact_percent(asked.threshold)}",
+        "index": f"{noun} {asked.index}",
+        "sampler": f"the {asked.sampler} sampler",
+        "rule": "the rule found" if asked.rule is None else "the edited rule",
+        "changes": values or f"the {noun}'s own values",
+    }
+    names = shown.differences(vars(asked))
+    if asked.case[:2] != shown.case[:2]:  # these merely follow from another row
+        names = [name for name in names if name != "rule" or asked.rule is not None]
+        names = [name for name in names if name != "changes" or values or "index" not in names]
+    return join_words([words.get(name, f"the new {name}") for name in names], "and")
