@@ -135,6 +135,16 @@ display(make(exclude=["name"], examples=False), ipywidgets.VBox([make(exclude=["
     assert "SECRET" not in exported
 
 
+def test_a_widget_in_a_box_is_readable_in_an_offline_export(page, tmp_path):
+    boxed = "import ipywidgets as ui\nui.HBox([ui.Label('Case'), ui.Tab([widget])])"
+    cells = [SETUP.removesuffix("widget\n"), boxed, "widget.threshold = 0.8"]
+    run(tmp_path, "nbconvert", "--execute", "--to=html", "--no-input", "in.ipynb", cells=cells)
+    page.goto((tmp_path / "in.html").as_uri())
+    expect(page.locator(".aw-snapshot")).to_be_visible()
+    for part in ("THEN denied", "threshold 80%", "Main reasons:"):
+        expect(page.locator(".aw-snapshot")).to_contain_text(part)
+
+
 def test_papermill_saves_the_snapshot_at_its_parameter(tmp_path):
     run(tmp_path, "papermill", "in.ipynb", "out.ipynb", "-p", "threshold", "0.8")
     cells = nbformat.read(tmp_path / "out.ipynb", 4).cells

@@ -94,4 +94,72 @@ def test_a_click_in_a_summary_opens_a_live_anchor_view(server, page):
     )
     assert notebook.python(same_row)
     expect(page.locator(".aw-snapshot")).to_be_hidden()
+
+    page.locator(".aw-detail").get_by_label("Required precision", exact=True).fill("0.7")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save report").click()  # of which there must be one
+    assert download.value.suggested_filename.endswith("rule-1-at-70.html")
+    report = page.context.new_page()
+    report.set_content(download.value.path().read_text("utf-8"))
+    for chips in (".aw-detail .aw-rule", ".aw-detail .aw-verdict"):
+        expect(report.locator(chips)).to_have_text(page.locator(chips).text_content())
+    expect(report.get_by_role("slider")).to_have_value("0.7")
+
+    notebook.shut_down()
+    page.get_by_role("button", name="Save report").click()
+    expect(page.locator(".aw-summary")).to_contain_text("No word from the kernel")
+
+
+def test_a_failure_is_taken_back_and_a_dead_kernel_is_owned_up_to(server, page):
+    cell = """
+import anchors_widget as aw
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+X, y = aw.make_loans(800)
+X = X[["credit_score", "debt_to_income"]]
+model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+widget = aw.explore(model, X, X[:3]); widget
+"""
+    notebook = server.open(page, [cell]).run_all()
+    notice, slider = page.locator(".aw-notice"), page.locator(".aw-slider")
+    expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
+    page.locator("button.aw-value").first.click()
+    page.keyboard.press("Delete")
+    page.keyboard.press("Enter")
+    expect(page.locator(".aw-problem")).to_contain_text("NaN")
+    page.get_by_role("button", name="Run again").click()
+    expect(notice).to_contain_text("= missing")
+    expect(page.locator(".aw-activity")).to_have_count(0)
+    assert notebook.python("widget.changes") == {}
+
+    slider.fill("0.8")
+    expect(page.locator(".aw-snapshot")).to_contain_text("threshold 80%")
+    notebook.shut_down()
+    slider.fill("0.7")
+    expect(notice).to_contain_text("the notebook still have 80%")
+    outputs = notebook.save().cells[0].outputs
+    assert [output.output_type for output in outputs] == ["display_data"] * 2  # no red text
+    assert "threshold 80%" in outputs[1].data["text/html"]
+    page.get_by_role("button", name="Back to 80%").click()
+    expect(page.locator(".aw-verdict")).to_contain_text("at least 80%")
+
+
+def test_a_box_is_saved_with_snapshots_of_what_it_holds_now(server, page):
+    cell = """
+first, second = (aw.AnchorWidget(explainer, X.iloc[i], precompute=False) for i in (0, 1))
+box = ipywidgets.VBox([ipywidgets.Label("Cases"), first]); box"""
+    notebook = server.open(page, [SET_UP, cell, "ipywidgets.VBox([ipywidgets.Label('Plain')])"])
+    notebook.run_all()
+    expect(page.locator(".jp-OutputArea").get_by_text("Plain")).to_be_visible()
+    snapshot = page.locator(".aw-snapshot")
+    expect(snapshot).to_contain_text("This explains row 0.")
+    notebook.python(code="box.children = [second]")
+    expect(page.locator(".aw-toolbar")).to_contain_text("Row 1")
+    page.locator(".aw-slider").fill("0.8")
+    expect(snapshot).to_contain_text("threshold 80%")
+    expect(snapshot).to_be_hidden()
+    cells = notebook.save().cells
+    assert "This explains row 1." in cells[1].outputs[1].data["text/plain"]
+    assert [output.output_type for output in cells[2].outputs] == ["execute_result"]
     notebook.shut_down()

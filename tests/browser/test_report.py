@@ -97,7 +97,10 @@ def test_the_button_downloads_the_same_report(page, report, widget):
     view = bridge.show(page, widget)
     with page.expect_download() as download:
         view.get_by_role("button", name="Save report").click()
-    assert download.value.suggested_filename == f"anchor-row-{widget.anchor.instance.name}-denied-95.html"
+    assert (
+        download.value.suggested_filename
+        == f"anchor-row-{widget.anchor.instance.name}-denied-95.html"
+    )
     assert download.value.path().read_bytes() == report.read_bytes()
 
 

@@ -9,11 +9,8 @@ import pytest
 from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.questions import POSITIONS, STOPS
 from tests.support.bridge import Wire, painted
+from tests.support.fickle import is_idle
 from tests.support.waiting import wait_until
-
-
-def is_idle():
-    return not any(thread.name == "anchors_widget" for thread in threading.enumerate())
 
 
 def hold_a_run(widget, spy, threshold=0.9):
@@ -158,7 +155,9 @@ def test_runs_stay_on_the_kernels_thread_where_they_must(make_widget, spy, monke
     if reason == "Colab":  # stand-ins for the two hosts' modules
         monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace())
     if reason == "marimo":
-        monkeypatch.setitem(sys.modules, "marimo", SimpleNamespace(running_in_notebook=lambda: True))
+        monkeypatch.setitem(
+            sys.modules, "marimo", SimpleNamespace(running_in_notebook=lambda: True)
+        )
     widget = make_widget(threaded=reason != "asked")
     Wire(widget).set(threshold=0.9)
     assert widget.anchor.threshold == 0.9
