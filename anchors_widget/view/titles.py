@@ -1,6 +1,7 @@
 """What a result is about, in the words of a heading and of a file's name."""
 
 import re
+import zlib
 
 from anchors_widget.view.description import View
 from anchors_widget.view.features import shorten
@@ -32,9 +33,10 @@ def report_title(view: View, position: int | None = None) -> str:
 
 
 def anchor_file_name(view: View, position: int | None = None) -> str:
+    checksum = zlib.crc32(ascii(view["instance"]).encode())  # for an input that has no name
     return file_name(
         "anchor",
-        subject(view, position) or view["noun"],
+        subject(view, position) or f"{view['noun']} {checksum:08x}",
         "altered" * bool(view["what_if"]),
         view["outcome"][:20],
         "edited" if view["status"] == "evaluated" else view["threshold_text"],

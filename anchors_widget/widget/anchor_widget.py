@@ -159,7 +159,7 @@ class AnchorWidget(LiveWidget):
         question = Question(index, options.sampler, options.threshold)
         # Before there is a widget: a result that came from a thread would be missing in an export.
         self._state = State(self._answers.find(question, progress=True))
-        self._whole_result = {}
+        self._mirrored, self._whole_result = question, {}
         self._write_report: Callable[[OnDisplay], Report] = anchor_report  # for the page's button
         has_findings = reasons and isinstance(explainer, TabularExplainer)
         self._runner = Runner(self._answers, self._state, self, precompute, threaded, has_findings)
@@ -209,7 +209,7 @@ class AnchorWidget(LiveWidget):
                 self._runner.close()
                 explainer = weakref.ref(self.explainer)
                 self._remains = _Remains(explainer, self.tradeoff, self._on_display())
-                del self._runner, self._answers, self._state
+                del self._runner, self._answers, self._state, self._mirrored
         super().close()
 
     def __repr__(self) -> str:
@@ -278,11 +278,15 @@ class AnchorWidget(LiveWidget):
     def _mirror(self) -> None:
         """Bring the input traits into line with the state, all before any observer is told."""
         with LOCK:
-            if self._remains or not (names := self._state.wanted.differences(self._inputs)):
+            if self._remains:
                 return
-            with self.hold_trait_notifications():
-                for name in names:
-                    setattr(self, name, getattr(self._state.wanted, name))
+            inputs, wanted = self._inputs, self._state.wanted
+            just_assigned = self._mirrored.differences(inputs)  # perhaps by another thread
+            self._mirrored = wanted
+            if names := [name for name in wanted.differences(inputs) if name not in just_assigned]:
+                with self.hold_trait_notifications():
+                    for name in names:
+                        setattr(self, name, getattr(wanted, name))
 
     def _find_if_unattended(self) -> None:
         """In an export no view will ask for the findings, and no first paint waits for them."""

@@ -23,15 +23,17 @@ def watch_boxes() -> None:
 
 
 def _display(box: Any) -> None:
+    if box.comm is None:  # it is closed
+        raise NotImplementedError  # which has IPython display it as usual
     is_ours = any(isinstance(each, Boxable) for each in _family(box))
     if hasattr(box, "_ipython_display_"):  # as in ipywidgets 7
         box._ipython_display_()
     elif is_ours:
         shell().display_pub.publish(box._repr_mimebundle_())
     else:
-        raise NotImplementedError  # which has IPython display it as usual
+        raise NotImplementedError
     if is_ours:
-        _BoxSnapshot(box)
+        vars(box).setdefault("_anchors_snapshot", _BoxSnapshot(box)).publish(update=False)
 
 
 def _family(widget: Any) -> Iterator[Any]:
@@ -46,12 +48,11 @@ class _BoxSnapshot:
     def __init__(self, box: Any) -> None:
         self._box, self._id = box, secrets.token_hex(6)
         self._members: list[Any] = []
-        self._publish(update=False)
 
     def _update(self, *_: Any) -> None:
-        self._publish(update=True)
+        self.publish(update=True)
 
-    def _publish(self, update: bool) -> None:
+    def publish(self, update: bool) -> None:
         before, self._members = self._members, list(dict.fromkeys(_family(self._box)))
         forms: dict[str, list[str]] = {}
         for member in self._members:

@@ -34,6 +34,7 @@ class LiveWidget(anywidget.AnyWidget, Boxable):
         self._id = secrets.token_hex(6)
         self._has_snapshot = self._has_viewer = False
         self._box_snapshots = []
+        self._boxed: tuple[str, dict[str, str]] = "", {}
         super().__init__(_setup={**setup, "id": self._id}, **traits)
         self.on_msg(self._on_message)
         watch_boxes()
@@ -87,9 +88,13 @@ class LiveWidget(anywidget.AnyWidget, Boxable):
 
     def _boxed_snapshot(self) -> dict[str, str]:
         """With no examples, and without the style that hides the output above: that is the box."""
-        forms = static_forms(self._outline(self._result))
-        marks = f"aw-snapshot-{self._id} aw-stamp-{self._result['stamp']}"
-        return forms | {"text/html": f'<div class="{marks}">{forms["text/html"]}</div>'}
+        result = self._result
+        marks = f"aw-snapshot-{self._id} aw-stamp-{result['stamp']}"
+        if self._boxed[0] != marks:  # a box asks all of its widgets when one of them changes
+            forms = static_forms(self._outline(result))
+            forms["text/html"] = f'<div class="{marks}">{forms["text/html"]}</div>'
+            self._boxed = marks, forms
+        return self._boxed[1]
 
     def _ipython_display_(self) -> None:
         # Two outputs, so that the snapshot shows wherever the widget cannot, and can be updated

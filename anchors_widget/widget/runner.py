@@ -157,9 +157,11 @@ class Runner:
         self._worker.close()
 
     def _ask_again(self) -> Attempt:
+        """This interrupts nothing, as the task that is running may be the one that asks."""
         with LOCK:
-            state = self._state
-            return self.ask(state.wanted, bool(state.attempt and state.attempt.rolls_back))
+            attempt = self._state.attempt or self._state.ask(self._state.wanted, rolls_back=False)
+            self._display._publish_working()
+            return attempt
 
     def _answer(self, attempt: Attempt, progress: ProgressOption, check_model: bool) -> None:
         outcome: Answer | Exception
@@ -171,6 +173,8 @@ class Runner:
             self._checked_at = cell, time.monotonic()
         except Exception as error:
             outcome = error
+        except Cancelled:  # whoever stopped the run has moved the state on
+            raise
         except BaseException as interruption:
             self._finish(attempt, interruption)
             raise

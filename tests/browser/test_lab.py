@@ -133,8 +133,16 @@ widget = aw.explore(model, X, X[:3]); widget
     expect(page.locator(".aw-activity")).to_have_count(0)
     assert notebook.python("widget.changes") == {}
 
+    # Whether a kernel hears a page while a cell runs depends on its version.
+    gate = server.root / "gate"
+    notebook.start(f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.01)")
     slider.fill("0.8")
-    expect(page.locator(".aw-snapshot")).to_contain_text("threshold 80%")
+    followed = page.locator(".aw-snapshot", has_text="threshold 80%")
+    expect(followed.or_(notice.filter(has_text="Not saved")).first).to_be_attached()
+    gate.touch()
+    expect(followed).to_be_attached()
+    expect(notice).to_have_count(0)
+
     notebook.shut_down()
     slider.fill("0.7")
     expect(notice).to_contain_text("the notebook still have 80%")
@@ -151,7 +159,7 @@ first, second = (aw.AnchorWidget(explainer, X.iloc[i], precompute=False) for i i
 box = ipywidgets.VBox([ipywidgets.Label("Cases"), first]); box"""
     notebook = server.open(page, [SET_UP, cell, "ipywidgets.VBox([ipywidgets.Label('Plain')])"])
     notebook.run_all()
-    expect(page.locator(".jp-OutputArea").get_by_text("Plain")).to_be_visible()
+    expect(page.locator(".jp-OutputArea").get_by_text("Plain", exact=True)).to_be_visible()
     snapshot = page.locator(".aw-snapshot")
     expect(snapshot).to_contain_text("This explains row 0.")
     notebook.python(code="box.children = [second]")

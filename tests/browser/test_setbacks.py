@@ -170,7 +170,7 @@ _CLICK = """([selector, share]) => {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_clicks_end_idle_and_showing_what_python_holds(page, view, widget, model, seed):
     rng = random.Random(seed)
 

@@ -21,6 +21,11 @@ def sound_model(rows):
     return np.where((rows["x"] > 50) & (rows["y"] > 40), "high", "low")
 
 
+def refitted_model(rows):
+    sound_model(rows)
+    return np.where(rows["z"] < 50, "near", "far")
+
+
 def fickle_model():
     return Spy(sound_model)
 

@@ -140,6 +140,11 @@ class Notebook:
         assert value["status"] == "ok", value
         return ast.literal_eval(ast.literal_eval(value["data"]["text/plain"]))
 
+    def start(self, code):
+        """Run code in the notebook's kernel, and do not wait for it."""
+        kernel = f"{_PANEL}.sessionContext.session.kernel"
+        self.page.evaluate(f"code => {{ {kernel}.requestExecute({{ code }}) }}", code)
+
     def save(self):
         self.page.evaluate(f"{_PANEL}.context.save()")
         return nbformat.read(self.path, 4)

@@ -2,13 +2,12 @@
 
 import re
 
-import numpy as np
 import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.describe import describe
 from anchors_widget.view.titles import anchor_file_name, file_name
-from tests.support.fickle import BAD_ROW, ROWS, TABLE, fickle_model, sound_model
+from tests.support.fickle import BAD_ROW, ROWS, TABLE, fickle_model, refitted_model, sound_model
 from tests.support.models import has_red_square, not_bad, red_square_image
 
 
@@ -32,7 +31,7 @@ def test_after_a_failure_the_result_on_display_is_saved(tmp_path):
 
 def test_after_a_refit_the_display_and_the_report_change_together(tmp_path):
     widget = aw.explore(model := fickle_model(), TABLE, ROWS)
-    model.function = lambda rows: np.where(rows["z"] < 50, "near", "far")
+    model.function = refitted_model
     assert "says “near”" in saved(widget, tmp_path)
     assert widget.anchor.prediction == "near"
 
@@ -82,6 +81,8 @@ def test_downloads_of_different_results_have_different_names():
         "anchor-row-a-high-edited",
         "anchor-row-c-low-95",
     ]
+    unlabelled = [describe(explainer.explain(each)) for each in ([70, 80, 5], [70, 80, 6])]
+    assert len(set(map(anchor_file_name, unlabelled))) == 2
     assert file_name("a", "../b:\n<c>", "é" * 500, "95%").startswith("a-b-c-éé")
     assert len(file_name("é" * 500, "95%").encode()) < 255
 
@@ -92,7 +93,7 @@ def test_each_listed_rule_opens_as_itself_until_the_model_is_refitted(tmp_path):
     for position, listed in enumerate(widget.summary.anchors):
         widget.selected = position
         assert widget.detail.anchor == listed
-    model.function = lambda rows: np.where(rows["z"] < 50, "near", "far")
+    model.function = refitted_model
     widget.detail.threshold = 0.9
     assert "The model has changed since the summary" in saved(widget, tmp_path)
     widget.selected = 0

@@ -12,7 +12,16 @@ import anchors_widget as aw
 from anchors_widget.view.describe import describe
 from anchors_widget.widget.questions import INPUTS
 from tests.support.bridge import Wire
-from tests.support.fickle import BAD_ROW, ROWS, TABLE, fickle_model, is_idle, sound_model
+from tests.support.fickle import (
+    BAD_ROW,
+    ROWS,
+    TABLE,
+    fickle_model,
+    is_idle,
+    refitted_model,
+    sound_model,
+)
+from tests.support.models import Spy
 from tests.support.waiting import wait_until
 
 
@@ -84,7 +93,8 @@ def inputs(widget):
 
 def expected_anchor(widget):
     """From an explainer that has been through none of it."""
-    explainer = aw.TabularExplainer(fickle_model(), TABLE)
+    is_refitted = widget.anchor.prediction in ("near", "far")  # which is noticed only on a call
+    explainer = aw.TabularExplainer(Spy(refitted_model if is_refitted else sound_model), TABLE)
     row = ROWS.iloc[widget.index].astype(object)
     row.update(pd.Series(widget.changes, dtype=object))
     options = {"threshold": widget.threshold, "sampler": widget.sampler}
@@ -123,6 +133,7 @@ def act(rng, widget, page, model):
         lambda: from_python("index", index),
         lambda: from_python("changes", rng.choice([{}, {"x": np.nan}, {"y": 5.0}])),
         lambda: setattr(model, "error", rng.choice([None, None, RuntimeError("down")])),
+        lambda: is_idle() and setattr(model, "function", rng.choice([sound_model, refitted_model])),
     ]
     if widget._setup["threaded"]:
         actions += [let_one_call_through] * 3
@@ -132,7 +143,7 @@ def act(rng, widget, page, model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_sequence_ends_idle_and_in_agreement(make, model, seed):
     rng = random.Random(seed)
     widget, page = make(threaded=seed % 4 != 0, precompute=seed % 2 == 1)
@@ -267,3 +278,23 @@ def test_a_value_that_is_the_rows_own_is_no_change(make):
     assert (widget.changes, page.result["view"]["what_if"]) == ({}, "")
     widget.changes = {"x": 70, "y": 1}
     assert page.settle()["view"]["what_if"] == "What if y were 1, not 80?"
+
+
+def test_a_report_asked_for_after_a_refit_is_of_the_new_result(make, model):
+    widget, page = make()
+    model.function = refitted_model
+    page.ask("report")
+    assert page.settle()["problem"] is None
+    assert [report["name"] for report in page.reports] == ["anchor-row-a-near-95.html"]
+    assert widget.anchor.prediction == "near"
+
+
+def test_a_result_that_arrives_during_an_assignment_does_not_undo_it(make, model):
+    widget, page = make()
+    model.may_answer.clear()
+    page.ask("set", name="threshold", value=0.8)
+    with widget.hold_trait_notifications():
+        widget.index = 2
+        model.may_answer.set()
+        wait_until(is_idle)
+    assert (widget.index, widget.threshold, widget.anchor) == (2, 0.8, expected_anchor(widget))

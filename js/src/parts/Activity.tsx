@@ -19,7 +19,11 @@ export function useLasting(isSo: boolean, milliseconds: number, about?: unknown)
 
 export function Activity({ channel, canCancel }: { channel: Channel; canCancel: boolean }) {
   const { activity } = channel;
-  const isUnheard = useLasting(activity === WORKING, LONG_SILENCE, channel.working);
+  const isUnheard = useLasting(
+    Boolean(activity),
+    LONG_SILENCE,
+    activity === WORKING ? channel.working : activity,
+  );
   const doing = channel.isSaving ? "preparing the report" : activity;
   return (
     <span role="status">

@@ -3,6 +3,7 @@ import { across, HIGHEST, inWords, LOWEST, STEP } from "./axis";
 import { Chart } from "./Chart";
 import { percentOf, useUniqueId } from "./controls";
 import { RuleChanges } from "./RuleChanges";
+import { Unsaved } from "./WayBack";
 
 const STEP_KEYS: Record<string, number> = {
   ArrowLeft: -1,
@@ -50,6 +51,7 @@ export function Tradeoff() {
       />
       <Chart />
       <RuleChanges />
+      <Unsaved />
     </div>
   );
 }
