@@ -15,6 +15,7 @@ from anchors_widget.explain.notices import (
 )
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.records.evidence import Evidence, Settings, Status, StopReason
+from anchors_widget.records.scene import TableScene
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.certify import Certificate
@@ -82,7 +83,7 @@ def at_threshold(draft: Anchor, threshold: float, reason: StopReason) -> Anchor:
     notices = list(threshold_notices(evidence, threshold, draft.settings.sampler, noun))
     if is_certified:
         status = "found" if draft.rule else "unconditional"
-        if draft.settings.sampler != "observed":
+        if draft.settings.sampler != "observed" and isinstance(draft.scene, TableScene):
             notices += veto_notices(draft.steps, evidence, threshold, noun)
     else:
         evidence = replace(evidence, certification=None, lower_bound=None)

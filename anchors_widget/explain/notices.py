@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from anchors_widget._utils.formatting import plural
 from anchors_widget.explain.sampler import InitialSample
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
-from anchors_widget.records.scene import ImageScene
+from anchors_widget.records.scene import ImageScene, TextScene
 from anchors_widget.rules.count import Count
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
@@ -56,10 +56,12 @@ def threshold_notices(
     apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
     objects = real.upper_bound(1 - evidence.confidence) < threshold <= (drawn.share or 0)
     if sampler != "observed" and (apart or objects):
+        is_a_text = noun == TextScene.noun  # whose samples are no stand-ins for other texts
+        lesson = "read it as being about this text only" if is_a_text else f"trust the real {noun}s"
         yield Notice(
             "real_rows_disagree",
             f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
-            f"prediction, fewer than the {sampler} ones suggest: trust the real {noun}s.",
+            f"prediction, fewer than the {sampler} ones suggest: {lesson}.",
         )
 
 

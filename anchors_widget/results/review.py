@@ -8,6 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from anchors_widget._utils.files import (
+    check_file_path,
+    check_report_path,
+    replace_file,
+    write_whole,
+)
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.review_record import CaseRecord, ReviewRecord
@@ -23,9 +29,10 @@ from anchors_widget.results.spreadsheet import spreadsheet_for
 from anchors_widget.results.stored import StoredResult
 from anchors_widget.results.summary import Summary
 from anchors_widget.view.blocks import Block
-from anchors_widget.view.page import check_report_path, write_whole
+from anchors_widget.view.describe import query_of
 from anchors_widget.view.prose import letter
 from anchors_widget.view.review_index import best_change_in_words, reasons_in_words, review_outline
+from anchors_widget.view.review_page import review_page
 from anchors_widget.view.verdict import conditions
 
 _COLUMNS = (
@@ -136,9 +143,9 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         """
         shown = self if check_flag("examples", examples) else self.without_examples()
         table, anchors = shown.to_frame(), [case.anchor for case in shown]
-        table["rule"] = [a and (" AND ".join(conditions(a)) or str(a.rule)) for a in anchors]
-        table["query"] = [anchor and query_of(anchor) for anchor in anchors]
-        target = Path(path).expanduser().resolve()
+        table["rule"] = [" AND ".join(conditions(a)) or str(a.rule) if a else None for a in anchors]
+        table["query"] = [query_of(anchor) if anchor else None for anchor in anchors]
+        target = check_file_path(path)
         return replace_file(target, spreadsheet_for(target, table))
 
     def to_frame(self) -> pd.DataFrame:

@@ -200,7 +200,7 @@ def _agreement(stored: Anchor, background: TableBackground) -> Agrees:
     ]
     is_cut = decoder.kind in ("score", "probability")
     if bounds and is_cut and stored.settings.reading.startswith(f"a {decoder.kind}"):
-        return lambda said: np.all([test(said.scores, cut) for test, cut in bounds], axis=0)
+        return lambda said: np.all([test(np.asarray(said.scores), cut) for test, cut in bounds], 0)
     # A function that lists no classes may have stopped giving this one.
     kinds = {isinstance(decoder.prediction(label), str) for label in labels}
     if len(labels) == 1 and not bounds and kinds == {isinstance(stored.prediction, str)}:

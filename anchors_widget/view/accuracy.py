@@ -27,3 +27,10 @@ def accuracy_view(accuracy: Accuracy, outcome: str, rows: str = "real rows") -> 
             "right less often on new ones."
         )
     return Verdict(tone="narrow" if accuracy.is_clearly_worse else "plain", title=title, text=text)
+
+
+def accuracy_in_brief(accuracy: Accuracy) -> str:
+    covered, overall = percent(accuracy.covered.share, 0), percent(accuracy.overall.share, 0)
+    against = "clearly under" if accuracy.is_clearly_worse else "against"
+    rows = "training rows" if accuracy.is_training_data else "rows"
+    return f"the model is right for {covered} of its {rows}, {against} {overall} overall"

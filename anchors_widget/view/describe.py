@@ -1,6 +1,7 @@
 """From a result to its description."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
@@ -8,14 +9,23 @@ from typing import Any, Literal, TypeAlias
 from anchors_widget._utils.formatting import exact_percent, format_value, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Examples, TableScene
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.count import Count
+from anchors_widget.view.accuracy import accuracy_view
 from anchors_widget.view.description import Standing, View
 from anchors_widget.view.features import feature_views, shorten
-from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung
+from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung, sample_of_real
 from anchors_widget.view.instance_description import Sample, SampleGroup, SampleSet
 from anchors_widget.view.instance_views import DrawSample, instance_view
+from anchors_widget.view.reader_notes import for_reader
 from anchors_widget.view.score import score_view
-from anchors_widget.view.verdict import conditions_shown, no_short_rule, sentence, verdict
+from anchors_widget.view.verdict import (
+    conditions,
+    conditions_shown,
+    no_short_rule,
+    sentence,
+    verdict,
+)
 
 ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
@@ -25,10 +35,12 @@ def describe(
     result: AnchorRecord,
     changed: ReplacedValues = MappingProxyType({}),
     most_samples: int | None = None,
+    advises: bool = True,
 ) -> View:
+    """A report's reader cannot change an argument, so a report `advises` nothing about them."""
     scene, evidence = result.scene, result.evidence
     instance, draw = instance_view(result)
-    sample_set, samples = partial(_sample_set, scene.noun, draw, most_samples), []
+    sample_set, samples = partial(_sample_set, result, draw, most_samples), []
     if result.settings.sampler != "observed" and not scene.withheld:
         samples.append(
             sample_set("perturbed", result.settings.sampler, scene.perturbed, evidence.precision)
@@ -37,16 +49,18 @@ def describe(
         samples.append(sample_set("real", "real", scene.real, evidence.real_precision))
     label = scene.label if isinstance(scene, TableScene) else None
     return View(
-        **standing(result),
+        **standing(result, advises),
         noun=scene.noun,
         label="" if label is None else shorten(str(label)),
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
-        what_if=_what_if(changed),
+        what_if=_what_if(changed, result.wording),
         outcome=result.outcome,
         score=score_view(result),
+        accuracy=accuracy_view(evidence.accuracy, result.outcome) if evidence.accuracy else None,
+        conditions=conditions(result),
         conditions_shown=conditions_shown(result),
         sentence=sentence(result),
-        query=_query(result),
+        query=query_of(result),
         coverage=coverage_gauge(result),
         base=rung(result.steps[0], result),
         features=feature_views(result),
@@ -55,28 +69,28 @@ def describe(
     )
 
 
-def standing(result: AnchorRecord) -> Standing:
+def standing(result: AnchorRecord, advises: bool = True) -> Standing:
     return Standing(
         threshold=result.threshold,
         threshold_text=exact_percent(result.threshold),
         status=result.status,
-        verdict=verdict(result),
+        verdict=verdict(result, advises),
         no_short_rule=no_short_rule(result),
         precision=precision_gauge(result),
-        warnings=[warning.message for warning in result.warnings],
+        warnings=list(map(str if advises else for_reader, result.warnings)),
         facts=facts(result),
     )
 
 
-def _what_if(changed: ReplacedValues) -> str:
+def _what_if(changed: ReplacedValues, wording: Wording) -> str:
     parts = [
-        f"{name} were {format_value(new)}, not {format_value(own)}"
+        f"{wording.name(name)} were {wording.cell(name, new)}, not {wording.cell(name, own)}"
         for name, (own, new) in changed.items()
     ]
     return f"What if {'; and '.join(parts)}?" if parts else ""
 
 
-def _query(result: AnchorRecord) -> str | None:
+def query_of(result: AnchorRecord) -> str | None:
     try:
         return result.rule.to_query() if isinstance(result.scene, TableScene) else None
     except ValueError:
@@ -84,7 +98,7 @@ def _query(result: AnchorRecord) -> str | None:
 
 
 def _sample_set(
-    noun: str,
+    result: AnchorRecord,
     draw: DrawSample,
     most: int | None,
     name: Literal["perturbed", "real"],
@@ -92,20 +106,22 @@ def _sample_set(
     examples: Examples[Any],
     count: Count,
 ) -> SampleSet:
-    def sample(example: Example[Any]) -> Sample:
-        drawn = draw(example.input, shorten(example.prediction))
+    noun, sampled = result.scene.noun, sample_of_real(result) if name == "real" else ""
+
+    def sample(example: Example[Any], holds: bool) -> Sample:
+        drawn = draw(replace(example, prediction=shorten(example.prediction)), holds)
         if example.unseen:
             drawn["unseen"] = f"The data never has these values of {example.unseen} together"
         return drawn
 
     def group(side: str, title: str, size: int, *notes: str | None) -> SampleGroup:
         if size:
-            note = " · ".join(filter(None, [f"{size:,} of {count.total:,}", *notes]))
-            shown = getattr(examples, side)[:most]
-            return SampleGroup(title=title, note=note, samples=list(map(sample, shown)))
+            note = " · ".join(filter(None, [f"{size:,} of {count.total:,}{sampled}", *notes]))
+            shown = [sample(each, side == "holds") for each in getattr(examples, side)[:most]]
+            return SampleGroup(title=title, note=note, samples=shown)
         kind = f"{label} {noun}"
         note = f"in {plural(count.total, kind)}" if count.total else f"no {kind} meets the rule"
-        return SampleGroup(title=f"No {side}", note=note, samples=[])
+        return SampleGroup(title=f"No {side}", note=note + sampled, samples=[])
 
     flips = group("flips", "The model flips", count.misses, "nearest first", examples.flips_share)
     holds = group("holds", "The prediction holds", count.hits, "most different first")
@@ -118,9 +134,14 @@ def facts(result: AnchorRecord) -> list[tuple[str, str]]:
     if isinstance(result.scene, TableScene):
         data += f", {plural(settings.features, 'column')}"
     limits = {name: getattr(settings, name) for name in _LIMITS}
+    identity = {
+        "model settings": settings.model_settings,
+        "fingerprint": settings.model_fingerprint,
+    }
     return [
         ("model", settings.model),
         ("output read as", settings.reading),
+        *((name, value) for name, value in identity.items() if value),
         ("data", data),
         ("threshold", exact_percent(result.threshold)),
         ("confidence", exact_percent(settings.confidence)),
@@ -130,3 +151,12 @@ def facts(result: AnchorRecord) -> list[tuple[str, str]]:
         *settings.options,
         ("anchors_widget", settings.version),
     ]
+
+
+def make_read_only(view: View) -> None:
+    """Drop what only the editors use: a report would carry it without ever showing it."""
+    for feature in view["features"]:
+        feature.pop("entry", None)
+        feature.pop("options", None)
+        if "condition" in feature:
+            feature["condition"]["editor"] = None

@@ -3,10 +3,12 @@
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
 from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.rules.count import Count
+from anchors_widget.view.accuracy import accuracy_in_brief
 from anchors_widget.view.describe import facts
 from anchors_widget.view.description import ClassRules, FeatureBars, PickedRule, SummaryView
 from anchors_widget.view.gauges import gauge
 from anchors_widget.view.numbers import out_of
+from anchors_widget.view.verdict import conditions
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 _UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # more, that no anchor names but that flip this share of rows
@@ -66,7 +68,7 @@ def _classes(summary: SummaryRecord) -> list[ClassRules]:
         rule = PickedRule(
             position=position,
             number=position + 1,
-            conditions=[str(predicate) for predicate in anchor.rule],
+            conditions=conditions(anchor),
             before=before.share or 0,
             adds=part.adds.share or 0,
             adds_text=f"+{percent(part.adds.share)}",
@@ -76,6 +78,8 @@ def _classes(summary: SummaryRecord) -> list[ClassRules]:
             detail=f"Alone it covers {out_of(part.coverage)} rows; "
             f"{out_of(part.precision)} get its prediction{seeds * bool(part.seed_rows)}.",
         )
+        if accuracy := anchor.evidence.accuracy:
+            rule["accuracy"] = accuracy_in_brief(accuracy)
         classes[-1]["rules"].append(rule)
     listed = {each["outcome"] for each in classes}
     others = [each.outcome for each in summary.classes if each.outcome not in listed]
@@ -99,7 +103,7 @@ def _features(summary: SummaryRecord) -> list[FeatureBars]:
     bars = []
     for use in uses:
         each = FeatureBars(
-            name=str(use.name),
+            name=summary.anchors[0].wording.name(use.name),
             use=use.anchors.share or 0,
             use_text=percent(use.anchors.share, 0),
             importance=abs(use.importance or 0) / greatest,

@@ -100,6 +100,8 @@ class View(Standing):
     what_if: str
     outcome: str
     score: ScoreView | None
+    accuracy: Verdict | None
+    conditions: list[str]  # neighbouring words are one
     conditions_shown: int  # the rest are folded
     sentence: str
     query: str | None
@@ -140,6 +142,7 @@ class PickedRule(TypedDict):
     total_text: str
     precision_text: str
     precision_count: str
+    accuracy: NotRequired[str]
     detail: str
 
 

@@ -3,6 +3,7 @@
 from anchors_widget._utils.formatting import exact_percent, percent
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.evidence import Step
+from anchors_widget.records.scene import TextScene
 from anchors_widget.rules.count import Count
 from anchors_widget.view.description import Gauge
 from anchors_widget.view.feature_description import Rung
@@ -29,6 +30,12 @@ def gauge(
     return drawn
 
 
+def sample_of_real(result: AnchorRecord) -> str:
+    """Coverage counts every real input, but the model may have been asked about only some."""
+    asked = result.steps[0].real_count.total
+    return f", in a sample of {asked:,}" * (0 < asked < result.evidence.coverage.total)
+
+
 def precision_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     count, real = evidence.precision, evidence.real_precision
@@ -40,6 +47,7 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
     if real.total:
         others = "real" if is_drawn else "with the other"
         caption += f" · {others} {noun}s: {out_of(real)} ({percent(real.share)})"
+        caption += sample_of_real(result)
     if evidence.valid:
         caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"
     explained = (
@@ -61,6 +69,8 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
 def coverage_gauge(result: AnchorRecord) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     caption = f"{out_of(evidence.coverage)} {noun}s meet the rule"
+    if isinstance(result.scene, TextScene) and len(result.rule) > 1:
+        caption += ", with its words in any place"
     explained = (
         f"How far the rule reaches: the share of all {noun}s in the data that meet it, whatever "
         "the model says of them."
@@ -77,6 +87,7 @@ def coverage_gauge(result: AnchorRecord) -> Gauge:
     elif everyone.hits and result.rule and evidence.real_precision.total:
         reached = Count(evidence.real_precision.hits, everyone.hits)
         caption += f" · they include {percent(reached.share, 0)} of all “{result.outcome}”"
+        caption += " sampled" * bool(sample_of_real(result))
     return gauge("Coverage", evidence.coverage, caption, explained)
 
 

@@ -49,7 +49,6 @@ class TableView(TypedDict):
 
 class TextView(TypedDict):
     kind: Literal["text"]
-    phrases: list[str]  # the rule, with neighbouring words together
     pieces: list[Piece]
 
 

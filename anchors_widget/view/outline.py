@@ -13,6 +13,7 @@ from anchors_widget.view.blocks import (
     InlineBar,
     Paragraph,
     Span,
+    Tone,
 )
 from anchors_widget.view.description import FindingsView, PickedRule, SummaryView, View
 from anchors_widget.view.feature_description import FeatureView, Rung
@@ -40,6 +41,9 @@ def anchor_outline(
     yield Paragraph(Span(verdict["title"], verdict["tone"]), " ".join(filter(None, sentences)))
     if findings:
         yield from main_reasons(view, findings)
+    if accuracy := view["accuracy"]:
+        style: Tone | Emphasis = "bold" if accuracy["tone"] == "plain" else accuracy["tone"]
+        yield Paragraph(Span(accuracy["title"], style), accuracy["text"])
     is_told_apart = view["label"] or position is not None  # a text or an image is shown below
     if is_told_apart:
         yield Paragraph("", f"This explains {subject(view, position)}.", "quiet")
@@ -82,6 +86,7 @@ def _picked_rule(rule: PickedRule) -> GridRow:
     precision = f"{rule['precision_text']} ({rule['precision_count']})"
     figures = [rule["adds_text"], rule["total_text"], precision]
     conditions = " AND ".join(rule["conditions"]) or "(no condition)"
+    conditions += f" · {rule['accuracy']}" if "accuracy" in rule else ""
     return GridRow([str(rule["number"]), *figures, conditions])
 
 
@@ -91,7 +96,7 @@ def _facts(view: View | SummaryView) -> Paragraph:
 
 def _headline(view: View) -> Paragraph:
     style: Emphasis = "dashed" if view["status"] == "not_reached" else "chip"
-    chips = [Span(f["condition"]["sentence"], style) for f in view["features"] if "condition" in f]
+    chips = [Span(condition, style) for condition in view["conditions"]]
     if folded := [chip.text for chip in chips[view["conditions_shown"] :]]:
         chips[-len(folded) :] = [Span(f"{len(folded)} more", "bold", " AND ".join(folded))]
     parts: list[Inline] = []

@@ -5,8 +5,6 @@ import gzip
 import hashlib
 import html
 import json
-import os
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -21,6 +19,11 @@ _START = ";globalThis.anchorsWidgetReport(document.getElementById('aw-data').tex
 
 
 def page(title: str, data: Any, outline: Iterable[Block]) -> str:
+    content = tag("main", tag("h1", title), tag("div", to_html(outline), id="aw-report"))
+    return whole_page(title, data, [content])
+
+
+def whole_page(title: str, data: Any, content: Iterable[Html], styles: str = "") -> str:
     script = (STATIC / "widget.js").read_text("utf-8") + _START
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
@@ -32,16 +35,15 @@ def page(title: str, data: Any, outline: Iterable[Block]) -> str:
         Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
         Html(f'<meta http-equiv="Content-Security-Policy" content="{policy}">'),
         tag("title", Html(html.escape(title))),
-        tag("style", Html((STATIC / "widget.css").read_text("utf-8"))),
+        tag("style", Html((STATIC / "widget.css").read_text("utf-8") + styles)),
     )
-    body = tag(
-        "body",
-        tag("main", tag("h1", title), tag("div", to_html(outline), id="aw-report")),
-        tag("script", _packed(data), type="text/plain", id="aw-data"),
-        tag("script", Html(script), type="module"),
-        class_="aw-page",
-    )
+    scripts = embedded(data, "aw-data"), tag("script", Html(script), type="module")
+    body = tag("body", content, scripts, class_="aw-page")
     return "<!doctype html>" + tag("html", head, body, lang="en")
+
+
+def embedded(data: Any, name: str) -> Html:
+    return tag("script", _packed(data), type="text/plain", id=name)
 
 
 def _packed(data: Any) -> str:
@@ -67,39 +69,3 @@ def _packed(data: Any) -> str:
     whole = written(data)
     listed = "[" + ",".join([*positions, whole]) + "]"
     return base64.b64encode(gzip.compress(listed.encode(), mtime=0)).decode()
-
-
-def check_report_path(path: str | os.PathLike[str]) -> Path:
-    """The file that a report would be written to, with links followed."""
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a string or a Path; got {path!r}.")
-    target = Path(path).expanduser().resolve()
-    if target.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".json", ".ipynb"):
-        raise ValueError(f"A report is HTML, so path should end in .html; got {os.fspath(path)!r}.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
-    if target.is_dir():
-        raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
-    if target.exists() and target.suffix.lower() not in (".html", ".htm", ".xhtml"):
-        raise ValueError(
-            f"A report is HTML, so path should end in .html; got {target.name!r}, which exists "
-            "and is left as it is."
-        )
-    return target
-
-
-def write_whole(path: str | os.PathLike[str], text: str) -> Path:
-    """Write a report, or else leave whatever is there untouched."""
-    target = check_report_path(path)
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    return target

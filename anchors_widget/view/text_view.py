@@ -7,7 +7,7 @@ from typing import Any, cast
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.words import word_spans
 from anchors_widget.records.scene import Example, TextScene
-from anchors_widget.rules.part_predicates import Word, phrases
+from anchors_widget.rules.part_predicates import Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.instance_description import Piece, Sample, TextView
 
@@ -35,8 +35,7 @@ def text_view(
             return Sample(pieces=_real("".join(example.input), rule), prediction=example.prediction)
         return _perturbed(scene, kept, example, holds)
 
-    shown = [piece for piece in pieces if piece["text"]]
-    return TextView(kind="text", phrases=phrases(rule), pieces=shown), draw
+    return TextView(kind="text", pieces=[piece for piece in pieces if piece["text"]]), draw
 
 
 def _perturbed(

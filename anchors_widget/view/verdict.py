@@ -2,7 +2,7 @@
 
 from anchors_widget._utils.formatting import exact_percent, one_in, percent
 from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import TableScene
+from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.search.certify import fewest_samples
 from anchors_widget.view.description import Verdict
@@ -11,25 +11,29 @@ from anchors_widget.view.numbers import out_of
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _LONGEST_SHORT_RULE = 5
+_MANY_PARTS = 80  # of which a rule that is too long to read may be under half
+# What was found, and the advice that only a notebook's user can take.
 _WHY_NOT = {
-    "exhausted": "No rule that was tried is that precise; a lower threshold may find one.",
-    "max_conditions": "No rule within max_conditions is that precise.",
-    "max_samples": "The search stopped at max_samples.",
-    "max_seconds": "The search stopped at max_seconds.",
-    "real_rows_disagree": "Real {noun}s that meet it get the prediction too seldom.",
+    "exhausted": ("No rule that was tried is that precise.", "A lower threshold may find one."),
+    "max_conditions": ("No rule of the allowed length is that precise.", "Raise max_conditions."),
+    "max_samples": ("The search ran out of samples.", "It stopped at max_samples."),
+    "max_seconds": ("The search ran out of time.", "It stopped at max_seconds."),
+    "real_rows_disagree": ("Real {noun}s that meet it get the prediction too seldom.", ""),
     "memorised_rows": (
         "A rule held for the data's own {noun}s, but not for new ones like them: the model seems "
-        "to have memorised the data. Pass {noun}s that it was not fitted on."
+        "to have memorised the data.",
+        "Pass {noun}s that it was not fitted on.",
     ),
     "restates_input": (
-        "To be that precise, a rule had to all but copy this {noun}, which explains nothing. "
-        "Lower the threshold, or raise max_conditions to allow a long rule."
+        "To be that precise, a rule had to all but copy this {noun}, which explains nothing.",
+        "Lower the threshold, or raise max_conditions to allow a long rule.",
     ),
     "too_few_rows": (
-        "Too few held-out {noun}s meet it: a test takes {needed:,} or more. "
-        "Lower the threshold, pass more data, or use realistic {noun}s."
+        "Too few held-out {noun}s meet it: a test takes {needed:,} or more.",
+        "Lower the threshold, pass more data, or use realistic {noun}s.",
     ),
 }
+_TOO_MANY_PARTS = "To be that precise, a rule had to keep more of this {noun} than can be read."
 
 
 def sentence(result: AnchorRecord) -> str:
@@ -46,15 +50,19 @@ def is_broad(result: AnchorRecord) -> bool:
     return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
 
 
-def why_not_reached(result: AnchorRecord) -> str:
+def why_not_reached(result: AnchorRecord, advises: bool) -> str:
     needed = fewest_samples(result.threshold, 1 - result.evidence.confidence)
-    return _WHY_NOT.get(result.stop_reason, "").format(noun=result.scene.noun, needed=needed)
+    finding, advice = _WHY_NOT.get(result.stop_reason, ("", ""))
+    if result.stop_reason == "restates_input" and len(result.scene.features) > _MANY_PARTS:
+        finding = finding if isinstance(result.scene, TableScene) else _TOO_MANY_PARTS
+    return f"{finding} {advice * advises}".strip().format(noun=result.scene.noun, needed=needed)
 
 
 def conditions_shown(result: AnchorRecord) -> int:
-    """One fewer of a long rule, as a single folded condition would save no room."""
-    length = len(result.rule)
-    return length if length <= _LONGEST_SHORT_RULE else _LONGEST_SHORT_RULE - 1
+    """One fewer of a long rule, as a single folded condition would save no room. Words all fit."""
+    length = len(conditions(result))
+    is_short = length <= _LONGEST_SHORT_RULE or isinstance(result.scene, TextScene)
+    return length if is_short else _LONGEST_SHORT_RULE - 1
 
 
 def no_short_rule(result: AnchorRecord) -> str:
@@ -64,7 +72,7 @@ def no_short_rule(result: AnchorRecord) -> str:
     return ""
 
 
-def verdict(result: AnchorRecord) -> Verdict:
+def verdict(result: AnchorRecord, advises: bool = True) -> Verdict:
     evidence, noun = result.evidence, result.scene.noun
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"
@@ -74,7 +82,7 @@ def verdict(result: AnchorRecord) -> Verdict:
             tone="bad",
             title="Threshold not reached.",
             text=f"This is the {best} rule seen, and it is no explanation: it was not certified "
-            f"at {threshold}. {why_not_reached(result)}",
+            f"at {threshold}. {why_not_reached(result, advises)}",
         )
     if result.status == "evaluated":
         low, high = evidence.precision_interval
@@ -86,7 +94,7 @@ def verdict(result: AnchorRecord) -> Verdict:
             text=f"Its precision {finding} the threshold of {threshold}.",
         )
     if result.status == "unconditional" and (offer := fill_offer(result)):
-        return weak_fill_verdict(result, offer)
+        return weak_fill_verdict(result, offer, advises)
     if result.status == "unconditional":
         is_real = evidence.base_rate == evidence.real_precision
         kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import traitlets
 
+from anchors_widget._utils.files import check_report_path, write_whole
 from anchors_widget._utils.validation import (
     brief,
     check_choice,
@@ -24,7 +25,6 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.view.blocks import Block
 from anchors_widget.view.outline import anchor_outline
-from anchors_widget.view.page import check_report_path, write_whole
 from anchors_widget.widget.edits import requested_inputs
 from anchors_widget.widget.host import is_attended
 from anchors_widget.widget.live import LiveWidget, SettingError
@@ -36,7 +36,17 @@ from anchors_widget.widget.runner import Runner
 from anchors_widget.widget.state import State
 
 _LOG = logging.getLogger("anchors_widget")
-SECTIONS = ("features", "flips", "holds", "help", "warnings", "facts", "conditions", "changes")
+SECTIONS = (
+    "features",
+    "flips",
+    "holds",
+    "help",
+    "warnings",
+    "facts",
+    "conditions",
+    "changes",
+    "text",
+)
 
 
 class _Remains(NamedTuple):
@@ -90,11 +100,13 @@ class AnchorWidget(LiveWidget):
         Values that replace the row's own.
     cutoffs : tuple of float, or None
         For a table, cut-offs in place of the explainer's own, which stays as it is.
+    fill : optional
+        For an image, a fill in place of the explainer's own, likewise.
     showing : {"perturbed", "real"}
         Which examples are on display.
     expanded : list of str
         The open sections, among "conditions", "features", "changes", "flips", "holds", "help",
-        "warnings" and "facts".
+        "warnings", "facts" and "text".
     anchor : Anchor
         The latest result. Read-only and observable.
     reasons : Reasons or None
@@ -111,6 +123,7 @@ class AnchorWidget(LiveWidget):
     rule = traitlets.Any(None)
     changes: "traitlets.Dict[Hashable, Any]" = traitlets.Dict()
     cutoffs = traitlets.Any(None)
+    fill = traitlets.Any(None)
     showing = traitlets.Enum(["perturbed", "real"], "perturbed").tag(sync=True)
     expanded = traitlets.List(traitlets.Enum(SECTIONS)).tag(sync=True)
     anchor = traitlets.Instance(Anchor, read_only=True)
@@ -193,7 +206,10 @@ class AnchorWidget(LiveWidget):
         return dict(remains.tradeoff) if remains else self._answers.tradeoff(self._state.wanted)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a self-contained HTML report, in which the slider works with no kernel."""
+        """Write a self-contained HTML report, in which the slider works with no kernel.
+
+        It holds the input on display. For many rows in one file, see `TabularExplainer.review`.
+        """
         check_report_path(path)  # before the model is put to work
         return write_whole(path, anchor_report(self._completed()).html)
 
@@ -235,6 +251,9 @@ class AnchorWidget(LiveWidget):
             if name == "cutoffs":
                 variant = answers.variant(cutoffs=value)
                 return variant and variant._predictor.options.cutoffs
+            if name == "fill":
+                answers.variant(fill=value)
+                return value.tolist() if hasattr(value, "tolist") else value  # so that == works
             answers.replaced(self.index, value)
             return dict(value)
         except (TypeError, ValueError) as error:

@@ -8,8 +8,8 @@ from typing import Any
 
 from anchors_widget.model.progress import Progress
 from anchors_widget.search.config import ROOT
-from anchors_widget.view.describe_path import PathDescriber
 from anchors_widget.view.offer import may_improve, offer_text
+from anchors_widget.widget.describe_path import PathDescriber
 from anchors_widget.widget.origin import LOCK
 from anchors_widget.widget.questions import POSITIONS, STOPS, Answer, Answers, Question
 from anchors_widget.widget.worker import Cancelled, Checkpoint, WorkerTask

@@ -11,7 +11,8 @@ from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.features import label_choices
+from anchors_widget.view.features import as_typed, label_choices
+from anchors_widget.view.fill_offer import fill_offer
 from anchors_widget.widget.findings import Findings
 from anchors_widget.widget.questions import Answers
 from anchors_widget.widget.state import State
@@ -29,15 +30,17 @@ def requested_inputs(
             return {"index": answers.position_of(message["text"])}
         case {"type": "reset", "what": "changes"}:
             return {"changes": {}}
-        case {"type": "reset", "what": "rule" | "cutoffs" as name}:
+        case {"type": "reset", "what": "rule" | "cutoffs" | "fill" as name}:
             return {name: None}
+        case {"type": "fill"}:
+            return {"fill": offer.fill} if (offer := fill_offer(state.anchor)) else {}
         case {"type": "cutoffs"}:
             return {"cutoffs": _typed_cutoffs(message["texts"])}
     # The rest name a feature or a change by its place in the result that the user saw.
     wanted, seen = state.wanted, state.seen(message.get("seen"))
     if seen and message["type"] == "value" and seen.question.index == wanted.index:
         name = seen.anchor.scene.features[message["feature"]].name
-        new = {name: answers.session(wanted).space.parse(name, message["text"])}
+        new = {name: _parsed(answers.session(wanted), seen.anchor, name, message["text"])}
     elif not seen or {seen.question.context, state.shown.question.context} != {wanted.context}:
         raise ValueError("Wait for the new result before you edit it.")
     elif message["type"] == "try":
@@ -83,12 +86,20 @@ def _edited_rule(
                 del present[feature.name]
             else:
                 present[feature.name] = replace(bounded, low=low, high=high)
+        case ("label", OneOf() | NoneOf() as listed) if "text" in message:
+            if (typed := _parsed(session, anchor, feature.name, message["text"])) is not None:
+                _toggle_label(present, feature, listed, typed)
         case ("label", OneOf() | NoneOf() as listed):
             shown = {p.feature: p for p in anchor.rule}.get(feature.name, listed)
             label = label_choices(feature, shown)[message["choice"]]
             if (label in listed.values) == (label in getattr(shown, "values", ())):
                 _toggle_label(present, feature, listed, label)
     return Rule(present.values())
+
+
+def _parsed(session: Session, anchor: Anchor, feature: Hashable, text: str) -> Any:
+    """A label may be typed as it is shown."""
+    return session.space.parse(feature, as_typed(anchor.wording.real_label(feature, text)))
 
 
 def _typed_cutoffs(texts: list[str]) -> list[float] | None:

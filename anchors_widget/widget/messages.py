@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from anchors_widget._utils.formatting import exact_percent, format_value, join_words
+from anchors_widget._utils.formatting import exact_percent, join_words
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.view.describe import describe
 from anchors_widget.widget.findings import Findings
@@ -18,6 +18,7 @@ def inputs_of(question: Question, shown: Anchor) -> dict[str, Any]:
         "threshold": question.threshold,
         "context": question.context,
         "is_recut": question.cutoffs is not None,
+        "is_refilled": question.fill is not None,
         "edited": None if rule is None else [i for i, f in features if f.name in rule.features],
     }
 
@@ -44,7 +45,7 @@ def result_of(
         "problem": problem(True),
         "attempted": setback
         and {
-            "text": _what_differs(setback.question, question, anchor.scene.noun),
+            "text": _what_differs(setback.question, question, anchor),
             "index": setback.question.index,
             "is_held": state.is_stalled,
         },
@@ -56,8 +57,11 @@ def result_of(
     return whole, whole | bare
 
 
-def _what_differs(asked: Question, shown: Question, noun: str) -> str:
-    values = ", ".join(f"{name} = {format_value(new)}" for name, new in asked.changes.items())
+def _what_differs(asked: Question, shown: Question, anchor: Anchor) -> str:
+    noun, wording = anchor.scene.noun, anchor.wording
+    values = ", ".join(
+        f"{wording.name(name)} = {wording.cell(name, new)}" for name, new in asked.changes.items()
+    )
     words = {
         "threshold": f"a threshold of {exact_percent(asked.threshold)}",
         "index": f"{noun} {asked.index}",

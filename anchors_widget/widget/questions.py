@@ -13,6 +13,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.session import Session
+from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
@@ -24,7 +25,7 @@ from anchors_widget.view.describe import ReplacedValues
 
 STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
 POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
-_OF_THE_EXPLAINER = ("cutoffs",)  # inputs that `Answers.variant` makes another explainer for
+_OF_THE_EXPLAINER = ("cutoffs", "fill")  # inputs that `Answers.variant` makes another explainer for
 INPUTS = ("threshold", "index", "sampler", "rule", "changes", *_OF_THE_EXPLAINER)
 _SESSIONS_KEPT = 6
 _POSITION = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
@@ -41,6 +42,7 @@ class Question:
     rule: Rule | None = None
     changes: Mapping[Hashable, Any] = field(default_factory=dict)
     cutoffs: tuple[float, ...] | None = None
+    fill: Any = None
     replaced: ReplacedValues = field(default_factory=dict)
     variant: Explainer | None = None  # in place of the user's explainer, with some option changed
     changes_serial: int = 0  # values need not be hashable, so sessions are kept by number
@@ -107,7 +109,13 @@ class Answers:
             new["variant_serial"] = next(self._serials) if new["variant"] else 0
         return replace(last, **new)
 
-    def variant(self, cutoffs: Any) -> Explainer | None:
+    def variant(self, cutoffs: Any = None, fill: Any = None) -> Explainer | None:
+        if fill is not None:
+            if not isinstance(self.explainer, ImageExplainer):
+                raise ValueError(
+                    "fill can be switched only for an image; pass it to the explainer."
+                )
+            return self.explainer._with_fill(fill)
         if cutoffs is None:
             return None
         if not isinstance(self.explainer, TabularExplainer):

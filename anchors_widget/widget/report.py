@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.view.describe import ReplacedValues, describe
-from anchors_widget.view.describe_path import PathDescriber
-from anchors_widget.view.description import FindingsView, View
+from anchors_widget.view.describe import ReplacedValues, describe, make_read_only
+from anchors_widget.view.description import FindingsView
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import page
 from anchors_widget.view.titles import anchor_file_name, report_title
+from anchors_widget.widget.describe_path import PathDescriber
 
 _MOST_BYTES = 290_000
 
@@ -25,10 +25,12 @@ class OnDisplay(NamedTuple):
     position: int | None  # among several inputs
 
     def data(self, most_samples: int | None) -> dict[str, Any]:
-        view = describe(self.anchor, self.changed, most_samples)
-        part = PathDescriber(self.changed, self.examples, most_samples).add(self.path)
+        view = describe(self.anchor, self.changed, most_samples, advises=False)
+        part = PathDescriber(self.changed, self.examples, most_samples, advises=False).add(
+            self.path
+        )
         for each in (view, *part["rules"]):
-            _make_read_only(each)
+            make_read_only(each)
         return {"view": view, "path": part, "findings": self.findings}
 
 
@@ -55,12 +57,3 @@ def small_enough(write: Callable[[int | None], Report]) -> Report:
         if len(report.html.encode(errors="replace")) <= _MOST_BYTES:
             break
     return report
-
-
-def _make_read_only(view: View) -> None:
-    """Drop what only the editors use: a report would carry it without ever showing it."""
-    for feature in view["features"]:
-        feature.pop("entry", None)
-        feature.pop("options", None)
-        if "condition" in feature:
-            feature["condition"]["editor"] = None

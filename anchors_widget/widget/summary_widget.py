@@ -7,6 +7,7 @@ from typing import Any
 
 import traitlets
 
+from anchors_widget._utils.files import check_report_path, write_whole
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
 from anchors_widget.results.summary import Summary
@@ -16,7 +17,7 @@ from anchors_widget.view.describe import describe
 from anchors_widget.view.describe_summary import describe_summary
 from anchors_widget.view.description import View
 from anchors_widget.view.outline import anchor_outline, summary_outline
-from anchors_widget.view.page import check_report_path, page, write_whole
+from anchors_widget.view.page import page
 from anchors_widget.view.titles import file_name
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.live import LiveWidget, SettingError
@@ -154,7 +155,7 @@ class SummaryWidget(LiveWidget):
             detail.close()
 
     def _report(self, detail: OnDisplay | None) -> Report:
-        summary, views = self._whole_result["overview"], self._whole_result["views"]
+        summary, views = self._whole_result["overview"], _views(self.summary, advises=False)
         selected, note = self.selected if views else None, self._detail.get("note", "")
 
         def write(most_samples: int | None) -> Report:
@@ -182,7 +183,7 @@ class SummaryWidget(LiveWidget):
         return summary_outline(result["overview"])
 
 
-def _views(summary: Summary) -> list[View]:
+def _views(summary: Summary, advises: bool = True) -> list[View]:
     """Empty if the rows behind the rules were taken out."""
     with_rows = (anchor for anchor in summary.anchors if not anchor.scene.withheld)
-    return [describe(anchor, most_samples=_SAMPLES_KEPT) for anchor in with_rows]
+    return [describe(anchor, most_samples=_SAMPLES_KEPT, advises=advises) for anchor in with_rows]

@@ -64,6 +64,8 @@ export interface Piece {
   mark?: "changed" | "dropped" | "kept";
   missing?: boolean;
   feature?: number;
+  was?: string;
+  folded?: boolean;
 }
 
 export interface Sample {
@@ -71,6 +73,7 @@ export interface Sample {
   picture?: string;
   prediction: string;
   unseen?: string;
+  note?: string;
 }
 
 export interface SampleGroup {
@@ -219,6 +222,8 @@ export interface View {
   what_if: string;
   outcome: string;
   score: ScoreView | null;
+  accuracy: Verdict | null;
+  conditions: string[];
   conditions_shown: number;
   sentence: string;
   query: string | null;
@@ -257,6 +262,7 @@ export interface PickedRule {
   total_text: string;
   precision_text: string;
   precision_count: string;
+  accuracy?: string;
   detail: string;
 }
 

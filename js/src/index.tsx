@@ -4,6 +4,7 @@ import { handOver, type Stamped } from "./host/handover";
 import { mount } from "./host/mount";
 import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
 import { LiveSummary, SavedSummary } from "./parts/SummaryView";
+import { showReview } from "./review/cases";
 import { withExamples } from "./state/examples";
 import { type AnchorTraits, listen, type Model, type SummaryTraits } from "./state/model";
 import "./styles/outer.css";
@@ -11,18 +12,19 @@ import type { FindingsView, PathPart, SummaryView, View } from "./description";
 
 type Report =
   | { kind: "anchor"; view: View; path: PathPart; findings: FindingsView | null }
-  | { kind: "summary"; summary: SummaryView; views: View[] };
+  | { kind: "summary"; summary: SummaryView; views: View[] }
+  | { kind: "review"; summary: SummaryView | null };
 
 async function showReport(packed: string): Promise<void> {
   const report = await unpack<Report>(packed);
+  document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  if (report.kind === "review") showReview();
   const parent = document.getElementById("aw-report");
   if (!parent) return;
   parent.replaceChildren();
-  document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-  mount(
-    parent,
-    report.kind === "anchor" ? <SavedAnchor {...report} /> : <SavedSummary {...report} />,
-  );
+  if (report.kind === "anchor") mount(parent, <SavedAnchor {...report} />);
+  else if (report.kind === "summary") mount(parent, <SavedSummary {...report} />);
+  else if (report.summary) mount(parent, <SavedSummary summary={report.summary} views={[]} />);
 }
 
 // A report's page has no way to import from an inline module.

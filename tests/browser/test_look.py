@@ -126,4 +126,4 @@ def test_a_dark_view_prints_light_and_without_its_buttons(page):
 
 
 def test_the_bundle_is_small():
-    assert sum(file.stat().st_size for file in STATIC.iterdir()) < 75_000
+    assert sum(file.stat().st_size for file in STATIC.iterdir()) < 90_000

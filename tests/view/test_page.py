@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
+from anchors_widget._utils.files import write_whole
 from anchors_widget.view.blocks import Paragraph
-from anchors_widget.view.page import page, write_whole
+from anchors_widget.view.page import page
 
 
 def test_only_the_pages_own_script_may_run():

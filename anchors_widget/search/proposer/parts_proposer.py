@@ -25,7 +25,8 @@ _KEPT = np.array([False, True])
 class PartsProposer(Proposer):
     def __init__(self, initial: InitialFit, plan: Plan) -> None:
         super().__init__(initial, plan)
-        self._scored = (initial.samples,) if initial.samples.margins is not None else ()
+        has_scores = initial.samples.margins is not None
+        self._scored: tuple[LabelledSamples, ...] = (initial.samples,) * has_scores
         self._start: list[int] = []
         self._has_extra = False
         self._fit()
@@ -111,7 +112,8 @@ class PartsProposer(Proposer):
         # Further strong parts may win over the real inputs that speak against the shortest rule.
         strong = self.effects[order[length:longest]] > config.STRONG_PART * self.effects.max()
         lengths = range(length, length + 1 + int(np.cumprod(strong).sum()))
-        return max((order[:n].tolist() for n in lengths), key=self._objective)
+        rules: list[list[int]] = [order[:n].tolist() for n in lengths]
+        return max(rules, key=self._objective)
 
     def _objective(self, rule: list[int]) -> float:
         hits, cost = self._space.population_hits, float(len(rule))

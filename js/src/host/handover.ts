@@ -20,7 +20,7 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   const selector = `.aw-snapshot-${model.get("_setup").id}`;
   const style = document.createElement("style");
   // The snapshot's row of output goes too, but not an outer row that holds the view as well.
-  const row = `.jp-OutputArea-child:has(${selector}):not(:has(.aw))`;
+  const row = `.jp-OutputArea-child:has(${selector}):not(:has(.aw-host))`;
   style.textContent = `${selector},${row}{display:none!important}`;
   const note = document.createElement("p");
   note.className = "aw-stale-note";
@@ -38,7 +38,7 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
     const snapshots = [...document.querySelectorAll(selector)].filter(isSavedWithNotebook);
     const stamp = `aw-stamp-${model.get("_result")?.stamp}`;
     if (snapshots.every((snapshot) => snapshot.classList.contains(stamp))) note.remove();
-    else root.prepend(note);
+    else root.shadowRoot?.querySelector(".aw")?.prepend(note);
   };
   const checkAgeSoon = () => {
     clearTimeout(timer);

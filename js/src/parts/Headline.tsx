@@ -2,7 +2,6 @@ import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useSection, useSession } from "../state/session";
 import { Breakable } from "./Breakable";
-import { conditionsOf } from "./conditions";
 import { Cutoffs, MainReasons } from "./Reasons";
 
 const ONE_LINE = 70; // characters of conditions, in the large type
@@ -28,12 +27,12 @@ export function Conditions({ conditions }: { conditions: string[] }) {
 export function Headline() {
   const { view, findings, context, kernel } = useSession();
   const [isOpen, toggle] = useSection("conditions");
-  const conditions = conditionsOf(view).map(({ condition }) => condition.sentence);
+  const { conditions, instance, accuracy } = view;
   const shown = isOpen ? conditions : conditions.slice(0, view.conditions_shown);
   const folded = conditions.length - view.conditions_shown;
   const { tone, title, text } = view.verdict;
   const holder = useSteadyHeight(context);
-  const reset = (what: "rule" | "changes", label: string) =>
+  const reset = (what: "rule" | "changes" | "fill", label: string) =>
     kernel && (
       <button type="button" class="aw-link" onClick={() => kernel.edit({ type: "reset", what })}>
         {label}
@@ -65,6 +64,12 @@ export function Headline() {
           </b>{" "}
           {text} {findings?.reasons?.score || view.score?.text} {view.score?.spread}{" "}
           {view.status === "evaluated" && reset("rule", "Back to the rule found")}
+          {kernel && instance.kind === "image" && instance.offered_fill && (
+            <button type="button" class="aw-link" onClick={() => kernel.edit({ type: "fill" })}>
+              Switch to {instance.offered_fill}
+            </button>
+          )}{" "}
+          {kernel?.isRefilled && reset("fill", "Back to the explainer's fill")}
           {kernel?.offer && (
             <>
               {kernel.offer}{" "}
@@ -75,6 +80,17 @@ export function Headline() {
           )}
         </p>
         <MainReasons />
+        {accuracy && (
+          <p class="aw-verdict aw-accuracy">
+            <b class={accuracy.tone === "plain" ? undefined : `aw-tone-${accuracy.tone}`}>
+              {accuracy.tone !== "plain" && (
+                <span aria-hidden="true">{SYMBOLS[accuracy.tone]} </span>
+              )}
+              {accuracy.title}
+            </b>{" "}
+            {accuracy.text}
+          </p>
+        )}
         {view.what_if && (
           <p class="aw-verdict">
             <Breakable text={view.what_if} /> {reset("changes", "Restore the row")}

@@ -2,7 +2,7 @@ import { useSection, useSession } from "../state/session";
 import { Fold } from "./controls";
 
 export function Notes() {
-  const { view } = useSession();
+  const { view, kernel } = useSession();
   const [showsAll, toggleWarnings] = useSection("warnings");
   const [showsFacts, toggleFacts] = useSection("facts");
   const others = view.warnings.length - 1;
@@ -13,6 +13,18 @@ export function Notes() {
           <li key={warning}>{warning}</li>
         ))}
       </ul>
+      {kernel && kernel.rows > 1 && (
+        <p class="aw-quiet aw-one-of-many">
+          “Save report” holds only this {view.noun}.
+          {view.instance.kind === "table" && (
+            <>
+              {" "}
+              For all of them in one file, use <code>widget.explainer.review(rows).save(path)</code>
+              .
+            </>
+          )}
+        </p>
+      )}
       <div class="aw-more">
         {others > 0 && (
           <Fold isOpen={showsAll} toggle={toggleWarnings}>

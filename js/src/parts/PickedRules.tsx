@@ -51,6 +51,7 @@ function Line({ rule, selected, choose }: { rule: PickedRule } & Choosing) {
       <span class="aw-rank">{rule.number}</span>
       <span class="aw-rule">
         <Conditions conditions={rule.conditions} />
+        {rule.accuracy && <span class="aw-quiet aw-rule-accuracy">{rule.accuracy}</span>}
       </span>
     </>
   );

@@ -9,7 +9,10 @@ const WIDE = 2; // times its height, from where a picture takes a line of its ow
 /** The explained image, with the rule's patches bright, outlined and numbered. */
 export function Picture({ instance }: { instance: ImageView }) {
   const { view, kernel } = useSession();
-  const asToggle = useRovingToggles((feature) => kernel?.edit({ type: "toggle", feature }));
+  const asToggle = useRovingToggles(
+    (feature) => kernel?.edit({ type: "toggle", feature }),
+    instance.contours.map(({ feature }) => feature),
+  );
   const kept = new Set(conditionsOf(view).map(({ id }) => id));
   const [width, height] = instance.size;
   const [shownWidth, shownHeight] = instance.shown_size;

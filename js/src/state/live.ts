@@ -117,6 +117,7 @@ function sessionOf(
       canCancel: threaded,
       hasFindings: has_findings,
       isRecut: inputs.is_recut,
+      isRefilled: inputs.is_refilled,
       problem: isChanging ? null : result.problem,
       attempted: isChanging ? null : result.attempted,
       hasDroppedRule: !isChanging && result.dropped_rule,

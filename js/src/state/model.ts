@@ -2,7 +2,15 @@
 import type { FindingsView, SummaryView as Overview, PathPart, View } from "../description";
 
 export type Section =
-  "features" | "flips" | "holds" | "help" | "warnings" | "facts" | "conditions" | "changes";
+  | "features"
+  | "flips"
+  | "holds"
+  | "help"
+  | "warnings"
+  | "facts"
+  | "conditions"
+  | "changes"
+  | "text";
 
 export interface Setup {
   kind: "anchor" | "summary";
@@ -24,6 +32,7 @@ export interface Inputs extends Choices {
   /** All of them but the threshold and an edited rule. */
   context: string;
   is_recut: boolean;
+  is_refilled: boolean;
   /** The features of an edited rule. */
   edited: number[] | null;
 }
@@ -65,10 +74,12 @@ export type Edit =
   | { type: "toggle"; feature: number; on?: boolean }
   | { type: "bound"; feature: number; side: "low" | "high"; text: string }
   | { type: "label"; feature: number; choice: number }
+  | { type: "label"; feature: number; text: string }
   | { type: "value"; feature: number; text: string }
   | { type: "try"; choice: number }
   | { type: "cutoffs"; texts: string[] }
-  | { type: "reset"; what: "rule" | "changes" | "cutoffs" };
+  | { type: "fill" }
+  | { type: "reset"; what: "rule" | "changes" | "cutoffs" | "fill" };
 
 export type Request =
   | Edit

@@ -16,6 +16,7 @@ export interface Kernel {
   /** Findings follow each new row. */
   hasFindings: boolean;
   isRecut: boolean;
+  isRefilled: boolean;
   problem: { text: string; failed: boolean } | null;
   attempted: Result["attempted"];
   hasDroppedRule: boolean;

@@ -13,8 +13,13 @@ class PathDescriber:
     """Describes a path part by part, as it becomes known. js/src/state/path.ts joins the parts."""
 
     def __init__(
-        self, changed: ReplacedValues, examples: bool, most_samples: int | None = None
+        self,
+        changed: ReplacedValues,
+        examples: bool,
+        most_samples: int | None = None,
+        advises: bool = True,
     ) -> None:
+        self._advises = advises
         self.thresholds: set[float] = set()
         self._changed, self._examples, self._most_samples = changed, examples, most_samples
         # By the id of the scene that one stop's anchors share. Holding it keeps the id unique.
@@ -25,10 +30,16 @@ class PathDescriber:
         for anchor in anchors:
             shown = anchor if self._examples else anchor.without_examples()
             if id(anchor.scene) not in self._rules:
-                part["rules"].append(describe(shown, self._changed, self._most_samples))
+                part["rules"].append(
+                    describe(shown, self._changed, self._most_samples, self._advises)
+                )
                 self._rules[id(anchor.scene)] = len(self._rules), part["rules"][-1], anchor.scene
             number, view, _ = self._rules[id(anchor.scene)]
-            fields = {key: new for key, new in standing(shown).items() if new != view.get(key)}
+            fields = {
+                key: new
+                for key, new in standing(shown, self._advises).items()
+                if new != view.get(key)
+            }
             part["positions"].append(cast(Position, {"rule": number, **fields}))
             self.thresholds.add(anchor.threshold)
         return part

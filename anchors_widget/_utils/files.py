@@ -1,0 +1,49 @@
+"""Checking the paths that a user gives, and writing files without losing what was there."""
+
+import os
+import secrets
+from pathlib import Path
+
+
+def check_file_path(path: str | os.PathLike[str]) -> Path:
+    """The file that would be written, with links followed."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a Path; got {path!r}.")
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
+    return target
+
+
+def check_report_path(path: str | os.PathLike[str]) -> Path:
+    target = check_file_path(path)
+    if target.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".json", ".ipynb"):
+        raise ValueError(f"A report is HTML, so path should end in .html; got {os.fspath(path)!r}.")
+    if target.exists() and target.suffix.lower() not in (".html", ".htm", ".xhtml"):
+        raise ValueError(
+            f"A report is HTML, so path should end in .html; got {target.name!r}, which exists "
+            "and is left as it is."
+        )
+    return target
+
+
+def write_whole(path: str | os.PathLike[str], text: str) -> Path:
+    return replace_file(check_report_path(path), text.encode(errors="replace"))
+
+
+def replace_file(target: Path, content: bytes) -> Path:
+    """Write all of it, or else leave whatever is there untouched."""
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
