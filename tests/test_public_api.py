@@ -9,6 +9,8 @@ import traitlets
 import anchors_widget as aw
 from anchors_widget.model.progress import Progress
 from anchors_widget.records import counterfactuals_record, evidence, reasons_record, summary_record
+from anchors_widget.records.recheck_record import RuleCheck
+from anchors_widget.results.review import Case
 from anchors_widget.results.stability import Stability
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.part_predicates import Patch, Word
@@ -36,15 +38,20 @@ RECORDS += [
     counterfactuals_record.Difference,
     counterfactuals_record.FlipPoint,
 ]
+RECORDS += [evidence.Accuracy, Case, RuleCheck]
 BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Counterfactuals, aw.Reasons, aw.Summary, *RECORDS}
+BUILT_BY_THE_PACKAGE |= {aw.Recheck, aw.Review}
 # Shared between the package's layers, and left out of the manual.
 INTERNAL = {
     "checked_options",
     "comparisons",
+    "joint",
+    "model_in_full",
     "model_version",
     "noun",
     "of",
     "phrase",
+    "places_in",
     "scene",
     "sentence",
     "session",
@@ -52,6 +59,7 @@ INTERNAL = {
     "source",
     "span",
     "split",
+    "wording",
 }
 
 

@@ -70,5 +70,6 @@ class Reasons(StoredResult, ReasonsRecord, Sequence[Reason]):
         return len(self.strongest)
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{each.feature} {each.effect:+.3g}" for each in self) or "none"
+        name = self.wording.name
+        listed = ", ".join(f"{name(each.feature)} {each.effect:+.3g}" for each in self) or "none"
         return one_line(f"<Reasons for {self.outcome}: {listed}>")

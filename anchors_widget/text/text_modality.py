@@ -30,7 +30,7 @@ from anchors_widget.search.space import LabelledSamples
 from anchors_widget.text.capitals import ignores_case
 from anchors_widget.text.corpus import Corpus, check_texts
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
-from anchors_widget.text.text_sampler import EXAMPLES, TextSampler
+from anchors_widget.text.text_sampler import TextSampler, n_examples
 from anchors_widget.text.word_space import Fill, WordSpace
 
 MOST_WORDS = 10_000
@@ -121,7 +121,7 @@ class TextModality(PartsModality):
         scene = TextScene(
             pieces=space.pieces,
             features=tuple(Feature(*pair, "other") for pair in pairs),
-            perturbed=part_examples(problem, measured, EXAMPLES, space.pieces_of),
+            perturbed=part_examples(problem, measured, n_examples(space.n_parts), space.pieces_of),
         )
         if not isinstance(real, RealTexts):
             return scene, []
@@ -152,6 +152,8 @@ def _real_examples(problem: Problem, rule: Rule, real: RealTexts) -> Examples[An
 
     flips, holds = (
         tuple(Example((texts[i],), outcome(labels[i])) for i in side)
-        for side in choose_examples(labels == problem.initial.label, distance, EXAMPLES)
+        for side in choose_examples(
+            labels == problem.initial.label, distance, n_examples(problem.space.n_parts)
+        )
     )
     return Examples(flips, holds)

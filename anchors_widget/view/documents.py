@@ -95,7 +95,7 @@ def _text_table(rows: _Rows) -> str:
         return text + " " * (width - _width(text))
 
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    ruled = [rows[0], ["-" * min(width, _TERMINAL_WIDTH) for width in widths], *rows[1:]]
     return "\n".join("  " + "  ".join(map(padded, row, widths)).rstrip() for row in ruled)
 
 

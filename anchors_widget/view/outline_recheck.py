@@ -29,7 +29,17 @@ def recheck_outline(result: RecheckRecord) -> Iterator[Block]:
         enumerate(result.checks),
         key=lambda pair: (list(_TONES).index(pair[1].verdict), pair[1].precision.share or 0),
     )
-    header = ["Verdict", "Row", "Rule", "Precision now", "Was", "Threshold", "Real rows", "Note"]
+    header = [
+        "Verdict",
+        "Row",
+        "Rule",
+        "Precision",
+        "Bounds",
+        "Was",
+        "Threshold",
+        "Real rows",
+        "Note",
+    ]
     yield Grid(header, [_row(position, check, result.wording) for position, check in ranked])
     before = "; ".join(dict.fromkeys(filter(None, (each.stored_model for each in result.checks))))
     now = f"Now: {result.model}, on {plural(result.data_rows, 'row')}."
@@ -41,18 +51,19 @@ def _row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
     if check.rule is not None:
         conditions = " AND ".join(map(wording.condition, check.rule)) or "(no condition)"
         rule = [f"IF {conditions} THEN ", Span(check.outcome)]
-    now, threshold = "–", check.threshold or 0
+    bounds, threshold = "–", check.threshold or 0
     if check.precision.total:
         low = bound_text(check.lower_bound, threshold).removesuffix("%")
         high = percent(math.ceil(1000 * check.upper_bound) / 1000)
-        now = f"{share_text(check.precision.share, threshold)} ({low}–{high})"
+        bounds = f"{low}–{high}"
     has_moved = check.row_outcome not in (None, check.outcome)
     return GridRow(
         [
             Span(check.verdict, _TONES[check.verdict]),
             shorten(str(position if check.label is None else check.label)),
             rule,
-            now,
+            share_text(check.precision.share, threshold),
+            bounds,
             percent(check.stored_precision),
             exact_percent(threshold) if threshold else "–",
             out_of(check.real_precision) if check.coverage.total else "–",

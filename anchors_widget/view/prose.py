@@ -23,7 +23,7 @@ from anchors_widget.view.documents import one_line
 from anchors_widget.view.fill_offer import fill_offer
 from anchors_widget.view.numbers import out_of, rounded, share_text
 from anchors_widget.view.reasons_text import listed_changes, listed_reasons, result_in_words
-from anchors_widget.view.verdict import is_broad, no_short_rule
+from anchors_widget.view.verdict import conditions, is_broad, no_short_rule
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
@@ -125,10 +125,10 @@ def _standing(result: AnchorRecord) -> str:
         return "No conditions were chosen, so what follows is about all cases."
     if result.status == "evaluated":
         return "What follows was chosen by hand. It was measured, but not tested as an explanation:"
-    if len(result.rule) == 1:
+    if (count := len(conditions(result))) == 1:
         return "The case meets one condition that is usually enough for that result:"
     return (
-        f"The case meets {len(result.rule)} conditions that together are usually enough for that "
+        f"The case meets {count} conditions that together are usually enough for that "
         "result. They say what is enough, not what counted for or against it:"
     )
 
@@ -184,7 +184,7 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
 
 
 def _meeting(result: AnchorRecord) -> str:
-    return "this condition" if len(result.rule) == 1 else "these conditions"
+    return "this condition" if len(conditions(result)) == 1 else "these conditions"
 
 
 def _precision(result: AnchorRecord) -> str:

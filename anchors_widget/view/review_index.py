@@ -10,14 +10,15 @@ from anchors_widget.view.blocks import Block, Grid, GridRow, Paragraph
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import score_text, share_text
 from anchors_widget.view.reasons_text import change_in_words
-from anchors_widget.view.verdict import conditions, conditions_shown
+from anchors_widget.view.verdict import conditions
 
-_CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED = 10, 6
+_CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
 
 
 class Cell(NamedTuple):
     text: str
     number: float | None = None  # what it is sorted by, in place of its text
+    whole: str = ""  # if the text is only its beginning
 
 
 def case_name(position: int, case: CaseRecord) -> str:
@@ -43,16 +44,18 @@ def best_change_in_words(case: CaseRecord) -> str | None:
 def overview(review: ReviewRecord) -> str:
     anchors = [case.anchor for case in review.cases if case.anchor]
     counts = Counter(anchor.outcome for anchor in anchors).most_common()
-    said = [f"“{outcome}” for {count:,}" for outcome, count in counts[:_OUTCOMES_NAMED]]
+    said = [
+        f"“{outcome}” for {plural(count, 'case')}" for outcome, count in counts[:_OUTCOMES_NAMED]
+    ]
     rest = sum(count for _, count in counts[_OUTCOMES_NAMED:])
     said += [f"something else for {rest:,}"] * bool(rest)
     certified = sum(bool(anchor.evidence.certification) for anchor in anchors)
     sentences = [f"The model says {join_words(said, 'and')}."] * bool(said)
-    sentences.append(f"{certified:,} {'has' if certified == 1 else 'have'} a certified rule.")
     if marks := [case.is_right for case in review.cases if case.is_right is not None]:
         sentences.append(
             f"It is right for {sum(marks):,} of the {len(marks):,} with a known outcome."
         )
+    sentences.append(f"A rule is certified for {certified:,} of {len(review.cases):,}.")
     if failed := sum(case.error is not None for case in review.cases):
         sentences.append(f"{failed:,} could not be explained in full.")
     if review.interrupted:
@@ -97,9 +100,7 @@ def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
         line["True outcome"] = Cell(mark + shorten(format_value(case.truth, 6)))
     if (anchor := case.anchor) is None:
         return line | {"Prediction": Cell("could not be explained")}
-    listed, shown = conditions(anchor), conditions_shown(anchor)
-    listed[shown:] = [f"{len(listed) - shown} more"] * (len(listed) > shown)
-    rule, precision = " AND ".join(listed) or "(no condition)", anchor.evidence.precision.share
+    precision = anchor.evidence.precision.share
     if case.score is not None:
         model_score = None if case.reasons is None else case.reasons.model_score
         cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
@@ -108,10 +109,17 @@ def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
     return line | {
         "Prediction": Cell(shorten(anchor.outcome)),
         "Main reasons": Cell(reasons_in_words(case) or ""),
-        "Rule": Cell(rule, len(anchor.rule)) if is_certified else Cell("none certified"),
+        "Rule": _rule(conditions(anchor)) if is_certified else Cell("none certified"),
         "Precision": Cell(share_text(precision, anchor.threshold), precision)
         if is_certified
         else _EMPTY,
         "Coverage": Cell(percent(anchor.coverage), anchor.coverage) if is_certified else _EMPTY,
         "What would change it": Cell(best_change_in_words(case) or ""),
     }
+
+
+def _rule(listed: list[str]) -> Cell:
+    whole, rest = " AND ".join(listed) or "(no condition)", len(listed) - _CONDITIONS_NAMED
+    if rest <= 1:
+        return Cell(whole, len(listed))
+    return Cell(" AND ".join([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)

@@ -40,7 +40,10 @@ def review_page(review: ReviewRecord) -> str:
     front += [tag("h2", "Cases"), tag("p", _HOW_TO_READ, class_="aw-aside"), _index(review)]
     if summary:
         static = to_html(summary_outline(summary))
-        front += [tag("h2", "The rules that cover most"), tag("div", static, id="aw-report")]
+        front += [
+            tag("h2", "The rules that cover most", id="aw-summary"),
+            tag("div", static, id="aw-report"),
+        ]
     sections, packed = [], []
     for position, case in enumerate(review.cases):
         heading = _heading(position, case)
@@ -68,7 +71,8 @@ def _model(review: ReviewRecord) -> Iterator[Html]:
 
 def _index(review: ReviewRecord) -> Html:
     def cell(each: Cell) -> Html:
-        return tag("td", each.text, data_number="" if each.number is None else repr(each.number))
+        number = "" if each.number is None else repr(float(each.number))
+        return tag("td", each.text, data_number=number, title=each.whole)
 
     headings, lines = index_table(review)
     rows = (

@@ -10,7 +10,7 @@ from anchors_widget.view.fill_offer import fill_offer, weak_fill_verdict
 from anchors_widget.view.numbers import out_of
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
-_LONGEST_SHORT_RULE = 5
+_LONGEST_SHORT_RULE, _MOST_WORDS_OF_A_SHORT_RULE = 5, 15
 _MANY_PARTS = 80  # of which a rule that is too long to read may be under half
 # What was found, and the advice that only a notebook's user can take.
 _WHY_NOT = {
@@ -66,7 +66,10 @@ def conditions_shown(result: AnchorRecord) -> int:
 
 
 def no_short_rule(result: AnchorRecord) -> str:
-    is_long = result.status == "found" and len(result.rule) > _LONGEST_SHORT_RULE
+    longest = (
+        _MOST_WORDS_OF_A_SHORT_RULE if isinstance(result.scene, TextScene) else _LONGEST_SHORT_RULE
+    )
+    is_long = result.status == "found" and len(result.rule) > longest
     if is_long or result.status == "not_reached":
         return "No short rule was found to be enough, so go by the reasons."
     return ""

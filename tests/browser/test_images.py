@@ -1,6 +1,7 @@
 """Images of any shape, in the live view and in the snapshot."""
 
 import nbformat
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -77,3 +78,23 @@ def test_an_untrusted_notebook_keeps_the_marked_picture(server, page):
     expect(page.get_by_alt_text("Dashed: patch 15")).to_have_js_property("naturalWidth", 1520)
     assert_pictures_fit(page.locator(".aw-snapshot"), image.shape)
     server.shut_down_kernels()
+
+
+def test_one_click_switches_to_the_offered_fill_and_another_goes_back(page):
+    image = noise(32, 32)
+    image[:8, :8] |= 128
+    grid = np.kron(np.arange(16).reshape(4, 4), np.ones((8, 8), dtype=int))
+    explainer = aw.ImageExplainer(
+        lambda batch: batch[:, :8, :8].mean((1, 2, 3)) > 160, segments=grid
+    )
+    widget = aw.AnchorWidget(explainer, image, precompute=False)
+    view = show(page, widget)
+    expect(view).to_contain_text("The fill hides too little")
+    view.get_by_role("button", name="Switch to fill=").click()
+    expect(view.locator(".aw-rule")).to_contain_text("patch 0")
+    assert widget.fill is not None
+    assert widget.anchor.rule.features == (0,)
+    view.get_by_role("button", name="Back to the explainer's fill").click()
+    expect(view).to_contain_text("The fill hides too little")
+    assert widget.fill is None
+    widget.close()

@@ -7,6 +7,7 @@ from anchors_widget.records.summary_record import Disagreement
 
 SAVED = Path(__file__).with_name("saved")
 RELEASED = SAVED / "release-0.1.0"
+_ADDED = ("reasons", "counterfactuals", "review", "recheck")
 
 
 def unpickled(name):
@@ -15,7 +16,7 @@ def unpickled(name):
 
 def added_in_version_1():
     """The kinds that came after every-kind-v1.pickle was saved."""
-    paths = (SAVED / f"{name}-v1.pickle" for name in ("reasons", "counterfactuals"))
+    paths = (SAVED / f"{name}-v1.pickle" for name in _ADDED)
     return [each for path in paths for each in pickle.loads(path.read_bytes())]
 
 

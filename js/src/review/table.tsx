@@ -43,7 +43,10 @@ function Search({ rows }: { rows: HTMLTableRowElement[] }) {
   const search = (query: string) => {
     const words = query.toLowerCase().split(/\s+/);
     for (const row of rows) {
-      const text = [...row.cells].map((cell) => cell.textContent?.toLowerCase()).join(" ");
+      const text = [...row.cells]
+        .map((cell) => cell.title || cell.textContent)
+        .join(" ")
+        .toLowerCase();
       row.hidden = !words.every((word) => text.includes(word));
     }
     setFound(rows.filter((row) => !row.hidden).length);
