@@ -39,7 +39,7 @@ class Chart:
         return self._answers.version(self._question) != self._version
 
     def forget_sent(self) -> None:
-        self._sent = PathDescriber(self._question.replaced, self._answers.examples)
+        self._sent = PathDescriber(self._question.replaced, self._answers.as_shown)
         self._said_filling: bool | None = None
         self._offered: set[float] = set()
 

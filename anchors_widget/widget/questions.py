@@ -164,7 +164,7 @@ class Answers:
     def tradeoff(self, question: Question) -> dict[float, Anchor]:
         """The anchors at the thresholds asked for so far, from the model as it was last seen."""
         anchors = self.path(question, self.visited(question))
-        return {anchor.threshold: self._private(anchor) for anchor in anchors}
+        return {anchor.threshold: self.as_shown(anchor) for anchor in anchors}
 
     def visited(self, question: Question) -> list[float]:
         session = self._sessions.get(question.case)
@@ -194,7 +194,7 @@ class Answers:
             is_kept = session.known(options) is not None
             return Answer(question, anchor, self.version(question), is_kept)
         unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
-        anchor = self._private(session.evaluate(question.rule, unlimited, progress))
+        anchor = self.as_shown(session.evaluate(question.rule, unlimited, progress))
         return Answer(question, anchor, self.version(question), False)
 
     def words_for(self, problem: BaseException, examples: bool = True) -> str:
@@ -207,10 +207,10 @@ class Answers:
     def _visit(self, question: Question, anchor: Anchor) -> Anchor:
         visit = self.version(question), question.sampler, question.threshold
         self._visited.setdefault(self.session(question), set()).add(visit)
-        return self._private(anchor)
+        return self.as_shown(anchor)
 
     def _asked(self, question: Question) -> ExplainOptions:
         return replace(self._options, threshold=question.threshold, sampler=question.sampler)
 
-    def _private(self, anchor: Anchor) -> Anchor:
+    def as_shown(self, anchor: Anchor) -> Anchor:
         return anchor if self.examples else anchor.without_examples()

@@ -26,7 +26,8 @@ class OnDisplay(NamedTuple):
 
     def data(self, most_samples: int | None) -> dict[str, Any]:
         view = describe(self.anchor, self.changed, most_samples)
-        part = PathDescriber(self.changed, self.examples, most_samples).add(self.path)
+        as_shown = (lambda anchor: anchor) if self.examples else Anchor.without_examples
+        part = PathDescriber(self.changed, as_shown, most_samples).add(self.path)
         for each in (view, *part["rules"]):
             _make_read_only(each)
         return {"view": view, "path": part, "findings": self.findings}

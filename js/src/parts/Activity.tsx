@@ -1,6 +1,6 @@
 // What a view is waiting for.
 import { useEffect, useState } from "preact/hooks";
-import { type Channel, WORKING } from "../state/channel";
+import type { Channel } from "../state/channel";
 import { capitalised } from "./controls";
 
 const LONG_SILENCE = 5000; // ms
@@ -19,11 +19,7 @@ export function useLasting(isSo: boolean, milliseconds: number, about?: unknown)
 
 export function Activity({ channel, canCancel }: { channel: Channel; canCancel: boolean }) {
   const { activity } = channel;
-  const isUnheard = useLasting(
-    Boolean(activity),
-    LONG_SILENCE,
-    activity === WORKING ? channel.working : activity,
-  );
+  const isUnheard = useLasting(Boolean(activity), LONG_SILENCE, activity);
   const doing = channel.isSaving ? "preparing the report" : activity;
   return (
     <span role="status">

@@ -127,7 +127,7 @@ function SummaryCard(props: {
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
           <p class="aw-detail-title">The row behind rule {open?.number}</p>
-          {props.note && <p class="aw-problem aw-detail-note">{props.note}</p>}
+          {props.note && <p class="aw-notice">{props.note}</p>}
           {props.children || <SavedAnchor key={selected} view={stored} />}
         </div>
       )}

@@ -6,8 +6,9 @@ const UNSAVED_AFTER = 700; // ms; a kernel that is free answers sooner
 
 export function WayBack() {
   const { view, kernel } = useSession();
-  if (!kernel) return null;
-  const { attempted, index, rows } = kernel;
+  if (!kernel?.settled) return null;
+  const { index, rows } = kernel;
+  const { attempted, dropped_rule } = kernel.settled;
   const undo = () => kernel.request("undo");
   if (attempted?.text && attempted.is_held) {
     const text = `Set in Python, but not shown: ${attempted.text}.`;
@@ -25,7 +26,7 @@ export function WayBack() {
       />
     );
   }
-  if (!kernel.hasDroppedRule) return null;
+  if (!dropped_rule) return null;
   const text = `Your edited rule was dropped, as the ${view.noun} has changed.`;
   return <Notice text={text} label="Undo" act={undo} />;
 }

@@ -6,7 +6,7 @@ import { afterPaint } from "../host/paint";
 import { type Inputs, listen, type Message, type Model, type Reply, type Request } from "./model";
 
 /** The activity until the kernel reports progress. */
-export const WORKING = "working";
+const WORKING = "working";
 
 type Host = Pick<Model<unknown>, "send" | "on" | "off">;
 
@@ -55,7 +55,6 @@ export class Channel {
   cancel(): void {
     this.forget();
     this.send({ type: "cancel", seen: this.seen });
-    this.redraw();
   }
 
   receive(reply: Reply): void {
@@ -78,12 +77,13 @@ export class Channel {
 
   forget(): void {
     [this.pending, this.working, this.isSaving, this.progress] = [[], null, false, ""];
+    this.redraw();
   }
 
   private sendNext(): void {
     const [next] = this.pending;
     if (!next || next.id) return;
-    next.id = Math.random().toString(36).slice(2);
+    next.id = String(Math.random());
     this.send(next);
   }
 
@@ -106,11 +106,7 @@ export function useChannel(host: Host | null, traits: string[]): Channel {
     const stops = [
       listen(host, ["msg:custom"], (reply) => channel.receive(reply)),
       listen(host, ["comm_live_update"], () => channel.forget()),
-      listen(
-        host,
-        ["msg:custom", "comm_live_update", ...traits.map((name) => `change:${name}`)],
-        () => redraw(),
-      ),
+      listen(host, ["msg:custom", ...traits.map((name) => `change:${name}`)], () => redraw()),
     ];
     return () => {
       for (const stop of stops) stop();

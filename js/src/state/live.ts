@@ -6,6 +6,7 @@ import { afterPaint } from "../host/paint";
 import { type Channel, useChannel } from "./channel";
 import {
   type AnchorTraits,
+  type Choices,
   type Inputs,
   listen,
   type Model,
@@ -74,6 +75,8 @@ function sessionOf(
 ): Session {
   const { rows, samplers, threaded, has_findings } = model.get("_setup");
   const { pending, isChanging } = channel;
+  const choose = (name: keyof Choices) => (value: Choices[keyof Choices]) =>
+    channel.request({ type: "set", name, value });
   const inputs: Inputs = { ...(channel.working ?? result.inputs) };
   let isSliding = inputs.context === result.inputs.context && !inputs.edited;
   for (const request of pending) {
@@ -105,7 +108,7 @@ function sessionOf(
     saved: null,
     showing: model.get("showing"),
     expanded: model.get("expanded"),
-    setThreshold: (value) => channel.request({ type: "set", name: "threshold", value }),
+    setThreshold: choose("threshold"),
     setShowing: (value) => set(model, "showing", value),
     setExpanded: (value) => set(model, "expanded", value),
     kernel: {
@@ -118,14 +121,13 @@ function sessionOf(
       hasFindings: has_findings,
       isRecut: inputs.is_recut,
       problem: isChanging ? null : result.problem,
-      attempted: isChanging ? null : result.attempted,
-      hasDroppedRule: !isChanging && result.dropped_rule,
+      settled: isChanging ? null : result,
       savedThreshold: view.threshold === result.view.threshold ? null : result.view.threshold_text,
       offer: (!inputs.edited && heard.offers.get(view.threshold)) || null,
       refusal: channel.refusal,
       isKept,
-      setIndex: (value) => channel.request({ type: "set", name: "index", value }),
-      setSampler: (value) => channel.request({ type: "set", name: "sampler", value }),
+      setIndex: choose("index"),
+      setSampler: choose("sampler"),
       edit: (edit) =>
         channel.request(edit.type === "toggle" ? { on: !isShown(edit.feature), ...edit } : edit),
       request: (type) => channel.request({ type }),

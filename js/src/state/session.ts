@@ -17,8 +17,8 @@ export interface Kernel {
   hasFindings: boolean;
   isRecut: boolean;
   problem: { text: string; failed: boolean } | null;
-  attempted: Result["attempted"];
-  hasDroppedRule: boolean;
+  /** The kernel's result, unless a change is under way. */
+  settled: Result | null;
   /** While the page is ahead of the kernel, the threshold that a saved notebook would have. */
   savedThreshold: string | null;
   refusal: Channel["refusal"];
