@@ -163,7 +163,7 @@ box = ipywidgets.VBox([ipywidgets.Label("Cases"), first]); box"""
     snapshot = page.locator(".aw-snapshot")
     expect(snapshot).to_contain_text("This explains row 0.")
     notebook.python(code="box.children = [second]")
-    expect(page.locator(".aw-toolbar")).to_contain_text("Row 1")
+    expect(page.locator(".aw-toolbar").first).to_contain_text("Row 1")
     page.locator(".aw-slider").fill("0.8")
     expect(snapshot).to_contain_text("threshold 80%")
     expect(snapshot).to_be_hidden()
