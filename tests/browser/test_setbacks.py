@@ -106,6 +106,16 @@ def test_a_cancelled_change_does_not_come_back(view, widget, model):
     assert (widget.changes, widget.anchor.prediction) == ({}, "high")
 
 
+def test_a_box_is_unticked_at_once_and_ticked_again_by_a_cancel(view, model):
+    model.may_answer.clear()
+    box = view.get_by_role("checkbox", name="y")
+    box.click()
+    wait_until(lambda: view.count() and model.is_waiting.is_set())
+    expect(box).not_to_be_checked()
+    button(view, "Cancel").click()
+    expect(box).to_be_checked()
+
+
 def test_a_dropped_rule_is_announced_and_can_be_had_back(view, widget):
     view.get_by_role("checkbox", name="y").click()
     expect(view.locator(".aw-badge")).to_have_text("Edited")

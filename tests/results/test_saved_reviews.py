@@ -16,7 +16,7 @@ def test_review(tmp_path):
     review, records = both_forms(aw.Review, "review")
     assert records == [review[0], review[0].anchor.evidence.accuracy]
     assert review.to_frame()["status"].tolist() == ["found", "failed"]
-    assert "1. Monthly debt: $700" in review.describe()[0]
+    assert "2. Monthly debt: $700" in review.describe()[0]
     assert (review[0].truth, review[0].is_right) == ("approved", False)
     assert "employed = not stated" in review.save(tmp_path / "review.html").read_text("utf-8")
 

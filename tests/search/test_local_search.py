@@ -7,8 +7,9 @@ import pytest
 from scipy.special import expit
 
 from anchors_widget.search.proposer.local_search import Objective, local_search
-from anchors_widget.search.proposer.scorer import CandidateScorer, Scores
+from anchors_widget.search.proposer.scorer import Scores
 from anchors_widget.search.proposer.surrogate import Surrogate
+from anchors_widget.search.proposer.surrogate_scorer import SurrogateScorer
 from anchors_widget.search.space import BinCondition, FeatureBins, SearchSpace
 
 FEATURES = [FeatureBins(np.full(6, 1 / 6), ordered=6)] * 4
@@ -31,7 +32,7 @@ def problem(seed):
         FEATURES, np.full(4, 5), groups, np.ones(4, bool), GRID, GRID, chances > 0.5
     )
     surrogate = Surrogate(FEATURES, np.append(weights, 0.5))
-    return CandidateScorer(space, surrogate, OPTIONS, size=2560, members=GRID.shape[1]), chances
+    return SurrogateScorer(space, surrogate, OPTIONS, size=2560, members=GRID.shape[1]), chances
 
 
 def test_scores_agree_with_counting_over_the_grid():

@@ -29,7 +29,7 @@ def test_a_rule_that_is_often_wrong_loses_to_a_smaller_right_one():
 
 def test_rules_that_together_fall_under_the_threshold_are_not_all_picked():
     # Each is right on 97 of 100 rows, of which 85 are the same for all.
-    covers, rows = np.zeros((5, 160), dtype=bool), np.zeros(160, dtype=int)
+    covers, rows = np.zeros((5, 290), dtype=bool), np.arange(290) // 160  # classes of one size
     for rule in range(5):
         covers[rule, :85] = covers[rule, 85 + 15 * rule : 100 + 15 * rule] = True
         rows[85 + 15 * rule : 88 + 15 * rule] = 1

@@ -170,8 +170,10 @@ function Line(props: {
             <label class="aw-name">
               <input
                 type="checkbox"
-                checked={Boolean(condition)}
-                onChange={() => kernel.edit({ type: "toggle", feature: id })}
+                checked={kernel.isKept(id)}
+                onChange={() =>
+                  kernel.edit({ type: "toggle", feature: id, on: !kernel.isKept(id) })
+                }
               />
               <Breakable text={name} />
             </label>
