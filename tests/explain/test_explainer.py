@@ -133,7 +133,11 @@ def test_a_slow_run_prints_its_progress(loans, denied_row, capsys, monkeypatch):
         ({"confidence": 1}, ValueError, "confidence .* got 1"),
         ({"max_samples": 0}, ValueError, "max_samples .* got 0"),
         ({"max_conditions": 1.5}, TypeError, "max_conditions .* got 1.5"),
-        ({"sampler": "real"}, ValueError, "sampler .* 'perturbed', 'observed'; got 'real'"),
+        (
+            {"sampler": "real"},
+            ValueError,
+            "sampler .* 'perturbed', 'realistic', 'observed'; got 'real'",
+        ),
         ({"tau": 0.1}, TypeError, "tau"),
     ],
 )
