@@ -43,6 +43,7 @@ BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Counterfactuals, aw.Reasons, a
 BUILT_BY_THE_PACKAGE |= {aw.Recheck, aw.Review}
 # Shared between the package's layers, and left out of the manual.
 INTERNAL = {
+    "best_accuracy",
     "checked_options",
     "comparisons",
     "joint",

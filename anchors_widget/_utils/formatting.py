@@ -52,6 +52,13 @@ def format_cell(feature: Hashable, value: Any, digits: int | None = None) -> str
     return text.replace(",", "") if is_year and _NAMES_A_YEAR.search(str(feature)) else text
 
 
+def format_label(label: Hashable) -> str:
+    """A row's index label, which is a name even if it is a number."""
+    if isinstance(label, tuple):
+        return ", ".join(map(format_label, label))
+    return format_value(label) if isinstance(label, dt.datetime) else str(label)
+
+
 def join_words(words: Sequence[str], conjunction: str) -> str:
     if len(words) <= 1:
         return "".join(words)

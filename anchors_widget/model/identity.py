@@ -11,6 +11,7 @@ from anchors_widget._utils.arrays import Array
 from anchors_widget.model.estimators import comes_from, last_step, with_wrapped
 
 _MOST_SETTINGS = 8
+_DEEPEST_PART = 10  # a scaler in a pipeline in a ColumnTransformer in a pipeline
 _OF_NO_INTEREST = re.compile(r"verbos|n_jobs|thread|silent|device|_dir|file|key|secret|token|passw")
 _CHOICE = re.compile(r"[A-Za-z][\w:-]{0,23}")  # such as "binary:logistic"; never a path or a URL
 
@@ -58,7 +59,7 @@ def digest(outputs: Array) -> str:
 def training_sizes(model: Any) -> set[int]:
     """The numbers of rows that a model and its parts say that they were fitted on."""
     sizes = set()
-    for part in with_wrapped(model):
+    for part in with_wrapped(model, _DEEPEST_PART):
         for name in ("n_samples_seen_", "n_samples_fit_", "_n_samples", "shape_fit_"):
             sizes |= set(np.ravel(getattr(part, name, []))[:1].tolist())
         if hasattr(part, "tree_"):

@@ -1,6 +1,7 @@
 """One job's questions to the model, and the checks that go along with them."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -55,7 +56,7 @@ class Query(NamedTuple):
 
 
 class FailsAlone(Exception):
-    """The model raised when it was given a single input."""
+    """The model raised in a call that a job can do without, as when given a single input."""
 
 
 class Run:
@@ -197,6 +198,16 @@ class Run:
     @property
     def training_sizes(self) -> set[int]:
         return training_sizes(self._model.estimator)
+
+    def finest_outputs(self, inputs: Inputs, stage: str) -> Task[Array]:
+        """A classifier's scores if it gives them, as two models often agree on every label."""
+        assert self._known is not None
+        if method := scoring_method(self._model, self._known.decoder):
+            with suppress(FailsAlone):
+                return cast(
+                    Array, (yield self._query([inputs], stage, method)._replace(may_fail=True))[0]
+                )
+        return (yield from self._outputs(inputs, stage))
 
     @property
     def scores_apart(self) -> bool:

@@ -1,5 +1,6 @@
 """True values, read as the labels that the model should have given."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -15,15 +16,29 @@ _NO_LABEL = "no outcome of the model"
 
 
 def check_truth(y: Any, rows: Any, size: int) -> Array:
-    """One value for each row. A Series with the rows' own index is put in their order."""
-    index = getattr(rows, "index", None)
-    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(index, pd.Index):
-        is_same = len(y) == size and y.index.is_unique and index.is_unique
-        y = y.loc[index] if is_same and index.isin(y.index).all() else y
+    """One value for each row, in the rows' order."""
     values = np.array(y.to_numpy() if hasattr(y, "to_numpy") else y, dtype=object)
     if values.shape not in ((size,), (size, 1)):
         raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
-    return values.ravel()
+    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(rows, pd.DataFrame):
+        values = values[_order(y.index, rows.index)]
+    return np.where(
+        [isinstance(v, str) and not v.strip() for v in values.flat], None, values.ravel()
+    )
+
+
+def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
+    """By label or by position, unless either could be meant."""
+    is_numbered = [index.equals(pd.RangeIndex(len(index))) for index in (of_y, of_rows)]
+    is_shuffled = of_y.is_unique and of_rows.is_unique and of_rows.isin(of_y).all()
+    if of_y.equals(of_rows) or (any(is_numbered) and not is_shuffled):
+        return slice(None)
+    if is_shuffled and not any(is_numbered):
+        return of_y.get_indexer(of_rows)
+    raise ValueError(
+        "y must have the index of the rows, or none. Pass y.loc[rows.index] to match them by "
+        "label, or y.to_numpy() to match them by position."
+    )
 
 
 def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
@@ -38,12 +53,20 @@ def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
     # A class that the model lacks is possible, but not in place of one that it has.
     is_one_band = decoder.cuts_amounts and len(values) == 2 and set(values) == {0, 1}
     is_one_band &= labels[0] == labels[-1]
-    if is_one_band or (strange and not set(seen) <= set(labels)):
+    spellings = {str(value).strip().casefold() for value in values}
+    is_misspelt = len(spellings) < len(set(map(str, values)))
+    if is_one_band or (strange and (is_misspelt or not set(seen) <= set(labels))):
         amounts = ", or amounts in the units of its output" * decoder.cuts_amounts
         raise ValueError(
             f"y must hold the model's outcomes, {brief(list(by_name))}{amounts}; got "
             f"{brief(list(map(plain, strange or values)))}. Recode y, or name the outcomes "
             "with class_names."
+        )
+    if strange:
+        warnings.warn(
+            f"y has {brief(list(map(plain, strange)))}, which the model never says, so it counts "
+            "as wrong on those rows. Make them missing to leave them out.",
+            stacklevel=2,
         )
     return np.fromiter([*labels, None], dtype=object)[codes]
 

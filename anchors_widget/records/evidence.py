@@ -164,12 +164,11 @@ class Settings:
 
     @property
     def model_in_full(self) -> str:
-        return model_in_words(self.model, self.model_settings, self.model_fingerprint)
+        return model_in_words(self.model, self.model_settings, self.model_fingerprint, self.reading)
 
 
-def model_in_words(name: str, settings: str, fingerprint: str) -> str:
-    return (
-        name
-        + f" ({settings})" * bool(settings)
-        + f", fingerprint {fingerprint}" * bool(fingerprint)
+def model_in_words(name: str, settings: str, fingerprint: str, reading: str) -> str:
+    known_by = f" ({settings})" * bool(settings) + f", fingerprint {fingerprint}" * bool(
+        fingerprint
     )
+    return f"{name}{known_by}, read as {reading}"

@@ -41,6 +41,7 @@ class RuleCheck:
     stored_precision: float | None = None
     stored_coverage: float | None = None
     stored_model: str = ""
+    was_certified: bool = False
     precision: Count = field(default=Count())
     lower_bound: float = 0.0
     upper_bound: float = 1.0
@@ -53,6 +54,6 @@ class RuleCheck:
 @dataclass(frozen=True, eq=False, repr=False)
 class RecheckRecord:
     checks: tuple[RuleCheck, ...]
-    model: str  # its name, settings and fingerprint
+    model: str  # its name, settings and fingerprint, and how it is read
     data_rows: int
     wording: Wording = PLAIN

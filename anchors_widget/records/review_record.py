@@ -29,6 +29,17 @@ class CaseRecord:
             return self.reasons.model_score.value
         return self.anchor.score if self.anchor else None
 
+    @property
+    def score_name(self) -> str | None:
+        if self.reasons is not None and self.reasons.model_score:
+            return self.reasons.model_score.name
+        return None if self.score is None else "score"
+
+    @property
+    def best_accuracy(self) -> Accuracy | None:
+        """That on the explainer's data, as the reviewed rows are few and were picked."""
+        return (self.anchor.evidence.accuracy if self.anchor else None) or self.accuracy
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReviewRecord:

@@ -1,8 +1,10 @@
 """Features and their values in a reader's own terms. Rules and queries keep the real names."""
 
+import re
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from anchors_widget._utils.formatting import format_cell
@@ -15,12 +17,15 @@ Names: TypeAlias = Mapping[Any, str | Mapping[Any, str]]
 Units: TypeAlias = Mapping[Any, str]
 Pairs: TypeAlias = tuple[tuple[Any, str], ...]
 
+_PLACE = re.compile(r"\{(:[^{}]*)?\}")
+
 
 @dataclass(frozen=True)
 class Wording:
     names: Pairs = ()
     labels: Pairs = ()  # by (feature, label), or by the label alone for any feature
     units: Pairs = ()
+    groups: tuple[tuple[Any, Any], ...] = ()  # the columns behind each group's values
 
     def with_options(self, names: Any, units: Any, features: Collection[Hashable]) -> "Wording":
         """A key of `names` that is none of the features stands for a label."""
@@ -32,7 +37,8 @@ class Wording:
             else:
                 (of_features if key in features else of_labels)[key] = text
         of_units = dict(self.units) | _checked("units", units, (str,))
-        return Wording(*(tuple(each.items()) for each in (of_features, of_labels, of_units)))
+        parts = (tuple(each.items()) for each in (of_features, of_labels, of_units))
+        return replace(self, **dict(zip(("names", "labels", "units"), parts, strict=True)))
 
     def name(self, feature: Hashable) -> str:
         return self._names.get(feature, str(feature))
@@ -47,7 +53,8 @@ class Wording:
     def value(self, feature: Hashable, value: Any, digits: int | None = None) -> str:
         """As `cell`, but for prose."""
         if isinstance(value, tuple):  # a group's
-            return ", ".join(self.value(feature, each, digits) for each in value)
+            columns = dict(self.groups).get(feature) or repeat(feature)
+            return ", ".join(map(self.value, columns, value, repeat(digits)))
         if isinstance(value, bool):
             return self._dressed(feature, value, "yes" if value else "no")
         return self.cell(feature, value, digits)
@@ -78,7 +85,10 @@ class Wording:
             return label
         if not (unit := self._units.get(feature)) or is_missing(value) or isinstance(value, bool):
             return text
-        return unit.replace("{}", text) if "{}" in unit else f"{text} {unit}"
+        # A format in the pattern is ignored, as rounding would misstate a bound.
+        if _PLACE.search(unit):
+            return _PLACE.sub(lambda _: text, unit)
+        return f"{text}%" if unit == "%" else f"{text} {unit}"
 
     @cached_property
     def _names(self) -> dict[Hashable, str]:

@@ -54,6 +54,7 @@ def _line(check: RuleCheck) -> dict[str, Any]:
         "lower_bound": check.lower_bound if is_tested else None,
         "upper_bound": check.upper_bound if is_tested else None,
         "samples": check.precision.total,
+        "was_certified": check.was_certified,
         "stored_precision": check.stored_precision,
         "real_precision": check.real_precision.share,
         "coverage": check.coverage.share,

@@ -38,6 +38,7 @@ from anchors_widget.view.verdict import conditions
 _COLUMNS = (
     "prediction",
     "score",
+    "score_name",
     "truth",
     "is_right",
     "rule",
@@ -47,6 +48,7 @@ _COLUMNS = (
     "coverage",
     "real_precision",
     "accuracy",
+    "accuracy_rows",
     "conditions",
     "reasons",
     "counterfactual",
@@ -201,12 +203,14 @@ CASE = schema.case(
 
 
 def _line(case: Case) -> dict[str, Any]:
-    accuracy = (case.anchor and case.anchor.evidence.accuracy) or case.accuracy
+    accuracy = case.best_accuracy
     return {
         "score": case.score,
+        "score_name": case.score_name,
         "truth": case.truth,
         "is_right": case.is_right,
         "accuracy": accuracy and accuracy.covered.share,
+        "accuracy_rows": accuracy and accuracy.covered.total,
         "reasons": reasons_in_words(case),
         "counterfactual": best_change_in_words(case),
         "error": case.error,

@@ -63,7 +63,9 @@ ACCURACY = Record(
     evidence.Accuracy, covered=COUNT, alike=COUNT, overall=COUNT, n_rows=INT, is_training_data=BOOL
 )
 _PAIRS = ListOf(ListOf(ANY, length=2))
-_WORDING = Key(Record(Wording, names=_PAIRS, labels=_PAIRS, units=_PAIRS), optional=True)
+_WORDING = Key(
+    Record(Wording, names=_PAIRS, labels=_PAIRS, units=_PAIRS, groups=_PAIRS), optional=True
+)
 EVIDENCE = Record(
     evidence.Evidence,
     precision=COUNT,
@@ -225,6 +227,7 @@ RULE_CHECK = Record(
     stored_precision=Nullable(FLOAT),
     stored_coverage=Nullable(FLOAT),
     stored_model=STR,
+    was_certified=BOOL,
     precision=COUNT,
     lower_bound=FLOAT,
     upper_bound=FLOAT,

@@ -26,7 +26,7 @@ from anchors_widget.model.run import Run
 from anchors_widget.model.truth import check_truth, true_labels
 from anchors_widget.records.evidence import SamplerName, model_in_words
 from anchors_widget.records.recheck_record import RuleCheck
-from anchors_widget.records.wording import Names, Units
+from anchors_widget.records.wording import PLAIN, Names, Units
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.reasons import Reasons
@@ -294,16 +294,17 @@ class TabularExplainer(Explainer):
         y = None if y is None else check_truth(y, rows, len(inputs))
         chunk, modality = self._prepare_for_many(n_jobs, progress), self._table_modality
         background = self._predictor.state.background
-        if y is not None:  # a bad y should fail before the work, and not after it
-            true_labels(background.fingerprint.decoder, y, background.classes)
+        decoder = background.fingerprint.decoder
+        truth = None if y is None else true_labels(decoder, y, background.classes)
         work = partial(self._review_chunk, options)
         outcomes, interrupted = explain_all(work, inputs, chunk, n_jobs, progress, self.noun)
         cases = [
             Case(label, error=each) if isinstance(each, str) else replace(each, label=label)
             for each, label in zip(outcomes, modality.index_labels(inputs), strict=False)
         ]
-        if y is not None:
-            cases = marked(cases, y, background, training_sizes(self._predictor.model.estimator))
+        if truth is not None:
+            sizes = training_sizes(self._predictor.model.estimator)
+            cases = marked(cases, y, truth[: len(cases)], background, sizes)
         summary = None if interrupted else self._summary_of(cases, n_rules)
         names = rows.index.names if isinstance(rows, pd.DataFrame) else ()
         return Review(tuple(cases), summary, modality.groups, tuple(names), interrupted)
@@ -331,9 +332,14 @@ class TabularExplainer(Explainer):
                 stored, unit="rule", disable=not progress, file=progress_stream()
             )
         )
-        model, digest = self._predictor.model, self._predictor.state.background.digest
-        identity = model_in_words(model.name, main_settings(model.estimator), digest)
-        return Recheck(checks, identity, modality.dataset.table.size, modality.wording)
+        model, background = self._predictor.model, self._predictor.state.background
+        reading = background.fingerprint.decoder.describe()
+        identity = model_in_words(
+            model.name, main_settings(model.estimator), background.digest, reading
+        )
+        wordings = [modality.wording, *(anchor.wording for _, anchor in stored if anchor)]
+        wording = next((each for each in wordings if each != PLAIN), PLAIN)
+        return Recheck(checks, identity, background.size, wording)
 
     def _review_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]

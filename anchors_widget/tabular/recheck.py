@@ -42,6 +42,8 @@ Agrees: TypeAlias = Callable[[Predictions], Bools]
 
 _BOUND = re.compile(r"([<>≤≥]) (-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?= and |$)")
 _OUTCOMES_NAMED = 5
+_SHAPING = ("groups", "valid")  # options without which samples are of another kind
+_UNNAMED = {"prediction", "probability"}
 _SIGNS = {"<": operator.lt, ">": operator.gt, "≤": operator.le, "≥": operator.ge}
 
 
@@ -84,6 +86,7 @@ class Rechecker:
             stored.evidence.precision.share,
             stored.coverage,
             stored.settings.model_in_full,
+            bool(stored.evidence.certification),
         )
         background = yield from self._modality.background(run)
         try:
@@ -99,7 +102,10 @@ class Rechecker:
         ask = partial(_predict, space, run)
         if own:
             said = yield from _predict(own, run, own.instance())
-            check = replace(check, row_outcome=said.decoder.outcome(said.labels[0]))
+            other = said.decoder.outcome(said.labels[0])
+            if _BOUND.search(other):  # this explainer's own band says nothing of the stored one
+                other = f"not {stored.outcome}"
+            check = replace(check, row_outcome=stored.outcome if agrees(said)[0] else other)
 
         def count(rows: RealRows) -> Task[Count]:
             meeting = rows.rows[rows.meeting(rule, labelled=True)[-1]]
@@ -124,13 +130,23 @@ class Rechecker:
                 if _verdict(precision, risk, threshold) != "undecided":
                     break
         verdict, notes = _verdict(precision, risk, threshold), []
+        lost = [f"{name}=" for name in _SHAPING if name in dict(stored.settings.options)]
+        lost = [each for each in lost if each[:-1] not in self._modality.options]
+        if lost and stored.settings.sampler != "observed":
+            verdict = "undecided"
+            notes.append(
+                f"It was found with {join_words(lost, 'and')}, which this explainer lacks."
+            )
         if verdict != "broken" and real.upper_bound(alpha) < threshold:
             verdict = "broken"
             notes.append(f"Only {real.hits:,} of {real.total:,} real rows under it get its THEN.")
-        elif verdict == "undecided":
+        elif verdict == "undecided" and not notes:
             counted = plural(precision.total, f"{stored.settings.sampler} row")
             notes.append(f"{counted} cannot tell its precision from {exact_percent(threshold)}.")
-        if not stored.evidence.certification:
+        reading = background.fingerprint.decoder.describe()
+        if reading != stored.settings.reading and not _BOUND.search(stored.outcome):
+            notes.append(f"The output was read as {stored.settings.reading}, and now as {reading}.")
+        if not check.was_certified:
             notes.append("It was not certified when it was stored.")
         return replace(
             check,
@@ -199,6 +215,10 @@ def _agreement(stored: Anchor, background: TableBackground) -> Agrees:
         (_SIGNS[sign], float(n.replace(",", ""))) for sign, n in _BOUND.findall(stored.outcome)
     ]
     is_cut = decoder.kind in ("score", "probability")
+    quantities = {
+        _BOUND.split(each)[0].strip() for each in (stored.outcome, decoder.outcome(labels[0]))
+    }
+    is_cut &= len(quantities - _UNNAMED) < 2
     if bounds and is_cut and stored.settings.reading.startswith(f"a {decoder.kind}"):
         return lambda said: np.all([test(np.asarray(said.scores), cut) for test, cut in bounds], 0)
     # A function that lists no classes may have stopped giving this one.

@@ -10,7 +10,6 @@ import pandas as pd
 from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.parallel import message_of
-from anchors_widget.model.truth import true_labels
 from anchors_widget.records.evidence import Accuracy
 from anchors_widget.results.review import Case
 from anchors_widget.rules.count import Count
@@ -25,11 +24,14 @@ def case_of(*parts: Any) -> Case:
 
 
 def marked(
-    cases: Sequence[Case], y: Array, background: TableBackground, training_sizes: set[int]
+    cases: Sequence[Case],
+    y: Array,
+    truth: Array,
+    background: TableBackground,
+    training_sizes: set[int],
 ) -> list[Case]:
     """Each case with its true value, and the accuracy on the cases under its rule."""
     decoder = background.fingerprint.decoder
-    truth = true_labels(decoder, y, background.classes)[: len(cases)]
     outcomes = {label: decoder.outcome(label) for label in decoder.labels_with(background.classes)}
     said = np.array([case.anchor.outcome if case.anchor else None for case in cases])
     is_known = pd.notna(truth) & pd.notna(said)

@@ -143,7 +143,7 @@ def digest_of_answers(dataset: Dataset, valid: Valid, run: Run, known: Predictio
     if not len(rows):
         return ""
     inputs = Inputs(dataset.table.build, dataset.whole_rows(rows))
-    return digest((yield from run.predict(inputs, "setting up")).outputs)
+    return digest((yield from run.finest_outputs(inputs, "setting up")))
 
 
 def label_rows(dataset: Dataset, rows: Ints, run: Run, stage: str) -> Task[RealRows]:

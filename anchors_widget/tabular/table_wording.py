@@ -14,6 +14,7 @@ def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
         [*dataset.table.names, *dataset.index, *(unit.name for unit in dataset.units)]
     )
     wording = PLAIN.with_options(names, units, features)
+    wording = wording if wording == PLAIN else _with_groups(wording, dataset)
     shown = Counter(map(wording.name, features))
     if repeated := [name for _, name in wording.names if shown[name] > 1]:
         raise ValueError(f"names must tell the columns apart; more than one is {repeated[0]!r}.")
@@ -24,10 +25,25 @@ def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
     if unknown:
         # One dict often serves several models, so this is no error.
         warnings.warn(
-            f"names or units has {brief(unknown)}, which the data has as no column or text label.",
+            f"names or units has {brief(list(dict.fromkeys(unknown)))}, which the data has as no "
+            "column or text label.",
             stacklevel=6,
         )
     return wording
+
+
+def _with_groups(wording: Wording, dataset: Dataset) -> Wording:
+    """A group with no name of its own takes its columns', and a one-hot column names its label."""
+    names, labels, groups = dict(wording.names), dict(wording.labels), []
+    for column in dataset.columns:
+        for dummy in (each for each in column.source.dummies if each.column in names):
+            labels.setdefault((column.name, dummy.label), names[dummy.column])
+    for unit in (each for each in dataset.units if len(each.features) > 1):
+        columns = tuple(dataset.table.names[position] for position in unit.positions)
+        groups.append((unit.name, columns))
+        if names.keys() & columns:
+            names.setdefault(unit.name, " and ".join(map(wording.name, columns)))
+    return Wording(tuple(names.items()), tuple(labels.items()), wording.units, tuple(groups))
 
 
 def _unseen(dataset: Dataset, labels: list[Any]) -> list[Any]:

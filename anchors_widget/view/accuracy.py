@@ -6,7 +6,9 @@ from anchors_widget.view.description import Verdict
 from anchors_widget.view.numbers import out_of
 
 
-def accuracy_view(accuracy: Accuracy, outcome: str, rows: str = "real rows") -> Verdict:
+def accuracy_view(
+    accuracy: Accuracy, outcome: str, rows: str = "real rows", are_picked: bool = False
+) -> Verdict:
     covered, overall, alike = accuracy.covered, accuracy.overall, accuracy.alike
     title = f"The model is right for {percent(covered.share, 0)} of the {rows} under this rule"
     title = (
@@ -15,11 +17,14 @@ def accuracy_view(accuracy: Accuracy, outcome: str, rows: str = "real rows") -> 
         else f"None of the {rows} under this rule has a known outcome."
     )
     text = "against" if covered.total else "The model is right for"
-    text += f" {percent(overall.share, 0)} overall"
+    text += f" {percent(overall.share, 0)} "
+    text += f"of all {overall.total:,} {rows}" if are_picked else "overall"
     if alike.total:
         text += f" and {percent(alike.share, 0)} where it says “{outcome}”"
     text += "."
-    if overall.total < accuracy.n_rows:
+    if are_picked:
+        text += " They may not be typical of the model."
+    elif overall.total < accuracy.n_rows:
         text += f" Counted on {overall.total:,} of {accuracy.n_rows:,} rows."
     if accuracy.is_training_data:
         text += (

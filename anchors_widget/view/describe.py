@@ -6,7 +6,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
-from anchors_widget._utils.formatting import exact_percent, format_value, plural
+from anchors_widget._utils.formatting import exact_percent, format_label, format_value, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.records.wording import Wording
@@ -51,7 +51,7 @@ def describe(
     return View(
         **standing(result, advises),
         noun=scene.noun,
-        label="" if label is None else shorten(str(label)),
+        label="" if label is None else shorten(format_label(label)),
         changed=[index for index, feature in enumerate(scene.features) if feature.name in changed],
         what_if=_what_if(changed, result.wording),
         outcome=result.outcome,

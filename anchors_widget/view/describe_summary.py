@@ -127,8 +127,9 @@ def _flips_note(summary: SummaryRecord) -> str:
         return ""
     grouped = " A group changes as one." * ("groups" in dict(summary.anchors[0].settings.options))
     return (
-        f" Flips alone: the share of {plural(counts[0].total, 'row')} of the data whose prediction "
-        f"changes when only this feature takes one of a few other values from the data.{grouped}"
+        f" Can flip alone: the share of {plural(counts[0].total, 'row')} of the data whose "
+        "prediction changes when only this feature takes one of a few other values from the data."
+        f"{grouped}"
     )
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from anchors_widget._utils.formatting import exact_percent, percent, plural
+from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
 from anchors_widget.records.recheck_record import RecheckRecord, RecheckVerdict, RuleCheck
 from anchors_widget.records.wording import Wording
 from anchors_widget.view.blocks import Block, Content, Grid, GridRow, Paragraph, Span, Tone
@@ -20,14 +20,16 @@ _METHOD = (
 
 def tally(result: RecheckRecord) -> str:
     counts = Counter(check.verdict for check in result.checks)
-    return "{:,} broken, {:,} undecided, {:,} holding".format(*(counts[each] for each in _TONES))
+    never = sum(each.verdict == "broken" and not each.was_certified for each in result.checks)
+    broken = f"{counts['broken']:,} broken" + f" ({never:,} never certified)" * bool(never)
+    return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding"
 
 
 def recheck_outline(result: RecheckRecord) -> Iterator[Block]:
     yield Paragraph(f"{plural(len(result.checks), 'stored anchor')}:", f"{tally(result)}.")
     ranked = sorted(
         enumerate(result.checks),
-        key=lambda pair: (list(_TONES).index(pair[1].verdict), pair[1].precision.share or 0),
+        key=lambda pair: _urgency(pair[1]),
     )
     header = [
         "Verdict",
@@ -46,6 +48,10 @@ def recheck_outline(result: RecheckRecord) -> Iterator[Block]:
     yield Paragraph("", f"{_METHOD} {now}" + f" Before: {before}." * bool(before), "quiet")
 
 
+def _urgency(check: RuleCheck) -> tuple[int, bool, float]:
+    return list(_TONES).index(check.verdict), not check.was_certified, check.precision.share or 0
+
+
 def _row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
     rule: Content = ""
     if check.rule is not None:
@@ -60,7 +66,7 @@ def _row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
     return GridRow(
         [
             Span(check.verdict, _TONES[check.verdict]),
-            shorten(str(position if check.label is None else check.label)),
+            shorten(format_label(position if check.label is None else check.label)),
             rule,
             share_text(check.precision.share, threshold),
             bounds,

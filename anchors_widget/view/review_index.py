@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anchors_widget._utils.formatting import format_value, join_words, percent, plural
+from anchors_widget._utils.formatting import format_label, format_value, join_words, percent, plural
 from anchors_widget.records.review_record import CaseRecord, ReviewRecord
 from anchors_widget.view.blocks import Block, Grid, GridRow, Paragraph
 from anchors_widget.view.features import shorten
-from anchors_widget.view.numbers import score_text, share_text
+from anchors_widget.view.numbers import out_of, score_text, share_text
 from anchors_widget.view.reasons_text import change_in_words
 from anchors_widget.view.verdict import conditions
 
@@ -22,7 +22,7 @@ class Cell(NamedTuple):
 
 
 def case_name(position: int, case: CaseRecord) -> str:
-    return shorten(str(position if case.label is None else case.label))
+    return shorten(format_label(position if case.label is None else case.label))
 
 
 def reasons_in_words(case: CaseRecord) -> str | None:
@@ -67,7 +67,14 @@ def index_table(review: ReviewRecord) -> tuple[list[str], list[list[Cell]]]:
     """The headings and the lines. A column with nothing in it is left out."""
     lines = [_line(position, case) for position, case in enumerate(review.cases)]
     headings = [name for name in _HEADINGS if any(line.get(name, _EMPTY).text for line in lines)]
-    return headings, [[line.get(name, _EMPTY) for name in headings] for line in lines]
+    cells = [[line.get(name, _EMPTY) for name in headings] for line in lines]
+    names = {case.score_name for case in review.cases if case.score is not None}
+    if len(names) == 1:
+        name = names.pop()
+        headings[headings.index("Score")] = name[:1].upper() + name[1:]
+    elif names:  # of several classes, each has the score of its own
+        headings[headings.index("Score")] = "Score of the prediction"
+    return headings, cells
 
 
 def review_outline(review: ReviewRecord) -> Iterator[Block]:
@@ -89,6 +96,7 @@ _HEADINGS = (
     "Rule",
     "Precision",
     "Coverage",
+    "Right under the rule",
     "What would change it",
 )
 
@@ -106,6 +114,9 @@ def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
         cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
         line["Score"] = Cell(score_text(case.score, cutoffs), case.score)
     is_certified = anchor.status != "not_reached"
+    if is_certified and (accuracy := case.best_accuracy) and accuracy.covered.total:
+        text = out_of(accuracy.covered) + ", clearly less than overall" * accuracy.is_clearly_worse
+        line["Right under the rule"] = Cell(text, accuracy.covered.share)
     return line | {
         "Prediction": Cell(shorten(anchor.outcome)),
         "Main reasons": Cell(reasons_in_words(case) or ""),

@@ -98,7 +98,7 @@ def _described(case: CaseRecord, groups: dict[Any, Any]) -> tuple[dict[str, Any]
     view = describe(anchor, most_samples=_SAMPLES_KEPT, advises=False)
     make_read_only(view)
     if case.accuracy and not view["accuracy"]:
-        view["accuracy"] = accuracy_view(case.accuracy, anchor.outcome, "reviewed cases")
+        view["accuracy"] = accuracy_view(case.accuracy, anchor.outcome, "reviewed cases", True)
     problem = f"A part of this case failed. {shorten(case.error)}" if case.error else ""
     findings = describe_findings(case.reasons, case.counterfactuals, groups, problem)
     # The settings stand once, at the front.

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
-from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.formatting import format_label, format_value
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
@@ -161,7 +161,7 @@ class Answers:
             return typed
         labels = self.explainer._modality.index_labels(self.inputs)
         for position, label in enumerate(labels):
-            if label is not None and text in (str(label), format_value(label)):
+            if label is not None and text in (str(label), format_value(label), format_label(label)):
                 return position
         other = ", or an index label" * any(label is not None for label in labels)
         raise ValueError(

@@ -27,10 +27,10 @@ def test_the_index_sorts_and_searches_and_opens_each_case(page, saved):
     page.goto(saved.as_uri())
     expect(page.locator("dl")).to_contain_text("fingerprint")
     expect(page.locator(".aw-summary")).to_contain_text("Monthly debt")
-    page.get_by_role("button", name="Score").click()
+    page.get_by_role("button", name="Probability of declined").click()
     by_score = ["id-3", "=cmd()", reviews.HOSTILE, "id-4", "007", "id-5"]
     expect(listed(page)).to_have_text(by_score)
-    page.get_by_role("button", name="Score").click()
+    page.get_by_role("button", name="Probability of declined").click()
     expect(listed(page)).to_have_text([*by_score[-2::-1], "id-5"])
     page.get_by_role("searchbox").fill("✓ DECLINED $9")
     expect(listed(page)).to_have_text(["id-4", reviews.HOSTILE])

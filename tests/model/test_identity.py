@@ -21,8 +21,8 @@ def test_the_fingerprint_follows_the_answers_and_not_the_seed():
     model = LogisticRegression().fit(X, Y)
     first = settings_of(model).model_fingerprint
     assert first == settings_of(model, seed=5).model_fingerprint
-    assert first == settings_of(lambda rows: model.predict(rows)).model_fingerprint
-    assert first != settings_of(LogisticRegression().fit(X[:200], Y[:200])).model_fingerprint
+    assert first == settings_of(lambda rows: model.predict_proba(rows)).model_fingerprint
+    assert first != settings_of(LogisticRegression(C=0.5).fit(X, Y)).model_fingerprint
 
 
 def test_settings_are_those_that_differ_from_the_defaults():
@@ -39,3 +39,17 @@ def test_settings_hold_no_secret_or_address():
             self.api_key, self.address, self.retries = api_key, address, retries
 
     assert main_settings(Remote("abc", "https://example.org/v1", 2)) == "retries=2"
+
+
+def test_a_model_whose_scores_fail_is_known_by_its_labels():
+    class Broken:
+        classes_ = (False, True)
+
+        def predict(self, rows):
+            return rows[:, 0] > 0
+
+        def predict_proba(self, rows):
+            raise NotImplementedError
+
+    expected = settings_of(lambda rows: rows[:, 0] > 0).model_fingerprint
+    assert settings_of(Broken()).model_fingerprint == expected

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
@@ -90,7 +91,12 @@ CASES = {
         X.a + X.b**2,
         np.digitize(m.predict(X), [0, 2], True) == np.digitize(X.a + X.b**2, [0, 2], True),
     ),
-    "shuffled": lambda: (flags, {}, IS_HIGH.sample(frac=1, random_state=0), flags(X) == IS_HIGH),
+    "blanks": lambda: (
+        flags,
+        {"class_names": ["good", "bad"]},
+        WORDS.where(X.b > 0, " "),
+        (flags(X) == IS_HIGH)[X.b > 0],
+    ),
     "some missing": lambda: (flags, {}, IS_HIGH.where(X.b > 0), (flags(X) == IS_HIGH)[X.b > 0]),
 }
 
@@ -107,6 +113,8 @@ def test_y_is_read_as_the_model_is(case):
     [
         (flags, {}, WORDS),
         (flags, {}, IS_HIGH[:10]),
+        (flags, {}, IS_HIGH.sample(frac=1, random_state=0)),
+        (flags, {"class_names": ["good", "bad"]}, WORDS.where(X.b > -2, "Bad")),
         (IsolationForest(n_estimators=5, random_state=0).fit(X), {}, IS_HIGH * 1),
         (lambda rows: 600 + 50.5 * rows["a"], {"cutoffs": 640}, IS_HIGH * 1),
     ],
@@ -124,7 +132,7 @@ def test_a_y_that_is_not_the_models_outcomes_is_refused(model, options, y):
         HistGradientBoostingClassifier(max_iter=2),
         HistGradientBoostingClassifier(max_iter=2, early_stopping=True),
         LGBMClassifier(n_estimators=2, verbose=-1),
-        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_pipeline(make_column_transformer((StandardScaler(), ["a"])), LogisticRegression()),
     ],
 )
 def test_a_model_tells_how_many_rows_it_was_fitted_on(model):
@@ -136,3 +144,18 @@ def test_training_rows_are_called_that_and_other_rows_are_not():
     for rows, is_said in ((slice(1000), True), (slice(1000, None), False)):
         anchor = aw.TabularExplainer(model, X[rows], y=IS_HIGH[rows]).explain(ROW)
         assert ("It was fitted on 1,000 rows" in anchor.describe()) == is_said
+
+
+def test_a_series_is_matched_by_label_only_where_nothing_else_can_be_meant():
+    rows, y = X.rename("r{}".format), IS_HIGH.rename("r{}".format)
+    expected = (flags(X) == IS_HIGH).sum()
+    for given in (y.sample(frac=1, random_state=0), IS_HIGH):
+        anchor = aw.TabularExplainer(flags, rows, y=given).explain(ROW)
+        assert anchor.evidence.accuracy.overall.hits == expected
+    with pytest.raises(ValueError, match="the index of the rows"):
+        aw.TabularExplainer(flags, rows[:700], y=y[700:1400])
+
+
+def test_a_class_that_the_model_never_gives_is_pointed_out():
+    with pytest.warns(UserWarning, match="other"):
+        aw.TabularExplainer(flags, X, y=WORDS.where(X.b > -2, "other"), class_names=["good", "bad"])

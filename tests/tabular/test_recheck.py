@@ -104,3 +104,30 @@ def test_rules_are_tested_on_new_columns_and_without_their_rows(data):
 def test_what_is_no_anchor_is_refused(data, given):
     with pytest.raises(TypeError, match="anchors must"):
         explainer_for(last_month, data).recheck(given)
+
+
+def test_a_rule_is_not_blamed_for_the_explainers_other_options(data):
+    twins = data.assign(rent=data["debt"])
+
+    def model(rows):
+        return rows["debt"] + rows["rent"] > 140
+
+    anchor = explainer_for(model, twins, groups=[["debt", "rent"]]).explain([90, 50, 90])
+    check = explainer_for(model, twins).recheck(anchor, progress=False)[0]
+    assert check.verdict == "undecided"
+    assert "groups=" in check.note
+
+
+def test_a_moved_cut_is_named_and_another_target_is_not_tested(data):
+    def explainer(**options):
+        return aw.TabularExplainer(lambda rows: rows["debt"] / 100.5, data, **options)
+
+    anchor = explainer(cutoffs=0.2).explain([25, 50, 50])
+    check = explainer(cutoffs=0.6).recheck(anchor, progress=False)[0]
+    assert check.verdict == "broken"
+    assert "cut at 0.2, and now as a probability, cut at 0.6" in check.note
+    anchor = explainer(output="score", target="price", cutoffs=0.2).explain([25, 50, 50])
+    same = explainer(output="score", target="price").recheck(anchor, progress=False)[0]
+    assert (same.verdict, same.row_outcome) == ("holds", "price > 0.2")
+    other = explainer(output="score", target="years").recheck(anchor, progress=False)[0]
+    assert other.verdict == "undecided"

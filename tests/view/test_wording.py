@@ -2,6 +2,7 @@ import json
 import pickle
 import re
 
+import pandas as pd
 import pytest
 
 import anchors_widget as aw
@@ -92,3 +93,17 @@ def test_other_columns_with_the_same_note_are_still_named():
         for_reader(Notice("column_kept_out", message))
         == "a: b holds lists, so it is kept out. Also kept out: c and d."
     )
+
+
+def test_a_group_and_a_one_hot_set_take_their_columns_names_and_units():
+    data = pd.get_dummies(reviews.applicants(), columns=["employed"])
+    explainer = aw.TabularExplainer(
+        lambda rows: (rows["debt"] + 400 * rows["employed_emp_unk"]) / 1500,
+        data,
+        groups=[["debt", "secret"], list(data.filter(like="employed"))],
+        names={"debt": "Debt", "secret": "Code", "employed_emp_unk": "not stated"},
+        units={"debt": "${:,.2f}"},
+    )
+    letter = explainer.reasons(data.query("employed_emp_unk and debt > 900").iloc[0]).describe()
+    assert re.search(r"Debt and Code: \$9\d\d, 7,0", letter)
+    assert "employed: not stated" in letter
