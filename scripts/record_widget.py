@@ -28,7 +28,7 @@ def _record(page: Page) -> list[tuple[Image.Image, int]]:
     frames = []
     for percent, milliseconds in _THRESHOLDS:
         page.get_by_label("Required precision", exact=True).fill(str(percent / 100))
-        expect(page.locator(".aw-verdict")).to_contain_text(f"at least {percent}%")
+        expect(page.locator(".aw-verdict").first).to_contain_text(f"at least {percent}%")
         frames.append((_picture(page), milliseconds))
     page.locator(".aw-held input").last.click()
     expect(page.locator(".aw-badge")).to_be_visible()
@@ -47,6 +47,7 @@ def main() -> None:
         page = chromium.launch(playwright).new_page(viewport={"width": 1440, "height": 1900})
         server.open(page, code).run_all()
         expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
+        expect(page.locator(".aw-reasons")).to_contain_text("Main reasons:")
         frames = _record(page)
 
     _IMAGES.mkdir(exist_ok=True)

@@ -50,11 +50,11 @@ function showLive(model: EitherModel, el: HTMLElement): () => void {
 export default {
   render({ model, el }: { model: EitherModel; el: HTMLElement }) {
     let remove: (() => void) | undefined;
-    // VS Code can ask for a view before the widget's first result has arrived.
+    // VS Code can ask for a view before the widget's traits have arrived.
     const showOnceReady = () => {
-      if (Object.keys(model.get("_result") ?? {}).length) remove ??= showLive(model, el);
+      if (Object.keys(model.get("_setup") ?? {}).length) remove ??= showLive(model, el);
     };
-    const stopWaiting = listen(model as Model<Stamped>, ["change:_result"], showOnceReady);
+    const stopWaiting = listen(model as Model<Stamped>, ["change:_setup"], showOnceReady);
     showOnceReady();
     return () => {
       stopWaiting();

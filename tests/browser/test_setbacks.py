@@ -173,8 +173,7 @@ def test_a_summary_says_that_a_silent_kernel_has_saved_nothing(page, widget):
     expect(view.locator(".aw-activity")).to_have_count(0)
 
 
-_CLICK = """([selector, share]) => {
-    const all = document.querySelectorAll(selector);
+_CLICK = """(all, share) => {
     all[Math.floor(share * all.length)]?.click();
 }"""
 
@@ -185,7 +184,7 @@ def test_any_clicks_end_idle_and_showing_what_python_holds(page, view, widget, m
     rng = random.Random(seed)
 
     def click(selector):
-        return lambda: page.evaluate(_CLICK, [selector, rng.random()])
+        return lambda: view.locator(selector).evaluate_all(_CLICK, rng.random())
 
     actions = [
         click(".aw-stepper button"),

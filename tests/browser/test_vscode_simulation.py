@@ -86,9 +86,10 @@ def test_the_hosts_table_styles_stay_out(page, widget):
         expect(row.locator("td").first).to_have_css("text-align", "start")
 
 
-def test_a_view_waits_for_a_result_that_comes_after_it(page, widget):
+@pytest.mark.parametrize("late", [["_result"], ["_setup", "_result"]])
+def test_a_view_waits_for_a_result_that_comes_after_it(page, widget, late):
     errors = []
     page.on("pageerror", lambda error: errors.append(error))
-    view = bridge.show(page, widget, host="vscode", late=["_result"])
+    view = bridge.show(page, widget, host="vscode", late=late)
     expect(view).to_contain_text("at least 95% of the time")
     assert errors == []
