@@ -22,9 +22,9 @@ def check_truth(y: Any, rows: Any, size: int) -> Array:
         raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
     if isinstance(y, pd.Series | pd.DataFrame) and isinstance(rows, pd.DataFrame):
         values = values[_order(y.index, rows.index)]
-    return np.where(
-        [isinstance(v, str) and not v.strip() for v in values.flat], None, values.ravel()
-    )
+    values = values.ravel()
+    values[[isinstance(value, str) and not value.strip() for value in values]] = None
+    return values
 
 
 def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:

@@ -68,7 +68,7 @@ def index_table(review: ReviewRecord) -> tuple[list[str], list[list[Cell]]]:
     lines = [_line(position, case) for position, case in enumerate(review.cases)]
     headings = [name for name in _HEADINGS if any(line.get(name, _EMPTY).text for line in lines)]
     cells = [[line.get(name, _EMPTY) for name in headings] for line in lines]
-    names = {case.score_name for case in review.cases if case.score is not None}
+    names = {name for case in review.cases if (name := case.score_name)}
     if len(names) == 1:
         name = names.pop()
         headings[headings.index("Score")] = name[:1].upper() + name[1:]
