@@ -27,7 +27,7 @@ def test_a_flag_that_no_anchor_names_is_counted_and_in_sight():
     view = describe_summary(summary)
     shown = {each["name"]: each for each in view["features"]}
     assert shown["flag"]["flips"] == uses["flag"].flips.share
-    assert "Flips alone: the share of 500 rows" in view["features_note"]
+    assert "Can flip alone: the share of 500 rows" in view["features_note"]
     assert aw.Summary.from_json(summary.to_json()) == summary
 
 
