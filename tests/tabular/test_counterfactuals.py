@@ -73,6 +73,14 @@ def test_a_missing_value_can_be_filled_but_none_is_taken_away(loans):
     assert explainer.counterfactuals(rich)[0].changes == {"income": 80_000}
 
 
+def test_an_empty_arrow_column_has_no_label_to_change_to():
+    data = pd.DataFrame({"x": UNIFORM[:, 0], "empty": None})
+    data = data.astype({"empty": "null[pyarrow]"})
+    explainer = aw.TabularExplainer(lambda rows: rows.x > 0.5, data)
+    (found,) = explainer.counterfactuals(data.iloc[[0]])
+    assert list(found.changes) == ["x"]
+
+
 def test_limits_are_kept(loan_pipeline, loans):
     denied_row = loans[loan_pipeline.predict(loans) == "denied"].query("credit_score > 620").iloc[0]
     explainer = aw.TabularExplainer(

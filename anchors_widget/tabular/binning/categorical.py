@@ -32,6 +32,7 @@ class CategoricalColumn(Column):
     ) -> None:
         self.name, self.source = name, source
         codes, levels = pd.factorize(values)
+        levels = levels[: codes.max(initial=-1) + 1]  # pandas 2.2 gives Arrow's null type a level
         if len(levels) > MOST_LEVELS:
             raise ValueError(
                 f"A categorical column may have up to {MOST_LEVELS:,} levels; {name!r} has "
