@@ -64,8 +64,11 @@ def explain_and_check(model, data, position=0, **options):
     assert rule.matches(row).tolist() == [True]
     assert rule.matches(anchor.instance).tolist() == [True]
     if anchor.settings.sampler == "perturbed":
-        # The last call ends with the samples behind the reported precision.
-        assert rule.matches(spy.batches[-1])[-anchor.evidence.precision.total :].all()
+        # The samples behind the reported precision end a call. If that call amended a bound, one
+        # more follows, with samples for the ladder's steps alone.
+        ladder = sum(step.precision_count.total for step in anchor.steps[1:-1])
+        measured = spy.batches[-2 if len(spy.batches[-1]) <= ladder else -1]
+        assert rule.matches(measured)[-anchor.evidence.precision.total :].all()
     for examples in (anchor.holds, anchor.flips):
         assert rule.matches(examples).all()
         assert list(examples.columns) == list(data.columns)

@@ -24,3 +24,10 @@ def test_any_mixed_table_keeps_the_invariants(table_and_position, sampler):
     data, position = table_and_position
     model = model_of(data, list(data.columns)[:2], position)
     explain_and_check(model, data, position, sampler=sampler)
+
+
+def test_a_bound_amended_while_certifying_keeps_the_invariants():
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame({kind: make_column(kind, rng, 300, False) for kind in ("tiny", "infinite")})
+    anchor = explain_and_check(model_of(data, list(data.columns), 0), data)
+    assert not anchor.rule[0].high_closed
