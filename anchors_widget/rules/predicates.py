@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.dates import as_datetimes
 from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.values import as_decimal, is_missing, plain
 from anchors_widget.rules.quoting import printed_cell, printed_name, quoted
@@ -118,7 +119,7 @@ class Range(ColumnPredicate):
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype == object and isinstance(present.iloc[0], dt.date):
-            present = pd.to_datetime(present)
+            present = as_datetimes(present)
         present, convert = _alike(present)
         try:
             passed = [getattr(present, name)(convert(bound)) for name, bound in self.comparisons()]

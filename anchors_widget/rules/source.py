@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.dates import as_datetimes
 
 # How a column holds numbers or dates that its dtype does not declare.
 Spelling: TypeAlias = Literal[
@@ -100,11 +101,11 @@ def respell(column: "pd.Series[Any]", spelling: Spelling | None) -> "pd.Series[A
     if spelling == "objects":
         return pd.to_numeric(column.where(column.notna()), errors="coerce").astype(float)
     if spelling == "dates":
-        return pd.to_datetime(column.astype(object), errors="coerce", format="ISO8601")
+        return as_datetimes(column)
     codes, distinct = pd.factorize(column)
     texts = pd.Series([str(text) for text in distinct], dtype=object)
     if spelling == "date_text":
-        dates = pd.to_datetime(texts.str.extract(TEXT_DATE)[0], errors="coerce", format="ISO8601")
+        dates = as_datetimes(texts.str.extract(TEXT_DATE)[0])
         return pd.Series(dates.array.take(codes, allow_fill=True))
     pattern, edits = TEXT_NUMBERS[spelling]
     digits = texts.str.extract(pattern)[0]

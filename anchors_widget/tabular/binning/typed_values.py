@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from anchors_widget._utils.dates import as_datetimes
 from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.source import Spelling, respell
@@ -34,7 +35,8 @@ def parse_value(column: Column, text: str) -> Any:
         if column.kind == "duration":
             return as_duration(text)
         if column.kind == "date":  # ISO only, as 01/02/2024 could be either month
-            return column.scale.value(column.scale.key(pd.to_datetime(text, format="ISO8601")))
+            (moment,) = as_datetimes(pd.Series([text])).dropna()
+            return column.scale.value(column.scale.key(moment))
         if text.strip().lstrip("-").isdecimal():
             return int(text)
         number = float(respell(pd.Series([text]), "decimal_point").iloc[0])
