@@ -7,7 +7,7 @@ import pandas as pd
 
 
 def as_datetimes(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Date objects or ISO text as datetimes. Other cells become missing."""
+    """Date objects or ISO text as datetimes. Other cells, or another zone's, become missing."""
     cells = cells.astype(object)
     moments = pd.to_datetime(cells, errors="coerce", format="ISO8601")
     unread = cells[moments.isna() & cells.notna()]
@@ -15,7 +15,8 @@ def as_datetimes(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     far = {cell: moment for cell in unread.unique() if (moment := _from_iso(cell))}
     if not far:
         return moments
-    zone = next(iter(far.values())).tzinfo
+    zone = (moments.dropna().iloc[0] if moments.notna().any() else next(iter(far.values()))).tzinfo
+    far = {cell: moment for cell, moment in far.items() if moment.tzinfo == zone}
     merged = [far.get(cell, moment) for cell, moment in zip(cells, moments, strict=True)]
     return pd.Series(merged, cells.index, pd.DatetimeTZDtype("us", zone) if zone else "M8[us]")
 

@@ -119,7 +119,10 @@ class Range(ColumnPredicate):
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype == object and isinstance(present.iloc[0], dt.date):
-            present = as_datetimes(present)
+            try:
+                present = pd.to_datetime(present)
+            except pd.errors.OutOfBoundsDatetime:
+                present = as_datetimes(present)
         present, convert = _alike(present)
         try:
             passed = [getattr(present, name)(convert(bound)) for name, bound in self.comparisons()]
