@@ -16,8 +16,9 @@ from anchors_widget.rules.predicates import Predicate, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, Probe
 from anchors_widget.search import config
+from anchors_widget.tabular.binning.binned_number import BinnedNumber
 from anchors_widget.tabular.binning.instance import BinnedInstance
-from anchors_widget.tabular.binning.ordered import BinnedNumber, OrderedColumn
+from anchors_widget.tabular.binning.ordered import OrderedColumn
 from anchors_widget.tabular.perturbation import ask_valid
 
 

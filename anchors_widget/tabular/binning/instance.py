@@ -8,9 +8,9 @@ import numpy as np
 from anchors_widget._utils.arrays import Array, Floats, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
+from anchors_widget.tabular.binning.binned_number import NOWHERE
 from anchors_widget.tabular.binning.column import BinnedValue, Column
 from anchors_widget.tabular.binning.dataset import Dataset, feature_value
-from anchors_widget.tabular.binning.ordered import NOWHERE
 
 
 class BinnedInstance:
