@@ -14,6 +14,11 @@ def check_file_path(path: str | os.PathLike[str]) -> Path:
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
+    # Replacing a file needs no permission on it, and an administrator has them all.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(
+            f"Cannot write {os.fspath(path)!r}: it is read-only. Save under another name."
+        )
     return target
 
 

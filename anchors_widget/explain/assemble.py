@@ -61,7 +61,7 @@ def assemble(
         cost=problem.run.meter.cost,
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
         score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
-        wording=modality.wording,
+        wording=modality.wording_for(problem.space),
     )
 
 

@@ -10,7 +10,7 @@ from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem, Sampler
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName
-from anchors_widget.records.scene import Scene
+from anchors_widget.records.scene import Examples, Scene
 from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -25,7 +25,7 @@ class Modality(ABC):
     effort: ClassVar[float] = 1.0  # scales every sample size
     costs_by_sample: ClassVar[bool] = False  # and not by the call, so that sharing calls is no gain
     real_inputs_veto: ClassVar[bool] = True
-    wording: Wording = PLAIN
+    scores_examples = True  # whether examples are made up, and so need a model call of their own
     options: dict[str, Any]  # those that shape a result, for its settings
 
     @abstractmethod
@@ -71,6 +71,21 @@ class Modality(ABC):
     @abstractmethod
     def suggest(self, space: Any, background: Any, feature: Hashable, prediction: Any) -> Predicate:
         """A first condition on a feature that a user wants in the rule."""
+
+    def wording_for(self, space: Any) -> Wording:
+        """The display names that a result about one input stores."""
+        return PLAIN
+
+    def with_examples(
+        self, problem: Problem, rule: Rule, measured: Measurement
+    ) -> Task[Measurement]:
+        """For a kind of data whose sampler does not choose the examples itself."""
+        yield from ()
+        return measured
+
+    def real_examples(self, space: Any, background: Any, rule: Rule, label: Any) -> Examples[Any]:
+        """Real inputs that meet a rule. They are for a live view, and no result holds them."""
+        return Examples()
 
     @abstractmethod
     def scene(

@@ -14,6 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget.explain.configuration import configured, current_config
 from anchors_widget.model.progress import progress_stream
 
@@ -75,10 +76,6 @@ def _read(inputs: Sequence[Any], positions: range, deliver: Deliver) -> dict[int
     return readable
 
 
-def message_of(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
-
-
 def _outcome(result: Any) -> Outcome:
     return message_of(result) if isinstance(result, Exception) else result
 
@@ -91,11 +88,14 @@ def _report_failures(outcomes: list[Outcome], asked: int, interrupted: bool, nou
             f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept.", stacklevel=4
         )
     elif failures:
-        first = "The first, at position {}, failed with {}".format(*failures[0])
+        position, message = failures[0]
+        first = f"The first, at position {position}, failed with"
         if not done:
-            raise ValueError(f"None of the {asked:,} {noun}s could be explained. {first}")
+            raise ValueError(f"None of the {asked:,} {noun}s could be explained. {first} {message}")
         warnings.warn(
-            f"{asked - done:,} of {asked:,} {noun}s failed; see .failures. {first}", stacklevel=4
+            f"{asked - done:,} of {asked:,} {noun}s failed; see .failures. {first} "
+            f"{without_private_message(message)}",
+            stacklevel=4,
         )
 
 

@@ -1,6 +1,6 @@
 """What texts and images share."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,22 +62,14 @@ def shown_samples(bins: Ints, hits: Bools, count: int) -> tuple[list[int], list[
 
 
 def part_examples(
-    problem: Problem, measured: Measurement, count: int, stored: Callable[[Ints], Any]
+    problem: Problem,
+    measured: Measurement,
+    flips: Sequence[Example[Any]],
+    holds: Sequence[Example[Any]],
 ) -> Examples[Any]:
-    """`stored` turns one sample's donors into the form that a result keeps."""
-    space, outcome = problem.space, problem.initial.fingerprint.decoder.outcome
+    """Some examples, with what the flips among all the measured samples have in common."""
+    space, flips, holds = problem.space, tuple(flips), tuple(holds)
     bins, hits = space.bins(measured.donors), measured.labels == problem.initial.label
-    flips, holds = (
-        tuple(
-            Example(
-                stored(measured.donors[:, i]),
-                outcome(measured.labels[i]),
-                telling=measured.telling.get(i, ()),
-            )
-            for i in side
-        )
-        for side in shown_samples(bins, hits, count)
-    )
     if not (found := what_flips_share(space.search_space.features, hits, lambda: bins)):
         return Examples(flips, holds)
     part, fate = (

@@ -2,7 +2,6 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +16,7 @@ from anchors_widget.model.margins import Margins
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Notice, SamplerName, Step
+from anchors_widget.records.scene import Examples
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
@@ -25,7 +25,8 @@ from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.stops import Neighbour
 
-INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK = range(6)  # separate random streams
+# Separate random streams.
+INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK, EXAMPLES = range(7)
 
 
 def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:
@@ -77,7 +78,7 @@ class Measurement:
     valid: Count | None = None
     notices: tuple[Notice, ...] = ()
     scores: Array | None = None  # that the labels were cut from, where they were kept
-    telling: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # parts, of some samples
+    examples: Examples[Any] = field(default=Examples())
 
 
 @dataclass(frozen=True)

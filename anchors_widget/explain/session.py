@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.recent import Recent
@@ -18,7 +19,7 @@ from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.path import Stop, stops_needed
 from anchors_widget.explain.rule_checks import RuleChecks
-from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, stream
+from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, Sampler, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.identity import main_settings
 from anchors_widget.model.predictions import AnswersMoved
@@ -26,6 +27,7 @@ from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
 from anchors_widget.records.evidence import Settings
+from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -94,6 +96,16 @@ class Session:
         counted = self._modality.counted(self.space, self._predictor.state.background)
         return counted.meeting(rule)[-1]
 
+    def real_examples(self, anchor: Anchor) -> Examples[Any]:
+        """Real inputs that meet an anchor's rule. The model is not called."""
+        if (background := self._predictor.state.background) is None:
+            return Examples()
+        outcome = background.fingerprint.decoder.outcome
+        alike = (
+            label for label in pd.unique(background.labels) if outcome(label) == anchor.outcome
+        )
+        return self._modality.real_examples(self.space, background, anchor.rule, next(alike, None))
+
     def task(
         self, options: ExplainOptions, run: Run, rule: Any = None, data: Any = None
     ) -> Task[Anchor]:
@@ -111,7 +123,8 @@ class Session:
             anchor = yield from self._follow_path(problem, options)
         else:
             rule = self.space.check_rule(rule, problem.counted)
-            measured = yield from self._modality.samplers[options.sampler](problem).measure(rule)
+            measured = yield from self._sampler(problem).measure(rule)
+            measured = yield from self._modality.with_examples(problem, rule, measured)
             settings = self._settings(problem, options)
             draft = assemble(self._modality, problem, rule, None, measured, settings)
             anchor = at_threshold(draft, options.threshold, "evaluated")
@@ -149,14 +162,20 @@ class Session:
         threshold = problem.plan.threshold
         if before and not before.needs_search_at(threshold):
             return replace(before, threshold=threshold)
-        sampler = self._modality.samplers[options.sampler](problem)
         neighbour = before.neighbour_of(threshold) if before else None
-        finding = yield from sampler.find(neighbour, before and before.lessons)
+        finding = yield from self._sampler(problem).find(neighbour, before and before.lessons)
         if finding.measured is None:
             assert before is not None
+            problem.budget.take_for_examples(0)
             return before.kept_at(problem, finding)
-        figures = finding.result.certificate, finding.measured, self._settings(problem, options)
+        measured = yield from self._modality.with_examples(problem, finding.rule, finding.measured)
+        figures = finding.result.certificate, measured, self._settings(problem, options)
         return Stop.of(problem, finding, assemble(self._modality, problem, finding.rule, *figures))
+
+    def _sampler(self, problem: Problem) -> Sampler:
+        budget, modality = problem.budget, self._modality
+        budget.for_examples = budget.take(problem.plan.examples * modality.scores_examples)
+        return modality.samplers[problem.sampler](problem)
 
     def _stops(self, state: ModelState, options: ExplainOptions) -> dict[float, Stop]:
         paths, key = self._learnt(state).paths, replace(options, threshold=config.ROOT)

@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anchors_widget.explain.parts_modality import PartsModality, part_examples
+from anchors_widget.explain.parts_modality import PartsModality, part_examples, shown_samples
 from anchors_widget.explain.sampler import Measurement, Problem, Sampler
 from anchors_widget.image import patches
 from anchors_widget.image.fill_check import FillChecked, FillCheckingSampler
 from anchors_widget.image.fills import fill_images
 from anchors_widget.image.patch_space import PatchSpace
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName
-from anchors_widget.records.scene import Feature, ImageScene, Scene
+from anchors_widget.records.scene import Example, Feature, ImageScene, Scene
 from anchors_widget.rules.rule import Rule
 
 _VALUES_IN_A_BATCH = 32 * 224 * 224 * 3
@@ -21,6 +21,7 @@ _EXAMPLES, _MOST_EXAMPLE_BYTES = 8, 24_000_000
 
 class ImageModality(PartsModality):
     noun = "image"
+    scores_examples = False
     samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": FillCheckingSampler}
 
     def __init__(self, segments: Any, fits_batches: bool, fill: Any, random_state: int) -> None:
@@ -62,11 +63,18 @@ class ImageModality(PartsModality):
     ) -> tuple[Scene, list[Notice]]:
         space: PatchSpace = problem.space
         count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
+        outcome, donors = problem.initial.fingerprint.decoder.outcome, measured.donors
+        flips, holds = (
+            [Example(space.build(donors[:, [i]])[0], outcome(measured.labels[i])) for i in side]
+            for side in shown_samples(
+                space.bins(donors), measured.labels == problem.initial.label, count
+            )
+        )
         scene = ImageScene(
             image=space.image,
             segments=space.segments,
             features=tuple(Feature(name, name, "other") for name in space.names),
-            perturbed=part_examples(problem, measured, count, lambda d: space.build(d[:, None])[0]),
+            perturbed=part_examples(problem, measured, flips, holds),
             fill_offer=measured.offer if isinstance(measured, FillChecked) else None,
         )
         return scene, []

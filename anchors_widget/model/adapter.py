@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.privacy import blame_on_inputs
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.estimators import (
     LABELLERS,
@@ -91,9 +92,8 @@ class ModelAdapter:
             try:
                 output = function(inputs)
             except Exception as error:
-                error.add_note(
-                    f"anchors_widget: the model raised this when it was given {_describe(inputs)}."
-                )
+                note = f"the model raised this when it was given {_describe(inputs)}."
+                blame_on_inputs(error, inputs, note)
                 raise
         if len(getattr(output, "columns", ())) > 1 and not method:
             self._columns = list(output.columns)

@@ -56,7 +56,7 @@ def unnamed_cut(cut: float) -> Notice:
 
 
 def uncrossed_cut(cut: float, values: Array) -> Notice:
-    low, high = (format_value(float(value), 3) for value in (values.min(), values.max()))
+    low, high = (format_value(float(f"{value:.3g}")) for value in (values.min(), values.max()))
     return Notice(
         "uncrossed_cut",
         f"The model's first answers, from {low} to {high}, all fell on one side of the default "

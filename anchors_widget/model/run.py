@@ -165,6 +165,19 @@ class Run:
         outputs = yield from self._outputs(inputs, stage)
         return replace(self._known, inputs=inputs, outputs=outputs)
 
+    def try_predict(self, inputs: Inputs, stage: str) -> Task[Predictions | None]:
+        """None if the model raises, as it may for a value that it was not fitted on."""
+        assert self._known is not None
+        try:
+            [outputs] = yield Query(
+                [inputs], stage, self.meter, int(self._known.depends_on_batch), True
+            )
+        except FailsAlone:
+            return None
+        return (
+            None if pd.isna(outputs).any() else replace(self._known, inputs=inputs, outputs=outputs)
+        )
+
     def predict_instance(self, inputs: Inputs, stage: str) -> Task[Predictions]:
         """Predict for an instance, which comes first, and others. A close call is asked alone."""
         predictions = yield from self.predict(inputs, stage)

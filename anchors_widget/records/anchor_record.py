@@ -1,7 +1,7 @@
 """The fields of a result, apart from the ways of showing it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from anchors_widget.records.evidence import (
     Cost,
@@ -12,9 +12,11 @@ from anchors_widget.records.evidence import (
     Step,
     StopReason,
 )
-from anchors_widget.records.scene import Scene
+from anchors_widget.records.scene import Scene, without_others
 from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.rule import Rule
+
+_QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,3 +57,14 @@ class AnchorRecord:
     def real_precision(self) -> float | None:
         """The share of real rows under the rule that get the prediction; None with no such row."""
         return self.evidence.real_precision.share
+
+    def without_examples(self) -> Self:
+        """The same result with no examples and no distributions."""
+        warnings = tuple(each for each in self.warnings if each.code not in _QUOTING_THE_DATA)
+        return replace(self, scene=without_others(self.scene), warnings=warnings)
+
+
+def holds_real_inputs(result: AnchorRecord) -> bool:
+    """True of what releases up to 0.2.0 stored. Its examples stay out of anything made from it."""
+    scene = result.scene
+    return bool(result.settings.data_rows) and not (scene.is_shareable or scene.withheld)

@@ -1,14 +1,16 @@
 """The fields of a row's counterfactuals, apart from the ways of showing them."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget.records.reasons_record import ModelScore
 from anchors_widget.records.wording import PLAIN, Wording
+
+Withheld: TypeAlias = Literal["rare", "excluded"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Counterfactual:
     columns: tuple[Hashable, ...]
     row: tuple[Any, ...]
     changed: tuple[int, ...]  # positions in the row
-    is_borrowed: bool = False  # whether a new value is one real row's own, and not a round one
+    is_borrowed: bool = False  # whether a new value is one real row's own, as up to release 0.2.0
 
     @property
     def changes(self) -> dict[Hashable, Any]:
@@ -69,6 +71,7 @@ class FlipPoint:
     differences: tuple[Difference, ...] = ()  # none if no value tried does
     outcome: str = ""
     is_borrowed: bool = False
+    withheld: Withheld | None = None  # why the value that gives `outcome` is not named
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,3 +85,10 @@ class CounterfactualsRecord:
     limits: tuple[str, ...]  # in words
     tried: int  # changed rows within the limits that the model was asked about
     wording: Wording = PLAIN
+
+    def without_examples(self) -> Self:
+        """Without the changes that releases up to 0.2.0 took from one real row."""
+        found = tuple(each for each in self.found if not each.is_borrowed)
+        withheld = ("values of other rows are withheld",) * (len(found) < len(self.found))
+        points = tuple(each for each in self.flip_points if not each.is_borrowed)
+        return replace(self, found=found, flip_points=points, limits=self.limits + withheld)

@@ -1,10 +1,11 @@
 """What a result carries for its display: the explained input, its features and some samples."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 
 Kind: TypeAlias = Literal["number", "integer", "date", "duration", "ordered", "category", "other"]
@@ -21,6 +22,7 @@ class Example(Generic[Input]):
     # Of a long text, the positions of the changed words that mattered most. For a flip, the model
     # was asked about the text with these changes alone, and flipped.
     telling: tuple[int, ...] = ()
+    score: float | None = None  # of a row, the number that its prediction was cut from
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ class ColumnType:
     dtype: str
     categories: tuple[Any, ...] | None = None
     ordered: bool = False
+    # The data's own dtype, if it only adds labels that no row has. Those may be other people's, as
+    # after a split, so it is not stored.
+    original: Any = field(default=None, repr=False, metadata={"is_stored": False})
 
 
 @dataclass(frozen=True)
@@ -90,9 +95,11 @@ class BaseScene(Generic[Input]):
     noun: ClassVar[str]
 
     features: tuple[Feature, ...]  # in the order that they are best shown in
-    perturbed: Examples[Input]
-    real: Examples[Input] = field(default=Examples())
-    withheld: bool = False  # other people's data was taken out
+    perturbed: Examples[Input]  # the made-up examples, under every sampler
+    real: Examples[Input] = field(default=Examples())  # only releases up to 0.2.0 stored any
+    withheld: bool = False  # the examples and distributions were taken out
+    # False in a result of a release up to 0.2.0, which may hold any value of another input.
+    is_shareable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,3 +131,22 @@ class ImageScene(BaseScene[Array]):
 
 
 Scene: TypeAlias = TableScene | TextScene | ImageScene
+
+
+def without_others(scene: Scene) -> Scene:
+    """A scene with no value in it that came from the data."""
+    features = tuple(
+        replace(each, distribution=None, shares=(each.distribution or each).shares)
+        for each in scene.features
+    )
+    none: Any = Examples()
+    bare = replace(scene, features=features, perturbed=none, real=none, withheld=True)
+    if not isinstance(bare, TableScene):
+        return bare
+    columns = (
+        kind
+        if kind.categories is None
+        else replace(kind, categories=() if is_missing(own) else (own,), original=None)
+        for kind, own in zip(bare.columns, bare.row, strict=True)
+    )
+    return replace(bare, columns=tuple(columns))

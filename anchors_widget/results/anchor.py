@@ -1,6 +1,6 @@
 """The result of explaining one prediction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from anchors_widget._utils.formatting import percent
@@ -10,14 +10,12 @@ from anchors_widget.records.scene import Examples
 from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema, storage
 from anchors_widget.results.equality import same
-from anchors_widget.results.inputs import batch_of, instance_of, without_others
+from anchors_widget.results.inputs import batch_of, instance_of
 from anchors_widget.view.describe import describe
 from anchors_widget.view.documents import one_line, static_forms
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.prose import prose
 from anchors_widget.view.verdict import sentence
-
-_QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +55,12 @@ class Anchor(AnchorRecord):
 
     @property
     def holds(self) -> Any:
-        """Samples under the rule that keep the prediction, most different first."""
+        """Made-up inputs that meet the rule and keep the prediction, most different first."""
         return batch_of(self.scene, self._examples.holds)
 
     @property
     def flips(self) -> Any:
-        """Samples under the rule that get another prediction, nearest first."""
+        """Made-up inputs that meet the rule and get another prediction, nearest first."""
         return batch_of(self.scene, self._examples.flips)
 
     def describe(
@@ -85,13 +83,8 @@ class Anchor(AnchorRecord):
             self.wording.with_options(names, units, [each.name for each in self.scene.features]),
         )
 
-    def without_examples(self) -> "Anchor":
-        """The same result with no other input's values in it: no samples and no distributions."""
-        warnings = tuple(each for each in self.warnings if each.code not in _QUOTING_THE_DATA)
-        return replace(self, scene=without_others(self.scene), warnings=warnings)
-
     def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it holds no other input's values."""
+        """Strict, versioned JSON. With `examples=False` it has no examples or histograms."""
         shown = self if check_flag("examples", examples) else self.without_examples()
         return storage.dumps(shown, "anchor", schema.anchor(Anchor))
 
@@ -102,7 +95,8 @@ class Anchor(AnchorRecord):
 
     @property
     def _examples(self) -> Examples[Any]:
-        return self.scene.real if self.settings.sampler == "observed" else self.scene.perturbed
+        is_real = self.settings.sampler == "observed" and not self.scene.is_shareable
+        return self.scene.real if is_real else self.scene.perturbed
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Anchor):

@@ -6,6 +6,7 @@ from typing import Any, overload
 
 import pandas as pd
 
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.results import schema, storage
 from anchors_widget.results.anchor import Anchor, exercise
@@ -31,7 +32,8 @@ class Anchors(Sequence[Anchor | None]):
     Attributes
     ----------
     failures : dict
-        The position of each input that failed, and why.
+        The position of each input that failed, and why. A model's own message is kept here, and
+        never saved, since it may quote other rows.
     interrupted : bool
         Whether the run was stopped early, in which case the sequence is shorter than the inputs.
     """
@@ -104,8 +106,8 @@ class Anchors(Sequence[Anchor | None]):
         outcome, label = self._outcomes[position], self._label(position)
         if isinstance(outcome, Anchor):
             return outcome.to_json(examples=examples)
-        # An error's message can quote the rows that the model was given.
-        failure = {"error": outcome if examples else outcome.partition(":")[0]}
+        error = without_private_message(outcome) if examples else outcome.partition(":")[0]
+        failure = {"error": error}
         failure |= {} if label is None else {"label": encode_value(label)}
         return json.dumps(storage.header("failure") | failure)
 
@@ -144,7 +146,7 @@ def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] 
 
 def _record(outcome: Anchor | str) -> dict[str, Any]:
     if isinstance(outcome, str):
-        return {"status": "failed", "error": outcome}
+        return {"status": "failed", "error": without_private_message(outcome)}
     return {
         "prediction": outcome.prediction,
         "rule": str(outcome.rule),

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget.results.equality import same
 from anchors_widget.results.json_values import decode_value, encode_value
 
@@ -44,6 +45,13 @@ class Value(Codec):
         return value
 
 
+class ErrorMessage(Value):
+    """A value that may be the message of a model's error, which is never stored."""
+
+    def write(self, value: Any, as_json: bool) -> Any:
+        return super().write(without_private_message(value), as_json)
+
+
 class Choice(Value):
     def __init__(self, *choices: str) -> None:
         self._choices = choices
@@ -72,7 +80,7 @@ class ListOf(Codec):
         self, item: Codec, build: Callable[[Iterable[Any]], Any] = tuple, length: int | None = None
     ) -> None:
         self._item, self._build, self._length = item, build, length
-        self._is_flat = isinstance(item, Value)  # a pickle then takes the items in one go
+        self._is_flat = type(item) is Value  # a pickle then takes the items in one go
 
     def write(self, value: Any, as_json: bool) -> Any:
         if self._is_flat and not as_json:

@@ -1,7 +1,7 @@
 """The changes to one row that would give another prediction."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -36,7 +36,7 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
         The model's score for the row as it is.
     flip_points : tuple
         For each `feature`, the `differences` by which it alone flips the prediction, if any of
-        the values `tried` does.
+        the values `tried` does. If that value cannot be named, `withheld` is "rare" or "excluded".
     """
 
     _kind = "counterfactuals"
@@ -53,22 +53,16 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
         units: Units | None = None,
     ) -> str:
         """The changes in plain prose. `names` and `units` are those of `Anchor.describe`."""
-        return counterfactuals_prose(self, self.wording.with_options(names, units, self._features))
+        wording = self.wording.with_options(names, units, self._features)
+        return counterfactuals_prose(self.without_examples(), wording)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each counterfactual."""
         rows = [(each.changes, each.prediction, each.score, each.distance) for each in self]
         return pd.DataFrame(rows, columns=["changes", "prediction", "score", "distance"])
 
-    def without_examples(self) -> "Counterfactuals":
-        """Without the changes that take their values from one real row, as a group's do."""
-        found = tuple(each for each in self.found if not each.is_borrowed)
-        withheld = ("values of other rows are withheld",) * (len(found) < len(self.found))
-        points = tuple(each for each in self.flip_points if not each.is_borrowed)
-        return replace(self, found=found, flip_points=points, limits=self.limits + withheld)
-
     def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it holds no other row's values."""
+        """Strict, versioned JSON. `examples=False` also applies `without_examples`."""
         return StoredResult.to_json(
             self if check_flag("examples", examples) else self.without_examples()
         )
@@ -83,7 +77,7 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
         return schema.counterfactuals(cls)
 
     def _outline(self) -> Iterable[Block]:
-        return counterfactuals_outline(self)
+        return counterfactuals_outline(self.without_examples())
 
     def __getitem__(self, index: Any) -> Any:
         return self.found[index]
@@ -92,8 +86,6 @@ class Counterfactuals(StoredResult, CounterfactualsRecord, Sequence[Counterfactu
         return len(self.found)
 
     def __repr__(self) -> str:
-        listed = (
-            "; ".join(change_in_words(each.differences, self.wording) for each in self)
-            or "none found"
-        )
+        changes = (change_in_words(c.differences, self.wording) for c in self.without_examples())
+        listed = "; ".join(changes) or "none found"
         return one_line(f"<Counterfactuals for {self.outcome}: {listed}>")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Cost
 from anchors_widget.results.json_values import is_numeric_array, is_stored_as_text
@@ -56,11 +57,12 @@ def _same_objects(a: Any, b: Any, within: tuple[tuple[int, int], ...]) -> bool:
 def _comparable(value: Any) -> Any:
     if isinstance(value, np.ndarray) and not is_numeric_array(value):
         return list(np.atleast_1d(value))  # as JSON gives it back
-    return plain(value)
+    return plain(without_private_message(value))
 
 
 @cache
 def _field_names(cls: type) -> tuple[str, ...]:
     """Those of one of the package's records, with the ones that its own `==` leaves out."""
     is_ours = any(base.__module__.startswith("anchors_widget.") for base in cls.__mro__)
-    return tuple(field.name for field in fields(cls)) if is_ours and is_dataclass(cls) else ()
+    every = fields(cls) if is_ours and is_dataclass(cls) else ()
+    return tuple(field.name for field in every if field.metadata.get("is_stored", True))

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.values import is_missing
 from anchors_widget._utils.words import join_pieces
-from anchors_widget.records.scene import ColumnType, Example, Examples, Scene, TableScene, TextScene
+from anchors_widget.records.scene import ColumnType, Example, Scene, TableScene, TextScene
 
 
 def instance_of(scene: Scene) -> Any:
@@ -33,25 +31,6 @@ def batch_of(scene: Scene, examples: Sequence[Example[Any]]) -> Any:
     return np.array(inputs, dtype=scene.image.dtype).reshape(-1, *scene.image.shape)
 
 
-def without_others(scene: Scene) -> Scene:
-    """A scene with no value in it that came from the data."""
-    features = tuple(
-        replace(each, distribution=None, shares=(each.distribution or each).shares)
-        for each in scene.features
-    )
-    none: Any = Examples()
-    bare = replace(scene, features=features, perturbed=none, real=none, withheld=True)
-    if not isinstance(bare, TableScene):
-        return bare
-    columns = (
-        kind
-        if kind.categories is None
-        else replace(kind, categories=() if is_missing(own) else (own,))
-        for kind, own in zip(bare.columns, bare.row, strict=True)
-    )
-    return replace(bare, columns=tuple(columns))
-
-
 def _names(scene: TableScene) -> "pd.Index[Any]":
     return pd.Index([column.name for column in scene.columns])
 
@@ -63,7 +42,9 @@ def _objects(values: Sequence[Any]) -> Any:
 def _column(kind: ColumnType, values: list[Any]) -> "pd.Series[Any]":
     column = pd.Series(_objects(values), dtype=object)
     if kind.categories is not None:
-        return column.astype(pd.CategoricalDtype(list(kind.categories), kind.ordered))
+        return column.astype(
+            kind.original or pd.CategoricalDtype(list(kind.categories), kind.ordered)
+        )
     dtype = re.sub(r"^Sparse\[(\w+).*", r"\1", kind.dtype)  # pandas cannot read a fill value back
     try:
         return pd.Series(values, dtype=dtype) if dtype != "object" else column

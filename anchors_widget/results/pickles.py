@@ -24,7 +24,7 @@ _RECORDS = {
     "anchor": schema.anchor(Anchor),
     "anchors": Record(
         Anchors,
-        outcomes=Key(_WHOLE_ANCHORS, field="_outcomes"),
+        outcomes=Key(ListOf(schema.ERROR), field="_outcomes"),
         interrupted=schema.BOOL,
         labels=Key(ListOf(schema.ANY), field="_labels", optional=True),
     ),

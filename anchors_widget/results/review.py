@@ -15,7 +15,9 @@ from anchors_widget._utils.files import (
     write_whole,
 )
 from anchors_widget._utils.formatting import plural
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import check_flag
+from anchors_widget.records.anchor_record import holds_real_inputs
 from anchors_widget.records.review_record import CaseRecord, ReviewRecord
 from anchors_widget.records.wording import PLAIN, Names, Units
 from anchors_widget.results import schema
@@ -81,7 +83,7 @@ class Case(CaseRecord):
         features = [each.name for each in self.anchor.scene.features] if self.anchor else []
         features += [] if self.reasons is None else self.reasons.effects
         wording = self.anchor.wording if self.anchor else PLAIN
-        return letter(self, wording.with_options(names, units, features))
+        return letter(self._for_display(), wording.with_options(names, units, features))
 
     def without_examples(self) -> "Case":
         changes = self.counterfactuals
@@ -92,6 +94,12 @@ class Case(CaseRecord):
             error=self.error and self.error.partition(":")[0],  # a message can quote other rows
         )
 
+    def _for_display(self) -> "Case":
+        """Without a model's message, and without the real rows of an earlier release's file."""
+        if self.anchor and holds_real_inputs(self.anchor):
+            return self.without_examples()
+        return replace(self, error=without_private_message(self.error))
+
     def __eq__(self, other: object) -> bool:
         return same(self, other) if isinstance(other, Case) else NotImplemented
 
@@ -99,7 +107,7 @@ class Case(CaseRecord):
         return hash(self.anchor)
 
     def __repr__(self) -> str:
-        return f"<Case {self.label!r}: {self.anchor or self.error!r}>"
+        return f"<Case {self.label!r}: {self.anchor or self._for_display().error!r}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +129,7 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
 
     @property
     def anchors(self) -> Anchors:
-        outcomes = [case.anchor or str(case.error) for case in self]
+        outcomes = [case.anchor or case.error or "" for case in self]
         return Anchors(outcomes, self.interrupted, [case.label for case in self])
 
     @property
@@ -132,18 +140,18 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
     def save(self, path: str | os.PathLike[str], *, examples: bool = True) -> Path:
         """Write one HTML page that works offline, and return its path.
 
-        With `examples=False` it holds the values of the reviewed rows, and of no other.
+        With `examples=False` it has no made-up rows and no histograms.
         """
         check_report_path(path)
-        shown = self if check_flag("examples", examples) else self.without_examples()
-        return write_whole(path, review_page(shown))
+        return write_whole(path, review_page(self._for_display(examples)))
 
     def save_table(self, path: str | os.PathLike[str], *, examples: bool = True) -> Path:
         """Write `to_frame()` as an .xlsx or a .csv file in which no text can be run as a formula.
 
-        Its rules are in the reader's own terms, with a `query` in the real names beside each.
+        Its rules are in the reader's own terms, with a `query` in the real names beside each. An
+        existing workbook is replaced only if this method wrote it and nobody has edited it since.
         """
-        shown = self if check_flag("examples", examples) else self.without_examples()
+        shown = self._for_display(examples)
         table, anchors = shown.to_frame(), [case.anchor for case in shown]
         table["rule"] = [" AND ".join(conditions(a)) or str(a.rule) if a else None for a in anchors]
         table["query"] = [query_of(anchor) if anchor else None for anchor in anchors]
@@ -156,7 +164,7 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         if index is not None and index.nlevels == len(self.index_names):
             index = index.set_names(self.index_names)
         figures = self.anchors.to_frame().to_dict("records")
-        lines = [own | _line(case) for own, case in zip(figures, self, strict=True)]
+        lines = [own | _line(case._for_display()) for own, case in zip(figures, self, strict=True)]
         return pd.DataFrame(lines, index, list(_COLUMNS))
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> list[str]:
@@ -164,15 +172,21 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         return [case.describe(names=names, units=units) for case in self]
 
     def without_examples(self) -> "Review":
-        """The same review with no values in it but those of its own rows."""
+        """The same review with no made-up rows and no histograms."""
         cases = tuple(case.without_examples() for case in self)
         return replace(self, cases=cases, summary=self.summary and self.summary.without_examples())
 
     def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it holds no other row's values."""
+        """Strict, versioned JSON. With `examples=False` it has no examples or histograms."""
         return StoredResult.to_json(
             self if check_flag("examples", examples) else self.without_examples()
         )
+
+    def _for_display(self, examples: bool = True) -> "Review":
+        is_old = any(map(holds_real_inputs, filter(None, self.anchors)))
+        if is_old or not check_flag("examples", examples):
+            return self.without_examples()
+        return replace(self, cases=tuple(case._for_display() for case in self))
 
     @classmethod
     def _schema(cls) -> Record:
@@ -184,7 +198,7 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
             exercise(anchor)
 
     def _outline(self) -> Iterable[Block]:
-        return review_outline(self)
+        return review_outline(self._for_display())
 
     def __getitem__(self, index: Any) -> Any:
         return self.cases[index]

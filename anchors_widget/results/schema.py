@@ -14,6 +14,7 @@ from anchors_widget.records.wording import Wording
 from anchors_widget.results.codecs import (
     Choice,
     Codec,
+    ErrorMessage,
     Key,
     ListOf,
     Nullable,
@@ -28,6 +29,7 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, Spelling
 
 ANY, BOOL, INT, FLOAT, STR = Value(), Value(bool), Value(int), Value(float, int), Value(str)
+ERROR = ErrorMessage(str)
 
 _SOURCE = Record(
     Source,
@@ -131,6 +133,7 @@ _EXAMPLE = Record(
     prediction=STR,
     unseen=Nullable(STR),
     telling=Key(ListOf(INT), optional=True),
+    score=Key(Nullable(FLOAT), optional=True),
 )
 _EXAMPLES = Record(
     scene.Examples, flips=ListOf(_EXAMPLE), holds=ListOf(_EXAMPLE), flips_share=Nullable(STR)
@@ -139,11 +142,12 @@ _COLUMN_TYPE = Record(
     scene.ColumnType, name=ANY, dtype=STR, categories=Nullable(ListOf(ANY)), ordered=BOOL
 )
 _FILL_OFFER = Record(scene.FillOffer, fill=ANY, name=STR, holds=COUNT)
-_IN_SCENE: dict[str, Codec] = {
+_IN_SCENE: dict[str, Codec | Key] = {
     "features": ListOf(_FEATURE),
     "perturbed": _EXAMPLES,
     "real": _EXAMPLES,
     "withheld": BOOL,
+    "is_shareable": Key(BOOL, optional=True),
 }
 _SCENE = Variants(
     table=Record(
@@ -214,6 +218,7 @@ FLIP_POINT = Record(
     differences=ListOf(DIFFERENCE),
     outcome=STR,
     is_borrowed=BOOL,
+    withheld=Key(Nullable(Choice(*get_args(counterfactuals_record.Withheld))), optional=True),
 )
 RULE_CHECK = Record(
     recheck_record.RuleCheck,
@@ -323,7 +328,7 @@ def case(cls: type, anchor: Record, reasons: Record, counterfactuals: Record) ->
         anchor=Nullable(anchor),
         reasons=Nullable(reasons),
         counterfactuals=Nullable(counterfactuals),
-        error=Nullable(STR),
+        error=Nullable(ERROR),
         truth=ANY,
         is_right=Nullable(BOOL),
         accuracy=Nullable(ACCURACY),

@@ -1,8 +1,10 @@
 """A table as a file in which a spreadsheet finds no formula that a user's text put there."""
 
 import csv
+import hashlib
 import io
 import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from anchors_widget.view.documents import one_line
 
 # What starts a formula. A file split at semicolons, as in much of Europe, has more starts.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")
+_PROPERTIES = "docProps/core.xml"  # the part of a workbook that holds its comments
 _EXACT_DIGITS = 15  # of a spreadsheet's numbers
 
 
@@ -27,6 +30,12 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 
 def as_workbook(table: pd.DataFrame) -> bytes:
+    """Its comments hold a digest of its content, by which `_is_as_we_wrote_it` knows it again."""
+    with zipfile.ZipFile(io.BytesIO(_workbook(table, ""))) as draft:
+        return _workbook(table, _digest(draft))
+
+
+def _workbook(table: pd.DataFrame, comments: str) -> bytes:
     try:
         import xlsxwriter
     except ImportError as error:
@@ -35,6 +44,7 @@ def as_workbook(table: pd.DataFrame) -> bytes:
         ) from error
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
+        workbook.set_properties({"comments": comments})
         sheet = workbook.add_worksheet()
         for row, line in enumerate(_cells(table)):
             for column, cell in enumerate(line):
@@ -51,7 +61,27 @@ def spreadsheet_for(path: Path, table: pd.DataFrame) -> bytes:
     writers = {".csv": as_csv, ".xlsx": as_workbook}
     if path.suffix.lower() not in writers:
         raise ValueError(f"path must end in .xlsx or .csv; got {path.name!r}.")
+    if path.suffix.lower() == ".xlsx" and path.exists() and not _is_as_we_wrote_it(path):
+        raise FileExistsError(
+            f"{path.name!r} exists, and may hold sheets or edits that saving would destroy. "
+            "Save under another name, or delete it first."
+        )
     return writers[path.suffix.lower()](table)
+
+
+def _is_as_we_wrote_it(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as workbook:
+            return _digest(workbook).encode() in workbook.read(_PROPERTIES)
+    except (zipfile.BadZipFile, KeyError):
+        return not path.stat().st_size  # an empty file has nothing to lose
+
+
+def _digest(workbook: zipfile.ZipFile) -> str:
+    parts = [
+        (each.filename, each.CRC) for each in workbook.infolist() if each.filename != _PROPERTIES
+    ]
+    return f"anchors_widget {hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
 
 
 def _cells(table: pd.DataFrame) -> list[list[Any]]:

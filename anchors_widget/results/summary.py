@@ -31,7 +31,8 @@ class Summary(SummaryRecord):
     Attributes
     ----------
     anchors : tuple of Anchor
-        Class by class. Every figure takes them in this order.
+        Class by class. Every figure takes them in this order. The `instance` of each is a made-up
+        row that meets its rule, with no ID, free text or excluded column.
     contributions : tuple
         For each anchor, the counts `adds`, `coverage` and `precision`. The last leaves out
         `seed_rows`, the positions of the rows that the rule was found for.
@@ -77,11 +78,11 @@ class Summary(SummaryRecord):
         )
 
     def without_examples(self) -> "Summary":
-        """The same summary with no row's values in it, not even of the rows behind its rules."""
-        return replace(self, anchors=tuple(map(_without_its_row, self.anchors)))
+        """The same summary with no rows in it at all."""
+        return replace(self, anchors=tuple(map(without_its_row, self.anchors)))
 
     def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it holds no row's values."""
+        """Strict, versioned JSON. With `examples=False` it has no rows at all."""
         shown = self if check_flag("examples", examples) else self.without_examples()
         return storage.dumps(shown, "summary", schema.summary(Summary, Anchor))
 
@@ -107,7 +108,7 @@ class Summary(SummaryRecord):
         return static_forms(summary_outline(describe_summary(self)))
 
 
-def _without_its_row(anchor: Anchor) -> Anchor:
+def without_its_row(anchor: Anchor) -> Anchor:
     scene: Any = anchor.without_examples().scene
     scene = replace(
         scene,
@@ -116,7 +117,7 @@ def _without_its_row(anchor: Anchor) -> Anchor:
         columns=tuple(ColumnType(column.name, "object") for column in scene.columns),
         features=tuple(replace(each, value=WITHHELD, dummy_labels=()) for each in scene.features),
     )
-    return replace(anchor, scene=scene, warnings=())
+    return replace(anchor, scene=scene, warnings=(), score=None)
 
 
 def _exercise(summary: Summary) -> None:

@@ -76,6 +76,10 @@ class Plan:
         return self._size(config.STEP_SAMPLES, config.STEP_MAX_SHARE)
 
     @cached_property
+    def examples(self) -> int:
+        return self._size(config.EXAMPLE_SAMPLES, config.EXAMPLE_MAX_SHARE)
+
+    @cached_property
     def fingerprint(self) -> int:
         return self._size(config.FINGERPRINT_SAMPLES, config.FINGERPRINT_MAX_SHARE)
 
@@ -119,6 +123,7 @@ class Budget:
     seconds: float = math.inf
     stopped_by: StopReason | None = None
     started: float = field(default_factory=time.monotonic)
+    for_examples: int = 0  # samples that were set aside before the search
 
     def is_out_of_time(self) -> bool:
         if is_out := time.monotonic() - self.started >= self.seconds:
@@ -129,6 +134,12 @@ class Budget:
         """Up to `wanted` samples, for work that must be done however late it is."""
         taken = int(max(0, min(wanted, self.samples)))
         self.samples -= taken
+        return taken
+
+    def take_for_examples(self, wanted: int) -> int:
+        """Up to `wanted` of the samples that were set aside. The rest go back to the search."""
+        taken = min(wanted, self.for_examples)
+        self.samples, self.for_examples = self.samples + self.for_examples - taken, 0
         return taken
 
     def grant(self, wanted: int, least: int) -> int:

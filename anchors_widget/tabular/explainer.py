@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import check_callable, check_flag, check_integer
 from anchors_widget._utils.values import plain
@@ -43,7 +44,12 @@ from anchors_widget.tabular.reasons.limits import Limits
 from anchors_widget.tabular.recheck import Rechecker, stored_anchors
 from anchors_widget.tabular.review import case_of, marked
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.summarize import SummaryBasis, build_summary, summary_basis
+from anchors_widget.tabular.summarize import (
+    SummaryBasis,
+    build_summary,
+    is_candidate,
+    summary_basis,
+)
 from anchors_widget.tabular.table_background import in_turns
 from anchors_widget.tabular.table_modality import TableModality
 
@@ -69,7 +75,7 @@ class TabularExplainer(Explainer):
     categorical : list or dict, optional
         Columns to treat as labels. In a dict, False treats a column as ordered.
     exclude : list, optional
-        Columns that never enter a rule.
+        Columns that never enter a rule. No result holds another row's value of them.
     groups : dict or list of lists, optional
         Columns that are replaced together. A one-hot set becomes one feature.
     valid : callable, optional
@@ -106,6 +112,8 @@ class TabularExplainer(Explainer):
     """
 
     samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "realistic", "observed")
+    # The real rows that the latest summary's rules were found for. Only a live view shows them.
+    _rows_behind_summary: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -255,7 +263,8 @@ class TabularExplainer(Explainer):
             max_conditions=max_conditions,
             progress=progress,
         )
-        return build_summary(explained, n_rules, basis)
+        summary, self._rows_behind_summary = build_summary(explained, n_rules, basis)
+        return summary
 
     def review(
         self,
@@ -360,20 +369,23 @@ class TabularExplainer(Explainer):
 
     def _summary_of(self, cases: list[Case], n_rules: int) -> Summary | None:
         anchors = [case.anchor for case in cases]
-        if not n_rules or not any(each and each.evidence.certification for each in anchors):
+        if not n_rules or not any(
+            is_candidate(each, self._table_modality.dataset) for each in anchors
+        ):
             return None
         job = partial(summary_basis, self._table_modality, self.random_state, None, None)
         try:
-            return build_summary(anchors, n_rules, self._predictor.run(job))
+            return build_summary(anchors, n_rules, self._predictor.run(job))[0]
         except (Exception, KeyboardInterrupt) as error:  # the cases are worth more than this
-            warnings.warn(f"The review has no summary, which stopped at {error!r}.", stacklevel=3)
+            cause = without_private_message(message_of(error))
+            warnings.warn(f"The review has no summary, which stopped at {cause}", stacklevel=3)
             return None
 
     def _find_reasons(self, space: RowSpace, n: int, run: Run) -> Task[Reasons]:
         background = yield from self._modality.background(run)
         rng = stream(self.random_state, space, REASONS)
         found = yield from find_reasons(space, background, run, n, rng)
-        return replace(found, wording=self._modality.wording)
+        return replace(found, wording=self._modality.wording_for(space))
 
     def _find_changes(
         self, space: RowSpace, limits: Limits, n: int, to: Any, run: Run
@@ -381,7 +393,7 @@ class TabularExplainer(Explainer):
         background = yield from self._modality.background(run)
         rng = stream(self.random_state, space, COUNTERFACTUALS)
         search = CounterfactualSearch(space, background, run, limits, rng)
-        return (yield from search.find(n, to, self._modality.wording))
+        return (yield from search.find(n, to, self._modality.wording_for(space)))
 
     def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":
         """An explainer as if built with other cutoffs. It calls the model only once it is used."""

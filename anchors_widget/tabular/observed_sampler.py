@@ -47,6 +47,9 @@ class ObservedSampler(Sampler):
             covered = problem.counted.coverage(checks.rule_of(candidate))[-1].hits
             return neighbour is None or neighbour.admits(candidate, covered)
 
+        if neighbour and neighbour.is_stricter and not neighbour.holds:
+            # The rule that failed a stricter test may pass this one, where broader ones do not.
+            to_test = list(dict.fromkeys([neighbour.candidate, *filter(admits, to_test)]))
         rules = list(map(checks.rule_of, to_test))
         counts = [self._certify.precision(rule, label)[-1] for rule in rules]
         is_promising = counts[0].hits >= plan.threshold * counts[0].total

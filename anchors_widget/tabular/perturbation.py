@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.privacy import blame_on_inputs
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
@@ -107,7 +108,7 @@ def ask_valid(valid: Callable[[Any], Any], build: Callable[[Donors], Any], donor
     try:
         answer = valid(rows)
     except Exception as error:
-        error.add_note(f"anchors_widget: valid raised this when it was given {brief(rows)}.")
+        blame_on_inputs(error, rows, f"valid raised this when it was given {brief(rows)}.")
         raise
     # A comparison with a missing value gives a missing answer in nullable columns: not a yes.
     for fill in ("fillna", "fill_null"):

@@ -53,7 +53,11 @@ class _Untestable(Exception):
 
 def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
     """Each with the label of its row, which is all that is left of one that failed."""
-    given = given.anchors if isinstance(given, Summary | Review) else given
+    if isinstance(given, Summary):  # that of an earlier release has the labels of real rows
+        given = [
+            replace(a, scene=replace(cast(TableScene, a.scene), label=None)) for a in given.anchors
+        ]
+    given = given.anchors if isinstance(given, Review) else given
     if isinstance(given, str | bytes | os.PathLike):
         raise TypeError(
             "anchors must be results, and not their text or a path: read them first, as with "
@@ -177,11 +181,12 @@ class Rechecker:
         if gone := [str(name) for name in rule.features if name not in dataset.index]:
             raise _Untestable(f"The data has no feature {join_words(gone, 'or')} to test it on.")
         try:
-            if own is None:
-                own = self._modality.space(self._row_meeting(rule, background))
-            return own, own.check_rule(rule)
+            space = own or self._modality.space(self._row_meeting(rule, background))
+            return space, space.check_rule(rule)
         except (TypeError, ValueError) as error:
-            raise _Untestable(str(error)) from None
+            # The message can quote the row, which may only be the anchor's own.
+            unsuited = "Its conditions do not suit the values in this data."
+            raise _Untestable(str(error) if own else unsuited) from None
 
     def _row_meeting(self, rule: Rule, background: TableBackground) -> Any:
         dataset = background.dataset

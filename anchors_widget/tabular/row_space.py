@@ -51,13 +51,13 @@ class RowSpace(PerturbationSpace):
         self.key = repr([_identity(value) for value in row]).encode()
         # Two objects of the user's may print alike, and one may have changed since.
         is_plain = all(map(pd.api.types.is_scalar, row))
-        self._cells = dataset.table.cells(values, row)
+        self.cells = dataset.table.cells(values, row)
         # Values that print alike may reach the model as null or NaN, or in 32 bits or 64.
-        kinds = (*map(type, self._cells), *map(operator.is_, dtypes, dataset.table.dtypes))
+        kinds = (*map(type, self.cells), *map(operator.is_, dtypes, dataset.table.dtypes))
         self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
         self._build = partial(
-            dataset.table.build, extra=dataset.table.extra(list(zip(self._cells)), dtypes)
+            dataset.table.build, extra=dataset.table.extra(list(zip(self.cells)), dtypes)
         )
         is_valid = valid and partial(ask_valid, valid, self._build)
         self.perturber = RowPerturber(dataset, is_valid)
@@ -146,7 +146,7 @@ class RowSpace(PerturbationSpace):
 
     def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
         dataset = self.dataset
-        row = dict(zip(dataset.table.names, self._cells, strict=True))
+        row = dict(zip(dataset.table.names, self.cells, strict=True))
         for name, value in changes.items():
             if name in row:
                 spelling = (

@@ -1,7 +1,7 @@
 """From many anchors to the few that describe the model."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, cast
 
@@ -23,11 +23,14 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.search.submodular_pick import pick_precise_rules
+from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.importance import SHUFFLED_ROWS, permutation_importance
 from anchors_widget.tabular.lone_flips import lone_flips
 from anchors_widget.tabular.seed_rows import find_rows
 from anchors_widget.tabular.table_background import RealRows
 from anchors_widget.tabular.table_modality import TableModality
+from anchors_widget.tabular.table_scene import names_only_public_values, with_made_up_row
+from anchors_widget.tabular.table_wording import without_rare_labels
 
 _PICKED_ON = 12_000  # rows
 
@@ -63,14 +66,31 @@ def summary_basis(
     return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
 
 
-def build_summary(explained: Sequence[Anchor | None], n_rules: int, basis: SummaryBasis) -> Summary:
+def is_candidate(anchor: Anchor | None, dataset: Dataset) -> bool:
+    """A summary explains no row, so its rules may not name a rare value of the row behind them."""
+    is_certified = anchor is not None and anchor.evidence.certification is not None
+    return is_certified and names_only_public_values(dataset, cast(Anchor, anchor).rule)
+
+
+def about_no_one(anchor: Anchor, dataset: Dataset) -> Anchor:
+    """An anchor as a summary stores it."""
+    wording = without_rare_labels(anchor.wording, dataset)
+    return replace(with_made_up_row(dataset, anchor), wording=wording)
+
+
+def build_summary(
+    explained: Sequence[Anchor | None], n_rules: int, basis: SummaryBasis
+) -> tuple[Summary, list[Any]]:
+    """The summary, and the real row that each of its rules was found for."""
+    dataset = basis.picked_on.dataset
     certified = [anchor for anchor in explained if anchor and anchor.evidence.certification]
-    if not certified:
+    if not (candidates := [anchor for anchor in certified if is_candidate(anchor, dataset)]):
         raise ValueError(
-            f"None of the {len(explained):,} rows got a certified rule, so there is nothing to "
-            "summarize. Pass more rows, or lower the threshold."
+            f"None of the {len(explained):,} rows got a certified rule"
+            + " that names no rare value" * bool(certified)
+            + ", so there is nothing to summarize. Pass more rows, or lower the threshold."
         )
-    anchors = _pick(certified, n_rules, basis.picked_on[:_PICKED_ON], basis.decoder)
+    anchors = _pick(candidates, n_rules, basis.picked_on[:_PICKED_ON], basis.decoder)
     scored = basis.held_out or basis.picked_on
     codes, names = _outcomes(scored, basis.decoder)
     covers = _covers(scored, anchors)
@@ -93,8 +113,8 @@ def build_summary(explained: Sequence[Anchor | None], n_rules: int, basis: Summa
         )
         for column in basis.picked_on.dataset.columns
     )
-    return Summary(
-        anchors=tuple(anchors),
+    summary = Summary(
+        anchors=tuple(about_no_one(anchor, dataset) for anchor in anchors),
         contributions=tuple(
             Contribution(
                 _count(adds), _count(meets), _count(agrees[meets & ~np.isin(scored.rows, own)]), own
@@ -115,10 +135,11 @@ def build_summary(explained: Sequence[Anchor | None], n_rules: int, basis: Summa
         importance_source=_importance_source(basis),
         certified=Count(len(certified), len(explained)),
         held_out=basis.held_out is not None,
-        is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in certified})),
+        is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in candidates})),
         data_rows=scored.size,
         sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
     )
+    return summary, [anchor.instance for anchor in anchors]
 
 
 def _seed_rows(

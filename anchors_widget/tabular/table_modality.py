@@ -1,6 +1,7 @@
 """A table as the data that explanations draw on."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +14,8 @@ from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.run import Run
 from anchors_widget.model.truth import true_labels
 from anchors_widget.records.evidence import Evidence, Notice
-from anchors_widget.records.scene import Scene
+from anchors_widget.records.scene import Examples, Scene
+from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
@@ -25,7 +27,7 @@ from anchors_widget.tabular.binning.column_options import ColumnOptions
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.diagnostics.realism import Realism
 from anchors_widget.tabular.diagnostics.table_notices import table_notices
-from anchors_widget.tabular.diagnostics.table_scene import table_scene
+from anchors_widget.tabular.examples import made_up_examples, real_examples
 from anchors_widget.tabular.frames.held_out import table_like
 from anchors_widget.tabular.frames.rows import copy_rows, index_labels, read_row, split_rows
 from anchors_widget.tabular.frames.tables import Table
@@ -42,7 +44,8 @@ from anchors_widget.tabular.table_background import (
     label_rows,
     valid_rows,
 )
-from anchors_widget.tabular.table_wording import table_wording
+from anchors_widget.tabular.table_scene import table_scene
+from anchors_widget.tabular.table_wording import table_wording, without_rare_labels
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
 
@@ -70,7 +73,8 @@ class TableModality(Modality):
         self._positional, self._sampler, self._y = positional, sampler, y
         columns = map(options.get, ("categorical", "exclude", "groups"))
         self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
-        self.wording = table_wording(self.dataset, *names_and_units)
+        self._all_names = table_wording(self.dataset, *names_and_units)
+        self.wording = without_rare_labels(self._all_names, self.dataset)
         self._realism = Realism(self.dataset)
 
     @property
@@ -132,15 +136,30 @@ class TableModality(Modality):
             allowed = better_side(value.binning, value.bin, weights)
         return value.predicate(allowed)
 
+    def wording_for(self, space: RowSpace) -> Wording:
+        if self.wording == self._all_names:
+            return self.wording
+        return without_rare_labels(self._all_names, self.dataset, space.binned_row)
+
+    def with_examples(
+        self, problem: Problem, rule: Rule, measured: Measurement
+    ) -> Task[Measurement]:
+        examples = yield from made_up_examples(problem, rule, measured, self._realism, self.wording)
+        return replace(measured, examples=examples)
+
+    def real_examples(
+        self, space: RowSpace, background: TableBackground, rule: Rule, label: Any
+    ) -> Examples[Any]:
+        return real_examples(space, background, rule, label)
+
     def scene(
         self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
     ) -> tuple[Scene, list[Notice]]:
         row = problem.space.binned_row
-        bins = row.bins(measured.donors)
-        unseen = self._realism.unseen_pairs(row, rule, bins)
-        realism, wording = self._realism, self.wording
+        realism, wording = self._realism, self.wording_for(problem.space)
+        unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.donors))
         notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
-        return table_scene(problem, rule, measured, bins, unseen, wording), notices
+        return table_scene(problem, rule, measured.examples), notices
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng = self._stream(_BACKGROUND)

@@ -2,11 +2,16 @@
 
 import warnings
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import is_missing
 from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.instance import BinnedInstance
 
 
 def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
@@ -30,6 +35,27 @@ def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
             stacklevel=6,
         )
     return wording
+
+
+def without_rare_labels(
+    wording: Wording, dataset: Dataset, row: BinnedInstance | None = None
+) -> Wording:
+    """Results store the display names, and those of labels can list every label in the data."""
+    own = [] if row is None else [each.value for each in row.binned]
+    columns = {column.name: column for column in compress(dataset.columns, dataset.offered)}
+    of_labels = [column for column in columns.values() if column.kind in ("category", "ordered")]
+
+    def is_kept(key: Any) -> bool:
+        feature, label = key if isinstance(key, tuple) else (None, key)
+        if any(not is_missing(value) and value == label for value in own):
+            return True
+        if feature is None:
+            return any(column.may_show(label) for column in of_labels)
+        with suppress(TypeError, ValueError):  # a label that does not suit its column names nothing
+            return feature in columns and columns[feature].may_show(label)
+        return False
+
+    return replace(wording, labels=tuple(pair for pair in wording.labels if is_kept(pair[0])))
 
 
 def _with_groups(wording: Wording, dataset: Dataset) -> Wording:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Ints
+from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
 
@@ -23,7 +24,10 @@ class Corpus:
         for counts in self._word_counts:
             everything.update(counts)
         self.words = list(everything) or [""]
-        self._ends = np.cumsum(list(everything.values()) or [1])
+        self._uses = np.array(list(everything.values()) or [1])
+        self._ends = np.cumsum(self._uses)
+        texts_with = Counter(word for counts in self._word_counts for word in counts)
+        self.is_common: Bools = is_common(np.array([texts_with[word] for word in self.words]))
 
     def take(self, positions: Ints) -> list[str]:
         return [self.sample[position] for position in positions]
@@ -31,6 +35,11 @@ class Corpus:
     def draw_words(self, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
         """Positions in `words`, each as likely as the word is common."""
         return np.searchsorted(self._ends, rng.integers(self._ends[-1], size=shape), side="right")
+
+    def draw_common_words(self, size: int, rng: np.random.Generator) -> Ints:
+        """As `draw_words`, but among the words that may be shown. There must be one."""
+        uses = self._uses * self.is_common
+        return rng.choice(len(uses), size, p=uses / uses.sum())
 
     def presence(self, words: list[str], size: int, any_case: bool) -> Ints:
         """For each word, which of the first sampled texts have it."""

@@ -14,7 +14,7 @@ from anchors_widget._utils.validation import brief, check_list
 from anchors_widget.explain.background import Background
 from anchors_widget.explain.examples import choose_examples
 from anchors_widget.explain.notices import coverage_notices
-from anchors_widget.explain.parts_modality import PartsModality, part_examples
+from anchors_widget.explain.parts_modality import PartsModality
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
@@ -74,6 +74,7 @@ class TextModality(PartsModality):
     ) -> None:
         self._fill, self._tokenizer, self._random_state = fill, tokenizer, random_state
         self._corpus = None if texts is None else Corpus(texts, tokenizer, random_state)
+        self.scores_examples = fill == "corpus"
         self._vocabulary = {0: mask_token if fill == "mask" else ""}
         if fill == "corpus" and self._corpus:
             self._vocabulary = dict(enumerate(self._corpus.words))
@@ -121,12 +122,28 @@ class TextModality(PartsModality):
         scene = TextScene(
             pieces=space.pieces,
             features=tuple(Feature(*pair, "other") for pair in pairs),
-            perturbed=part_examples(problem, measured, n_examples(space.n_parts), space.pieces_of),
+            perturbed=measured.examples,
+            is_shareable=True,
         )
-        if not isinstance(real, RealTexts):
-            return scene, []
-        examples = _real_examples(problem, rule, real)
-        return replace(scene, real=examples), list(coverage_notices(evidence, "text"))
+        return scene, list(coverage_notices(evidence, "text")) if isinstance(
+            real, RealTexts
+        ) else []
+
+    def real_examples(
+        self, space: WordSpace, background: RealTexts, rule: Rule, label: Any
+    ) -> Examples[Any]:
+        meeting = np.flatnonzero(background.meeting(rule, labelled=True)[-1])
+        texts, labels = background.corpus.take(meeting), background.labels[meeting]
+        own, outcome = set(space.words), background.fingerprint.decoder.outcome
+
+        def distance(some: Ints) -> Array:
+            return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in some])
+
+        flips, holds = (
+            tuple(Example((texts[i],), outcome(labels[i])) for i in side)
+            for side in choose_examples(labels == label, distance, n_examples(space.n_parts))
+        )
+        return Examples(flips, holds)
 
     def _label_background(self, run: Run) -> Task[RealTexts | None]:
         if self._corpus is None:
@@ -140,20 +157,3 @@ class TextModality(PartsModality):
 
 def _sampled(corpus: Corpus) -> Inputs:
     return Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
-
-
-def _real_examples(problem: Problem, rule: Rule, real: RealTexts) -> Examples[Any]:
-    meeting = np.flatnonzero(real.meeting(rule, labelled=True)[-1])
-    texts, labels, own = real.corpus.take(meeting), real.labels[meeting], set(problem.space.words)
-    outcome = problem.initial.fingerprint.decoder.outcome
-
-    def distance(chosen: Ints) -> Array:
-        return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in chosen])
-
-    flips, holds = (
-        tuple(Example((texts[i],), outcome(labels[i])) for i in side)
-        for side in choose_examples(
-            labels == problem.initial.label, distance, n_examples(problem.space.n_parts)
-        )
-    )
-    return Examples(flips, holds)

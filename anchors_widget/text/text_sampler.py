@@ -1,4 +1,4 @@
-"""The sampler for texts, which also finds the few changes that matter in a long text's examples."""
+"""The sampler for texts. It also makes their examples, and finds the changes that matter."""
 
 from dataclasses import replace
 from itertools import compress
@@ -6,15 +6,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.parts_modality import shown_samples
+from anchors_widget.explain.parts_modality import part_examples, shown_samples
 from anchors_widget.explain.parts_sampler import PartsSampler
 from anchors_widget.explain.rule_checks import Check
-from anchors_widget.explain.sampler import Finding, Measurement
-from anchors_widget.records.scene import TextScene
+from anchors_widget.explain.sampler import EXAMPLES, Finding, Measurement, stream
+from anchors_widget.model.batches import Inputs
+from anchors_widget.records.scene import Example, TextScene
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import INSTANCE
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
 from anchors_widget.search.proposer.parts_proposer import PartsProposer
 from anchors_widget.search.stops import Neighbour
 
@@ -28,18 +29,53 @@ class TextSampler(PartsSampler):
         finding = yield from super().find(neighbour, lessons)
         if finding.measured is None:
             return finding
-        return replace(finding, measured=(yield from self._with_telling(finding.measured)))
+        return replace(finding, measured=(yield from self._with_examples(finding.measured)))
 
     def measure(self, rule: Rule) -> Task[Measurement]:
-        return (yield from self._with_telling((yield from super().measure(rule))))
+        return (yield from self._with_examples((yield from super().measure(rule))))
 
-    def _with_telling(self, measured: Measurement) -> Task[Measurement]:
+    def _with_examples(self, measured: Measurement) -> Task[Measurement]:
+        space, count = self.problem.space, n_examples(self._space.n_parts)
+        donors, labels = yield from self._shareable_samples(measured)
+        hits, outcome = labels == self._label, self.problem.initial.fingerprint.decoder.outcome
+        flips, holds = shown_samples(space.bins(donors), hits, count)
+        flips = flips if measured.steps[-1].precision_count.misses else []
+        telling = yield from self._telling_changes(donors, hits, flips, holds)
+        sides = (
+            [
+                Example(
+                    space.pieces_of(donors[:, i]), outcome(labels[i]), telling=telling.get(i, ())
+                )
+                for i in side
+            ]
+            for side in (flips, holds)
+        )
+        return replace(measured, examples=part_examples(self.problem, measured, *sides))
+
+    def _shareable_samples(self, measured: Measurement) -> Task[tuple[Donors, Array]]:
+        """Samples with no rare corpus word. Those that had one are changed, and scored again."""
+        problem, space = self.problem, self.problem.space
+        rng = stream(problem.random_state, space, EXAMPLES)
+        donors, labels = space.without_rare_words(measured.donors, rng), measured.labels.copy()
+        is_scored = (donors == measured.donors).all(axis=0)
+        count = n_examples(space.n_parts)
+        flips, holds = shown_samples(space.bins(donors), labels == self._label, 3 * count)
+        # Some of the flips will no longer flip, so more of them are tried.
+        changed = [each for each in (*holds[:count], *flips) if not is_scored[each]]
+        if changed := changed[: problem.budget.take_for_examples(len(changed))]:
+            inputs = Inputs(space.build, donors[:, changed])
+            said = yield from problem.run.predict(inputs, "making examples")
+            labels = labels.astype(np.result_type(labels, said.labels))
+            labels[changed], is_scored[changed] = said.labels, True
+        return donors[:, is_scored], labels[is_scored]
+
+    def _telling_changes(
+        self, donors: Donors, hits: Bools, flips: list[int], holds: list[int]
+    ) -> Task[dict[int, tuple[int, ...]]]:
         """A flip's changes are tried strongest first, until they flip the text by themselves."""
-        space, donors = self._space, measured.donors
+        space = self._space
         if space.n_parts <= TextScene.most_shown_whole:
-            return measured
-        hits = measured.labels == self._label
-        flips, holds = shown_samples(space.bins(donors), hits, n_examples(space.n_parts))
+            return {}
         order = np.argsort(-self._effects(), kind="stable")
         changed = {each: order[donors[order, each] != INSTANCE] for each in (*flips, *holds)}
         for each in flips:
@@ -55,7 +91,7 @@ class TextSampler(PartsSampler):
         partly = [_only(donors[:, each], changed[each][:count]) for each, count in tries]
         if partly:
             yield from self._ask([Check(np.column_stack(partly), space.build, learn)], "measuring")
-        return replace(measured, telling={i: tuple(some.tolist()) for i, some in telling.items()})
+        return {sample: tuple(some.tolist()) for sample, some in telling.items()}
 
     def _effects(self) -> Floats:
         known = self._lessons.knowledge and self._lessons.knowledge.proposer

@@ -51,6 +51,17 @@ class WordSpace(PartsSpace):
                 donors[~kept[:, sample], sample] = [self._number_of(word) for word in words]
         return donors
 
+    def without_rare_words(self, donors: Donors, rng: np.random.Generator) -> Donors:
+        """Samples in which a word that few corpus texts have gives way to a common one."""
+        if self._fill != "corpus" or not (corpus := self._corpus):
+            return donors
+        is_rare, donors = (donors != INSTANCE) & ~corpus.is_common[donors], donors.copy()
+        has_common = corpus.is_common.any()
+        donors[is_rare] = (
+            corpus.draw_common_words(int(is_rare.sum()), rng) if has_common else INSTANCE
+        )
+        return donors
+
     def build(self, donors: Donors) -> list[str]:
         return [join_pieces(self.pieces_of(sample)) for sample in donors.T]
 

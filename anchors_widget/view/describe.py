@@ -2,15 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from anchors_widget._utils.formatting import exact_percent, format_label, format_value, plural
-from anchors_widget.records.anchor_record import AnchorRecord
+from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.records.wording import Wording
-from anchors_widget.rules.count import Count
 from anchors_widget.view.accuracy import accuracy_view
 from anchors_widget.view.description import Standing, View
 from anchors_widget.view.features import feature_views, shorten
@@ -28,6 +26,7 @@ from anchors_widget.view.verdict import (
 )
 
 ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
+_NO_EXAMPLE = "no made-up {} shows this, as it may take a rare value or one that is left unchanged"
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
 
 
@@ -38,15 +37,10 @@ def describe(
     advises: bool = True,
 ) -> View:
     """A report's reader cannot change an argument, so a report `advises` nothing about them."""
+    result = result.without_examples() if holds_real_inputs(result) else result
     scene, evidence = result.scene, result.evidence
     instance, draw = instance_view(result)
-    sample_set, samples = partial(_sample_set, result, draw, most_samples), []
-    if result.settings.sampler != "observed" and not scene.withheld:
-        samples.append(
-            sample_set("perturbed", result.settings.sampler, scene.perturbed, evidence.precision)
-        )
-    if result.settings.data_rows and not scene.withheld:
-        samples.append(sample_set("real", "real", scene.real, evidence.real_precision))
+    samples = [] if scene.withheld else [_sample_set(result, draw, scene.perturbed, most_samples)]
     label = scene.label if isinstance(scene, TableScene) else None
     return View(
         **standing(result, advises),
@@ -67,6 +61,11 @@ def describe(
         instance=instance,
         samples=samples,
     )
+
+
+def describe_real(result: AnchorRecord, examples: Examples[Any]) -> SampleSet:
+    """Real inputs under a result's rule. Only a live view is ever sent them."""
+    return _sample_set(result, instance_view(result)[1], examples, None, is_real=True)
 
 
 def standing(result: AnchorRecord, advises: bool = True) -> Standing:
@@ -100,13 +99,15 @@ def query_of(result: AnchorRecord) -> str | None:
 def _sample_set(
     result: AnchorRecord,
     draw: DrawSample,
-    most: int | None,
-    name: Literal["perturbed", "real"],
-    label: str,
     examples: Examples[Any],
-    count: Count,
+    most: int | None,
+    is_real: bool = False,
 ) -> SampleSet:
-    noun, sampled = result.scene.noun, sample_of_real(result) if name == "real" else ""
+    noun, sampler, evidence = result.scene.noun, result.settings.sampler, result.evidence
+    count = evidence.real_precision if is_real else evidence.precision
+    # What was counted, which the made-up examples only illustrate.
+    counted = "real" if is_real else "held-out real" if sampler == "observed" else "sampled"
+    among = sample_of_real(result) if is_real else ""
 
     def sample(example: Example[Any], holds: bool) -> Sample:
         drawn = draw(replace(example, prediction=shorten(example.prediction)), holds)
@@ -115,17 +116,23 @@ def _sample_set(
         return drawn
 
     def group(side: str, title: str, size: int, *notes: str | None) -> SampleGroup:
-        if size:
-            note = " · ".join(filter(None, [f"{size:,} of {count.total:,}{sampled}", *notes]))
-            shown = [sample(each, side == "holds") for each in getattr(examples, side)[:most]]
-            return SampleGroup(title=title, note=note, samples=shown)
-        kind = f"{label} {noun}"
+        kind, shown = f"{counted} {noun}", getattr(examples, side)[:most]
+        samples = [sample(each, side == "holds") for each in shown]
+        if size or samples:
+            tally = f"for {size:,} of {plural(count.total, kind)}{among}" if count.total else None
+            order, *others = notes
+            note = " · ".join(
+                filter(None, [tally, order if shown else _NO_EXAMPLE.format(noun), *others])
+            )
+            return SampleGroup(title=title, note=note, samples=samples)
         note = f"in {plural(count.total, kind)}" if count.total else f"no {kind} meets the rule"
-        return SampleGroup(title=f"No {side}", note=note + sampled, samples=[])
+        return SampleGroup(title=f"No {side}", note=note + among, samples=[])
 
     flips = group("flips", "The model flips", count.misses, "nearest first", examples.flips_share)
     holds = group("holds", "The prediction holds", count.hits, "most different first")
-    return SampleSet(name=name, label=label, flips=flips, holds=holds)
+    if is_real:
+        return SampleSet(name="real", label="real", flips=flips, holds=holds)
+    return SampleSet(name="perturbed", label="made-up", flips=flips, holds=holds)
 
 
 def facts(result: AnchorRecord) -> list[tuple[str, str]]:

@@ -94,6 +94,8 @@ def _push(reasons: ReasonsRecord, reason: Reason, largest: float) -> Push | None
 def _flip_text(point: FlipPoint | None, is_group: bool, wording: Wording) -> str:
     if point is None or not point.tried:
         return ""
+    if point.withheld:
+        return f"alone, {'a rare' if point.withheld == 'rare' else 'another'} value flips it"
     if not point.differences:
         return f"no value tried flips it {'with its group ' * is_group}alone"
     shown = [_difference(each, wording) for each in point.differences]

@@ -30,7 +30,7 @@ class SampleGroup(TypedDict):
 
 class SampleSet(TypedDict):
     name: Literal["perturbed", "real"]
-    label: str  # the sampler's own name, or "real"
+    label: str  # "made-up" or "real"
     flips: SampleGroup
     holds: SampleGroup
 

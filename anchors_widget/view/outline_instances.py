@@ -55,7 +55,9 @@ def sample_blocks(view: View, chosen: SampleSet) -> Iterator[Block]:
         for sample in chosen[side]["samples"][:_SAMPLES_SHOWN]:
             cells = _sample_cells(sample, instance)[: len(header)]
             rows.append(GridRow([sample["prediction"], *cells]))
-    yield Paragraph(f"{chosen['label'].title()} {view['noun']}s that meet the rule", "", "section")
+    yield Paragraph(
+        f"{chosen['label'].capitalize()} {view['noun']}s that meet the rule", "", "section"
+    )
     yield Grid(["prediction", *header], rows, _DOCUMENT_COLUMNS)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
+from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
 from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
 from anchors_widget.records.wording import Wording
@@ -62,10 +63,22 @@ def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, 
 def why_none(result: CounterfactualsRecord) -> str:
     goal = "another result" if result.wanted is None else f"“{result.wanted}”"
     limits = "; ".join(["values stay within the data's range", *result.limits])
-    if not result.tried:
-        return f"No change is possible within these limits: {limits}."
-    tried = plural(result.tried, "changed row")
-    return f"None of {tried} tried gives {goal} within these limits: {limits}."
+    found = f"No change is possible within these limits: {limits}."
+    if result.tried:
+        tried = plural(result.tried, "changed row")
+        found = f"None of {tried} tried gives {goal} within these limits: {limits}."
+    return f"{found} {rare_flips(result)}".strip()
+
+
+def rare_flips(result: CounterfactualsRecord) -> str:
+    """Says which features flip the prediction only at a value that is too rare to name."""
+    points = (each for each in result.flip_points if result.wanted in (None, each.outcome))
+    if not (names := [result.wording.name(p.feature) for p in points if p.withheld == "rare"]):
+        return ""
+    return (
+        f"A rare value of {join_words(names, 'or')} would change the prediction. It is not named, "
+        f"since fewer than {MIN_ROWS} rows have it."
+    )
 
 
 def _standing(reason: Reason) -> str:

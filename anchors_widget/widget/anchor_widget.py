@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import traitlets
 
 from anchors_widget._utils.files import check_report_path, write_whole
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import (
     brief,
     check_choice,
@@ -28,7 +29,7 @@ from anchors_widget.view.outline import anchor_outline
 from anchors_widget.widget.edits import requested_inputs
 from anchors_widget.widget.host import is_attended
 from anchors_widget.widget.live import LiveWidget, SettingError
-from anchors_widget.widget.messages import inputs_of, result_of
+from anchors_widget.widget.messages import Result, inputs_of, result_of
 from anchors_widget.widget.origin import LOCK, ORIGIN
 from anchors_widget.widget.questions import INPUTS, Answers, Question
 from anchors_widget.widget.report import OnDisplay, Report, anchor_report
@@ -86,7 +87,7 @@ class AnchorWidget(LiveWidget):
     threaded : bool
         False never calls the model from another thread, and so does no background work.
     examples : bool
-        False keeps all other inputs and their values out of the widget, its snapshot and reports.
+        False leaves the examples and histograms out of the widget, its snapshot and its reports.
     reasons : bool
         False leaves out a row's reasons and counterfactuals, which spares a slow model their calls.
 
@@ -103,7 +104,8 @@ class AnchorWidget(LiveWidget):
     fill : optional
         For an image, a fill in place of the explainer's own, likewise.
     showing : {"perturbed", "real"}
-        Which examples are on display.
+        Whether made-up or real examples are on display. Real ones go to the live view alone, and
+        are never saved.
     expanded : list of str
         The open sections, among "conditions", "features", "changes", "flips", "holds", "help",
         "warnings", "facts" and "text".
@@ -172,8 +174,8 @@ class AnchorWidget(LiveWidget):
         question = Question(index, options.sampler, options.threshold)
         # Before there is a widget: a result that came from a thread would be missing in an export.
         self._state = State(self._answers.find(question, progress=True))
-        self._mirrored, self._whole_result = question, {}
-        self._write_report: Callable[[OnDisplay], Report] = anchor_report  # for the page's button
+        self._mirrored, self._saved_result = question, {}
+        self._write_report: Callable[[OnDisplay], Report] = anchor_report
         has_findings = reasons and isinstance(explainer, TabularExplainer)
         self._runner = Runner(self._answers, self._state, self, precompute, threaded, has_findings)
         setup = {
@@ -182,12 +184,14 @@ class AnchorWidget(LiveWidget):
             "samplers": list(explainer.samplers),
             "threaded": self._runner.is_threaded,
             "has_findings": self._runner.has_findings,
+            "has_real": examples and bool(self._state.anchor.settings.data_rows),
         }
         super().__init__(
             setup, threshold=question.threshold, index=question.index, sampler=question.sampler
         )
         self._publish()
         self.observe(self._on_input, list(INPUTS))
+        self.observe(self._on_showing, "showing")
 
     @property
     def explainer(self) -> Explainer:
@@ -211,7 +215,7 @@ class AnchorWidget(LiveWidget):
         It holds the input on display. For many rows in one file, see `TabularExplainer.review`.
         """
         check_report_path(path)  # before the model is put to work
-        return write_whole(path, anchor_report(self._completed()).html)
+        return write_whole(path, self._write_report(self._completed()).html)
 
     def cancel(self) -> None:
         """Stop the run that is under way, and keep the last result."""
@@ -271,6 +275,11 @@ class AnchorWidget(LiveWidget):
             answer = self._ask(self._answers.revised(self._state.wanted, self._inputs))
         answer()
 
+    def _on_showing(self, _: Any) -> None:
+        with LOCK:
+            if not self._remains:
+                self._publish_result()
+
     def _ask(self, question: Question) -> Callable[[], None]:
         """Returns what starts the run, which Python's own callers do outside the lock."""
         runner = self._runner
@@ -290,7 +299,9 @@ class AnchorWidget(LiveWidget):
 
     def _after_assignment(self) -> None:
         if self.error:
-            _LOG.warning("The widget keeps its last result. %s", self.error)
+            _LOG.warning(
+                "The widget keeps its last result. %s", without_private_message(self.error)
+            )
         if self._has_snapshot or self._box_snapshots:
             self._find_if_unattended()
 
@@ -338,7 +349,7 @@ class AnchorWidget(LiveWidget):
 
     def _publish_findings(self) -> None:
         if (problem := self._runner.findings.problem) and not self._has_viewer:
-            _LOG.warning("%s", problem)
+            _LOG.warning("%s", without_private_message(problem))
         self._publish_result()
         self._set_findings()
 
@@ -349,11 +360,11 @@ class AnchorWidget(LiveWidget):
             self.send({"type": "working", "inputs": inputs})
 
     def _publish_result(self) -> None:
-        last = self._whole_result
-        whole, bare = result_of(self._state, self._answers, self._runner.findings)
-        is_new = any(whole[part] != last.get(part) for part in ("view", "findings", "position"))
+        last, findings = self._saved_result, self._runner.findings
+        result = result_of(self._state, self._answers, findings, self.showing == "real")
+        is_new = any(result.saved[key] != last.get(key) for key in ("view", "findings", "position"))
         stamp = {"stamp": last.get("stamp", 0) + is_new}
-        self._set_result(whole | stamp, bare | stamp)
+        self._set_result(Result(*(each | stamp for each in result)))
         if is_new:
             self._update_snapshots()
 
@@ -407,7 +418,7 @@ class AnchorWidget(LiveWidget):
         with LOCK:
             if self._remains:
                 return self._remains.on_display
-            answers, shown, result = self._answers, self._state.shown, self._whole_result
+            answers, shown, result = self._answers, self._state.shown, self._saved_result
             # Any other rule is saved alone: a slider would swap it for one of the path.
             is_on_path = shown.is_on_path and shown.version == answers.version(shown.question)
             return OnDisplay(

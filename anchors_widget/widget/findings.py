@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
 
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.recent import Recent
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.results.counterfactuals import Counterfactuals
@@ -25,7 +26,6 @@ class Findings:
     counterfactuals: Counterfactuals | None = None
     members: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # of each group
     problem: str = ""  # why some are missing
-    bare_problem: str = ""  # without the model's own message, which can quote other rows
 
     @property
     def is_whole(self) -> bool:
@@ -37,18 +37,10 @@ class Findings:
 
     @cached_property
     def view(self) -> FindingsView | None:
-        return self._described(self.counterfactuals, self.problem)
-
-    @cached_property
-    def view_without_examples(self) -> FindingsView | None:
-        changes = self.counterfactuals
-        bare = None if changes is None else changes.without_examples()
-        return self._described(bare, self.bare_problem)
-
-    def _described(self, changes: Counterfactuals | None, problem: str) -> FindingsView | None:
         if not self.is_settled:
             return None
-        return describe_findings(self.reasons, changes, self.members, problem)
+        problem = without_private_message(self.problem)
+        return describe_findings(self.reasons, self.counterfactuals, self.members, problem)
 
 
 class Finder:
@@ -71,19 +63,18 @@ class Finder:
                 self.fail(answer, error)
                 break
             if self._answers.version(answer.question) != answer.version:
-                self._keep(answer, Findings(problem=_REFITTED, bare_problem=_REFITTED))
+                self._keep(answer, Findings(problem=_REFITTED))
                 return True
             self._keep(answer, found)
         return False
 
     def fail(self, answer: Answer, error: BaseException) -> None:
-        found, words = self.so_far(answer), self._answers.words_for
-        lead = "No reasons." if found.reasons is None else "No counterfactuals."
-        whole, bare = (f"{lead} {words(error, examples)}" for examples in (True, False))
-        self._keep(answer, replace(found, problem=whole, bare_problem=bare))
+        found = self.so_far(answer)
+        lead = "No reasons. " if found.reasons is None else "No counterfactuals. "
+        self._keep(answer, replace(found, problem=self._answers.words_for(error, lead)))
 
     def forget_failure(self, answer: Answer) -> None:
-        self._keep(answer, replace(self.so_far(answer), problem="", bare_problem=""))
+        self._keep(answer, replace(self.so_far(answer), problem=""))
 
     def _with_next_part(
         self, question: Question, found: Findings, progress: ProgressOption
@@ -99,7 +90,6 @@ class Finder:
             reasons = explainer.reasons(answers.row(question), progress=progress)
             return Findings(reasons, None, members)
         changes = explainer.counterfactuals(answers.row(question), progress=progress)
-        changes = changes if answers.examples else changes.without_examples()
         return Findings(found.reasons, changes, found.members)
 
     def _keep(self, answer: Answer, found: Findings) -> None:

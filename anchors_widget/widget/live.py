@@ -12,6 +12,7 @@ from anchors_widget.view.documents import static_forms
 from anchors_widget.view.page import STATIC
 from anchors_widget.widget.boxes import Boxable, watch_boxes
 from anchors_widget.widget.host import shell
+from anchors_widget.widget.messages import Result
 from anchors_widget.widget.origin import LOCK, ORIGIN
 
 
@@ -28,7 +29,8 @@ class LiveWidget(anywidget.AnyWidget, Boxable):
     # Exports and saved notebooks store the traits of every widget, displayed or not. So this one
     # has no examples, and the whole result goes by message, which only a live view hears.
     _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
-    _whole_result: dict[str, Any]
+    _live_result: dict[str, Any]
+    _saved_result: dict[str, Any]
 
     def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
         self._id = secrets.token_hex(6)
@@ -67,14 +69,14 @@ class LiveWidget(anywidget.AnyWidget, Boxable):
     def _greet(self) -> None:
         self._send_result()
 
-    def _set_result(self, whole: dict[str, Any], without_examples: dict[str, Any]) -> None:
-        self._whole_result = whole
+    def _set_result(self, result: Result) -> None:
+        self._live_result, self._saved_result = result.live, result.saved
         self._send_result()
-        self._result = without_examples
+        self._result = result.state
 
     def _send_result(self) -> None:
         if self._has_viewer:
-            self.send({"type": "result", "result": self._whole_result})
+            self.send({"type": "result", "result": self._live_result})
 
     def _handle(self, message: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -84,7 +86,7 @@ class LiveWidget(anywidget.AnyWidget, Boxable):
 
     def _snapshot(self) -> dict[str, str]:
         """The static forms, by MIME type."""
-        return static_forms(self._outline(self._whole_result), self._id, str(self._result["stamp"]))
+        return static_forms(self._outline(self._saved_result), self._id, str(self._result["stamp"]))
 
     def _boxed_snapshot(self) -> dict[str, str]:
         """With no examples, and without the style that hides the output above: that is the box."""

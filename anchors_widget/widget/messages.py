@@ -1,13 +1,17 @@
 """A widget's state, as its views are told it. js/src/state/model.ts has the same shapes."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from anchors_widget._utils.formatting import exact_percent, join_words
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.view.describe import describe
+from anchors_widget.view.describe import describe, describe_real
 from anchors_widget.widget.findings import Findings
 from anchors_widget.widget.questions import Answers, Question
 from anchors_widget.widget.state import State
+
+_LONGEST_MESSAGE = 600
 
 
 def inputs_of(question: Question, shown: Anchor) -> dict[str, Any]:
@@ -23,26 +27,32 @@ def inputs_of(question: Question, shown: Anchor) -> dict[str, Any]:
     }
 
 
-def result_of(
-    state: State, answers: Answers, findings: Findings
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The whole of it, and the same with no examples."""
+class Result(NamedTuple):
+    """One result, for each of the places that it goes to."""
+
+    live: dict[str, Any]  # sent to live views alone, so it may have real rows and a model's message
+    saved: dict[str, Any]  # for snapshots and reports
+    state: dict[str, Any]  # for the widget's trait, with no examples
+
+
+def result_of(state: State, answers: Answers, findings: Findings, shows_real: bool) -> Result:
     question, anchor, setback = state.shown.question, state.anchor, state.setback
 
-    def problem(examples: bool) -> dict[str, Any] | None:
-        if setback is None:
-            return None
-        failed = isinstance(setback.problem, Exception)
-        return {"text": answers.words_for(setback.problem, examples), "failed": failed}
+    def problems(shorten: Callable[[str], str]) -> dict[str, Any]:
+        problem = setback and {
+            "text": shorten(answers.words_for(setback.problem)),
+            "failed": isinstance(setback.problem, Exception),
+        }
+        view = findings.view and {**findings.view, "problem": shorten(findings.problem)}
+        return {"problem": problem, "findings": view}
 
-    whole = {
+    saved = {
         "number": state.number,
         "inputs": inputs_of(question, anchor),
         "context": state.shown.context,
         "position": question.index if len(answers.inputs) > 1 else None,
         "view": describe(anchor, question.replaced),
-        "findings": findings.view,
-        "problem": problem(True),
+        **problems(without_private_message),
         "attempted": setback
         and {
             "text": _what_differs(setback.question, question, anchor),
@@ -51,10 +61,15 @@ def result_of(
         },
         "dropped_rule": state.dropped is not None,
     }
-    bare: dict[str, Any] = {"findings": findings.view_without_examples, "problem": problem(False)}
+    live, bare = (
+        saved | problems(lambda text: text[:_LONGEST_MESSAGE]),
+        saved | problems(lambda text: text.partition(":")[0]),
+    )
     if not anchor.scene.withheld:
         bare["view"] = describe(anchor.without_examples(), question.replaced)
-    return whole, whole | bare
+        if shows_real and anchor.settings.data_rows:
+            live["real"] = describe_real(anchor, answers.real_examples(state.shown))
+    return Result(live, saved, bare)
 
 
 def _what_differs(asked: Question, shown: Question, anchor: Anchor) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from anchors_widget._utils.formatting import format_label, format_value
+from anchors_widget._utils.privacy import message_of
 from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
@@ -16,6 +17,7 @@ from anchors_widget.explain.session import Session
 from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.records.evidence import SamplerName
+from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.equality import same
 from anchors_widget.rules.rule import Rule
@@ -205,12 +207,14 @@ class Answers:
         anchor = self._private(session.evaluate(question.rule, unlimited, progress))
         return Answer(question, anchor, self.version(question), False)
 
-    def words_for(self, problem: BaseException, examples: bool = True) -> str:
+    def real_examples(self, answer: Answer) -> Examples[Any]:
+        return self.session(answer.question).real_examples(answer.anchor)
+
+    def words_for(self, problem: BaseException, lead: str = "") -> str:
         if not isinstance(problem, Exception):
-            return "Cancelled."
-        # A model's message can quote the rows that it was given.
-        detail = f": {problem!s:.600}" if examples and self.examples else ""
-        return f"The run failed with {type(problem).__name__}{detail}"
+            return f"{lead}Cancelled."
+        message = message_of(problem, f"{lead}The run failed with ")
+        return message if self.examples else message.partition(":")[0]
 
     def _visit(self, question: Question, anchor: Anchor) -> Anchor:
         visit = self.version(question), question.sampler, question.threshold

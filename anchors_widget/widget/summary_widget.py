@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,13 @@ import traitlets
 from anchors_widget._utils.files import check_report_path, write_whole
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
+from anchors_widget.records.anchor_record import holds_real_inputs
+from anchors_widget.records.scene import Scene
+from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.explainer import TabularExplainer
+from anchors_widget.tabular.summarize import about_no_one
+from anchors_widget.tabular.table_scene import names_only_public_values
 from anchors_widget.view.blocks import Block, Paragraph
 from anchors_widget.view.describe import describe
 from anchors_widget.view.describe_summary import describe_summary
@@ -21,26 +27,39 @@ from anchors_widget.view.page import page
 from anchors_widget.view.titles import file_name
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.live import LiveWidget, SettingError
+from anchors_widget.widget.messages import Result
 from anchors_widget.widget.origin import ORIGIN
 from anchors_widget.widget.report import OnDisplay, Report, small_enough
 
 _SAMPLES_KEPT = 4
 _AS_LISTED = "This is the rule as it was listed, and it cannot be explored here."
 _NOT_FOUND_AGAIN = f"The model no longer gives this rule for its row. {_AS_LISTED}"
+_NAMES_A_RARE_VALUE = "This is the rule as it was listed. The one that was open names a rare value."
 _REFITTED = "The model has changed since the summary was made, so this may not be the rule listed."
 
 
+class _LiveOnlyWidget(AnchorWidget):
+    """The view of the real row behind a rule. Its state and snapshots hold nothing of that row."""
+
+    def _set_result(self, result: Result) -> None:
+        super()._set_result(result._replace(state={"stamp": result.state["stamp"]}))
+
+    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
+        return [Paragraph("", "The real row behind a rule is shown only in the live view.")]
+
+
 class SummaryWidget(LiveWidget):
-    """Shows a summary of a model. A click on a rule opens its row in the anchor view.
+    """Shows a summary of a model. A click on a rule opens it in the anchor view.
 
     Parameters
     ----------
     source : TabularExplainer or Summary
-        With an explainer, the anchor view is live. With a summary, it shows the stored anchor.
+        With an explainer, the anchor view is live, and shows the real row that the rule was found
+        for. With a summary, and in all that is saved, it shows a made-up row.
     rows : optional
         For an explainer, the rows to summarize.
     examples : bool
-        False keeps every row's values out of the widget, its snapshot and its report.
+        False leaves all rows out of the widget, its snapshot and its report.
     **options
         For an explainer, the keywords of `summarize`.
 
@@ -80,10 +99,10 @@ class SummaryWidget(LiveWidget):
             )
         summary = summary if examples else summary.without_examples()
         self._explainer = source if isinstance(source, TabularExplainer) and examples else None
+        self._real_rows = self._explainer._rows_behind_summary if self._explainer else ()
         result = {"overview": describe_summary(summary), "views": _views(summary), "stamp": 0}
         super().__init__({"kind": "summary"})
-        overview = describe_summary(summary.without_examples())
-        self._set_result(result, {**result, "overview": overview, "views": []})
+        self._set_result(Result(result, result, result | {"views": []}))
         self.set_trait("summary", summary)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -93,7 +112,7 @@ class SummaryWidget(LiveWidget):
 
     def close(self) -> None:
         """Remove the live views, and let go of the model and the data."""
-        self._explainer = None
+        self._explainer, self._real_rows = None, ()
         if self._trait_values.get("detail"):
             self._close_detail()
         super().close()
@@ -118,9 +137,9 @@ class SummaryWidget(LiveWidget):
         listed = self.summary.anchors[change.new]
         settings, shown = listed.settings, {"selected": change.new}
         try:
-            detail = AnchorWidget(
+            detail = _LiveOnlyWidget(
                 self._explainer,
-                listed.instance,
+                self._real_rows[change.new],
                 threshold=listed.threshold,
                 sampler=settings.sampler,
                 confidence=settings.confidence,
@@ -154,9 +173,29 @@ class SummaryWidget(LiveWidget):
             self.set_trait("detail", None)
             detail.close()
 
-    def _report(self, detail: OnDisplay | None) -> Report:
-        summary, views = self._whole_result["overview"], _views(self.summary, advises=False)
+    def _without_real_row(self, detail: OnDisplay | None) -> OnDisplay | None:
+        """The open rule, about a made-up row. None if its conditions name a rare value."""
+        if detail is None or self._explainer is None:
+            return None
+        dataset, made_up = self._explainer._table_modality.dataset, dict[int, Scene]()
+
+        def shareable(anchor: Anchor) -> Anchor | None:
+            if not names_only_public_values(dataset, anchor.rule):
+                return None
+            found = about_no_one(anchor, dataset)
+            # The anchors of one rule share their scene, by which a page stores it only once.
+            return replace(found, scene=made_up.setdefault(id(anchor.scene), found.scene))
+
+        if (anchor := shareable(detail.anchor)) is None:
+            return None
+        path = list(filter(None, map(shareable, detail.path)))
+        return OnDisplay(anchor, path, {}, detail.examples, None, None)
+
+    def _report(self, live: OnDisplay | None) -> Report:
+        summary, views = self._saved_result["overview"], _views(self.summary, advises=False)
         selected, note = self.selected if views else None, self._detail.get("note", "")
+        detail = self._without_real_row(live)
+        note = _NAMES_A_RARE_VALUE if live and not detail else note
 
         def write(most_samples: int | None) -> Report:
             outline, opened = list(summary_outline(summary)), None
@@ -165,8 +204,8 @@ class SummaryWidget(LiveWidget):
             if selected is not None:
                 data = detail.data(most_samples) if detail else {"view": views[selected]}
                 opened = {"position": selected, "note": note, **data}
-                outline.append(Paragraph(f"The row behind rule {selected + 1}", note, "section"))
-                outline += anchor_outline(data["view"], data.get("findings"))
+                outline.append(Paragraph(f"Rule {selected + 1}, on a made-up row", note, "section"))
+                outline += anchor_outline(data["view"])
                 name.append(f"rule {selected + 1} at {data['view']['threshold_text']}")
             data = {"kind": "summary", "summary": summary, "views": views, "opened": opened}
             html = page("The rules that describe the model", data, outline)
@@ -184,6 +223,8 @@ class SummaryWidget(LiveWidget):
 
 
 def _views(summary: Summary, advises: bool = True) -> list[View]:
-    """Empty if the rows behind the rules were taken out."""
-    with_rows = (anchor for anchor in summary.anchors if not anchor.scene.withheld)
-    return [describe(anchor, most_samples=_SAMPLES_KEPT, advises=advises) for anchor in with_rows]
+    """Empty if the rows were taken out, or are real ones from an earlier release's file."""
+    anchors = summary.anchors
+    if all(anchor.scene.withheld for anchor in anchors) or any(map(holds_real_inputs, anchors)):
+        return []
+    return [describe(anchor, most_samples=_SAMPLES_KEPT, advises=advises) for anchor in anchors]

@@ -40,7 +40,7 @@ def test_the_page_shows_the_anchors_own_figures(page, widget):
         "aria-valuenow", str(widget.anchor.coverage)
     )
     expect(view.locator(".aw-coverage")).to_contain_text(f"{evidence.coverage.hits} of 3,000 rows")
-    expect(view.locator(".aw-flips-rows")).to_contain_text("No flips in 1,200 perturbed rows")
+    expect(view.locator(".aw-flips-rows")).to_contain_text("No flips in 1,200 sampled rows")
     expect(view.locator(".aw-held .aw-plot")).to_have_count(2)
 
 

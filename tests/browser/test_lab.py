@@ -89,10 +89,9 @@ def test_a_click_in_a_summary_opens_a_live_anchor_view(server, page):
     page.locator(".aw-detail").get_by_label("Required precision", exact=True).fill("0.8")
     expect(page.locator(".aw-detail .aw-verdict")).to_contain_text("at least 80% of the time")
     wait_until(lambda: notebook.python("widget.detail.anchor.threshold") == 0.8)
-    same_row = (
-        "widget.detail.anchor.instance.equals(widget.summary.anchors[widget.selected].instance)"
-    )
-    assert notebook.python(same_row)
+    meets_rule = "widget.summary.anchors[0].rule.matches(widget.detail.anchor.instance).tolist()"
+    assert notebook.python(meets_rule) == [True]
+    expect(page.locator(".aw-detail-title")).to_contain_text("never saved")
     expect(page.locator(".aw-snapshot")).to_be_hidden()
 
     page.locator(".aw-detail").get_by_label("Required precision", exact=True).fill("0.7")

@@ -111,7 +111,7 @@ def test_progress_names_each_stage_on_a_wide_table():
     data, stages = np.random.default_rng(0).random((2000, 100)), []
     explainer = aw.TabularExplainer(lambda x: x[:, 7] + x[:, 70] > 1, data)
     anchor = explainer.explain(data[0], progress=lambda progress: stages.append(progress.stage))
-    assert list(dict.fromkeys(stages)) == ["surveying", "racing", "certifying"]
+    assert list(dict.fromkeys(stages)) == ["surveying", "racing", "certifying", "making examples"]
     assert len(stages) == anchor.cost.calls <= 8
 
 

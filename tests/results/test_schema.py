@@ -12,7 +12,11 @@ RECORDS = {record.cls: record for codec in KINDS.values() for record in codec.re
 @pytest.mark.parametrize("cls", list(filter(dataclasses.is_dataclass, RECORDS)))
 def test_every_field_is_stored(cls):
     stored = {key.field for key in RECORDS[cls].keys.values()}
-    assert stored == {field.name for field in dataclasses.fields(cls) if field.init}
+    assert stored == {
+        field.name
+        for field in dataclasses.fields(cls)
+        if field.init and field.metadata.get("is_stored", True)
+    }
 
 
 @dataclasses.dataclass

@@ -52,7 +52,8 @@ def explain_and_check(model, data, position=0, **options):
         row_of(data, position),
     )
     explainer = aw.TabularExplainer(spy, data, **options)
-    anchor = explainer.explain(row, progress=False)
+    stages = []
+    anchor = explainer.explain(row, progress=lambda progress: stages.append(progress.stage))
     rule = anchor.rule
 
     assert data.equals(before)
@@ -67,13 +68,19 @@ def explain_and_check(model, data, position=0, **options):
         # The samples behind the reported precision end a call. If that call amended a bound, one
         # more follows, with samples for the ladder's steps alone.
         ladder = sum(step.precision_count.total for step in anchor.steps[1:-1])
-        measured = spy.batches[-2 if len(spy.batches[-1]) <= ladder else -1]
+        batches = spy.batches[: -1 if stages[-1] == "making examples" else None]
+        measured = batches[-2 if len(batches[-1]) <= ladder else -1]
         assert rule.matches(measured)[-anchor.evidence.precision.total :].all()
     for examples in (anchor.holds, anchor.flips):
         assert rule.matches(examples).all()
         assert list(examples.columns) == list(data.columns)
         if is_pandas:
-            assert _dense(examples.dtypes) == _dense(data.dtypes)
+            for name, own, given in zip(
+                data, _dense(examples.dtypes), _dense(data.dtypes), strict=True
+            ):
+                # Only a categorical column with rare labels may have lost some of its categories.
+                assert own == given or data[name].value_counts().between(1, 4).any()
+                assert own.name == given.name
 
     counts = [step.coverage_count.hits for step in anchor.steps]
     assert counts == [rule[:length].matches(data).sum() for length in range(len(rule) + 1)]

@@ -72,8 +72,8 @@ def test_labels_print_as_they_are(table, contain):
 
 def test_an_ordered_category_reads_as_a_range(table, contain):
     table["grade"] = pd.Categorical.from_codes(3 - table.index % 4, GRADES, ordered=True)
-    anchor = explain_and_check(lambda rows: is_label(rows, "grade", "good", "top"), contain(table))
-    assert str(anchor.rule) == "grade is good to unused"
+    anchor = explain_and_check(lambda rows: is_label(rows, "grade", *GRADES[1:]), contain(table))
+    assert str(anchor.rule) == f"grade is {GRADES[1]} to top"  # and not to a grade that no row has
 
 
 def test_a_date_is_cut_at_a_round_day(table, contain):

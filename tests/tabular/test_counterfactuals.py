@@ -153,7 +153,6 @@ def test_groups_and_valid_are_honoured(table, contain):
     }
     assert 0.17 < changes["x"] < 0.2
     assert not any((abs(numbers(batch, "x") - 0.25) < 0.05).any() for batch in spy.batches)
-    assert str(changes["x"]) not in found.to_json(examples=False)
 
 
 def test_bands_and_classes_can_be_asked_for():

@@ -89,7 +89,7 @@ def test_columns_that_determine_each_other_are_hardly_ever_mismatched():
     data["grade"] = pd.cut(data["x0"], 8, labels=list("ABCDEFGH")).astype(str)
     spy = Spy(lambda rows: rows["x1"] > 0.5)
     anchor = realistic(spy, data).explain(data.iloc[0])
-    samples = spy.batches[-1][-anchor.evidence.precision.total :]
+    samples = spy.batches[-2][-anchor.evidence.precision.total :]
     span = data.groupby("grade")["x0"].agg(["min", "max"]).loc[samples["grade"]].to_numpy()
     assert samples["x0"].between(*span.T).all()
     assert len(samples.merge(data)) < 0.05 * len(samples)  # and yet they are new rows

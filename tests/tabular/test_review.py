@@ -105,12 +105,12 @@ def test_a_case_keeps_its_anchor_when_its_counterfactuals_fail(explainer, monkey
     assert "no luck" in review.save(tmp_path / "review.html").read_text("utf-8")
 
 
-def test_without_examples_no_other_rows_value_is_written(review, tmp_path):
+def test_no_other_rows_value_is_written(review, tmp_path):
     def others(text):
         found = {int(each.replace(",", "")) for each in re.findall(r"\b7,?0\d\d,?\d{3}\b", text)}
         return found & set(reviews.applicants()["secret"][6:])
 
-    assert others(everything_in(review.save(tmp_path / "all.html")))
+    assert not others(everything_in(review.save(tmp_path / "all.html")))
     assert not others(everything_in(review.save(tmp_path / "own.html", examples=False)))
     assert not others(review.to_json(examples=False))
     assert not others(review.save_table(tmp_path / "own.csv", examples=False).read_text("utf-8"))

@@ -81,12 +81,13 @@ def test_it_survives_json_and_displays_with_no_model(summary):
 def test_without_examples_no_row_is_left(loans):
     people = loans.assign(name=[f"private {number}" for number in range(len(loans))])
     summary = aw.TabularExplainer(loan_policy, people).summarize(people[:8])
-    assert "private" in summary.to_json()
+    assert "private" not in summary.to_json()
     bare = summary.to_json(examples=False)
     widget = aw.SummaryWidget(summary, examples=False)
     assert "private" not in bare + str(widget._result) + str(widget._snapshot())
     restored = aw.Summary.from_json(bare)
     assert restored.coverage == summary.coverage
+    assert all(set(anchor.instance) == {"withheld"} for anchor in restored.anchors)
     assert all(str(anchor.rule) in " ".join(str(anchor).split()) for anchor in restored.anchors)
 
 

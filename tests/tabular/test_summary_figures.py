@@ -79,7 +79,8 @@ def test_every_figure_can_be_recounted(seed, n_classes, n_rules, is_held_out):
     )
     recount(summary, held_out if is_held_out else data, model)
     for anchor, part in zip(summary.anchors, summary.contributions, strict=True):
-        assert (anchor.instance.name in part.seed_rows) != is_held_out
+        assert bool(part.seed_rows) != is_held_out
+        assert anchor.rule.matches(data.iloc[list(part.seed_rows)]).all()
         assert set(part.seed_rows) <= set(range(10))
 
 

@@ -97,12 +97,12 @@ def test_a_report_has_them(make_widget, tmp_path):
 
 
 @pytest.mark.parametrize("examples", [True, False])
-def test_values_borrowed_from_a_row_stay_out_of_the_state(table, examples):
+def test_a_groups_counterfactual_borrows_no_rows_values(table, examples):
     row = {"x": 0.9, "y": 0.9}
     widget = aw.explore(amount, table, row, groups={"both": ["x", "y"]}, examples=examples)
-    borrowed = str(widget.explainer.counterfactuals(row)[0].changes["x"])
-    assert bool(widget.counterfactuals) == (borrowed in text_of(widget)) == examples
-    assert borrowed not in json.dumps(widget.get_state())
+    new = widget.counterfactuals[0].changes["x"]
+    assert new == round(new, 3)
+    assert str(new) in text_of(widget)
     assert "no value tried" not in text_of(widget)
 
 

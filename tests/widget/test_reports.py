@@ -92,7 +92,8 @@ def test_each_listed_rule_opens_as_itself_until_the_model_is_refitted(tmp_path):
     widget = aw.SummaryWidget(aw.TabularExplainer(model, TABLE), TABLE[:12], progress=False)
     for position, listed in enumerate(widget.summary.anchors):
         widget.selected = position
-        assert widget.detail.anchor == listed
+        assert widget.detail.anchor.rule == listed.rule
+        assert widget.detail.anchor.evidence == listed.evidence
     model.function = refitted_model
     widget.detail.threshold = 0.9
     assert "The model has changed since the summary" in saved(widget, tmp_path)

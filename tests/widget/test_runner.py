@@ -102,7 +102,7 @@ def test_a_result_cut_short_by_time_stays_out_of_the_path(make_widget):
     wire.watch()
     wait_until(is_idle)
     sent = wire.paths()
-    assert widget._whole_result["view"]["threshold"] == 0.95
+    assert widget._saved_result["view"]["threshold"] == 0.95
     assert (painted(sent), widget.tradeoff, sent[-1]["filling"]) == ({}, {}, False)
 
 

@@ -66,21 +66,6 @@ def test_an_explainer_that_is_kept_outlives_its_widget(people):
     assert explainer.explain(people[:1]) == widget.anchor
 
 
-@pytest.mark.parametrize("make", [anchor_widget, summary_widget])
-def test_other_rows_go_to_a_view_and_never_into_the_state(make, people):
-    def others(sent):
-        return json.dumps(sent).replace("person-0", "").count("person-")
-
-    widget = make(is_high, people)
-    wire = Wire(widget)
-    assert not others(widget.get_state())
-    wire.watch()
-    assert others([each for each in wire.drain() if each["method"] == "custom"])
-    widget.threshold = 0.8
-    assert not others(widget.get_state())
-    widget.close()
-
-
 def test_a_models_error_stays_out_of_the_state(make_widget, spy):
     widget, spy.error = make_widget(), ValueError("cannot score Ada")
     widget.threshold = 0.9

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from anchors_widget.records.scene import Distribution
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, OneOf, Range
 from anchors_widget.tabular.binning.column import BinnedValue
 from anchors_widget.tabular.binning.cuts import Cut, cut_between
+from anchors_widget.tabular.binning.histogram import label_distribution
 from anchors_widget.tabular.binning.scales import (
     LevelScale,
 )
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _SPLIT_BINS_KEPT_UP_TO = 32_768  # rows; fewer than a column's, as each explained row has its own
 _NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
+_MOST_LEVELS_SHOWN = 60
 NOWHERE = -9.0  # the coordinate of a missing value
 
 
@@ -63,27 +65,29 @@ class BinnedNumber(BinnedValue):
             if parent < len(edges)
             else len(distinct)
         )
-        self._splits += [
-            cut_between(scale, distinct[under - far], distinct[under - near])
-            for near, far in _NEARBY[::-1]
-            if under - far >= first
-        ]
-        if under >= first:
-            self._splits.append(
-                Cut(floor, floor, 1) if is_fraction else cut_between(scale, distinct[under], key)
-            )
+
+        def may_show(cut_at: Any, step: float) -> bool:
+            return bool(cut_at == key) or column.may_show_key(cut_at, step)
+
+        def add_cut(low: Any, high: Any) -> None:
+            if cut := cut_between(scale, low, high, may_show):
+                self._splits.append(cut)
+
+        for near, far in _NEARBY[::-1]:
+            if under - far >= first:
+                add_cut(distinct[under - far], distinct[under - near])
+        if under >= first and is_fraction:
+            self._splits.append(Cut(floor, floor, 1))
+        elif under >= first:
+            add_cut(distinct[under], key)
         self.bin += len(self._splits)
-        if over < end:
-            self._splits.append(
-                Cut(ceiling - 0.5 / 2**20, ceiling, 1)
-                if is_fraction
-                else cut_between(scale, key, distinct[over])
-            )
-        self._splits += [
-            cut_between(scale, distinct[over + near], distinct[over + far])
-            for near, far in _NEARBY
-            if over + far < end
-        ]
+        if over < end and is_fraction:
+            self._splits.append(Cut(ceiling - 0.5 / 2**20, ceiling, 1))
+        elif over < end:
+            add_cut(key, distinct[over])
+        for near, far in _NEARBY:
+            if over + far < end:
+                add_cut(distinct[over + near], distinct[over + far])
         if self._splits:
             self._cuts = [*column.cuts[:parent], *self._splits, *column.cuts[parent:]]
             split_edges = np.array([cut.edge for cut in self._splits])
@@ -131,13 +135,14 @@ class BinnedNumber(BinnedValue):
         if isinstance(scale, LevelScale):
             levels = scale.levels
             start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
-            if high or self._key != len(levels):
-                return column.run_of_levels(levels, start, end, or_missing)
-            # A level that the data lacks has no place in the order, so a range would mislead.
-            known = [levels[code] for code in column.distinct.tolist() if code >= start]
-            return OneOf(
-                column.name, (*known, self.value), or_missing=or_missing, source=column.source
-            )
+            named = [code for code in self._levels_shown if start <= code < end]
+            if self._key == len(levels) and not high:
+                # A level that the data lacks has no place in the order, so a range would mislead.
+                values = (*(levels[code] for code in named), self.value)
+                return OneOf(column.name, values, or_missing=or_missing, source=column.source)
+            if not named:
+                return Missing(column.name, source=column.source)
+            return column.among_levels(levels, named, or_missing)
         if self._is_only_value_between(low, high):
             value = scale.value(self._key)
             return Range(
@@ -174,9 +179,25 @@ class BinnedNumber(BinnedValue):
         return bool(starts_here and key == (high.edge if high else extremes[1]))
 
     def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
-        column = self._column
+        column, scale = self._column, self._column.scale
+        if isinstance(scale, LevelScale):
+            levels, shown = scale.levels, self._levels_shown[:_MOST_LEVELS_SHOWN]
+            if len(shown) < len(levels):
+                counts = np.bincount(column.distinct, column.counts, len(levels)).astype(int)
+                meets = column.keys_meet(predicate, np.arange(len(levels))) if predicate else None
+                missing = column.reference_missing
+                return label_distribution(levels, counts, missing, meets, shown, self._key)
         inside = None if predicate is None else column.keys_meet(predicate, column.distinct)
         found = column.histogram.distribution(inside, self._key)
-        if found and found.ends and predicate and isinstance(column.scale, LevelScale):
-            return replace(found, labels=tuple(column.scale.levels))  # for the condition's editor
+        if found and found.ends and predicate and isinstance(scale, LevelScale):
+            return replace(found, labels=tuple(scale.levels))  # for the condition's editor
         return found
+
+    @cached_property
+    def _levels_shown(self) -> list[int]:
+        """Of an ordered category, the codes of the common levels and of the row's own."""
+        codes = set(self._column.common_keys.tolist())
+        is_known = self._key is not None and self._key < len(
+            cast(LevelScale, self._column.scale).levels
+        )
+        return sorted(codes | {self._key} if is_known else codes)

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.scene import Distribution, Kind
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.source import Source
 from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.binning.column import BinnedValue, Column
+from anchors_widget.tabular.binning.histogram import label_distribution
 
 MOST_LEVELS = 1_000_000
-_NAMED = 60  # the commonest labels get a bin each; the rest share one
+_NAMED = 60  # the commonest labels get a bin each; the rest share one, as rare labels always do
 _SUGGESTED = 7  # for a feature that is not in the rule
 
 
@@ -47,8 +49,13 @@ class CategoricalColumn(Column):
         self.has_missing = bool((codes < 0).any())
         self.code_of = {level: code for code, level in enumerate(self.levels)}
         self.counts = np.roll(np.bincount(codes[reference] + 1, minlength=len(levels) + 1), -1)
-        self.named = np.argsort(-self.counts[:-1], kind="stable")[:_NAMED]
-        pooled = len(self.named) if len(levels) > _NAMED else None
+        self.code_is_common = is_common(np.bincount(codes + 1, minlength=len(levels) + 1))
+        self.code_is_common = np.append(self.code_is_common[1:], True)
+        if self.code_of.keys() <= {0, 1}:  # both values of a flag follow from its being one
+            self.code_is_common[:] = True
+        self.by_count = np.argsort(-self.counts[:-1], kind="stable")
+        self.named = self.by_count[self.code_is_common[self.by_count]][:_NAMED]
+        pooled = len(self.named) if len(levels) > len(self.named) else None
         self.missing_bin = len(self.named) + (pooled is not None)
         self.bin_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
         self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), self.missing_bin
@@ -91,6 +98,13 @@ class CategoricalColumn(Column):
             meets[:] = not predicate.or_missing
         meets[-1] = predicate.or_missing
         return meets
+
+    def is_common(self, rows: Ints) -> Bools:
+        return np.asarray(self.code_is_common[self.codes[rows]])
+
+    def may_show(self, value: Any) -> bool:
+        code = -1 if is_missing(value) else self.code_of.get(value)
+        return code is not None and bool(self.code_is_common[code])
 
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         if isinstance(predicate, Range) and any(isinstance(level, str) for level in self.levels):
@@ -150,17 +164,7 @@ class _BinnedLabel(BinnedValue):
         column = self._column
         shown = column.named[: None if predicate else _SUGGESTED].tolist()
         if self._code is not None and self._code >= 0 and self._code not in shown:
-            shown[-1] = self._code
-
-        def bars(counts: Ints) -> tuple[int, ...]:
-            each = counts[shown].tolist()
-            rest = [int(counts[:-1].sum()) - sum(each)] * (len(column.levels) > len(shown))
-            return (*each, *rest)
-
-        return Distribution(
-            counts=bars(column.counts),
-            inside=() if predicate is None else bars(column.counts * column.codes_meet(predicate)),
-            labels=tuple(column.levels[code] for code in shown),
-            missing=int(column.counts[-1]),
-            position=shown.index(self._code) + 0.5 if self._code in shown else None,
-        )
+            shown.append(self._code)
+        inside = None if predicate is None else column.codes_meet(predicate)[:-1]
+        counts, missing = column.counts[:-1], int(column.counts[-1])
+        return label_distribution(column.levels, counts, missing, inside, shown, self._code)

@@ -64,6 +64,14 @@ class Column(ABC):
         """`predicate.matches` on the data, without going through pandas."""
 
     @abstractmethod
+    def is_common(self, rows: Ints) -> Bools:
+        """Whether each row's value is missing, or is shared by enough rows to be shown."""
+
+    @abstractmethod
+    def may_show(self, value: Any) -> bool:
+        """Whether a result may hold a value even if it is not the explained row's own."""
+
+    @abstractmethod
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         """A user's predicate, with values of this column's type."""
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,6 +21,8 @@ from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem
 from anchors_widget.tabular.binning.inference import infer_column
+from anchors_widget.tabular.binning.linear_ties import Tie, linear_ties
+from anchors_widget.tabular.binning.ordered import OrderedColumn
 from anchors_widget.tabular.frames.tables import Table
 
 REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
@@ -41,6 +44,8 @@ class Dataset:
         self.notices: dict[Hashable, Notice] = {}  # by column
         self.columns: list[Column] = []
         self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
+        self._cell_counts: dict[int, dict[Any, int]] = {}
+        self._ties: dict[tuple[int, ...], dict[OrderedColumn, Tie]] = {}
         excluded = options.excluded
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
         merged = {position: column for column in one_hot if column for position in column.positions}
@@ -58,6 +63,11 @@ class Dataset:
         self.index = {column.name: index for index, column in enumerate(self.columns)}
         self.offered = np.array([not excluded & set(c.positions) for c in self.columns], dtype=bool)
 
+        # Of an ID, free text or an excluded column, a result shows no other row's value.
+        self.is_private = np.ones(len(table.names), dtype=bool)
+        self.is_private[[p for c in compress(self.columns, self.offered) for p in c.positions]] = (
+            False
+        )
         # Units are the sets of table columns that are always replaced from one donor row.
         self.unit_of = np.arange(len(table.names))
         for members in options.groups.values():
@@ -86,6 +96,19 @@ class Dataset:
             meets.flags.writeable = False
         return meets[rows] if isinstance(rows, slice) else meets.take(rows)
 
+    def cell_counts(self, position: int) -> dict[Any, int]:
+        """How many rows have each value of one of the table's columns."""
+        if position not in self._cell_counts:
+            self._cell_counts[position] = self.table.columns[position].value_counts().to_dict()
+        return self._cell_counts[position]
+
+    def linear_ties(self, features: tuple[int, ...]) -> dict[OrderedColumn, Tie]:
+        if features not in self._ties:
+            self._ties[features] = linear_ties(
+                [self.columns[each] for each in features], self.reference
+            )
+        return self._ties[features]
+
     def by_unit(self, rule: Rule, unit_of: Ints) -> dict[int, tuple[Predicate, ...]]:
         """A rule's conditions, under the leading position of the unit that each is on."""
         units: dict[int, tuple[Predicate, ...]] = {}
@@ -101,7 +124,7 @@ class Dataset:
         """The same features in other rows, such as held-out ones."""
         other = copy.copy(self)
         other.table, other.reference = table, _reference_rows(table, rng)
-        other._meeting = Recent(_MASKS_KEPT)
+        other._meeting, other._cell_counts, other._ties = Recent(_MASKS_KEPT), {}, {}
         other.columns = [
             column.over(feature_values(table, column.source), other.reference)
             for column in self.columns

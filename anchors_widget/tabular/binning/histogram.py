@@ -1,11 +1,13 @@
-"""The bars that show where a value sits in an ordered column."""
+"""The bars that show where a value sits in its column."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Array, Bools
+from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget._utils.values import plain
 from anchors_widget.records.scene import Distribution
 from anchors_widget.tabular.binning.scales import LevelScale, Scale
@@ -16,11 +18,18 @@ _BARS = 24
 class Histogram:
     """Even bars between round ends. The outer two also hold the stragglers beyond them."""
 
-    def __init__(self, scale: Scale, distinct: Array, counts: Array, missing: int) -> None:
+    def __init__(
+        self,
+        scale: Scale,
+        distinct: Array,
+        counts: Array,
+        missing: int,
+        ends: tuple[Any, Any] | None,
+    ) -> None:
         self._counts, self._missing = counts, missing
         self._labels: tuple[Any, ...] = ()
         self._edges: tuple[Any, ...] = ()
-        self._ends = ends = _ends(scale, distinct, counts)
+        self._ends = ends
         if ends is None:
             return
         low, high = ends
@@ -61,12 +70,39 @@ class Histogram:
         return tuple(np.bincount(self._bar_of, counts, self._bars).astype(int).tolist())
 
 
-def _ends(scale: Scale, distinct: Array, counts: Array) -> tuple[Any, Any] | None:
+def label_distribution(
+    labels: Sequence[Any],
+    counts: Array,
+    missing: int,
+    inside: Bools | None,
+    shown: list[int],
+    own: int | None,
+) -> Distribution:
+    """One bar for each of the labels at the positions `shown`, and one for all the others."""
+    has_others = counts.sum() > counts[shown].sum()
+
+    def bars(some: Array) -> tuple[int, ...]:
+        each = some[shown].tolist()
+        return (*each, int(some.sum()) - sum(each)) if has_others else tuple(each)
+
+    return Distribution(
+        counts=bars(counts),
+        inside=() if inside is None else bars(counts * inside),
+        labels=tuple(labels[code] for code in shown),
+        missing=missing,
+        position=shown.index(own) + 0.5 if own in shown else None,
+    )
+
+
+def histogram_ends(scale: Scale, distinct: Array, counts: Array) -> tuple[Any, Any] | None:
     finite = np.isfinite(distinct)
     distinct, ranks = distinct[finite], np.cumsum(counts[finite])
     if not len(distinct):
         return None
-    low, high = distinct[np.searchsorted(ranks, np.array([0.004, 0.996]) * ranks[-1])]
+    tail = min(
+        max(0.004 * ranks[-1], MIN_ROWS), ranks[-1] / 2
+    )  # so that no one outlier sets an end
+    low, high = distinct[np.searchsorted(ranks, [tail, ranks[-1] - tail])]
     if len(distinct) <= _BARS or low == high:
         low, high = distinct[0], distinct[-1]
     low, high = plain(low), plain(high)  # Python's numbers, which do not overflow

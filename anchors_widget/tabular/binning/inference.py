@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Hashable
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
 
 from anchors_widget._utils.arrays import Ints
 from anchors_widget._utils.formatting import format_value
+from anchors_widget._utils.privacy import is_common
 from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.source import TEXT_DATE, Source, Spelling, comparable_dtype, respell
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
@@ -50,14 +52,14 @@ def infer_column(
         return OrderedColumn(name, values, source, reference), None
 
     forced = categorical is False
-    spelling, notice = _spelling(name, values.dtype, distinct, forced)
+    spelling, notice = _spelling(name, sample, distinct, forced)
     if not (spelling or forced or values.dtype.kind in "iufmM"):
         if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
             if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
                 return None, _unread_dates(name)
             return None, _kept_out(name, "looks like an ID or free text")
         column = CategoricalColumn(name, values, source, reference)
-        return column, _similar_labels(name, column.levels)
+        return column, _similar_labels(column)
 
     typed = respell(distinct, spelling).dropna()
     if typed.dtype.kind not in "iufbmM":
@@ -77,8 +79,9 @@ def infer_column(
 
 
 def _spelling(
-    name: Hashable, dtype: Any, distinct: "pd.Series[Any]", forced: bool
+    name: Hashable, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
 ) -> tuple[Spelling | None, Notice | None]:
+    dtype = sample.dtype
     if dtype.kind in "iufbm" or (
         dtype.kind == "M" and not str(dtype).startswith(("date3", "date6"))
     ):
@@ -116,17 +119,18 @@ def _spelling(
     unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
     if len(unread) > min(5, len(texts) // 4):
         return None, None
-    # Show the reading on a value with a separator, where there could be any doubt.
-    read = [
-        (text, number)
-        for text, number in zip(texts, numbers.tolist(), strict=True)
-        if number == number
-    ]
-    text, number = max(read, key=lambda pair: ("," in pair[0], "." in pair[0]))
-    gaps = f", and {format_value(unread[0])} as missing" if unread else ""
+    # Show the reading on a value with a separator, where there could be any doubt, but with
+    # other digits than that row's.
+    read = (text for text, number in zip(texts, numbers, strict=True) if number == number)
+    digits = cycle("123456789")
+    text = _DIGIT.sub(lambda _: next(digits), max(read, key=lambda t: ("," in t, "." in t)))
+    number = respell(pd.Series([text]), spelling).iloc[0]
+    common = (each for each in unread if is_common((sample.astype(str) == each).sum()))
+    gaps = f", and {next(map(format_value, common), 'its other text')} as missing" * bool(unread)
     return spelling, Notice(
         "numbers_as_text",
-        f"{name} holds numbers as text, so rules read “{text}” as {number:.15g}{gaps}: list it in "
+        f"{name} holds numbers as text, so rules would read “{text}” as {number:.15g}{gaps}: "
+        "list it in "
         "categorical= to treat it as labels.",
     )
 
@@ -157,17 +161,19 @@ def _unread_dates(name: Hashable) -> Notice:
     )
 
 
-def _similar_labels(name: Hashable, levels: list[Any]) -> Notice | None:
+def _similar_labels(column: CategoricalColumn) -> Notice | None:
     seen: dict[str, str] = {}
-    for level in levels[:_LOOKED_AT]:
+    for level in column.levels[:_LOOKED_AT]:
         if (
             isinstance(level, str)
             and (twin := seen.setdefault(level.strip().casefold(), level)) != level
         ):
+            quoted = [f"“{label}”" for label in (twin, level) if column.may_show(label)]
+            pair = " and ".join([*quoted, "a rare spelling of it"][:2])
             return Notice(
                 "similar_labels",
-                f"{name} has labels that differ only in case or spaces, such as “{twin}” and "
-                f"“{level}”, and rules keep them apart as the model does: "
-                "clean them if they are one.",
+                f"{column.name} has labels that differ only in case or spaces"
+                + f", such as {pair}" * bool(quoted)
+                + ", and rules keep them apart as the model does: clean them if they are one.",
             )
     return None

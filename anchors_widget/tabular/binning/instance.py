@@ -31,24 +31,19 @@ class BinnedInstance:
         bins = [binned.bins(rows) for binned in self.binned]
         return np.array(bins, dtype=np.uint8).reshape(len(bins), len(rows))
 
-    def distances(self, donors: Donors) -> Floats:
-        """How far each feature of each sample is from the row's value, from 0 to 1."""
+    def coordinates_of(self, donors: Donors) -> Floats:
         coordinates = np.empty((len(self.binned), donors.shape[1]))
         for index, column in enumerate(self.dataset.columns):
             coordinates[index] = column.coordinates(donors[self._positions[index]])
-        coordinates = self._with_own(coordinates, self.coordinates, donors)
+        return self._with_own(coordinates, self.coordinates, donors)
+
+    def distances(self, donors: Donors) -> Floats:
+        """How far each feature of each sample is from the row's value, from 0 to 1."""
+        coordinates = self.coordinates_of(donors)
         gaps = np.abs(coordinates - self.coordinates)
         # Or rows that are nearly empty would lead every list of the most different.
         one_is_missing = (coordinates == NOWHERE) != (self.coordinates == NOWHERE)
         return np.where(one_is_missing, 0.2, gaps.clip(max=1))
-
-    def rows(self, donors: Donors) -> list[tuple[Any, ...]]:
-        """Samples as tuples of plain values."""
-        table = self.dataset.table
-        columns = [table.values(position, rows) for position, rows in enumerate(donors)]
-        for position, sample in np.argwhere(donors == INSTANCE).tolist():
-            columns[position][sample] = self.row[position]
-        return list(zip(*columns, strict=True))
 
     def _with_own(self, values: Array, own: Array, donors: Donors) -> Array:
         if donors.size and donors.min() == INSTANCE:

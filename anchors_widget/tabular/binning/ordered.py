@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Array, Bools, Floats, Ints
+from anchors_widget._utils.privacy import MIN_ROWS, is_common
+from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf, Range
 from anchors_widget.rules.source import Source
 from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.binning.binned_number import NOWHERE, BinnedNumber
 from anchors_widget.tabular.binning.column import BinnedValue, Column
 from anchors_widget.tabular.binning.cuts import Cut, cuts_for
-from anchors_widget.tabular.binning.histogram import Histogram
+from anchors_widget.tabular.binning.histogram import Histogram, histogram_ends
 from anchors_widget.tabular.binning.scales import (
     DateScale,
     DurationScale,
@@ -28,7 +30,7 @@ from anchors_widget.tabular.binning.scales import (
 
 _BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
 _COARSE_BINS = 8
-_MANY_VALUES = 50
+_FEW_VALUES, _MANY_VALUES = 30, 50
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
@@ -43,7 +45,7 @@ class OrderedColumn(Column):
         self._present = reference[~gaps[reference]]
         sample = self.keys[self._present]
         self.distinct, self.counts = np.unique(sample, return_counts=True)
-        self.cuts = cuts_for(self.scale, self.distinct, self.counts)
+        self.cuts = cuts_for(self.scale, self.distinct, self.counts, self.may_show_key)
         self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
         self.reference_size, self.reference_missing = len(reference), len(reference) - len(sample)
 
@@ -119,6 +121,54 @@ class OrderedColumn(Column):
             return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
         return np.full(len(keys), not predicate.or_missing)
 
+    def is_common(self, rows: Ints) -> Bools:
+        # In a column of text, what counts as missing can be any words at all.
+        is_blank = ~self.is_present(rows)
+        is_common = np.isin(self.keys[rows], self.common_keys)
+        return np.where(is_blank, self.source.spelling is None, is_common)
+
+    def may_show(self, value: Any) -> bool:
+        return is_missing(value) or self.may_show_key(self.scale.key(value))
+
+    def may_show_key(self, key: Any, step: float | None = None) -> bool:
+        """`step` saves working out again what the key is a multiple of."""
+        place = int(self.distinct.searchsorted(key))
+        count = self.counts[place] if key in self.distinct[place : place + 1] else 0
+        if is_common(count) or not math.isfinite(key):
+            return True
+        low, high = self._bulk
+        spread = max(high - low, abs(float(key) - low))
+        step = step or self.scale.roundest(key, key)[1]
+        return self.scale.is_round(key, step, spread, is_in_data=bool(count))
+
+    @cached_property
+    def common_keys(self) -> Array:
+        return np.asarray(self.distinct[is_common(self.counts)])
+
+    @cached_property
+    def public_keys(self) -> Array:
+        """Values for a made-up row, in order: the common ones, and round ones if those are few."""
+        if self.holds_codes and self.kind != "ordered":
+            return np.asarray(self.distinct[list(map(self.may_show_key, self.distinct))])
+        if self.holds_codes or 2 * len(self.common_keys) > len(self.distinct):
+            return self.common_keys
+        cuts = np.array([cut.shown for cut in self.cuts], dtype=self.keys.dtype)
+        return np.union1d(self.common_keys, cuts)
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether a few values repeat, so that one in between may mean nothing."""
+        is_few = 0 < len(self.distinct) <= _FEW_VALUES and np.median(self.counts) > 1
+        return bool(is_few) or self.kind == "ordered"
+
+    @cached_property
+    def _bulk(self) -> tuple[float, float]:
+        """The range of the values without their extremes. With few of them it is not known."""
+        finite = self.distinct[np.isfinite(self.distinct)]
+        if len(finite) < 4 * MIN_ROWS:
+            return 0.0, math.inf
+        return float(finite[MIN_ROWS - 1]), float(finite[-MIN_ROWS])
+
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         scale = self.scale
 
@@ -141,23 +191,19 @@ class OrderedColumn(Column):
         predicate = replace(predicate, low=typed(predicate.low), high=typed(predicate.high))
         if isinstance(scale, LevelScale):
             codes = np.flatnonzero(self.keys_meet(predicate, np.arange(len(scale.levels))))
-            return (
-                self.run_of_levels(scale.levels, codes[0], codes[-1] + 1, predicate.or_missing)
-                if len(codes)
-                else predicate
-            )
+            if len(codes):
+                return self.among_levels(scale.levels, codes.tolist(), predicate.or_missing)
         return predicate
 
-    def run_of_levels(self, levels: list[Any], start: int, end: int, or_missing: bool) -> OneOf:
-        span: Literal["from", "up_to", "between"]
-        span = "up_to" if start == 0 else "from" if end == len(levels) else "between"
-        return OneOf(
-            self.name,
-            tuple(levels[start:end]),
-            span=span,
-            or_missing=or_missing,
-            source=self.source,
-        )
+    def among_levels(self, levels: list[Any], codes: list[int], or_missing: bool) -> OneOf:
+        """Worded as a range, unless the codes skip a level."""
+        span: Literal["from", "up_to", "between"] | None = None
+        if codes[-1] - codes[0] < len(codes):
+            span = (
+                "up_to" if codes[0] == 0 else "from" if codes[-1] == len(levels) - 1 else "between"
+            )
+        values = tuple(levels[code] for code in codes)
+        return OneOf(self.name, values, span=span, or_missing=or_missing, source=self.source)
 
     def bin_value(self, value: Any) -> BinnedValue:
         return BinnedNumber(self, value)
@@ -193,7 +239,11 @@ class OrderedColumn(Column):
 
     @cached_property
     def histogram(self) -> Histogram:
-        return Histogram(self.scale, self.distinct, self.counts, self.reference_missing)
+        ends = histogram_ends(self.scale, self.distinct, self.counts)
+        if ends and not all(map(self.may_show_key, ends)):
+            public = self.public_keys[np.isfinite(self.public_keys)].tolist()
+            ends = (public[0], public[-1]) if public else None
+        return Histogram(self.scale, self.distinct, self.counts, self.reference_missing, ends)
 
     @cached_property
     def extremes(self) -> tuple[Any, Any] | None:

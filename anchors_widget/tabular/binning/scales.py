@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.privacy import is_round
 from anchors_widget._utils.rounding import roundest
 from anchors_widget._utils.values import plain
 from anchors_widget.records.scene import Kind
 
 _LAST_DAY = 253_402_214_400  # 9999-12-31 in seconds, which databases use for "never"
+_ROUND_STEPS_IN_SPREAD = 200  # so a day is round among dates that span up to 200 days
 
 
 class Scale:
@@ -38,6 +40,10 @@ class Scale:
         """The roundest key from `low` to `high`, and the step of which it is a multiple."""
         key, step = roundest(int(low), int(high))
         return int(key), step
+
+    def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
+        """Where no row has the key, digits count from the column's `spread`, as for a latitude."""
+        return is_round(step, min(abs(float(key)), math.inf if is_in_data else spread))
 
 
 class FloatScale(Scale):
@@ -133,6 +139,11 @@ class DateScale(Scale):
                 return key, seconds * self._second
         return super().roundest(low, high)
 
+    def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
+        """A whole day can be one person's birthday, so that takes the first of a month."""
+        seconds = dict(self._STEPS)["M" if is_in_data else "D"]
+        return step >= min(seconds * self._second, spread / _ROUND_STEPS_IN_SPREAD)
+
 
 class LevelScale(Scale):
     kind: Kind = "ordered"
@@ -150,3 +161,6 @@ class LevelScale(Scale):
 
     def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
         return int(low), math.inf
+
+    def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
+        return False  # a level is a label

@@ -1,13 +1,15 @@
-"""Values that a person typed."""
+"""Values between text and their column's type: those that a person typed, and made-up ones."""
 
 import datetime as dt
+import re
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
 
 from anchors_widget._utils.dates import as_datetimes
 from anchors_widget._utils.formatting import format_value
-from anchors_widget._utils.values import is_missing
+from anchors_widget._utils.values import as_decimal, is_missing
 from anchors_widget.rules.source import Spelling, respell
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
@@ -20,6 +22,7 @@ _EXAMPLES = {
     "number": "a number",
     "integer": "a number",
 }
+_NUMBER = re.compile(r"[-+]?(?:[\d.,][\d., \xa0]*)?\d(?:[eE][-+]?\d+)?")
 
 
 def parse_value(column: Column, text: str) -> Any:
@@ -48,16 +51,38 @@ def parse_value(column: Column, text: str) -> Any:
 
 
 def spelled_like(value: Any, example: Any, spelling: Spelling | None) -> Any:
-    """A number or date as a column that holds them as text would spell it."""
-    if isinstance(value, str) or is_missing(value) or spelling in (None, "objects", "durations"):
+    """A number or date in the type and format of `example`, which is a cell of its column."""
+    if isinstance(value, str) or is_missing(value) or spelling in (None, "durations"):
         return value
-    if spelling == "date_text":
-        return (
-            str(value).removesuffix(" 00:00:00").replace("-", "/" if "/" in str(example) else "-")
-        )
     if spelling == "dates":
         return value if isinstance(example, dt.datetime) else pd.Timestamp(value).date()
-    return str(value).replace(".", "," if spelling == "decimal_comma" else ".")
+    if spelling == "date_text":
+        return _date_like(pd.Timestamp(value), str(example))
+    if spelling == "objects" and not isinstance(example, Decimal):
+        return int(value) if isinstance(example, int) and value % 1 == 0 else value
+    text = _number_like(value, str(example), "," if spelling == "decimal_comma" else ".")
+    return Decimal(text) if spelling == "objects" else text
+
+
+def _date_like(moment: pd.Timestamp, example: str) -> str:
+    digits, places = (
+        moment.strftime("%Y%m%d%H%M%S%f").ljust(30, "0"),
+        sum(map(str.isdigit, example)),
+    )
+    if places < 8 or digits[places:].strip("0"):  # the example has no room for it
+        return str(moment).removesuffix(" 00:00:00").replace("-", "/" if "/" in example else "-")
+    unused = iter(digits)
+    return re.sub(r"\d", lambda _: next(unused), example)
+
+
+def _number_like(value: Any, example: str, point: str) -> str:
+    """With the example's signs around it, its thousands separator, and at least its decimals."""
+    found, number = _NUMBER.search(example), Decimal(as_decimal(value)).normalize()
+    whole, _, decimals = (found[0] if found else "").partition(point)
+    places = max(len(decimals), len(f"{number:f}".partition(".")[2]))
+    separator = next((mark for mark in whole if mark in "., \xa0"), "")
+    text = f"{number:,.{places}f}".translate({ord(","): separator, ord("."): point})
+    return example.replace(found[0], text, 1) if found else text
 
 
 def _label(column: Column, levels: list[Any], text: str) -> Any:

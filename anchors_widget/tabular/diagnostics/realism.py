@@ -1,5 +1,6 @@
 """What the data says about pairs of features, and so about how realistic a row is."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
 from anchors_widget.records.wording import Wording
-from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
 
@@ -36,8 +36,8 @@ class Realism:
             self._pairs[index] = self._count_pairs(index)
         return self._pairs[index]
 
-    def unseen_pairs(self, row: BinnedInstance, rule: Rule, bins: Ints) -> Ints:
-        """For each sample, two features whose values the data never shows together, or -1."""
+    def unseen_pairs(self, row: BinnedInstance, features: Iterable[Hashable], bins: Ints) -> Ints:
+        """For each sample, one of `features` and another that no row pairs in that way, or -1."""
         found = np.full((2, bins.shape[1]), -1)
         binned, columns = row.binned, self._dataset.columns
         # A value that the data lacks altogether has a warning of its own.
@@ -47,7 +47,7 @@ class Realism:
         def bins_of(index: int) -> Ints:
             return np.asarray(columns[index].coarse[binned[index].parents].take(bins[index]))
 
-        for index in map(self._dataset.index.__getitem__, rule.features):
+        for index in map(self._dataset.index.__getitem__, features):
             unseen = self.pairs(index).unseen
             others = np.flatnonzero(unseen.any(axis=(1, 2)) & known & known[index])
             if len(others):

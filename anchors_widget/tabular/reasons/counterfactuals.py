@@ -14,9 +14,10 @@ from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.run import Run
-from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint
+from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint, Withheld
 from anchors_widget.records.wording import Wording
 from anchors_widget.results.counterfactuals import Counterfactuals
+from anchors_widget.tabular.binning.dataset import Unit
 from anchors_widget.tabular.reasons.beam import DEEP, DEEPEST, Beam
 from anchors_widget.tabular.reasons.changed_rows import ChangedRows
 from anchors_widget.tabular.reasons.grid import thinned
@@ -56,14 +57,7 @@ class CounterfactualSearch:
         if not found or len(found[0]) > DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
 
-        flips: list[State] = [
-            min(
-                (s for s in zip(numbers) if self._answers.flips(s)),
-                key=self._moves.cost,
-                default=(),
-            )
-            for numbers in moves.of_unit
-        ]
+        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
         found, flips = yield from self._pare(found, flips)
         found = self._moves.best_of(found, n)
         margins, outputs = yield from answers.scored(found)
@@ -82,6 +76,11 @@ class CounterfactualSearch:
             tried=sum(map(self._is_allowed, answers.labels)) - 1,
             wording=wording,
         )
+
+    def _nearest_flip(self, numbers: list[int], is_private: bool) -> State:
+        """The cheapest of some moves that flips the prediction by itself."""
+        states = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
+        return min(filter(self._answers.flips, states), key=self._moves.cost, default=())
 
     def _is_allowed(self, state: State) -> bool:
         return all(self._moves.all[number].is_allowed for number in state)
@@ -151,8 +150,10 @@ class CounterfactualSearch:
             self._space.dataset.table.names,
             row,
             changed,
-            any(move.is_borrowed for move in moves),
         )
+
+    def _why_withheld(self, unit: Unit) -> Withheld:
+        return "rare" if self._space.dataset.offered[unit.features].any() else "excluded"
 
     def _flip_points(self, flips: list[State]) -> Iterator[FlipPoint]:
         units = self._space.dataset.units
@@ -160,8 +161,11 @@ class CounterfactualSearch:
             tried = sum((number,) in self._answers.labels for number in numbers)
             if state:
                 found = self._counterfactual(state, None)
+                yield FlipPoint(unit.name, tried, found.differences, found.outcome)
+            elif private := self._nearest_flip(numbers, is_private=True):
+                outcome = self._decoder.outcome(self._answers.labels[private])
                 yield FlipPoint(
-                    unit.name, tried, found.differences, found.outcome, found.is_borrowed
+                    unit.name, tried, outcome=outcome, withheld=self._why_withheld(unit)
                 )
             else:
                 yield FlipPoint(unit.name, tried)

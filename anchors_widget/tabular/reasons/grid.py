@@ -7,18 +7,24 @@ import numpy as np
 
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
 from anchors_widget.tabular.binning.ordered import OrderedColumn
+from anchors_widget.tabular.public_cells import PublicCells
 
-_FEW_VALUES = 30  # such a column may hold codes, so it gets only values that it has
 _FINER = 8  # parts into which the last step to a boundary is cut
 
 
-def grid(column: OrderedColumn, within: ColumnPredicate | None) -> list[Any]:
+def grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | None) -> list[Any]:
+    """The values that may be shown, and those that the user asked for."""
     distinct = column.distinct[np.isfinite(column.distinct)]
-    if _takes_only_its_own(column) or not len(distinct):
-        return list(distinct)
-    # An extreme is tried if it is a floor or a ceiling, and not one person's value.
+    if not len(distinct):
+        return []
+    if not cells.takes_new_values(column):
+        asked = distinct[column.keys_meet(within, distinct)] if isinstance(within, OneOf) else []
+        return sorted({*np.intersect1d(cells.keys(column), distinct), *asked})
+    low, high = distinct[[0, -1]].tolist()
+    slack = (high / 50 - low / 50) if column.kind == "number" else (high - low) // 50
+    ends = (column.scale.roundest(*span)[0] for span in ((low, low + slack), (high - slack, high)))
     keys = [cut.shown for cut in column.cuts]
-    keys += [column.distinct[end] for end in (0, -1) if column.counts[end] > 1]
+    keys += filter(column.may_show_key, (low, high, *ends))
     if isinstance(within, Range):
         for name, bound in within.comparisons():
             key = column.scale.key(bound)
@@ -29,28 +35,27 @@ def grid(column: OrderedColumn, within: ColumnPredicate | None) -> list[Any]:
     return sorted({key for key in keys if distinct[0] <= key <= distinct[-1]})
 
 
-def between(column: OrderedColumn, low: Any, high: Any) -> list[Any]:
+def rare_keys(column: OrderedColumn, cells: PublicCells) -> list[Any]:
+    """Values that are tried only to learn whether a rare value flips the prediction."""
+    distinct = column.distinct[np.isfinite(column.distinct)]
+    if cells.takes_new_values(column):
+        return [key for key in {*distinct[:1], *distinct[-1:]} if not column.may_show_key(key)]
+    return list(np.setdiff1d(distinct, cells.keys(column)))
+
+
+def between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> list[Any]:
     """A few round values, no finer than those of the data."""
     distinct = column.distinct[np.isfinite(column.distinct)]
-    if _takes_only_its_own(column):
-        return thinned(list(distinct[(distinct > low) & (distinct < high)]), _FINER)
+    if not cells.takes_new_values(column) or len(distinct) < 2:
+        keys = cells.keys(column)
+        return thinned(list(keys[(keys > low) & (keys < high)]), _FINER)
     start, end = (float(np.clip(key, distinct[0], distinct[-1])) for key in (low, high))
     parts = int(min(_FINER, round((end - start) / float(np.diff(distinct).min()), 6)))
     edges = np.linspace(start, end, 2 * parts + 1)[1:-1:2]  # around the points that part it
     whole = column.kind != "number"
     spans = ((np.ceil(a), np.floor(b)) if whole else (a, b) for a, b in pairwise(edges))
-    return sorted(
-        {column.scale.roundest(*span)[0] for span in spans if span[0] <= span[1]} - {low, high}
-    )
-
-
-def _takes_only_its_own(column: OrderedColumn) -> bool:
-    return len(column.distinct) <= _FEW_VALUES or column.kind == "ordered" or holds_text(column)
-
-
-def holds_text(column: OrderedColumn) -> bool:
-    """Numbers or dates held as text or as objects are taken whole, so the model can read them."""
-    return column.source.spelling is not None
+    found = (column.scale.roundest(*span) for span in spans if span[0] <= span[1])
+    return sorted({key for key, step in found if column.may_show_key(key, step)} - {low, high})
 
 
 def thinned(items: list[Any], most: int) -> list[Any]:

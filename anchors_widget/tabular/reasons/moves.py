@@ -1,7 +1,6 @@
 """The changes that one row can take, what each costs, and the rows that some of them make."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -17,7 +16,8 @@ from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.dataset import Unit, feature_value
 from anchors_widget.tabular.binning.ordered import OrderedColumn
-from anchors_widget.tabular.reasons.grid import between, grid, holds_text, thinned
+from anchors_widget.tabular.public_cells import PublicCells
+from anchors_widget.tabular.reasons.grid import between, grid, rare_keys, thinned
 from anchors_widget.tabular.reasons.limits import Limits
 from anchors_widget.tabular.row_space import RowSpace
 
@@ -38,14 +38,16 @@ class Move(NamedTuple):
     is_allowed: bool
     key: Any = None  # for an ordered feature, its new value; for a label, its code
     is_fine: bool = False
-    is_borrowed: bool = False
+    # A rare value, or one of an excluded column. It is tried by itself, and is never shown.
+    is_private: bool = False
+    rounded: tuple[int, ...] = ()  # for a group, the donor of each column in place of `donor`
 
 
 class Moves:
     def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
         self._space, self._dataset, self._limits = space, space.dataset, limits
         self._row = space.binned_row
-        self._extra = [[value] for value in self._row.row]
+        self._cells = PublicCells(space)
         self._finer: dict[int, list[int]] = {}
         self.all: list[Move] = []
         self.of_unit: list[list[int]] = []
@@ -56,8 +58,10 @@ class Moves:
                 moves = self._of_group(index, real[:_GROUP_ROWS]) if unit.features else []
                 moves = thinned(sorted(moves, key=lambda move: (move.size, move.cost)), most)
             elif isinstance(column := self._column(index), OrderedColumn):
-                keys = grid(column, self._within(unit.features[0]))
+                keys = grid(column, self._cells, self._within(unit.features[0]))
+                rare = sorted(set(rare_keys(column, self._cells)) - set(keys))
                 moves = self._of_keys(index, thinned(keys, most))
+                moves += map(_private, self._of_keys(index, thinned(rare, most // 2)))
             else:
                 moves = self._of_labels(index, most)
             self.of_unit.append(self._add(moves))
@@ -70,12 +74,18 @@ class Moves:
         # The padding's entries come last, and write to a spare row.
         firsts = np.array([*(units[move.unit].positions[0] for move in self.all), len(table.names)])
         sources = np.array([*(move.donor for move in self.all), INSTANCE])
-        build = partial(table.build, extra=table.extra(self._extra, self._row.dtypes))
+        build = self._cells.builder()
+        rounded = [number for number in np.unique(states[states >= 0]) if self.all[number].rounded]
 
         def donors(some: Ints) -> Donors:
             chosen = np.full((len(table.names) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
             chosen[firsts[some], np.arange(some.shape[1])] = sources[some]
-            return np.asarray(chosen[self._dataset.unit_of])
+            chosen = chosen[self._dataset.unit_of]
+            for number in rounded:
+                move = self.all[number]
+                cells = np.ix_(units[move.unit].positions, (some == number).any(axis=0))
+                chosen[cells] = np.array(move.rounded)[:, None]
+            return np.asarray(chosen)
 
         is_valid = np.ones(len(states), dtype=bool)
         if self._space.checks_validity:
@@ -104,6 +114,7 @@ class Moves:
             other
             for other in self.of_unit[move.unit]
             if (self.all[other].size, self.all[other].cost) < (move.size, move.cost)
+            and not self.all[other].is_private
         ]
         column = self._column(move.unit)
         if move.key is None or not isinstance(column, OrderedColumn) or move.is_fine:
@@ -115,7 +126,9 @@ class Moves:
                 if own < move.key
                 else min(key for key in keys if key > move.key)
             )
-            finer = self._of_keys(move.unit, between(column, *sorted((before, move.key))))
+            finer = self._of_keys(
+                move.unit, between(column, self._cells, *sorted((before, move.key)))
+            )
             self._finer[number] = self._add([each._replace(is_fine=True) for each in finer])
         return cheaper + self._finer.get(number, [])
 
@@ -162,11 +175,9 @@ class Moves:
         dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
         for move in sorted((self.all[number] for number in state), key=lambda move: move.unit):
             unit = dataset.units[move.unit]
-            for position in unit.positions:
-                if move.donor < 0:
-                    value = self._extra[position][INSTANCE - move.donor]
-                else:
-                    (value,) = dataset.table.values(position, np.array([move.donor]))
+            donors = move.rounded or (move.donor,) * len(unit.positions)
+            for position, donor in zip(unit.positions, donors, strict=True):
+                (value,) = self._cells.values(position, np.array([donor]))
                 if not _are_equal(value, row[position]):
                     row[position] = value
                     changed.append(position)
@@ -178,8 +189,13 @@ class Moves:
         return tuple(row), tuple(changed), tuple(differences)
 
     def _add(self, moves: list[Move]) -> list[int]:
-        self.all += moves
+        self.all += [_private(move) if self._is_excluded(move.unit) else move for move in moves]
         return list(range(len(self.all) - len(moves), len(self.all)))
+
+    def _is_excluded(self, unit: int) -> bool:
+        """A direction asks for changes to an excluded column, which may then be shown."""
+        features = self._dataset.units[unit].features
+        return not any(self._dataset.offered[f] or f in self._limits.directions for f in features)
 
     def _is_plain(self, unit: Unit) -> bool:
         return len(self._dataset.columns[unit.features[0]].positions) == len(unit.positions)
@@ -203,29 +219,20 @@ class Moves:
         costs = distances + _TIE_BREAK * np.abs(
             column.scaled(keys) - max(self._row.binned[feature].coordinate, -5)
         )
-        places = column.distinct.searchsorted(keys).clip(max=len(column.distinct) - 1)
-        extra, is_borrowed = self._extra[column.positions[0]], holds_text(column)
-        moves = []
-        for key, place, distance, cost, allowed in zip(
-            keys, places, distances.tolist(), costs.tolist(), is_allowed.tolist(), strict=True
-        ):
-            donor = int(column.holders[place])
-            if column.distinct[place] != key:
-                extra.append(column.scale.value(key))
-                donor = -len(extra)
-            moves.append(
-                Move(unit, donor, 1, distance, cost, allowed, key, is_borrowed=is_borrowed)
+        fields = self._cells.donors(column, keys), distances, costs, is_allowed
+        return [
+            Move(unit, donor, 1, distance, cost, allowed, key)
+            for key, (donor, distance, cost, allowed) in zip(
+                keys, zip(*(field.tolist() for field in fields), strict=True), strict=True
             )
-        return moves
+        ]
 
     def _of_labels(self, unit: int, most: int) -> list[Move]:
         column, feature = self._column(unit), self._dataset.units[unit].features[0]
         assert isinstance(column, CategoricalColumn)
         within = self._within(feature)
-        codes = column.named[: most + 1].tolist()
-        codes += [
-            column.code_of[each] for each in getattr(within, "values", ()) if each in column.code_of
-        ]
+        asked = [column.code_of[v] for v in getattr(within, "values", ()) if v in column.code_of]
+        codes = column.by_count[: most + 1].tolist() + asked
         # A value is never taken away, but in a one-hot set no flag at all is one more label.
         codes += [-1] * bool(column.source.dummies and column.has_missing)
         rows = np.array([column.holders[code] for code in dict.fromkeys(codes)], dtype=int)
@@ -233,45 +240,64 @@ class Moves:
         costs = distances + _TIE_BREAK * (
             1 - column.counts[column.codes[rows]] / column.counts.sum()
         )
-        return [
+        moves = [
             Move(unit, row, 1, distance, cost, allowed, int(column.codes[row]))
             for row, distance, cost, allowed in zip(
                 rows.tolist(), distances.tolist(), costs.tolist(), is_allowed.tolist(), strict=True
             )
             if distance
         ]
+        return [m if column.code_is_common[m.key] or m.key in asked else _private(m) for m in moves]
 
     def _of_group(self, unit: int, rows: Ints) -> list[Move]:
-        """A group takes all its values from one real row."""
-        members = self._dataset.units[unit]
-        judged = [self._judge_rows(feature, rows) for feature in members.features]
+        """A group takes its values from one real row, with rare numbers rounded."""
+        dataset, members = self._dataset, self._dataset.units[unit]
+        features = [
+            f for f in members.features if dataset.offered[f] or f in self._limits.directions
+        ]
+        columns = [dataset.columns[feature] for feature in features]
+        if not columns:
+            return []
+        is_public = self._cells.can_lend(features, rows)
+        donors, judged = np.full((len(dataset.table.names), len(rows)), INSTANCE), []
+        for feature, column, lent in zip(
+            features, columns, self._cells.lend(features, rows, {}), strict=True
+        ):
+            keys = lent.keys
+            if isinstance(column, OrderedColumn) and keys is not None:
+                keys = np.where(is_public, keys, column.keys[rows])
+            judged.append(self._judge_rows(feature, rows, keys))
+            sources = np.where(is_public, lent.donors, rows)
+            donors[list(column.positions)] = np.where(judged[-1][0], sources, INSTANCE)
         distances, is_allowed = (np.array(each) for each in zip(*judged, strict=True))
-        columns = [self._dataset.columns[feature] for feature in members.features]
-        others = set(members.positions).difference(*(column.positions for column in columns))
-        is_allowed &= not others & self._limits.fixed.keys()
-        firsts = np.unique(
-            [column.value_codes(rows) for column in columns], axis=1, return_index=True
-        )[1]
-        sizes, totals = np.count_nonzero(distances, axis=0), distances.sum(axis=0)
+        codes = [
+            np.where(donors[c.positions[0]] < 0, donors[c.positions[0]], c.value_codes(rows))
+            for c in columns
+        ]
+        sizes, totals = np.count_nonzero(distances, axis=0).tolist(), distances.sum(axis=0).tolist()
         return [
             Move(
                 unit,
                 int(rows[i]),
-                int(sizes[i]),
-                float(totals[i]),
-                float(totals[i]),
-                bool(is_allowed[:, i].all()),
-                is_borrowed=True,
+                sizes[i],
+                totals[i],
+                totals[i],
+                bool(is_allowed[:, i].all() and is_public[i]),
+                is_private=not is_public[i],
+                rounded=tuple(donors[members.positions, i].tolist()),
             )
-            for i in firsts
+            for i in np.unique(codes, axis=1, return_index=True)[1]
             if sizes[i]
         ]
 
-    def _judge_rows(self, feature: int, rows: Ints) -> tuple[Floats, Bools]:
-        """How far one feature moves by taking each row's value, and whether it may."""
+    def _judge_rows(
+        self, feature: int, rows: Ints, keys: Array | None = None
+    ) -> tuple[Floats, Bools]:
+        """How far one feature moves by taking each row's value or key, and whether it may."""
         column, own = self._dataset.columns[feature], self._row.binned[feature].value
         if isinstance(column, OrderedColumn):
-            distances, is_allowed = self._judge_keys(feature, column, column.keys[rows])
+            keys = column.keys[rows] if keys is None else keys
+            distances, is_allowed = self._judge_keys(feature, column, keys)
             is_gap = ~column.is_present(rows)
             distances[is_gap], is_allowed[is_gap] = (
                 _LABEL_COST * (not is_missing(own)),
@@ -296,6 +322,10 @@ class Moves:
             return np.full(len(keys), _LABEL_COST), is_allowed
         gaps = np.abs(column.percentiles(keys) - column.percentiles(own))
         return np.where(keys == own, 0.0, np.maximum(gaps, 1e-9)), is_allowed | (keys == own)
+
+
+def _private(move: Move) -> Move:
+    return move._replace(is_allowed=False, is_private=True)
 
 
 def _are_equal(first: Any, second: Any) -> bool:

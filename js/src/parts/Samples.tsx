@@ -13,21 +13,23 @@ const SIDES: Side[] = ["flips", "holds"];
 const SYMBOLS = { flips: "◆", holds: "●" };
 
 export function Samples() {
-  const { view, showing, setShowing } = useSession();
-  const chosen = view.samples.find((set) => set.name === showing) ?? view.samples[0];
+  const { view, kernel } = useSession();
+  const wantsReal = kernel?.hasReal && kernel.showing === "real";
+  const chosen = (wantsReal && kernel.real) || view.samples[0];
   if (!chosen) return null;
-  const names = view.samples.map((set) => set.label);
-  const nouns = names.length > 1 ? `${view.noun}s` : `${chosen.label} ${view.noun}s`;
   return (
     <div class="aw-section aw-samples aw-fades">
       <div class="aw-toolbar">
-        <b>{capitalised(nouns)} that meet the rule</b>
-        {names.length > 1 && (
+        <b>
+          {capitalised(chosen.label)} {view.noun}s that meet the rule
+        </b>
+        {chosen.name === "real" && <span class="aw-quiet">Shown here only, and never saved.</span>}
+        {kernel?.hasReal && (
           <Switch
             label="Examples"
-            options={names}
-            chosen={chosen.label}
-            choose={(label) => setShowing(label === "real" ? "real" : "perturbed")}
+            options={["made-up", "real"]}
+            chosen={wantsReal ? "real" : "made-up"}
+            choose={(label) => kernel.setShowing(label === "real" ? "real" : "perturbed")}
           />
         )}
       </div>

@@ -45,6 +45,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
       selected={selected}
       select={select}
       note={detail.note}
+      isLive={Boolean(session)}
       actions={
         <span class="aw-actions">
           {saver.isSaving && <Activity channel={saver} canCancel />}
@@ -78,6 +79,7 @@ function SummaryCard(props: {
   selected: number | null;
   select(position: number | null): void;
   note?: string;
+  isLive?: boolean;
   actions?: ComponentChildren;
   children?: ComponentChildren;
 }) {
@@ -102,7 +104,7 @@ function SummaryCard(props: {
             {props.actions}
           </div>
           <p class="aw-quiet">
-            {summary.text} {views.length > 0 && "Click a rule to open its row."}
+            {summary.text} {views.length > 0 && "Click a rule to open it."}
           </p>
         </div>
         <div class="aw-section aw-figures">
@@ -126,7 +128,10 @@ function SummaryCard(props: {
       </div>
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
-          <p class="aw-detail-title">The row behind rule {open?.number}</p>
+          <p class="aw-detail-title">
+            Rule {open?.number}, on{" "}
+            {props.isLive ? "the real row that it was found for (never saved)" : "a made-up row"}
+          </p>
           {props.note && <p class="aw-notice">{props.note}</p>}
           {props.children || <SavedAnchor key={selected} view={stored} />}
         </div>

@@ -73,12 +73,14 @@ function sessionOf(
   heard: Heard,
   result: Result,
 ): Session {
-  const { rows, samplers, threaded, has_findings } = model.get("_setup");
+  const { rows, samplers, threaded, has_findings, has_real } = model.get("_setup");
   const { pending, isChanging } = channel;
   const choose = (name: keyof Choices) => (value: Choices[keyof Choices]) =>
     channel.request({ type: "set", name, value });
   const inputs: Inputs = { ...(channel.working ?? result.inputs) };
-  let isSliding = inputs.context === result.inputs.context && !inputs.edited;
+  const showing = model.get("showing");
+  // The page has no real examples for another rule, so with those on display it waits.
+  let isSliding = inputs.context === result.inputs.context && !inputs.edited && !result.real;
   for (const request of pending) {
     if (request.type === "set") Object.assign(inputs, { [request.name]: request.value });
     isSliding &&=
@@ -106,10 +108,8 @@ function sessionOf(
     points: heard.path.points,
     isFilling: heard.isFilling,
     saved: null,
-    showing: model.get("showing"),
     expanded: model.get("expanded"),
     setThreshold: choose("threshold"),
-    setShowing: (value) => set(model, "showing", value),
     setExpanded: (value) => set(model, "expanded", value),
     kernel: {
       channel,
@@ -119,6 +119,9 @@ function sessionOf(
       samplers,
       canCancel: threaded,
       hasFindings: has_findings,
+      hasReal: has_real,
+      real: result.real ?? null,
+      showing,
       isRecut: inputs.is_recut,
       isRefilled: inputs.is_refilled,
       problem: isChanging ? null : result.problem,
@@ -129,6 +132,7 @@ function sessionOf(
       isKept,
       setIndex: choose("index"),
       setSampler: choose("sampler"),
+      setShowing: (value) => set(model, "showing", value),
       edit: (edit) =>
         channel.request(edit.type === "toggle" ? { on: !isShown(edit.feature), ...edit } : edit),
       request: (type) => channel.request({ type }),

@@ -1,5 +1,5 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type { FindingsView, SummaryView as Overview, PathPart, View } from "../description";
+import type { FindingsView, SummaryView as Overview, PathPart, SampleSet, View } from "../description";
 
 export type Section =
   | "features"
@@ -19,6 +19,7 @@ export interface Setup {
   samplers: string[];
   threaded: boolean;
   has_findings: boolean;
+  has_real: boolean;
 }
 
 /** The inputs that a control sets outright. */
@@ -44,6 +45,8 @@ export interface Result {
   /** That of the inputs, and the model's version. */
   context: string;
   view: View;
+  /** Real examples, which come by message only, and only while they are asked for. */
+  real?: SampleSet;
   findings: FindingsView | null;
   problem: { text: string; failed: boolean } | null;
   /** What the problem stopped. It `is_held` if Python's traits still have it. */

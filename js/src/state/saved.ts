@@ -15,7 +15,6 @@ export function useSavedSession(
   const nearest = (value: number) =>
     saved.reduce((a, b) => (Math.abs(b - value) < Math.abs(a - value) ? b : a));
   const [threshold, setThreshold] = useState(first.threshold);
-  const [showing, setShowing] = useState<"perturbed" | "real">("perturbed");
   const [expanded, setExpanded] = useState<Section[]>(["facts", "warnings"]);
   return {
     view: (threshold !== first.threshold && path.at(threshold)) || first,
@@ -26,11 +25,9 @@ export function useSavedSession(
     points: path.points,
     isFilling: false,
     saved,
-    showing,
     expanded,
     kernel: null,
     setThreshold: (value) => setThreshold(nearest(value)),
-    setShowing,
     setExpanded,
   };
 }

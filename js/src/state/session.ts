@@ -1,7 +1,7 @@
 // Everything that the parts of an anchor's view read and can do.
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { FindingsView, View } from "../description";
+import type { FindingsView, SampleSet, View } from "../description";
 import type { Channel } from "./channel";
 import type { Edit, Result, Section } from "./model";
 
@@ -15,6 +15,10 @@ export interface Kernel {
   canCancel: boolean;
   /** Findings follow each new row. */
   hasFindings: boolean;
+  /** Whether there are real examples to ask for, and those that have come. */
+  hasReal: boolean;
+  real: SampleSet | null;
+  showing: "perturbed" | "real";
   isRecut: boolean;
   isRefilled: boolean;
   problem: { text: string; failed: boolean } | null;
@@ -29,6 +33,7 @@ export interface Kernel {
   isKept(feature: number): boolean;
   setIndex(index: number): void;
   setSampler(sampler: string): void;
+  setShowing(showing: "perturbed" | "real"): void;
   edit(edit: Edit): void;
   request(type: "retry" | "undo"): void;
 }
@@ -47,11 +52,9 @@ export interface Session {
   isFilling: boolean;
   /** With no kernel, the thresholds that can be shown, in rising order. */
   saved: number[] | null;
-  showing: "perturbed" | "real";
   expanded: Section[];
   kernel: Kernel | null;
   setThreshold(threshold: number): void;
-  setShowing(showing: "perturbed" | "real"): void;
   setExpanded(expanded: Section[]): void;
 }
 

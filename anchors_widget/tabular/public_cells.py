@@ -1,0 +1,126 @@
+"""The cells that a made-up row may have: common values, round numbers, and the explained row's own.
+
+Examples and counterfactuals are both built from these, so neither can show one person's value.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anchors_widget._utils.arrays import Array, Bools, Ints
+from anchors_widget.rules.predicates import ColumnPredicate
+from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
+from anchors_widget.tabular.binning.ordered import OrderedColumn
+from anchors_widget.tabular.binning.typed_values import spelled_like
+from anchors_widget.tabular.row_space import RowSpace
+
+
+class Lent(NamedTuple):
+    donors: Ints
+    keys: Array | None  # of an ordered column, the values
+
+
+class PublicCells:
+    """Turns values into donor indices. One that no row has gets a negative index of its own."""
+
+    def __init__(self, space: RowSpace) -> None:
+        self._dataset, self._row = space.dataset, space.binned_row
+        self._extra = [[cell] for cell in space.cells]
+
+    def takes_new_values(self, column: OrderedColumn) -> bool:
+        return not (column.holds_codes or self._is_categorical(column))
+
+    def keys(self, column: OrderedColumn, within: ColumnPredicate | None = None) -> Array:
+        """The values that an ordered column may be given, in order."""
+        keys = column.common_keys if self._is_categorical(column) else column.public_keys
+        return keys if within is None else keys[column.keys_meet(within, keys)]
+
+    def _is_categorical(self, column: OrderedColumn) -> bool:
+        """Whether it holds numbers or dates in a dtype that takes no new value."""
+        position, table = column.positions[0], self._dataset.table
+        is_spelled = column.source.spelling is not None
+        return (
+            is_spelled
+            and table.column_type(position, table.dtypes[position]).categories is not None
+        )
+
+    def can_lend(self, features: Sequence[int], rows: Ints) -> Bools:
+        """Which rows' values for some features may be shown, once `lend` has rounded them."""
+        columns = [self._dataset.columns[feature] for feature in features]
+        common = np.array([column.is_common(rows) for column in columns]).reshape(-1, len(rows))
+        # Rounding can break a sum or a ratio within a group, so avoid it where most rows need none.
+        if len(columns) < 2 or 2 * common.all(axis=0).sum() < len(rows):
+            for column, is_shown in zip(columns, common, strict=True):
+                if isinstance(column, OrderedColumn) and len(self.keys(column)):
+                    is_shown |= column.is_present(rows)
+        return np.asarray(common.all(axis=0))
+
+    def lend(
+        self, features: Sequence[int], rows: Ints, conditions: Mapping[Hashable, ColumnPredicate]
+    ) -> Iterator[Lent]:
+        """For each feature, the values of rows that `can_lend` has passed.
+
+        A rare number is rounded, to one that meets its condition. A column that is a sum or a
+        multiple of others in its group is worked out from their rounded values.
+        """
+        rounded: dict[OrderedColumn, Array] = {}
+        ties = self._dataset.linear_ties(tuple(features))
+        for column in (self._dataset.columns[feature] for feature in features):
+            if not isinstance(column, OrderedColumn):
+                yield Lent(rows, None)
+                continue
+            real, public = column.keys[rows], self.keys(column, conditions.get(column.name))
+            is_rare = ~column.is_common(rows) & (rows != INSTANCE)
+            if column in ties and self.takes_new_values(column):
+                keys = np.where(column.is_present(rows), ties[column].values(rounded), real)
+            elif len(public):
+                keys = np.where(is_rare, public[nearest(public, real)], real)
+            else:
+                yield Lent(np.where(is_rare, INSTANCE, rows), rounded.setdefault(column, real))
+                continue
+            donors, is_new = (
+                rows.copy(),
+                (is_rare | (keys != real)) & column.is_present(rows) & (rows != INSTANCE),
+            )
+            donors[is_new] = self.donors(column, keys[is_new])
+            yield Lent(donors, rounded.setdefault(column, keys))
+
+    def donors(self, column: OrderedColumn, keys: Array) -> Ints:
+        keys, repeats = np.unique(keys, return_inverse=True)
+        places = column.distinct.searchsorted(keys).clip(max=len(column.distinct) - 1)
+        donors, position = column.holders[places], column.positions[0]
+        is_new, extra = column.distinct[places] != keys, self._extra[position]
+        values = [column.scale.value(key) for key in keys[is_new]]
+        if spelling := column.source.spelling:
+            examples = self._dataset.table.values(position, donors[is_new])
+            values = [spelled_like(*pair, spelling) for pair in zip(values, examples, strict=True)]
+        donors[is_new] = INSTANCE - len(extra) - np.arange(len(values))
+        extra += values
+        return np.asarray(donors[repeats])
+
+    def builder(self) -> Callable[[Donors], Any]:
+        """Makes tables for the model, from the donors that have been given out so far."""
+        table = self._dataset.table
+        return partial(table.build, extra=table.extra(self._extra, self._row.dtypes))
+
+    def values(self, position: int, donors: Ints) -> list[Any]:
+        """One column's cells, as plain values."""
+        cells = self._dataset.table.values(position, np.maximum(donors, 0))
+        for sample in (donors < 0).nonzero()[0].tolist():
+            place = INSTANCE - donors[sample]
+            cells[sample] = self._extra[position][place] if place else self._row.row[position]
+        return cells
+
+    def rows(self, donors: Donors) -> list[tuple[Any, ...]]:
+        return list(zip(*map(self.values, range(len(donors)), donors), strict=True))
+
+
+def nearest(ordered: Array, keys: Array) -> Ints:
+    """For each key, the position of the nearest among some ordered keys."""
+    above = ordered.searchsorted(keys).clip(max=len(ordered) - 1)
+    below, numbers = (above - 1).clip(0), keys.astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_below = numbers - ordered[below] < ordered[above] - numbers
+    return np.where(is_below & (ordered[above] != keys), below, above)
