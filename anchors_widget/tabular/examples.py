@@ -152,7 +152,10 @@ def _mix(
 ) -> tuple[Donors, Ints]:
     """Mixtures, and the draw that each starts from. All the rows that are mixed meet the rule."""
     row = space.binned_row
-    partners, _ = space.sample(rule, _PARTNERS, rng)
+    # A few real rows are too few to hide among, so those are mixed with perturbed ones.
+    partners = (
+        draws[:, -_PARTNERS:] if len(hits) >= _PARTNERS else space.sample(rule, _PARTNERS, rng)[0]
+    )
     if not partners.size or not size:
         return partners[:, :0], np.zeros(0, dtype=int)
     flips, holds = choose_examples(
@@ -167,7 +170,7 @@ def _mix(
         (np.minimum(np.abs(a[:, None] - b), 1) for a, b in zip(own, others, strict=True)),
         np.zeros((own.shape[1], others.shape[1])),
     )
-    neighbours = np.argsort(gaps, axis=1)[:, :_NEIGHBOURS]
+    neighbours = np.argsort(np.where(gaps, gaps, np.inf), axis=1)[:, :_NEIGHBOURS]  # not itself
 
     # Three in four start from a flip, as most of those will no longer flip.
     is_flip = (np.arange(size) % 4 > 0) & bool(flips)

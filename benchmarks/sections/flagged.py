@@ -83,7 +83,7 @@ def _measure(workload: Workload, sampler: str, count: int) -> Record:
     batches: list[Rows] = []
 
     def predict(rows: Rows) -> Array:
-        batches[:] = [rows]
+        batches[:] = [*batches[-1:], rows]  # the last one holds the made-up examples
         return workload.predict(rows)
 
     meter, is_flagged = Meter(predict), workload.predict(workload.test) == 1

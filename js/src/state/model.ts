@@ -1,5 +1,11 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type { FindingsView, SummaryView as Overview, PathPart, SampleSet, View } from "../description";
+import type {
+  FindingsView,
+  SummaryView as Overview,
+  PathPart,
+  SampleSet,
+  View,
+} from "../description";
 
 export type Section =
   | "features"
