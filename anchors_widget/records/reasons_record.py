@@ -44,6 +44,7 @@ class ReasonsRecord:
     n: int
     orders: int  # behind each effect
     wording: Wording = PLAIN
+    baseline: float | None = None
 
     @property
     def strongest(self) -> tuple[Reason, ...]:

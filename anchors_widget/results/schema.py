@@ -299,6 +299,7 @@ def reasons(cls: type) -> Record:
         n=INT,
         orders=INT,
         wording=_WORDING,
+        baseline=Key(Nullable(FLOAT), optional=True),
     )
 
 
