@@ -30,7 +30,8 @@ class Counterfactual:
     ----------
     prediction
     score : float or None
-        The changed row's value of the score in `Counterfactuals.model_score`.
+        The changed row's value of the score in `Counterfactuals.model_score`. Where the likeliest
+        of several classes wins, it is that of the changed row's own class.
     distance : float
         The percentiles that its numbers moved, from 0 to 1 each, plus 0.5 for each label.
     differences : tuple

@@ -61,15 +61,15 @@ class CounterfactualSearch:
         found, flips = yield from self._pare(found, flips)
         found = self._moves.best_of(found, n)
         margins, outputs = yield from answers.scored(found)
-        scores = margins.scores(outputs, label)
+        scores = [margins.scores(outputs, answers.labels[state]) for state in found]
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
             model_score=margins.model_score(outputs, label),
             wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
             found=tuple(
-                self._counterfactual(state, None if scores is None else float(plain(scores[place])))
-                for place, state in enumerate(found, 1)
+                self._counterfactual(state, None if own is None else float(plain(own[place])))
+                for place, (state, own) in enumerate(zip(found, scores, strict=True), 1)
             ),
             flip_points=tuple(self._flip_points(flips)),
             limits=self._limits.in_words(self._space.dataset, wording),
