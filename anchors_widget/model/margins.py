@@ -1,4 +1,4 @@
-"""How far the model leans toward a label, on a scale on which pushes add up."""
+"""The model's score toward a label, on a scale on which contributions add up."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import logit, logsumexp
 
-from anchors_widget._utils.arrays import Array, Floats, Ints
+from anchors_widget._utils.arrays import Array, Floats
 from anchors_widget._utils.values import plain
 from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.decoder import OutputDecoder
@@ -32,12 +32,16 @@ class Margins(ABC):
     def unit(self) -> EffectUnit: ...
 
     @abstractmethod
-    def toward(self, outputs: Array, label: Any, typical: Ints) -> tuple[Floats, int]:
-        """The score toward the first output's label, and the sign of the model's own in it."""
+    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
+        """The score toward a label, and the sign with which the model's own score enters it.
+
+        Probabilities of 0 and 1 and infinite scores are made finite. The `reference` outputs alone
+        decide how, so that every batch that is read with them has the same scale.
+        """
 
     def inside(self, outputs: Array, label: Any) -> Floats:
         """Rises as an output nears a label, and then lies deeper within it."""
-        return self.toward(outputs, label, np.arange(len(outputs)))[0]
+        return self.toward(outputs, label, outputs)[0]
 
     @property
     def knows_cut(self) -> bool:
@@ -63,7 +67,7 @@ class Agreement(Margins):
     decoder: OutputDecoder
     unit: ClassVar[EffectUnit] = "agreement"
 
-    def toward(self, outputs: Array, label: Any, typical: Ints) -> tuple[Floats, int]:
+    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
         return (self.decoder.labels(outputs) == label).astype(float), 1
 
 
@@ -83,47 +87,44 @@ class _Bands(Margins):
     def unit(self) -> EffectUnit:
         return "log odds" if self.is_probability else "output"
 
-    def toward(self, outputs: Array, label: Any, typical: Ints) -> tuple[Floats, int]:
-        values, band = self._additive(self.values(outputs)), self.band_of(label)
-        # A band in the middle is reached from the side on which a typical row lies.
-        is_middle = 0 < band < len(self.cutoffs)
-        is_up = values[0] >= values[typical].mean() if is_middle else band > 0
-        return (values, 1) if is_up else (-values, -1)
-
-    def inside(self, outputs: Array, label: Any) -> Floats:
-        if not 0 < self.band_of(label) < len(self.cutoffs):
-            return super().inside(outputs, label)
-        return self.beyond_cut(outputs, label)
+    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
+        band = self.band_of(label)
+        if 0 < band < len(self.cutoffs):
+            return self._distance_to_band(outputs, band, reference), 1
+        sign = 1 if band else -1
+        return sign * self._additive(self.values(outputs), reference), sign
 
     @property
     def knows_cut(self) -> bool:
         return bool(self.cutoffs)
 
     def beyond_cut(self, outputs: Array, label: Any) -> Floats:
-        band, count = self.band_of(label), len(self.cutoffs)
-        cuts, values = np.split(
-            self._additive(np.append(self.cutoffs, self.values(outputs))), [count]
-        )
-        low, high = np.concatenate([[-np.inf], cuts, [np.inf]])[band : band + 2]
-        return np.asarray(np.minimum(values - low, high - values))
+        return self._distance_to_band(outputs, self.band_of(label), outputs)
 
     def scores(self, outputs: Array, label: Any) -> Floats:
         return self.values(outputs)
 
     def model_score(self, outputs: Array, label: Any) -> ModelScore:
         score = float(plain(self.values(outputs)[0]))
-        own, *cuts = self._additive(np.array([score, *self.cutoffs]))
+        own, *cuts = self._additive(np.array([score, *self.cutoffs]), outputs)
         near = _CLOSE_LOG_ODDS if self.is_probability else _CLOSE_SPREAD * self.spread
         is_close = any(abs(own - cut) < near for cut in cuts)
         return ModelScore(self.name, score, self.cutoffs, self.is_probability, is_close)
 
-    def _additive(self, values: Array) -> Floats:
-        values = values.astype(float)
+    def _distance_to_band(self, outputs: Array, band: int, reference: Array) -> Floats:
+        """The distance to the band's nearest cut: positive inside the band, negative outside."""
+        cuts = [-np.inf, *self._additive(np.array(self.cutoffs), reference), np.inf]
+        values = self._additive(self.values(outputs), reference)
+        return np.asarray(np.minimum(values - cuts[band], cuts[band + 1] - values))
+
+    def _additive(self, values: Array, reference: Array) -> Floats:
+        values, seen = values.astype(float), np.append(self.cutoffs, self.values(reference))
         if self.is_probability:
-            edge = _least(np.minimum(values, 1 - values))
-            return np.asarray(logit(values.clip(edge, 1 - edge)))
-        finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-        return np.asarray(values.clip(finite.min(), finite.max()))
+            least = _least_probability(np.minimum(seen, 1 - seen))
+            return np.asarray(logit(values.clip(least, 1 - least)))
+        # Infinity becomes the next power of two above the finite scores.
+        _, exponent = np.frexp(np.abs(seen[np.isfinite(seen)]).max(initial=0))
+        return np.where(np.isinf(values), np.ldexp(np.sign(values), exponent), values)
 
 
 @dataclass
@@ -139,13 +140,13 @@ class _Classes(Margins):
     def unit(self) -> EffectUnit:
         return "output" if self.method == "decision_function" else "log odds"
 
-    def toward(self, outputs: Array, label: Any, typical: Ints) -> tuple[Floats, int]:
-        own, others = self._logs(outputs, label)
+    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
+        own, others = self._logs(outputs, label, reference)
         sign = self._sign(label)
         return sign * (own - logsumexp(others, axis=1)), sign
 
     def inside(self, outputs: Array, label: Any) -> Floats:
-        own, others = self._logs(outputs, label)
+        own, others = self._logs(outputs, label, outputs)
         return np.asarray(self._sign(label) * (own - others.max(axis=1)))
 
     @property
@@ -165,9 +166,9 @@ class _Classes(Margins):
     def _sign(self, label: Any) -> int:
         return -1 if self.decoder.is_the_rest(label) else 1
 
-    def _logs(self, outputs: Array, label: Any) -> tuple[Floats, Floats]:
+    def _logs(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, Floats]:
         logs, column = outputs.astype(float), self.column_of(self.decoder.class_of(label))
-        logs = np.log(logs.clip(_least(logs))) if self.is_probability else logs
+        logs = np.log(logs.clip(_least_probability(reference))) if self.is_probability else logs
         return logs[:, column], np.delete(logs, column, axis=1)
 
 
@@ -242,6 +243,11 @@ def _two_classes(
     )
 
 
-def _least(probabilities: Floats) -> float:
-    """What stands for 0: a forest's is one vote short of a few, and a logistic model's far less."""
-    return float(np.clip(probabilities[probabilities > 0].min(initial=1) / 2, 1e-15, 0.01))
+def _least_probability(seen: Array) -> float:
+    """Where to clip probabilities, so that their logarithm is finite.
+
+    A forest's 0 is one vote less than its smallest probability, and should not lie far below it.
+    So if the model gives zeros, we clip at the next power of ten, which is no row's own score.
+    """
+    least = 0 if seen.all() else float(seen[seen > 0].min(initial=0.1)) / 2
+    return float(10 ** np.floor(np.log10(max(least, 2e-15))))

@@ -22,14 +22,14 @@ class ModelScore:
 
 @dataclass(frozen=True)
 class Reason:
-    """One feature's push toward the prediction. A group's `value` is a tuple."""
+    """One feature's contribution to the prediction. A group's `value` is a tuple."""
 
     feature: Hashable
     value: Any
     effect: float
     error: float  # the standard error of `effect`
     is_clear: bool  # whether the effect is told from none, and is not negligible
-    lower: float | None = None  # for an ordered value, the share of the data that lies below it
+    lower: float | None = None  # for an ordered value, the share of measured values below it
     higher: float | None = None
 
 
@@ -39,12 +39,12 @@ class ReasonsRecord:
     outcome: str
     model_score: ModelScore | None  # None for a model that gives only labels
     unit: EffectUnit
-    direction: int  # 1 if a push toward the prediction raises the score, and -1 if it lowers it
+    direction: int  # -1 if a positive effect lowers the model's score; always 1 for a middle band
     features: tuple[Reason, ...]  # all of them, by falling effect
     n: int
     orders: int  # behind each effect
     wording: Wording = PLAIN
-    baseline: float | None = None
+    baseline: float | None = None  # the compared rows' mean score toward this row's prediction
 
     @property
     def strongest(self) -> tuple[Reason, ...]:
@@ -52,6 +52,6 @@ class ReasonsRecord:
 
     @property
     def against(self) -> tuple[Reason, ...]:
-        """The values that push away from the prediction, strongest first, and at most `n`."""
-        pushing = (each for each in self.features[::-1] if each.is_clear and each.effect < 0)
-        return tuple(pushing)[: self.n]
+        """The values that count against the prediction, strongest first, and at most `n`."""
+        opposing = (each for each in self.features[::-1] if each.is_clear and each.effect < 0)
+        return tuple(opposing)[: self.n]

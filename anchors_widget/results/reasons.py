@@ -1,4 +1,4 @@
-"""The values that pushed one row toward its prediction."""
+"""The values that contributed most to one row's prediction."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -20,17 +20,23 @@ from anchors_widget.view.reasons_text import reasons_outline, reasons_prose
 class Reasons(StoredResult, ReasonsRecord, Sequence[Reason]):
     """At most `n` reasons, strongest first, each with a `feature`, its `value` and an `effect`.
 
-    An effect is a Shapley value for the model's score toward the prediction, against real rows.
+    An effect is a Shapley value for the model's score toward the prediction. That score is
+    negated for the lowest band, and for a middle band it is the signed distance to the band. The
+    row is compared with the rows that got another prediction, or with all rows if fewer than five
+    did.
 
     Attributes
     ----------
     prediction
     against : tuple
-        The values that clearly push the other way.
+        The values that clearly count against the prediction.
     features : tuple
         Every feature, by falling effect, with the effect's standard `error`.
+    baseline : float or None
+        The compared rows' mean score toward this row's prediction. Adding all the `effects` gives
+        the row's own. It is None in an older file, and for data of fewer than five rows.
     unit : {"log odds", "output", "agreement"}
-        That of the effects: for a probability, a score, or a model that gives only labels.
+        That of the effects and baseline: for a probability, a score, or only labels.
     model_score : ModelScore or None
         The `name` and `value` of the row's score, the `cutoffs`, and whether it `is_close`.
     """
@@ -39,7 +45,7 @@ class Reasons(StoredResult, ReasonsRecord, Sequence[Reason]):
 
     @property
     def effects(self) -> dict[Hashable, float]:
-        """Every feature's signed effect. A positive one pushes toward the prediction."""
+        """Every feature's signed effect. A positive one counts for the prediction."""
         return {each.feature: each.effect for each in self.features}
 
     def describe(

@@ -1,4 +1,4 @@
-"""Whether a flagged row's reasons repeat between seeds, and push the way that they say."""
+"""Whether a flagged row's reasons repeat between seeds, and have the right sign."""
 
 from itertools import combinations
 from typing import Any
@@ -32,8 +32,8 @@ _COLUMNS = [
 ]
 _NOTE = (
     f"The top four, over every pair of {_SEEDS} seeds, as a share of the longer list. "
-    f"The first seed's signs are judged by plain Shapley sampling with {_REFEREE_MULTIPLE} "
-    "times the orders. Set-up is left out."
+    f"The first seed's signs are judged by plain Shapley sampling against the rows that are not "
+    f"flagged, with {_REFEREE_MULTIPLE} times the orders. Set-up is left out."
 )
 _WIDE_NOTE = "A synthetic logistic model, whose exact effects are known."
 
@@ -59,13 +59,14 @@ def _flagged(workload: Workload, count: int) -> Record:
         _measure(workload.scores, workload.train, rows, cutoffs=workload.cutoff, random_state=seed)
         for seed in range(_SEEDS)
     ]
+    compared = workload.train[workload.predict(workload.train) == 0]
     shared, wrong, rng = [], [], np.random.default_rng(0)
     for row, *by_seed in zip(rows, *(found for found, _ in runs), strict=True):
         tops = [{reason.feature for reason in found} for found in by_seed]
         shared += [len(a & b) / max(len(a), len(b), 1) for a, b in combinations(tops, 2)]
         orders = _REFEREE_MULTIPLE * by_seed[0].orders
         wrong += [
-            _effect(workload.scores, workload.train, row, reason.feature, orders, rng) <= 0
+            _effect(workload.scores, compared, row, reason.feature, orders, rng) <= 0
             for reason in by_seed[0]
         ]
     return {
@@ -107,7 +108,8 @@ def _wide(count: int) -> Record:
     frame = pd.DataFrame(data).add_prefix("x")
     rows = [frame.iloc[[position]] for position in np.flatnonzero(data @ weights > 0)[:count]]
     results, cost = _measure(lambda some: expit(np.asarray(some) @ weights), frame, rows)
-    exact = [((row.iloc[0] - frame.mean()) * weights).nlargest(4).index for row in rows]
+    compared_mean = frame[data @ weights <= 0].mean()
+    exact = [((row.iloc[0] - compared_mean) * weights).nlargest(4).index for row in rows]
     right = [
         top.isin([reason.feature for reason in found]).mean()
         for top, found in zip(exact, results, strict=True)

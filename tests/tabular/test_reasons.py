@@ -19,7 +19,6 @@ RNG = np.random.default_rng(0)
 DATA = RNG.normal(size=(3000, 6)) + RNG.exponential(size=(3000, 1))
 WEIGHTS = np.array([2, -1.5, 1, 0.5, -0.3, 0])
 ROW = np.array([3, -1, -0.5, 2.5, -1, 4])
-EXACT = WEIGHTS * (ROW - DATA.mean(axis=0))
 
 
 def effects(reasons):
@@ -30,21 +29,24 @@ def effects(reasons):
     ("model", "options", "sign", "unit"),
     [
         (lambda x: x @ WEIGHTS, {"cutoffs": 2}, 1, "output"),
-        (lambda x: x @ WEIGHTS, {"cutoffs": 20}, -1, "output"),
-        (lambda x: x @ WEIGHTS, {"cutoffs": [5, 20]}, 1, "output"),
+        (lambda x: x @ WEIGHTS, {"cutoffs": 9}, -1, "output"),
+        (lambda x: x @ WEIGHTS, {"cutoffs": [5, 40]}, 1, "output"),
         (lambda x: expit(x @ WEIGHTS / 4), {}, 0.25, "log odds"),
         (lambda x: softmax(np.outer(x @ WEIGHTS / 4, [1, 0]), axis=1), {}, 0.25, "log odds"),
     ],
 )
-def test_a_linear_model_gets_its_exact_values_in_one_call(model, options, sign, unit):
+def test_a_linear_model_gets_its_exact_values_in_two_calls(model, options, sign, unit):
     spy = Spy(model)
     explainer = aw.TabularExplainer(spy, DATA, **options)
     before = len(spy.batches)
     reasons = explainer.reasons(ROW)
-    assert len(spy.batches) == before + 1
-    assert effects(reasons) == pytest.approx(sign * EXACT, abs=1e-6)
+    assert len(spy.batches) == before + 2
+    cut, scores = np.min(options.get("cutoffs", 0)), DATA @ WEIGHTS
+    compared = DATA[(scores > cut) != (cut < ROW @ WEIGHTS)]
+    exact = sign * WEIGHTS * (ROW - compared.mean(axis=0))
+    assert effects(reasons) == pytest.approx(exact, abs=1e-6)
     assert (reasons.unit, reasons.prediction) == (unit, explainer.explain(ROW).prediction)
-    pushing = [f"x{i}" for i in np.argsort(-sign * EXACT) if sign * EXACT[i] > 0]
+    pushing = [f"x{i}" for i in np.argsort(-exact) if exact[i] > 0]
     assert [reason.feature for reason in reasons] == pushing[:4]
     assert all(reason.effect < 0 for reason in reasons.against)
     assert reasons[0].value == ROW[int(pushing[0][1:])]
@@ -57,8 +59,9 @@ def test_a_classifier_is_asked_for_its_scores_and_its_cut(kind):
     model = FixedThresholdClassifier(inner, threshold=0.2) if kind == "own threshold" else inner
     row, sign = (-ROW, -1) if kind == "first class" else (ROW, 1)
     reasons = aw.TabularExplainer(model, DATA).reasons(row)
+    compared = DATA[model.predict(DATA) != model.predict([row])]
     assert effects(reasons) == pytest.approx(
-        sign * inner.coef_[0] * (row - DATA.mean(axis=0)), abs=1e-4
+        sign * inner.coef_[0] * (row - compared.mean(axis=0)), abs=1e-4
     )
     score = reasons.model_score
     assert score.cutoffs == ({"margin": 0, "own threshold": 0.2}.get(kind, 0.5),)
@@ -85,17 +88,15 @@ def test_labels_alone_get_the_shapley_values_of_agreement():
 
     row, exact = np.array([2, 1, 1, 1]), np.zeros(4)
     for order in permutations(range(4)):
-        mixed = data.copy()
+        mixed = data[model(data) == "out"]
         for column in order:
             before = np.mean(model(mixed) == "in")
             mixed[:, column] = row[column]
             exact[column] += (np.mean(model(mixed) == "in") - before) / 24
     reasons = aw.TabularExplainer(model, data).reasons(row)
     assert effects(reasons) == pytest.approx(exact, abs=0.02)
-    assert ([r.feature for r in reasons], [r.feature for r in reasons.against]) == (
-        ["x0", "x1"],
-        ["x2"],
-    )
+    assert ([each.feature for each in reasons], reasons.against) == (["x0", "x1"], ())
+    assert reasons.baseline == 0
 
 
 @pytest.mark.parametrize("target", [None, 0, 2])
@@ -135,7 +136,7 @@ def test_a_wide_table_is_screened(labels):
     explainer = aw.TabularExplainer(spy, data)
     before = len(spy.batches)
     reasons = explainer.reasons(np.full(200, 1.5))
-    assert len(spy.batches) == before + 2
+    assert len(spy.batches) == before + 3
     assert [each.feature for each in reasons] == ["x150", "x7", "x90"]
     assert [each.feature for each in reasons.against] == ["x33"]
 

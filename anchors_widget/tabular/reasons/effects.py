@@ -1,14 +1,17 @@
-"""Each feature's Shapley value against real rows, from random orders and their reverses.
+"""Each feature's Shapley value against the rows that got another prediction.
 
-A walk starts at a real row and takes the explained row's values one feature at a time. What a step
-adds to the score is one draw of that feature's effect.
+A walk starts at one of those rows and takes the explained row's values one feature at a time. What
+a step adds to the score is one draw of that feature's effect. Walks come in pairs: a random order
+of the features, and its reverse.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from anchors_widget._utils.arrays import Floats, Ints
+from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.values import is_missing
 from anchors_widget.model.batches import Inputs
@@ -29,10 +32,22 @@ _PAIRS_ALONE = 24  # for a model that takes a call for each row
 _WIDEST, _SCREENED, _FEWEST_PAIRS = 48, 32, 3
 _PAIRS_FOR_BINS = 64  # with fewer, only a number's own value can be adjusted for
 _CLEAR_Z, _NEGLIGIBLE = 3.0, 0.01  # of the largest effect
+_ROUNDING = 1e-5  # of a walk's whole gain; a model's last digits can depend on the batch
+_REFERENCE_ROWS, _REFERENCE_ROWS_ALONE = 256, 16
+_CELLS_AT_ONCE = 10_000_000
+
+
+class _Estimate(NamedTuple):
+    mean: float
+    error: float
 
 
 class _Walks:
-    """The rows along each walk, made only as the model is ready for them."""
+    """The rows along each walk, made only as the model is ready for them.
+
+    A player is the column positions that move in one step. A stop is a row on a walk, numbered
+    `walk * (players + 1) + steps taken`.
+    """
 
     def __init__(
         self,
@@ -42,69 +57,108 @@ class _Walks:
         pairs: int,
         rng: np.random.Generator,
     ) -> None:
-        """A player is the positions that move in one step."""
-        self._space, self._width = space, len(players)
+        self._space, self._width, self.rows = space, len(players), rows
         self.starts = np.resize(rng.permutation(rows), pairs)
         forth = rng.permuted(np.tile(np.arange(self._width), (pairs, 1)), axis=1)
+        # By walk and player: the step at which the player moves, and whether that changes the row.
         self._turns = np.stack([forth, self._width - 1 - forth], axis=1).reshape(2 * pairs, -1)
+        differs = [_differs(space, positions, self.starts) for positions in players]
+        self._moves = np.column_stack(differs).repeat(2, axis=0)
         self._player_of = np.empty(space.n_parts, dtype=int)
         for player, positions in enumerate(players):
             self._player_of[positions] = player
-        stops = np.arange(2 * pairs * self._width)
-        chunks = np.array_split(stops, 1 + len(stops) * space.n_parts // 10_000_000)
         if space.checks_validity:
-            stops = stops[np.concatenate([space.are_valid(self._donors(each)) for each in chunks])]
-        self._stops = stops
-        self.inputs = Inputs(lambda some: space.build(self._donors(some)), np.append(-1, stops))
+            self._postpone_invalid_steps()
+        self.inputs = Inputs(lambda some: space.build(self._donors(some)), self._stops())
 
-    @property
-    def real(self) -> Ints:
-        """Which of the inputs are the real rows. The explained row comes first."""
-        return 1 + np.flatnonzero(self._stops % self._width == 0)
+    def read(self, scores: Floats) -> tuple[Floats, _Estimate, float]:
+        """The gains by pair of walks and player, the baseline, and the explained row's score.
 
-    def gains(self, scores: Floats) -> Floats:
-        """By pair of walks and player. Players share a step that passes over an invalid row."""
-        width = self._width
-        along = np.full(2 * len(self.starts) * width, np.nan)
-        along[self._stops] = scores[1:]
-        along = np.column_stack([along.reshape(-1, width), np.full(len(self._turns), scores[0])])
-        for walk in along if self._space.checks_validity else ():
-            known = np.flatnonzero(~np.isnan(walk))
-            walk[:] = np.interp(np.arange(width + 1), known, walk[known])
-        gains = np.take_along_axis(np.diff(along, axis=1), self._turns, axis=1)
-        return np.asarray(gains.reshape(-1, 2, width).mean(axis=1))
+        Each walk scores the explained row anew, so a random model's noise is in the gains.
+        """
+        stops = np.arange(len(self._turns) * (self._width + 1))
+        last_scored = self.inputs.donors.searchsorted(stops, side="right") - 1
+        along = scores[last_scored].reshape(len(self._turns), -1)
+        shares = np.diff(along, axis=1) / self._movers().clip(1)
+        gains = np.take_along_axis(shares, self._turns, axis=1) * self._moves
+        rounding = _ROUNDING * np.median(np.ptp(along, axis=1))
+        gains[:, np.abs(gains).max(axis=0) <= rounding] = 0
+
+        starts = along[: 2 * len(self.rows) : 2, 0]  # each compared row at most once
+        error = _deviation(starts) * np.sqrt(1 / len(starts) - 1 / len(self.rows))
+        by_pair = gains.reshape(-1, 2, self._width).mean(axis=1)
+        return by_pair, _Estimate(starts.mean(), error), float(along[:, -1].mean())
+
+    def _postpone_invalid_steps(self) -> None:
+        """Reorder the walks until `valid` accepts every row on them.
+
+        A player whose step is rejected goes to the end of its walk. Players that only block each
+        other take the last step together. So a column that `valid` does not read always has a
+        step of its own, and is never credited with another's gain.
+        """
+        rejected_at = np.full(self._turns.shape, -1)
+        valid_up_to = np.zeros(len(self._turns), dtype=int)  # steps taken, by walk
+        while (valid_up_to < self._width).any():
+            stops = self._stops()
+            walks, taken = np.divmod(stops, self._width + 1)
+            stops = stops[taken > valid_up_to[walks]]
+            chunks = np.array_split(stops, 1 + len(stops) * self._space.n_parts // _CELLS_AT_ONCE)
+            is_valid = np.concatenate([self._space.are_valid(self._donors(c)) for c in chunks])
+            walks, taken = np.divmod(stops[~is_valid], self._width + 1)
+            walks, first = np.unique(walks, return_index=True)
+            valid_up_to[:] = self._width
+            for walk, step in zip(walks, taken[first] - 1, strict=True):
+                turns = self._turns[walk]
+                player = np.argmax(turns == step)
+                if rejected_at[walk, player] == step:  # all the others were rejected here too
+                    turns[turns > step] = step
+                else:
+                    turns[turns > step] -= 1
+                    turns[player] = self._width - 1
+                    rejected_at[walk, player] = valid_up_to[walk] = step
+
+    def _movers(self) -> Ints:
+        """By walk and step, how many players change the row."""
+        movers = np.zeros(self._turns.shape, dtype=int)
+        np.add.at(movers, (np.arange(len(movers))[:, None], self._turns), self._moves)
+        return movers
+
+    def _stops(self) -> Ints:
+        """Those that need a score: each walk's start, and each step that changes the row."""
+        return np.flatnonzero(np.insert(self._movers(), 0, 1, axis=1))
 
     def _donors(self, stops: Ints) -> Donors:
-        walks, steps = np.divmod(stops, self._width)
-        is_own = (self._turns[walks] < steps[:, None]) | (stops < 0)[:, None]
+        walks, taken = np.divmod(stops, self._width + 1)
+        is_own = self._turns[walks] < taken[:, None]
         return np.where(
             is_own.T[self._player_of], INSTANCE, self.starts[walks // 2].astype(np.int32)
         )
 
 
-class _Estimate(NamedTuple):
-    effect: float
-    error: float
-
-
 def find_reasons(
     space: RowSpace, background: TableBackground, run: Run, n: int, rng: np.random.Generator
 ) -> Task[Reasons]:
-    units, known, rows = space.dataset.units, background.fingerprint, background.all_rows
+    units, known = space.dataset.units, background.fingerprint
+    count = _REFERENCE_ROWS_ALONE if known.depends_on_batch else _REFERENCE_ROWS
+    label, margins, reference = yield from run.score(_reference_inputs(space, count), _STAGE, known)
+    rows = background.rows[background.labels != label]
+    if not is_common(len(rows)):  # their mean would say too much about one person
+        rows = background.rows
+
     is_wide = len(units) > _WIDEST
     pairs = int(np.clip(_ROWS // (2 * min(len(units), _WIDEST)), *_PAIRS_RANGE))
-    pairs *= 1 if run.has_scores(known) else _LABELS_MULTIPLE
+    pairs *= _LABELS_MULTIPLE if margins.unit == "agreement" else 1
     pairs = _PAIRS_ALONE if known.depends_on_batch else pairs
     first = min(pairs, max(_ROWS // (2 * len(units)), _FEWEST_PAIRS)) if is_wide else pairs
 
     walks = _Walks(space, rows, [unit.positions for unit in units], first, rng)
-    label, margins, outputs = yield from run.score(walks.inputs, _STAGE, known)
-    scores, direction = margins.toward(outputs, label, walks.real)
-    gains = walks.gains(scores)
-    estimates = [_estimate(space, unit, walks, rows, gains[:, i]) for i, unit in enumerate(units)]
+    outputs = yield from run.outputs_for(margins, walks.inputs, _STAGE)
+    scores, direction = margins.toward(outputs, label, reference)
+    gains, baseline, own_score = walks.read(scores)
+    estimates = [_estimate(background, unit, walks, gains[:, i]) for i, unit in enumerate(units)]
     if is_wide:
         influence = np.append(background.influence(label), 0.0)
-        promise = np.array([abs(each.effect) + each.error for each in estimates])
+        promise = np.array([abs(each.mean) + each.error for each in estimates])
         # Labels seldom change within a few walks, so the surrogate has a say in the screening.
         hints = np.array([influence[unit.features or [-1]].sum() for unit in units])
         promise += (margins.unit == "agreement") * hints * promise.max() / (hints.max() + 1e-12)
@@ -112,14 +166,14 @@ def find_reasons(
         rest = [position for index in best[_SCREENED:] for position in units[index].positions]
         players = [*(units[index].positions for index in best[:_SCREENED]), rest]
         walks = _Walks(space, rows, players, pairs, rng)
-        more = yield from run.outputs_for(margins, walks.inputs, _STAGE)
-        scores, sign = margins.toward(more, label, walks.real)
-        gains = walks.gains(scores * sign * direction)
+        outputs = yield from run.outputs_for(margins, walks.inputs, _STAGE)
+        gains, baseline, own_score = walks.read(margins.toward(outputs, label, reference)[0])
         for player, index in enumerate(best[:_SCREENED]):
-            estimates[index] = _estimate(space, units[index], walks, rows, gains[:, player])
+            estimates[index] = _estimate(background, units[index], walks, gains[:, player])
     weighed = set(best[:_SCREENED] if is_wide else range(len(units)))
+    baseline, *estimates = _adding_up_to(own_score, [baseline, *estimates])
 
-    least = _NEGLIGIBLE * max(abs(each.effect) for each in estimates)
+    least = _NEGLIGIBLE * max(abs(each.mean) for each in estimates)
     features = [
         Reason(
             unit.name,
@@ -134,25 +188,61 @@ def find_reasons(
     return Reasons(
         prediction=known.decoder.prediction(label),
         outcome=known.decoder.outcome(label),
-        model_score=margins.model_score(outputs, label),
+        model_score=margins.model_score(reference, label),
         unit=margins.unit,
         direction=direction,
         features=tuple(sorted(features, key=lambda each: -each.effect)),
         n=n,
         orders=2 * pairs,
+        baseline=baseline.mean if is_common(len(rows)) else None,
     )
 
 
-def _estimate(space: RowSpace, unit: Unit, walks: _Walks, rows: Ints, gains: Floats) -> _Estimate:
-    """The mean gain, adjusted for how the walks' starting values differ from all the data's.
+def _reference_inputs(space: RowSpace, count: int) -> Inputs:
+    """The explained row, then evenly spaced rows. No seed chooses them, as they set the scale."""
+    rows = np.unique(np.linspace(0, space.dataset.table.size - 1, count).astype(int))
+    donors = space.dataset.whole_rows(rows)
+    return Inputs(space.build, np.hstack([space.instance(), donors[:, space.are_valid(donors)]]))
+
+
+def _differs(space: RowSpace, positions: list[int], rows: Ints) -> Bools:
+    """Which rows may differ from the explained row in these columns."""
+    differs = np.zeros(len(rows), dtype=bool)
+    for position in positions:
+        own = space.binned_row.row[position]
+        # Missing values come in several kinds, and other objects may not be comparable.
+        if differs.all() or not pd.api.types.is_scalar(own) or is_missing(own):
+            return np.ones(len(rows), dtype=bool)
+        cells = space.dataset.table.columns[position].iloc[rows].tolist()
+        differs |= [type(cell) is not type(own) or cell != own for cell in cells]
+    return differs
+
+
+def _adding_up_to(total: float, terms: list[_Estimate]) -> list[_Estimate]:
+    """Adjust the baseline, which comes first, and the effects to add up to the row's score.
+
+    They share the gap in proportion to their variances, so an effect with no error stays as it is.
+    The baseline takes any part that is too large for their errors, such as that of rare values
+    that no walk started from.
+    """
+    means, errors = np.array(terms).T
+    gap, error = total - means.sum(), np.hypot.reduce(errors)
+    shared = np.clip(gap, -_CLEAR_Z * error, _CLEAR_Z * error)
+    means += shared * (errors / (error or 1)) ** 2
+    means[0] += gap - shared
+    return list(map(_Estimate, means.tolist(), errors.tolist()))
+
+
+def _estimate(background: TableBackground, unit: Unit, walks: _Walks, gains: Floats) -> _Estimate:
+    """The mean gain, adjusted for how the walks' starting values differ from all compared rows'.
 
     What a step gains depends chiefly on the value that it replaces, so this removes most of the
     noise, and for a linear model all of it.
     """
     if not np.ptp(gains):
         return _Estimate(float(gains[0]), 0.0)
-    controls = []
-    for column in (space.dataset.columns[feature] for feature in unit.features):
+    controls, rows = [], walks.rows
+    for column in (background.dataset.columns[feature] for feature in unit.features):
         if isinstance(column, OrderedColumn) and (finite := column.is_finite(rows)).any():
             values = column.keys[rows[finite]].astype(float)
             size = np.abs(values).max() or 1  # divided out, so that no square overflows
@@ -164,20 +254,29 @@ def _estimate(space: RowSpace, unit: Unit, walks: _Walks, rows: Ints, gains: Flo
             shares = np.bincount(column.coarse[column.bins(rows)]) / len(rows)
             controls += [(seen == each) - shares[each] for each in np.unique(seen)[1:]]
     design = np.column_stack([np.ones(len(gains)), *controls[: len(gains) - 2]])
-    inverse = np.linalg.pinv(design)
+    inverse = np.linalg.pinv(design, 1e-10)
     residuals = gains - design @ (inverse @ gains)
-    variance = residuals @ residuals / max(len(gains) - design.shape[1], 1)
-    return _Estimate(float(inverse[0] @ gains), float(np.sqrt(variance * inverse[0] @ inverse[0])))
+    degrees_of_freedom = max(len(gains) - design.shape[1], 1)
+    error = np.hypot.reduce(residuals) * np.sqrt(inverse[0] @ inverse[0] / degrees_of_freedom)
+    # In a long table, the compared rows are themselves a sample.
+    unscored = 1 - len(background.rows) / len(background.all_rows)
+    error = np.hypot(error, _deviation(gains) * np.sqrt(unscored / len(rows)))
+    return _Estimate(float(inverse[0] @ gains), float(error))
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation, with no square that could overflow."""
+    return float(np.hypot.reduce(values - values.mean()) / np.sqrt(len(values)))
 
 
 def _shares_around(space: RowSpace, unit: Unit) -> tuple[float | None, float | None]:
-    """The shares of the data with a lower value than the row's, and with a higher one."""
+    """The shares of the measured values that are lower than the row's, and that are higher."""
     column = space.dataset.columns[unit.features[0]] if unit.features else None
     if len(unit.positions) > 1 or not isinstance(column, OrderedColumn):
         return None, None
-    if is_missing(value := _value(space, unit)):
+    if is_missing(value := _value(space, unit)) or not len(column.counts):
         return None, None
-    key, counts, size = column.scale.key(value), column.counts, column.reference_size
+    key, counts, size = column.scale.key(value), column.counts, int(column.counts.sum())
     lower, higher = counts[column.distinct < key].sum(), counts[column.distinct > key].sum()
     return int(lower) / size, int(higher) / size
 
