@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import numpy as np
 from alibi.explainers import AnchorTabular
 
 from benchmarks.contenders.base import Claim
@@ -12,6 +13,9 @@ from benchmarks.workloads import Workload
 
 # It logs a paragraph for each row without a rule, and the tables count those anyway.
 logging.getLogger("alibi").setLevel(logging.ERROR)
+
+# The default `batch_size` of its `explain`. Its sampler behaves differently in larger draws.
+_BATCH = 100
 
 
 class _KeepsIndices(AnchorTabular):
@@ -50,9 +54,10 @@ class Alibi:
                 allowed = set(sampler.ord_lookup[index])
             bins[column] = bins.get(column, allowed) & allowed
         precision = float(result.precision)
+        draws = [sampler.perturbation(indices, _BATCH)[0] for _ in range(SAMPLES // _BATCH)]
         return Claim(
             rule=read_bins(bins, self._workload, sampler.d_train_data),
             certified=precision >= threshold,
             precision=precision,
-            own_sample=sampler.perturbation(indices, SAMPLES)[0],
+            own_sample=np.concatenate(draws),
         )
