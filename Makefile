@@ -22,10 +22,10 @@ test: .venv/has-test $(if $(HAS_NODE),js/node_modules/.package-lock.json)
 test-quick: .venv/has-test
 	$(BIN)/python -m pytest $(PARALLEL) -m "not slow" --ignore=tests/browser $(ARGS)
 
-# The tests that need no widget, on the oldest versions that pyproject.toml allows.
+# The engine's tests and the widget's basic ones, on the oldest versions that pyproject.toml allows.
 test-oldest: .venv-oldest/ready
 	.venv-oldest/bin/python -m pytest $(PARALLEL) tests/_utils tests/rules tests/search \
-	  tests/model tests/explain tests/tabular tests/results \
+	  tests/model tests/explain tests/tabular tests/results tests/widget/test_anchor_widget.py \
 	  --ignore=tests/tabular/test_libraries.py --ignore=tests/explain/test_dask.py
 
 lint: .venv/has-lint js/node_modules/.package-lock.json
