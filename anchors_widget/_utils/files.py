@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -14,6 +15,8 @@ def check_file_path(path: str | os.PathLike[str]) -> Path:
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {os.fspath(path)!r}: it is not an ordinary file.")
     # Replacing a file needs no permission on it, and an administrator has them all.
     if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
         raise PermissionError(
@@ -35,11 +38,13 @@ def check_report_path(path: str | os.PathLike[str]) -> Path:
 
 
 def write_whole(path: str | os.PathLike[str], text: str) -> Path:
-    return replace_file(check_report_path(path), text.encode(errors="replace"))
+    check_report_path(path)
+    return write_file(path, text.encode(errors="replace"))
 
 
-def replace_file(target: Path, content: bytes) -> Path:
-    """Write all of it, or else leave whatever is there untouched."""
+def write_file(path: str | os.PathLike[str], content: bytes) -> Path:
+    """Write all of it, or else leave whatever is there untouched. Every file is written by this."""
+    target = check_file_path(path)
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -49,6 +54,10 @@ def replace_file(target: Path, content: bytes) -> Path:
         if target.is_file():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
+    except OSError as error:  # its own message names the draft, which the user does not know
+        message = f"Cannot write {os.fspath(path)!r}: {error.strerror or error}."
+        raise OSError(error.errno, message) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
     return target

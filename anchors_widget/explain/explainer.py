@@ -10,9 +10,9 @@ from anchors_widget._utils.tasks import Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.options import ExplainOptions
-from anchors_widget.explain.parallel import explain_all
+from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.session import Session
-from anchors_widget.model.predictor import Predictor
+from anchors_widget.model.predictor import Job, Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
 from anchors_widget.records.evidence import SamplerName
@@ -110,7 +110,7 @@ class Explainer:
         inputs = self.split(rows)
         work = partial(self._explain_chunk, options)
         chunk = self._prepare_for_many(n_jobs, progress)
-        outcomes, interrupted = explain_all(work, inputs, chunk, n_jobs, progress, self.noun)
+        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, self.noun)
         return Anchors(outcomes, interrupted, self._modality.index_labels(inputs)[: len(outcomes)])
 
     def evaluate(
@@ -211,11 +211,14 @@ class Explainer:
         if n_jobs is not None and check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         check_flag("progress", progress)
-        try:
-            self._predictor.run(self._check_background)  # here, and not by every job or worker
-        except Exception:
-            self._predictor.run(self._check_background)  # the error may have been a passing one
+        self._run_with_retry(self._check_background)  # here, and not by every job or worker
         return 1 if self._modality.costs_by_sample else _TOGETHER
+
+    def _run_with_retry(self, job: Job[Returned], progress: bool = False) -> Returned:
+        try:
+            return self._predictor.run(job, progress)
+        except Exception:  # which may be a passing error, as of a service
+            return self._predictor.run(job, progress)
 
     def _explain_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]

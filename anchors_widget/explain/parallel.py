@@ -1,4 +1,4 @@
-"""Explaining many inputs, here or on joblib's workers, and losing none to another's failure."""
+"""The one loop over many inputs, here or on joblib's workers. It never loses finished work."""
 
 import pickle
 import secrets
@@ -11,61 +11,66 @@ from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget.explain.configuration import configured, current_config
-from anchors_widget.model.progress import progress_stream
+from anchors_widget.model.progress import progress_line
 
 Outcome: TypeAlias = Any  # a result, or the message of a failure
 Deliver: TypeAlias = Callable[[int, Outcome], None]
-ExplainChunk: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an Exception
+Work: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an Exception
 
 _HOPELESS = 4
 _CHUNKS_IN_A_WAVE = 4  # for each worker
 
-_unpacked: dict[str, ExplainChunk] = {}  # on a worker, the latest job that it was sent
+# On a worker, the latest job. Without this, joblib would load the model again for every chunk.
+_unpacked: dict[str, Work] = {}
 _unpacking = threading.Lock()
 
 
-def explain_all(
-    explain: ExplainChunk,
+def run_many(
+    work: Work,
     inputs: Sequence[Any],
     chunk: int,
     n_jobs: int | None,
     progress: bool,
     noun: str,
+    positions: Sequence[int] | None = None,
 ) -> tuple[list[Outcome], bool]:
-    """The outcomes up to the last input that was reached, and whether the run was interrupted."""
+    """Run `work` on chunks of the inputs, or of those at `positions`.
+
+    Returns the outcomes up to the last input that was reached, and whether the run was interrupted.
+    A result that failed only in part has an `error`. Call this directly from a public method, so
+    that its warning points to the user's line.
+    """
+    positions = range(len(inputs)) if positions is None else positions
     outcomes: dict[int, Outcome] = {}
-    workers = joblib.effective_n_jobs(n_jobs)
-    chunk = max(1, min(chunk, len(inputs) // (2 * workers))) if workers > 1 else chunk
-    chunks = [
-        range(start, min(start + chunk, len(inputs))) for start in range(0, len(inputs), chunk)
-    ]
+    workers, count = joblib.effective_n_jobs(n_jobs), len(positions)
+    chunk = max(1, min(chunk, count // (2 * workers))) if workers > 1 else chunk
+    chunks = [positions[start : start + chunk] for start in range(0, count, chunk)]
     interrupted = False
-    with tqdm(total=len(inputs), unit=noun, disable=not progress, file=progress_stream()) as bar:
+    with progress_line(total=count, unit=noun, disable=not progress) as bar:
 
         def deliver(position: int, outcome: Outcome) -> None:
             outcomes[position] = outcome
-            bar.update()
+            bar.update(len(outcomes) - bar.n)  # after a worker's death, some inputs come twice
 
         try:
             if workers > 1 or _is_on_a_cluster():
-                _on_workers(explain, inputs, chunks, n_jobs, deliver)
+                _on_workers(work, inputs, chunks, n_jobs, deliver)
             else:
-                for positions in chunks:
-                    for position, result in explain(_read(inputs, positions, deliver)):
+                for some in chunks:
+                    for position, result in work(_read(inputs, some, deliver)):
                         deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
-    reached = [outcomes.get(i, "Interrupted") for i in range(max(outcomes, default=-1) + 1)]
-    _report_failures(reached, len(inputs), interrupted, noun)
-    return reached, interrupted
+    _report(outcomes, count, interrupted, noun)
+    last = max(outcomes, default=-1)
+    return [outcomes.get(i, "Interrupted") for i in positions if i <= last], interrupted
 
 
-def _read(inputs: Sequence[Any], positions: range, deliver: Deliver) -> dict[int, Any]:
+def _read(inputs: Sequence[Any], positions: Sequence[int], deliver: Deliver) -> dict[int, Any]:
     """The inputs that can be read. The others are delivered as failures."""
     readable = {}
     for position in positions:
@@ -80,23 +85,22 @@ def _outcome(result: Any) -> Outcome:
     return message_of(result) if isinstance(result, Exception) else result
 
 
-def _report_failures(outcomes: list[Outcome], asked: int, interrupted: bool, noun: str) -> None:
-    failures = [(i, each) for i, each in enumerate(outcomes) if isinstance(each, str)]
-    done = len(outcomes) - len(failures)
-    if interrupted:
-        warnings.warn(
-            f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept.", stacklevel=4
-        )
-    elif failures:
+def _report(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str) -> None:
+    """Warn of an interrupt or a failure, or raise if every input failed."""
+    done = sum(not isinstance(each, str) for each in outcomes.values())
+    sentences = [f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept."] * interrupted
+    errors = [(i, getattr(outcomes[i], "error", outcomes[i])) for i in sorted(outcomes)]
+    if failures := [(i, error) for i, error in errors if isinstance(error, str)]:
         position, message = failures[0]
         first = f"The first, at position {position}, failed with"
-        if not done:
-            raise ValueError(f"None of the {asked:,} {noun}s could be explained. {first} {message}")
-        warnings.warn(
-            f"{asked - done:,} of {asked:,} {noun}s failed; see .failures. {first} "
-            f"{without_private_message(message)}",
-            stacklevel=4,
+        if not done and not interrupted:
+            raise ValueError(f"None of the {asked:,} {noun}s gave a result. {first} {message}")
+        sentences.append(
+            f"{len(failures):,} of {asked:,} {noun}s failed; see .failures. {first} "
+            f"{without_private_message(message)}"
         )
+    if sentences:
+        warnings.warn(" ".join(sentences), stacklevel=4)
 
 
 def _is_on_a_cluster() -> bool:
@@ -104,31 +108,31 @@ def _is_on_a_cluster() -> bool:
 
 
 def _on_workers(
-    explain: ExplainChunk,
+    work: Work,
     inputs: Sequence[Any],
-    chunks: list[range],
+    chunks: list[Sequence[int]],
     n_jobs: int | None,
     deliver: Deliver,
 ) -> None:
     try:
-        packed = pickle.dumps(joblib.wrap_non_picklable_objects(explain, keep_wrapper=False))
+        packed = pickle.dumps(joblib.wrap_non_picklable_objects(work, keep_wrapper=False))
     except Exception as error:
         error.add_note("anchors_widget: workers need a model that can be pickled. Use n_jobs=1.")
         raise
     # joblib sends a large array to each worker once, by memory map or by Dask's scatter.
     payload, token = np.frombuffer(packed, dtype=np.uint8), secrets.token_hex(8)
-    waiting = {positions.start: positions for positions in chunks}
+    waiting = {positions[0]: positions for positions in chunks}
 
-    work = partial(joblib.delayed(_work), token, payload, current_config())
+    task = partial(joblib.delayed(_work), token, payload, current_config())
     # A backend that cannot hand over results as they come gets its work in waves, so that the bar
     # moves and an interrupt keeps what is finished.
     streams = joblib.parallel.get_active_backend()[0].supports_return_generator
     wave = len(inputs) if streams else _CHUNKS_IN_A_WAVE * joblib.effective_n_jobs(n_jobs)
     return_as = "generator_unordered" if streams else "list"
 
-    def run(batch: list[range]) -> None:
+    def run(batch: list[Sequence[int]]) -> None:
         for first in range(0, len(batch), wave):
-            tasks = (work(p.start, _read(inputs, p, deliver)) for p in batch[first : first + wave])
+            tasks = (task(p[0], _read(inputs, p, deliver)) for p in batch[first : first + wave])
             parallel = joblib.Parallel(n_jobs, return_as=return_as, batch_size=1, max_nbytes="50K")
             for start, outcomes in parallel(tasks):
                 waiting.pop(start, None)
@@ -143,7 +147,7 @@ def _on_workers(
             # A worker died. Going through one chunk singly shows whether an input killed it.
             for position in waiting.pop(min(waiting)):
                 try:
-                    run([range(position, position + 1)])
+                    run([[position]])
                     deaths = 0
                 except Exception as error:
                     deliver(position, _outcome(error))
@@ -161,6 +165,6 @@ def _work(
         if token not in _unpacked:
             _unpacked.clear()
             _unpacked[token] = pickle.loads(payload.tobytes())
-        explain = _unpacked[token]
+        work = _unpacked[token]
     with configured(config):
-        return start, {position: _outcome(result) for position, result in explain(inputs)}
+        return start, {position: _outcome(result) for position, result in work(inputs)}

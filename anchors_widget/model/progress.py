@@ -4,7 +4,8 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TextIO, TypeAlias, cast
+from types import SimpleNamespace
+from typing import Any, TypeAlias, cast
 
 from tqdm import tqdm
 
@@ -27,9 +28,19 @@ class Progress:
 ProgressOption: TypeAlias = bool | Callable[[Progress], None]
 
 
-def progress_stream() -> TextIO:
-    """Notebooks paint standard error red."""
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+def progress_line(**options: Any) -> Any:
+    """A text progress bar, since a widget's bar would be an error line in a reopened notebook."""
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel") and not options.get("disable"):
+        # One output is updated in place, because an export shows every printed update as a line.
+        output = ipython.display.display({"text/plain": ""}, raw=True, display_id=True)
+
+        def redraw(text: str) -> None:
+            if text.strip("\r\n"):
+                output.update({"text/plain": text.strip()}, raw=True)
+
+        options |= {"file": SimpleNamespace(write=redraw, encoding="utf-8"), "position": 0}
+    return tqdm(mininterval=0.25, miniters=0, **options)
 
 
 class Meter:
@@ -51,10 +62,7 @@ class Meter:
             self._progress(Progress(stage, self.calls, self.rows, seconds))
         elif self._progress and seconds >= _PATIENCE:
             if self._line is None:
-                # As text, since a widget's bar would be an error line in a reopened notebook.
-                self._line = tqdm(
-                    bar_format="{desc}{n:,} scored", miniters=0, leave=False, file=progress_stream()
-                )
+                self._line = progress_line(bar_format="{desc}{n:,} scored", leave=False)
             # Only a new stage redraws at once, as some models take a call for each row.
             is_new = not self._line.desc.startswith(stage.capitalize())
             self._line.n = self.rows

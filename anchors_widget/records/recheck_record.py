@@ -29,6 +29,8 @@ class RuleCheck:
         What the model now says of the explained row, if that was stored and fits the data.
     note : str
         Why it is undecided, or what else bears on the verdict.
+    error : str or None
+        Why the test failed, if it did. A model's own message is kept here, and never saved.
     """
 
     verdict: RecheckVerdict
@@ -49,6 +51,7 @@ class RuleCheck:
     coverage: Count = field(default=Count())
     row_outcome: str | None = None
     note: str = ""
+    error: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,3 +60,9 @@ class RecheckRecord:
     model: str  # its name, settings and fingerprint, and how it is read
     data_rows: int
     wording: Wording = PLAIN
+    interrupted: bool = False  # if so, there are fewer checks than stored anchors
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """The position of each anchor whose test failed, and why."""
+        return {i: check.error for i, check in enumerate(self.checks) if check.error is not None}

@@ -58,6 +58,13 @@ class SummaryRecord:
     data_rows: int | None = None
     sample: tuple[int, ...] = ()  # the positions of the scored rows, unless all were scored
     is_saturated: bool = False  # whether the pick stopped as the other rules add next to nothing
+    errors: tuple[tuple[int, str], ...] = ()  # the items of `failures`
+    interrupted: bool = False
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """The position of each row that could not be explained, and the type of its error."""
+        return dict(self.errors)
 
     @property
     def coverage(self) -> float:

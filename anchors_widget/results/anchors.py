@@ -39,6 +39,7 @@ class Anchors(Sequence[Anchor | None]):
     """
 
     _labels: tuple[Hashable, ...] = ()  # kept only if an input failed, as an anchor has its own
+    _states_count = True  # False for an older file, which is written back as it was read
 
     def __init__(
         self,
@@ -62,12 +63,15 @@ class Anchors(Sequence[Anchor | None]):
         return pd.DataFrame(list(map(_record, self._outcomes)), index=index, columns=list(_COLUMNS))
 
     def to_jsonl(self, *, examples: bool = True) -> str:
-        """JSON Lines: on each line an `Anchor.to_json`, or a failure."""
+        """JSON Lines: on each line an `Anchor.to_json`, or a failure. The first has the count."""
         check_flag("examples", examples)
         lines = [self._line(position, examples) for position in range(len(self))]
-        if self.interrupted:  # said on the last line, so that there is still one for each input
-            last = json.loads(lines.pop()) if lines else storage.header("anchors")
-            lines.append(json.dumps(last | {"interrupted": True}, separators=(",", ":")))
+        # These keys go on existing lines, so that there is still one line for each input.
+        if lines and self._states_count:
+            lines[0] = _with_keys(lines[0], results=len(lines))
+        if self.interrupted:
+            last = lines.pop() if lines else json.dumps(storage.header("anchors"))
+            lines.append(_with_keys(last, interrupted=True))
         return "".join(f"{line}\n" for line in lines)
 
     @classmethod
@@ -78,7 +82,7 @@ class Anchors(Sequence[Anchor | None]):
                 f"from_jsonl takes the text that to_jsonl returned; got {type(text).__name__}."
             )
         outcomes: list[Anchor | str] = []
-        labels, interrupted, record = [], False, schema.anchor(Anchor)
+        labels, interrupted, expected, record = [], False, 0, schema.anchor(Anchor)
         for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
             if not line.strip():
                 continue
@@ -86,6 +90,8 @@ class Anchors(Sequence[Anchor | None]):
                 document = storage.parse(line)
                 keys = document if isinstance(document, dict) else {}
                 interrupted |= keys.get("interrupted") is True
+                # Files that were joined have a count each.
+                expected += schema.INT.read(keys.get("results", 0), True, "results")
                 if keys.get("format") == "anchors_widget.failure":
                     failure: dict[str, Any] = storage.read(document, "failure", schema.FAILURE)
                     outcomes.append(failure["error"])
@@ -95,7 +101,14 @@ class Anchors(Sequence[Anchor | None]):
                     labels.append(None)
             except ValueError as error:
                 raise ValueError(f"Line {number} cannot be read. {error}") from error
-        return cls(outcomes, interrupted, labels)
+        if len(outcomes) < expected:
+            raise ValueError(
+                f"The text is cut short: it has {len(outcomes):,} of its {expected:,} results. "
+                'To read those, remove the key "results" from the lines that have it.'
+            )
+        anchors = cls(outcomes, interrupted, labels)
+        anchors._states_count = bool(expected)
+        return anchors
 
     def _label(self, position: int) -> Hashable:
         if anchor := self[position]:
@@ -141,7 +154,14 @@ def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] 
     unknown = [failed for label, failed in zip(labels, have_failed, strict=True) if label is None]
     if len(unknown) == len(labels) or not all(unknown):
         return None
-    return pd.Index(labels, dtype=object if unknown else None)
+    try:
+        return pd.Index(labels, dtype=object if unknown else None)
+    except UnicodeEncodeError:  # pandas' own string type cannot hold badly decoded text
+        return pd.Index(labels, dtype=object)
+
+
+def _with_keys(line: str, **keys: Any) -> str:
+    return json.dumps(json.loads(line) | keys, separators=(",", ":"))
 
 
 def _record(outcome: Anchor | str) -> dict[str, Any]:

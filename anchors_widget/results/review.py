@@ -8,12 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from anchors_widget._utils.files import (
-    check_file_path,
-    check_report_path,
-    replace_file,
-    write_whole,
-)
+from anchors_widget._utils.files import check_file_path, check_report_path, write_file, write_whole
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import check_flag
@@ -155,8 +150,7 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         table, anchors = shown.to_frame(), [case.anchor for case in shown]
         table["rule"] = [" AND ".join(conditions(a)) or str(a.rule) if a else None for a in anchors]
         table["query"] = [query_of(anchor) if anchor else None for anchor in anchors]
-        target = check_file_path(path)
-        return replace_file(target, spreadsheet_for(target, table))
+        return write_file(path, spreadsheet_for(check_file_path(path), table))
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each row, under the rows' own index."""

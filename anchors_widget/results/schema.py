@@ -240,6 +240,7 @@ RULE_CHECK = Record(
     coverage=COUNT,
     row_outcome=Nullable(STR),
     note=STR,
+    error=Key(Nullable(ERROR), optional=True),
 )
 FAILURE = Record(dict, error=STR, label=Key(ANY, optional=True))  # a line of JSON Lines
 
@@ -284,6 +285,8 @@ def summary(cls: type, anchor_cls: type) -> Record:
         data_rows=Key(Nullable(INT), optional=True),
         sample=Key(ListOf(INT), optional=True),
         is_saturated=Key(BOOL, optional=True),
+        errors=Key(_PAIRS, optional=True),
+        interrupted=Key(BOOL, optional=True),
     )
 
 
@@ -319,7 +322,14 @@ def counterfactuals(cls: type) -> Record:
 
 
 def recheck(cls: type) -> Record:
-    return Record(cls, checks=ListOf(RULE_CHECK), model=STR, data_rows=INT, wording=_WORDING)
+    return Record(
+        cls,
+        checks=ListOf(RULE_CHECK),
+        model=STR,
+        data_rows=INT,
+        wording=_WORDING,
+        interrupted=Key(BOOL, optional=True),
+    )
 
 
 def case(cls: type, anchor: Record, reasons: Record, counterfactuals: Record) -> Record:

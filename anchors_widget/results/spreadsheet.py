@@ -4,12 +4,14 @@ import csv
 import hashlib
 import io
 import re
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.values import is_missing, is_number, plain
 from anchors_widget.view.documents import one_line
 
@@ -17,25 +19,50 @@ from anchors_widget.view.documents import one_line
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")
 _PROPERTIES = "docProps/core.xml"  # the part of a workbook that holds its comments
 _EXACT_DIGITS = 15  # of a spreadsheet's numbers
+_LONGEST_CELL = 32_767  # in UTF-16 units, which is how Excel counts characters
+_CUT_MARK = "… [cut]"
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """With a byte order mark, without which Excel does not read it as UTF-8."""
+    # The guard would break a query that has a formula's start in a column's name.
+    table = table.assign(query=["" if _FORMULA.search(str(q)) else q for q in table["query"]])
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
         [_FORMULA.sub("'", one_line(cell)) if isinstance(cell, str) else cell for cell in line]
         for line in _cells(table)
     )
-    return text.getvalue().encode("utf-8-sig", errors="replace")
+    return text.getvalue().encode("utf-8-sig")
 
 
 def as_workbook(table: pd.DataFrame) -> bytes:
     """Its comments hold a digest of its content, by which `_is_as_we_wrote_it` knows it again."""
-    with zipfile.ZipFile(io.BytesIO(_workbook(table, ""))) as draft:
-        return _workbook(table, _digest(draft))
+    cells = _cells(table)
+    if cut := [row for row, line in enumerate(cells, 1) if any(map(_is_too_long, line))]:
+        warnings.warn(
+            f"A workbook's cell holds up to {_LONGEST_CELL:,} characters, so text is cut in "
+            f"{plural(len(cut), 'row')}, first in row {cut[0]}. A .csv file keeps all of it.",
+            stacklevel=4,
+        )
+    with zipfile.ZipFile(io.BytesIO(_workbook(cells, ""))) as draft:
+        return _workbook(cells, _digest(draft))
 
 
-def _workbook(table: pd.DataFrame, comments: str) -> bytes:
+def _is_too_long(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * _LONGEST_CELL
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if _is_too_long(text):
+        kept = text.encode("utf-16-le")[: 2 * (_LONGEST_CELL - len(_CUT_MARK))]
+        text = kept.decode("utf-16-le", errors="ignore") + _CUT_MARK
+    if text.startswith("<r>"):  # XlsxWriter takes this for its own markup, unless it is in pieces
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    elif text:
+        sheet.write_string(row, column, text)
+
+
+def _workbook(cells: list[list[Any]], comments: str) -> bytes:
     try:
         import xlsxwriter
     except ImportError as error:
@@ -46,12 +73,12 @@ def _workbook(table: pd.DataFrame, comments: str) -> bytes:
     with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
         workbook.set_properties({"comments": comments})
         sheet = workbook.add_worksheet()
-        for row, line in enumerate(_cells(table)):
+        for row, line in enumerate(cells):
             for column, cell in enumerate(line):
-                if cell != "":
-                    (sheet.write_string if isinstance(cell, str) else sheet.write)(
-                        row, column, cell
-                    )
+                if isinstance(cell, str):
+                    _write_text(sheet, row, column, cell)
+                else:
+                    sheet.write(row, column, cell)
         sheet.freeze_panes(1, 1)
         sheet.autofit()
     return file.getvalue()
@@ -96,4 +123,6 @@ def _cell(value: Any) -> Any:
     if is_missing(value):
         return ""
     is_exact = not isinstance(value, int) or abs(value) < 10**_EXACT_DIGITS
-    return value if (is_number(value) or isinstance(value, bool)) and is_exact else str(value)
+    if (is_number(value) or isinstance(value, bool)) and is_exact:
+        return value
+    return str(value).encode(errors="replace").decode()  # no file can hold a lone surrogate

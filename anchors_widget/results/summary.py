@@ -53,6 +53,8 @@ class Summary(SummaryRecord):
         The positions of the scored rows in it. Empty if all were scored.
     is_saturated : bool
         Whether fewer than `n_rules` were picked because the others add next to nothing.
+    interrupted : bool
+        Whether the run was stopped early, so that the rules are picked from fewer rows.
     """
 
     anchors: tuple[Anchor, ...]
@@ -99,7 +101,8 @@ class Summary(SummaryRecord):
 
     def __repr__(self) -> str:
         figures = f"coverage {percent(self.coverage)}, precision {percent(self.precision)}"
-        return f"<Summary of {plural(len(self.anchors), 'rule')}: {figures}>"
+        stopped = ", interrupted" * self.interrupted
+        return f"<Summary of {plural(len(self.anchors), 'rule')}: {figures}{stopped}>"
 
     def __str__(self) -> str:
         return self._repr_mimebundle_()["text/plain"]

@@ -3,6 +3,7 @@
 import datetime as dt
 import keyword
 import math
+import re
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -99,8 +100,9 @@ def _literal(value: Any) -> str:
         return str(value)
     if isinstance(value, float) and math.isinf(value):
         return "1e999" if value > 0 else "-1e999"
-    # pandas looks for backticks before it looks for strings.
-    return repr(value).replace("`", r"\x60")
+    # pandas looks for backticks before it looks for strings. In a CSV file, a semicolon before a
+    # sign would start a formula.
+    return re.sub(r";(?= *[^\w '\"])", r"\\x3b", repr(value)).replace("`", r"\x60")
 
 
 @lru_cache(maxsize=1024, typed=True)

@@ -9,20 +9,19 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget._utils.tasks import Task
-from anchors_widget._utils.validation import check_callable, check_flag, check_integer
+from anchors_widget._utils.validation import check_callable, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.explain.options import ExplainOptions
-from anchors_widget.explain.parallel import explain_all
+from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.sampler import COUNTERFACTUALS, REASONS, stream
 from anchors_widget.model.identity import main_settings, training_sizes
 from anchors_widget.model.output_options import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.progress import ProgressOption, progress_stream
+from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import Run
 from anchors_widget.model.truth import check_truth, true_labels
 from anchors_widget.records.evidence import SamplerName, model_in_words
@@ -41,16 +40,15 @@ from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.reasons.counterfactuals import CounterfactualSearch
 from anchors_widget.tabular.reasons.effects import find_reasons
 from anchors_widget.tabular.reasons.limits import Limits
-from anchors_widget.tabular.recheck import Rechecker, stored_anchors
+from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
 from anchors_widget.tabular.review import case_of, marked
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.summarize import (
-    SummaryBasis,
     build_summary,
     is_candidate,
     summary_basis,
 )
-from anchors_widget.tabular.table_background import in_turns
+from anchors_widget.tabular.table_background import RealRows, in_turns
 from anchors_widget.tabular.table_modality import TableModality
 
 _CELLS_IN_A_BATCH = 10_000_000
@@ -217,6 +215,8 @@ class TabularExplainer(Explainer):
     ) -> Summary:
         """Explain some rows, and pick the few anchors that together cover most of the data.
 
+        A row that fails is left out, and an interrupt summarizes the rows that are finished.
+
         Parameters
         ----------
         rows
@@ -235,7 +235,7 @@ class TabularExplainer(Explainer):
         """
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
-        self.checked_options(threshold, confidence, sampler, max_conditions)
+        options = self.checked_options(threshold, confidence, sampler, max_conditions)
         modality = self._table_modality
         given = None if importance is None else given_importance(modality.dataset, importance)
         inputs = self.split(rows)
@@ -246,25 +246,17 @@ class TabularExplainer(Explainer):
                 f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
             )
 
-        def prepare(run: Run) -> Task[tuple[SummaryBasis, Sequence[int]]]:
-            basis = yield from summary_basis(modality, self.random_state, data, given, run)
-            if len(inputs) <= max_rows:
-                return basis, range(len(inputs))
-            labelled = yield from modality.label(rows, run)
-            return basis, sorted(labelled.rows[in_turns(labelled.labels, max_rows)].tolist())
-
-        basis, positions = self._predictor.run(prepare, check_flag("progress", progress))
-        explained = self.explain_many(
-            [inputs[position] for position in positions],
-            n_jobs=n_jobs,
-            threshold=threshold,
-            confidence=confidence,
-            sampler=sampler,
-            max_conditions=max_conditions,
-            progress=progress,
-        )
+        chunk = self._prepare_for_many(n_jobs, progress)
+        job = partial(summary_basis, modality, self.random_state, data, given)
+        basis = self._run_with_retry(job, progress)
+        positions = self._sample_of(rows, len(inputs), max_rows, progress)
+        work = partial(self._explain_chunk, options)
+        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, "row", positions)
+        if interrupted and not any(is_candidate(each, modality.dataset) for each in outcomes):
+            raise KeyboardInterrupt  # there is nothing to summarize yet
+        explained = dict(zip(positions, outcomes, strict=False))
         summary, self._rows_behind_summary = build_summary(explained, n_rules, basis)
-        return summary
+        return replace(summary, interrupted=interrupted)
 
     def review(
         self,
@@ -306,7 +298,7 @@ class TabularExplainer(Explainer):
         decoder = background.fingerprint.decoder
         truth = None if y is None else true_labels(decoder, y, background.classes)
         work = partial(self._review_chunk, options)
-        outcomes, interrupted = explain_all(work, inputs, chunk, n_jobs, progress, self.noun)
+        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, self.noun)
         cases = [
             Case(label, error=each) if isinstance(each, str) else replace(each, label=label)
             for each, label in zip(outcomes, modality.index_labels(inputs), strict=False)
@@ -321,7 +313,8 @@ class TabularExplainer(Explainer):
     def recheck(self, anchors: Any, *, progress: bool = True) -> Recheck:
         """Test stored anchors against this explainer's model and data, keeping each one's THEN.
 
-        Each is tested at its own threshold and confidence, under its own sampler.
+        Each is tested at its own threshold and confidence, under its own sampler. A test that
+        fails twice is undecided, and an interrupt returns the checks that are finished.
 
         Parameters
         ----------
@@ -332,23 +325,43 @@ class TabularExplainer(Explainer):
         """
         stored, modality = stored_anchors(anchors), self._table_modality
         self._prepare_for_many(None, progress)
-        rechecker = Rechecker(modality, self.random_state)
-        checks = tuple(
-            self._predictor.run(partial(rechecker.check, anchor))
-            if anchor
-            else RuleCheck("undecided", label, note="This row has no stored anchor.")
-            for label, anchor in tqdm(
-                stored, unit="rule", disable=not progress, file=progress_stream()
-            )
-        )
         model, background = self._predictor.model, self._predictor.state.background
+        work = partial(self._recheck_chunk, Rechecker(modality, self.random_state))
+        # One rule at a time, since each can take 50,000 samples.
+        outcomes, interrupted = run_many(work, [each for _, each in stored], 1, 1, progress, "rule")
+        checks = tuple(check_of(*pair, each) for pair, each in zip(stored, outcomes, strict=False))
         reading = background.fingerprint.decoder.describe()
         identity = model_in_words(
             model.name, main_settings(model.estimator), background.digest, reading
         )
         wordings = [modality.wording, *(anchor.wording for _, anchor in stored if anchor)]
         wording = next((each for each in wordings if each != PLAIN), PLAIN)
-        return Recheck(checks, identity, background.size, wording)
+        return Recheck(checks, identity, background.size, wording, interrupted)
+
+    def _sample_of(self, rows: Any, count: int, most: int, progress: bool) -> Sequence[int]:
+        """The positions of up to `most` rows, taking the predicted classes in turn."""
+        if count <= most:
+            return range(count)
+
+        def label(run: Run) -> Task[RealRows]:
+            yield from self._modality.background(run)
+            return (yield from self._table_modality.label(rows, run))
+
+        try:
+            labelled = self._run_with_retry(label, progress)
+        except Exception as error:
+            warnings.warn(
+                "An evenly spaced sample of the rows is explained, because predicting them all "
+                f"failed with {without_private_message(message_of(error))}",
+                stacklevel=3,
+            )
+            return [int(each) for each in np.linspace(0, count - 1, most)]
+        return sorted(labelled.rows[in_turns(labelled.labels, most)].tolist())
+
+    def _recheck_chunk(
+        self, rechecker: Rechecker, anchors: dict[int, Anchor | None]
+    ) -> Iterator[tuple[int, RuleCheck | Exception | None]]:
+        return self._run_each(lambda i, run: rechecker.check(anchors[i], run), list(anchors))
 
     def _review_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
@@ -368,14 +381,13 @@ class TabularExplainer(Explainer):
             yield position, case_of(anchors[position], found[position], changed)
 
     def _summary_of(self, cases: list[Case], n_rules: int) -> Summary | None:
-        anchors = [case.anchor for case in cases]
-        if not n_rules or not any(
-            is_candidate(each, self._table_modality.dataset) for each in anchors
-        ):
+        anchors = {position: case.anchor or str(case.error) for position, case in enumerate(cases)}
+        dataset = self._table_modality.dataset
+        if not n_rules or not any(is_candidate(each, dataset) for each in anchors.values()):
             return None
         job = partial(summary_basis, self._table_modality, self.random_state, None, None)
         try:
-            return build_summary(anchors, n_rules, self._predictor.run(job))[0]
+            return build_summary(anchors, n_rules, self._run_with_retry(job))[0]
         except (Exception, KeyboardInterrupt) as error:  # the cases are worth more than this
             cause = without_private_message(message_of(error))
             warnings.warn(f"The review has no summary, which stopped at {cause}", stacklevel=3)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import exact_percent, join_words, plural
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
@@ -73,34 +74,48 @@ def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
     return list(zip(map(plain, labels), anchors, strict=True))
 
 
+def check_of(label: Any, stored: Anchor | None, outcome: RuleCheck | str | None) -> RuleCheck:
+    """The check for one stored anchor, from its test or from the message of that test's failure."""
+    if stored is None:
+        return RuleCheck("undecided", label, note="This row has no stored anchor.")
+    if isinstance(outcome, RuleCheck):
+        return outcome
+    note = f"The test failed with {without_private_message(outcome)}"
+    return replace(_untested(stored), note=note, error=outcome)
+
+
+def _untested(stored: Anchor) -> RuleCheck:
+    return RuleCheck(
+        "undecided",
+        cast(TableScene, stored.scene).label,
+        stored.rule,
+        stored.prediction,
+        stored.outcome,
+        stored.threshold,
+        stored.settings.sampler,
+        stored.evidence.precision.share,
+        stored.coverage,
+        stored.settings.model_in_full,
+        bool(stored.evidence.certification),
+    )
+
+
 class Rechecker:
     def __init__(self, modality: TableModality, random_state: int) -> None:
         self._modality, self._random_state = modality, random_state
         self._splits: dict[TableBackground, RowSplit] = {}
 
-    def check(self, stored: Anchor, run: Run) -> Task[RuleCheck]:
-        unchecked = RuleCheck(
-            "undecided",
-            cast(TableScene, stored.scene).label,
-            stored.rule,
-            stored.prediction,
-            stored.outcome,
-            stored.threshold,
-            stored.settings.sampler,
-            stored.evidence.precision.share,
-            stored.coverage,
-            stored.settings.model_in_full,
-            bool(stored.evidence.certification),
-        )
+    def check(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
+        if stored is None:
+            return None
         background = yield from self._modality.background(run)
         try:
-            return (yield from self._tested(stored, unchecked, background, run))
+            return (yield from self._tested(stored, background, run))
         except _Untestable as reason:
-            return replace(unchecked, note=str(reason))
+            return replace(_untested(stored), note=str(reason))
 
-    def _tested(
-        self, stored: Anchor, check: RuleCheck, background: TableBackground, run: Run
-    ) -> Task[RuleCheck]:
+    def _tested(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
+        check = _untested(stored)
         agrees, own = _agreement(stored, background), self._own_row(stored)
         space, rule = self._space_under(stored.rule, own, background)
         ask = partial(_predict, space, run)

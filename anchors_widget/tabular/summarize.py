@@ -1,6 +1,6 @@
 """From many anchors to the few that describe the model."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, cast
@@ -66,9 +66,9 @@ def summary_basis(
     return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
 
 
-def is_candidate(anchor: Anchor | None, dataset: Dataset) -> bool:
+def is_candidate(anchor: Anchor | str, dataset: Dataset) -> bool:
     """A summary explains no row, so its rules may not name a rare value of the row behind them."""
-    is_certified = anchor is not None and anchor.evidence.certification is not None
+    is_certified = isinstance(anchor, Anchor) and anchor.evidence.certification is not None
     return is_certified and names_only_public_values(dataset, cast(Anchor, anchor).rule)
 
 
@@ -79,11 +79,16 @@ def about_no_one(anchor: Anchor, dataset: Dataset) -> Anchor:
 
 
 def build_summary(
-    explained: Sequence[Anchor | None], n_rules: int, basis: SummaryBasis
+    explained: Mapping[int, Anchor | str], n_rules: int, basis: SummaryBasis
 ) -> tuple[Summary, list[Any]]:
-    """The summary, and the real row that each of its rules was found for."""
+    """The summary, and the real row that each of its rules was found for.
+
+    `explained` holds, at each row's position, its anchor or the message of its failure.
+    """
     dataset = basis.picked_on.dataset
-    certified = [anchor for anchor in explained if anchor and anchor.evidence.certification]
+    certified = [
+        a for a in explained.values() if isinstance(a, Anchor) and a.evidence.certification
+    ]
     if not (candidates := [anchor for anchor in certified if is_candidate(anchor, dataset)]):
         raise ValueError(
             f"None of the {len(explained):,} rows got a certified rule"
@@ -138,6 +143,8 @@ def build_summary(
         is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in candidates})),
         data_rows=scored.size,
         sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
+        # Only the type of each error is kept, because its message can quote the row.
+        errors=tuple((i, e.partition(":")[0]) for i, e in explained.items() if isinstance(e, str)),
     )
     return summary, [anchor.instance for anchor in anchors]
 

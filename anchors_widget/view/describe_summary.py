@@ -21,14 +21,15 @@ def describe_summary(summary: SummaryRecord) -> SummaryView:
     rows = f"sampled {rows}" if sampling else rows
     count, covered, agreeing = len(summary.anchors), summary.covered, summary.agreeing
     agreement = f"{out_of(agreeing)} of those get the prediction of their first rule"
+    stopped = "The run was interrupted, so rules may be missing. " * summary.interrupted
     return SummaryView(
         title=(
             f"{plural(count, 'rule')} {'speak' if count > 1 else 'speaks'} for "
             f"{percent(summary.coverage, 0)} of the {rows}."
         ),
         text=(
-            f"Picked from {plural(summary.certified.hits, 'certified anchor')}. Each rule is "
-            f"certified alone; the joint figures are counts.{sampling}"
+            f"{stopped}Picked from {plural(summary.certified.hits, 'certified anchor')}. Each rule "
+            f"is certified alone; the joint figures are counts.{sampling}"
         ),
         coverage=gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule"),
         precision=gauge("Precision", agreeing, agreement, confidence=0.95),
@@ -160,5 +161,7 @@ def _notes(summary: SummaryRecord) -> list[str]:
         notes.append(
             f"{summary.certified.misses:,} of the {plural(summary.certified.total, 'row')} "
             "explained got no certified rule."
+            + f" Of those, {len(summary.errors):,} failed with an error."
+            * bool(summary.errors)
         )
     return notes

@@ -22,7 +22,8 @@ def tally(result: RecheckRecord) -> str:
     counts = Counter(check.verdict for check in result.checks)
     never = sum(each.verdict == "broken" and not each.was_certified for each in result.checks)
     broken = f"{counts['broken']:,} broken" + f" ({never:,} never certified)" * bool(never)
-    return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding"
+    stopped = ", interrupted before the rest" * result.interrupted
+    return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding{stopped}"
 
 
 def recheck_outline(result: RecheckRecord) -> Iterator[Block]:

@@ -99,7 +99,8 @@ def test_a_case_keeps_its_anchor_when_its_counterfactuals_fail(explainer, monkey
         yield
 
     monkeypatch.setattr(aw.TabularExplainer, "_find_changes", fail)
-    review = explainer.review(reviews.rows()[:1], progress=False)
+    with pytest.warns(UserWarning, match="1 of 1 rows failed"):
+        review = explainer.review(reviews.rows()[:1], progress=False)
     assert (review[0].anchor.status, review[0].counterfactuals) == ("found", None)
     assert review.failures == {0: "RuntimeError: no luck"}
     assert "no luck" in review.save(tmp_path / "review.html").read_text("utf-8")
