@@ -1,19 +1,79 @@
-"""Values, shares and lists in words."""
+"""Values, shares and lists in words.
+
+A number is shortened for display in one place, `_shortened`, which is told what the number stands
+beside. It moves the number by less than half the distance to each of those. So two numbers that are
+each shortened beside the other keep their order, and a number stays on its side of a bound.
+"""
 
 import datetime as dt
 import math
 import re
-from collections.abc import Hashable, Sequence
-from decimal import Decimal
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import Any
 
 import pandas as pd
 
-from anchors_widget._utils.values import is_missing, is_number
+from anchors_widget._utils.values import as_decimal, is_missing, is_number, plain
 
 _NAMES_A_YEAR = re.compile(
-    r"(?i)(?<!per[ _-])(year|yr)(?!s\b|s_|ly)|vintage|cohort|season|built|born"
+    r"(?i)(?<!per[ _-])(year|yr)(?!s\b|s_|ly)|vintage|cohort|season|built|born|founded"
 )
+_TYPED_DECIMALS = 5  # a number with no more than these was recorded so, and is shown as it is
+_HUGE = 10**15  # from here a number is printed with an exponent
+
+
+def _shortened(
+    exact: Decimal, decimals: int, bounds: Iterable[Any], among: Iterable[Any], away_from: Any
+) -> Decimal:
+    """A number to `decimals` places, or to as many more as its neighbours require."""
+    mode = ROUND_HALF_EVEN
+    neighbours = [*_finite(bounds), *(x for x in _finite([*among, away_from]) if x != exact)]
+    for origin in _finite([away_from]):
+        mode = ROUND_CEILING if exact > origin else ROUND_FLOOR
+    gap = min((abs(exact - each) for each in neighbours), default=math.inf)
+    for places in range(decimals, -int(exact.as_tuple().exponent)):
+        near = exact.scaleb(places).to_integral_value(mode).scaleb(-places)
+        if 2 * abs(near - exact) < gap:
+            return near
+    return exact
+
+
+def _finite(values: Iterable[Any]) -> list[Decimal]:
+    """The finite numbers among some values, as the decimals that they print."""
+    numbers = (Decimal(as_decimal(each)) for each in map(plain, values) if is_number(each))
+    return [each for each in numbers if each.is_finite()]
+
+
+def rounded(
+    value: Any, *, bounds: Iterable[Any] = (), among: Iterable[Any] = (), away_from: Any = None
+) -> Any:
+    """A value for display. A number with many decimals is cut to about four digits.
+
+    Parameters
+    ----------
+    value
+        Anything but a fraction is returned as it is. A tuple is rounded item by item.
+    bounds
+        Numbers that are printed in full, such as a rule's bounds. The result lies on the same side
+        of each as the value does, or equals it if the value does.
+    among
+        Numbers that are rounded too, each among the same ones. The results keep their order.
+    away_from
+        A number to round away from, so that a change from it is never understated.
+    """
+    if isinstance(value := plain(value), tuple):
+        return tuple(map(rounded, value))
+    if isinstance(value, int) or not (finite := _finite([value])):
+        return value
+    exact, size = finite[0], finite[0].adjusted()
+    if abs(exact) >= _HUGE:
+        decimals = 3 - size
+    elif (scaled := exact.scaleb(_TYPED_DECIMALS)) == scaled.to_integral_value():
+        return value
+    else:
+        decimals = max(3 - size, 0) if size >= 0 else 2 - size
+    return type(value)(_shortened(exact, decimals, bounds, among, away_from))
 
 
 def format_number(number: Any, digits: int | None = None) -> str:
@@ -21,11 +81,12 @@ def format_number(number: Any, digits: int | None = None) -> str:
     if isinstance(number, float):
         if math.isinf(number):
             return "∞" if number > 0 else "-∞"
-        if digits and abs(number) < 1e15:
-            whole_digits = len(str(int(abs(number))))
-            number = float(f"{number:.{max(digits, whole_digits)}g}")
-        if number and not 1e-5 <= abs(number) < 1e15:
-            return f"{number:.{digits}g}" if digits else repr(number)
+        if digits and math.isfinite(number):
+            decimals = digits - 1 - (exact := Decimal(repr(float(number)))).adjusted()
+            decimals = max(decimals, 0) if abs(exact) < _HUGE else decimals
+            number = float(_shortened(exact, decimals, (), (), None))
+        if number and not 1e-5 <= abs(number) < _HUGE:
+            return repr(number)
         number = int(number) if number.is_integer() else Decimal(repr(number))
     return format(number, ",f" if isinstance(number, Decimal) else ",d")
 
@@ -37,7 +98,9 @@ def format_value(value: Any, digits: int | None = None) -> str:
         # Quotes show what would otherwise be invisible, or be taken for an empty cell.
         return f"“{value}”" if value != value.strip() or value in ("", "missing") else value
     if is_number(value):
-        return format_number(value, digits)
+        # An amount reads well enough without its comma, but a year does not read well with one.
+        text = format_number(value, digits)
+        return text.replace(",", "") if re.fullmatch(r"(1,[89]|2,0)(?!00)\d\d", text) else text
     if isinstance(value, dt.datetime):
         return _format_moment(pd.Timestamp(value))
     if isinstance(value, dt.timedelta):
@@ -45,9 +108,9 @@ def format_value(value: Any, digits: int | None = None) -> str:
     return str(value)
 
 
-def format_cell(feature: Hashable, value: Any, digits: int | None = None) -> str:
+def format_cell(feature: Hashable, value: Any) -> str:
     """Only a feature's name tells the year 2000 from the amount 2,000."""
-    text = format_value(value, digits)
+    text = format_value(value)
     is_year = is_number(value) and re.match(r"[12],\d{3}(?!,)", text)
     return text.replace(",", "") if is_year and _NAMES_A_YEAR.search(str(feature)) else text
 
@@ -65,21 +128,32 @@ def join_words(words: Sequence[str], conjunction: str) -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
-def percent(share: float | None, decimals: int = 1) -> str:
-    """A share that reads 0% or 100% only if it is exactly that."""
-    if share is None:
+def percent(
+    share: float | None,
+    decimals: int = 1,
+    *,
+    bounds: Iterable[float] = (),
+    among: Iterable[float | None] = (),
+    away_from: float | None = None,
+) -> str:
+    """A share, with the keywords of `rounded`. It reads 0% or 100% only if it is exactly that.
+
+    The end of an interval, which is rounded `away_from` its inside, may reach either.
+    """
+    if share is None or not (finite := _finite([share])):
         return "–"
-    if share in (0, 1):
-        return f"{share:.0%}"
-    for places in range(decimals, 3):
-        if 0 < round(100 * share, places) < 100:
-            return f"{share:.{places}%}"
-    return "<0.01%" if share < 0.5 else ">99.99%"
+    ends = (0, 1) if away_from is None else ()
+    near = _shortened(finite[0], decimals + 2, [*bounds, *ends], among, away_from).normalize()
+    if near in (0, 1):
+        return f"{near:.0%}"
+    if 0 < min(near, 1 - near) < Decimal("0.0001"):
+        return "<0.01%" if near < 0.5 else ">99.99%"
+    return f"{near:.{max(decimals, -2 - int(near.as_tuple().exponent))}%}"
 
 
 def exact_percent(share: float) -> str:
     """A setting, such as the threshold, which must not be rounded."""
-    return f"{round(100 * share, 4):g}%"
+    return percent(share := round(share, 12), 0, bounds=[share])
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from anchors_widget._utils.formatting import plural
+from anchors_widget._utils.formatting import exact_percent, plural
 from anchors_widget.explain.sampler import InitialSample
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName, Step
 from anchors_widget.records.scene import ImageScene, TextScene
 from anchors_widget.rules.count import Count
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
+# Only changes to the one text were tried, so a working model earns this too.
+_TEXT_NEVER_FLIPPED = Notice(
+    "constant_model",
+    "No change to this text flipped the prediction, so no word stands out: try another fill=, or "
+    "explain a text that gets another prediction. If none does, check the function and output=.",
+)
 
 
 def never_flipped(initial: InitialSample, *counts: Count) -> bool:
@@ -26,7 +32,7 @@ def constant_model(inputs: str) -> Notice:
 def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
     # For an image the likelier cause is the fill, so its modality tries others before it says this.
     if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
-        yield constant_model(noun)
+        yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else constant_model(noun)
     yield from initial.fingerprint.decoder.notices
     if initial.fingerprint.depends_on_batch:
         yield Notice(
@@ -49,8 +55,8 @@ def threshold_notices(
         yield Notice(
             "low_threshold",
             f"At a threshold of {threshold:g} the prediction may flip for up to "
-            f"{1 - threshold:.0%} "
-            f"of the {noun}s that meet the rule: use 0.9 or more for a rule to rely on.",
+            f"{exact_percent(1 - threshold)} of the {noun}s that meet the rule: use 0.9 or more "
+            "for a rule to rely on.",
         )
     real, drawn = evidence.real_precision, evidence.precision
     apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
@@ -86,24 +92,28 @@ def veto_notices(
 
 
 def coverage_notices(
-    evidence: Evidence, noun: str, sampler: SamplerName = "perturbed"
+    evidence: Evidence, noun: str, sampler: SamplerName = "perturbed", is_alone: bool = False
 ) -> Iterator[Notice]:
+    """`is_alone` says that the data has the explained input, and no other that meets the rule."""
     covered = evidence.coverage
     advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
-    if sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS:
+    is_thin = sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS
+    if is_thin:
         yield Notice(
             "thin_support",
             f"The rule is true of {plural(covered.hits, 'real ' + noun)}, so its samples are mixed "
             f"from few {noun}s, and its precision says little about new ones: {advice}.",
         )
-    elif not covered.hits:
+    if is_alone or not (covered.hits or is_thin):
         yield Notice(
             "no_real_support",
-            f"No real {noun} meets the rule, so it rests on perturbed ones alone: read it as being "
-            f"about this {noun} only.",
+            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on perturbed ones "
+            f"alone: read it as being about this {noun} only.",
         )
-    elif covered.misses and (
-        covered.hits < _FEW_ROWS or covered.hits < _TINY_SHARE * covered.total
+    elif (
+        not is_thin
+        and covered.misses
+        and covered.hits < max(_FEW_ROWS, _TINY_SHARE * covered.total)
     ):
         yield Notice(
             "tiny_coverage",

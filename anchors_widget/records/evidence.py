@@ -46,7 +46,8 @@ class Accuracy:
 
     @property
     def is_clearly_worse(self) -> bool:
-        return self.covered.upper_bound(_WORSE_RISK) < (self.overall.share or 0) - _WORSE_MARGIN
+        """Compared with the rows of the same prediction, since some classes are harder."""
+        return self.covered.upper_bound(_WORSE_RISK) < (self.alike.share or 0) - _WORSE_MARGIN
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,12 @@ Units: TypeAlias = Mapping[Any, str]
 Pairs: TypeAlias = tuple[tuple[Any, str], ...]
 
 _PLACE = re.compile(r"\{(:[^{}]*)?\}")
+_CURRENCY = re.compile(r"[A-Z]*[$£€¥₹]\{")
+# One of a unit is "1 year". Where we do not know the singular, it is "1 (inches)".
+_REGULAR_PLURAL = re.compile(
+    r"(?i)(?<=\} )([a-z]*[aeiou][a-z]*[dklmnrty]|month|minute|time|mile|degree|euro)s\b"
+)
+_OTHER_PLURAL = re.compile(r"(?<=\} )[^\W\d]{3,}s\b.*")
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,18 @@ class Wording:
         anywhere = self._labels.get(value) if isinstance(value, str) else None
         return self._labels.get((feature, value), anywhere)
 
-    def value(self, feature: Hashable, value: Any, digits: int | None = None) -> str:
+    def value(self, feature: Hashable, value: Any) -> str:
         """As `cell`, but for prose."""
         if isinstance(value, tuple):  # a group's
             columns = dict(self.groups).get(feature) or repeat(feature)
-            return ", ".join(map(self.value, columns, value, repeat(digits)))
+            return ", ".join(map(self.value, columns, value))
         if isinstance(value, bool):
             return self._dressed(feature, value, "yes" if value else "no")
-        return self.cell(feature, value, digits)
+        return self.cell(feature, value)
 
-    def cell(self, feature: Hashable, value: Any, digits: int | None = None) -> str:
-        return self._dressed(feature, value, format_cell(feature, value, digits))
+    def cell(self, feature: Hashable, value: Any) -> str:
+        """A value in full, with its unit. To shorten a number, pass it through `rounded` first."""
+        return self._dressed(feature, value, format_cell(self._titled(feature), value))
 
     def real_label(self, feature: Hashable, text: str) -> Any:
         """The label that is shown as some text, or else that text."""
@@ -78,17 +85,25 @@ class Wording:
         return f"{self._names.get(feature) or printed_name(feature)} {self.phrase(predicate)}"
 
     def _in_rule(self, feature: Hashable, value: Any) -> str:
-        return self._dressed(feature, value, printed_cell(feature, value))
+        return self._dressed(feature, value, printed_cell(self._titled(feature), value))
+
+    def _titled(self, feature: Hashable) -> str:
+        """Both names of a feature, as either may say that it is a year."""
+        return f"{feature} {self.name(feature)}"
 
     def _dressed(self, feature: Hashable, value: Any, text: str) -> str:
         if (label := self.label(feature, value)) is not None:
             return label
         if not (unit := self._units.get(feature)) or is_missing(value) or isinstance(value, bool):
             return text
+        if not _PLACE.search(unit):
+            unit = "{}%" if unit == "%" else "{} " + unit
+        if text in ("1", "-1"):
+            unit = _OTHER_PLURAL.sub(r"(\g<0>)", _REGULAR_PLURAL.sub(r"\1", unit, count=1))
+        if text.startswith("-") and _CURRENCY.match(unit):
+            unit, text = f"-{unit}", text[1:]
         # A format in the pattern is ignored, as rounding would misstate a bound.
-        if _PLACE.search(unit):
-            return _PLACE.sub(lambda _: text, unit)
-        return f"{text}%" if unit == "%" else f"{text} {unit}"
+        return _PLACE.sub(lambda _: text, unit)
 
     @cached_property
     def _names(self) -> dict[Hashable, str]:

@@ -1,31 +1,43 @@
 """How often the model is right under a rule, which readers take precision for."""
 
-from anchors_widget._utils.formatting import percent
+from anchors_widget._utils.formatting import percent, plural
+from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.evidence import Accuracy
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.numbers import out_of
 
 
+def accuracy_of(result: AnchorRecord, noun: str) -> Verdict | None:
+    if (accuracy := result.evidence.accuracy) is None:
+        return None
+    return accuracy_view(accuracy, result.outcome, noun, counts_only_itself(result))
+
+
+def counts_only_itself(result: AnchorRecord) -> bool:
+    """Whether the one row of the data that meets the rule is the explained row."""
+    has_no_other = any(each.code == "no_real_support" for each in result.warnings)
+    return has_no_other and result.evidence.coverage.hits == 1
+
+
 def accuracy_view(
-    accuracy: Accuracy, outcome: str, rows: str = "real rows", are_picked: bool = False
+    accuracy: Accuracy, outcome: str, noun: str, counts_itself: bool, are_picked: bool = False
 ) -> Verdict:
-    covered, overall, alike = accuracy.covered, accuracy.overall, accuracy.alike
-    title = f"The model is right for {percent(covered.share, 0)} of the {rows} under this rule"
-    title = (
-        f"{title} ({out_of(covered)}),"
-        if covered.total
-        else f"None of the {rows} under this rule has a known outcome."
-    )
-    text = "against" if covered.total else "The model is right for"
-    text += f" {percent(overall.share, 0)} "
-    text += f"of all {overall.total:,} {rows}" if are_picked else "overall"
-    if alike.total:
-        text += f" and {percent(alike.share, 0)} where it says “{outcome}”"
-    text += "."
+    """`counts_itself` says that the explained row is one of those counted under its rule."""
+    covered, alike, overall = _shares(accuracy)
+    is_partial = accuracy.overall.total < accuracy.n_rows
+    if accuracy.covered.total > counts_itself:
+        title = f"The model is right for {covered} of the {noun}s under this rule"
+        title, text = f"{title} ({out_of(accuracy.covered)}),", "against "
+    else:
+        title = f"No other {noun}{' that was counted' * is_partial} meets this rule."
+        text = "The model is right for "
+    text += f"{alike} where it says “{outcome}” and " * bool(accuracy.alike.total)
+    whole = f"of all {plural(accuracy.overall.total, noun)}" if are_picked else "overall"
+    text += f"{overall} {whole}."
     if are_picked:
         text += " They may not be typical of the model."
-    elif overall.total < accuracy.n_rows:
-        text += f" Counted on {overall.total:,} of {accuracy.n_rows:,} rows."
+    elif is_partial:
+        text += f" Counted on {accuracy.overall.total:,} of {accuracy.n_rows:,} rows."
     if accuracy.is_training_data:
         text += (
             f" It was fitted on {accuracy.n_rows:,} rows, so most likely on these: expect it to be "
@@ -35,7 +47,14 @@ def accuracy_view(
 
 
 def accuracy_in_brief(accuracy: Accuracy) -> str:
-    covered, overall = percent(accuracy.covered.share, 0), percent(accuracy.overall.share, 0)
+    if not accuracy.covered.total:
+        return "none of its rows has a known outcome"
+    covered, alike, _ = _shares(accuracy)
     against = "clearly under" if accuracy.is_clearly_worse else "against"
     rows = "training rows" if accuracy.is_training_data else "rows"
-    return f"the model is right for {covered} of its {rows}, {against} {overall} overall"
+    return f"the model is right for {covered} of its {rows}, {against} {alike} for this prediction"
+
+
+def _shares(accuracy: Accuracy) -> list[str]:
+    shares = [each.share for each in (accuracy.covered, accuracy.alike, accuracy.overall)]
+    return [percent(share, 0, among=shares) for share in shares]

@@ -5,11 +5,17 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from anchors_widget._utils.formatting import exact_percent, format_label, format_value, plural
+from anchors_widget._utils.formatting import (
+    exact_percent,
+    format_label,
+    format_value,
+    plural,
+    rounded,
+)
 from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
 from anchors_widget.records.scene import Example, Examples, TableScene
 from anchors_widget.records.wording import Wording
-from anchors_widget.view.accuracy import accuracy_view
+from anchors_widget.view.accuracy import accuracy_of
 from anchors_widget.view.description import Standing, View
 from anchors_widget.view.features import feature_views, shorten
 from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung, sample_of_real
@@ -38,7 +44,7 @@ def describe(
 ) -> View:
     """A report's reader cannot change an argument, so a report `advises` nothing about them."""
     result = result.without_examples() if holds_real_inputs(result) else result
-    scene, evidence = result.scene, result.evidence
+    scene = result.scene
     instance, draw = instance_view(result)
     samples = [] if scene.withheld else [_sample_set(result, draw, scene.perturbed, most_samples)]
     label = scene.label if isinstance(scene, TableScene) else None
@@ -50,7 +56,7 @@ def describe(
         what_if=_what_if(changed, result.wording),
         outcome=result.outcome,
         score=score_view(result),
-        accuracy=accuracy_view(evidence.accuracy, result.outcome) if evidence.accuracy else None,
+        accuracy=accuracy_of(result, "real row"),
         conditions=conditions(result),
         conditions_shown=conditions_shown(result),
         sentence=sentence(result),
@@ -83,7 +89,8 @@ def standing(result: AnchorRecord, advises: bool = True) -> Standing:
 
 def _what_if(changed: ReplacedValues, wording: Wording) -> str:
     parts = [
-        f"{wording.name(name)} were {wording.cell(name, new)}, not {wording.cell(name, own)}"
+        f"{wording.name(name)} were {wording.cell(name, new)}, "
+        f"not {wording.cell(name, rounded(own, bounds=[new]))}"
         for name, (own, new) in changed.items()
     ]
     return f"What if {'; and '.join(parts)}?" if parts else ""

@@ -20,12 +20,13 @@ from anchors_widget.view.description import (
     ReasonsView,
 )
 from anchors_widget.view.features import shorten
-from anchors_widget.view.numbers import score_text
 from anchors_widget.view.reasons_text import (
-    UNITS,
+    changed_score,
     difference_in_words,
     effect_in_words,
     model_score_in_words,
+    pushes_note,
+    value_in_words,
     why_none,
 )
 
@@ -69,9 +70,9 @@ def describe_findings(
 
 def _reasons(reasons: ReasonsRecord) -> ReasonsView:
     def listed(some: Sequence[Reason]) -> str:
-        name, value = reasons.wording.name, reasons.wording.value
+        wording = reasons.wording
         return " · ".join(
-            shorten(f"{name(each.feature)} = {value(each.feature, each.value, 5)}") for each in some
+            shorten(f"{wording.name(r.feature)} = {value_in_words(r, wording)}") for r in some
         )
 
     return ReasonsView(
@@ -79,7 +80,7 @@ def _reasons(reasons: ReasonsRecord) -> ReasonsView:
         main=listed(reasons.strongest) or "no single value clearly pushes toward this prediction",
         against=listed(reasons.against[:_AGAINST_NAMED]),
         heading=f"Push to “{shorten(reasons.outcome)}”",
-        note=f"Pushes are Shapley values against real rows, {UNITS[reasons.unit]}.",
+        note=pushes_note(reasons),
     )
 
 
@@ -113,8 +114,8 @@ def _difference(each: Difference, wording: Wording) -> DifferenceView:
 def _changes(result: CounterfactualsRecord) -> ChangesView:
     def change(each: Counterfactual) -> ChangeView:
         outcome = shorten(each.outcome)
-        if result.model_score and each.score is not None:
-            outcome += f" ({score_text(each.score, result.model_score.cutoffs)})"
+        if score := changed_score(result, each):
+            outcome += f" ({shorten(score)})"
         differences = [_difference(one, result.wording) for one in each.differences]
         return ChangeView(differences=differences, outcome=outcome)
 

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Any
 
-from anchors_widget._utils.formatting import format_value, percent
+from anchors_widget._utils.formatting import format_value, percent, rounded
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Feature, ImageScene, TableScene
@@ -22,7 +22,7 @@ from anchors_widget.view.feature_description import (
     Rung,
 )
 from anchors_widget.view.gauges import rung
-from anchors_widget.view.numbers import rounded
+from anchors_widget.view.numbers import bounds_of
 
 _LONGEST_VALUE = 120
 _LABELS_DRAWN = 7
@@ -41,10 +41,11 @@ def feature_views(result: AnchorRecord) -> list[FeatureView]:
             f"patch {feature.name}" if isinstance(scene, ImageScene) else wording.name(feature.name)
         )
         predicate = steps[index].predicate if index in steps else None
+        value = rounded(feature.value, bounds=bounds_of(predicate))
         view = FeatureView(
             id=index,
             name=name,
-            value=shorten(wording.cell(feature.name, rounded(feature.value, predicate, 5))),
+            value=shorten(wording.cell(feature.name, value)),
             offered=feature.offered,
             editable=feature.kind != "other",
         )
@@ -139,7 +140,8 @@ def _plot(feature: Feature, predicate: Predicate, wording: Wording) -> Plot | No
         # Square roots, so that one dominant value does not flatten all the other bars.
         bars = [_bar(round((part.total / max(*counts, 1)) ** 0.5, 2), part) for part in parts]
         marker = None if position is None else round(position / len(counts), 3)
-        low, high = (wording.cell(feature.name, end, 4) for end in distribution.ends)
+        beside = [*distribution.ends, feature.value]
+        low, high = (wording.cell(feature.name, rounded(end, among=beside)) for end in beside[:2])
         caption += f"; {percent(missing / total, 0)} is missing" * bool(missing)
         return Plot(kind="histogram", bars=bars, marker=marker, ends=(low, high), caption=caption)
     labels = [shorten(wording.cell(feature.name, label)) for label in distribution.labels]

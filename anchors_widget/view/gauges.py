@@ -5,9 +5,12 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.evidence import Step
 from anchors_widget.records.scene import TextScene
 from anchors_widget.rules.count import Count
+from anchors_widget.view.accuracy import counts_only_itself
 from anchors_widget.view.description import Gauge
 from anchors_widget.view.feature_description import Rung
-from anchors_widget.view.numbers import bound_text, interval_text, out_of, rough_share, share_text
+from anchors_widget.view.numbers import bound_text, interval_text, out_of, share_text
+
+_FEW_SAMPLES = 100
 
 
 def gauge(
@@ -44,10 +47,12 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
     caption = f"{out_of(count)} {sampled} keep the prediction"
     if not count.total:
         caption = f"No {sampled} meet the rule"
-    if real.total:
+    if counts_only_itself(result):
+        caption += f" · no other real {noun} meets the rule"
+    elif real.total:
         others = "real" if is_drawn else "with the other"
-        caption += f" · {others} {noun}s: {out_of(real)} ({percent(real.share)})"
-        caption += sample_of_real(result)
+        caption += f" · {others} {noun}s: {out_of(real)} "
+        caption += f"({share_text(real.share, result.threshold)}){sample_of_real(result)}"
     if evidence.valid:
         caption += f" · {percent(evidence.valid.share, 0)} of draws were valid"
     explained = (
@@ -95,13 +100,13 @@ def rung(step: Step, result: AnchorRecord) -> Rung:
     count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
     is_counted = result.settings.sampler == "observed" or count == step.real_count
+    text = percent(count.share, 0, bounds=[result.threshold])
     # The last step is the gauge's own figure, which has its interval beside it.
-    if is_counted or step is result.steps[-1]:
-        precision, text = count.share, percent(count.share, 0)
-    else:
-        precision, text = rough_share(count)
+    if count.total and not is_counted and step is not result.steps[-1]:
+        text = interval_text(count, result.evidence.confidence, decimals=0)
+        text = f"{out_of(count)} ({text})" if count.total < _FEW_SAMPLES else text
     return Rung(
-        precision=precision,
+        precision=count.share,
         precision_text=text,
         coverage_text=percent(step.coverage),
         detail=f"{out_of(count)} samples{real}",

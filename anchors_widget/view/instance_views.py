@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from anchors_widget._utils.formatting import format_value, plural
+from anchors_widget._utils.formatting import format_value, plural, rounded
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Example, Feature, TableScene, TextScene
 from anchors_widget.records.wording import Wording
+from anchors_widget.rules.rule import Rule
 from anchors_widget.view.features import shorten
 from anchors_widget.view.image_view import image_view
 from anchors_widget.view.instance_description import (
@@ -17,6 +18,7 @@ from anchors_widget.view.instance_description import (
     Sample,
     TableView,
 )
+from anchors_widget.view.numbers import bounds_of
 from anchors_widget.view.text_view import text_view
 
 DrawSample: TypeAlias = Callable[[Example[Any], bool], Sample]  # told whether the example holds
@@ -29,15 +31,15 @@ _NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is no
 def instance_view(result: AnchorRecord) -> tuple[InstanceView, DrawSample]:
     scene, kept = result.scene, result.rule.features
     if isinstance(scene, TableScene):
-        return _table(scene, kept, result.wording)
+        return _table(scene, result.rule, result.wording)
     return (
         text_view(scene, result.rule) if isinstance(scene, TextScene) else image_view(scene, kept)
     )
 
 
-def _table(
-    scene: TableScene, kept: tuple[Any, ...], wording: Wording
-) -> tuple[InstanceView, DrawSample]:
+def _table(scene: TableScene, rule: Rule, wording: Wording) -> tuple[InstanceView, DrawSample]:
+    kept = {predicate.feature: predicate for predicate in rule}
+    rows = [scene.row, *(each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds))]
     by_name = {feature.name: feature for feature in scene.features}
     free = [feature for feature in scene.features if feature.name not in kept]
     free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
@@ -45,8 +47,11 @@ def _table(
     ahead = _LEADING_FREE_COLUMNS * (len(kept) > _SHORT_RULE)
     shown = [*free[:ahead], *(by_name[name] for name in kept), *free[ahead:]]
 
+    columns = {feature.name: [_value_in(feature, row) for row in rows] for feature in shown}
+
     def cell(feature: Feature, value: Any) -> Piece:
-        piece = Piece(text=shorten(wording.cell(feature.name, value, 5)))
+        near = rounded(value, bounds=bounds_of(kept.get(feature.name)), among=columns[feature.name])
+        piece = Piece(text=shorten(wording.cell(feature.name, near)))
         if is_missing(value):
             piece["missing"] = True
         return piece

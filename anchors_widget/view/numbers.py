@@ -1,68 +1,47 @@
-"""Counts and values as they are shown."""
+"""Counts, scores and values as they are shown, each beside the numbers that it is compared with."""
 
-import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
-from anchors_widget._utils.formatting import exact_percent, format_number, percent
+from anchors_widget._utils.formatting import format_number, join_words, percent, rounded
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 
 
-def interval_text(count: Count, confidence: float, threshold: float = 0) -> str:
+def interval_text(count: Count, confidence: float, threshold: float = 0, decimals: int = 1) -> str:
+    """Rounded outward, so that the printed interval holds the exact one."""
     low, high = count.interval(confidence)
-    # Rounded outward, so that the printed interval holds the exact one.
-    high = math.ceil(1000 * high) / 1000
-    return f"{bound_text(low, threshold).removesuffix('%')}–{percent(high)}"
+    bounds = [threshold] if threshold else []
+    start = percent(low, decimals, bounds=bounds, away_from=2).removesuffix("%")
+    return f"{start}–{percent(high, decimals, bounds=bounds, away_from=-1)}"
 
 
 def bound_text(low: float, threshold: float) -> str:
-    """A lower bound, rounded down, but not past a threshold that it reaches."""
-    floor = math.floor(1000 * low) / 1000
-    return exact_percent(threshold) if floor < threshold <= low else percent(floor)
+    """A lower bound, rounded down."""
+    return percent(low, bounds=[threshold], away_from=2)
 
 
 def share_text(share: float | None, threshold: float) -> str:
-    """With more digits, where rounding would put it under a threshold that it reaches."""
-    if share is not None and round(share, 3) < threshold <= share:
-        return exact_percent(share)
-    return percent(share)
-
-
-def rough_share(count: Count) -> tuple[float | None, str]:
-    """An estimate and its text, in steps no finer than about its standard error."""
-    points = 10 if count.total < 100 else 5 if count.total < 400 else 1
-    if count.share is None or points == 1:
-        return count.share, percent(count.share, 0)
-    near = points * round(100 * count.share / points)
-    if near in (0, 100):
-        return count.share, f">{100 - points}%" if near else f"<{points}%"
-    return near / 100, f"≈{near}%"
+    return percent(share, bounds=[threshold])
 
 
 def score_text(score: float, cutoffs: Sequence[float]) -> str:
-    """Four digits, or as many more as it takes to show which side of each cut the score is on."""
+    """A probability is shown as 1 only if it is exactly that."""
+    return format_number(rounded(score, bounds=[*cutoffs, *[1] * (score < 1)]))
 
-    def sides(number: float) -> list[tuple[bool, bool]]:
-        return [(number < cut, number > cut) for cut in cutoffs]
 
-    for digits in range(4, 17):
-        text = format_number(score, digits)
-        if not math.isfinite(score) or sides(float(text.replace(",", ""))) == sides(score):
-            return text
-    return format_number(score)
+def score_and_cutoffs(score: float, cutoffs: Sequence[float]) -> str:
+    cuts = [format_number(rounded(cut, bounds=[score], among=cutoffs)) for cut in cutoffs]
+    against = f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
+    return score_text(score, cutoffs) + against * bool(cuts)
 
 
 def out_of(count: Count) -> str:
     return f"{count.hits:,} of {count.total:,}"
 
 
-def rounded(value: Any, predicate: Predicate | None, digits: int, decimals: int = 0) -> Any:
-    """A float to `digits` figures or `decimals` places, unless that would break its condition."""
-    if not isinstance(value, float) or isinstance(predicate, OneOf | NoneOf):
-        return value
-    is_large = 10 ** (digits - decimals) <= abs(value) < 1e15
-    near = float(f"{value:.{decimals}f}" if is_large else f"{value:.{digits}g}")
-    bounds = predicate.comparisons() if isinstance(predicate, Range) else []
-    return near if all(getattr(operator, name)(near, bound) for name, bound in bounds) else value
+def bounds_of(predicate: Predicate | None) -> Sequence[Any]:
+    """The values that a condition names, which are never rounded."""
+    if isinstance(predicate, Range):
+        return predicate.low, predicate.high
+    return predicate.values if isinstance(predicate, OneOf | NoneOf) else ()

@@ -11,6 +11,7 @@ from anchors_widget._utils.formatting import (
     join_words,
     percent,
     plural,
+    rounded,
 )
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.review_record import CaseRecord
@@ -18,10 +19,10 @@ from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
-from anchors_widget.view.accuracy import accuracy_view
+from anchors_widget.view.accuracy import accuracy_of
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.fill_offer import fill_offer
-from anchors_widget.view.numbers import out_of, rounded, share_text
+from anchors_widget.view.numbers import bounds_of, out_of, share_text
 from anchors_widget.view.reasons_text import listed_changes, listed_reasons, result_in_words
 from anchors_widget.view.verdict import conditions, is_broad, no_short_rule
 
@@ -34,6 +35,7 @@ _GUARDS = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
     "restates_input": " It took nearly every detail of the case to be sure of the result, and "
     "repeating the case explains nothing.",
+    "too_few_rows": " There are too few cases on record for any rule to be trusted on new ones.",
     "memorised_rows": " The model seems to have memorised the cases on record, so what holds for "
     "them does not hold for new ones like them.",
 }
@@ -90,8 +92,7 @@ def _conditions(result: AnchorRecord, wording: Wording) -> list[str]:
 
 def _figures(result: AnchorRecord) -> list[str]:
     figures = [_precision(result), _coverage(result)]
-    if accuracy := result.evidence.accuracy:
-        view = accuracy_view(accuracy, result.outcome, "real cases")
+    if view := accuracy_of(result, "real case"):
         figures.append(one_line(f"{view['title']} {view['text']}"))
     return figures
 
@@ -120,6 +121,8 @@ def _standing(result: AnchorRecord) -> str:
     if result.status == "not_reached":
         closest = " The closest attempt follows, and should not be relied on:"
         why = _WHY_NONE.get(result.stop_reason, "")
+        if result.stop_reason == "too_few_rows" and result.settings.sampler == "observed":
+            why = " Too few of the real cases that were set aside for a test are like this one."
         return f"No dependable explanation for it was found.{why}" + closest * bool(result.rule)
     if not result.rule:
         return "No conditions were chosen, so what follows is about all cases."
@@ -152,7 +155,7 @@ def _in_words(
         return f"The {scene.noun} contains {predicate.sentence(dict(wording.names).get(feature))}"
     value = next(each.value for each in scene.features if each.name == feature)
     show = partial(wording.value, feature)
-    condition, own = _condition(predicate, show), show(rounded(value, predicate, 4, 2))
+    condition, own = _condition(predicate, show), show(rounded(value, bounds=bounds_of(predicate)))
     words = f"{wording.name(feature)}: {condition}"
     return words if condition == own else f"{words} (in this case, {own})"
 

@@ -2,27 +2,29 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from anchors_widget._utils.formatting import format_number, join_words, percent, plural
+from anchors_widget._utils.formatting import format_number, join_words, percent, plural, rounded
 from anchors_widget._utils.privacy import MIN_ROWS
-from anchors_widget.records.counterfactuals_record import CounterfactualsRecord, Difference
+from anchors_widget.records.counterfactuals_record import (
+    Counterfactual,
+    CounterfactualsRecord,
+    Difference,
+)
 from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
 from anchors_widget.records.wording import Wording
 from anchors_widget.view.blocks import Block, Content, Grid, GridRow, InlineBar, Paragraph
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.features import shorten
-from anchors_widget.view.numbers import score_text
+from anchors_widget.view.numbers import score_and_cutoffs, score_text
 
-UNITS = {
+_UNITS = {
     "log odds": "in log odds",
     "output": "in the output's own units",
     "agreement": "as a share of rows that get this prediction",
 }
 _OF_REASONS = (
-    "Each value is compared with those of real cases. This describes how the model behaves. It "
-    "does not say that the result is right, fair or lawful, or that these things cause it in "
-    "real life."
+    "This describes how the model behaves. It does not say that the result is right, fair or "
+    "lawful, or that these things cause it in real life."
 )
 _OF_CHANGES = (
     "Each was tried on the model, with all else as it is. That is what the model would answer: it "
@@ -33,18 +35,30 @@ _OF_CHANGES = (
 def model_score_in_words(model_score: ModelScore | None) -> str:
     if model_score is None:
         return ""
-    text = f"The model's {model_score.name} is {score_text(model_score.value, model_score.cutoffs)}"
-    if cuts := [format_number(cut, 6) for cut in model_score.cutoffs]:
-        text += f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
-    return text + (": a close call." if model_score.is_close else ".")
+    score = score_and_cutoffs(model_score.value, model_score.cutoffs)
+    return f"The model's {model_score.name} is {score}{': a close call' * model_score.is_close}."
 
 
 def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
     """In a score's own units, the sign is that of the change in the score."""
-    if reasons.unit == "output":
-        effect = float(f"{effect * reasons.direction:.2g}")
-        return ("+" if effect > 0 else "") + format_number(effect)
-    return f"{effect:+.0%}" if reasons.unit == "agreement" else f"{effect:+.2f}"
+    effect *= reasons.direction if reasons.unit == "output" else 1
+    size = float(f"{abs(effect):.2g}")  # an estimate, whose further digits are noise
+    text = percent(abs(effect), 0) if reasons.unit == "agreement" else format_number(size)
+    return ("-" if effect < 0 else "+") + text
+
+
+def _compared_with(reasons: ReasonsRecord, noun: str) -> str:
+    """An older file has no baseline, and its row was compared with all rows."""
+    return f"real {noun}s" + " that got another prediction" * (reasons.baseline is not None)
+
+
+def pushes_note(reasons: ReasonsRecord) -> str:
+    against = _compared_with(reasons, "row")
+    return f"Pushes are Shapley values against {against}, {_UNITS[reasons.unit]}."
+
+
+def value_in_words(reason: Reason, wording: Wording) -> str:
+    return wording.value(reason.feature, rounded(reason.value))
 
 
 def change_in_words(differences: Sequence[Difference], wording: Wording) -> str:
@@ -56,8 +70,21 @@ def change_in_words(differences: Sequence[Difference], wording: Wording) -> str:
 def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
     """The name, the new value and the old."""
     feature, old, new = difference.feature, difference.old, difference.new
-    show = partial(wording.value, feature)
-    return wording.name(feature), show(new), show(old, None if show(old, 5) == show(new) else 5)
+    # A smaller change than the one that was tried might not flip the prediction.
+    new, old = rounded(new, away_from=old), rounded(old, among=[new])
+    return wording.name(feature), wording.value(feature, new), wording.value(feature, old)
+
+
+def changed_score(result: CounterfactualsRecord, change: Counterfactual) -> str:
+    """A counterfactual's score with its name, since a bare number could be of either outcome."""
+    if (model_score := result.model_score) is None or change.score is None:
+        return ""
+    # One class against the rest has a single score, as a cut-off has.
+    has_one_score = model_score.cutoffs or f"not {result.outcome}" == change.outcome
+    name = model_score.name
+    if not has_one_score and name.endswith(f" of {result.outcome}"):
+        name = name.removesuffix(result.outcome) + change.outcome
+    return f"{name}: {score_text(change.score, model_score.cutoffs)}"
 
 
 def why_none(result: CounterfactualsRecord) -> str:
@@ -92,7 +119,7 @@ def _standing(reason: Reason) -> str:
 
 def _why_no_reason(reasons: ReasonsRecord) -> str:
     is_usual = sum(each.effect for each in reasons.features) <= 0
-    usual = " Real cases lean at least as far that way, on average."
+    usual = f" On average, {_compared_with(reasons, 'case')} lean at least as far that way."
     return f"No single value clearly pushed it toward that result.{usual * is_usual}"
 
 
@@ -103,13 +130,14 @@ def result_in_words(outcome: str, model_score: ModelScore | None = None) -> str:
 
 def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
     opening = result_in_words(reasons.outcome, reasons.model_score)
-    return "\n\n".join([opening, *listed_reasons(reasons, wording), _OF_REASONS])
+    others = _compared_with(reasons, "case")
+    closing = f"Each value is compared with those of {others}. {_OF_REASONS}"
+    return "\n\n".join([opening, *listed_reasons(reasons, wording), closing])
 
 
 def listed_reasons(reasons: ReasonsRecord, wording: Wording) -> Iterator[str]:
     def named(each: Reason) -> str:
-        value = wording.value(each.feature, each.value, 5)
-        return f"{wording.name(each.feature)}: {value}{_standing(each)}"
+        return f"{wording.name(each.feature)}: {value_in_words(each, wording)}{_standing(each)}"
 
     if listed := [one_line(f"{n}. {named(r)}.") for n, r in enumerate(reasons.strongest, 1)]:
         yield "\n".join(["What pushed it toward that result, the strongest first:", *listed])
@@ -146,7 +174,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
             InlineBar(each.effect / largest, True),
             effect_in_words(reasons, each.effect),
         ]
-        value = reasons.wording.value(each.feature, each.value, 5)
+        value = value_in_words(each, reasons.wording)
         return GridRow([reasons.wording.name(each.feature), shorten(value), push])
 
     rows: list[GridRow | Paragraph] = list(map(row, reasons.strongest))
@@ -154,8 +182,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
     if reasons.against:
         rows += [Paragraph("Counting the other way"), *map(row, reasons.against)]
     yield Grid(["Feature", "This row", "Push"], rows)
-    note = f"Pushes are Shapley values against real rows, {UNITS[reasons.unit]}."
-    yield Paragraph("", note, "quiet")
+    yield Paragraph("", pushes_note(reasons), "quiet")
 
 
 def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
@@ -169,13 +196,9 @@ def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
         first, *others = (
             change_in_words([difference], result.wording) for difference in each.differences
         )
-        scores = (
-            []
-            if model_score is None or each.score is None
-            else [score_text(each.score, model_score.cutoffs)]
-        )
+        scores = [changed_score(result, each)] if model_score else []
         rows.append(GridRow([first, each.outcome, *scores]))
         rows += [GridRow([f"… and {other}", "", *[""] * len(scores)]) for other in others]
-    yield Grid(["If", "The model says", *([model_score.name] if model_score else [])], rows)
+    yield Grid(["If", "The model says", *(["Its score"] if model_score else [])], rows)
     limits = f" Limits: {'; '.join(result.limits)}." if result.limits else ""
     yield Paragraph("", _OF_CHANGES + limits, "quiet")

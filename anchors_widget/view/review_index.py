@@ -4,12 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anchors_widget._utils.formatting import format_label, format_value, join_words, percent, plural
+from anchors_widget._utils.formatting import (
+    format_label,
+    format_value,
+    join_words,
+    percent,
+    plural,
+    rounded,
+)
 from anchors_widget.records.review_record import CaseRecord, ReviewRecord
+from anchors_widget.view.accuracy import counts_only_itself
 from anchors_widget.view.blocks import Block, Grid, GridRow, Paragraph
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import out_of, score_text, share_text
-from anchors_widget.view.reasons_text import change_in_words
+from anchors_widget.view.reasons_text import change_in_words, value_in_words
 from anchors_widget.view.verdict import conditions
 
 _CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
@@ -28,10 +36,15 @@ def case_name(position: int, case: CaseRecord) -> str:
 def reasons_in_words(case: CaseRecord) -> str | None:
     if (reasons := case.reasons) is None:
         return None
-    name, value = reasons.wording.name, reasons.wording.value
+    wording = reasons.wording
     return "; ".join(
-        f"{name(r.feature)} = {value(r.feature, r.value, 5)}" for r in reasons.strongest
+        f"{wording.name(r.feature)} = {value_in_words(r, wording)}" for r in reasons.strongest
     )
+
+
+def truth_text(case: CaseRecord) -> str:
+    cutoffs = case.anchor.cutoffs if case.anchor else ()
+    return shorten(format_value(rounded(case.truth, bounds=cutoffs)))
 
 
 def best_change_in_words(case: CaseRecord) -> str | None:
@@ -105,7 +118,7 @@ def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
     line = {"Case": Cell(case_name(position, case))}
     if case.truth is not None:
         mark = {None: "", True: "✓ ", False: "✕ "}[case.is_right]
-        line["True outcome"] = Cell(mark + shorten(format_value(case.truth, 6)))
+        line["True outcome"] = Cell(mark + truth_text(case))
     if (anchor := case.anchor) is None:
         return line | {"Prediction": Cell("could not be explained")}
     precision = anchor.evidence.precision.share
@@ -114,9 +127,15 @@ def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
         cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
         line["Score"] = Cell(score_text(case.score, cutoffs), case.score)
     is_certified = anchor.status != "not_reached"
-    if is_certified and (accuracy := case.best_accuracy) and accuracy.covered.total:
-        text = out_of(accuracy.covered) + ", clearly less than overall" * accuracy.is_clearly_worse
-        line["Right under the rule"] = Cell(text, accuracy.covered.share)
+    if is_certified and (accuracy := case.best_accuracy):
+        is_reviewed = anchor.evidence.accuracy is None
+        counts_itself = case.is_right is not None if is_reviewed else counts_only_itself(anchor)
+        worse = ", clearly less than for this prediction" * accuracy.is_clearly_worse
+        line["Right under the rule"] = (
+            Cell(out_of(accuracy.covered) + worse, accuracy.covered.share)
+            if accuracy.covered.total > counts_itself
+            else Cell("no other row to count")
+        )
     return line | {
         "Prediction": Cell(shorten(anchor.outcome)),
         "Main reasons": Cell(reasons_in_words(case) or ""),

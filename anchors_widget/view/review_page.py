@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from anchors_widget._utils.formatting import format_value, plural
+from anchors_widget._utils.formatting import plural
 from anchors_widget.records.review_record import CaseRecord, ReviewRecord
 from anchors_widget.view.accuracy import accuracy_view
 from anchors_widget.view.blocks import Block, Paragraph
@@ -22,7 +22,7 @@ from anchors_widget.view.html import to_html
 from anchors_widget.view.markup import Html, tag
 from anchors_widget.view.outline import anchor_outline, summary_outline
 from anchors_widget.view.page import embedded, whole_page
-from anchors_widget.view.review_index import Cell, case_name, index_table, overview
+from anchors_widget.view.review_index import Cell, case_name, index_table, overview, truth_text
 
 _SAMPLES_KEPT = 4
 _STYLE = re.compile(r'<(\w+) style="([^"]*)"')  # a user's own quotes and brackets are escaped
@@ -88,7 +88,7 @@ def _heading(position: int, case: CaseRecord) -> str:
     if case.truth is None:
         return heading
     mark = {None: "", True: ", so the model is right", False: ", so the model is wrong"}
-    return f"{heading} · true outcome: {shorten(format_value(case.truth, 6))}{mark[case.is_right]}"
+    return f"{heading} · true outcome: {truth_text(case)}{mark[case.is_right]}"
 
 
 def _described(case: CaseRecord, groups: dict[Any, Any]) -> tuple[dict[str, Any], list[Block]]:
@@ -98,7 +98,9 @@ def _described(case: CaseRecord, groups: dict[Any, Any]) -> tuple[dict[str, Any]
     view = describe(anchor, most_samples=_SAMPLES_KEPT, advises=False)
     make_read_only(view)
     if case.accuracy and not view["accuracy"]:
-        view["accuracy"] = accuracy_view(case.accuracy, anchor.outcome, "reviewed cases", True)
+        view["accuracy"] = accuracy_view(
+            case.accuracy, anchor.outcome, "reviewed case", case.is_right is not None, True
+        )
     problem = f"A part of this case failed. {shorten(case.error)}" if case.error else ""
     findings = describe_findings(case.reasons, case.counterfactuals, groups, problem)
     # The settings stand once, at the front.

@@ -2,11 +2,11 @@
 
 import math
 
-from anchors_widget._utils.formatting import format_number, join_words
+from anchors_widget._utils.formatting import format_number
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.view.description import ScoreView
 from anchors_widget.view.features import as_typed
-from anchors_widget.view.numbers import score_text
+from anchors_widget.view.numbers import score_and_cutoffs
 
 # Of the way from the cut-off to the row's own prediction. Much nearer, no short rule is enough.
 _NEARER = 0.5
@@ -15,10 +15,7 @@ _NEARER = 0.5
 def score_view(result: AnchorRecord) -> ScoreView | None:
     if result.score is None:
         return None
-    score = score_text(result.score, result.cutoffs)
-    text = f"The model's output for this {result.scene.noun} is {score}"
-    if cuts := [format_number(cut, 6) for cut in result.cutoffs]:
-        text += f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
+    score = score_and_cutoffs(result.score, result.cutoffs)
     spread = ""
     if result.score_range:
         low, high = map(format_number, result.score_range)
@@ -26,7 +23,7 @@ def score_view(result: AnchorRecord) -> ScoreView | None:
         spread = f"Under the rule, the middle 90% of {samples} get {low} to {high}."
     nearer = _nearer_cutoff(result.score, result.cutoffs)
     return ScoreView(
-        text=f"{text}.",
+        text=f"The model's output for this {result.scene.noun} is {score}.",
         spread=spread,
         is_amount=result.settings.reading.startswith("a score"),
         cutoffs=list(map(as_typed, result.cutoffs)),

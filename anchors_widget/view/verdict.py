@@ -1,13 +1,15 @@
 """The rule as a sentence, and what may be said of it."""
 
-from anchors_widget._utils.formatting import exact_percent, one_in, percent
+from anchors_widget._utils.formatting import exact_percent, one_in, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.search.certify import fewest_samples
+from anchors_widget.search.config import STOP_ALPHA_SHARES
+from anchors_widget.search.stops import stops_around
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.fill_offer import fill_offer, weak_fill_verdict
-from anchors_widget.view.numbers import out_of
+from anchors_widget.view.numbers import out_of, share_text
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _LONGEST_SHORT_RULE, _MOST_WORDS_OF_A_SHORT_RULE = 5, 15
@@ -29,10 +31,11 @@ _WHY_NOT = {
         "Lower the threshold, or raise max_conditions to allow a long rule.",
     ),
     "too_few_rows": (
-        "Too few held-out {noun}s meet it: a test takes {needed:,} or more.",
-        "Lower the threshold, pass more data, or use realistic {noun}s.",
+        "With only {rows} of data, no rule can be trusted on new ones.",
+        "Pass more data.",
     ),
 }
+_ABOUT_PRECISION = ("exhausted", "max_conditions")  # their finding is that no rule was precise
 _TOO_MANY_PARTS = "To be that precise, a rule had to keep more of this {noun} than can be read."
 
 
@@ -51,11 +54,40 @@ def is_broad(result: AnchorRecord) -> bool:
 
 
 def why_not_reached(result: AnchorRecord, advises: bool) -> str:
-    needed = fewest_samples(result.threshold, 1 - result.evidence.confidence)
     finding, advice = _WHY_NOT.get(result.stop_reason, ("", ""))
     if result.stop_reason == "restates_input" and len(result.scene.features) > _MANY_PARTS:
         finding = finding if isinstance(result.scene, TableScene) else _TOO_MANY_PARTS
-    return f"{finding} {advice * advises}".strip().format(noun=result.scene.noun, needed=needed)
+    if result.stop_reason == "too_few_rows" and result.settings.sampler == "observed":
+        finding = _too_few_held_out(result)
+        advice = "Lower the threshold, pass more data, or use realistic rows."
+    elif result.stop_reason in _ABOUT_PRECISION and result.precision >= result.threshold:
+        finding = "Its measured precision reaches that, but the evidence is too thin to be sure."
+    rows = plural(result.settings.data_rows, "row")
+    return f"{finding} {advice * advises}".strip().format(noun=result.scene.noun, rows=rows)
+
+
+def _too_few_held_out(result: AnchorRecord) -> str:
+    """Names the rows that were too few, as larger counts of other rows stand beside this."""
+    held_out, real = result.evidence.precision, result.evidence.real_precision
+    # The thresholds share the risk, so one test needs more rows than the confidence alone implies.
+    share = max(STOP_ALPHA_SHARES[stop] for stop in stops_around(result.threshold))
+    risk = (1 - result.evidence.confidence) * share
+    needed = fewest_samples(result.threshold, risk)
+    if held_out.total < needed:
+        others = plural(real.total - held_out.total, "other row")
+        return (
+            f"It is true of {held_out.total:,} of the rows held out for the test, which takes "
+            f"{needed:,} or more."
+        ) + f" The test cannot use the {others} under it." * (real.total > held_out.total)
+    if held_out.lower_bound(risk) < result.threshold:
+        return (
+            f"Of the {held_out.total:,} held-out rows that meet it, {held_out.hits:,} keep the "
+            "prediction, which is too few to be sure."
+        )
+    return (
+        "The test stopped at its first candidate, which too few held-out rows meet. The figures "
+        "here were counted afterwards, so they certify nothing."
+    )
 
 
 def conditions_shown(result: AnchorRecord) -> int:
@@ -99,13 +131,14 @@ def verdict(result: AnchorRecord, advises: bool = True) -> Verdict:
     if result.status == "unconditional" and (offer := fill_offer(result)):
         return weak_fill_verdict(result, offer, advises)
     if result.status == "unconditional":
+        share = share_text(evidence.base_rate.share, result.threshold)
         is_real = evidence.base_rate == evidence.real_precision
         kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"
         return Verdict(
             tone="plain",
             title="No condition needed.",
-            text=f"With no rule at all, {says} for {percent(evidence.base_rate.share)} of "
-            f"{kind}, which already meets the threshold of {threshold} {sure}.",
+            text=f"With no rule at all, {says} for {share} of {kind}, "
+            f"which already meets the threshold of {threshold} {sure}.",
         )
     holds, they = (
         ("this holds", "It describes") if len(result.rule) == 1 else ("these hold", "They describe")

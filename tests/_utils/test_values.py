@@ -14,7 +14,8 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
 @pytest.mark.parametrize(
     ("value", "text"),
     [
-        (2024, "2,024"),
+        (2024, "2024"),
+        (2500, "2,500"),
         (200_000.0, "200,000"),
         (np.float32(0.6), "0.6"),
         (1e-9, "1e-09"),

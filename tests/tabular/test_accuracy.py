@@ -36,11 +36,19 @@ def test_accuracy_is_a_count_that_pandas_reproduces_and_never_changes_the_rule()
     accuracy, right, covered = anchor.evidence.accuracy, flags(X) == IS_HIGH, anchor.rule.matches(X)
     assert (accuracy.covered.hits, accuracy.covered.total) == (right[covered].sum(), covered.sum())
     assert (accuracy.overall.hits, accuracy.overall.total) == (right.sum(), len(X))
-    assert "less_accurate" in [warning.code for warning in anchor.warnings]
     for text in (" ".join(str(anchor).split()), anchor.describe()):
         assert f"({accuracy.covered.hits} of {accuracy.covered.total})" in text
     assert aw.Anchor.from_json(anchor.to_json()) == anchor
     assert plain.evidence.accuracy is None
+
+
+def test_a_rule_that_is_worse_than_others_of_its_prediction_is_pointed_out():
+    def either(rows):
+        return (rows["a"] > 1) | (rows["b"] > 1)
+
+    anchor = aw.TabularExplainer(either, X, y=IS_HIGH | (X.b > 1)).explain(ROW)
+    assert anchor.rule.features == ("a",)
+    assert "less_accurate" in [warning.code for warning in anchor.warnings]
 
 
 def test_a_rule_that_is_no_worse_is_not_pointed_out():

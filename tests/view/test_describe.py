@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget._utils.formatting import one_in, percent
+from anchors_widget._utils.formatting import one_in, percent, rounded
 from anchors_widget.rules.count import Count
 from anchors_widget.view.contours import contour_path
 from anchors_widget.view.describe import describe
-from anchors_widget.view.numbers import interval_text, rounded
+from anchors_widget.view.numbers import bounds_of, interval_text
 from scripts import generate_types
 from tests.support.models import loan_policy
 
@@ -37,14 +37,14 @@ def test_a_value_is_never_rounded_across_its_own_bound():
 @pytest.mark.parametrize(
     ("value", "predicate", "shown"),
     [
-        (0.1234567, None, 0.12346),
-        (1234567.8, None, 1234568),
-        (1234567.8, aw.Range("x", high=1234567.9), 1234567.8),
+        (0.1234567, None, 0.123),
+        (1234567.812345, None, 1234568),
+        (1234567.812345, aw.Range("x", high=1234567.9), 1234567.8),
         (0.1234567, aw.OneOf("x", [0.1234567]), 0.1234567),
     ],
 )
 def test_a_value_is_rounded_only_while_it_meets_its_condition(value, predicate, shown):
-    assert rounded(value, predicate, 5) == shown
+    assert rounded(value, bounds=bounds_of(predicate)) == shown
 
 
 def test_shares_read_as_all_or_none_only_when_they_are():

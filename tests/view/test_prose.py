@@ -44,8 +44,8 @@ def first_reason(anchor, predicate, **options):
         (aw.Range("credit_score", high=640), "at most 640 (in this case, 590)."),
         (aw.Range("credit_score", 500, 640), "more than 500 and at most 640 (in this case, 590)."),
         (aw.Range("late_payments", 2, 2, low_closed=True), "2."),
-        (aw.Range("debt_to_income", 0.3), "more than 0.3 (in this case, 0.4123)."),
-        (aw.Range("debt_to_income", 0.4123), "more than 0.4123 (in this case, 0.4123456789)."),
+        (aw.Range("debt_to_income", 0.3), "more than 0.3 (in this case, 0.412)."),
+        (aw.Range("debt_to_income", 0.4123), "more than 0.4123 (in this case, 0.41235)."),
         (
             aw.Range("years_employed", high=3, or_missing=True),
             "at most 3, or missing (in this case, missing).",

@@ -1,18 +1,21 @@
 """The warnings that a rule about a table can earn."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Ints
-from anchors_widget._utils.formatting import format_value, join_words
+from anchors_widget._utils.formatting import format_value, join_words, rounded
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.notices import coverage_notices
 from anchors_widget.records.evidence import Accuracy, Evidence, Notice, SamplerName
 from anchors_widget.records.wording import Wording
+from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
+from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.instance import BinnedInstance
 from anchors_widget.tabular.diagnostics.realism import Realism, pair_in_words
 
@@ -40,18 +43,28 @@ def table_notices(
         *_label_notices(row, predicates),
         *_accuracy_notices(evidence.accuracy),
         *_row_notices(row, realism, wording),
-        *coverage_notices(evidence, "row", sampler),
+        *coverage_notices(evidence, "row", sampler, _is_alone(row, rule, evidence)),
         *_pair_notices(row, realism, predicates, unseen, evidence, sampler, wording),
         *_column_notices(row.dataset.notices, rule, wording),
     ]
+
+
+def _is_alone(row: BinnedInstance, rule: Rule, evidence: Evidence) -> bool:
+    """Whether the explained row is in the data, and is the only row there that meets the rule."""
+    if not rule or evidence.coverage != Count(1, row.dataset.table.size):
+        return False
+    meeting = np.flatnonzero(np.all([row.dataset.meets(each) for each in rule], axis=0))
+    # The row's own value has a bin to itself in every column.
+    return np.array_equal(row.bins_of_rows(meeting), [[each.bin] for each in row.binned])
 
 
 def _accuracy_notices(accuracy: Accuracy | None) -> Iterator[Notice]:
     if accuracy and accuracy.is_clearly_worse:
         yield Notice(
             "less_accurate",
-            "The model is clearly less often right under this rule than overall: the rule's "
-            "precision says how consistent the model is there, not how correct.",
+            "The model is clearly less often right under this rule than for other rows with this "
+            "prediction: the rule's precision says how consistent the model is there, not how "
+            "correct.",
         )
 
 
@@ -73,10 +86,7 @@ def _row_notices(row: BinnedInstance, realism: Realism, wording: Wording) -> Ite
     pairs = zip(row.dataset.columns, row.binned, strict=True)
     novel = [(column, binned.value) for column, binned in pairs if binned.is_novel]
     if novel:
-        values = [
-            f"{wording.name(column.name)} ({wording.cell(column.name, value, 6)})"
-            for column, value in novel[:3]
-        ]
+        values = [_novel_value(column, value, wording) for column, value in novel[:3]]
         values += [f"{len(novel) - 3} more"] * (len(novel) > 3)
         is_label = all(column.kind == "category" or is_missing(value) for column, value in novel)
         yield Notice(
@@ -90,6 +100,11 @@ def _row_notices(row: BinnedInstance, realism: Realism, wording: Wording) -> Ite
             "Few real rows are like this one, so the model had little to learn from here: "
             "treat the prediction and its rule with care.",
         )
+
+
+def _novel_value(column: Column, value: Any, wording: Wording) -> str:
+    near = rounded(value, bounds=getattr(column, "extremes", None) or ())
+    return f"{wording.name(column.name)} ({wording.cell(column.name, near)})"
 
 
 def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Iterator[Notice]:
