@@ -21,12 +21,12 @@ from anchors_widget.view.description import (
 )
 from anchors_widget.view.features import shorten
 from anchors_widget.view.reasons_text import (
-    changed_score,
     difference_in_words,
     effect_in_words,
     model_score_in_words,
+    outcome_in_words,
     pushes_note,
-    value_in_words,
+    reason_in_words,
     why_none,
 )
 
@@ -70,10 +70,7 @@ def describe_findings(
 
 def _reasons(reasons: ReasonsRecord) -> ReasonsView:
     def listed(some: Sequence[Reason]) -> str:
-        wording = reasons.wording
-        return " · ".join(
-            shorten(f"{wording.name(r.feature)} = {value_in_words(r, wording)}") for r in some
-        )
+        return " · ".join(shorten(reason_in_words(each, reasons.wording)) for each in some)
 
     return ReasonsView(
         score=model_score_in_words(reasons.model_score),
@@ -113,11 +110,8 @@ def _difference(each: Difference, wording: Wording) -> DifferenceView:
 
 def _changes(result: CounterfactualsRecord) -> ChangesView:
     def change(each: Counterfactual) -> ChangeView:
-        outcome = shorten(each.outcome)
-        if score := changed_score(result, each):
-            outcome += f" ({shorten(score)})"
         differences = [_difference(one, result.wording) for one in each.differences]
-        return ChangeView(differences=differences, outcome=outcome)
+        return ChangeView(differences=differences, outcome=outcome_in_words(result, each))
 
     note = " · ".join(["checked on the model; not advice", *result.limits])
     return ChangesView(

@@ -57,7 +57,11 @@ def pushes_note(reasons: ReasonsRecord) -> str:
     return f"Pushes are Shapley values against {against}, {_UNITS[reasons.unit]}."
 
 
-def value_in_words(reason: Reason, wording: Wording) -> str:
+def reason_in_words(reason: Reason, wording: Wording) -> str:
+    return f"{wording.name(reason.feature)} = {_value_in_words(reason, wording)}"
+
+
+def _value_in_words(reason: Reason, wording: Wording) -> str:
     return wording.value(reason.feature, rounded(reason.value))
 
 
@@ -75,16 +79,17 @@ def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, 
     return wording.name(feature), wording.value(feature, new), wording.value(feature, old)
 
 
-def changed_score(result: CounterfactualsRecord, change: Counterfactual) -> str:
-    """A counterfactual's score with its name, since a bare number could be of either outcome."""
+def outcome_in_words(result: CounterfactualsRecord, change: Counterfactual) -> str:
+    """With the score and its name, since a bare number could be that of either outcome."""
     if (model_score := result.model_score) is None or change.score is None:
-        return ""
+        return shorten(change.outcome)
     # One class against the rest has a single score, as a cut-off has.
     has_one_score = model_score.cutoffs or f"not {result.outcome}" == change.outcome
     name = model_score.name
     if not has_one_score and name.endswith(f" of {result.outcome}"):
         name = name.removesuffix(result.outcome) + change.outcome
-    return f"{name}: {score_text(change.score, model_score.cutoffs)}"
+    score = score_text(change.score, model_score.cutoffs)
+    return f"{shorten(change.outcome)} ({shorten(name)}: {score})"
 
 
 def why_none(result: CounterfactualsRecord) -> str:
@@ -137,7 +142,7 @@ def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
 
 def listed_reasons(reasons: ReasonsRecord, wording: Wording) -> Iterator[str]:
     def named(each: Reason) -> str:
-        return f"{wording.name(each.feature)}: {value_in_words(each, wording)}{_standing(each)}"
+        return f"{wording.name(each.feature)}: {_value_in_words(each, wording)}{_standing(each)}"
 
     if listed := [one_line(f"{n}. {named(r)}.") for n, r in enumerate(reasons.strongest, 1)]:
         yield "\n".join(["What pushed it toward that result, the strongest first:", *listed])
@@ -174,7 +179,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
             InlineBar(each.effect / largest, True),
             effect_in_words(reasons, each.effect),
         ]
-        value = value_in_words(each, reasons.wording)
+        value = _value_in_words(each, reasons.wording)
         return GridRow([reasons.wording.name(each.feature), shorten(value), push])
 
     rows: list[GridRow | Paragraph] = list(map(row, reasons.strongest))
@@ -193,12 +198,9 @@ def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
         return
     rows = []
     for each in result.found:
-        first, *others = (
-            change_in_words([difference], result.wording) for difference in each.differences
-        )
-        scores = [changed_score(result, each)] if model_score else []
-        rows.append(GridRow([first, each.outcome, *scores]))
-        rows += [GridRow([f"… and {other}", "", *[""] * len(scores)]) for other in others]
-    yield Grid(["If", "The model says", *(["Its score"] if model_score else [])], rows)
+        first, *others = (change_in_words([one], result.wording) for one in each.differences)
+        rows.append(GridRow([first, outcome_in_words(result, each)]))
+        rows += [GridRow([f"… and {other}", ""]) for other in others]
+    yield Grid(["If", "The model says"], rows)
     limits = f" Limits: {'; '.join(result.limits)}." if result.limits else ""
     yield Paragraph("", _OF_CHANGES + limits, "quiet")

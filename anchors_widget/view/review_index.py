@@ -17,7 +17,7 @@ from anchors_widget.view.accuracy import counts_only_itself
 from anchors_widget.view.blocks import Block, Grid, GridRow, Paragraph
 from anchors_widget.view.features import shorten
 from anchors_widget.view.numbers import out_of, score_text, share_text
-from anchors_widget.view.reasons_text import change_in_words, value_in_words
+from anchors_widget.view.reasons_text import change_in_words, reason_in_words
 from anchors_widget.view.verdict import conditions
 
 _CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
@@ -36,10 +36,7 @@ def case_name(position: int, case: CaseRecord) -> str:
 def reasons_in_words(case: CaseRecord) -> str | None:
     if (reasons := case.reasons) is None:
         return None
-    wording = reasons.wording
-    return "; ".join(
-        f"{wording.name(r.feature)} = {value_in_words(r, wording)}" for r in reasons.strongest
-    )
+    return "; ".join(reason_in_words(each, reasons.wording) for each in reasons.strongest)
 
 
 def truth_text(case: CaseRecord) -> str:

@@ -160,7 +160,7 @@ def test_one_other_row_under_the_rule_is_counted():
 
 
 def test_the_observed_sampler_names_the_rows_that_were_too_few():
-    cut = X.a.nlargest(56).iloc[-1]
+    cut = X.a.nlargest(53).iloc[-1]
     explainer = aw.TabularExplainer(lambda rows: rows["a"] > cut, X, sampler="observed")
     found = explainer.explain(X.loc[X.a.idxmax()], threshold=0.9)
     held_out, real = found.evidence.precision.total, found.evidence.real_precision.total
