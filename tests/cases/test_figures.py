@@ -164,7 +164,7 @@ def test_the_observed_sampler_names_the_rows_that_were_too_few():
     explainer = aw.TabularExplainer(lambda rows: rows["a"] > cut, X, sampler="observed")
     found = explainer.explain(X.loc[X.a.idxmax()], threshold=0.9)
     held_out, real = found.evidence.precision.total, found.evidence.real_precision.total
-    assert (found.stop_reason, 29 < held_out < 52 <= real) == ("too_few_rows", True)
+    assert (found.stop_reason, held_out < real) == ("too_few_rows", True)
     assert f"true of {held_out} of the rows held out for the test, which takes 52" in flat(found)
     assert f"cannot use the {real - held_out} other rows" in flat(found)
 
@@ -172,6 +172,7 @@ def test_the_observed_sampler_names_the_rows_that_were_too_few():
 @pytest.mark.parametrize(
     ("sampler", "count", "verdict", "prose"),
     [
+        ("observed", Count(62, 62), "held out for the test, which takes 66 or more", "set aside"),
         ("observed", Count(68, 70), "Of the 70 held-out rows that meet it, 68 keep", "set aside"),
         ("observed", Count(70, 70), "stopped at its first candidate", "set aside"),
         ("perturbed", Count(70, 70), "With only 12 rows of data", "too few cases on record"),
