@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.notices import constant_model, never_flipped
+from anchors_widget.explain.notices import never_flipped
 from anchors_widget.explain.parts_modality import PartsModality
 from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
 from anchors_widget.image.fills import fill_images, plain_colours
@@ -99,7 +99,11 @@ class FillCheckingSampler(Sampler):
                 "others: raise the limit, or pass a colour or other images as fill=.",
             )
         elif is_constant:
-            yield constant_model("image, under other fills too")
+            yield Notice(
+                "constant_model",
+                "No change to this image flipped the prediction, under other fills either: pass "
+                "images of another class as fill=, or check the model on such an image.",
+            )
 
 
 def _needs_a_rule(tried: FillOffer) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.validation import brief, check_choice
+from anchors_widget.image.patches import pixels_of
 
 Colour: TypeAlias = float | tuple[float, ...]
 
@@ -18,7 +19,7 @@ def as_fill(fill: Any) -> str | Array:
     if isinstance(fill, str):
         return check_choice("fill, unless a colour or images,", fill, ("mean", "blur"))
     try:
-        array = np.array(fill)
+        array = pixels_of(list(map(pixels_of, fill)) if isinstance(fill, list | tuple) else fill)
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from anchors_widget.explain.parts_modality import PartsModality, part_examples, shown_samples
 from anchors_widget.explain.sampler import Measurement, Problem, Sampler
@@ -31,12 +32,17 @@ class ImageModality(PartsModality):
         self.options = {"segments": segments if isinstance(segments, int) else "own", "fill": fill}
 
     def split(self, rows: Any) -> Sequence[Any]:
+        rows = list(rows) if isinstance(rows, pd.Series) else rows
         if isinstance(rows, list | tuple) and all(np.ndim(row) >= 2 for row in rows):
             return rows
-        array = np.asarray(rows)
+        array = rows if isinstance(rows, np.ndarray) else patches.pixels_of(rows)
         is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
-        if is_many and array.ndim == 3 and len(array) == 3:
-            # These may be the colours of one image. A stack of one is the same picture either way.
+        if (
+            is_many
+            and array.ndim == 3
+            and (len(array) in (3, 4) or array.shape[2] == 2 < array.shape[1])
+        ):
+            # These may be the channels of one image. A stack of one is the same either way.
             raise ValueError(
                 f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "
                 "as list(images)."
@@ -44,7 +50,7 @@ class ImageModality(PartsModality):
         return list(array) if is_many else [rows]
 
     def split_copy(self, rows: Any) -> Sequence[Any]:
-        return [np.array(image) for image in self.split(rows)]
+        return list(map(patches.pixels_of, self.split(rows)))
 
     def space(self, row: Any) -> PatchSpace:
         image = patches.as_image(row)

@@ -8,11 +8,21 @@ from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.validation import brief
 
 CHANNELS = (1, 3, 4)
+# The channels of the PIL modes that store grey levels or red, green and blue as they are shown.
+_PLAIN_BANDS = {tuple(bands) for bands in ("1", "L", "I", "F", "RGB", "RGBA")}
 MOST_PIXELS, MOST_PATCHES = 2048 * 2048, 1000
 
 
+def pixels_of(image: Any) -> Array:
+    """An image as an array. A PIL image is read as it looks, not as its mode stores it."""
+    if hasattr(image, "getbands") and image.getbands() not in _PLAIN_BANDS:
+        is_transparent = image.mode in ("LA", "PA", "RGBa") or "transparency" in image.info
+        image = image.convert("RGBA" if is_transparent else "RGB")
+    return np.array(image)
+
+
 def as_image(image: Any) -> Array:
-    array = np.array(image)
+    array = pixels_of(image)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"The image must be an array of numbers; got {brief(image)}.")
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNELS)):

@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget._utils.privacy import is_common
@@ -49,9 +51,25 @@ class Corpus:
         return np.array([rows[word] for word in words])
 
 
+def listed_texts(argument: str, given: Any) -> list[Any]:
+    """The items of a list, or the cells of one column. Iterating over a frame would give names."""
+    if not isinstance(given, pd.DataFrame | pd.Series):
+        frame = nw.from_native(given, eager_only=True, allow_series=True, pass_through=True)
+        if isinstance(frame, nw.Series):
+            return frame.to_list()
+        given = np.array(frame.rows(), dtype=object) if isinstance(frame, nw.DataFrame) else given
+    if len(shape := getattr(given, "shape", ())) < 2:
+        return check_list(argument, given, "strings")
+    if shape[1:] != (1,):
+        raise ValueError(
+            f"{argument} must be one column of texts; got {brief(given)}. Select that column."
+        )
+    return list(np.ravel(given).tolist())
+
+
 def check_texts(argument: str, given: Any) -> list[str]:
-    texts = check_list(argument, given, "strings")
-    if not texts or getattr(given, "ndim", 1) != 1:
+    texts = listed_texts(argument, given)
+    if not texts:
         raise ValueError(f"{argument} must be a list of one or more strings; got {brief(given)}.")
     for position, text in enumerate(texts):
         if not isinstance(text, str):

@@ -1,16 +1,18 @@
 """Texts as the data that explanations draw on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
 from anchors_widget._utils.arrays import Array, Bools, Ints
 from anchors_widget._utils.tasks import Task
-from anchors_widget._utils.validation import brief, check_list
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
 from anchors_widget.explain.background import Background
 from anchors_widget.explain.examples import choose_examples
 from anchors_widget.explain.notices import coverage_notices
@@ -28,7 +30,7 @@ from anchors_widget.sampling.parts_space import PartsSpace
 from anchors_widget.search.proposer.initial_fit import InitialFit
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.text.capitals import ignores_case
-from anchors_widget.text.corpus import Corpus, check_texts
+from anchors_widget.text.corpus import Corpus, check_texts, listed_texts
 from anchors_widget.text.pieces import Tokenizer, cut_into_pieces
 from anchors_widget.text.text_sampler import TextSampler, n_examples
 from anchors_widget.text.word_space import Fill, WordSpace
@@ -36,6 +38,13 @@ from anchors_widget.text.word_space import Fill, WordSpace
 MOST_WORDS = 10_000
 _LABELLED = 512  # of the sampled texts, as each can cost a large model much
 _FINGERPRINT = 32
+
+
+class _Cell(NamedTuple):
+    """One item of a pandas Series or frame, with its label in the index."""
+
+    text: Any
+    label: Hashable
 
 
 class RealTexts(Background):
@@ -85,9 +94,18 @@ class TextModality(PartsModality):
             self.options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
 
     def split(self, rows: Any) -> Sequence[Any]:
-        return [rows] if isinstance(rows, str) else check_list("rows", rows, "strings")
+        texts = [rows] if isinstance(rows, str) else listed_texts("rows", rows)
+        if isinstance(rows, pd.Series | pd.DataFrame):
+            return list(map(_Cell, texts, map(plain, rows.index)))
+        return texts
+
+    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return [each.label if isinstance(each, _Cell) else None for each in inputs]
 
     def space(self, row: Any) -> WordSpace:
+        if getattr(row, "shape", None) in ((1,), (1, 1)):
+            [row] = self.split(row)
+        row, label = row if isinstance(row, _Cell) else (row, None)
         if not isinstance(row, str):
             raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
         pieces = cut_into_pieces(str(row), self._tokenizer)
@@ -96,7 +114,7 @@ class TextModality(PartsModality):
                 f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
                 f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
             )
-        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus)
+        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus, label)
 
     def label(self, data: Any, run: Run) -> Task[RealTexts]:
         corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -28,7 +28,12 @@ class WordSpace(PartsSpace):
     """A donor index numbers a replacement word."""
 
     def __init__(
-        self, pieces: tuple[str, ...], fill: Fill, vocabulary: dict[int, str], corpus: Corpus | None
+        self,
+        pieces: tuple[str, ...],
+        fill: Fill,
+        vocabulary: dict[int, str],
+        corpus: Corpus | None,
+        label: Hashable = None,
     ) -> None:
         self.pieces, self.words = pieces, list(pieces[1::2])
         seen: Counter[str] = Counter()
@@ -37,6 +42,7 @@ class WordSpace(PartsSpace):
             seen[word] += 1
             names.append(word if seen[word] == 1 else f"{word} #{seen[word]}")
         super().__init__(names, repr(pieces).encode())
+        self.label, self.identity = label, (self.key, repr(label))  # its label in the user's index
         self._fill, self._corpus = fill, corpus
         self._vocabulary = {} if callable(fill) else vocabulary
 

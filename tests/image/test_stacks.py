@@ -14,14 +14,15 @@ def explainer():
     return aw.ImageExplainer(is_bright, segments=np.arange(64).reshape(8, 8) // 16, fill=0)
 
 
-def test_channels_first_is_refused_and_both_remedies_work(explainer):
-    array = np.ones((3, 8, 8))
+@pytest.mark.parametrize("channels", [3, 4])
+def test_channels_first_is_refused_and_both_remedies_work(explainer, channels):
+    array = np.ones((channels, 8, 8))
     for use in (explainer.explain_many, lambda rows: aw.AnchorWidget(explainer, rows)):
         with pytest.raises(ValueError, match=r"Move the channels last.*list\(images\)"):
             use(array)
     assert len(explainer.explain_many(np.moveaxis(array, 0, -1))) == 1
-    assert len(explainer.explain_many(list(array))) == 3
-    assert len(explainer.explain_many(np.ones((4, 8, 8)))) == 4
+    assert len(explainer.explain_many(list(array))) == channels
+    assert len(explainer.explain_many(np.ones((5, 8, 8)))) == 5
 
 
 def test_the_widget_keeps_the_images_that_it_was_given(explainer):
