@@ -29,7 +29,7 @@ def label_initial(
     steers = costs_by_sample and not (run.scores_apart and len(inputs) < 2 * _CHECKED)
     first = inputs[:_CHECKED] if steers and run.scores_apart else inputs
     predictions = yield from run.predict_around(
-        first, "surveying", n_watched, costs_by_sample, moved
+        first, "surveying", n_watched, costs_by_sample, moved is not None
     )
     label, twice = predictions.labels[0], (2 * _CHECKED + 1) * (first is not inputs)
     reader = (yield from run.steering_margins(predictions, "surveying")) if steers else None

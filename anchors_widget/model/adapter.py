@@ -2,8 +2,9 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,50 +12,35 @@ import pandas as pd
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.privacy import blame_on_inputs
 from anchors_widget._utils.validation import brief
-from anchors_widget.model.estimators import (
-    LABELLERS,
-    SCORERS,
-    check_fitted,
-    classes_of,
-    method_for,
-    role_of,
-)
-from anchors_widget.model.native import Declared, as_native
-from anchors_widget.model.output_options import OutputOptions
+from anchors_widget.model.estimators import LABELLERS, SCORERS, classes_of, role_of
+from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.records.evidence import Notice
 
+# A margin is a score that is cut at 0. "network" is whatever a last layer gives, often logits.
+Declared: TypeAlias = Output | Literal["margin", "network"]
 
-class _ModelLock:
-    """A lock that can be weakly referenced, shared by all explainers of one model."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-
-
-_LOCKS: "weakref.WeakValueDictionary[int, _ModelLock]" = weakref.WeakValueDictionary()
+SCORE_METHODS: dict[Any, Declared] = {"predict_proba": "probability", "decision_function": "margin"}
+# One lock for each model that is being called, shared by all of its explainers.
+_LOCKS: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
 _LOCKS_LOCK = threading.Lock()
 
 
 class ModelAdapter:
-    def __init__(self, model: Any, options: OutputOptions) -> None:
-        if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
-            raise TypeError(
-                "model must be a fitted object with a predict method, or a function; "
-                f"got {brief(model)}."
-            )
-        self.original = model
-        # A bound method stands for its estimator, which knows what that method returns.
-        owner = getattr(model, "__self__", None)
-        is_method = hasattr(owner, "predict") and not hasattr(model, "predict")
-        self.estimator = owner if is_method else model
-        self.method: str | None = getattr(model, "__name__", None) if is_method else None
-        self.role = role_of(self.estimator)
-        check_fitted(self.estimator)
-        self.native = as_native(model, options)
-        if not is_method and not self.native and hasattr(model, "predict"):
-            self.method = method_for(model, options)
-        self._columns: list[Any] | None = None  # of the last answer, if it was a frame
-        self.is_multi_label = False  # known once it has answered with a matrix for each label
-        self._share_lock()
+    """For a function, or an estimator with scikit-learn's conventions. Libraries subclass it.
+
+    It looks at the model on each use, as that may be refitted.
+    """
+
+    conversion = ""  # what is done to the inputs, where the user should know
+    notices: tuple[Notice, ...] = ()
+    is_multi_label = False  # known once it has answered with a column for each label
+
+    def __init__(self, model: Any, estimator: Any, method: str, options: OutputOptions) -> None:
+        """`model` is what the user passed: the `estimator` itself, or its bound `method`."""
+        self.original, self.estimator, self.method, self.options = model, estimator, method, options
+        self.role = role_of(estimator)
+        self._is_called_as_given = not hasattr(model, "predict")
+        self._columns: list[Any] = []  # of the last answer, if it was a frame
 
     @property
     def name(self) -> str:
@@ -63,68 +49,59 @@ class ModelAdapter:
         return str(getattr(self.estimator, "__name__", type(self.estimator).__name__))
 
     @property
-    def classes(self) -> list[Any] | None:
+    def classes(self) -> list[Any]:
         """What the model itself calls its classes, or the columns of its outputs."""
-        classes = self.native.classes if self.native else classes_of(self.estimator)
-        return self._columns or classes or None
+        own = classes_of(self.estimator)
+        # Columns that are only numbered say less than the model's classes do.
+        return own if self._columns in ([], list(range(len(own)))) else self._columns
 
     @property
     def declared_output(self) -> Declared:
         """What a library's conventions say that the model returns."""
-        if self.native:
-            return self.native.declared
-        if self.method == "predict_proba":
-            return "probability"
-        if self.method == "decision_function":
-            return "margin"
         if self.method == "predict" and self.role in (*LABELLERS, *SCORERS):
             return "score" if self.role in SCORERS else "label"
-        return "auto"
+        return SCORE_METHODS.get(self.method, "auto")
+
+    def defer_to_predict(self) -> None:
+        """From now on, explain the estimator's own labels in place of its scores."""
+        message = (
+            f"The model's {self.method} and its predict give different classes, so predict is "
+            "explained. To explain the scores, pass cutoffs=, or a function that returns them."
+        )
+        self.notices = (Notice("scores_disagree", message),)
+        self.method, self._is_called_as_given = "predict", False
+        self.options = replace(self.options, output="auto")
 
     def __call__(self, inputs: Any, size: int, method: str | None = None) -> Array:
         """`method` names another of the estimator's to call."""
-        function: Callable[[Any], Any] = self.native or self.original
-        if method:
-            function = getattr(self.estimator, method)
-        elif self.method and self.estimator is self.original:
-            function = getattr(self.original, self.method)
-        with self._shared.lock:
+        index = getattr(inputs, "index", None)  # read first, as the model may change its inputs
+        with _LOCKS_LOCK:
+            lock = _LOCKS.setdefault(id(self.estimator), threading.RLock())
+        with lock:
             try:
-                output = function(inputs)
+                output = getattr(self.estimator, method)(inputs) if method else self._call(inputs)
             except Exception as error:
                 note = f"the model raised this when it was given {_describe(inputs)}."
                 blame_on_inputs(error, inputs, note)
                 raise
-        if len(getattr(output, "columns", ())) > 1 and not method:
-            self._columns = list(output.columns)
-        if isinstance(inputs, pd.DataFrame) and isinstance(output, pd.Series | pd.DataFrame):
-            output = _in_given_order(output)
-        if _is_matrix_for_each_output(output, size):
+        if len(columns := getattr(output, "columns", ())) > 1 and not method:
+            self._columns = [str(name) if isinstance(name, tuple) else name for name in columns]
+        if isinstance(index, pd.Index) and isinstance(output, pd.Series | pd.DataFrame):
+            output = _in_given_order(output, index)
+        if isinstance(output, list) and output and getattr(output[0], "shape", ())[:-1] == (size,):
             output, self.is_multi_label = _positive_columns(output, self.estimator), True
         return _as_array(output, size)
 
-    def _share_lock(self) -> None:
-        with _LOCKS_LOCK:
-            self._shared = _LOCKS.setdefault(id(self.estimator), _ModelLock())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_shared"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._share_lock()
-
-
-def _is_matrix_for_each_output(output: Any, size: int) -> bool:
-    if not isinstance(output, list) or not output:
-        return False
-    return all(isinstance(each, np.ndarray) and each.shape[:-1] == (size,) for each in output)
+    def _call(self, inputs: Any) -> Any:
+        if self._is_called_as_given:
+            return self.original(inputs)
+        return getattr(self.estimator, self.method)(inputs)
 
 
 def _positive_columns(matrices: list[Array], estimator: Any) -> Array:
-    """The probability of each label of a multi-label model."""
+    """The probability of each label of a multi-label model, which returns a matrix for each."""
     columns, classes = [], getattr(estimator, "classes_", None)
-    for position, matrix in enumerate(matrices):
+    for position, matrix in enumerate(map(np.asarray, matrices)):
         if matrix.shape[1] == 1 and classes is not None:  # a label that never varied in training
             columns.append(matrix[:, 0] * bool(classes[position][0]))
         elif matrix.shape[1] == 2:
@@ -148,14 +125,14 @@ def _describe(inputs: Any) -> str:
     return f"{brief(inputs)} with columns {{{', '.join(pairs[:30])}{more}}}"
 
 
-def _in_given_order(output: Any) -> Any:
-    """Undo a sort or a groupby: batches are numbered from 0, and the answer kept the numbers."""
+def _in_given_order(output: Any, given: "pd.Index[Any]") -> Any:
+    """Undo a sort or a groupby, where the answer kept the index of the batch."""
     index = output.index
-    # A named index was looked up by some key, and two rows may be in reverse by chance.
-    if index.is_monotonic_increasing or index.name or index.dtype.kind != "i" or len(index) < 3:
+    # An index of another name was looked up by some key, and two rows may be in reverse by chance.
+    if index.names != given.names or index.dtype != given.dtype or len(index) < 3:
         return output
-    is_shuffled = np.array_equal(np.sort(index), np.arange(len(index)))
-    return output.sort_index() if is_shuffled else output
+    is_shuffled = not index.equals(given) and index.is_unique and given.is_unique
+    return output.loc[given] if is_shuffled and set(index) == set(given) else output
 
 
 def _as_array(output: Any, size: int) -> Array:

@@ -1,5 +1,7 @@
 """Turning what the model returns into labels, with no silent guess."""
 
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,19 +11,9 @@ from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.formatting import format_value, join_words
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
-from anchors_widget.model.adapter import ModelAdapter
-from anchors_widget.model.class_names import ClassNames
-from anchors_widget.model.conventions import (
-    checked_declaration,
-    guessed_logits,
-    input_notices,
-    own_threshold,
-    uncrossed_cut,
-    unnamed_cut,
-)
-from anchors_widget.model.estimators import Threshold
-from anchors_widget.model.native import Declared
-from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.model.adapter import Declared, ModelAdapter
+from anchors_widget.model.estimators import threshold_of
+from anchors_widget.model.output_options import OutputOptions
 from anchors_widget.model.outputs import (
     are_whole,
     check_complete,
@@ -31,52 +23,67 @@ from anchors_widget.model.outputs import (
     sum_to_one,
     within_unit,
 )
+from anchors_widget.records.evidence import Notice
 
 _LABELS_CHECKED = 1000
 _MOST_FRACTIONAL_LABELS = 100
+_ON_FIRST_CLASS = " (the model's own threshold, on its first class)"
 
 
 class OutputDecoder:
-    """Decided once from a first batch of outputs; later ones must bear it out.
+    """Decided once from a first batch of outputs; later batches must agree with it.
 
     `kind` is "label", "likeliest" (a column for each class), "probability" or "score".
+
+    A label is the model's own class wherever it has classes, and otherwise the number of a column
+    or of a band between cuts. If one class is set against the rest, a label is True or False.
     """
 
-    def __init__(self, model: ModelAdapter, options: OutputOptions, outputs: Array) -> None:
-        self._options, self._width = options, outputs.shape[1:]
-        self._names = ClassNames(model.classes, options.class_names)
+    def __init__(
+        self, model: ModelAdapter, outputs: Array, options: OutputOptions | None = None
+    ) -> None:
+        self._options = options = options or model.options
+        self._width, self._given_names = outputs.shape[1:], options.class_names
+        self._classes = model.classes  # in the order of the columns, or of the bands
         self._column: int | None = None  # the one column that is read
+        self._quantity: str | None = None  # what the one column or number is called
         self._versus: Any = None  # the class that is set against the rest
-        self._column_name: str | None = None  # what the one column is called
-        self.cutoffs = options.cutoffs or ()
-        self._cut_origin = ""
-        self._guessed = False
+        self._names: Mapping[Any, Any] = {}
+        self._true_bands: dict[Any, int] = {}  # of each class, if one's probability alone is cut
         self._is_inclusive = False  # whether a value on a cut is above it
-        self._is_reversed = False  # whether it is the first class that lies above the cut
-        self._takes_logits = False
-        self._is_exclusive = False  # whether the one column is of one class among others
-        self._conversion = model.native.conversion if model.native else ""
-        self.notices = list(input_notices(model))
+        self._must_be_whole = self._must_sum_to_one = False  # what a guess was based on
+        self._conversion, self._cut_origin = model.conversion, ""
+        self.cutoffs, self.notices = options.cutoffs or (), list(model.notices)
+
         outputs = numeric_if_possible(check_complete(outputs))
-        declared = checked_declaration(model, outputs)
-        output: Output = options.output
+        declared = _checked_declaration(model, outputs)
+        output: str = options.output
         if output == "auto" and declared != "network":
             output = "score" if declared == "margin" else declared
-        if not self.cutoffs and (own := own_threshold(model)):
-            self.kind = self._read_at(own, outputs)
-        elif outputs.ndim == 2:
+        own = None if self.cutoffs else threshold_of(model.estimator)
+        if own and own.method == model.method:
+            self.cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
+            self._cut_origin = " (the model's own threshold)"
+            self.kind = "probability" if self._width else "score"
+            self._column = own.column if self._width else None
+        elif self._width:
             self.kind = self._read_matrix(outputs, output, declared, model.is_multi_label)
         else:
             self.kind = self._read_vector(outputs, output)
-            if options.target is not None:
-                self._read_target(outputs)
-        if self.kind == "score" and not self.cutoffs and declared != "margin":
-            self._cut_at_median(outputs)
-        elif self.kind in ("probability", "score") and not options.cutoffs:
-            self.cutoffs = self.cutoffs or (0.0,)
-            if len(np.unique(self.labels(outputs))) == 1:
-                self.notices.append(uncrossed_cut(self.cutoffs[0], self.values(outputs)))
-        self._check_names(self.labels(outputs))
+        if self.kind in ("probability", "score"):
+            self._choose_cut(self.values(outputs), declared)
+        self.reads_one_column = self._column is not None
+        self._name_outcomes(outputs)
+        if self._column == 0 and self._quantity is None:  # the first class lies above the cut
+            self._classes, self._cut_origin = self._classes[::-1], _ON_FIRST_CLASS
+        # As far as they are known without seeing them.
+        self.possible_labels = self._classes if self._versus is None else [False, True]
+        self._class_array = pd.Index(self._classes).to_numpy()
+        for label in pd.unique(self.labels(outputs))[:_LABELS_CHECKED]:
+            self.prediction(label)  # raises now if class_names has no name for it
+
+    def values(self, outputs: Array) -> Array:
+        return outputs if self._column is None else outputs[:, self._column]
 
     def labels(self, outputs: Array) -> Array:
         """One label for each answer, to be compared by equality."""
@@ -85,19 +92,19 @@ class OutputDecoder:
                 f"The model's answers changed shape, from {(len(outputs), *self._width)} to "
                 f"{outputs.shape}. Pass a function that returns the same columns for every batch."
             )
-        values = self.values(check_complete(outputs))
-        if self.kind != "label" or self._guessed:
-            values = numeric_if_possible(values)
-            self._check_values(values)
-        if self.kind == "likeliest":
-            values = values.argmax(axis=1)
-        elif self.kind != "label":
-            # In the model's own precision, so that its 0.3 is not above a cut at 0.3.
-            precision = values.dtype if values.dtype.kind == "f" else float
-            cuts = np.array(self.cutoffs, dtype=precision)
-            values = np.searchsorted(cuts, values, "right" if self._is_inclusive else "left")
-            values = 1 - values if self._is_reversed else values
-        return values if self._versus is None else np.asarray(values == self._versus)
+        labels = self.values(check_complete(outputs))
+        if self.kind != "label" or self._must_be_whole:
+            labels = self._checked(numeric_if_possible(labels))
+        if self.kind != "label":
+            is_cut = self.kind != "likeliest"
+            labels = self._class_array[self.bands(labels) if is_cut else labels.argmax(axis=1)]
+        return labels if self._versus is None else np.asarray(labels == self._versus)
+
+    def bands(self, values: Array) -> Array:
+        """How many cuts lie below each value."""
+        # In the model's own precision, so that its 0.3 is not above a cut at 0.3.
+        cuts = np.array(self.cutoffs, dtype=values.dtype if values.dtype.kind == "f" else float)
+        return np.searchsorted(cuts, values, "right" if self._is_inclusive else "left")
 
     def is_close_call(self, outputs: Array, slack: float) -> bool:
         """Whether the first answer is so near a cut or a tie that last digits decide its label."""
@@ -109,155 +116,87 @@ class OutputDecoder:
             return bool(second >= best - 2 * slack)
         return bool(np.abs(np.array(self.cutoffs) - value).min() <= slack)
 
-    def prediction(self, label: Any) -> Any:
-        """What a label is called: the class itself where there is one, or else words."""
-        label = plain(label)
-        if self._versus is not None:
-            name = self._class_name(self._versus)
-            return name if label else f"not {format_value(name)}"
-        is_yes_or_no = self.kind == "probability" and len(self.cutoffs) == 1
-        if self._column_name is not None:
-            if self.kind == "label":
-                return f"{self._column_name} = {format_value(label)}"
-            if is_yes_or_no:
-                return self._column_name if label else f"not {self._column_name}"
-        elif self.kind in ("label", "likeliest") or is_yes_or_no:
-            return self._class_name(label)
-        elif len(self._names.listed) > 1:
-            return self._names.listed[label]
-        return self._band(label)
-
-    def scores(self, outputs: Array) -> Array | None:
-        return self.values(outputs) if self.kind in ("probability", "score") else None
-
-    @property
-    def possible_labels(self) -> list[Any]:
-        """As far as they are known without seeing them."""
-        if self._versus is not None:
-            return [False, True]
-        if self.kind == "label":
-            return [] if self.reads_one_column else self._names.classes or []
-        return list(range(self._width[0] if self.kind == "likeliest" else len(self.cutoffs) + 1))
-
     def labels_with(self, seen: list[Any]) -> list[Any]:
         return list(dict.fromkeys([*self.possible_labels, *seen]))
 
-    @property
-    def reads_one_column(self) -> bool:
-        return self._column is not None
-
-    @property
-    def score_name(self) -> str:
-        """What the one number that is cut is called."""
-        if self.kind == "score":
-            listed = self._names.listed
-            return self._column_name or (format_value(listed[0]) if len(listed) == 1 else "score")
-        if self._column_name is None and len(self.cutoffs) == 1:
-            return f"probability of {format_value(self._class_name(int(not self._is_reversed)))}"
-        return "probability" + f" of {self._column_name}" * (self._column_name is not None)
-
-    def label_of(self, model_class: Any) -> Any:
-        """The label of one of the model's own classes."""
-        return model_class if self._versus is None else bool(model_class == self._versus)
-
-    @property
-    def cuts_amounts(self) -> bool:
-        """Whether the cut parts amounts, as a regressor's does, and not a classifier's classes."""
-        return self.kind == "score" and (self.reads_one_column or not self._names.classes)
-
-    def band_at(self, amount: float) -> int:
-        return int(np.searchsorted(self.cutoffs, amount, "right" if self._is_inclusive else "left"))
-
-    def label_of_truth(self, value: Any) -> Any:
-        """The right label for a row of some true class. None if the model has no such class."""
-        if self.kind == "label":
-            is_named = self._versus is not None and value == self._class_name(self._versus)
-            return True if is_named else self.label_of(value)
-        if len(self.cutoffs) > 1:
-            return None
-        of_one_class = self._is_exclusive and self._column_name is not None
-        count = self._width[0] if self.kind == "likeliest" or of_one_class else 2
-        is_own_flag = self._column_name is not None and self.reads_one_column and not of_one_class
-        position = (ClassNames(None, None) if is_own_flag else self._names).position_of(
-            value, count
-        )
-        if position is None:
-            return None
-        return int(position == self._column) if of_one_class else self.label_of(position)
+    def label_of(self, answer: Any) -> Any:
+        """The label for a class that the model returned, or else for a column's position."""
+        own = answer if self.kind == "label" else self._classes[answer]
+        return own if self._versus is None else bool(own == self._versus)
 
     def class_of(self, label: Any) -> Any:
-        """The model's class that a label stands for, or is set against."""
-        return label if self._versus is None else self._versus
+        """The inverse of `label_of`. For "the rest", it is the class that they are set against."""
+        own = label if self._versus is None else self._versus
+        return own if self.kind == "label" else self._classes.index(own)
 
     def is_the_rest(self, label: Any) -> bool:
         return self._versus is not None and not label
 
     def band_of(self, label: Any) -> int:
         """How many cuts lie below the numbers that get a label."""
-        return int(self.class_of(label)) ^ self.is_the_rest(label) ^ self._is_reversed
+        return int(self.class_of(label)) ^ self.is_the_rest(label)
+
+    def label_of_truth(self, value: Any) -> Any:
+        """The right label for a row of some true class. None if the model has no such class."""
+        if self._true_bands:
+            return self._true_bands.get(value)
+        own = next((each for each, name in self._names.items() if name == value), value)
+        if self.kind != "label" and (own not in self._classes or self.cutoffs[1:]):
+            return None
+        return own if self._versus is None else bool(own == self._versus)
+
+    def prediction(self, label: Any) -> Any:
+        """What a label is called: the class itself where there is one, or else words."""
+        label, quantity = plain(label), self._quantity
+        if self._versus is not None:
+            name = self._name(self._versus)
+            return name if label else f"not {format_value(name)}"
+        if self.kind == "label" and quantity is not None:
+            return f"{quantity} = {format_value(label)}"
+        is_yes_or_no = self.kind == "probability" and len(self.cutoffs) == 1
+        if not self.cutoffs or label in self._names or (is_yes_or_no and quantity is None):
+            return self._name(label)
+        band = self.band_of(label)
+        if is_yes_or_no:
+            return quantity if band else f"not {quantity}"
+        above, below = "≥<" if self._is_inclusive else ">≤"
+        bounds = [f"{above} {format_value(cut)}" for cut in self.cutoffs[:band][-1:]]
+        bounds += [f"{below} {format_value(cut)}" for cut in self.cutoffs[band:][:1]]
+        name = (quantity or "prediction") if self.kind == "score" else self.score_name
+        return f"{name} {' and '.join(bounds)}"
 
     def outcome(self, label: Any) -> str:
         return format_value(self.prediction(label))
 
+    @property
+    def score_name(self) -> str:
+        """What the one number that is cut is called."""
+        if self.kind == "score":
+            return self._quantity or "score"
+        if self._quantity is None and len(self.cutoffs) == 1:
+            return f"probability of {format_value(self._name(self._classes[1]))}"
+        return "probability" + f" of {self._quantity}" * (self._quantity is not None)
+
     def describe(self) -> str:
-        cuts = join_words([format_value(cut) for cut in self.cutoffs], "and")
-        text = {
-            "label": "a label",
-            "likeliest": "the likeliest class",
-            "probability": f"a probability, cut at {cuts}{self._cut_origin}",
-            "score": f"a score, cut at {cuts}{self._cut_origin}",
-        }[self.kind]
+        text = "the likeliest class" if self.kind == "likeliest" else f"a {self.kind}"
+        if cuts := [format_value(cut) for cut in self.cutoffs]:
+            text += f", cut at {join_words(cuts, 'and')}{self._cut_origin}"
         if self._conversion:
             text += f", from {self._conversion}"
         if self._versus is not None:
-            return f"{text}, {format_value(self._class_name(self._versus))} against the rest"
-        return text if self._column_name is None else f"{text}, for {self._column_name}"
+            return f"{text}, {self.outcome(True)} against the rest"
+        return text if self._quantity is None else f"{text}, for {self._quantity}"
 
-    def _band(self, label: int) -> str:
-        cuts = [format_value(cut) for cut in self.cutoffs]
-        above, below = "≥<" if self._is_inclusive else ">≤"
-        bounds = [f"{above} {cuts[label - 1]}"] if label else []
-        bounds += [f"{below} {cuts[label]}"] if label < len(cuts) else []
-        if self.kind == "probability":
-            quantity = (
-                "probability"
-                if self._column_name is None
-                else f"probability of {self._column_name}"
+    def _name(self, label: Any) -> Any:
+        listed = self._given_names
+        if isinstance(listed, tuple) and label not in self._names and label not in listed:
+            raise ValueError(
+                f"class_names has {len(listed)} names, for the labels 0 to {len(listed) - 1}, but "
+                f"the model returned {brief(label)}. Pass a dict from each label to its name."
             )
-        else:
-            quantity = self._column_name or next(iter(self._names.listed), "prediction")
-        return f"{quantity} {' and '.join(bounds)}"
+        return self._names.get(label, label)
 
-    def _class_name(self, label: Any) -> Any:
-        if self.kind == "label":
-            return self._names.of_label(label)
-        return self._names.of_position(label, self._width[0] if self._width else 2)
-
-    def values(self, outputs: Array) -> Array:
-        return outputs if self._column is None else outputs[:, self._column]
-
-    def _cut_at_median(self, outputs: Array) -> None:
-        self.cutoffs = (rounded_median(self.values(outputs)),)
-        self._cut_origin = " (the median prediction, rounded)"
-        if self._column is None and self._names.given and len(self._names.listed) != 1:
-            self._names = ClassNames(None, None)
-            self.notices.append(unnamed_cut(self.cutoffs[0]))
-
-    def _read_at(self, own: Threshold, outputs: Array) -> str:
-        self.cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
-        self._cut_origin, target = " (the model's own threshold)", self._options.target
-        if outputs.ndim == 1:
-            self.kind = "score"
-            if target is not None:
-                self._read_target(outputs)
-            return self.kind
-        self._column, self._is_reversed = own.column, own.column == 0
-        if self._is_reversed:
-            self._cut_origin = " (the model's own threshold, on its first class)"
-        self._versus = None if target is None else self._names.column_of(target, 2)
-        return "probability"
-
-    def _read_vector(self, values: Array, output: Output) -> str:
+    def _read_vector(self, values: Array, output: str) -> str:
         if values.dtype.kind not in "iuf" or output == "label":
             if self._options.wants:
                 raise ValueError(
@@ -265,48 +204,46 @@ class OutputDecoder:
                     f"numbers, but this one returned the labels {brief(values[:3].tolist())}. "
                     "Pass the estimator itself, or its predict_proba."
                 )
-            if self._options.output == "label" and not are_whole(values):
-                _check_few_labels(values)
+            # Half stars are labels, but a score must never be compared by equality.
+            if not are_whole(values) and len(np.unique(values)) > _MOST_FRACTIONAL_LABELS:
+                raise ValueError(
+                    f"output='label' needs classes, but the model returned {len(set(values)):,} "
+                    "different fractions. Pass output='probability' or output='score'."
+                )
             return "label"
         if output == "auto":
-            output = guess_output(values, bool(self.cutoffs), self._names.given)
-            self._guessed = True
-        if output == "probability":
-            self.cutoffs = self.cutoffs or (0.5,)
-            for cut in self.cutoffs:
-                if not 0 <= cut <= 1:
-                    raise ValueError(
-                        f"a cutoff on a probability must be a number from 0 to 1; got {cut:g}. "
-                        "To cut a score, add output='score'."
-                    )
+            output = guess_output(values, bool(self.cutoffs), self._given_names)
+            self._must_be_whole = output == "label"
         return output
 
     def _read_matrix(
-        self, outputs: Array, output: Output, declared: Declared, is_multi_label: bool
+        self, outputs: Array, output: str, declared: Declared, is_multi_label: bool
     ) -> str:
-        target, width = self._options.target, outputs.shape[1]
-        numeric = outputs.dtype.kind in "iufb" and not is_multi_label
+        options, width = self._options, outputs.shape[1]
+        has_classes = len(self._classes) == width
+        self._classes = self._classes if has_classes else list(range(width))
+        # A regressor's outputs are separate amounts, even where they are shares of a whole.
+        are_amounts = declared == "score" and options.output != "probability"
+        numeric = outputs.dtype.kind in "iufb" and not (is_multi_label or are_amounts)
         exclusive = numeric and output != "label" and sum_to_one(outputs)
-        logits = numeric and output == "probability" and not within_unit(outputs)
-        column = None if target is None else self._names.column_of(target, width)
-        if numeric and self._options.output == "auto" and not self.cutoffs and not exclusive:
-            if declared == "margin" and width == len(self._names.classes or ()) and target is None:
-                self._takes_logits = True
-            elif declared == "network" and target is None and not within_unit(outputs):
-                self._takes_logits = True
-                self.notices.append(guessed_logits(width))
-        if self._takes_logits or ((exclusive or logits) and not self.cutoffs and output != "score"):
-            self._versus = column
+        unbounded = numeric and not within_unit(outputs)
+        if numeric and not exclusive and not options.wants and options.target is None:
+            if declared == "margin" and has_classes and output != "label":
+                return "likeliest"
+            if declared == "network" and unbounded and output == "auto":
+                self.notices.append(_guessed_logits(width))
+                return "likeliest"
+        are_logits = unbounded and output == "probability"
+        if (exclusive or are_logits) and not self.cutoffs and output != "score":
+            self._must_sum_to_one = options.output == "auto"
             return "likeliest"
-        if column is not None:
-            self._column, self._is_exclusive = column, exclusive
-            self._column_name = format_value(self._names.of_column(column, width))
-            if exclusive and output == "auto":
-                output = "probability"
-            return self._read_vector(numeric_if_possible(outputs[:, column]), output)
+        if options.target is not None:
+            self._select_column(exclusive)
+            output = "probability" if exclusive and output == "auto" else output
+            return self._read_vector(numeric_if_possible(self.values(outputs)), output)
         if exclusive and width == 2:
             self._column = 1
-            return self._read_vector(outputs[:, 1], "probability")
+            return "probability"
         pick = "Pass target= with the name or position of the column to explain"
         if exclusive:
             raise ValueError(
@@ -314,57 +251,89 @@ class OutputDecoder:
                 f"column. {pick}."
             )
         # Columns from 0 to 1 are taken for separate probabilities, even with output='probability'.
-        is_unit = numeric and within_unit(outputs)
-        remedy = "a function that returns their argmax" if is_unit else "output='probability'"
+        remedy = "output='probability'" if unbounded else "a function that returns their argmax"
         raise ValueError(
             f"The model returned {width} columns: several outputs, as a multi-label or "
             f"multi-output model does, or else logits. {pick}, or {remedy} if they "
             "are logits of exclusive classes."
         )
 
-    def _read_target(self, values: Array) -> None:
-        target = self._options.target
-        if self.kind != "label":
-            if not isinstance(target, str):
-                raise ValueError(
-                    f"The model returns one {self.kind}, so target can only be a name for it; "
-                    f"got {brief(target)}. Pass a string, or leave target out."
-                )
-            self._column_name = target
-            return
-        known = self._names.classes or sorted(set(values.tolist()), key=str)
-        matches = [label for label in known if target in (label, self._class_name(label))]
-        if not matches:
+    def _select_column(self, exclusive: bool) -> None:
+        """Read only the column that `target` names. `class_names` name the columns if they can."""
+        columns, given = self._classes, self._given_names
+        n_listed = len(given) if isinstance(given, tuple) and self.cutoffs else 0
+        name_bands = n_listed == len(self.cutoffs) + 1 != len(columns)
+        names = _name_table(None if name_bands else given, columns)
+        self._column = column = _position_of(self._options.target, columns, names)
+        name = names.get(columns[column], columns[column])
+        self._quantity = f"output {column}" if name == column else format_value(name)
+        if exclusive and not self.cutoffs[1:]:
+            bands = {each: int(position == column) for position, each in enumerate(columns)}
+            self._true_bands = bands | {names.get(each, each): bands[each] for each in columns}
+        self._classes, self._given_names = [], given if name_bands else None
+
+    def _choose_cut(self, values: Array, declared: Declared) -> None:
+        if self.kind == "probability" and not all(0 <= cut <= 1 for cut in self.cutoffs):
             raise ValueError(
-                f"target must be one of the classes {brief(known)}; got {brief(target)}. If the "
-                "model returns an amount and this is its name, add output='score'."
+                "a cutoff on a probability must be a number from 0 to 1; got "
+                f"{brief(list(self.cutoffs))}. To cut a score, add output='score'."
             )
-        self._versus = matches[0]
+        if self.kind == "score" and not self.cutoffs and declared != "margin":
+            self.cutoffs, self._classes = (rounded_median(values),), []
+            self._cut_origin = " (the median prediction, rounded)"
+            given = self._given_names
+            has_names = bool(given) and not (isinstance(given, tuple) and len(given) == 1)
+            self._given_names = None if has_names else given
+            may_be_logit = declared == "network" or (declared == "auto" and values.min() < 0)
+            if has_names or (may_be_logit and self._options.output == "auto"):
+                self.notices.append(_guessed_cut(self.cutoffs[0], has_names))
+        elif not self._options.cutoffs:
+            self.cutoffs = self.cutoffs or (0.5 if self.kind == "probability" else 0.0,)
+            if len(np.unique(self.bands(values))) == 1:
+                self.notices.append(_uncrossed_cut(self.cutoffs[0], values))
 
-    def _check_names(self, labels: Array) -> None:
-        names = self._names
-        names_the_score = self.kind == "score" and len(names.listed) == 1
-        if self._column_name is None and not names_the_score:
-            if self.kind == "label":
-                names.check_count(len(names.classes or names.listed))
-            else:
-                is_cut = self.kind != "likeliest"
-                names.check_count(len(self.cutoffs) + 1 if is_cut else self._width[0])
-        for label in pd.unique(labels)[:_LABELS_CHECKED]:
-            self.prediction(label)
+    def _name_outcomes(self, outputs: Array) -> None:
+        """Apply `class_names` and `target`, unless they have served to select a column."""
+        target, given = self._options.target if self._quantity is None else None, self._given_names
+        self.cuts_amounts = self.kind == "score" and not self._classes  # as a regressor's cut does
+        if self.cutoffs and (len(self._classes) != 2 or self.cutoffs[1:]):
+            self._classes = list(range(len(self.cutoffs) + 1))
+        if self.kind == "score" and isinstance(given, tuple) and len(given) == 1:
+            self._quantity, self._given_names = format_value(given[0]), None
+        self._names = _name_table(self._given_names, self._classes)
+        if target is None:
+            return
+        if self._width:
+            self._versus = self._classes[_position_of(target, self._classes, self._names)]
+        elif self.kind == "label":
+            known = self._classes or sorted(set(outputs.tolist()), key=str)
+            self._versus = next(
+                (each for each in known if target in (each, self._name(each))), None
+            )
+            if self._versus is None:
+                raise ValueError(
+                    f"target must be one of the classes {brief(known)}; got {brief(target)}. If "
+                    "the model returns an amount and this is its name, add output='score'."
+                )
+        elif isinstance(target, str):
+            self._quantity = target
+        else:
+            raise ValueError(
+                f"The model returns one {self.kind}, so target can only be a name for it; "
+                f"got {brief(target)}. Pass a string, or leave target out."
+            )
 
-    def _check_values(self, values: Array) -> None:
-        is_auto = self._options.output == "auto" and not self._takes_logits
+    def _checked(self, values: Array) -> Array:
         if values.dtype.kind not in "iufb":
             problem = "something other than numbers"
         elif self.kind == "probability" and not within_unit(values):
             problem = f"values from {values.min():g} to {values.max():g}"
-        elif self.kind == "label" and not are_whole(values):
+        elif self._must_be_whole and not are_whole(values):
             problem = "fractions"
-        elif self.kind == "likeliest" and is_auto and not sum_to_one(values):
+        elif self._must_sum_to_one and not sum_to_one(values):
             problem = "rows that do not sum to 1"
         else:
-            return
+            return values
         raise ValueError(
             f"The model's output is read as {self.describe()}, but it returned {problem}. "
             "Say what it returns with output='label', 'probability' or 'score', or pick one column "
@@ -372,10 +341,64 @@ class OutputDecoder:
         )
 
 
-def _check_few_labels(values: Array) -> None:
-    """Half stars are labels, but a score must never be compared by equality."""
-    if (count := len(np.unique(values))) > _MOST_FRACTIONAL_LABELS:
+def _checked_declaration(model: ModelAdapter, outputs: Array) -> Declared:
+    """What the model says that it returns, unless that is labels and these are none of its own."""
+    declared, classes = model.declared_output, model.classes
+    if declared != "label" or are_whole(outputs) or np.isin(outputs, classes).all():
+        return declared
+    is_margin = not within_unit(outputs) and (outputs.ndim == 2 or len(classes) == 2)
+    return "margin" if is_margin else "auto"
+
+
+def _name_table(given: Any, classes: list[Any]) -> Mapping[Any, Any]:
+    """`class_names` as a dict. With no known classes, a list names the labels 0, 1 and so on."""
+    if not isinstance(given, tuple):
+        return given or {}
+    if classes and len(given) != len(classes):
         raise ValueError(
-            f"output='label' needs classes, but the model returned {count:,} different "
-            "fractions. Pass output='probability' or output='score'."
+            f"class_names must have {len(classes)} names, one for each outcome of the model; "
+            f"got {len(given)}: {brief(list(given))}. Pass one for each, or leave class_names out."
         )
+    # A class that is itself among the names keeps its own, whatever the order of the list.
+    pairs = zip(classes or range(len(given)), given, strict=True)
+    return {own: own if isinstance(own, str) and own in given else name for own, name in pairs}
+
+
+def _position_of(target: Any, classes: list[Any], names: Mapping[Any, Any]) -> int:
+    """Of the column that `target` gives: by its name, by its class, or else by its position."""
+    named = [names.get(each, each) for each in classes]
+    for known in (named, classes, [f"output {column}" for column in range(len(classes))]):
+        if target in known:
+            return known.index(target)
+    if isinstance(target, Integral) and 0 <= int(target) < len(classes):
+        return int(target)
+    raise ValueError(
+        f"target must be a column's position, from 0 to {len(classes) - 1}, or one of "
+        f"{brief(named)}; got {brief(target)}."
+    )
+
+
+def _guessed_cut(cut: float, has_names: bool) -> Notice:
+    return Notice(
+        "guessed_cut",
+        f"The cut at {format_value(cut)} is a guess, as it is only the median score"
+        f"{', so class_names was not used' * has_names}: say where the classes part with "
+        "cutoffs=, which is 0 for a logit.",
+    )
+
+
+def _uncrossed_cut(cut: float, values: Array) -> Notice:
+    low, high = (format_value(float(f"{value:.3g}")) for value in (values.min(), values.max()))
+    return Notice(
+        "uncrossed_cut",
+        f"The model's first answers, from {low} to {high}, all fell on one side of the default "
+        f"cut at {format_value(cut)}: pass the cut that you decide by as cutoffs=.",
+    )
+
+
+def _guessed_logits(width: int) -> Notice:
+    return Notice(
+        "guessed_logits",
+        f"The model's {width:,} columns were taken for logits, and the largest for its class: "
+        "confirm that with output='probability', or pick one output with target=.",
+    )

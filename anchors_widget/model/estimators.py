@@ -77,13 +77,12 @@ def threshold_of(estimator: Any) -> Threshold | None:
     asked = estimator.response_method
     if asked == "auto":
         asked = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
+    value, positive = getattr(estimator, "threshold", "auto"), getattr(estimator, "pos_label", None)
     if hasattr(estimator, "best_threshold_"):
         value, positive = estimator.best_threshold_, estimator._curve_scorer._get_pos_label()
-    else:
-        value, positive = estimator.threshold, estimator.pos_label
     if value == "auto":
         value = 0.5 if asked == "predict_proba" else 0.0
-    if positive is None or positive != classes_of(estimator)[0]:
+    if positive is None or [positive] != classes_of(estimator)[:1]:
         return Threshold(asked, float(value), is_inclusive=True)
     if asked == "predict_proba":
         return Threshold(asked, float(value), column=0, is_inclusive=True)
@@ -112,26 +111,6 @@ def with_wrapped(model: Any, depth: int = _DEEPEST_WRAPPER) -> Iterator[Any]:
     for each in inner if depth else ():
         if not hasattr(each, "shape"):
             yield from with_wrapped(each, depth - 1)
-
-
-def check_fitted(estimator: Any) -> None:
-    estimator = last_step(estimator)
-    # Only scikit-learn's classes are sure to mark themselves as fitted; others raise when called.
-    if not type(estimator).__module__.startswith("sklearn.") or not hasattr(estimator, "fit"):
-        return
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        if comes_from(estimator, "sklearn", "FixedThresholdClassifier"):
-            check_fitted(estimator.estimator)  # it needs no fit of its own
-            return
-        name = type(estimator).__name__
-        raise NotFittedError(
-            f"model must be fitted; this {name} is not. Call its fit first."
-        ) from None
 
 
 def last_step(estimator: Any) -> Any:

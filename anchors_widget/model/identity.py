@@ -3,17 +3,30 @@
 import hashlib
 import inspect
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.arrays import Array
-from anchors_widget.model.estimators import comes_from, last_step, with_wrapped
+from anchors_widget.model.estimators import last_step, with_wrapped
 
 _MOST_SETTINGS = 8
 _DEEPEST_PART = 10  # a scaler in a pipeline in a ColumnTransformer in a pipeline
 _OF_NO_INTEREST = re.compile(r"verbos|n_jobs|thread|silent|device|_dir|file|key|secret|token|passw")
 _CHOICE = re.compile(r"[A-Za-z][\w:-]{0,23}")  # such as "binary:logistic"; never a path or a URL
+_SIZE_READERS: tuple[Callable[[Any], Any], ...] = (
+    lambda part: part.n_samples_seen_,
+    lambda part: part.n_samples_fit_,
+    lambda part: part.shape_fit_,
+    lambda part: part.class_count_.sum(),
+    lambda part: part.tree_.n_node_samples,
+    lambda part: part.tree_.weighted_n_node_samples,  # a bootstrap sample is given as weights
+    lambda part: part.estimators_[0, 0].tree_.n_node_samples,
+    lambda part: part.dump_model(1)["tree_info"][0]["tree_structure"]["internal_count"],
+)
 
 
 def main_settings(estimator: Any) -> str:
@@ -57,23 +70,13 @@ def digest(outputs: Array) -> str:
 
 
 def training_sizes(model: Any) -> set[int]:
-    """The numbers of rows that a model and its parts say that they were fitted on."""
+    """The numbers of rows that a model and its parts say that they were fitted on.
+
+    They serve only a remark on the results, so a part that does not answer is passed over.
+    """
     sizes = set()
-    for part in with_wrapped(model, _DEEPEST_PART):
-        for name in ("n_samples_seen_", "n_samples_fit_", "_n_samples", "shape_fit_"):
-            sizes |= set(np.ravel(getattr(part, name, []))[:1].tolist())
-        if hasattr(part, "tree_"):
-            sizes.add(part.tree_.n_node_samples[0])
-        elif hasattr(part, "class_count_"):
-            sizes.add(part.class_count_.sum())
-        elif comes_from(part, "sklearn", "BaseGradientBoosting"):
-            sizes.add(part.estimators_[0, 0].tree_.n_node_samples[0])
-        elif comes_from(part, "sklearn", "BaseHistGradientBoosting"):
-            kept = int(part._predictors[0][0].nodes["count"][0])
-            held = part.validation_fraction if part.do_early_stopping_ else None
-            whole = kept / (1 - held) if isinstance(held, float) else kept + (held or 0)
-            sizes |= {int(np.ceil(whole - 1e-6)), int(np.ceil(whole - 1e-6)) + bool(held)}
-        elif comes_from(part, "lightgbm", "Booster"):
-            root = part.dump_model(num_iteration=1)["tree_info"][0]["tree_structure"]
-            sizes.add(root.get("internal_count"))
-    return {int(size) for size in sizes if isinstance(size, int | float | np.number)}
+    with suppress(Exception):
+        for part, size_of in product(with_wrapped(model, _DEEPEST_PART), _SIZE_READERS):
+            with suppress(Exception):
+                sizes.add(round(float(np.ravel(size_of(part))[0])))
+    return sizes

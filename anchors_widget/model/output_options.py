@@ -15,10 +15,10 @@ Output: TypeAlias = Literal["auto", "label", "probability", "score"]
 
 @dataclass(frozen=True)
 class OutputOptions:
-    output: Output
-    target: Any
-    cutoffs: tuple[float, ...] | None
-    class_names: Mapping[Any, Any] | tuple[Any, ...] | None
+    output: Output = "auto"
+    target: Any = None
+    cutoffs: tuple[float, ...] | None = None
+    class_names: Mapping[Any, Any] | tuple[Any, ...] | None = None
 
     @classmethod
     def checked(cls, output: Any, target: Any, cutoffs: Any, class_names: Any) -> "OutputOptions":

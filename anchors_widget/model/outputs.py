@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.arrays import Array, Floats
 from anchors_widget._utils.rounding import roundest
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.output_options import Output
@@ -62,6 +62,18 @@ def float_slack(outputs: Array) -> float:
         return 0.0
     share = max(1e-4, 4 * float(np.finfo(outputs.dtype).eps))
     return share * float(np.abs(outputs[np.isfinite(outputs)]).max(initial=0))
+
+
+def gaps(first: Array, second: Array, slack: float) -> Floats:
+    """How far apart two answers to each input are. Zero if only last digits differ."""
+    if first.shape != second.shape:
+        return np.ones(len(first))
+    apart = np.array(first != second, dtype=float)
+    if first.dtype.kind == "f" and second.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            distance = np.nan_to_num(np.abs(first.astype(float) - second), nan=np.inf)
+        apart = np.where((apart > 0) & (distance > slack), distance, 0.0)
+    return np.asarray(apart.reshape(len(first), -1).max(axis=1))
 
 
 def check_complete(outputs: Array) -> Array:

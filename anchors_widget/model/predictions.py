@@ -8,7 +8,7 @@ import numpy as np
 from anchors_widget._utils.arrays import Array, Ints
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.outputs import float_slack
+from anchors_widget.model.outputs import float_slack, gaps
 
 
 class ModelChanged(Exception):
@@ -27,7 +27,7 @@ class Predictions:
     inputs: Inputs
     outputs: Array
     decoder: OutputDecoder
-    noise: float | None = None  # for a model that wavers, the share of labels changed by a repeat
+    noise: float | None = None  # if non-deterministic, the share of labels changed by a repeat
     depends_on_batch: bool = False  # if so, each input was asked about alone
 
     @cached_property
@@ -37,20 +37,24 @@ class Predictions:
     @property
     def scores(self) -> Array | None:
         """The numbers that the labels were cut from, if they were."""
-        return self.decoder.scores(self.outputs)
+        return self.decoder.values(self.outputs) if self.decoder.cutoffs else None
 
     def __getitem__(self, index: slice | Ints) -> "Predictions":
         return replace(self, inputs=self.inputs[index], outputs=self.outputs[index].copy())
 
+    def moved(self, positions: Ints, outputs: Array) -> Ints:
+        """Those of the positions for which new outputs differ by more than last digits."""
+        return positions[gaps(self.outputs[positions], outputs, float_slack(self.outputs)) > 0]
+
     def disagreement(self, outputs: Array) -> float | None:
         """The share of labels that other outputs change. None if they are the same outputs."""
-        if _are_same(self.outputs, outputs):
+        if not len(self.moved(np.arange(len(self.outputs)), outputs)):
             return None
         return float(np.mean(self.labels != self.decoder.labels(outputs)))
 
     def check(self, outputs: Array) -> None:
         """Raise unless these are the outputs that the same model would give again."""
-        if _are_same(self.outputs, outputs):
+        if not len(self.moved(np.arange(len(self.outputs)), outputs)):
             return
         if (
             self.noise is None
@@ -58,11 +62,3 @@ class Predictions:
             or (self.disagreement(outputs) or 0) > 2 * self.noise + 0.1
         ):
             raise ModelChanged
-
-
-def _are_same(first: Array, second: Array) -> bool:
-    if first.shape != second.shape:
-        return False
-    if first.dtype.kind == "f" and second.dtype.kind == "f":
-        return bool(np.allclose(first, second, rtol=0, atol=float_slack(first)))
-    return bool(np.array_equal(first, second))

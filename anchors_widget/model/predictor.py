@@ -9,16 +9,20 @@ import numpy as np
 from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.tasks import Returned, Task
 from anchors_widget._utils.validation import check_integer
-from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.batches import Inputs, join, layout
+from anchors_widget.model.libraries import adapt
 from anchors_widget.model.output_options import OutputOptions
 from anchors_widget.model.predictions import ModelChanged
 from anchors_widget.model.progress import Meter, ProgressOption
-from anchors_widget.model.run import FailsAlone, ModelState, Query, Run
+from anchors_widget.model.run import ModelState, Query, Run
 
 Job: TypeAlias = Callable[[Run], Task[Returned]]
 
 _MOST_SHARED = 8192  # rows; a larger batch outgrows the cache, which costs more than a call
+
+
+class _ModelFailed(Exception):
+    """The model raised in a call that its job can do without."""
 
 
 class _Part(NamedTuple):
@@ -30,7 +34,7 @@ class _Part(NamedTuple):
 class Predictor:
     def __init__(self, model: Any, options: OutputOptions, batch_size: Any) -> None:
         self.batch_size = check_integer("batch_size", batch_size, 1)
-        self.model, self.options = ModelAdapter(model, options), options
+        self.model, self.options = adapt(model, options), options
         self.state = ModelState()
 
     def run(self, job: Job[Returned], progress: ProgressOption = False) -> Returned:
@@ -50,13 +54,11 @@ class Predictor:
             while replies:
                 queries = {}
                 for position, reply in replies.items():
-                    if isinstance(reply, Exception) and not isinstance(reply, FailsAlone):
+                    if isinstance(reply, Exception):
                         yield position, reply
                         continue
-                    task = tasks[position]
                     try:
-                        is_error = isinstance(reply, Exception)
-                        queries[position] = task.throw(reply) if is_error else task.send(reply)
+                        queries[position] = tasks[position].send(reply)
                     except StopIteration as ended:
                         yield position, ended.value
                     except Exception as error:
@@ -67,15 +69,15 @@ class Predictor:
                 meter.close()
 
     def _until_current(self, job: Job[Returned], meter: Meter) -> Task[Returned]:
-        run = Run(self.state, self.model, self.options, meter)
+        run = Run(self.state, self.model, meter)
         try:
             return (yield from job(run))
         except ModelChanged:
             if self.state is run.state:
                 self.state = ModelState(run.state.version + 1)
-        return (yield from job(Run(self.state, self.model, self.options, meter, is_retry=True)))
+        return (yield from job(Run(self.state, self.model, meter, is_retry=True)))
 
-    def _reply(self, queries: dict[int, Query]) -> dict[int, list[Array] | Exception]:
+    def _reply(self, queries: dict[int, Query]) -> dict[int, Any]:
         """Answer in one call if that works. Halving otherwise leaves an error with its own job."""
         if len(queries) > 1 and (apart := [key for key, q in queries.items() if q.apart]):
             replies = self._reply({key: q for key, q in queries.items() if not q.apart})
@@ -89,7 +91,9 @@ class Predictor:
                 return {key: [next(outputs) for _ in q.parts] for key, q in queries.items()}
             except Exception as error:
                 if len(queries) == 1:
-                    return dict.fromkeys(queries, error)
+                    return dict.fromkeys(
+                        queries, [None] if isinstance(error, _ModelFailed) else error
+                    )
         items, middle = list(queries.items()), len(queries) // 2
         return self._reply(dict(items[:middle])) | self._reply(dict(items[middle:]))
 
@@ -130,7 +134,7 @@ class Predictor:
             outputs = self.model(batch, int(ends[-1]), parts[0].query.method)
         except Exception as error:
             if parts[0].query.may_fail:
-                raise FailsAlone from error
+                raise _ModelFailed from error
             raise
         for meter in stages:
             meter.calls += 1

@@ -75,6 +75,6 @@ def _label(decoder: OutputDecoder, value: Any, by_name: dict[Any, Any]) -> Any:
     if value in by_name:
         return by_name[value]
     if decoder.cuts_amounts:
-        return decoder.band_at(float(value)) if isinstance(value, Real) else _NO_LABEL
+        return int(decoder.bands(np.array(float(value)))) if isinstance(value, Real) else _NO_LABEL
     label = decoder.label_of_truth(value)
     return _NO_LABEL if label is None else label

@@ -1,16 +1,20 @@
-"""Comparing the data's columns with those that an estimator says it was fitted on."""
+"""Checking that the model answers our batches as it answers the user's own rows."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.arrays import Array, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.adapter import ModelAdapter
-from anchors_widget.model.batch_dependence import gaps
 from anchors_widget.model.estimators import comes_from, with_wrapped
-from anchors_widget.model.outputs import float_slack
-from anchors_widget.tabular.frames.tables import ArrayTable, Table
+from anchors_widget.model.outputs import float_slack, gaps
+from anchors_widget.tabular.frames.tables import ArrayTable, PandasTable, Table
+
+Build: TypeAlias = Callable[[Ints], Any]  # a batch, from the positions of its rows
 
 # scikit-learn, LightGBM and its Booster, CatBoost, and XGBoost's Booster.
 _NAME_ATTRIBUTES = (
@@ -20,49 +24,102 @@ _NAME_ATTRIBUTES = (
     "feature_names_",
     "feature_names",
 )
-_ROWS_COMPARED = 2048
+_ROWS_COMPARED, _FEWEST_COMPARED = 2048, 32
+_REPEATS = 6  # of a comparison that found a difference, to rule out chance
 
 
 def check_against_training(model: ModelAdapter, table: Table, batch_size: int) -> None:
     estimator = model.estimator
-    _check_order(model, table, min(batch_size, _ROWS_COMPARED))
+    _check_order(model, table, batch_size)
     trained = [] if isinstance(table, ArrayTable) else _trained_names(estimator)
     given = [_as_recorded(name) for name in table.names]
     known = set(trained)
     if known.isdisjoint(given):
         _check_width(getattr(estimator, "n_features_in_", None), len(given))
-        return
-    if extra := [name for name in table.names if _as_recorded(name) not in known]:
+    elif extra := [name for name in table.names if _as_recorded(name) not in known]:
         raise ValueError(
             f"data has the columns {brief(extra)}, which the model was not fitted on. "
             "If the target is among them, drop it. If they were encoded first, pass the encoded "
             "table, or a pipeline as the model."
         )
     # The others match columns by name or refuse; LightGBM would read the wrong ones in silence.
-    if comes_from(estimator, "lightgbm") and given != trained:
+    elif comes_from(estimator, "lightgbm") and given != trained:
         raise _order_error(trained, table)
+    # Rows that are numbered from 0 are sent as the user holds them. If the model looks those
+    # numbers up, set-up finds that its answers depend on the batch, and checks the index then.
+    if isinstance(table, PandasTable) and not table.index.identical(pd.RangeIndex(table.size)):
+        check_index(model, table, batch_size)
 
 
-def _check_order(model: ModelAdapter, table: Table, size: int) -> None:
+def check_index(model: ModelAdapter, table: Table, batch_size: int) -> None:
+    """Refuse a model that reads the index: a sample mixes several rows, so it has no label."""
+    if not isinstance(table, PandasTable):
+        return
+
+    def with_index(rows: Ints) -> Any:
+        return _as_sent(table, rows).set_axis(table.index[rows])
+
+    if _answers_differ(model, table, with_index, batch_size):
+        raise ValueError(
+            "The model's answers depend on the index of data, and the index is not passed to it. "
+            "Make the index a column with data.reset_index(), and pass a function that restores "
+            "it, such as lambda rows: model.predict(rows.set_index('region')). If the model "
+            "needs rows that are numbered from 0, pass data.reset_index(drop=True)."
+        )
+
+
+def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_size: int) -> bool:
+    """Whether some real rows get other answers in our batches than as the user would send them.
+
+    The user's way must give each row the same answer in reverse order too. Otherwise the
+    difference comes from noise or from the batch, which set-up deals with.
+    """
+    count = min(table.size, _ROWS_COMPARED, max(batch_size, _FEWEST_COMPARED))
+    rows = np.linspace(0, table.size - 1, count).astype(int)
+
+    def answers(build: Build, step: int) -> Array | None:
+        parts = np.array_split(rows[::step], -(-count // batch_size))
+        with suppress(Exception):
+            outputs = np.concatenate([model(build(part), len(part)) for part in parts])
+            return None if pd.isna(outputs).all() else outputs[::step]
+        return None
+
+    if (expected := answers(as_user, 1)) is None:
+        return False  # set-up reports the error, if our own batches cause it too
+
+    def distance(outputs: Array | None) -> float:
+        if outputs is None:
+            return np.inf
+        is_known = pd.notna(expected).reshape(count, -1).all(axis=1)
+        return float(gaps(expected, outputs, float_slack(expected))[is_known].sum())
+
+    for _ in range(_REPEATS):
+        ours = distance(answers(lambda part: _as_sent(table, part), -1))
+        if not ours or ours <= 4 * distance(answers(as_user, -1)):
+            return False
+    return True
+
+
+def _as_sent(table: Table, rows: Ints) -> Any:
+    return table.build(np.tile(rows, (len(table.names), 1)))
+
+
+def _check_order(model: ModelAdapter, table: Table, batch_size: int) -> None:
     """The same columns in another order will do only for a model that finds them by name."""
     given = [_as_recorded(name) for name in table.names]
-    recorded = map(_trained_names, with_wrapped(model.estimator))
+    recorded = [*map(_trained_names, with_wrapped(model.estimator)), _design_names(model.estimator)]
     trained = next((names for names in recorded if sorted(names) == sorted(given)), given)
     if trained == given:
         return
-    if isinstance(table, ArrayTable):
-        raise _order_error(trained, table)
-    rows = np.linspace(0, table.size - 1, min(size, table.size)).astype(int)
-    donors, order = np.tile(rows, (len(given), 1)), list(map(given.index, trained))
-    batch = table.build(donors)
-    is_pandas = isinstance(batch, pd.DataFrame)
-    ordered = batch.iloc[:, order] if is_pandas else batch.select([table.names[i] for i in order])
-    expected = model(ordered, len(rows))
-    try:
-        outputs = model(table.build(donors), len(rows))
-    except Exception as error:
-        raise _order_error(trained, table) from error
-    if gaps(expected, outputs, float_slack(expected)).any():
+    order = list(map(given.index, trained))
+
+    def as_trained(rows: Ints) -> Any:
+        batch = _as_sent(table, rows)
+        if isinstance(batch, pd.DataFrame):
+            return batch.iloc[:, order]
+        return batch.select([table.names[position] for position in order])
+
+    if isinstance(table, ArrayTable) or _answers_differ(model, table, as_trained, batch_size):
         raise _order_error(trained, table)
 
 
@@ -82,6 +139,13 @@ def _trained_names(estimator: Any) -> list[str]:
             continue  # on other objects these can mean anything
         if names is not None:
             return [_as_recorded(name) for name in (names() if callable(names) else names)]
+    return []
+
+
+def _design_names(estimator: Any) -> list[str]:
+    """The columns of a statsmodels design matrix. With a formula, they are not the data's own."""
+    with suppress(AttributeError):
+        return [_as_recorded(name) for name in estimator.model.data.orig_exog.columns]
     return []
 
 

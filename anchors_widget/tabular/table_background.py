@@ -24,6 +24,8 @@ from anchors_widget.search import config
 from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.accuracy import Marks
 from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.fitted_columns import check_index
+from anchors_widget.tabular.frames.tables import Table
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid, check_acceptance
 
 _REAL_ROWS = 6_144
@@ -127,11 +129,27 @@ def label_background(
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]
     fewer = fewer[fewer < len(rows) + _MIXED_ALONE]
-    predictions = yield from run.calibrate(inputs, "setting up", repeated, len(rows), fewer)
+    ordinary = _are_ordinary(dataset.table, inputs.donors)
+    predictions = yield from run.calibrate(
+        inputs, "setting up", repeated, len(rows), fewer, ordinary
+    )
     if predictions.depends_on_batch:
+        check_index(run.model, dataset.table, batch_size=1)
         rows = rows[:_REAL_ALONE]
     shuffled = rng.permutation(len(predictions.inputs))
     return TableBackground(dataset, valid, rows, predictions, shuffled)
+
+
+def _are_ordinary(table: Table, donors: Donors) -> Bools:
+    """Which rows have the fewest missing cells in the columns that are mostly filled in.
+
+    In a batch of one row, a missing cell is a wholly missing column, on which much code fails.
+    """
+    missing = np.zeros(donors.shape[1], dtype=int)
+    for column, rows in zip(table.columns, donors, strict=True):
+        if column.hasnans and (is_missing := column.isna().to_numpy()).mean() < 0.5:
+            missing += is_missing[rows]
+    return np.asarray(missing == missing.min())
 
 
 def digest_of_answers(dataset: Dataset, valid: Valid, run: Run, known: Predictions) -> Task[str]:

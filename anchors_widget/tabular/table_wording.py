@@ -14,7 +14,8 @@ from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
 
 
-def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
+def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) -> Wording:
+    """`units` can also give the unit of the model's output, under the name that `target` has."""
     features = dict.fromkeys(
         [*dataset.table.names, *dataset.index, *(unit.name for unit in dataset.units)]
     )
@@ -24,7 +25,7 @@ def table_wording(dataset: Dataset, names: Any, units: Any) -> Wording:
     if repeated := [name for _, name in wording.names if shown[name] > 1]:
         raise ValueError(f"names must tell the columns apart; more than one is {repeated[0]!r}.")
     keys = [key for key, _ in wording.labels]
-    unknown = [key for key, _ in wording.units if key not in features]
+    unknown = [key for key, _ in wording.units if key not in features and key != target]
     unknown += [key for key in keys if isinstance(key, tuple) and key[0] not in features]
     unknown += _unseen(dataset, [key for key in keys if not isinstance(key, tuple)])
     if unknown:

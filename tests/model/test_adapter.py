@@ -90,7 +90,7 @@ def test_a_small_network():
     ],
 )
 def test_an_unfitted_model(model):
-    with pytest.raises(NotFittedError, match="model must be fitted"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         explain(model)
 
 

@@ -121,7 +121,7 @@ def scaled(factor, dtype=float):
 
 SEVERAL = forest(np.c_[(X["a"] * 3).astype(int), X["b"] > 0.5])
 LINEAR = LogisticRegression().fit(X, Y)
-ON_MARGIN = FixedThresholdClassifier(LINEAR, threshold=1, response_method="decision_function")
+ON_MARGIN = FixedThresholdClassifier(LINEAR, threshold=-1, response_method="decision_function")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,6 @@ ON_MARGIN = FixedThresholdClassifier(LINEAR, threshold=1, response_method="decis
         (LINEAR.predict, {"cutoffs": 0.3}, "the estimator itself", {"model": LINEAR}),
         (LinearSVC().fit(X, Y), {"cutoffs": 0.3}, "output='score'", {"output": "score"}),
         (KMeans(2, random_state=0).fit(X), {"cutoffs": 0.5}, "Leave out", {"cutoffs": None}),
-        (ON_MARGIN, {"output": "probability"}, "or pass cutoffs", {"cutoffs": 0.3}),
         (
             SEVERAL,
             {"target": 0, "cutoffs": 0.3},
@@ -159,3 +158,10 @@ def test_following_a_refusal(model, options, remedy, followed):
     with pytest.raises(ValueError, match=remedy):
         explain(model, **options)
     assert explain(**{"model": model, **options, **followed}).status == "found"
+
+
+def test_a_threshold_on_another_method_than_the_one_asked_for():
+    anchor = explain(ON_MARGIN, output="probability")
+    assert (anchor.prediction, codes(anchor)) == (ON_MARGIN.predict(ROW)[0], {"scores_disagree"})
+    assert anchor.evidence.base_rate.hits == (ON_MARGIN.predict(X) == anchor.prediction).sum()
+    assert explain(ON_MARGIN, cutoffs=0.3).score == pytest.approx(LINEAR.predict_proba(ROW)[0, 1])

@@ -72,7 +72,7 @@ class Table(ABC):
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         frame = frame.copy(deep=frame.size <= _COPIED_CELLS)
-        self.labels = frame.columns
+        self.labels, self.index = frame.columns, frame.index
         super().__init__(
             frame.columns.tolist(), [_one_chunk(column) for _, column in frame.items()]
         )
