@@ -77,9 +77,9 @@ def threshold_of(estimator: Any) -> Threshold | None:
     asked = estimator.response_method
     if asked == "auto":
         asked = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
-    value, positive = getattr(estimator, "threshold", "auto"), getattr(estimator, "pos_label", None)
-    if hasattr(estimator, "best_threshold_"):
-        value, positive = estimator.best_threshold_, estimator._curve_scorer._get_pos_label()
+    # A tuned threshold does not say which class it is on. Set-up checks it against `predict`.
+    value: Any = getattr(estimator, "best_threshold_", getattr(estimator, "threshold", "auto"))
+    positive = getattr(estimator, "pos_label", None)
     if value == "auto":
         value = 0.5 if asked == "predict_proba" else 0.0
     if positive is None or [positive] != classes_of(estimator)[:1]:

@@ -95,13 +95,16 @@ class _LightGBM(ModelAdapter):
 class _CatBoost(ModelAdapter):
     """Its own predict gives raw scores, where its classifier and its regressor convert them."""
 
+    def __init__(self, model: Any, estimator: Any, method: str, options: OutputOptions) -> None:
+        threshold = dict(estimator.get_metadata()).get("binclass_probability_threshold", 0.5)
+        if float(threshold) != 0.5 and not options.cutoffs:  # only its labels follow that
+            options = replace(options, output="label")
+        super().__init__(model, estimator, method, options)
+
     @property
     def declared_output(self) -> Declared:
         if not self.classes:
             return "score"
-        threshold = dict(self.estimator.get_metadata()).get("binclass_probability_threshold", 0.5)
-        if float(threshold) != 0.5 and not self.options.wants:
-            return "label"
         return self.options.output if self.options.output in ("label", "probability") else "margin"
 
     def _call(self, inputs: Any) -> Any:

@@ -23,7 +23,12 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -242,6 +247,13 @@ def test_catboost_with_a_threshold_of_its_own(tmp_path):
     model.save_model(path := str(tmp_path / "model.cbm"))
     for given in (model, model.predict_proba, catboost.CatBoost().load_model(path)):
         assert_agrees(given, own)
+        assert_agrees(given, own, output="probability")
+
+
+def test_a_threshold_that_was_tuned_for_the_first_class():
+    scorer = make_scorer(fbeta_score, beta=3, pos_label=0)
+    model = TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer, cv=2).fit(X, Y)
+    assert_agrees(model, model.predict(X), output="probability")
 
 
 def statsmodels_result(kind, predict, endog=None):

@@ -69,3 +69,10 @@ def test_a_module_on_an_image(torch, dtype):
     anchor = aw.ImageExplainer(model, segments=patches, fill=0, output="probability").explain(image)
     assert (anchor.prediction, anchor.rule.features) == (0, (2,))
     assert [notice.code for notice in anchor.warnings] == ["unscaled_pixels"] * (dtype == "uint8")
+
+
+def test_a_module_with_one_output(torch):
+    linear = torch.nn.Linear(2, 1)
+    linear.load_state_dict({"weight": torch.tensor([[10.0, 0]]), "bias": torch.tensor([2.0])})
+    [notice] = aw.TabularExplainer(linear, X).explain([0.9, 0.1]).warnings
+    assert notice.code == "guessed_cut"
