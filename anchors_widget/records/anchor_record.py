@@ -1,7 +1,7 @@
 """The fields of a result, apart from the ways of showing it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from anchors_widget.records.evidence import (
     Cost,
@@ -17,6 +17,21 @@ from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.rule import Rule
 
 _QUOTING_THE_DATA = ("numbers_as_text", "similar_labels")  # codes of warnings
+OutcomeKind: TypeAlias = Literal["class", "rest", "score", "probability"]
+
+
+@dataclass(frozen=True)
+class ModelOutcome:
+    """A prediction in the model's own terms, by which a recheck knows it under other class names.
+
+    It is the class `label`, every class but that one ("rest"), or a band of a score or probability.
+    """
+
+    kind: OutcomeKind
+    label: Any = None
+    bounds: tuple[tuple[str, float], ...] = ()  # of a band, such as ((">", 0.5),)
+    target: str | None = None  # the name of the one output that `target=` picked or named
+    column: int | None = None  # that output's position, if the model has several
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +53,7 @@ class AnchorRecord:
     # The 5th and 95th percentiles, rounded, of a regressor's predictions for the rule's samples.
     score_range: tuple[float, float] | None = None
     wording: Wording = PLAIN
+    model_outcome: ModelOutcome | None = None  # None in a result of release 0.2.0 or earlier
 
     @property
     def precision(self) -> float:

@@ -47,6 +47,7 @@ _RECORDS = {
     "evidence": schema.EVIDENCE,
     "accuracy": schema.ACCURACY,
     "step": schema.STEP,
+    "model_outcome": schema.MODEL_OUTCOME,
     "notice": schema.NOTICE,
     "cost": schema.COST,
     "settings": schema.SETTINGS,

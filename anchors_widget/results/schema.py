@@ -3,6 +3,7 @@
 from typing import get_args
 
 from anchors_widget.records import (
+    anchor_record,
     counterfactuals_record,
     evidence,
     reasons_record,
@@ -86,6 +87,14 @@ STEP = Record(
     precision_count=COUNT,
     real_count=COUNT,
     coverage_count=COUNT,
+)
+MODEL_OUTCOME = Record(
+    anchor_record.ModelOutcome,
+    kind=Choice(*get_args(anchor_record.OutcomeKind)),
+    label=Key(ANY, optional=True),
+    bounds=Key(_PAIRS, optional=True),
+    target=Key(Nullable(STR), optional=True),
+    column=Key(Nullable(INT), optional=True),
 )
 NOTICE = Record(evidence.Notice, code=STR, message=STR)
 COST = Record(evidence.Cost, calls=INT, rows=INT, seconds=FLOAT, model_seconds=FLOAT)
@@ -265,6 +274,7 @@ def anchor(cls: type) -> Record:
         cutoffs=Key(ListOf(FLOAT), optional=True),
         score_range=Key(Nullable(ListOf(FLOAT, length=2)), optional=True),
         wording=_WORDING,
+        model_outcome=Key(Nullable(MODEL_OUTCOME), optional=True),
     )
 
 

@@ -4,24 +4,26 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools
-from anchors_widget._utils.formatting import exact_percent, join_words, plural
+from anchors_widget._utils.formatting import exact_percent, format_value, join_words, plural
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
+from anchors_widget.explain.assemble import model_outcome
 from anchors_widget.explain.sampler import RECHECK, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
+from anchors_widget.records.anchor_record import ModelOutcome
 from anchors_widget.records.recheck_record import RecheckVerdict, RuleCheck
 from anchors_widget.records.scene import TableScene
 from anchors_widget.results.anchor import Anchor
@@ -29,10 +31,13 @@ from anchors_widget.results.anchors import Anchors
 from anchors_widget.results.review import Review
 from anchors_widget.results.summary import WITHHELD, Summary
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import ColumnPredicate
+from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search import config
+from anchors_widget.tabular.binning.categorical import CategoricalColumn
+from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.ordered import OrderedColumn
 from anchors_widget.tabular.realistic_sampler import realistic_samples
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.row_split import RowSplit
@@ -41,11 +46,18 @@ from anchors_widget.tabular.table_modality import TableModality
 
 Agrees: TypeAlias = Callable[[Predictions], Bools]
 
-_BOUND = re.compile(r"([<>≤≥]) (-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?= and |$)")
+_BOUND = re.compile(r" ([<>≤≥]) (-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?: and(?= [<≤])|$)")
 _OUTCOMES_NAMED = 5
 _SHAPING = ("groups", "valid")  # options without which samples are of another kind
-_UNNAMED = {"prediction", "probability"}
-_SIGNS = {"<": operator.lt, ">": operator.gt, "≤": operator.le, "≥": operator.ge}
+_SIGNS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
+
+
+class _Match(NamedTuple):
+    """How a stored THEN is recognised in the answers of the present model."""
+
+    agrees: Agrees
+    notes: list[str]
+    keeps_bounds: bool = False  # whether scores are compared with the stored bounds, not our cuts
 
 
 class _Untestable(Exception):
@@ -116,14 +128,15 @@ class Rechecker:
 
     def _tested(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
         check = _untested(stored)
-        agrees, own = _agreement(stored, background), self._own_row(stored)
+        (agrees, remarks, keeps_bounds), own = _match(stored, background), self._own_row(stored)
+        remarks += _label_notes(stored.rule, background.dataset)
         space, rule = self._space_under(stored.rule, own, background)
         ask = partial(_predict, space, run)
         if own:
             said = yield from _predict(own, run, own.instance())
-            other = said.decoder.outcome(said.labels[0])
-            if _BOUND.search(other):  # this explainer's own band says nothing of the stored one
-                other = f"not {stored.outcome}"
+            other = (
+                f"not {stored.outcome}" if keeps_bounds else said.decoder.outcome(said.labels[0])
+            )
             check = replace(check, row_outcome=stored.outcome if agrees(said)[0] else other)
 
         def count(rows: RealRows) -> Task[Count]:
@@ -163,7 +176,7 @@ class Rechecker:
             counted = plural(precision.total, f"{stored.settings.sampler} row")
             notes.append(f"{counted} cannot tell its precision from {exact_percent(threshold)}.")
         reading = background.fingerprint.decoder.describe()
-        if reading != stored.settings.reading and not _BOUND.search(stored.outcome):
+        if reading != stored.settings.reading and not keeps_bounds:
             notes.append(f"The output was read as {stored.settings.reading}, and now as {reading}.")
         if not check.was_certified:
             notes.append("It was not certified when it was stored.")
@@ -175,7 +188,7 @@ class Rechecker:
             upper_bound=precision.upper_bound(risk),
             real_precision=real,
             coverage=background.coverage(rule)[-1],
-            note=" ".join(notes),
+            note=" ".join(notes + remarks),
         )
 
     def _own_row(self, stored: Anchor) -> RowSpace | None:
@@ -215,41 +228,105 @@ class Rechecker:
         return dataset.table.build(dataset.whole_rows(rows[:1]))
 
 
-def _agreement(stored: Anchor, background: TableBackground) -> Agrees:
-    """Which of the model's answers are the stored THEN."""
-    decoder = background.fingerprint.decoder
-    labels = decoder.labels_with(background.classes)
+def _label_notes(rule: Rule, dataset: Dataset) -> Iterator[str]:
+    """Say which labels of a rule the data lacks or spells differently.
 
-    def is_meant(label: Any) -> bool:
+    A condition cannot be tested if one of its labels was respelled, or if none of them is left.
+    """
+    for predicate in rule:
+        if not isinstance(predicate, OneOf | NoneOf) or predicate.feature not in dataset.index:
+            continue
+        column = dataset.columns[dataset.index[predicate.feature]]
+        if isinstance(column, CategoricalColumn):
+            levels = set(column.levels)
+        elif isinstance(column, OrderedColumn) and column.kind == "ordered":
+            levels = set(map(column.scale.value, column.distinct))
+        else:
+            continue
+        listed = {_folded(label): label for label in predicate.values}
+        others = sorted(levels.difference(predicate.values), key=str)
+        spellings = {listed[_folded(each)]: each for each in others if _folded(each) in listed}
+        gone = [label for label in predicate.values if label not in levels]
+        notes = [f"The data has no label {_quoted(gone)} in {column.name}."] * bool(gone)
+        for label, other in spellings.items():
+            shown = f"“{other}”" if column.may_show(other) else "a rare spelling"
+            notes.append(f"The rule's {_quoted([label])} does not match {shown} in the data.")
+        if len(gone) == len(predicate.values) or not spellings.keys().isdisjoint(gone):
+            raise _Untestable(" ".join([*notes, "Use the same labels as before to test it."]))
+        yield from notes
+
+
+def _folded(label: Any) -> str:
+    return str(label).strip().casefold()
+
+
+def _quoted(labels: list[Any]) -> str:
+    return join_words([f"“{format_value(each)}”" for each in labels[:_OUTCOMES_NAMED]], "or")
+
+
+def _match(stored: Anchor, background: TableBackground) -> _Match:
+    decoder, then = background.fingerprint.decoder, stored.model_outcome or _read_old_then(stored)
+    labels = decoder.labels_with(background.classes)
+    now = model_outcome(decoder, labels[0])
+    # One of several outputs is known by its name or, if it was renamed, by its position.
+    is_same_output = then.target == now.target or then.column == now.column is not None
+
+    def has_label(label: Any) -> bool:
+        other = model_outcome(decoder, label)
+        return is_same_output and then == replace(other, target=then.target, column=then.column)
+
+    def has_name(label: Any) -> bool:
         said = decoder.prediction(label)
         return bool(said == stored.prediction or decoder.outcome(label) == stored.outcome)
 
-    def by_label(said: Predictions) -> Bools:
-        codes, distinct = pd.factorize(said.labels)
-        return np.array(list(map(is_meant, distinct)), dtype=bool)[codes]
+    def by(is_meant: Callable[[Any], bool], *notes: str) -> _Match:
+        def agrees(said: Predictions) -> Bools:
+            codes, distinct = pd.factorize(said.labels)
+            return np.array(list(map(is_meant, distinct)), dtype=bool)[codes]
 
-    if any(map(is_meant, labels)):
-        return by_label
+        return _Match(agrees, list(notes))
+
+    same, named = list(filter(has_label, labels)), list(filter(has_name, labels))
+    if named and (not same or same[0] in named or stored.model_outcome is None):
+        return by(has_name)
+    # A name that moved to another class usually means that a new model numbers its classes anew.
+    if named and not stored.settings.model_fingerprint == background.digest != "":
+        return by(has_name, f"“{stored.outcome}” is now another class, and was matched by name.")
+    if same:
+        return by(has_label, f"“{stored.outcome}” is now called “{decoder.outcome(same[0])}”.")
     # A band such as "price > 160,000" keeps its bounds, wherever this explainer cuts.
-    bounds = [
-        (_SIGNS[sign], float(n.replace(",", ""))) for sign, n in _BOUND.findall(stored.outcome)
-    ]
-    is_cut = decoder.kind in ("score", "probability")
-    quantities = {
-        _BOUND.split(each)[0].strip() for each in (stored.outcome, decoder.outcome(labels[0]))
-    }
-    is_cut &= len(quantities - _UNNAMED) < 2
-    if bounds and is_cut and stored.settings.reading.startswith(f"a {decoder.kind}"):
-        return lambda said: np.all([test(np.asarray(said.scores), cut) for test, cut in bounds], 0)
+    if then.kind == decoder.kind and (is_same_output or None in (then.target, now.target)):
+
+        def is_within(said: Predictions) -> Bools:
+            scores = np.asarray(said.scores)
+            return np.asarray(np.all([_SIGNS[sign](scores, cut) for sign, cut in then.bounds], 0))
+
+        return _Match(is_within, [], keeps_bounds=True)
     # A function that lists no classes may have stopped giving this one.
-    kinds = {isinstance(decoder.prediction(label), str) for label in labels}
-    if len(labels) == 1 and not bounds and kinds == {isinstance(stored.prediction, str)}:
-        return by_label
-    listed = join_words([f"“{decoder.outcome(label)}”" for label in labels[:_OUTCOMES_NAMED]], "or")
+    if len(labels) == 1 and is_same_output and not then.bounds:
+        if isinstance(now.label, str) == isinstance(then.label, str):
+            return by(has_label)
+        if isinstance(decoder.prediction(labels[0]), str) == isinstance(stored.prediction, str):
+            return by(has_name)
     raise _Untestable(
-        f"This model says {listed}, and never “{stored.outcome}”. If that is only another name, "
-        "give the explainer the same class_names, target and output as before."
+        f"This model says {_quoted(list(map(decoder.prediction, labels)))}, and never "
+        f"“{stored.outcome}”. If that is only another name, give the explainer the same "
+        "class_names, target and output as before."
     )
+
+
+def _read_old_then(stored: Anchor) -> ModelOutcome:
+    """Releases up to 0.2.0 stored a band only in words, so this is the one place that parses it."""
+    bounds = tuple(
+        (sign.replace("≤", "<=").replace("≥", ">="), float(number.replace(",", "")))
+        for sign, number in _BOUND.findall(stored.outcome)
+    )
+    name = _BOUND.split(stored.outcome)[0].removeprefix("probability of ")
+    target = None if name in ("prediction", "probability") else name
+    for kind in ("score", "probability"):
+        if bounds and stored.settings.reading.startswith(f"a {kind}"):
+            return ModelOutcome(kind, None, bounds, target)
+    return ModelOutcome("class", stored.prediction)
 
 
 def _look_sizes(threshold: float, is_dear: bool) -> list[int]:

@@ -9,13 +9,15 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
+from anchors_widget.records.anchor_record import ModelOutcome
 from anchors_widget.results import storage
 from anchors_widget.results.equality import same
 from anchors_widget.results.migrations import FORMAT_VERSION
 from anchors_widget.results.pickles import KINDS
 from tests.results.saved_results import SAVED, added_in_version_1, every_kind, unpickled
 
-each_kind = pytest.mark.parametrize("result", every_kind(), ids=lambda each: type(each).__name__)
+EVERY_KIND = [*every_kind(), ModelOutcome("score", None, ((">", 0.5),), "price", 1)]
+each_kind = pytest.mark.parametrize("result", EVERY_KIND, ids=lambda each: type(each).__name__)
 
 
 class Colour(enum.Enum):
@@ -70,7 +72,7 @@ def test_the_saved_pickle_of_each_version_still_opens(version):
 
 def test_no_kind_goes_untested():
     reducers = copyreg.dispatch_table
-    assert {reducers[type(each)](each)[1][0] for each in every_kind()} == set(KINDS)
+    assert {reducers[type(each)](each)[1][0] for each in EVERY_KIND} == set(KINDS)
 
 
 def test_a_users_objects_stay_what_they_are():

@@ -82,7 +82,8 @@ def test_a_model_that_no_longer_gives_the_outcome_breaks_its_rule(data, stored):
 
 
 def test_what_cannot_be_tested_is_undecided_and_says_why(data, stored):
-    unnamed = aw.TabularExplainer(last_month, data).recheck(stored, progress=False)
+    other = aw.TabularExplainer(lambda rows: np.where(last_month(rows), "no", "yes"), data)
+    unnamed = other.recheck(stored, progress=False)
     assert {check.verdict for check in unnamed} == {"undecided"}
     assert "class_names" in unnamed[0].note
     narrower = explainer_for(lambda rows: rows["age"] > 50, data.drop(columns="debt"))
