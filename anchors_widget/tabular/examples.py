@@ -109,7 +109,8 @@ def made_up_examples(
             values,
             outcome(said.labels[each]),
             pair_in_words(space.dataset, unseen[:, usable[each]], wording),
-            score=None if scores is None else float(plain(scores[each])),
+            # The last hold stands in for the explained row in a summary, which shows its score.
+            score=None if scores is None or each != shown[-1] else float(plain(scores[each])),
         )
         for each, values in zip(shown, cells.rows(donors[:, usable[shown]]), strict=True)
     }.values()  # two mixtures can round to the same row
@@ -157,7 +158,7 @@ def _mix(
         draws[:, -_PARTNERS:] if len(hits) >= _PARTNERS else space.sample(rule, _PARTNERS, rng)[0]
     )
     if not partners.size or not size:
-        return partners[:, :0], np.zeros(0, dtype=int)
+        return partners[:, :0].copy(), np.zeros(0, dtype=int)
     flips, holds = choose_examples(
         hits, lambda some: weights @ row.distances(draws[:, some]), _STARTS
     )

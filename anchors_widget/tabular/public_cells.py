@@ -63,7 +63,7 @@ class PublicCells:
         """For each feature, the values of rows that `can_lend` has passed.
 
         A rare number is rounded, to one that meets its condition. A column that is a sum or a
-        multiple of others in its group is worked out from their rounded values.
+        ratio of others in its group is worked out from their rounded values.
         """
         rounded: dict[OrderedColumn, Array] = {}
         ties = self._dataset.linear_ties(tuple(features))

@@ -72,9 +72,13 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
     }
     if not (scene.perturbed.holds and columns and set(anchor.rule.features) <= columns.keys()):
         return without_its_row(anchor)
+    last = scene.perturbed.holds[-1]
     positions = sorted(position for column in columns.values() for position in column.positions)
     flips, (*holds, stand_in) = (
-        [replace(each, input=tuple(each.input[at] for at in positions)) for each in side]
+        [
+            replace(each, input=tuple(each.input[at] for at in positions), score=None)
+            for each in side
+        ]
         for side in (scene.perturbed.flips, scene.perturbed.holds)
     )
     conditions = {each.feature: cast(ColumnPredicate, each) for each in anchor.rule}
@@ -99,7 +103,9 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
         _MADE_UP_ROW,
         *(each for each in anchor.warnings if each.code not in _ABOUT_THE_ROW),
     )
-    return replace(anchor, scene=scene, score=stand_in.score, warnings=warnings)
+    # A score could give away the real row's value of a column that is left out.
+    score = last.score if len(positions) == len(dataset.table.names) else None
+    return replace(anchor, scene=scene, score=score, warnings=warnings)
 
 
 def _is_public(column: Column, row: tuple[Any, ...]) -> bool:

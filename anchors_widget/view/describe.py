@@ -32,7 +32,11 @@ from anchors_widget.view.verdict import (
 )
 
 ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
-_NO_EXAMPLE = "no made-up {} shows this, as it may take a rare value or one that is left unchanged"
+_NO_EXAMPLE = {
+    "row": "none is shown: examples have no rare values, and never vary IDs or excluded columns",
+    "text": "none is shown: examples have no rare words",
+    "image": "none is shown",
+}
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
 
 
@@ -128,9 +132,7 @@ def _sample_set(
         if size or samples:
             tally = f"for {size:,} of {plural(count.total, kind)}{among}" if count.total else None
             order, *others = notes
-            note = " · ".join(
-                filter(None, [tally, order if shown else _NO_EXAMPLE.format(noun), *others])
-            )
+            note = " · ".join(filter(None, [tally, order if shown else _NO_EXAMPLE[noun], *others]))
             return SampleGroup(title=title, note=note, samples=samples)
         note = f"in {plural(count.total, kind)}" if count.total else f"no {kind} meets the rule"
         return SampleGroup(title=f"No {side}", note=note + among, samples=[])

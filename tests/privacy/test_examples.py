@@ -90,6 +90,22 @@ def test_a_column_that_is_mostly_zero_keeps_its_other_values_in_round_numbers():
     assert (holds.bonus % 10 == 0).all()
 
 
+def test_examples_keep_a_sum_and_a_ratio_within_a_group():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        rng.uniform([2e4, 1e3], [9e4, 9e3], (600, 2)).round(2), columns=["pay", "debt"]
+    )
+    table = table.assign(
+        left=table.pay - table.debt, ratio=table.debt / table.pay, x=rng.random(600)
+    )
+    groups = [["pay", "debt", "left", "ratio"]]
+    holds = aw.TabularExplainer(lambda d: d.x > 0.5, table, groups=groups).explain(table[:1]).holds
+    assert holds.pay.nunique() > 3
+    assert set(holds.pay).isdisjoint(table.pay)
+    assert np.allclose(holds.left, holds.pay - holds.debt)
+    assert np.allclose(holds.ratio, holds.debt / holds.pay)
+
+
 def test_examples_are_valid():
     table = people(500, 1)[["age", "salary"]]
 
@@ -118,4 +134,4 @@ def test_flips_that_no_made_up_row_shows_are_accounted_for():
     anchor = explainer.explain(table[:1])
     assert anchor.evidence.precision.misses
     assert not len(anchor.flips)
-    assert "rare value" in str(anchor)
+    assert "no rare values" in " ".join(str(anchor).split())

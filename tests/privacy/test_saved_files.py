@@ -106,6 +106,13 @@ def test_a_summary_holds_no_value_of_any_row(form, sampler, size, seed, tmp_path
         assert anchor.instance.name is None
 
 
+def test_a_summarys_scores_do_not_give_an_excluded_value_away():
+    table = people(400, 0)[["age", "salary", "born"]]
+    options = {"exclude": ["salary"], "cutoffs": 2e7}
+    explainer = aw.TabularExplainer(lambda d: d.salary + 3e7 * (d.age > 40), table, **options)
+    assert not leaks(result_text(explainer.summarize(table[:8], progress=False)), table)
+
+
 def test_the_search_finds_what_is_planted():
     table = people(100, 0)
     assert len(leaks(table.iloc[-2:].to_csv(), table, [0])) >= 8
