@@ -72,6 +72,14 @@ class Modality(ABC):
     def suggest(self, space: Any, background: Any, feature: Hashable, prediction: Any) -> Predicate:
         """A first condition on a feature that a user wants in the rule."""
 
+    def flip_rate_share(self, sampler: SamplerName, background: Any) -> float:
+        """How much of the flip rate that a threshold allows a rule may have on the samples."""
+        return 1.0
+
+    def is_too_small(self, sampler: SamplerName) -> bool:
+        """Whether there is too little data for any rule to be trusted on new inputs."""
+        return False
+
     def wording_for(self, space: Any) -> Wording:
         """The display names that a result about one input stores."""
         return PLAIN

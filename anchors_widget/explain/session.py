@@ -164,6 +164,10 @@ class Session:
             return replace(before, threshold=threshold)
         neighbour = before.neighbour_of(threshold) if before else None
         finding = yield from self._sampler(problem).find(neighbour, before and before.lessons)
+        if self._modality.is_too_small(problem.sampler):
+            finding = replace(
+                finding, result=replace(finding.result, reason="too_few_rows", certificate=None)
+            )
         if finding.measured is None:
             assert before is not None
             problem.budget.take_for_examples(0)
@@ -189,6 +193,7 @@ class Session:
         plan = Plan(options.threshold, options.confidence, *limits, modality.effort)
         plan = replace(plan, real_inputs_veto=modality.real_inputs_veto)
         background = yield from modality.background(run, plan.fingerprint)
+        plan = replace(plan, flip_rate_share=modality.flip_rate_share(options.sampler, background))
         if background and background.fingerprint.depends_on_batch:
             plan = replace(plan, effort=min(plan.effort, _EFFORT_ALONE))
         size = plan.initial_sample(space.n_parts)

@@ -186,7 +186,7 @@ def _column(rows: Any, name: Hashable, position: int | None) -> "pd.Series[Any]"
         raise TypeError(
             f"rows must be a data frame, an array, a Series or a dict; got {type(rows).__name__}."
         )
-    if name not in getattr(rows, "columns", rows):
+    if name not in getattr(rows if is_direct else frame, "columns", rows):
         raise ValueError(f"The rows have no column {name!r}, which the rule needs.")
     if isinstance(rows, pd.DataFrame):
         if not isinstance(column := rows[name], pd.Series):

@@ -39,9 +39,9 @@ def fewest_samples(threshold: float, alpha: float) -> int:
     return math.ceil(math.log(alpha) / math.log(threshold))
 
 
-def passed(count: Count, threshold: float, alpha: float) -> Certificate | None:
-    bound = count.lower_bound(alpha)
-    return Certificate(count, bound) if bound >= threshold else None
+def passed(count: Count, plan: Plan, alpha: float) -> Certificate | None:
+    bound = plan.lower_bound(count, alpha)
+    return Certificate(count, bound) if bound >= plan.threshold else None
 
 
 class Certifier:
@@ -62,7 +62,7 @@ class Certifier:
         alpha = self.alpha
         first = alpha * config.FIRST_LOOK_ALPHA_SHARE
         second = alpha * (1 - config.FIRST_LOOK_ALPHA_SHARE)
-        least = fewest_samples(plan.threshold, first)
+        least = fewest_samples(1 - plan.allowed, first)
         if not (size := self._budget.grant(self._size(flip_rate, first), least)):
             return None, []
         more = int(min(plan.certify * config.SECOND_LOOK_SIZE, self._budget.samples))
@@ -76,19 +76,19 @@ class Certifier:
             due = size * paid // instalments - size * (paid - 1) // instalments
             drawn.append((yield from self._look(candidate, due, size if paid == 1 else 0)))
             count += drawn[-1].count
-        if certificate := passed(count, plan.threshold, first):
+        if certificate := passed(count, plan, first):
             return certificate, drawn
         hopeful = self._chance(count, size + more, second) > config.MIN_CHANCE_FOR_SECOND_LOOK
         if more and hopeful and self._budget.grant(more, more):
             drawn.append((yield from self._look(candidate, more)))
-            return passed(count + drawn[-1].count, plan.threshold, second), drawn
+            return passed(count + drawn[-1].count, plan, second), drawn
         return None, drawn
 
     def measure(self, candidate: Candidate, size: int) -> Task[Certificate]:
         """One look at a rule that is not expected to pass. Its bound may serve a looser stop."""
         alpha, size = self.alpha, self._budget.take(size)
         count = (yield from self._look(candidate, size, size)).count
-        return Certificate(count, count.lower_bound(alpha))
+        return Certificate(count, self._plan.lower_bound(count, alpha))
 
     def _look(self, candidate: Candidate, size: int, granted: int = 0) -> Task[LabelledSamples]:
         """`granted` is what the budget gave a test that starts with this look."""
@@ -109,7 +109,7 @@ class Certifier:
 
     def _size(self, flip_rate: float, alpha: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
-        least = fewest_samples(self._plan.threshold, alpha)
+        least = fewest_samples(1 - self._plan.allowed, alpha)
         least = max(least, self._plan.measure)  # these samples also give the reported precision
         powers = np.arange(config.LOOK_SIZES) / (config.LOOK_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)

@@ -28,6 +28,7 @@ class Plan:
     alpha_share: float = 1.0
     real_inputs_veto: bool = True
     thrift: float = 1.0  # the share of the root's flips that any race or test may take
+    flip_rate_share: float = 1.0  # of what the threshold allows; under 1 for a small table
 
     @cached_property
     def alpha(self) -> float:
@@ -41,8 +42,13 @@ class Plan:
 
     @cached_property
     def allowed(self) -> float:
-        """The highest flip rate that a rule may have."""
-        return 1 - self.threshold
+        """The highest flip rate that a rule may have on the samples."""
+        return (1 - self.threshold) * self.flip_rate_share
+
+    def lower_bound(self, count: Count, alpha: float) -> float:
+        """The exact bound on a rule's precision, lowered by the margin for a small table."""
+        bound = count.lower_bound(alpha)
+        return max(bound - (1 - bound) * (1 / self.flip_rate_share - 1), 0.0)
 
     @cached_property
     def race(self) -> int:

@@ -43,7 +43,8 @@ class Race:
     def is_ruled_out(self, candidate: Candidate) -> bool:
         count = self.counts.get(candidate, Count())
         return (
-            candidate in self.retired or count.upper_bound(config.RACE_ALPHA) < self._plan.threshold
+            candidate in self.retired
+            or 1 - count.upper_bound(config.RACE_ALPHA) > self._plan.allowed
         )
 
     def posterior(self, proposal: Proposal) -> tuple[float, float]:

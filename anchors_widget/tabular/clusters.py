@@ -1,5 +1,7 @@
 """Small clusters of similar rows, and new rows that are mixed from the members of one."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from anchors_widget._utils.arrays import Floats, Ints
@@ -9,21 +11,35 @@ from anchors_widget.tabular.binning.ordered import OrderedColumn
 
 _LARGEST = 8  # rows in a cluster; halving leaves at least half as many
 _POWER_STEPS = 2  # a rough principal direction will do, and makes each clustering another
-_MOST_AXES = 64
+_MOST_AXES, _SKETCH_AXES = 64, 256
+_PROBES, _MOST_COPIES, _JUMP = 64, 64, 1.25  # in looking for several rows of one person
+_GROUPED_SHARE = 0.35  # of the rows, for the table to count as one of groups
+_FINE_BIN = 0.1  # the most rows that one bin of a measurement has
 _LABEL_GAP = 0.4  # on each of two labels' axes, where a number's ranks span 1
 
 
 def embed(dataset: Dataset, rows: Ints, rng: np.random.Generator) -> Floats:
     """Rows as points: numbers by their rank, labels one-hot, and wide tables projected."""
-    axes = []
+    axes: list[Floats] = []
+    n_axes = 0
+
+    def add(axis: Floats) -> None:
+        """Past a limit, axes are added to earlier ones with a random sign, to bound the memory."""
+        nonlocal n_axes
+        if (n_axes := n_axes + 1) <= _SKETCH_AXES:
+            axes.append(axis)
+        else:
+            axes[n_axes % _SKETCH_AXES] += np.float32(rng.choice([-1, 1])) * axis
+
     for column in dataset.columns:
         bins, mass, ordered = column.bins(rows), column.binning.mass, column.binning.ordered
         if ordered:
             ranks = (np.cumsum(mass) - mass / 2) / max(mass[:ordered].sum(), 1e-9)
             ranks[ordered:] = 0.5
-            axes.append(ranks.astype(np.float32)[bins])
+            add(ranks.astype(np.float32)[bins])
         coarse = column.coarse[bins]
-        axes += [np.float32(_LABEL_GAP) * (coarse == c) for c in np.unique(column.coarse[ordered:])]
+        for label in np.unique(column.coarse[ordered:]):
+            add(np.float32(_LABEL_GAP) * (coarse == label))
     points = np.array(axes, dtype=np.float32).reshape(-1, len(rows)).T
     if points.shape[1] > _MOST_AXES:
         points = points - points.mean(axis=0)
@@ -32,13 +48,56 @@ def embed(dataset: Dataset, rows: Ints, rng: np.random.Generator) -> Floats:
     return np.ascontiguousarray(points)
 
 
-def cluster(points: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def rows_a_person(dataset: Dataset, rng: np.random.Generator) -> float:
+    """About how many rows there are of each person, or 1 if most rows have no near copies.
+
+    One person's rows are close together in all measurements, or else equal in several columns.
+    """
+    columns = dataset.columns[:_MOST_AXES]
+    if len(dataset.reference) <= 2 * _MOST_COPIES or not columns:
+        return 1.0
+    bins = np.array([column.bins(dataset.reference) for column in columns], dtype=np.float32).T
+    is_measured = [np.sort(column.binning.mass)[-1] < _FINE_BIN for column in columns]
+
+    def straight(rows: Floats) -> Floats:
+        lengths = np.einsum("ij,ij->i", rows, rows)
+        return np.asarray(
+            np.sqrt(1 + lengths[:_PROBES, None] + lengths - 2 * rows[:_PROBES] @ rows.T)
+        )
+
+    def by_columns(rows: Floats) -> Floats:
+        """Such that two more unequal columns make a jump, and one does not."""
+        unequal = sum((column[:_PROBES, None] != column).view(np.uint8) for column in rows.T)
+        return np.asarray(np.exp(np.float32(0.7 * np.log(_JUMP)) * unequal))
+
+    return max(_group_size(straight, bins[:, is_measured], rng), _group_size(by_columns, bins, rng))
+
+
+def _group_size(
+    distances: Callable[[Floats], Floats], rows: Floats, rng: np.random.Generator
+) -> float:
+    """After how many of a row's nearest neighbours the distance jumps, if it does for most rows.
+
+    Few distinct values make jumps too, so the neighbours must be nearer than with shuffled columns.
+    """
+    near, by_chance = (
+        np.sort(np.partition(distances(each), _MOST_COPIES, axis=1)[:, : _MOST_COPIES + 1], axis=1)
+        for each in (rows, rng.permuted(rows, axis=0))
+    )
+    jumps = near[:, 3:] / near[:, 2:-1]  # a row is its own nearest, and a pair says too little
+    is_group = (jumps.max(axis=1) > _JUMP) & (near[:, 1] < np.median(by_chance[:, 1]) / _JUMP)
+    sizes = 3 + jumps.argmax(axis=1)[is_group]
+    return float(1 / np.mean(1 / sizes)) if is_group.mean() > _GROUPED_SHARE else 1.0
+
+
+def cluster(points: Floats, rng: np.random.Generator, copies: float = 1) -> tuple[Ints, Ints]:
     """Halve the points along their principal direction, again and again.
 
-    Returns their order, and where each cluster starts in it, with the end last.
+    Returns their order, and where each cluster starts in it, with the end last. With `copies`
+    rows of each person, the clusters are that many times as large.
     """
     order, edges = np.arange(len(points)), np.array([0, len(points)])
-    while (sizes := np.diff(edges)).max() > _LARGEST:
+    while (sizes := np.diff(edges)).max() > _LARGEST * copies:
         starts, owner = edges[:-1], np.repeat(np.arange(len(sizes)), sizes)
         centred = points[order]
         centred -= (np.add.reduceat(centred, starts) / sizes[:, None].astype(np.float32))[owner]

@@ -15,7 +15,7 @@ from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import DONOR_TYPE, INSTANCE, Donors
 from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.clusters import cluster, embed
+from anchors_widget.tabular.clusters import cluster, embed, rows_a_person
 from anchors_widget.tabular.diagnostics.realism import Realism
 
 _CLUSTERINGS = 3  # so that a row mixes with several sets of neighbours
@@ -39,9 +39,11 @@ class JointModel:
     def __init__(self, dataset: Dataset, realism: Realism, rng: np.random.Generator) -> None:
         self._dataset, rows = dataset, dataset.reference
         self._unit_of: Ints = dataset.unit_of
-        size = len(rows)
-        points = embed(dataset, rows, rng)
-        clusterings = [cluster(points, rng) for _ in range(_CLUSTERINGS)]
+        self.rows_a_person = copies = rows_a_person(dataset, rng.spawn(1)[0])
+        if dataset.n_donors > dataset.table.size:  # smoothed rows have no near copies
+            rows, copies = np.arange(dataset.n_donors), 1
+        size, points = len(rows), embed(dataset, rows, rng)
+        clusterings = [cluster(points, rng, copies) for _ in range(_CLUSTERINGS)]
         self._members = np.concatenate([rows[order] for order, _ in clusterings]).astype(DONOR_TYPE)
         parts = [(np.array([0, size]), _WHOLE_WEIGHT)]
         for turn, (_, edges) in enumerate(clusterings):

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from anchors_widget._utils.arrays import Ints
 from anchors_widget._utils.tasks import Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.explain.sampler import Finding, Measurement, Sampler
@@ -21,7 +22,7 @@ from anchors_widget.search.space import Candidate
 from anchors_widget.search.stops import Neighbour
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.row_split import RowSplit
-from anchors_widget.tabular.table_background import RealRows, TableBackground
+from anchors_widget.tabular.table_background import TableBackground
 
 
 class _Lessons(NamedTuple):
@@ -31,7 +32,7 @@ class _Lessons(NamedTuple):
 
 class ObservedSampler(Sampler):
     _split: RowSplit | None = None
-    _certify: RealRows
+    _own_row: Ints  # among the held-out ones, if it is there
 
     def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
         problem, split = self.problem, (yield from self._split_rows(lessons and lessons.split))
@@ -51,9 +52,9 @@ class ObservedSampler(Sampler):
             # The rule that failed a stricter test may pass this one, where broader ones do not.
             to_test = list(dict.fromkeys([neighbour.candidate, *filter(admits, to_test)]))
         rules = list(map(checks.rule_of, to_test))
-        counts = [self._certify.precision(rule, label)[-1] for rule in rules]
+        counts = [split.precision(rule, label, self._own_row, plan.alpha)[-1] for rule in rules]
         is_promising = counts[0].hits >= plan.threshold * counts[0].total
-        is_promising |= len(self._certify.rows) < fewest_samples(plan.threshold, plan.alpha)
+        is_promising |= len(split.held_out.rows) < fewest_samples(plan.threshold, plan.alpha)
         reason: StopReason = "too_few_rows" if is_promising else "exhausted"
         notices: tuple[Notice, ...] = ()
         # All that passed are certified together, so the broadest that nothing refutes will do.
@@ -86,14 +87,13 @@ class ObservedSampler(Sampler):
         self, rule: Rule, notices: tuple[Notice, ...] = (), is_certified: bool = False
     ) -> Task[Measurement]:
         problem, label = self.problem, self.problem.initial.label
-        counted = measured = problem.counted
+        counted = problem.counted
+        counts = [counted.precision(rule, label)] * 2
         if counted is problem.background:
-            notices += (yield from self._split_rows()).notices
-            measured = self._certify
-            notices += (_REUSED_ROWS,) * (
-                is_certified and len(measured.rows) < config.FEW_HELD_OUT_ROWS
-            )
-        counts = measured.precision(rule, label), counted.precision(rule, label)
+            split = yield from self._split_rows()
+            counts[0] = split.precision(rule, label, self._own_row, problem.plan.alpha)
+            is_few = len(split.held_out.rows) < config.FEW_HELD_OUT_ROWS
+            notices += split.notices + (_REUSED_ROWS,) * (is_certified and is_few)
         steps = tuple(map(Step, (None, *rule), *counts, counted.coverage(rule)))
         return Measurement(
             steps, problem.space.instance()[:, :0], counted.labels[:0], None, notices
@@ -120,7 +120,7 @@ class ObservedSampler(Sampler):
         hits = split.search.labels == problem.initial.label
         space = cast(RowSpace, checks.space).search_space(np.arange(len(hits)), hits)
         for _ in range(config.OBSERVED_SEARCHES):
-            found = finalists(space, problem.plan, budget, len(self._certify.rows), neighbour)
+            found = finalists(space, problem.plan, budget, len(split.held_out.rows), neighbour)
             offered = space.offered.copy()
             for rule in (*found.to_test, found.most_precise):
                 before = None
@@ -185,9 +185,7 @@ class ObservedSampler(Sampler):
         held_out, same = split.held_out, np.arange(len(split.held_out.rows))
         for value in problem.space.binned_row.binned:
             same = same[value.bins(held_out.rows[same]) == value.bin]
-        if len(same):
-            held_out = held_out[np.arange(len(held_out.rows)) != same[0]]
-        self._certify = held_out
+        self._own_row = held_out.rows[same[:1]]
         return split
 
 

@@ -24,7 +24,7 @@ _LARGEST_DRAW = 50_000
 class RowPerturber:
     def __init__(self, dataset: Dataset, is_valid: Callable[[Donors], Bools] | None) -> None:
         self._dataset, self._is_valid = dataset, is_valid
-        self._size, self._width = dataset.table.size, len(dataset.table.names)
+        self._size, self._width = dataset.n_donors, len(dataset.table.names)
         self._listed: Recent[tuple[Predicate, ...], Ints] = Recent(_LISTS_KEPT)
 
     def sample(
@@ -96,7 +96,7 @@ class RowPerturber:
                 if len(found) >= count:
                     return found[:count]
         if (donors := self._listed.get(predicates)) is None:
-            meets = self._all_meet(predicates, slice(None))
+            meets = self._all_meet(predicates, slice(self._size))
             donors = self._listed.keep(predicates, meets.nonzero()[0])
         if not len(donors):
             return np.full(count, INSTANCE)

@@ -28,6 +28,7 @@ from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
+from anchors_widget.tabular.binning.one_hot import on_one_hot_sets
 from anchors_widget.tabular.binning.typed_values import parse_value, spelled_like
 from anchors_widget.tabular.bound_probe import probe_bounds
 from anchors_widget.tabular.perturbation import RowPerturber, ask_valid
@@ -117,12 +118,14 @@ class RowSpace(PerturbationSpace):
         return RowSpace(dataset, self._valid, self.binned_row.row, self.label)
 
     def search_space(self, rows: Ints, hits: Bools) -> SearchSpace:
-        """With some real rows as both the base samples and the population."""
+        """Some real rows are the population, and the base samples too unless those are smoothed."""
         binned, dataset = self.binned_row.binned, self.dataset
-        bins = self.binned_row.bins_of_rows(rows)
+        base = real = self.binned_row.bins_of_rows(rows)
+        if dataset.n_donors > dataset.table.size:
+            base = self.binned_row.bins_of_rows(np.arange(dataset.table.size, dataset.n_donors))
         instance = np.array([value.bin for value in binned], dtype=int)
         features = [value.binning for value in binned]
-        return SearchSpace(features, instance, dataset.groups, dataset.offered, bins, bins, hits)
+        return SearchSpace(features, instance, dataset.groups, dataset.offered, base, real, hits)
 
     def rule_of(self, candidate: Candidate) -> Rule:
         for condition in candidate:
@@ -133,7 +136,13 @@ class RowSpace(PerturbationSpace):
 
     def check_rule(self, rule: Any, counted: Any = None) -> Rule:
         others = counted and counted.dataset
-        return Rule(self._check_predicate(predicate, others) for predicate in Rule(rule))
+        predicates = on_one_hot_sets(self.dataset.columns, Rule(rule))
+        return Rule(self._check_predicate(predicate, others) for predicate in predicates)
+
+    def assert_meets(self, rule: Rule) -> None:
+        """A last check, by way of pandas, that a rule is true of the row that it explains."""
+        if not rule.matches(pd.Series(self._row_as_mapping, dtype=object))[0]:
+            raise RuntimeError(f"The rule “{rule}” is not true of its own row. This is a bug.")
 
     def parse(self, feature: Hashable, text: str) -> Any:
         return parse_value(self.dataset.columns[self.index_of(feature)], text)

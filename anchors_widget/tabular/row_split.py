@@ -1,12 +1,15 @@
-"""The real rows of the observed sampler: copies counted once, and split once."""
+"""The real rows of the observed sampler, split once."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.arrays import Bools, Ints
 from anchors_widget.records.evidence import Notice
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling.perturbation_space import Donors
 from anchors_widget.search import config
 from anchors_widget.tabular.binning.dataset import Dataset
@@ -20,7 +23,11 @@ _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
 
 
 class RowSplit:
-    """`search` has all the say in choosing a rule, and `held_out` none."""
+    """`search` has all the say in choosing a rule, and `held_out` none.
+
+    Copies of a row may be natural, and then each counts, or come from oversampling, and then they
+    count once. The data does not say which, so a rule is tested both ways.
+    """
 
     def __init__(self, real: RealRows, random_state: int) -> None:
         self._real, self._random_state = real, random_state
@@ -29,7 +36,28 @@ class RowSplit:
         self._is_kept = ~_copies(codes, real.rows)
         self._codes, distinct = codes[:, self._is_kept], real[self._is_kept]
         size = min(int(len(distinct.rows) * config.SEARCH_SHARE), config.MAX_SEARCH_ROWS)
-        self.search, self.held_out = distinct[:size], distinct[size:]
+        # A random part of the rows, copies and all. It leaves out the distinct rows for the search.
+        places = np.arange(len(real.rows))
+        is_searched, is_early = (
+            np.isin(real.rows, distinct.rows[:size]),
+            places < size * len(places) / len(distinct.rows),
+        )
+        self.held_out = distinct[size:]
+        self._with_copies = real[np.where(self._is_kept, ~is_searched, ~is_early)]
+        # Copies of a held-out row would give its label away to the search.
+        same = _row_codes(codes)
+        self.search = real[
+            is_searched | (~self._is_kept & is_early & np.isin(same, same[is_searched]))
+        ]
+
+    def precision(self, rule: Rule, label: Any, left_out: Ints, alpha: float) -> list[Count]:
+        """For each prefix of a rule, the lower of its held-out counts with and without copies."""
+        parts = (self.held_out, self._with_copies) if not self._is_kept.all() else (self.held_out,)
+        counts = (part[~np.isin(part.rows, left_out)].precision(rule, label) for part in parts)
+        return [
+            min(pair, key=lambda count: count.lower_bound(alpha))
+            for pair in zip(*counts, strict=True)
+        ]
 
     @cached_property
     def search_dataset(self) -> Dataset:
@@ -51,7 +79,8 @@ class RowSplit:
         if total - kept > _MANY_COPIES * total:
             message = (
                 f"{total - kept:,} of {total:,} rows are copies of others, as after oversampling, "
-                "so precision counts each distinct row once. Coverage counts them all."
+                "so a rule must also hold with each distinct row counted once. "
+                "Coverage counts them all."
             )
             return (Notice("duplicate_rows", message),)
         # Rows of few distinct values repeat by chance, but then so do rows put together at random.

@@ -13,7 +13,7 @@ from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.run import Run
 from anchors_widget.model.truth import true_labels
-from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Examples, Scene
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import Predicate
@@ -25,6 +25,8 @@ from anchors_widget.search.space import LabelledSamples
 from anchors_widget.tabular.accuracy import Marks
 from anchors_widget.tabular.binning.column_options import ColumnOptions
 from anchors_widget.tabular.binning.dataset import Dataset
+from anchors_widget.tabular.binning.ordered import OrderedColumn
+from anchors_widget.tabular.binning.smoothing import flip_rate_share
 from anchors_widget.tabular.diagnostics.realism import Realism
 from anchors_widget.tabular.diagnostics.table_notices import table_notices
 from anchors_widget.tabular.examples import made_up_examples, real_examples
@@ -48,6 +50,8 @@ from anchors_widget.tabular.table_scene import table_scene
 from anchors_widget.tabular.table_wording import table_wording, without_rare_labels
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
+_REALISTIC_NEEDS = 3  # times the rows, as its samples come only from those near the rule
+_FEWEST_ROWS = 20  # for a rule to be certified
 
 
 class TableModality(Modality):
@@ -136,6 +140,21 @@ class TableModality(Modality):
             allowed = better_side(value.binning, value.bin, weights)
         return value.predicate(allowed)
 
+    def flip_rate_share(self, sampler: SamplerName, background: TableBackground) -> float:
+        if sampler == "observed":  # its test is on real rows, so their number is allowed for
+            return 1.0
+        size: float = self.dataset.table.size
+        if sampler == "realistic":
+            size /= background.pool.joint.rows_a_person * _REALISTIC_NEEDS
+        return flip_rate_share(size)
+
+    def is_too_small(self, sampler: SamplerName) -> bool:
+        """A few rows may show every label that there is, but not how measurements vary."""
+        measures = any(
+            isinstance(c, OrderedColumn) and not c.holds_codes for c in self.dataset.columns
+        )
+        return sampler != "observed" and measures and self.dataset.table.size < _FEWEST_ROWS
+
     def wording_for(self, space: RowSpace) -> Wording:
         if self.wording == self._all_names:
             return self.wording
@@ -156,6 +175,7 @@ class TableModality(Modality):
         self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
     ) -> tuple[Scene, list[Notice]]:
         row = problem.space.binned_row
+        problem.space.assert_meets(rule)
         realism, wording = self._realism, self.wording_for(problem.space)
         unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.donors))
         notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)

@@ -14,6 +14,7 @@ _ENDING_IN_ADVICE = {
     "low_threshold",
     "memorised_rows",
     "numbers_as_text",
+    "numbers_with_units",
     "similar_labels",
     "thin_support",
     "tiny_coverage",

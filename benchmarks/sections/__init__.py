@@ -10,6 +10,7 @@ SECTIONS = (
     "flagged",
     "seeds",
     "observed",
+    "new_rows",
     "frames",
     "exhaustive",
     "scale",

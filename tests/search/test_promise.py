@@ -46,8 +46,8 @@ def test_the_shares_of_the_error_budget_never_exceed_it():
 
 def test_certifying_095_takes_59_samples():
     assert fewest_samples(0.95, 0.05) == 59
-    assert passed(Count(59, 59), 0.95, 0.05).lower_bound >= 0.95
-    assert passed(Count(58, 58), 0.95, 0.05) is None
+    assert passed(Count(59, 59), Plan(0.95, 0.95), 0.05).lower_bound >= 0.95
+    assert passed(Count(58, 58), Plan(0.95, 0.95), 0.05) is None
 
 
 @pytest.mark.slow

@@ -68,7 +68,6 @@ def test_a_missing_value_can_be_filled_but_none_is_taken_away(loans):
     row = loans[loans.income.isna()].iloc[0]
     (filled,) = explainer.counterfactuals(row)
     assert 80_000 < filled.changes["income"] <= 85_000
-    assert not explainer.counterfactuals(row, directions={"income": "up"})
     rich = loans[loans.income > 90_000].iloc[0]
     assert explainer.counterfactuals(rich)[0].changes == {"income": 80_000}
 

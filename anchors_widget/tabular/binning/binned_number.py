@@ -55,10 +55,13 @@ class BinnedNumber(BinnedValue):
         under = int(distinct.searchsorted(key)) - 1
         over = int(distinct.searchsorted(key, side="right"))
         # A fraction in a column of whole numbers is cut off at the whole numbers around it.
-        is_fraction = column.kind == "integer" and isinstance(key, float)
+        is_fraction = column.kind != "number" and isinstance(key, float)
         if is_fraction and not np.isfinite(key):
             return
         floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
+        if is_fraction and parent and self._cuts[parent - 1].shown > key:
+            # "From 650" and "over 649" select the same rows, but only one is true of 649.5.
+            self._cuts = [*self._cuts[: parent - 1], Cut(floor, floor, 1), *self._cuts[parent:]]
         first = int(distinct.searchsorted(edges[parent - 1], side="right")) if parent else 0
         end = (
             int(distinct.searchsorted(edges[parent], side="right"))
@@ -89,7 +92,7 @@ class BinnedNumber(BinnedValue):
             if over + far < end:
                 add_cut(distinct[over + near], distinct[over + far])
         if self._splits:
-            self._cuts = [*column.cuts[:parent], *self._splits, *column.cuts[parent:]]
+            self._cuts = [*self._cuts[:parent], *self._splits, *self._cuts[parent:]]
             split_edges = np.array([cut.edge for cut in self._splits])
             all_edges = np.concatenate([edges[:parent], split_edges, edges[parent:]])
             known = column.binning.roundness_penalty

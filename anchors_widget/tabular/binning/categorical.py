@@ -30,7 +30,12 @@ class CategoricalColumn(Column):
     kind: Kind = "category"
 
     def __init__(
-        self, name: Hashable, values: "pd.Series[Any]", source: Source, reference: Ints
+        self,
+        name: Hashable,
+        values: "pd.Series[Any]",
+        source: Source,
+        reference: Ints,
+        size: int | None = None,
     ) -> None:
         self.name, self.source = name, source
         codes, levels = pd.factorize(values)
@@ -49,7 +54,7 @@ class CategoricalColumn(Column):
         self.has_missing = bool((codes < 0).any())
         self.code_of = {level: code for code, level in enumerate(self.levels)}
         self.counts = np.roll(np.bincount(codes[reference] + 1, minlength=len(levels) + 1), -1)
-        self.code_is_common = is_common(np.bincount(codes + 1, minlength=len(levels) + 1))
+        self.code_is_common = is_common(np.bincount(codes[:size] + 1, minlength=len(levels) + 1))
         self.code_is_common = np.append(self.code_is_common[1:], True)
         if self.code_of.keys() <= {0, 1}:  # both values of a flag follow from its being one
             self.code_is_common[:] = True
@@ -59,13 +64,13 @@ class CategoricalColumn(Column):
         self.missing_bin = len(self.named) + (pooled is not None)
         self.bin_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
         self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), self.missing_bin
-        size = self.missing_bin + self.has_missing
+        n_bins = self.missing_bin + self.has_missing
         self.binning = FeatureBins(
-            np.bincount(self.bin_of, self.counts)[:size] / len(reference),
+            np.bincount(self.bin_of, self.counts)[:n_bins] / len(reference),
             pooled=pooled,
             missing=self.missing_bin if self.has_missing else None,
         )
-        self.coarse = np.minimum(np.arange(size), 20)
+        self.coarse = np.minimum(np.arange(n_bins), 20)
         self.coarse[self.missing_bin :] = min(self.missing_bin, 21)
 
     def bins(self, rows: Ints) -> Ints:
@@ -115,8 +120,8 @@ class CategoricalColumn(Column):
     def bin_value(self, value: Any) -> BinnedValue:
         return _BinnedLabel(self, value)
 
-    def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
-        return CategoricalColumn(self.name, values, self.source, reference)
+    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
+        return CategoricalColumn(self.name, values, self.source, reference, size)
 
 
 class _BinnedLabel(BinnedValue):

@@ -79,5 +79,5 @@ class Column(ABC):
     def bin_value(self, value: Any) -> BinnedValue: ...
 
     @abstractmethod
-    def over(self, values: "pd.Series[Any]", reference: Ints) -> "Column":
-        """The same feature in other rows."""
+    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> "Column":
+        """The same feature in other rows, of which the first `size` are real."""

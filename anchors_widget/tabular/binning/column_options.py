@@ -19,7 +19,8 @@ class ColumnOptions:
     ) -> None:
         self._names = names
         self.positions = {name: position for position, name in enumerate(names)}
-        self.groups = self._read_groups(groups)
+        self.groups: dict[Hashable, list[int]] = {}
+        self._read_groups(groups)
         self.categorical = self._read_categorical(categorical)
         self.excluded = self._read_exclude(exclude)
 
@@ -54,22 +55,24 @@ class ColumnOptions:
             for name, flag in categorical.items()
         }
 
-    def _read_groups(self, groups: Any) -> dict[Hashable, list[int]]:
-        read: dict[Hashable, list[int]] = {}
+    def add_group(self, positions: list[int]) -> None:
+        """It is named by the start that its columns' names share, or else by those names."""
+        names = [str(self._names[position]) for position in positions]
+        stem = common_stem(names).rstrip(_SEPARATORS)
+        is_free = stem and stem not in self.groups and stem not in self.positions
+        self.groups[stem if is_free else "/".join(names)] = positions
+
+    def _read_groups(self, groups: Any) -> None:
         if isinstance(groups, Mapping):
             for name, members in groups.items():
-                read[name] = self._positions(f"groups[{name!r}]", members)
+                self.groups[name] = self._positions(f"groups[{name!r}]", members)
         elif groups is not None:
             for members in check_list("groups", groups, "lists of column names"):
-                positions = self._positions("each of groups", members)
-                names = [str(self._names[position]) for position in positions]
-                stem = common_stem(names).rstrip(_SEPARATORS)
-                is_free = stem and stem not in read and stem not in self.positions
-                read[stem if is_free else "/".join(names)] = positions
-        listed = Counter(position for group in read.values() for position in group)
+                self.add_group(self._positions("each of groups", members))
+        listed = Counter(position for group in self.groups.values() for position in group)
         if repeated := [self._names[position] for position, times in listed.items() if times > 1]:
             raise ValueError(f"groups must not overlap; {repeated[0]!r} is listed more than once.")
-        return {name: group for name, group in read.items() if group}
+        self.groups = {name: group for name, group in self.groups.items() if group}
 
 
 def common_stem(names: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,14 +15,16 @@ from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.source import Dummy, Source, equals_flag, respell
+from anchors_widget.rules.source import Dummy, Source, respell
 from anchors_widget.sampling.perturbation_space import DONOR_TYPE, Donors
 from anchors_widget.tabular.binning.categorical import CategoricalColumn
 from anchors_widget.tabular.binning.column import Column
 from anchors_widget.tabular.binning.column_options import ColumnOptions, common_stem
 from anchors_widget.tabular.binning.inference import infer_column
 from anchors_widget.tabular.binning.linear_ties import Tie, linear_ties
+from anchors_widget.tabular.binning.one_hot import find_one_hot_sets, flags_of
 from anchors_widget.tabular.binning.ordered import OrderedColumn
+from anchors_widget.tabular.binning.smoothing import can_be_smoothed, smallness, with_smoothed_rows
 from anchors_widget.tabular.frames.tables import Table
 
 REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
@@ -46,7 +48,9 @@ class Dataset:
         self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
         self._cell_counts: dict[int, dict[Any, int]] = {}
         self._ties: dict[tuple[int, ...], dict[OrderedColumn, Tie]] = {}
-        excluded = options.excluded
+        excluded, named = options.excluded, {*options.categorical, *chain(*options.groups.values())}
+        for members in find_one_hot_sets(table, skipped=named):
+            options.add_group(members)
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
         merged = {position: column for column in one_hot if column for position in column.positions}
         for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
@@ -82,6 +86,16 @@ class Dataset:
             Unit(*groups.get(first, (table.names[first], [first])), by_unit.get(first, []))
             for first in dict.fromkeys(self.unit_of.tolist())
         ]
+        alone = (
+            self.columns[u.features[0]] for u in self.units if u.features and not u.positions[1:]
+        )
+        if smallness(table.size) and (smoothed := list(filter(can_be_smoothed, alone))):
+            self._use(with_smoothed_rows(table, cast(list[OrderedColumn], smoothed), rng))
+
+    @property
+    def n_donors(self) -> int:
+        """The rows that samples are drawn from. A small table's real ones are followed by more."""
+        return len(self.table.columns[0])
 
     def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
         """Not to be written to: a search asks about the same few predicates again and again."""
@@ -94,12 +108,16 @@ class Dataset:
                 return column.meets(predicate, rows)
             meets = self._meeting.keep(predicate, column.meets(predicate, slice(None)))
             meets.flags.writeable = False
-        return meets[rows] if isinstance(rows, slice) else meets.take(rows)
+        return (
+            meets[: rows.stop or self.table.size] if isinstance(rows, slice) else meets.take(rows)
+        )
 
     def cell_counts(self, position: int) -> dict[Any, int]:
         """How many rows have each value of one of the table's columns."""
         if position not in self._cell_counts:
-            self._cell_counts[position] = self.table.columns[position].value_counts().to_dict()
+            self._cell_counts[position] = (
+                self.table.columns[position].head(self.table.size).value_counts().to_dict()
+            )
         return self._cell_counts[position]
 
     def linear_ties(self, features: tuple[int, ...]) -> dict[OrderedColumn, Tie]:
@@ -123,20 +141,26 @@ class Dataset:
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
         """The same features in other rows, such as held-out ones."""
         other = copy.copy(self)
-        other.table, other.reference = table, _reference_rows(table, rng)
-        other._meeting, other._cell_counts, other._ties = Recent(_MASKS_KEPT), {}, {}
-        other.columns = [
-            column.over(feature_values(table, column.source), other.reference)
+        other.reference = _reference_rows(table, rng)
+        other._use(table)
+        return other
+
+    def _use(self, table: Table) -> None:
+        self.table, self._meeting, self._cell_counts, self._ties = (
+            table,
+            Recent(_MASKS_KEPT),
+            {},
+            {},
+        )
+        self.columns = [
+            column.over(feature_values(table, column.source), self.reference, table.size)
             for column in self.columns
         ]
-        return other
 
     def _one_hot(self, name: Hashable, members: list[int]) -> Column | None:
         """One feature in place of a group whose columns are flags, at most one set in any row."""
-        columns = [self.table.columns[position] for position in members]
-        flags = np.array([equals_flag(column, True) for column in columns])
-        unset = np.array([equals_flag(column, False) for column in columns])
-        if len(members) < 2 or not (flags | unset).all() or flags.sum(axis=0).max() > 1:
+        flags = [each for p in members if (each := flags_of(self.table, p)) is not None]
+        if not 2 <= len(members) == len(flags) or np.sum(flags, axis=0).max() > 1:
             return None
         if name in self.table.names and self.table.names.index(name) not in members:
             raise ValueError(
@@ -157,7 +181,8 @@ def feature_value(column: Column, row: Sequence[Any]) -> Any:
         if len(chosen) > 1:
             raise ValueError(
                 f"The row must set at most one column of the one-hot group {column.name!r}; "
-                f"it sets {brief([dummy.column for dummy in chosen])}."
+                f"it sets {brief([dummy.column for dummy in chosen])}. If these columns are "
+                "unrelated, list them in categorical=."
             )
         return chosen[0].label if chosen else None
     value = row[source.position]

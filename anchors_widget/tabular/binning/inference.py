@@ -22,6 +22,9 @@ _ID_NAME = re.compile(
 _LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
 _DIGIT = re.compile(r"\d")
 _ZERO_PADDED = re.compile(r"\s*0\d")
+# A number before its unit, or one with a separator after it: "88 bhp", "USD 1,200".
+_WITH_UNIT = re.compile(r"\s*(?:[-+]?\d[\d.,]*\s*(\D{1,12}\d?)|(\D{1,5}?)\s*\d+(?:[.,]\d+)+\s*)")
+_FEW_UNITS = 4
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
 _LOOKED_AT = 4000
@@ -57,9 +60,11 @@ def infer_column(
         if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
             if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
                 return None, _unread_dates(name)
-            return None, _kept_out(name, "looks like an ID or free text")
+            return None, _with_units(name, distinct) or _kept_out(
+                name, "looks like an ID or free text"
+            )
         column = CategoricalColumn(name, values, source, reference)
-        return column, _similar_labels(column)
+        return column, _with_units(name, distinct) or _similar_labels(column)
 
     typed = respell(distinct, spelling).dropna()
     if typed.dtype.kind not in "iufbmM":
@@ -142,6 +147,18 @@ def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sample
     words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
     # Thousands of real labels look unique in a small sample too, so count them in a large one.
     return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
+
+
+def _with_units(name: Hashable, distinct: "pd.Series[Any]") -> Notice | None:
+    found = [match for value in distinct if (match := _WITH_UNIT.fullmatch(str(value)))]
+    units = {(match[1] or match[2]).strip().casefold() for match in found}
+    if len(found) <= max(_FEW_LABELS, 0.6 * len(distinct)) or len(units) > _FEW_UNITS:
+        return None
+    return Notice(
+        "numbers_with_units",
+        f"{name} seems to hold numbers with a unit as text, so rules cannot put them in order: "
+        "convert it to numbers, or list it in categorical= if these are labels.",
+    )
 
 
 def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:

@@ -30,15 +30,21 @@ from anchors_widget.tabular.binning.scales import (
 
 _BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
 _COARSE_BINS = 8
-_FEW_VALUES, _MANY_VALUES = 30, 50
+_MANY_VALUES = 50
+_GAP_SPACINGS, _GAP_SHARE = 4, 0.02  # a wide gap's least size, in usual spacings and of the range
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 class OrderedColumn(Column):
     def __init__(
-        self, name: Hashable, values: "pd.Series[Any]", source: Source, reference: Ints
+        self,
+        name: Hashable,
+        values: "pd.Series[Any]",
+        source: Source,
+        reference: Ints,
+        size: int | None = None,
     ) -> None:
-        self.name, self.source = name, source
+        self.name, self.source, self._size = name, source, size
         self.scale, self.keys, gaps = _keys_of(values)
         self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
         self._gaps = gaps if self.has_missing else None
@@ -148,18 +154,38 @@ class OrderedColumn(Column):
     @cached_property
     def public_keys(self) -> Array:
         """Values for a made-up row, in order: the common ones, and round ones if those are few."""
-        if self.holds_codes and self.kind != "ordered":
-            return np.asarray(self.distinct[list(map(self.may_show_key, self.distinct))])
-        if self.holds_codes or 2 * len(self.common_keys) > len(self.distinct):
+        if self.kind == "ordered" or 2 * len(self.common_keys) > len(self.distinct) > _MANY_VALUES:
             return self.common_keys
+        if self.holds_codes:
+            return np.asarray(self.distinct[list(map(self.may_show_key, self.distinct))])
         cuts = np.array([cut.shown for cut in self.cuts], dtype=self.keys.dtype)
-        return np.union1d(self.common_keys, cuts)
+        return np.union1d(self.common_keys, cuts[~self.is_in_gap(cuts)])
 
     @cached_property
     def holds_codes(self) -> bool:
-        """Whether a few values repeat, so that one in between may mean nothing."""
-        is_few = 0 < len(self.distinct) <= _FEW_VALUES and np.median(self.counts) > 1
-        return bool(is_few) or self.kind == "ordered"
+        """Whether most of its values repeat, so that one in between may mean nothing."""
+        return self.kind == "ordered" or bool(len(self.counts) and np.median(self.counts) > 1)
+
+    def is_in_gap(self, keys: Array) -> Bools:
+        """Which keys lie in a wide stretch with no value, as between -9 for "unknown" and 0."""
+        places = self.distinct.searchsorted(keys)
+        return np.asarray(
+            self._follows_gap[places] & (self.distinct.take(places, mode="clip") != keys)
+        )
+
+    @cached_property
+    def _follows_gap(self) -> Bools:
+        """For each distinct value, and one more. The stretch out to a few outliers is no gap."""
+        below = self._ranks[1:-1]
+        is_inner = is_common(np.minimum(below, self._ranks[-1] - below))
+        widths = np.diff(self.distinct.astype(float) / 2)
+        is_inner &= np.isfinite(widths)
+        least = (
+            max(_GAP_SPACINGS * np.median(widths[is_inner]), _GAP_SHARE * widths[is_inner].sum())
+            if is_inner.any()
+            else 0
+        )
+        return np.concatenate([[False], is_inner & (widths > least), [False]])
 
     @cached_property
     def _bulk(self) -> tuple[float, float]:
@@ -208,11 +234,11 @@ class OrderedColumn(Column):
     def bin_value(self, value: Any) -> BinnedValue:
         return BinnedNumber(self, value)
 
-    def over(self, values: "pd.Series[Any]", reference: Ints) -> Column:
+    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
         if isinstance(self.scale, LevelScale):
             values = values.astype(object).where(values.isin(self.scale.levels))
             values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
-        return OrderedColumn(self.name, values, self.source, reference)
+        return OrderedColumn(self.name, values, self.source, reference, size)
 
     def percentiles(self, keys: Any) -> Floats:
         """From 0 to 1. Tied values share the middle of their ranks."""
@@ -247,7 +273,8 @@ class OrderedColumn(Column):
 
     @cached_property
     def extremes(self) -> tuple[Any, Any] | None:
-        present = self.keys if self._gaps is None else self.keys[~self._gaps]
+        present = self.keys[: self._size]
+        present = present if self._gaps is None else present[~self._gaps[: self._size]]
         return (present.min(), present.max()) if len(present) else None
 
     @cached_property
@@ -272,6 +299,10 @@ def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
     )
     if len(keys) <= _BINS_KEPT_UP_TO:
         keys = np.ascontiguousarray(keys)  # an array's column is slow to scan
+    if (
+        storage == np.uint64 and keys.max(initial=0) < 2**63
+    ):  # or numpy would compare them as floats
+        keys = keys.astype(np.int64)
     if storage.kind != "f":
         return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
     return FloatScale(storage), keys, gaps | np.isnan(keys)

@@ -83,6 +83,13 @@ def as_duration(value: Any) -> pd.Timedelta:
     return duration
 
 
+def _ticks(time: pd.Timestamp | pd.Timedelta, unit: Any) -> float:
+    """A time that is finer than the unit lies halfway between two ticks."""
+    whole = time.as_unit(unit)
+    ticks = int(whole.asm8.view("i8"))
+    return ticks if whole == time else ticks + (0.5 if whole < time else -0.5)  # type: ignore[operator]
+
+
 class DurationScale(Scale):
     kind: Kind = "duration"
 
@@ -93,7 +100,7 @@ class DurationScale(Scale):
     def key(self, value: Any) -> Any:
         if isinstance(value, int | float):
             raise TypeError(value)
-        return int(as_duration(value).as_unit(self._unit).asm8.view("i8"))
+        return _ticks(as_duration(value), self._unit)
 
     def value(self, key: Any) -> Any:
         return pd.Timedelta(np.timedelta64(int(key), self._unit))
@@ -125,7 +132,7 @@ class DateScale(Scale):
             moment = moment.tz_localize(self._zone, ambiguous=True, nonexistent="shift_forward")
         elif self._zone is None:
             raise TypeError(value)
-        return int(moment.as_unit(self._unit).asm8.view("i8"))
+        return _ticks(moment, self._unit)
 
     def value(self, key: Any) -> Any:
         moment = pd.Timestamp(np.datetime64(int(key), self._unit))

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from anchors_widget._utils.arrays import Bools, Floats, Ints
+from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget.records.wording import Wording
 from anchors_widget.tabular.binning.dataset import Dataset
 from anchors_widget.tabular.binning.instance import BinnedInstance
@@ -14,6 +15,7 @@ from anchors_widget.tabular.binning.instance import BinnedInstance
 BINS = 22  # no column has more coarse bins
 _SURPRISING = 6.0  # rows that an empty combination would have if the features were unrelated
 _STRONG_CORRELATION, _STRONG_ASSOCIATION = 0.8, 0.7
+_STRAY_SHARE = 0.01
 _NEIGHBOURS, _PROBES = 1024, 128
 
 
@@ -75,6 +77,12 @@ class Realism:
         surprising = _SURPRISING + max(np.log(len(bins) / 10), 0)
         unseen = (shares == 0) & (unrelated * bins.shape[1] >= surprising)
 
+        # A few stray rows, such as repeated header lines, make no correlation.
+        least = max(MIN_ROWS / bins.shape[1], _STRAY_SHARE)
+        shares = shares * ((own >= least) & (others >= least))
+        shares /= shares.sum(axis=(1, 2), keepdims=True) + 1e-12
+        own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
+        unrelated = own * others
         # Rank correlation where both features are ordered; otherwise Cramér's V, less its bias.
         ranks = [np.cumsum(m, axis=a) - m / 2 - 0.5 for m, a in ((own, 1), (others, 2))]
         spreads = (own * ranks[0] ** 2).sum(axis=(1, 2)) * (others * ranks[1] ** 2).sum(axis=(1, 2))

@@ -25,6 +25,7 @@ _LIKEWISE = {
     "column_kept_out": "Also kept out",
     "dates_as_text": "Also read as dates",
     "numbers_as_text": "Also read as numbers",
+    "numbers_with_units": "Also with units",
     "similar_labels": "Also with such labels",
 }
 

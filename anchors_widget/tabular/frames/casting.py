@@ -41,6 +41,7 @@ def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
     A Series that pandas upcast has 3.0 for 3 and 1.0 for True; this undoes that.
     """
     given, value = value, float(value) if isinstance(value, float) else plain(value)
+    _check_not_rounded(name, given, dtype)
     try:
         if isinstance(dtype, pd.CategoricalDtype):
             return _category(value, dtype)
@@ -66,6 +67,21 @@ def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
             f"The row's {name!r} must fit that column of the data, which holds {dtype}; "
             f"got {brief(value)}."
         ) from None
+
+
+def _check_not_rounded(name: Hashable, value: Any, dtype: Any) -> None:
+    """Beyond some size, floats skip whole numbers, so an upcast one may now be another."""
+    held = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    if (
+        held.kind in "iu"
+        and isinstance(value, float | np.floating)
+        and np.spacing(np.abs(value)) > 1
+    ):
+        raise ValueError(
+            f"The row's {name!r} is the float {brief(float(value))}, but that column holds whole "
+            "numbers, and a float this large has lost its last digits. Pass the row as a one-row "
+            "frame, such as data.iloc[[0]]."
+        )
 
 
 def _category(value: Any, dtype: pd.CategoricalDtype) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ from anchors_widget.model.run import Run
 from anchors_widget.tabular.reasons.moves import Moves, State
 
 _STAGE = "trying changes"
+_REPEATS = (3, 20)  # for a random model: a few to weed out luck, and then enough to trust
 
 
 class ChangedRows:
@@ -24,6 +25,7 @@ class ChangedRows:
         self._outputs: dict[State, Array] = {}
         self._seen: set[State] = set()
         self._margins: Margins | None = None
+        self.is_random = known.noise is not None
 
     def ask(self, states: Iterable[State]) -> Task[None]:
         if not (new := [state for state in dict.fromkeys(states) if state not in self._seen]):
@@ -35,6 +37,19 @@ class ChangedRows:
             asked, valid = (yield from predict(inputs, _STAGE)), list(compress(new, is_valid))
             self.labels.update(zip(valid, asked.labels.tolist(), strict=True))
             self._outputs.update(zip(valid, asked.outputs, strict=True))
+            for repeats in _REPEATS if self.is_random else ():
+                yield from self.confirm(valid, repeats)
+
+    def confirm(self, states: Iterable[State], repeats: int = _REPEATS[-1]) -> Task[bool]:
+        """Ask again about those that flip. One that ever gets another label counts as no flip."""
+        if not (flipping := list(filter(self.flips, states))):
+            return True
+        inputs, _ = self._moves.inputs(flipping)
+        said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
+        draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
+        lucky = [state for state, labels in draws if (labels != self.labels[state]).any()]
+        self.labels.update(dict.fromkeys(lucky, self.labels[()]))
+        return not lucky
 
     def scored(self, states: list[State]) -> Task[tuple[Margins, Array]]:
         """The outputs that show how far valid states lean, after that of the row itself."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
@@ -52,14 +53,13 @@ class CounterfactualSearch:
             raise ValueError(
                 f"to must be another outcome than the row's own, {decoder.outcome(label)!r}."
             )
-        allowed = list(filter(self._is_allowed, singles))
-        found = yield from Beam(moves, answers, self._background).search(allowed, n)
-        if not found or len(found[0]) > DEEP:
-            found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
-
-        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
-        found, flips = yield from self._pare(found, flips)
-        found = self._moves.best_of(found, n)
+        found, flips = yield from self._search(singles, n)
+        # Set-up can miss that a model is random near its boundary, which is where the search looks.
+        is_cheap = not self._background.fingerprint.depends_on_batch
+        if not answers.is_random and is_cheap and not (yield from answers.confirm(found)):
+            answers.is_random = True
+            yield from answers.confirm(list(answers.labels))
+            found, flips = yield from self._search(singles, n)
         margins, outputs = yield from answers.scored(found)
         scores = [margins.scores(outputs, answers.labels[state]) for state in found]
         return Counterfactuals(
@@ -72,10 +72,27 @@ class CounterfactualSearch:
                 for place, (state, own) in enumerate(zip(found, scores, strict=True), 1)
             ),
             flip_points=tuple(self._flip_points(flips)),
-            limits=self._limits.in_words(self._space.dataset, wording),
+            limits=self._limits_in_words(wording, bool(found)),
             tried=sum(map(self._is_allowed, answers.labels)) - 1,
             wording=wording,
         )
+
+    def _search(self, singles: list[State], n: int) -> Task[tuple[list[State], list[State]]]:
+        """The best answers, and for each feature the nearest change that flips by itself."""
+        moves, allowed = self._moves, list(filter(self._is_allowed, singles))
+        found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
+        if not found or len(found[0]) > DEEP:
+            found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
+        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
+        found, flips = yield from self._pare(found, flips)
+        return moves.best_of(found, n), flips
+
+    def _limits_in_words(self, wording: Wording, has_answer: bool) -> tuple[str, ...]:
+        limits = self._limits.in_words(self._space.dataset, wording)
+        if has_answer or not (names := [wording.name(u.name) for u in self._moves.left_alone()]):
+            return limits
+        kinds = "IDs, free text, unread dates and rare values are never proposed"
+        return (*limits, f"{join_words(names, 'and')} stayed the same, since {kinds}")
 
     def _nearest_flip(self, numbers: list[int], is_private: bool) -> State:
         """The cheapest of some moves that flips the prediction by itself."""

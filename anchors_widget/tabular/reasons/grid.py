@@ -1,6 +1,6 @@
-"""The values to try in an ordered column: round ones, within the data's range."""
+"""The values to try in an ordered column: round ones, where the data has values."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,11 @@ def grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | No
     slack = (high / 50 - low / 50) if column.kind == "number" else (high - low) // 50
     ends = (column.scale.roundest(*span)[0] for span in ((low, low + slack), (high - slack, high)))
     keys = [cut.shown for cut in column.cuts]
-    keys += filter(column.may_show_key, (low, high, *ends))
+    keys += [
+        *filter(column.may_show_key, (low, high, *ends)),
+        *thinned(list(column.common_keys), _FINER),
+    ]
+    keys = list(compress(keys, ~column.is_in_gap(np.array(keys))))
     if isinstance(within, Range):
         for name, bound in within.comparisons():
             key = column.scale.key(bound)
@@ -55,7 +59,8 @@ def between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> l
     whole = column.kind != "number"
     spans = ((np.ceil(a), np.floor(b)) if whole else (a, b) for a, b in pairwise(edges))
     found = (column.scale.roundest(*span) for span in spans if span[0] <= span[1])
-    return sorted({key for key, step in found if column.may_show_key(key, step)} - {low, high})
+    keys = np.array([key for key, step in found if column.may_show_key(key, step)])
+    return sorted(set(keys[~column.is_in_gap(keys)]) - {low, high})
 
 
 def thinned(items: list[Any], most: int) -> list[Any]:

@@ -101,7 +101,15 @@ def _read_directions(dataset: Dataset, directions: Any) -> dict[int, Direction]:
                 f"directions must name single features, and {name!r} is "
                 + ("a group. Name its columns." if found else "never changed, as it is kept out.")
             )
-        read[found[0]] = _read_direction(dataset.columns[found[0]], way)
+        column = dataset.columns[found[0]]
+        labels = {dummy.column: dummy.label for dummy in column.source.dummies}
+        if name in labels and name != column.name and isinstance(way, str):  # one flag of a set
+            way = (
+                [each for each in labels.values() if (each == labels[name]) == (way == "up")]
+                if way in ("up", "down")
+                else way
+            )
+        read[found[0]] = _read_direction(column, way)
     return read
 
 

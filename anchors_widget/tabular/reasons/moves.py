@@ -53,6 +53,7 @@ class Moves:
         self.of_unit: list[list[int]] = []
         units = self._dataset.units
         most = int(np.clip(_MOVES // len(units), *_MOVES_A_UNIT))
+        most_labels = max(most, _MOVES // len(units))  # they have no order to refine a guess in
         for index, unit in enumerate(units):
             if len(unit.features) != 1 or not self._is_plain(unit):
                 moves = self._of_group(index, real[:_GROUP_ROWS]) if unit.features else []
@@ -63,7 +64,8 @@ class Moves:
                 moves = self._of_keys(index, thinned(keys, most))
                 moves += map(_private, self._of_keys(index, thinned(rare, most // 2)))
             else:
-                moves = self._of_labels(index, most)
+                assert isinstance(column, CategoricalColumn)
+                moves = self._of_labels(index, column.by_count[: most_labels + 1].tolist())
             self.of_unit.append(self._add(moves))
 
     def inputs(self, listed: list[State]) -> tuple[Inputs, Bools]:
@@ -91,6 +93,18 @@ class Moves:
         if self._space.checks_validity:
             is_valid = self._space.are_valid(donors(states.T), build)
         return Inputs(lambda some: build(donors(some)), states[is_valid].T), is_valid
+
+    def left_alone(self) -> list[Unit]:
+        """The columns and groups that have no change to offer, though no limit holds them."""
+        dataset, limits = self._dataset, self._limits
+        return [
+            unit
+            for unit, numbers in zip(dataset.units, self.of_unit, strict=True)
+            if not any(self.all[number].is_allowed for number in numbers)
+            and not any(
+                limits.holds_still(dataset, f) or f in limits.directions for f in unit.features
+            )
+        ]
 
     def cost(self, state: State) -> tuple[int, float]:
         moves = [self.all[number] for number in state]
@@ -145,7 +159,11 @@ class Moves:
                     [m for m in self._of_group(index, np.array([row])) if m.is_allowed]
                 )
             elif isinstance(column, CategoricalColumn):
-                found += [number for number in allowed if self.all[number].key == column.codes[row]]
+                if (code := int(column.codes[row])) >= 0 and all(
+                    self.all[n].key != code for n in numbers
+                ):
+                    numbers += self._add(self._of_labels(index, [code])[:1])
+                found += [n for n in numbers if self.all[n].key == code and self.all[n].is_allowed]
             elif isinstance(column, OrderedColumn) and column.is_present(np.array([row]))[0]:
                 own = self._own_key(column)
                 keys = [self.all[number].key for number in allowed] + [own] * (own is not None)
@@ -227,12 +245,12 @@ class Moves:
             )
         ]
 
-    def _of_labels(self, unit: int, most: int) -> list[Move]:
+    def _of_labels(self, unit: int, codes: list[int]) -> list[Move]:
         column, feature = self._column(unit), self._dataset.units[unit].features[0]
         assert isinstance(column, CategoricalColumn)
         within = self._within(feature)
         asked = [column.code_of[v] for v in getattr(within, "values", ()) if v in column.code_of]
-        codes = column.by_count[: most + 1].tolist() + asked
+        codes = codes + asked
         # A value is never taken away, but in a one-hot set no flag at all is one more label.
         codes += [-1] * bool(column.source.dummies and column.has_missing)
         rows = np.array([column.holders[code] for code in dict.fromkeys(codes)], dtype=int)
@@ -316,8 +334,8 @@ class Moves:
         is_allowed = np.full(len(keys), not self._limits.holds_still(self._dataset, feature))
         if way and way.within:
             is_allowed &= column.keys_meet(way.within, keys)
-        if way and way.sign:  # a missing value has no side to leave by
-            is_allowed &= own is not None and (keys > own if way.sign > 0 else keys < own)
+        if way and way.sign and own is not None:  # a missing value can be filled in with any
+            is_allowed &= keys > own if way.sign > 0 else keys < own
         if own is None:
             return np.full(len(keys), _LABEL_COST), is_allowed
         gaps = np.abs(column.percentiles(keys) - column.percentiles(own))
