@@ -301,6 +301,8 @@ class OutputDecoder:
         if self.kind == "score" and isinstance(given, tuple) and len(given) == 1:
             self._quantity, self._given_names = format_value(given[0]), None
         self._names = _name_table(self._given_names, self._classes)
+        if self.cutoffs[1:] and not self._names.keys() >= set(self._classes):
+            self._names = {}  # they name the classes 0 and 1, which these bands are not
         if target is None:
             return
         if self._width:

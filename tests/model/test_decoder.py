@@ -42,6 +42,7 @@ def named(function, columns):
     return lambda rows: pd.DataFrame(function(rows), columns=columns)
 
 
+MIDDLE = "probability > 0.7 and ≤ 0.97"
 ABC = {"class_names": ["a", "b", "c"]}
 
 
@@ -56,6 +57,7 @@ ABC = {"class_names": ["a", "b", "c"]}
         (lambda rows: first(rows) > 0.5, {"class_names": {False: "x", True: "x"}}, "x (True)", 0.5),
         (first, {"cutoffs": 0.8, "class_names": ["no", "yes"]}, "yes", 0.8),
         (first, {"cutoffs": [0.3, 0.7]}, "probability > 0.7", 0.7),
+        (first, {"cutoffs": [0.7, 0.97], "class_names": {0: "no", 1: "yes"}}, MIDDLE, 0.7),
         (first, {"target": "churn"}, "churn", 0.5),
         (lambda rows: first(rows) * 4e5, {"cutoffs": 2e5, "target": "p"}, "p > 200,000", 0.5),
         (lambda rows: first(rows) * 10, {"cutoffs": [2, 7], **ABC}, "c", 0.7),
