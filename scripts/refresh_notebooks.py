@@ -31,14 +31,14 @@ def keep_static_outputs(notebook: nbformat.NotebookNode) -> None:
         if cell.cell_type != "code":
             continue
         for output in cell.outputs:
+            if "%|" in output.get("data", {}).get("text/plain", ""):  # a progress bar
+                output.data = {}
             if "data" in output:
                 output.data = {
                     form: output.data[form] for form in _KEPT_FORMS if output.data.get(form)
                 }
-        # What is left of a live widget is empty, and a carriage return marks a progress bar.
-        cell.outputs = [
-            out for out in cell.outputs if out.get("data") or "\r" not in out.get("text", "\r")
-        ]
+        # Nothing is left of a live widget.
+        cell.outputs = [out for out in cell.outputs if out.get("data") or out.get("text")]
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from anchors_widget.explain.notices import (
     veto_notices,
 )
 from anchors_widget.explain.sampler import Measurement, Problem
-from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.records.anchor_record import ModelOutcome, OutcomeKind
 from anchors_widget.records.evidence import Evidence, Settings, Status, StopReason
 from anchors_widget.records.scene import TableScene
 from anchors_widget.results.anchor import Anchor
@@ -65,22 +62,8 @@ def assemble(
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
         score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
         wording=modality.wording_for(problem.space),
-        model_outcome=model_outcome(instance.decoder, problem.initial.label),
+        model_outcome=instance.decoder.model_outcome(problem.initial.label),
     )
-
-
-def model_outcome(decoder: OutputDecoder, label: Any) -> ModelOutcome:
-    """What one of the decoder's labels stands for, whatever `class_names` calls it."""
-    if decoder._versus is not None:
-        return ModelOutcome("class" if label else "rest", plain(decoder._versus))
-    output = () if decoder._options.target is None else (decoder._quantity, decoder._column)
-    if not decoder.cuts_amounts and len(decoder.cutoffs) < 2:
-        return ModelOutcome("class", plain(label), (), *output)
-    cuts, band = tuple(map(float, decoder.cutoffs)), decoder.band_of(label)
-    above, below = (">=", "<") if decoder._is_inclusive else (">", "<=")
-    bounds = [(above, cut) for cut in cuts[:band][-1:]] + [(below, cut) for cut in cuts[band:][:1]]
-    kind: OutcomeKind = "score" if decoder.kind == "score" else "probability"
-    return ModelOutcome(kind, None, tuple(bounds), *output)
 
 
 def _middle_range(scores: Array | None) -> tuple[float, float] | None:

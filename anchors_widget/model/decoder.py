@@ -23,6 +23,7 @@ from anchors_widget.model.outputs import (
     sum_to_one,
     within_unit,
 )
+from anchors_widget.records.anchor_record import ModelOutcome, OutcomeKind
 from anchors_widget.records.evidence import Notice
 
 _LABELS_CHECKED = 1000
@@ -167,6 +168,20 @@ class OutputDecoder:
 
     def outcome(self, label: Any) -> str:
         return format_value(self.prediction(label))
+
+    def model_outcome(self, label: Any) -> ModelOutcome:
+        """What a label stands for, whatever `class_names` calls it."""
+        if self._versus is not None:
+            return ModelOutcome("class" if label else "rest", plain(self._versus))
+        output = () if self._options.target is None else (self._quantity, self._column)
+        if not self.cuts_amounts and len(self.cutoffs) < 2:
+            return ModelOutcome("class", plain(label), (), *output)
+        cuts, band = tuple(map(float, self.cutoffs)), self.band_of(label)
+        above, below = (">=", "<") if self._is_inclusive else (">", "<=")
+        bounds = [(above, cut) for cut in cuts[:band][-1:]]
+        bounds += [(below, cut) for cut in cuts[band:][:1]]
+        kind: OutcomeKind = "score" if self.kind == "score" else "probability"
+        return ModelOutcome(kind, None, tuple(bounds), *output)
 
     @property
     def score_name(self) -> str:

@@ -47,6 +47,7 @@ class Counterfactual:
     row: tuple[Any, ...]
     changed: tuple[int, ...]  # positions in the row
     is_borrowed: bool = False  # whether a new value is one real row's own, as up to release 0.2.0
+    has_own_score: bool = False  # up to release 0.2.0, `score` was the explained row's class's
 
     @property
     def changes(self) -> dict[Hashable, Any]:

@@ -45,6 +45,7 @@ class ReasonsRecord:
     orders: int  # behind each effect
     wording: Wording = PLAIN
     baseline: float | None = None  # the compared rows' mean score toward this row's prediction
+    compared_with_all: bool = True  # as in older files, or where few rows got another prediction
 
     @property
     def strongest(self) -> tuple[Reason, ...]:

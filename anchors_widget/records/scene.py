@@ -119,6 +119,7 @@ class TextScene(BaseScene[tuple[str, ...]]):
     most_shown_whole: ClassVar[int] = 60  # words; a longer text is shown in excerpts
 
     pieces: tuple[str, ...]
+    label: Any = None  # the text's index label, if it came with one
 
 
 @dataclass(frozen=True, kw_only=True)

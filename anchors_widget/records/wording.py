@@ -62,12 +62,12 @@ class Wording:
             columns = dict(self.groups).get(feature) or repeat(feature)
             return ", ".join(map(self.value, columns, value))
         if isinstance(value, bool):
-            return self._dressed(feature, value, "yes" if value else "no")
+            return self.dressed(feature, value, "yes" if value else "no")
         return self.cell(feature, value)
 
     def cell(self, feature: Hashable, value: Any) -> str:
         """A value in full, with its unit. To shorten a number, pass it through `rounded` first."""
-        return self._dressed(feature, value, format_cell(self._titled(feature), value))
+        return self.dressed(feature, value, format_cell(self._titled(feature), value))
 
     def real_label(self, feature: Hashable, text: str) -> Any:
         """The label that is shown as some text, or else that text."""
@@ -85,13 +85,13 @@ class Wording:
         return f"{self._names.get(feature) or printed_name(feature)} {self.phrase(predicate)}"
 
     def _in_rule(self, feature: Hashable, value: Any) -> str:
-        return self._dressed(feature, value, printed_cell(self._titled(feature), value))
+        return self.dressed(feature, value, printed_cell(self._titled(feature), value))
 
     def _titled(self, feature: Hashable) -> str:
         """Both names of a feature, as either may say that it is a year."""
         return f"{feature} {self.name(feature)}"
 
-    def _dressed(self, feature: Hashable, value: Any, text: str) -> str:
+    def dressed(self, feature: Hashable, value: Any, text: str) -> str:
         if (label := self.label(feature, value)) is not None:
             return label
         if not (unit := self._units.get(feature)) or is_missing(value) or isinstance(value, bool):

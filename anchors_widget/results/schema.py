@@ -162,7 +162,7 @@ _SCENE = Variants(
     table=Record(
         scene.TableScene, **_IN_SCENE, columns=ListOf(_COLUMN_TYPE), row=ListOf(ANY), label=ANY
     ),
-    text=Record(scene.TextScene, **_IN_SCENE, pieces=ListOf(STR)),
+    text=Record(scene.TextScene, **_IN_SCENE, pieces=ListOf(STR), label=Key(ANY, optional=True)),
     image=Record(
         scene.ImageScene,
         **_IN_SCENE,
@@ -219,6 +219,7 @@ COUNTERFACTUAL = Record(
     row=ListOf(ANY),
     changed=ListOf(INT),
     is_borrowed=BOOL,
+    has_own_score=Key(BOOL, optional=True),
 )
 FLIP_POINT = Record(
     counterfactuals_record.FlipPoint,
@@ -313,6 +314,7 @@ def reasons(cls: type) -> Record:
         orders=INT,
         wording=_WORDING,
         baseline=Key(Nullable(FLOAT), optional=True),
+        compared_with_all=Key(BOOL, optional=True),
     )
 
 

@@ -150,7 +150,7 @@ class TabularExplainer(Explainer):
         check_against_training(predictor.model, table, predictor.batch_size)
         positional = isinstance(table, ArrayTable) and feature_names is None
         truth = None if y is None else check_truth(y, data, table.size)
-        shown = copy.deepcopy((names, units))  # `stability` reads them again
+        shown = copy.deepcopy((names, units, target))  # `stability` reads them again
         modality = partial(TableModality, table, options, valid, positional, sampler, truth, shown)
         super().__init__(predictor, modality, sampler, random_state)
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)

@@ -18,7 +18,6 @@ from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.tasks import Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.assemble import model_outcome
 from anchors_widget.explain.sampler import RECHECK, stream
 from anchors_widget.model.batches import Inputs
 from anchors_widget.model.predictions import Predictions
@@ -146,11 +145,14 @@ class Rechecker:
         alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
         real = yield from count(background)
         if stored.settings.sampler == "observed":
-            # Rows that may have chosen the rule, and copies of rows, are no witnesses.
+            # Rows that may have chosen the rule cannot test it.
             if background not in self._splits:
                 rows = yield from background.extended(run)
                 self._splits[background] = RowSplit(rows, self._random_state)
-            precision, risk = (yield from count(self._splits[background].held_out)), alpha
+            counts = []
+            for held_out in self._splits[background].test_sets:
+                counts.append((yield from count(held_out)))
+            precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
         else:
             is_realistic = stored.settings.sampler == "realistic"
             draw = partial(realistic_samples, space, background) if is_realistic else space.sample
@@ -267,12 +269,12 @@ def _quoted(labels: list[Any]) -> str:
 def _match(stored: Anchor, background: TableBackground) -> _Match:
     decoder, then = background.fingerprint.decoder, stored.model_outcome or _read_old_then(stored)
     labels = decoder.labels_with(background.classes)
-    now = model_outcome(decoder, labels[0])
+    now = decoder.model_outcome(labels[0])
     # One of several outputs is known by its name or, if it was renamed, by its position.
     is_same_output = then.target == now.target or then.column == now.column is not None
 
     def has_label(label: Any) -> bool:
-        other = model_outcome(decoder, label)
+        other = decoder.model_outcome(label)
         return is_same_output and then == replace(other, target=then.target, column=then.column)
 
     def has_name(label: Any) -> bool:

@@ -43,7 +43,8 @@ class RowSplit:
             places < size * len(places) / len(distinct.rows),
         )
         self.held_out = distinct[size:]
-        self._with_copies = real[np.where(self._is_kept, ~is_searched, ~is_early)]
+        with_copies = real[np.where(self._is_kept, ~is_searched, ~is_early)]
+        self.test_sets = (self.held_out,) if self._is_kept.all() else (self.held_out, with_copies)
         # Copies of a held-out row would give its label away to the search.
         same = _row_codes(codes)
         self.search = real[
@@ -52,8 +53,8 @@ class RowSplit:
 
     def precision(self, rule: Rule, label: Any, left_out: Ints, alpha: float) -> list[Count]:
         """For each prefix of a rule, the lower of its held-out counts with and without copies."""
-        parts = (self.held_out, self._with_copies) if not self._is_kept.all() else (self.held_out,)
-        counts = (part[~np.isin(part.rows, left_out)].precision(rule, label) for part in parts)
+        parts = (part[~np.isin(part.rows, left_out)] for part in self.test_sets)
+        counts = (part.precision(rule, label) for part in parts)
         return [
             min(pair, key=lambda count: count.lower_bound(alpha))
             for pair in zip(*counts, strict=True)

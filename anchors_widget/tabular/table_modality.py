@@ -70,7 +70,7 @@ class TableModality(Modality):
         positional: bool,
         sampler: Any,
         y: Array | None,
-        names_and_units: tuple[Any, Any],
+        names_and_units: tuple[Any, Any, Any],  # and the target, which can have a unit
         random_state: int,
     ) -> None:
         self.options, self.valid, self._random_state = options, valid, random_state

@@ -139,6 +139,7 @@ class TextModality(PartsModality):
         pairs = zip(space.names, space.words, strict=True)
         scene = TextScene(
             pieces=space.pieces,
+            label=space.label,
             features=tuple(Feature(*pair, "other") for pair in pairs),
             perturbed=measured.examples,
             is_shareable=True,

@@ -51,7 +51,7 @@ def describe(
     scene = result.scene
     instance, draw = instance_view(result)
     samples = [] if scene.withheld else [_sample_set(result, draw, scene.perturbed, most_samples)]
-    label = scene.label if isinstance(scene, TableScene) else None
+    label = getattr(scene, "label", None)
     return View(
         **standing(result, advises),
         noun=scene.noun,

@@ -1,6 +1,6 @@
 """Counts, scores and values as they are shown, each beside the numbers that it is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, rounded
@@ -30,10 +30,14 @@ def score_text(score: float, cutoffs: Sequence[float]) -> str:
     return format_number(rounded(score, bounds=[*cutoffs, *[1] * (score < 1)]))
 
 
-def score_and_cutoffs(score: float, cutoffs: Sequence[float]) -> str:
-    cuts = [format_number(rounded(cut, bounds=[score], among=cutoffs)) for cut in cutoffs]
+def score_and_cutoffs(
+    score: float, cutoffs: Sequence[float], with_unit: Callable[[str], str] = str
+) -> str:
+    cuts = [
+        with_unit(format_number(rounded(cut, bounds=[score], among=cutoffs))) for cut in cutoffs
+    ]
     against = f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
-    return score_text(score, cutoffs) + against * bool(cuts)
+    return with_unit(score_text(score, cutoffs)) + against * bool(cuts)
 
 
 def out_of(count: Count) -> str:

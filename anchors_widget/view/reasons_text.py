@@ -48,8 +48,7 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
 
 
 def _compared_with(reasons: ReasonsRecord, noun: str) -> str:
-    """An older file has no baseline, and its row was compared with all rows."""
-    return f"real {noun}s" + " that got another prediction" * (reasons.baseline is not None)
+    return f"real {noun}s" + ("" if reasons.compared_with_all else " that got another prediction")
 
 
 def pushes_note(reasons: ReasonsRecord) -> str:
@@ -86,7 +85,7 @@ def outcome_in_words(result: CounterfactualsRecord, change: Counterfactual) -> s
     # One class against the rest has a single score, as a cut-off has.
     has_one_score = model_score.cutoffs or f"not {result.outcome}" == change.outcome
     name = model_score.name
-    if not has_one_score and name.endswith(f" of {result.outcome}"):
+    if change.has_own_score and not has_one_score and name.endswith(f" of {result.outcome}"):
         name = name.removesuffix(result.outcome) + change.outcome
     score = score_text(change.score, model_score.cutoffs)
     return f"{shorten(change.outcome)} ({shorten(name)}: {score})"

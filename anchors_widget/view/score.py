@@ -1,6 +1,7 @@
 """The model's number for a row: its cut-offs, and how it spreads under the rule."""
 
 import math
+from functools import partial
 
 from anchors_widget._utils.formatting import format_number
 from anchors_widget.records.anchor_record import AnchorRecord
@@ -15,10 +16,13 @@ _NEARER = 0.5
 def score_view(result: AnchorRecord) -> ScoreView | None:
     if result.score is None:
         return None
-    score = score_and_cutoffs(result.score, result.cutoffs)
+    target = dict(result.settings.options).get("target")
+    unit_key = next((key for key, _ in result.wording.units if repr(key) == target), None)
+    with_unit = partial(result.wording.dressed, unit_key, result.score)
+    score = score_and_cutoffs(result.score, result.cutoffs, with_unit)
     spread = ""
     if result.score_range:
-        low, high = map(format_number, result.score_range)
+        low, high = (with_unit(format_number(end)) for end in result.score_range)
         samples = f"{result.settings.sampler} {result.scene.noun}s"
         spread = f"Under the rule, the middle 90% of {samples} get {low} to {high}."
     nearer = _nearer_cutoff(result.score, result.cutoffs)

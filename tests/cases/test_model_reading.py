@@ -348,6 +348,13 @@ def test_class_names_name_the_bands_of_a_named_target(names):
     assert anchor.settings.reading == "a score, cut at 500, for price"
 
 
+@pytest.mark.filterwarnings("error")
+def test_units_can_name_the_target():
+    model = LinearRegression().fit(X, X["a"] * 1000)
+    anchor = explain(model, target="price", cutoffs=500, units={"price": "${}"})
+    assert "is $900, against a cut-off at $500" in " ".join(str(anchor).split())
+
+
 def test_class_names_name_the_bands_of_one_output_among_several():
     model = LinearRegression().fit(X, X * 10)
     anchor = explain(model, target=0, cutoffs=[3, 6], class_names=["low", "mid", "high"])

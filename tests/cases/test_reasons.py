@@ -126,6 +126,7 @@ def test_with_under_five_rows_of_another_prediction_all_rows_are_compared(n_othe
     reasons = explainer.reasons(data.iloc[90])
     assert reasons.baseline == pytest.approx(2 if n_others == 5 else 49.5)
     assert total(reasons) == pytest.approx(90)
+    assert aw.Reasons.from_json(reasons.to_json()).compared_with_all == (n_others < 5)
 
 
 def test_a_table_of_under_five_rows_has_no_baseline():

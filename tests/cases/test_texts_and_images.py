@@ -52,6 +52,13 @@ def test_several_columns_are_refused(frame):
         aw.TextExplainer(is_good).explain_many(frame({"title": TEXTS, "body": TEXTS}))
 
 
+@pytest.mark.parametrize("hold", [pd.Series, pd.DataFrame])
+def test_the_index_labels_the_results(hold):
+    anchors = aw.TextExplainer(is_good).explain_many(hold(TEXTS, index=["x", "y", "z"]))
+    for each in (anchors, aw.Anchors.from_jsonl(anchors.to_jsonl())):
+        assert each.to_frame().index.tolist() == ["x", "y", "z"]
+
+
 def test_a_missing_text_fails_alone():
     with pytest.warns(UserWarning, match="must be a string"):
         anchors = aw.TextExplainer(is_good).explain_many(pd.Series([TEXTS[0], None], ["x", "y"]))

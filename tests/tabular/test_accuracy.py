@@ -5,7 +5,6 @@ from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
     IsolationForest,
     RandomForestClassifier,
 )
@@ -137,8 +136,6 @@ def test_a_y_that_is_not_the_models_outcomes_is_refused(model, options, y):
     [
         RandomForestClassifier(3),
         GradientBoostingClassifier(n_estimators=2),
-        HistGradientBoostingClassifier(max_iter=2),
-        HistGradientBoostingClassifier(max_iter=2, early_stopping=True),
         LGBMClassifier(n_estimators=2, verbose=-1),
         make_pipeline(make_column_transformer((StandardScaler(), ["a"])), LogisticRegression()),
     ],

@@ -167,6 +167,7 @@ class CounterfactualSearch:
             self._space.dataset.table.names,
             row,
             changed,
+            has_own_score=True,
         )
 
     def _why_withheld(self, unit: Unit) -> Withheld:

@@ -195,6 +195,7 @@ def find_reasons(
         n=n,
         orders=2 * pairs,
         baseline=baseline.mean if is_common(len(rows)) else None,
+        compared_with_all=rows is background.rows,
     )
 
 
