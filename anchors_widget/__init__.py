@@ -20,8 +20,7 @@ from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.text.explainer import TextExplainer
 
 if TYPE_CHECKING:
-    from anchors_widget.widget.anchor_widget import AnchorWidget
-    from anchors_widget.widget.explore import explore
+    from anchors_widget.widget.anchor_widget import AnchorWidget, explore
     from anchors_widget.widget.summary_widget import SummaryWidget
 
 __all__ = [
@@ -51,7 +50,7 @@ __all__ = [
 _WIDGET_MODULES = {
     "AnchorWidget": "anchor_widget",
     "SummaryWidget": "summary_widget",
-    "explore": "explore",
+    "explore": "anchor_widget",
 }
 
 

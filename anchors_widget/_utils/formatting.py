@@ -1,4 +1,4 @@
-"""Values, shares and lists in words.
+"""Rounding numbers, and writing values, shares and lists as text.
 
 A number is shortened for display in one place, `_shortened`, which is told what the number stands
 beside. It moves the number by less than half the distance to each of those. So two numbers that are
@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,41 @@ _NAMES_A_YEAR = re.compile(
 )
 _TYPED_DECIMALS = 5  # a number with no more than these was recorded so, and is shown as it is
 _HUGE = 10**15  # from here a number is printed with an exponent
+
+
+def roundest(low: float, high: float) -> tuple[float, float]:
+    """The roundest number from `low` to `high`, and the step of which it is a multiple."""
+    if low <= 0 <= high:
+        return 0.0, math.inf
+    if high < 0:
+        mirrored, size = roundest(-high, -low)
+        return -mirrored, size
+    start, end = Decimal(repr(low)), Decimal(repr(high))
+    # No step larger than ten times the gap can have two multiples in it, so start there.
+    exponent = (end - start).adjusted() + 1 if end > start else end.adjusted()
+    if (multiple := _first_multiple(start, exponent, 1)) <= end:
+        return type(low)(multiple), step_of(multiple)
+    while True:
+        exponent -= 1
+        for digit in (5, 1):
+            if (multiple := _first_multiple(start, exponent, digit)) <= end:
+                return type(low)(multiple), digit * 10.0**exponent
+
+
+def _first_multiple(start: Decimal, exponent: int, digit: int) -> Decimal:
+    step = _step(digit, exponent)
+    return (start / step).to_integral_value(ROUND_CEILING) * step
+
+
+@cache
+def _step(digit: int, exponent: int) -> Decimal:
+    return Decimal(digit).scaleb(exponent)
+
+
+def step_of(number: Decimal) -> float:
+    """The largest of 1, 5, 10, 50 and their kin that divides a number."""
+    _, digits, exponent = number.normalize().as_tuple()
+    return (5.0 if digits[-1] == 5 else 1.0) * 10.0 ** int(exponent)
 
 
 def _shortened(

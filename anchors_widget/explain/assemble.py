@@ -1,24 +1,144 @@
-"""From what was found and measured to the result."""
+"""Building an anchor, with its warnings, from what was found and measured."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.formatting import exact_percent, plural
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.notices import (
-    model_notices,
-    threshold_notices,
-    veto_notices,
+from anchors_widget.explain.sampler import InitialSample, Measurement, Problem
+from anchors_widget.records.evidence import (
+    Evidence,
+    Notice,
+    SamplerName,
+    Settings,
+    Status,
+    Step,
+    StopReason,
 )
-from anchors_widget.explain.sampler import Measurement, Problem
-from anchors_widget.records.evidence import Evidence, Settings, Status, StopReason
-from anchors_widget.records.scene import TableScene
+from anchors_widget.records.scene import ImageScene, TableScene, TextScene
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.certify import Certificate
+
+_FEW_ROWS, _TINY_SHARE = 10, 0.005
+# Only changes to the one text were tried, so a working model earns this too.
+_TEXT_NEVER_FLIPPED = Notice(
+    "constant_model",
+    "No change to this text flipped the prediction, so no word stands out: try another fill=, or "
+    "explain a text that gets another prediction. If none does, check the function and output=.",
+)
+
+
+def never_flipped(initial: InitialSample, *counts: Count) -> bool:
+    return bool(initial.fit.samples.hits.all()) and not any(count.misses for count in counts)
+
+
+def constant_model(inputs: str) -> Notice:
+    return Notice(
+        "constant_model",
+        f"The model gave the same prediction for every {inputs}, which often means a wrong "
+        "predictor: check the function, its preprocessing and output=.",
+    )
+
+
+def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
+    # For an image the likelier cause is the fill, so its modality tries others before it says this.
+    if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
+        yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else constant_model(noun)
+    yield from initial.fingerprint.decoder.notices
+    if initial.fingerprint.depends_on_batch:
+        yield Notice(
+            "batch_dependent_model",
+            f"The model's answer for one {noun} depends on the others in its batch, or on their "
+            f"order, so it was asked about each {noun} alone: expect other answers from a batch.",
+        )
+    if initial.fingerprint.noise is not None:
+        yield Notice(
+            "unstable_model",
+            f"The model answered differently for the same {noun}s, so this result may not repeat: "
+            "fix its seed, or put it in evaluation mode.",
+        )
+
+
+def threshold_notices(
+    evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
+) -> Iterator[Notice]:
+    if threshold < 0.9:
+        yield Notice(
+            "low_threshold",
+            f"At a threshold of {threshold:g} the prediction may flip for up to "
+            f"{exact_percent(1 - threshold)} of the {noun}s that meet the rule: use 0.9 or more "
+            "for a rule to rely on.",
+        )
+    real, drawn = evidence.real_precision, evidence.precision
+    apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
+    objects = real.upper_bound(1 - evidence.confidence) < threshold <= (drawn.share or 0)
+    if sampler != "observed" and (apart or objects):
+        is_a_text = noun == TextScene.noun  # whose samples are no stand-ins for other texts
+        lesson = "read it as being about this text only" if is_a_text else f"trust the real {noun}s"
+        yield Notice(
+            "real_rows_disagree",
+            f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
+            f"prediction, fewer than the {sampler} ones suggest: {lesson}.",
+        )
+
+
+def veto_notices(
+    steps: Sequence[Step], evidence: Evidence, threshold: float, noun: str
+) -> Iterator[Notice]:
+    """For conditions that the perturbed samples did not need, and that left few real inputs."""
+    final = evidence.real_precision
+    for length, step in enumerate(steps[:-1]):
+        real = step.real_count
+        is_vetoed = real.upper_bound(1 - evidence.confidence) < threshold <= (step.precision or 0)
+        if is_vetoed and final.lower_bound(0.01) <= (real.share or 0):
+            yield Notice(
+                "real_rows_disagree",
+                f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule "
+                "holds for "
+                f"sampled {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
+                "and too "
+                f"few meet the whole rule to show that it does better: trust the real {noun}s.",
+            )
+            return
+
+
+def coverage_notices(
+    evidence: Evidence, noun: str, sampler: SamplerName = "perturbed", is_alone: bool = False
+) -> Iterator[Notice]:
+    """`is_alone` says that the data has the explained input, and no other that meets the rule."""
+    covered = evidence.coverage
+    advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
+    is_thin = sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS
+    if is_thin:
+        yield Notice(
+            "thin_support",
+            f"The rule is true of {plural(covered.hits, 'real ' + noun)}, so its samples are mixed "
+            f"from few {noun}s, and its precision says little about new ones: {advice}.",
+        )
+    if is_alone or not (covered.hits or is_thin):
+        yield Notice(
+            "no_real_support",
+            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on perturbed ones "
+            f"alone: read it as being about this {noun} only.",
+        )
+    elif (
+        not is_thin
+        and covered.misses
+        and covered.hits < max(_FEW_ROWS, _TINY_SHARE * covered.total)
+    ):
+        yield Notice(
+            "tiny_coverage",
+            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too "
+            "few to say "
+            f"anything general: {advice}.",
+        )
 
 
 def assemble(

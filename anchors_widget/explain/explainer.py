@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.tasks import Returned, Task
+from anchors_widget._utils.types import Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.parallel import run_many
+from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.session import Session
 from anchors_widget.model.predictor import Job, Predictor
 from anchors_widget.model.progress import ProgressOption

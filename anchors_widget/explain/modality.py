@@ -4,19 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar, cast
 
-from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.background import Background
+from anchors_widget._utils.types import Task
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
-from anchors_widget.explain.sampler import Measurement, Problem, Sampler
+from anchors_widget.explain.sampler import Background, Measurement, Problem, Sampler
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice, SamplerName
 from anchors_widget.records.scene import Examples, Scene
 from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import PerturbationSpace
-from anchors_widget.search.proposer.initial_fit import InitialFit
+from anchors_widget.sampling import PerturbationSpace
 from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
 
 
 class Modality(ABC):

@@ -1,20 +1,24 @@
-"""The one loop over many inputs, here or on joblib's workers. It never loses finished work."""
+"""The one loop over many inputs, here or on joblib's workers. It never loses finished work.
+
+It is slow to import, and nobody can have configured it unless it was imported already.
+"""
 
 import pickle
 import secrets
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import joblib
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.privacy import message_of, without_private_message
-from anchors_widget.explain.configuration import configured, current_config
+from anchors_widget._utils.types import Array
 from anchors_widget.model.progress import progress_line
 
 Outcome: TypeAlias = Any  # a result, or the message of a failure
@@ -27,6 +31,42 @@ _CHUNKS_IN_A_WAVE = 4  # for each worker
 # On a worker, the latest job. Without this, joblib would load the model again for every chunk.
 _unpacked: dict[str, Work] = {}
 _unpacking = threading.Lock()
+
+
+def current_config() -> dict[str, Any]:
+    if "sklearn" not in sys.modules:
+        return {}
+    from sklearn import get_config
+
+    return dict(get_config())
+
+
+def configured(config: dict[str, Any]) -> AbstractContextManager[None]:
+    if not config:
+        return nullcontext()
+    from sklearn import config_context
+
+    return cast(AbstractContextManager[None], config_context(**config))
+
+
+class Configuration:
+    """For work that outlasts a call: as it was at the start, and what that thread has set since.
+
+    A return to the default is not followed, since that is the end of a `config_context`.
+    """
+
+    def __init__(self) -> None:
+        self._config, self._maker = current_config(), threading.get_ident()
+
+    def refresh(self) -> None:
+        if threading.get_ident() == self._maker and (now := current_config()):
+            from sklearn._config import _global_config as defaults
+
+            self._config = self._config | {k: v for k, v in now.items() if v != defaults[k]}
+
+    def applied(self) -> AbstractContextManager[None]:
+        self.refresh()
+        return configured(self._config)
 
 
 def run_many(

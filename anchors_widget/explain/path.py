@@ -1,16 +1,50 @@
-"""One input's rules at the stops, and the anchor that they give at any threshold."""
+"""What a user asked for, and the rules at the grid thresholds that answer it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from anchors_widget._utils.validation import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_threshold,
+)
 from anchors_widget.explain.assemble import at_threshold
 from anchors_widget.explain.sampler import Finding, Problem
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.records.evidence import StopReason
+from anchors_widget.records.evidence import SamplerName, StopReason
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.search.certify import Neighbour, stops_around, walk_to
 from anchors_widget.search.space import Candidate
-from anchors_widget.search.stops import Neighbour, stops_around, walk_to
+
+MOST_SAMPLES = 100_000_000
+
+
+@dataclass(frozen=True)
+class ExplainOptions:
+    threshold: float
+    confidence: float
+    sampler: SamplerName
+    max_conditions: int | None = None
+    max_samples: int | None = None
+    max_seconds: float | None = None
+
+    def checked(self, samplers: Sequence[SamplerName]) -> "ExplainOptions":
+        def limit(name: str, check: Callable[..., Any], *bounds: float) -> Any:
+            value = getattr(self, name)
+            return None if value is None else check(name, value, *bounds)
+
+        seconds = limit("max_seconds", check_number, 0, math.inf)
+        return ExplainOptions(
+            sampler=check_choice("sampler", self.sampler, samplers),
+            threshold=check_threshold(self.threshold),
+            confidence=check_number("confidence", self.confidence, 0.5, 0.9999),
+            max_conditions=limit("max_conditions", check_integer, 0),
+            max_samples=limit("max_samples", check_integer, 20, MOST_SAMPLES),
+            max_seconds=None if seconds == math.inf else seconds,
+        )
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Array, Bools, Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
-from anchors_widget.model.batches import Inputs
-from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
+from anchors_widget.sampling import Donors, PerturbationSpace
 from anchors_widget.search import config
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.perturbed import Knowledge, Search
-from anchors_widget.search.plan import Plan
-from anchors_widget.search.proposer.proposer import Proposer
+from anchors_widget.search.proposer import Proposer
 from anchors_widget.search.space import Candidate, LabelledSamples, RuleAmended
-from anchors_widget.search.stops import Neighbour
 
 
 @dataclass

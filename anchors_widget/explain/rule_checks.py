@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools, Ints
+from anchors_widget._utils.types import Bools, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import INSTANCE, Donors, PerturbationSpace
+from anchors_widget.sampling import INSTANCE, Donors, PerturbationSpace
 from anchors_widget.search import config
-from anchors_widget.search.plan import Budget
+from anchors_widget.search.budget import Budget
 from anchors_widget.search.space import Candidate
 
 

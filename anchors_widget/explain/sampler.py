@@ -2,31 +2,68 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
-from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.background import Background
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
-from anchors_widget.model.batches import Inputs
-from anchors_widget.model.margins import Margins
-from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Notice, SamplerName, Step
+from anchors_widget.model.scores import Margins
+from anchors_widget.records.evidence import Accuracy, Notice, SamplerName, Step
 from anchors_widget.records.scene import Examples
 from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors, PerturbationSpace
+from anchors_widget.sampling import Donors, PerturbationSpace
+from anchors_widget.search.budget import Budget, Plan
+from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.perturbed import SearchResult
-from anchors_widget.search.plan import Budget, Plan
-from anchors_widget.search.proposer.initial_fit import InitialFit
-from anchors_widget.search.stops import Neighbour
+from anchors_widget.search.surrogate import InitialFit
 
 # Separate random streams.
 INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK, EXAMPLES = range(7)
+
+_COMPARED = 200
+
+
+class Background(ABC):
+    size: int  # of all the inputs, which coverage counts
+    labels: Array  # of those that the model was asked about
+    fingerprint: Predictions  # only an explainer's own background has one
+    digest = ""  # of the model's answers, for a reader to tell models apart by
+
+    @abstractmethod
+    def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
+        """Which of some inputs meet a predicate: among all of them, or the labelled ones."""
+
+    def accuracy(self, rule: Rule, label: Any) -> Accuracy | None:
+        """None unless the true labels are known."""
+        return None
+
+    def tied(self, rule: Rule) -> Rule:
+        """A rule as it is counted on these inputs."""
+        return rule
+
+    def meeting(self, rule: Rule, labelled: bool = False) -> list[Bools]:
+        """Which inputs meet each prefix of a rule, from the empty one to the whole."""
+        meets = [np.ones(len(self.labels) if labelled else self.size, dtype=bool)]
+        for predicate in rule:
+            meets.append(self.narrow(meets[-1], predicate, labelled))
+        return meets
+
+    def coverage(self, rule: Rule) -> list[Count]:
+        return [Count(int(np.count_nonzero(meets)), self.size) for meets in self.meeting(rule)]
+
+    def precision(self, rule: Rule, label: Any) -> list[Count]:
+        hits = self.labels == label
+        return [
+            Count(int(np.count_nonzero(meets & hits)), int(np.count_nonzero(meets)))
+            for meets in self.meeting(rule, labelled=True)
+        ]
 
 
 def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:
@@ -113,3 +150,15 @@ class Sampler(ABC):
             inputs = Inputs(check.build, check.donors, self.problem.space.largest_batch)
             labels = (yield from self.problem.run.predict(inputs, "certifying")).labels
             check.learn(labels == self.problem.initial.label)
+
+
+def choose_examples(
+    hits: Bools, distance: Callable[[Ints], Floats], count: int = 12
+) -> tuple[list[int], list[int]]:
+    """The nearest flips and the furthest holds, among the first samples of each."""
+    flips, holds = np.flatnonzero(~hits)[:_COMPARED], np.flatnonzero(hits)[: _COMPARED // 3]
+    distances = distance(np.append(flips, holds))
+    # Equal distances are most often the same sample drawn twice, which is shown once.
+    nearest = np.unique(distances[: len(flips)], return_index=True)[1]
+    furthest = np.unique(-distances[len(flips) :], return_index=True)[1]
+    return flips[nearest[:count]].tolist(), holds[furthest[:count]].tolist()

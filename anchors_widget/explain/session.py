@@ -4,40 +4,74 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Array, Bools, Floats, Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
-from anchors_widget.explain.initial_labels import label_initial
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.options import ExplainOptions
-from anchors_widget.explain.path import Stop, stops_needed
+from anchors_widget.explain.path import ExplainOptions, Stop, stops_needed
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, Sampler, stream
-from anchors_widget.model.batches import Inputs
-from anchors_widget.model.identity import main_settings
-from anchors_widget.model.predictions import AnswersMoved
+from anchors_widget.model.estimators import main_settings
+from anchors_widget.model.predictions import AnswersMoved, Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
+from anchors_widget.model.scores import Margins
 from anchors_widget.records.evidence import Settings
 from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
-from anchors_widget.search.plan import Budget, Plan
+from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.space import LabelledSamples
+
+_CHECKED = 48  # labels that a classifier's scores must bear out, to stand in for the rest
 
 _FINGERPRINT = 12  # inputs near the instance that are asked about again
 _PATHS_KEPT = 4
 _EFFORT_ALONE = 0.25  # where each sample is a call, it is as dear as a text or an image
+
+
+class InitialLabels(NamedTuple):
+    predictions: Predictions  # of the instance, and of some or all of the samples
+    hits: Bools  # of the samples alone
+    reader: Margins | None = None
+    margins: Floats | None = None
+    asked_twice: int = 0
+
+
+def label_initial(
+    run: Run, inputs: Inputs, n_watched: int, costs_by_sample: bool, moved: Array | None
+) -> Task[InitialLabels]:
+    """Where the cost is by the sample, the model's scores are read too, to save samples later."""
+    steers = costs_by_sample and not (run.scores_apart and len(inputs) < 2 * _CHECKED)
+    first = inputs[:_CHECKED] if steers and run.scores_apart else inputs
+    predictions = yield from run.predict_around(
+        first, "surveying", n_watched, costs_by_sample, moved is not None
+    )
+    label, twice = predictions.labels[0], (2 * _CHECKED + 1) * (first is not inputs)
+    reader = (yield from run.steering_margins(predictions, "surveying")) if steers else None
+    if reader is None:
+        labels = predictions.labels
+        if first is not inputs:
+            rest = yield from run.predict(inputs[_CHECKED:], "surveying")
+            labels = np.concatenate([labels, rest.labels])
+        return InitialLabels(predictions, labels[1:] == label, asked_twice=twice)
+    if first is inputs:
+        margins, hits = reader.beyond_cut(predictions.outputs, label), predictions.labels == label
+    else:
+        margins = reader.beyond_cut(
+            (yield from run.outputs_for(reader, inputs, "surveying")), label
+        )
+        hits = margins > 0
+    return InitialLabels(predictions, hits[1:], reader, margins[1:], twice)
 
 
 @dataclass

@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.tasks import Task
-from anchors_widget.explain.notices import never_flipped
-from anchors_widget.explain.parts_modality import PartsModality
+from anchors_widget._utils.types import Task
+from anchors_widget.explain.assemble import never_flipped
+from anchors_widget.explain.parts import PartsModality
 from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
-from anchors_widget.image.fills import fill_images, plain_colours
-from anchors_widget.image.patch_space import PatchSpace
-from anchors_widget.model.batches import Inputs
+from anchors_widget.image.patches import PatchSpace, fill_images, plain_colours
+from anchors_widget.model.predictions import Inputs
 from anchors_widget.records.evidence import Notice
 from anchors_widget.records.scene import FillOffer
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
-from anchors_widget.search.stops import Neighbour
+from anchors_widget.search.certify import Neighbour
 
 _SAMPLES = 32  # for each colour
 _ALPHA = 0.05  # the chance of taking a colour under which the default threshold needs no patch

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.privacy import blame_on_inputs
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.estimators import LABELLERS, SCORERS, classes_of, role_of
-from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.records.evidence import Notice
 
 # A margin is a score that is cut at 0. "network" is whatever a last layer gives, often logits.

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array
 from anchors_widget._utils.formatting import format_value, join_words
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.adapter import Declared, ModelAdapter
 from anchors_widget.model.estimators import threshold_of
-from anchors_widget.model.output_options import OutputOptions
 from anchors_widget.model.outputs import (
+    OutputOptions,
     are_whole,
     check_complete,
     guess_output,

@@ -12,8 +12,7 @@ from scipy.special import softmax
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.adapter import Declared, ModelAdapter
 from anchors_widget.model.estimators import comes_from, method_for
-from anchors_widget.model.output_options import OutputOptions
-from anchors_widget.model.outputs import sum_to_one
+from anchors_widget.model.outputs import OutputOptions, sum_to_one
 from anchors_widget.records.evidence import Notice
 
 _PIPELINE_BATCH = 32

@@ -1,14 +1,60 @@
-"""What the model said of some inputs. A few of them, asked again, are its fingerprint."""
+"""Inputs for the model, its predictions for them, and comparing two sets of predictions."""
 
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 
-from anchors_widget._utils.arrays import Array, Ints
-from anchors_widget.model.batches import Inputs
+from anchors_widget._utils.types import Array, Bools, Ints
+from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.outputs import float_slack, gaps
+from anchors_widget.model.outputs import OutputOptions, float_slack, gaps
+
+_BY_CLASS, _MOVED = 6, 4  # the most probes of each sort
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Inputs that take little room until `build` makes a batch of them."""
+
+    build: Callable[[Ints], Any]
+    donors: Ints  # a column for each input
+    largest_batch: int = sys.maxsize  # that memory allows
+
+    def __len__(self) -> int:
+        return int(self.donors.shape[-1])
+
+    def __getitem__(self, index: slice | Ints) -> "Inputs":
+        return replace(self, donors=self.donors[..., index])
+
+
+def layout(batch: Any) -> Any:
+    """Equal for batches that can be joined with no change of dtype."""
+    if isinstance(batch, np.ndarray):
+        return batch.dtype, batch.shape[1:]
+    if isinstance(batch, pd.DataFrame):
+        return list(batch.dtypes)
+    return list if isinstance(batch, list) else nw.from_native(batch, eager_only=True).schema
+
+
+def join(batches: Sequence[Any]) -> Any:
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    if isinstance(first, np.ndarray):
+        return np.concatenate(batches)
+    if isinstance(first, pd.DataFrame):
+        return pd.concat(batches, ignore_index=True)
+    if isinstance(first, list):
+        return list(chain(*batches))
+    return nw.concat([nw.from_native(batch, eager_only=True) for batch in batches]).to_native()
 
 
 class ModelChanged(Exception):
@@ -62,3 +108,53 @@ class Predictions:
             or (self.disagreement(outputs) or 0) > 2 * self.noise + 0.1
         ):
             raise ModelChanged
+
+
+def is_overruled(model: ModelAdapter, scores: Array, own: Array) -> bool:
+    """Whether a classifier's `own` predictions must take the place of its scores.
+
+    That is so if the usual reading of the scores gives another class for any of the same inputs.
+    A cut that the user chose is meant to differ, but it needs columns that stand for classes.
+    """
+    model.is_multi_label |= own.ndim == 2
+    if model.is_multi_label or not np.isin(own, model.classes).all():
+        return False
+    with suppress(ValueError):  # the scores have no usual reading
+        if (OutputDecoder(model, scores, OutputOptions()).labels(scores) == own).all():
+            return False
+    if model.options.cutoffs and scores.ndim == 2 and model.method == "decision_function":
+        raise ValueError(
+            "The largest column of the model's decision_function is not the class that its predict "
+            "gives, so its columns may not stand for classes. Leave out cutoffs, or pass a "
+            "function that returns the one score to cut."
+        )
+    return not model.options.cutoffs
+
+
+def choose_probes(predictions: Predictions, moved: Ints, ordinary: Bools) -> Ints:
+    """Ordinary inputs to ask about alone: of each class, at the extremes, and any that moved."""
+    among = np.flatnonzero(ordinary)
+    codes = pd.factorize(predictions.labels[among])[0]
+    # From the end, since the first of a batch is all but alone for a running total.
+    turns = pd.Series(codes).groupby(codes).cumcount(ascending=False).to_numpy()
+    chosen = [0, *np.lexsort((np.bincount(codes)[codes], turns))[:_BY_CLASS]]  # the rarest first
+    if predictions.outputs.dtype.kind == "f":
+        largest = predictions.outputs[among].reshape(len(codes), -1).max(axis=1)
+        chosen += [largest.argmin(), largest.argmax()]
+    return np.union1d(among[chosen], moved[ordinary[moved]][:_MOVED])
+
+
+def depends_on_batch(first: Sequence[Array], second: Sequence[Array], probes: Ints) -> bool:
+    """Tell the two reasons apart for which an input can get different answers in different calls.
+
+    `first` has the outputs for a small batch, for a large one, and for its `probes` alone, and
+    `second` those of the very same calls again. Only noise makes the two differ.
+    """
+    slack = float_slack(first[1])
+    small, large, alone = (gaps(*pair, slack) for pair in zip(first, second, strict=True))
+    if not (small.any() or large.any() or alone.any()):
+        return True
+    # A model can be both. Then the batch must matter far more than the noise, for many probes.
+    across = np.minimum(*(gaps(each[1][probes], each[2], slack) for each in (first, second)))
+    differ = across / 10 > np.maximum(large[probes], alone)
+    return bool(differ.sum() >= max(3, len(differ) / 2))

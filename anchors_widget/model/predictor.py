@@ -6,13 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array
-from anchors_widget._utils.tasks import Returned, Task
+from anchors_widget._utils.types import Array, Returned, Task
 from anchors_widget._utils.validation import check_integer
-from anchors_widget.model.batches import Inputs, join, layout
 from anchors_widget.model.libraries import adapt
-from anchors_widget.model.output_options import OutputOptions
-from anchors_widget.model.predictions import ModelChanged
+from anchors_widget.model.outputs import OutputOptions
+from anchors_widget.model.predictions import Inputs, ModelChanged, join, layout
 from anchors_widget.model.progress import Meter, ProgressOption
 from anchors_widget.model.run import ModelState, Query, Run
 

@@ -8,17 +8,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array, Bools, Ints
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Array, Bools, Ints, Task
 from anchors_widget.model.adapter import SCORE_METHODS, ModelAdapter
-from anchors_widget.model.batches import Inputs
-from anchors_widget.model.checks import choose_probes, depends_on_batch, is_overruled
 from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.identity import training_sizes
-from anchors_widget.model.margins import Margins, classifier_margins, margins_of, scoring_method
+from anchors_widget.model.estimators import training_sizes
 from anchors_widget.model.outputs import float_slack, within_unit
-from anchors_widget.model.predictions import AnswersMoved, Predictions
+from anchors_widget.model.predictions import (
+    AnswersMoved,
+    Inputs,
+    Predictions,
+    choose_probes,
+    depends_on_batch,
+    is_overruled,
+)
 from anchors_widget.model.progress import Meter
+from anchors_widget.model.scores import Margins, classifier_margins, margins_of, scoring_method
 
 _INSTANCE = np.arange(1)  # its position among the inputs
 _REPEATED_ALONE = 12

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
-from anchors_widget._utils.arrays import Array
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
 

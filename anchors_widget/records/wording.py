@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 from anchors_widget._utils.formatting import format_cell
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.rules.predicates import Predicate
-from anchors_widget.rules.quoting import printed_cell, printed_name
+from anchors_widget.rules.predicates import Predicate, printed_cell, printed_name
 
 Names: TypeAlias = Mapping[Any, str | Mapping[Any, str]]
 Units: TypeAlias = Mapping[Any, str]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.words import join_pieces
+from anchors_widget._utils.values import join_pieces
 from anchors_widget.records.scene import ColumnType, Example, Scene, TableScene, TextScene
 
 

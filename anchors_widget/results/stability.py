@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import percent
+from anchors_widget._utils.types import Bools
 from anchors_widget.results.anchor import Anchor
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import percent, plural
+from anchors_widget._utils.types import Bools
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.records.summary_record import SummaryRecord

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools
-from anchors_widget._utils.words import count_word, word_starts
+from anchors_widget._utils.types import Array, Bools
+from anchors_widget._utils.values import count_word, word_starts
 from anchors_widget.rules.predicates import Predicate, Show
 
 

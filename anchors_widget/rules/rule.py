@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools
+from anchors_widget._utils.types import Bools
 from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
 from anchors_widget.rules.part_predicates import phrases
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate, meaning

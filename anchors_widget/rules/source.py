@@ -9,8 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Bools
-from anchors_widget._utils.dates import as_datetimes
+from anchors_widget._utils.types import Bools
+from anchors_widget._utils.values import as_datetimes
 
 # How a column holds numbers or dates that its dtype does not declare.
 Spelling: TypeAlias = Literal[

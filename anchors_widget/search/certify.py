@@ -1,4 +1,7 @@
-"""The test that keeps the promise.
+"""The statistical test of a rule, and the grid of thresholds that share its error rate.
+
+The path starts at the root and walks outward. A looser stop may only broaden the rule before it,
+and a stricter one only narrow it, so coverage never rises with the threshold.
 
 Each rule is tested on samples drawn after it was chosen, with an exact binomial bound. The k-th
 rule at a stop gets a fixed share of that stop's error budget, split in turn over at most two looks
@@ -13,11 +16,40 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, bdtrik
 
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Task
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
-from anchors_widget.search.plan import Budget, Plan
+from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.space import Candidate, LabelledSamples, Oracle, RuleAmended
+
+
+def walk_to(stop: float) -> list[float]:
+    """The stops from the root to this one."""
+    low, high = sorted((stop, config.ROOT))
+    between = (each for each in config.STOP_ALPHA_SHARES if low <= each <= high)
+    return sorted(between, reverse=stop < config.ROOT)
+
+
+def stops_around(threshold: float) -> tuple[float, float]:
+    stops = config.STOP_ALPHA_SHARES
+    return max(s for s in stops if s <= threshold), min(s for s in stops if s >= threshold)
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """The rule of the stop before."""
+
+    candidate: Candidate
+    covered: int
+    is_stricter: bool  # than the present stop
+    holds: bool  # whether it is certified at the present stop too
+
+    def admits(self, candidate: Candidate, covered: int) -> bool:
+        if not self.is_stricter:
+            return covered <= self.covered
+        is_worth_it = covered > self.covered * config.MIN_BROADENING
+        is_shorter = len(candidate) < len(self.candidate)
+        return covered >= self.covered and (is_worth_it or is_shorter or not self.holds)
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from anchors_widget._utils.arrays import Floats
+from anchors_widget._utils.types import Floats
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
-from anchors_widget.search.certify import Certificate, fewest_samples
-from anchors_widget.search.plan import Budget, Plan
-from anchors_widget.search.proposer.local_search import Objective, local_search
-from anchors_widget.search.proposer.proposer import in_order_of_use, scorer_options, weights_near
-from anchors_widget.search.proposer.scorer import Scores
-from anchors_widget.search.proposer.surrogate import GLOBAL, Surrogate
-from anchors_widget.search.proposer.surrogate_scorer import SurrogateScorer
+from anchors_widget.search.budget import Budget, Plan
+from anchors_widget.search.certify import Certificate, Neighbour, fewest_samples
+from anchors_widget.search.local_search import Objective, local_search
+from anchors_widget.search.proposer import in_order_of_use, scorer_options, weights_near
+from anchors_widget.search.scorer import Scores, SurrogateScorer
 from anchors_widget.search.space import Candidate, SearchSpace
-from anchors_widget.search.stops import Neighbour
+from anchors_widget.search.surrogate import GLOBAL, Surrogate
 
 
 class Finalists(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the search knows of a problem: features cut into bins, and samples of them."""
+"""What the search knows of a problem: features cut into bins, and labelled samples of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools, Floats, Ints
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Bools, Floats, Ints, Task
 from anchors_widget.rules.count import Count
-from anchors_widget.search.plan import Plan
+from anchors_widget.search.budget import Plan
 
 
 @dataclass(frozen=True)

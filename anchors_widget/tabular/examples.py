@@ -11,26 +11,24 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Bools, Floats, Ints
 from anchors_widget._utils.privacy import is_common
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Bools, Floats, Ints, Task
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.explain.examples import choose_examples
-from anchors_widget.explain.sampler import EXAMPLES, Measurement, Problem, stream
-from anchors_widget.model.batches import Inputs
+from anchors_widget.explain.sampler import EXAMPLES, Measurement, Problem, choose_examples, stream
+from anchors_widget.model.predictions import Inputs
 from anchors_widget.records.scene import Example, Examples
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
-from anchors_widget.search.contrast import what_flips_share
-from anchors_widget.tabular.binning.categorical import CategoricalColumn
-from anchors_widget.tabular.binning.column import Column
-from anchors_widget.tabular.binning.ordered import OrderedColumn
-from anchors_widget.tabular.diagnostics.realism import Realism, pair_in_words
+from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.search.stumps import what_flips_share
+from anchors_widget.tabular.background import TableBackground
+from anchors_widget.tabular.data.categorical import CategoricalColumn
+from anchors_widget.tabular.data.column import Column
+from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.public_cells import PublicCells, nearest
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.table_background import TableBackground
+from anchors_widget.tabular.warnings import Realism, pair_in_words
 
 _STAGE = "making examples"
 _STARTS = 24  # draws of each side

@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import message_of, without_private_message
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Task
 from anchors_widget._utils.validation import check_callable, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.options import ExplainOptions
 from anchors_widget.explain.parallel import run_many
+from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.sampler import COUNTERFACTUALS, REASONS, stream
-from anchors_widget.model.identity import main_settings, training_sizes
-from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.model.estimators import main_settings, training_sizes
+from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import Run
-from anchors_widget.model.truth import check_truth, true_labels
+from anchors_widget.model.y_true import check_truth, true_labels
 from anchors_widget.records.evidence import SamplerName, model_in_words
 from anchors_widget.records.recheck_record import RuleCheck
 from anchors_widget.records.wording import PLAIN, Names, Units
@@ -33,23 +33,22 @@ from anchors_widget.results.reasons import Reasons
 from anchors_widget.results.recheck import Recheck
 from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
+from anchors_widget.tabular.background import RealRows, in_turns
+from anchors_widget.tabular.counterfactuals.constraints import Limits
+from anchors_widget.tabular.counterfactuals.search import CounterfactualSearch
+from anchors_widget.tabular.data.tables import ArrayTable, as_table
 from anchors_widget.tabular.fitted_columns import check_against_training
-from anchors_widget.tabular.frames.intake import as_table
-from anchors_widget.tabular.frames.tables import ArrayTable
 from anchors_widget.tabular.importance import given_importance
-from anchors_widget.tabular.reasons.counterfactuals import CounterfactualSearch
-from anchors_widget.tabular.reasons.effects import find_reasons
-from anchors_widget.tabular.reasons.limits import Limits
+from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
 from anchors_widget.tabular.review import case_of, marked
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.summarize import (
+from anchors_widget.tabular.shapley import find_reasons
+from anchors_widget.tabular.summary import (
     build_summary,
     is_candidate,
     summary_basis,
 )
-from anchors_widget.tabular.table_background import RealRows, in_turns
-from anchors_widget.tabular.table_modality import TableModality
 
 _CELLS_IN_A_BATCH = 10_000_000
 _REASONS, _CHANGES = 4, 3

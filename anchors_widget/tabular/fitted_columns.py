@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array, Ints
+from anchors_widget._utils.types import Array, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.estimators import comes_from, with_wrapped
 from anchors_widget.model.outputs import float_slack, gaps
-from anchors_widget.tabular.frames.tables import ArrayTable, PandasTable, Table
+from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table
 
 Build: TypeAlias = Callable[[Ints], Any]  # a batch, from the positions of its rows
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools, Ints
+from anchors_widget._utils.types import Array, Bools, Ints
 from anchors_widget.rules.predicates import ColumnPredicate
-from anchors_widget.sampling.perturbation_space import INSTANCE, Donors
-from anchors_widget.tabular.binning.ordered import OrderedColumn
-from anchors_widget.tabular.binning.typed_values import spelled_like
+from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.data.typed_values import spelled_like
 from anchors_widget.tabular.row_space import RowSpace
 
 

@@ -12,15 +12,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Bools
 from anchors_widget._utils.formatting import exact_percent, format_value, join_words, plural
 from anchors_widget._utils.privacy import without_private_message
-from anchors_widget._utils.tasks import Task
+from anchors_widget._utils.types import Bools, Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.sampler import RECHECK, stream
-from anchors_widget.model.batches import Inputs
-from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.anchor_record import ModelOutcome
 from anchors_widget.records.recheck_record import RecheckVerdict, RuleCheck
@@ -32,16 +30,16 @@ from anchors_widget.results.summary import WITHHELD, Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling.perturbation_space import Donors
+from anchors_widget.sampling import Donors
 from anchors_widget.search import config
-from anchors_widget.tabular.binning.categorical import CategoricalColumn
-from anchors_widget.tabular.binning.dataset import Dataset
-from anchors_widget.tabular.binning.ordered import OrderedColumn
-from anchors_widget.tabular.realistic_sampler import realistic_samples
+from anchors_widget.tabular.background import RealRows, TableBackground
+from anchors_widget.tabular.data.categorical import CategoricalColumn
+from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.row_split import RowSplit
-from anchors_widget.tabular.table_background import RealRows, TableBackground
-from anchors_widget.tabular.table_modality import TableModality
+from anchors_widget.tabular.samplers.observed import RowSplit
+from anchors_widget.tabular.samplers.realistic import realistic_samples
 
 Agrees: TypeAlias = Callable[[Predictions], Bools]
 

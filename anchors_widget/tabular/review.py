@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.arrays import Array, Bools
 from anchors_widget._utils.privacy import message_of
+from anchors_widget._utils.types import Array, Bools
 from anchors_widget._utils.values import plain
 from anchors_widget.records.evidence import Accuracy
 from anchors_widget.results.review import Case
 from anchors_widget.rules.count import Count
-from anchors_widget.tabular.table_background import TableBackground
+from anchors_widget.tabular.background import TableBackground
 
 
 def case_of(*parts: Any) -> Case:

@@ -1,17 +1,186 @@
 """Anchors for one text."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import compress
+from typing import Any, ClassVar, NamedTuple, cast
 
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.types import Array, Bools, Ints, Task
 from anchors_widget._utils.validation import brief, check_callable, check_choice
+from anchors_widget._utils.values import plain
+from anchors_widget.explain.assemble import coverage_notices
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.model.output_options import Output, OutputOptions
+from anchors_widget.explain.parts import PartsModality
+from anchors_widget.explain.sampler import Background, Measurement, Problem, choose_examples
+from anchors_widget.model.outputs import Output, OutputOptions
+from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.text.corpus import check_texts
-from anchors_widget.text.pieces import Tokenizer
-from anchors_widget.text.text_modality import TextModality
-from anchors_widget.text.word_space import Fill
+from anchors_widget.model.run import Run
+from anchors_widget.records.evidence import Evidence, Notice
+from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.rules.part_predicates import Word
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling import PartsSpace
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
+from anchors_widget.text.sampler import TextSampler, ignores_case, n_examples
+from anchors_widget.text.words import (
+    Corpus,
+    Fill,
+    Tokenizer,
+    WordSpace,
+    check_texts,
+    cut_into_pieces,
+    listed_texts,
+)
+
+MOST_WORDS = 10_000
+_LABELLED = 512  # of the sampled texts, as each can cost a large model much
+_FINGERPRINT = 32
+
+
+class _Cell(NamedTuple):
+    """One item of a pandas Series or frame, with its label in the index."""
+
+    text: Any
+    label: Hashable
+
+
+class RealTexts(Background):
+    def __init__(self, corpus: Corpus, predictions: Predictions, any_case: bool) -> None:
+        self.corpus, self.size, self.labels = corpus, len(corpus.texts), predictions.labels
+        self.fingerprint = predictions[:_FINGERPRINT]
+        self.any_case = any_case
+
+    def tied(self, rule: Rule) -> Rule:
+        if not self.any_case:
+            return rule
+        words, times = [], Counter[str]()
+        for word in cast(Sequence[Word], rule):
+            times[word.word.lower()] += 1
+            words.append(replace(word, times=times[word.word.lower()], any_case=True))
+        return Rule(words)
+
+    def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
+        meets = among.copy()
+        texts = self.corpus.sample if labelled else self.corpus.texts
+        meets[among] = predicate.matches(list(compress(texts, among)))
+        return meets
+
+
+class TextModality(PartsModality):
+    noun = "text"
+    samplers: ClassVar = {"perturbed": TextSampler}
+
+    def __init__(
+        self,
+        texts: list[str] | None,
+        fill: Fill,
+        mask_token: str,
+        tokenizer: Tokenizer | None,
+        random_state: int,
+    ) -> None:
+        self._fill, self._tokenizer, self._random_state = fill, tokenizer, random_state
+        self._corpus = None if texts is None else Corpus(texts, tokenizer, random_state)
+        self.scores_examples = fill == "corpus"
+        self._vocabulary = {0: mask_token if fill == "mask" else ""}
+        if fill == "corpus" and self._corpus:
+            self._vocabulary = dict(enumerate(self._corpus.words))
+        self.options = {"fill": getattr(fill, "__name__", fill)}
+        if fill == "mask":
+            self.options["mask_token"] = mask_token
+        if tokenizer is not None:
+            self.options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        texts = [rows] if isinstance(rows, str) else listed_texts("rows", rows)
+        if isinstance(rows, pd.Series | pd.DataFrame):
+            return list(map(_Cell, texts, map(plain, rows.index)))
+        return texts
+
+    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return [each.label if isinstance(each, _Cell) else None for each in inputs]
+
+    def space(self, row: Any) -> WordSpace:
+        if getattr(row, "shape", None) in ((1,), (1, 1)):
+            [row] = self.split(row)
+        row, label = row if isinstance(row, _Cell) else (row, None)
+        if not isinstance(row, str):
+            raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
+        pieces = cut_into_pieces(str(row), self._tokenizer)
+        if not 0 < len(pieces) // 2 <= MOST_WORDS:
+            raise ValueError(
+                f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
+                f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
+            )
+        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus, label)
+
+    def label(self, data: Any, run: Run) -> Task[RealTexts]:
+        corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)
+        predictions = yield from run.predict(_sampled(corpus), "setting up")
+        return RealTexts(corpus, predictions, (yield from ignores_case(corpus, predictions, run)))
+
+    def initial_fit(
+        self, space: PartsSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        searched = space.search_space
+        if background:
+            hits = background.labels == label
+            words = cast(WordSpace, space).words
+            present = background.corpus.presence(words, len(hits), background.any_case)
+            searched = replace(searched, population=present, population_hits=hits)
+        return InitialFit(searched, samples, None)
+
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        space, real = problem.space, problem.counted
+        pairs = zip(space.names, space.words, strict=True)
+        scene = TextScene(
+            pieces=space.pieces,
+            label=space.label,
+            features=tuple(Feature(*pair, "other") for pair in pairs),
+            perturbed=measured.examples,
+            is_shareable=True,
+        )
+        return scene, list(coverage_notices(evidence, "text")) if isinstance(
+            real, RealTexts
+        ) else []
+
+    def real_examples(
+        self, space: WordSpace, background: RealTexts, rule: Rule, label: Any
+    ) -> Examples[Any]:
+        meeting = np.flatnonzero(background.meeting(rule, labelled=True)[-1])
+        texts, labels = background.corpus.take(meeting), background.labels[meeting]
+        own, outcome = set(space.words), background.fingerprint.decoder.outcome
+
+        def distance(some: Ints) -> Array:
+            return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in some])
+
+        flips, holds = (
+            tuple(Example((texts[i],), outcome(labels[i])) for i in side)
+            for side in choose_examples(labels == label, distance, n_examples(space.n_parts))
+        )
+        return Examples(flips, holds)
+
+    def _label_background(self, run: Run) -> Task[RealTexts | None]:
+        if self._corpus is None:
+            return None
+        inputs = _sampled(self._corpus)
+        repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
+        predictions = yield from run.calibrate(inputs, "setting up", repeated)
+        any_case = yield from ignores_case(self._corpus, predictions, run)
+        return RealTexts(self._corpus, predictions, any_case)
+
+
+def _sampled(corpus: Corpus) -> Inputs:
+    return Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
 
 
 class TextExplainer(Explainer):

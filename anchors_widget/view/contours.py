@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools
+from anchors_widget._utils.types import Array, Bools
 
 _GRID_PIXELS = 160 * 160  # contours are traced on about this many, at most
 _FINE_SIDE = 32  # a patch of few pixels is enlarged to this, to find a point between them

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools
+from anchors_widget._utils.types import Array, Bools
 from anchors_widget.records.scene import Example, ImageScene
 from anchors_widget.view.blocks import Block, Paragraph, Picture, Span
 from anchors_widget.view.contours import contour_grid, contour_path, middle

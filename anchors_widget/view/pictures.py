@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from anchors_widget._utils.arrays import Array, Bools
+from anchors_widget._utils.types import Array, Bools
 from anchors_widget.view.contours import resampled
 
 if TYPE_CHECKING:

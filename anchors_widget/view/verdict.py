@@ -4,9 +4,8 @@ from anchors_widget._utils.formatting import exact_percent, one_in, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.rules.part_predicates import phrases
-from anchors_widget.search.certify import fewest_samples
+from anchors_widget.search.certify import fewest_samples, stops_around
 from anchors_widget.search.config import STOP_ALPHA_SHARES
-from anchors_widget.search.stops import stops_around
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.fill_offer import fill_offer, weak_fill_verdict
 from anchors_widget.view.numbers import out_of, share_text

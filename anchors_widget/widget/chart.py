@@ -1,22 +1,60 @@
 """The rules at other thresholds, for the result on display: finding them, and telling the views."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from anchors_widget.model.progress import Progress
+from anchors_widget.records.scene import Scene
+from anchors_widget.results.anchor import Anchor
 from anchors_widget.search.config import ROOT
+from anchors_widget.view.describe import ReplacedValues, describe, standing
+from anchors_widget.view.description import PathPart, Position, View
 from anchors_widget.view.offer import may_improve, offer_text
-from anchors_widget.widget.describe_path import PathDescriber
-from anchors_widget.widget.origin import LOCK
 from anchors_widget.widget.questions import POSITIONS, STOPS, Answer, Answers, Question
-from anchors_widget.widget.worker import Cancelled, Checkpoint, WorkerTask
+from anchors_widget.widget.worker import LOCK, Cancelled, Checkpoint, WorkerTask
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
 # Outward from the root, as each stop builds on the one before it. The dearest goes last.
 WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - ROOT)))
+
+
+class PathDescriber:
+    """Describes a path part by part, as it becomes known. js/src/state/path.ts joins the parts."""
+
+    def __init__(
+        self,
+        changed: ReplacedValues,
+        examples: bool,
+        most_samples: int | None = None,
+        advises: bool = True,
+    ) -> None:
+        self._advises = advises
+        self.thresholds: set[float] = set()
+        self._changed, self._examples, self._most_samples = changed, examples, most_samples
+        # By the id of the scene that one stop's anchors share. Holding it keeps the id unique.
+        self._rules: dict[int, tuple[int, View, Scene]] = {}
+
+    def add(self, anchors: Iterable[Anchor]) -> PathPart:
+        part = PathPart(first=len(self._rules), rules=[], positions=[])
+        for anchor in anchors:
+            shown = anchor if self._examples else anchor.without_examples()
+            if id(anchor.scene) not in self._rules:
+                part["rules"].append(
+                    describe(shown, self._changed, self._most_samples, self._advises)
+                )
+                self._rules[id(anchor.scene)] = len(self._rules), part["rules"][-1], anchor.scene
+            number, view, _ = self._rules[id(anchor.scene)]
+            fields = {
+                key: new
+                for key, new in standing(shown, self._advises).items()
+                if new != view.get(key)
+            }
+            part["positions"].append(cast(Position, {"rule": number, **fields}))
+            self.thresholds.add(anchor.threshold)
+        return part
 
 
 class Chart:

@@ -9,7 +9,7 @@ from anchors_widget.view.description import FindingsView
 from anchors_widget.view.outline import anchor_outline
 from anchors_widget.view.page import page
 from anchors_widget.view.titles import anchor_file_name, report_title
-from anchors_widget.widget.describe_path import PathDescriber
+from anchors_widget.widget.chart import PathDescriber
 
 _MOST_BYTES = 290_000
 

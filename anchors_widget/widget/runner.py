@@ -7,12 +7,9 @@ from typing import Any, Protocol
 
 from anchors_widget.model.progress import Progress, ProgressOption
 from anchors_widget.widget.chart import WALK, Chart
-from anchors_widget.widget.findings import Finder, Findings
-from anchors_widget.widget.host import CELLS
-from anchors_widget.widget.origin import LOCK
-from anchors_widget.widget.questions import Answer, Answers, Question
+from anchors_widget.widget.questions import Answer, Answers, Finder, Findings, Question
 from anchors_widget.widget.state import Attempt, State
-from anchors_widget.widget.worker import Cancelled, Checkpoint, Worker, WorkerTask
+from anchors_widget.widget.worker import CELLS, LOCK, Cancelled, Checkpoint, Worker, WorkerTask
 
 _TRUSTED_SECONDS = 2.0
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress

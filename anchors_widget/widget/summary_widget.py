@@ -15,9 +15,9 @@ from anchors_widget.records.anchor_record import holds_real_inputs
 from anchors_widget.records.scene import Scene
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.summary import Summary
+from anchors_widget.tabular.display_data import names_only_public_values
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.tabular.summarize import about_no_one
-from anchors_widget.tabular.table_scene import names_only_public_values
+from anchors_widget.tabular.summary import about_no_one
 from anchors_widget.view.blocks import Block, Paragraph
 from anchors_widget.view.describe import describe
 from anchors_widget.view.describe_summary import describe_summary
@@ -26,10 +26,10 @@ from anchors_widget.view.outline import anchor_outline, summary_outline
 from anchors_widget.view.page import page
 from anchors_widget.view.titles import file_name
 from anchors_widget.widget.anchor_widget import AnchorWidget
-from anchors_widget.widget.live import LiveWidget, SettingError
+from anchors_widget.widget.base import LiveWidget, SettingError
 from anchors_widget.widget.messages import Result
-from anchors_widget.widget.origin import ORIGIN
 from anchors_widget.widget.report import OnDisplay, Report, small_enough
+from anchors_widget.widget.worker import ORIGIN
 
 _SAMPLES_KEPT = 4
 _AS_LISTED = "This is the rule as it was listed, and it cannot be explored here."

@@ -1,18 +1,86 @@
-"""One thread for a widget, alive only while there is work. The latest request wins."""
+"""The worker thread of a widget, and what it must know about the kernel that it runs in."""
 
+import atexit
 import contextvars
 import logging
+import sys
 import threading
-from collections.abc import Callable
-from typing import TypeAlias
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Protocol, TypeAlias
 
-from anchors_widget.explain.configuration import Configuration
-from anchors_widget.widget.host import CELLS, can_send_from_threads
+from anchors_widget.explain.parallel import Configuration
 
 Checkpoint: TypeAlias = Callable[[], None]
 WorkerTask: TypeAlias = Callable[[Checkpoint], None]
 
 _LONGEST_WAIT = 5.0  # seconds that a cell waits for a background model call to end
+
+# Observers run on the kernel's threads and on workers, and traitlets is not safe across them.
+# One lock for all widgets, as linked ones would deadlock on two.
+LOCK = threading.RLock()
+
+
+class BackgroundWork(Protocol):
+    def step_aside(self) -> None: ...
+    def wake(self) -> None: ...
+    def finish(self) -> None: ...
+
+
+def shell() -> Any:
+    """The running IPython shell, if there is one."""
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None
+
+
+def is_attended() -> bool:
+    """Whether a person's notebook ran this cell. nbconvert and papermill allow no typed input."""
+    kernel = getattr(shell(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
+
+
+def can_send_from_threads() -> bool:
+    """Colab, marimo and ipykernel 7.0 lose the messages that a widget's own thread sends."""
+    marimo = sys.modules.get("marimo")
+    if "google.colab" in sys.modules or (marimo and marimo.running_in_notebook()):
+        return False
+    return getattr(sys.modules.get("ipykernel"), "version_info", (0, 0))[:2] != (7, 0)
+
+
+class NotebookCells:
+    """Follows the user's cells. One may use or refit the model, so background work waits for it."""
+
+    def __init__(self) -> None:
+        self.running = False
+        self.count = 0
+        self._workers: weakref.WeakSet[BackgroundWork] = weakref.WeakSet()
+        self._is_listening = False
+        atexit.register(self._exiting)
+
+    def follow(self, worker: BackgroundWork) -> None:
+        self._workers.add(worker)
+        if not self._is_listening and (ipython := shell()):
+            ipython.events.register("pre_run_cell", self._began)
+            ipython.events.register("post_run_cell", self._ended)
+            self._is_listening = True
+
+    def _began(self, *_: object) -> None:
+        self.running = True
+        for worker in list(self._workers):
+            worker.step_aside()
+
+    def _exiting(self) -> None:
+        for worker in list(self._workers):
+            worker.finish()
+
+    def _ended(self, *_: object) -> None:
+        self.running, self.count = False, self.count + 1
+        for worker in list(self._workers):
+            worker.wake()
+
+
+CELLS = NotebookCells()
 
 
 class Cancelled(BaseException):
@@ -123,3 +191,32 @@ class Worker:
         with self._lock:
             self._queued = [other for other in self._queued if other is not task]
         return True
+
+
+class _Origin(threading.local):
+    """Shared too, so that a widget linked to the one that was touched also uses its worker."""
+
+    afterwards: ExitStack | None = None
+    rolls_back = False
+
+    @property
+    def is_page(self) -> bool:
+        return self.afterwards is not None
+
+    @contextmanager
+    def page(self, rolls_back: bool = True) -> Iterator[None]:
+        """Runs are put off to the end, when every trait and link has taken up the change."""
+        before = self.afterwards, self.rolls_back
+        with ExitStack() as afterwards, LOCK:
+            self.afterwards, self.rolls_back = self.afterwards or afterwards, rolls_back
+            try:
+                yield
+            finally:
+                self.afterwards, self.rolls_back = before
+
+    def put_off(self, work: Callable[[], None]) -> None:
+        assert self.afterwards is not None
+        self.afterwards.callback(work)
+
+
+ORIGIN = _Origin()

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 import anchors_widget as aw
-from anchors_widget.text.pieces import cut_into_pieces
+from anchors_widget.text.words import cut_into_pieces
 from benchmarks import datasets, figures
 from benchmarks.contenders.ours import CERTIFIED
 from benchmarks.options import Options

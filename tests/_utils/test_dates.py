@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from anchors_widget import Range
-from anchors_widget._utils.dates import as_datetimes
+from anchors_widget._utils.values import as_datetimes
 
 
 def test_far_dates_are_read_and_other_text_is_not_guessed():

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchors_widget._utils.formatting import format_value
-from anchors_widget._utils.rounding import roundest
+from anchors_widget._utils.formatting import format_value, roundest
 from anchors_widget._utils.values import plain
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)

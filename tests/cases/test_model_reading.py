@@ -37,7 +37,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import anchors_widget as aw
-from anchors_widget.model.identity import training_sizes
+from anchors_widget.model.estimators import training_sizes
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.random((300, 2)), columns=["a", "b"])

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 import anchors_widget as aw
-from anchors_widget.model.identity import main_settings
+from anchors_widget.model.estimators import main_settings
 
 X = np.random.default_rng(0).normal(size=(8000, 3))
 Y = X[:, 0] + X[:, 1] ** 2 > 1

@@ -1,7 +1,7 @@
 import numpy as np
 
-from anchors_widget.search.contrast import what_flips_share
 from anchors_widget.search.space import FeatureBins
+from anchors_widget.search.stumps import what_flips_share
 
 FEATURES = [FeatureBins(np.full(10, 0.1), ordered=10), FeatureBins(np.full(10, 0.1))]
 BINS = np.random.default_rng(0).integers(10, size=(2, 1000))

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from anchors_widget.search.proposer.local_search import Objective, local_search
-from anchors_widget.search.proposer.scorer import Scores
-from anchors_widget.search.proposer.surrogate import Surrogate
-from anchors_widget.search.proposer.surrogate_scorer import SurrogateScorer
+from anchors_widget.search.local_search import Objective, local_search
+from anchors_widget.search.scorer import Scores, SurrogateScorer
 from anchors_widget.search.space import BinCondition, FeatureBins, SearchSpace
+from anchors_widget.search.surrogate import Surrogate
 
 FEATURES = [FeatureBins(np.full(6, 1 / 6), ordered=6)] * 4
 # On a full grid the features are independent, so a rule's flip rate is a mean over the grid.

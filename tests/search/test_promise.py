@@ -6,8 +6,8 @@ import pytest
 import anchors_widget as aw
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
+from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.certify import Certifier, fewest_samples, passed, share_of_budget
-from anchors_widget.search.plan import Budget, Plan
 from anchors_widget.search.space import LabelledSamples
 from tests.support.tasks import finish
 

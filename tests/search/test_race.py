@@ -3,9 +3,9 @@ import pytest
 
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
-from anchors_widget.search.plan import Plan
-from anchors_widget.search.proposer.proposer import Proposal
-from anchors_widget.search.race import Race
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.perturbed import Race
+from anchors_widget.search.proposer import Proposal
 from anchors_widget.search.space import LabelledSamples
 from tests.support.tasks import finish
 

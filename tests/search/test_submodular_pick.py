@@ -1,6 +1,6 @@
 import numpy as np
 
-from anchors_widget.search.submodular_pick import pick_precise_rules, pick_rules
+from anchors_widget.tabular.summary import pick_precise_rules, pick_rules
 
 
 def covering(*spans, rows=100):

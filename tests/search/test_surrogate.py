@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from anchors_widget.search.proposer.surrogate import GLOBAL, LOCAL, Surrogate
 from anchors_widget.search.space import FeatureBins
+from anchors_widget.search.surrogate import GLOBAL, LOCAL, Surrogate
 
 FEATURES = [
     FeatureBins(np.full(20, 0.05), ordered=20),

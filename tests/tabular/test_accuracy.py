@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import anchors_widget as aw
-from anchors_widget.model.identity import training_sizes
+from anchors_widget.model.estimators import training_sizes
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(1501, 3)).round(2), columns=["a", "b", "c"])

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.model.batches import layout
-from anchors_widget.tabular.frames.intake import as_table
+from anchors_widget.model.predictions import layout
+from anchors_widget.tabular.data.tables import as_table
 from tests.support.models import Spy
 from tests.tabular.columns import is_label, numbers, row_of
 from tests.tabular.invariants import codes, explain_and_check

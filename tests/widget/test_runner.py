@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from anchors_widget.widget.host import CELLS
 from anchors_widget.widget.questions import POSITIONS, STOPS
+from anchors_widget.widget.worker import CELLS
 from tests.support.bridge import Wire, painted
 from tests.support.fickle import is_idle
 from tests.support.waiting import wait_until

@@ -1,0 +1,142 @@
+"""What texts and images share: their modality, their sampler and their examples."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anchors_widget._utils.types import Bools, Floats, Ints, Task
+from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.perturbed_sampler import PerturbedSampler, sample_keys, split_like
+from anchors_widget.explain.sampler import (
+    Background,
+    Measurement,
+    Problem,
+    Sampler,
+    choose_examples,
+)
+from anchors_widget.model.predictions import Inputs
+from anchors_widget.records.evidence import SamplerName
+from anchors_widget.records.scene import Example, Examples
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.sampling import KEPT, Donors, PartsSpace
+from anchors_widget.search import config
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.parts_proposer import PartsProposer
+from anchors_widget.search.space import Candidate, LabelledSamples
+from anchors_widget.search.stumps import what_flips_share
+from anchors_widget.search.surrogate import InitialFit
+
+
+class PartsSampler(PerturbedSampler):
+    """Scores only steer. Every figure and every test counts the model's labels."""
+
+    def new_proposer(self, plan: Plan) -> PartsProposer:
+        return PartsProposer(self.problem.initial.fit, plan)
+
+    def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
+        if self.problem.initial.margins is None:
+            return (yield from super().sample(sizes))
+        checks = self._lessons.checks
+        drawn = [self._draw(checks.rule_of(rule), size)[0] for rule, size in sizes.items()]
+        margins = yield from self._margins(donors := np.hstack(drawn), "racing")
+        checks.remember(donors, margins > 0)
+        return [
+            LabelledSamples(own > 0, partial(self._space.bins, each), rule, own)
+            for rule, each, own in zip(sizes, drawn, split_like(drawn, margins), strict=True)
+        ]
+
+    def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
+        margins = self.problem.initial.margins
+        if margins and is_first:
+            yield from self._see_parts_used(candidate)
+        samples = yield from super().look(candidate, size, is_first)
+        if margins is None or margins.method:
+            return samples
+        outputs = self._looks[-1].predictions.outputs
+        return replace(samples, margins=margins.beyond_cut(outputs, self._label))
+
+    def _see_parts_used(self, candidate: Candidate) -> Task[None]:
+        """A part that moves the score is not ignored, and that shows sooner than a flip does."""
+        checks = self._lessons.checks
+        parts = [each.feature for each in candidate if not checks.without_ignored((each,))]
+        if not parts or self.problem.budget.take(len(parts) + 1) <= len(parts):
+            return
+        kept = np.ones((self._space.n_parts, len(parts) + 1), dtype=bool)
+        kept[parts, np.arange(len(parts))] = False
+        donors: Donors = self.problem.space.fill(kept, self._rng)
+        *without, whole = yield from self._margins(donors, "certifying")
+        moves = np.abs(np.subtract(without, whole)) > config.MIN_MARGIN_MOVE * abs(whole)
+        checks.saw_used(np.compress(moves, parts).tolist())
+
+    def _margins(self, donors: Donors, stage: str) -> Task[Floats]:
+        margins, known = self.problem.initial.margins, self._lessons.margins
+        keys = sample_keys(donors)
+        assert margins is not None
+        if new := {key: position for position, key in enumerate(keys) if key not in known}:
+            asked = Inputs(self._space.build, donors[:, [*new.values()]], self._space.largest_batch)
+            outputs = yield from self.problem.run.outputs_for(margins, asked, stage)
+            known.update(zip(new, margins.beyond_cut(outputs, self._label).tolist(), strict=True))
+        return np.array([known[key] for key in keys])
+
+
+class PartsModality(Modality):
+    effort = 0.25
+    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": PartsSampler}
+    costs_by_sample = True
+    # Another text that has the rule's words is no sample of this one, so it cannot refute the rule.
+    real_inputs_veto = False
+
+    def counted(self, space: PartsSpace, background: Background | None) -> Background:
+        return background or _RandomChanges(space)
+
+    def initial_fit(
+        self, space: PartsSpace, background: Any, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        return InitialFit(space.search_space, samples, None)
+
+    def suggest(
+        self, space: PartsSpace, background: Any, feature: Hashable, prediction: Any
+    ) -> Predicate:
+        return space.keeping([space.index[feature]])[0]
+
+
+class _RandomChanges(Background):
+    """With no real inputs, coverage is a share of the changes that leave the rule's parts."""
+
+    labels = np.empty(0, dtype=object)
+
+    def __init__(self, space: PartsSpace) -> None:
+        self._index, self._bins = space.index, space.search_space.base
+        self.size = self._bins.shape[1]
+
+    def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
+        is_kept = self._bins[self._index[predicate.feature]] == KEPT
+        return among if labelled else among & is_kept
+
+
+def shown_samples(bins: Ints, hits: Bools, count: int) -> tuple[list[int], list[int]]:
+    # Irrational weights, so that only the very same parts changed give the same distance.
+    weights = 1 + 1e-6 * np.sqrt(np.arange(len(bins)) + np.pi)
+    return choose_examples(hits, lambda chosen: weights @ (bins[:, chosen] != KEPT), count)
+
+
+def part_examples(
+    problem: Problem,
+    measured: Measurement,
+    flips: Sequence[Example[Any]],
+    holds: Sequence[Example[Any]],
+) -> Examples[Any]:
+    """Some examples, with what the flips among all the measured samples have in common."""
+    space, flips, holds = problem.space, tuple(flips), tuple(holds)
+    bins, hits = space.bins(measured.donors), measured.labels == problem.initial.label
+    if not (found := what_flips_share(space.search_space.features, hits, lambda: bins)):
+        return Examples(flips, holds)
+    part, fate = (
+        space.rule_of((found.condition,)),
+        ("changed", "kept")[found.condition.allowed.tolist()[KEPT]],
+    )
+    counted = f"({found.flips.hits:,} of {found.flips.total:,})"
+    return Examples(flips, holds, f"mostly where {part} is {fate} {counted}")

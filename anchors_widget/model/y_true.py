@@ -1,0 +1,80 @@
+"""True values, read as the labels that the model should have given."""
+
+import warnings
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.types import Array
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
+from anchors_widget.model.decoder import OutputDecoder
+
+_NO_LABEL = "no outcome of the model"
+
+
+def check_truth(y: Any, rows: Any, size: int) -> Array:
+    """One value for each row, in the rows' order."""
+    values = np.array(y.to_numpy() if hasattr(y, "to_numpy") else y, dtype=object)
+    if values.shape not in ((size,), (size, 1)):
+        raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
+    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(rows, pd.DataFrame):
+        values = values[_order(y.index, rows.index)]
+    values = values.ravel()
+    values[[isinstance(value, str) and not value.strip() for value in values]] = None
+    return values
+
+
+def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
+    """By label or by position, unless either could be meant."""
+    is_numbered = [index.equals(pd.RangeIndex(len(index))) for index in (of_y, of_rows)]
+    is_shuffled = of_y.is_unique and of_rows.is_unique and of_rows.isin(of_y).all()
+    if of_y.equals(of_rows) or (any(is_numbered) and not is_shuffled):
+        return slice(None)
+    if is_shuffled and not any(is_numbered):
+        return of_y.get_indexer(of_rows)
+    raise ValueError(
+        "y must have the index of the rows, or none. Pass y.loc[rows.index] to match them by "
+        "label, or y.to_numpy() to match them by position."
+    )
+
+
+def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
+    """None where y is missing. `seen` has the labels that the model has given."""
+    codes, values = pd.factorize(y)
+    if not len(values):
+        raise ValueError("y must have some true values; all are missing.")
+    known = decoder.labels_with(seen)
+    by_name = {decoder.prediction(label): label for label in known}
+    labels = [_label(decoder, plain(value), by_name) for value in values]
+    strange = [value for value, label in zip(values, labels, strict=True) if label not in known]
+    # A class that the model lacks is possible, but not in place of one that it has.
+    is_one_band = decoder.cuts_amounts and len(values) == 2 and set(values) == {0, 1}
+    is_one_band &= labels[0] == labels[-1]
+    spellings = {str(value).strip().casefold() for value in values}
+    is_misspelt = len(spellings) < len(set(map(str, values)))
+    if is_one_band or (strange and (is_misspelt or not set(seen) <= set(labels))):
+        amounts = ", or amounts in the units of its output" * decoder.cuts_amounts
+        raise ValueError(
+            f"y must hold the model's outcomes, {brief(list(by_name))}{amounts}; got "
+            f"{brief(list(map(plain, strange or values)))}. Recode y, or name the outcomes "
+            "with class_names."
+        )
+    if strange:
+        warnings.warn(
+            f"y has {brief(list(map(plain, strange)))}, which the model never says, so it counts "
+            "as wrong on those rows. Make them missing to leave them out.",
+            stacklevel=2,
+        )
+    return np.fromiter([*labels, None], dtype=object)[codes]
+
+
+def _label(decoder: OutputDecoder, value: Any, by_name: dict[Any, Any]) -> Any:
+    if value in by_name:
+        return by_name[value]
+    if decoder.cuts_amounts:
+        return int(decoder.bands(np.array(float(value)))) if isinstance(value, Real) else _NO_LABEL
+    label = decoder.label_of_truth(value)
+    return _NO_LABEL if label is None else label

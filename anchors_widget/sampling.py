@@ -1,0 +1,175 @@
+"""The perturbation space of one input: how to sample around it, and what a rule means there."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.validation import brief
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search.parts_proposer import readable_parts
+from anchors_widget.search.space import BinCondition, Candidate, FeatureBins, SearchSpace
+
+# A batch of samples: one row for each part of the input and one column for each sample. An entry
+# says where that part's content comes from, such as a row of the data. Only `build` turns donor
+# indices into real tables, texts or images, which is how dtypes survive.
+Donors: TypeAlias = Ints
+INSTANCE = -1  # the explained input's own content
+DONOR_TYPE = np.int32  # a wide table's samples are millions of cells, and are copied often
+
+KEPT = 1  # a part's two bins are changed and kept
+_BINS = FeatureBins(np.array([0.5, 0.5]))  # a free part is kept half the time, as in the paper
+_BASE_SAMPLES = 2048
+
+
+class Probe(NamedTuple):
+    """A few inputs whose labels may show that some conditions need amending."""
+
+    donors: Donors
+    build: Callable[[Donors], Any]  # it knows values that the space's own does not
+    amendments: Callable[[Bools], dict[Predicate, Predicate]]  # given which keep the prediction
+
+
+class PerturbationSpace(ABC):
+    n_parts: int
+    key: bytes  # seeds the input's random numbers, so it is the same in any process
+    identity: Hashable  # equal only where two spaces can stand for each other
+    samples_are_real = False  # whether a sample under no condition is simply a real input
+    samples_repeat = False  # whether equal samples are common enough to remember their labels
+    largest_batch = sys.maxsize  # that memory allows
+
+    def instance(self) -> Donors:
+        return np.full((self.n_parts, 1), INSTANCE)
+
+    @abstractmethod
+    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+        """Samples that keep the instance's content in some parts."""
+
+    @abstractmethod
+    def sample(
+        self, rule: Rule, size: int, rng: np.random.Generator
+    ) -> tuple[Donors, Count | None]:
+        """Independent samples under a rule, and the share of draws that were valid."""
+
+    @abstractmethod
+    def build(self, donors: Donors) -> Any:
+        """The samples as the model takes them, in a new object that it may change."""
+
+    @abstractmethod
+    def bins(self, donors: Donors) -> Ints:
+        """The samples as the search sees them."""
+
+    @abstractmethod
+    def rule_of(self, candidate: Candidate) -> Rule: ...
+
+    @abstractmethod
+    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
+        """Check a user's rule against the instance, and tie it to the data that counts it."""
+
+    @abstractmethod
+    def meets(self, condition: BinCondition, donors: Donors) -> Bools: ...
+
+    @abstractmethod
+    def parts_of(self, feature: int) -> Ints:
+        """The parts that change whenever a feature does."""
+
+    @abstractmethod
+    def is_restated_by(self, rule: Rule) -> bool:
+        """Whether a long rule says little more than "this very input"."""
+
+    def are_valid(self, donors: Donors) -> Bools:
+        return np.ones(donors.shape[1], dtype=bool)
+
+    def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
+        """Inputs that show whether a bound `among` a rule's lets in a value that flips."""
+        return None
+
+    def parse(self, feature: Hashable, text: str) -> Any:
+        """The value of a feature that a user typed."""
+        return text
+
+    def value_of(self, feature: Hashable) -> Any:
+        """The instance's value, for a feature that `with_changes` can replace."""
+        raise NotImplementedError
+
+    def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
+        """The instance with some values replaced."""
+        raise ValueError(f"changes apply to the rows of a table only; got {brief(dict(changes))}.")
+
+
+def pin_pattern(parts: int, size: int, rng: np.random.Generator) -> Bools:
+    """Which parts of each initial sample keep the instance's value: in some few, in some most."""
+    return rng.random((parts, size)) < rng.uniform(0.15, 0.85, size)
+
+
+class PartsSpace(PerturbationSpace):
+    samples_repeat = True
+
+    def __init__(self, names: Sequence[Hashable], key: bytes) -> None:
+        self.names, self.n_parts = list(names), len(names)
+        self.key = self.identity = key
+        self.index = {name: position for position, name in enumerate(names)}
+        # Fixed draws, on which rules are compared and, with no real inputs, coverage is counted.
+        base = np.random.default_rng(0).integers(
+            2, size=(len(names), _BASE_SAMPLES), dtype=np.uint8
+        )
+        self.search_space = SearchSpace(
+            features=[_BINS] * len(names),
+            instance=np.full(len(names), KEPT),
+            groups=[(position,) for position in range(len(names))],
+            offered=np.ones(len(names), dtype=bool),
+            base=base,
+            population=base,
+        )
+
+    @abstractmethod
+    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
+        """Choose what replaces each part that is not kept."""
+
+    @abstractmethod
+    def keeping(self, positions: Sequence[int]) -> Rule: ...
+
+    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+        return self.fill(pin_pattern(self.n_parts, size, rng), rng)
+
+    def sample(
+        self, rule: Rule, size: int, rng: np.random.Generator
+    ) -> tuple[Donors, Count | None]:
+        kept = rng.integers(2, size=(self.n_parts, size), dtype=bool)
+        kept[[self.index[feature] for feature in rule.features]] = True
+        return self.fill(kept, rng), None
+
+    def bins(self, donors: Donors) -> Ints:
+        return np.equal(donors, INSTANCE).view(np.uint8)
+
+    def meets(self, condition: BinCondition, donors: Donors) -> Bools:
+        return condition.allowed[self.bins(donors[condition.feature])]
+
+    def parts_of(self, feature: int) -> Ints:
+        return np.array([feature])
+
+    def is_restated_by(self, rule: Rule) -> bool:
+        return len(rule) > readable_parts(self.n_parts)
+
+    def rule_of(self, candidate: Candidate) -> Rule:
+        return self.keeping([condition.feature for condition in candidate])
+
+    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
+        given = (
+            rule
+            if isinstance(rule, Sequence | set | np.ndarray) and not isinstance(rule, str)
+            else [rule]
+        )
+        names = [item.feature if isinstance(item, Predicate) else item for item in given]
+        for name in names:
+            if not isinstance(name, Hashable) or name not in self.index:
+                raise ValueError(
+                    f"rule must list parts of the input, {brief(self.names)}; got {brief(name)}."
+                )
+        kept = self.keeping([self.index[name] for name in dict.fromkeys(names)])
+        return counted.tied(kept) if counted else kept

@@ -1,1 +1,0 @@
-"""Perturbation spaces: samples around one input. They know no model and no display."""

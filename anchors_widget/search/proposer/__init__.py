@@ -1,1 +1,0 @@
-"""Proposing rules from a surrogate of the model, with no model call."""

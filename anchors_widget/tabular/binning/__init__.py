@@ -1,1 +1,0 @@
-"""Columns as features, each cut into bins."""

@@ -1,0 +1,1 @@
+"""The fewest and smallest changes to a row that give another prediction."""

@@ -1,0 +1,411 @@
+"""The changes that one row can take, what each costs, and the rows that some of them make."""
+
+from collections.abc import Iterable
+from itertools import compress, pairwise
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from anchors_widget._utils.types import Array, Bools, Floats, Ints
+from anchors_widget._utils.values import is_missing
+from anchors_widget.model.predictions import Inputs
+from anchors_widget.records.counterfactuals_record import Difference
+from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
+from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.search.surrogate import Surrogate
+from anchors_widget.tabular.counterfactuals.constraints import Limits
+from anchors_widget.tabular.data.categorical import CategoricalColumn
+from anchors_widget.tabular.data.column import Column
+from anchors_widget.tabular.data.dataset import Unit, feature_value
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.public_cells import PublicCells
+from anchors_widget.tabular.row_space import RowSpace
+
+_FINER = 8  # parts into which the last step to a boundary is cut
+
+State: TypeAlias = tuple[int, ...]  # the numbers of a few moves on different units, in order
+
+_LABEL_COST = 0.5  # against percentiles, which span 1
+_TIE_BREAK = 1e-4  # toward the nearer of two values at one percentile, and the commoner label
+_MOVES, _MOVES_A_UNIT = 6000, (2, 120)  # in all, so that a wide table gets fewer for each
+_GROUP_ROWS = 2048
+
+
+def grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | None) -> list[Any]:
+    """The values that may be shown, and those that the user asked for."""
+    distinct = column.distinct[np.isfinite(column.distinct)]
+    if not len(distinct):
+        return []
+    if not cells.takes_new_values(column):
+        asked = distinct[column.keys_meet(within, distinct)] if isinstance(within, OneOf) else []
+        return sorted({*np.intersect1d(cells.keys(column), distinct), *asked})
+    low, high = distinct[[0, -1]].tolist()
+    slack = (high / 50 - low / 50) if column.kind == "number" else (high - low) // 50
+    ends = (column.scale.roundest(*span)[0] for span in ((low, low + slack), (high - slack, high)))
+    keys = [cut.shown for cut in column.cuts]
+    keys += [
+        *filter(column.may_show_key, (low, high, *ends)),
+        *thinned(list(column.common_keys), _FINER),
+    ]
+    keys = list(compress(keys, ~column.is_in_gap(np.array(keys))))
+    if isinstance(within, Range):
+        for name, bound in within.comparisons():
+            key = column.scale.key(bound)
+            is_exact = column.kind != "integer"
+            keys.append(key if is_exact else int((np.ceil if name == "ge" else np.floor)(key)))
+    elif isinstance(within, OneOf):
+        keys += map(column.scale.key, within.values)
+    return sorted({key for key in keys if distinct[0] <= key <= distinct[-1]})
+
+
+def rare_keys(column: OrderedColumn, cells: PublicCells) -> list[Any]:
+    """Values that are tried only to learn whether a rare value flips the prediction."""
+    distinct = column.distinct[np.isfinite(column.distinct)]
+    if cells.takes_new_values(column):
+        return [key for key in {*distinct[:1], *distinct[-1:]} if not column.may_show_key(key)]
+    return list(np.setdiff1d(distinct, cells.keys(column)))
+
+
+def between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> list[Any]:
+    """A few round values, no finer than those of the data."""
+    distinct = column.distinct[np.isfinite(column.distinct)]
+    if not cells.takes_new_values(column) or len(distinct) < 2:
+        keys = cells.keys(column)
+        return thinned(list(keys[(keys > low) & (keys < high)]), _FINER)
+    start, end = (float(np.clip(key, distinct[0], distinct[-1])) for key in (low, high))
+    parts = int(min(_FINER, round((end - start) / float(np.diff(distinct).min()), 6)))
+    edges = np.linspace(start, end, 2 * parts + 1)[1:-1:2]  # around the points that part it
+    whole = column.kind != "number"
+    spans = ((np.ceil(a), np.floor(b)) if whole else (a, b) for a, b in pairwise(edges))
+    found = (column.scale.roundest(*span) for span in spans if span[0] <= span[1])
+    keys = np.array([key for key, step in found if column.may_show_key(key, step)])
+    return sorted(set(keys[~column.is_in_gap(keys)]) - {low, high})
+
+
+def thinned(items: list[Any], most: int) -> list[Any]:
+    """Evenly, keeping both ends."""
+    kept = np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int))
+    return [items[index] for index in kept]
+
+
+class Move(NamedTuple):
+    unit: int
+    donor: int
+    size: int  # features changed
+    distance: float
+    cost: float  # the distance, with ties broken
+    is_allowed: bool
+    key: Any = None  # for an ordered feature, its new value; for a label, its code
+    is_fine: bool = False
+    # A rare value, or one of an excluded column. It is tried by itself, and is never shown.
+    is_private: bool = False
+    rounded: tuple[int, ...] = ()  # for a group, the donor of each column in place of `donor`
+
+
+class Moves:
+    def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
+        self._space, self._dataset, self._limits = space, space.dataset, limits
+        self._row = space.binned_row
+        self._cells = PublicCells(space)
+        self._finer: dict[int, list[int]] = {}
+        self.all: list[Move] = []
+        self.of_unit: list[list[int]] = []
+        units = self._dataset.units
+        most = int(np.clip(_MOVES // len(units), *_MOVES_A_UNIT))
+        most_labels = max(most, _MOVES // len(units))  # they have no order to refine a guess in
+        for index, unit in enumerate(units):
+            if len(unit.features) != 1 or not self._is_plain(unit):
+                moves = self._of_group(index, real[:_GROUP_ROWS]) if unit.features else []
+                moves = thinned(sorted(moves, key=lambda move: (move.size, move.cost)), most)
+            elif isinstance(column := self._column(index), OrderedColumn):
+                keys = grid(column, self._cells, self._within(unit.features[0]))
+                rare = sorted(set(rare_keys(column, self._cells)) - set(keys))
+                moves = self._of_keys(index, thinned(keys, most))
+                moves += map(_private, self._of_keys(index, thinned(rare, most // 2)))
+            else:
+                assert isinstance(column, CategoricalColumn)
+                moves = self._of_labels(index, column.by_count[: most_labels + 1].tolist())
+            self.of_unit.append(self._add(moves))
+
+    def inputs(self, listed: list[State]) -> tuple[Inputs, Bools]:
+        """The rows of those states that are valid, and which those are."""
+        table, units = self._dataset.table, self._dataset.units
+        width = max(1, *map(len, listed))
+        states = np.array([state + (-1,) * (width - len(state)) for state in listed])
+        # The padding's entries come last, and write to a spare row.
+        firsts = np.array([*(units[move.unit].positions[0] for move in self.all), len(table.names)])
+        sources = np.array([*(move.donor for move in self.all), INSTANCE])
+        build = self._cells.builder()
+        rounded = [number for number in np.unique(states[states >= 0]) if self.all[number].rounded]
+
+        def donors(some: Ints) -> Donors:
+            chosen = np.full((len(table.names) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
+            chosen[firsts[some], np.arange(some.shape[1])] = sources[some]
+            chosen = chosen[self._dataset.unit_of]
+            for number in rounded:
+                move = self.all[number]
+                cells = np.ix_(units[move.unit].positions, (some == number).any(axis=0))
+                chosen[cells] = np.array(move.rounded)[:, None]
+            return np.asarray(chosen)
+
+        is_valid = np.ones(len(states), dtype=bool)
+        if self._space.checks_validity:
+            is_valid = self._space.are_valid(donors(states.T), build)
+        return Inputs(lambda some: build(donors(some)), states[is_valid].T), is_valid
+
+    def left_alone(self) -> list[Unit]:
+        """The columns and groups that have no change to offer, though no limit holds them."""
+        dataset, limits = self._dataset, self._limits
+        return [
+            unit
+            for unit, numbers in zip(dataset.units, self.of_unit, strict=True)
+            if not any(self.all[number].is_allowed for number in numbers)
+            and not any(
+                limits.holds_still(dataset, f) or f in limits.directions for f in unit.features
+            )
+        ]
+
+    def cost(self, state: State) -> tuple[int, float]:
+        moves = [self.all[number] for number in state]
+        return sum(move.size for move in moves), sum(move.cost for move in moves)
+
+    def units(self, state: State) -> frozenset[int]:
+        return frozenset(self.all[number].unit for number in state)
+
+    def best_of(self, states: Iterable[State], n: int) -> list[State]:
+        """The cheapest, of which none changes all the features that an earlier one does."""
+        best: list[State] = []
+        for state in sorted(states, key=self.cost):
+            if len(best) < n and not any(self.units(each) <= self.units(state) for each in best):
+                best.append(state)
+        return best
+
+    def nearer(self, number: int) -> list[int]:
+        """Moves that might do in place of one, at less cost."""
+        move = self.all[number]
+        cheaper = [
+            other
+            for other in self.of_unit[move.unit]
+            if (self.all[other].size, self.all[other].cost) < (move.size, move.cost)
+            and not self.all[other].is_private
+        ]
+        column = self._column(move.unit)
+        if move.key is None or not isinstance(column, OrderedColumn) or move.is_fine:
+            return cheaper
+        if number not in self._finer and (own := self._own_key(column)) is not None:
+            keys = [own, *(self.all[other].key for other in cheaper)]
+            before = (
+                max(key for key in keys if key < move.key)
+                if own < move.key
+                else min(key for key in keys if key > move.key)
+            )
+            finer = self._of_keys(
+                move.unit, between(column, self._cells, *sorted((before, move.key)))
+            )
+            self._finer[number] = self._add([each._replace(is_fine=True) for each in finer])
+        return cheaper + self._finer.get(number, [])
+
+    def toward(self, row: int) -> list[int]:
+        """The allowed moves that bring the explained row nearest to a real one."""
+        found: list[int] = []
+        for index, numbers in enumerate(self.of_unit):
+            allowed = [number for number in numbers if self.all[number].is_allowed]
+            if not allowed:
+                continue
+            column = self._column(index)
+            if self.all[allowed[0]].key is None:
+                found += self._add(
+                    [m for m in self._of_group(index, np.array([row])) if m.is_allowed]
+                )
+            elif isinstance(column, CategoricalColumn):
+                if (code := int(column.codes[row])) >= 0 and all(
+                    self.all[n].key != code for n in numbers
+                ):
+                    numbers += self._add(self._of_labels(index, [code])[:1])
+                found += [n for n in numbers if self.all[n].key == code and self.all[n].is_allowed]
+            elif isinstance(column, OrderedColumn) and column.is_present(np.array([row]))[0]:
+                own = self._own_key(column)
+                keys = [self.all[number].key for number in allowed] + [own] * (own is not None)
+                gaps = np.abs(column.percentiles(keys) - column.percentiles(column.keys[row]))
+                found += allowed[(nearest := int(gaps.argmin())) : nearest + 1]
+        return found
+
+    def shifts(self, surrogate: Surrogate | None) -> Floats:
+        """What each move does to a surrogate's log odds."""
+        shifts = np.zeros(len(self.all))
+        for unit, numbers in zip(self._dataset.units, self.of_unit, strict=True):
+            for feature in unit.features if surrogate and numbers else ():
+                column, value = self._dataset.columns[feature], self._row.binned[feature]
+                moves = [self.all[number] for number in numbers]
+                if isinstance(column, OrderedColumn) and moves[0].key is not None:
+                    bins: Ints = column.edges.searchsorted([move.key for move in moves])
+                else:
+                    bins = column.bins(np.array([move.donor for move in moves]))
+                weights = cast(Surrogate, surrogate).of_feature(feature)
+                shifts[numbers] += weights[bins] - weights[value.parents[value.bin]]
+        return shifts
+
+    def applied(
+        self, state: State
+    ) -> tuple[tuple[Any, ...], tuple[int, ...], tuple[Difference, ...]]:
+        """The changed row, the positions that changed, and its features before and after."""
+        dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
+        for move in sorted((self.all[number] for number in state), key=lambda move: move.unit):
+            unit = dataset.units[move.unit]
+            donors = move.rounded or (move.donor,) * len(unit.positions)
+            for position, donor in zip(unit.positions, donors, strict=True):
+                (value,) = self._cells.values(position, np.array([donor]))
+                if not _are_equal(value, row[position]):
+                    row[position] = value
+                    changed.append(position)
+            for feature in unit.features:
+                column = dataset.columns[feature]
+                if set(column.positions) & set(changed):
+                    old = self._row.binned[feature].value
+                    differences.append(Difference(column.name, old, feature_value(column, row)))
+        return tuple(row), tuple(changed), tuple(differences)
+
+    def _add(self, moves: list[Move]) -> list[int]:
+        self.all += [_private(move) if self._is_excluded(move.unit) else move for move in moves]
+        return list(range(len(self.all) - len(moves), len(self.all)))
+
+    def _is_excluded(self, unit: int) -> bool:
+        """A direction asks for changes to an excluded column, which may then be shown."""
+        features = self._dataset.units[unit].features
+        return not any(self._dataset.offered[f] or f in self._limits.directions for f in features)
+
+    def _is_plain(self, unit: Unit) -> bool:
+        return len(self._dataset.columns[unit.features[0]].positions) == len(unit.positions)
+
+    def _column(self, unit: int) -> Column:
+        return self._dataset.columns[self._dataset.units[unit].features[0]]
+
+    def _within(self, feature: int) -> ColumnPredicate | None:
+        return getattr(self._limits.directions.get(feature), "within", None)
+
+    def _own_key(self, column: OrderedColumn) -> Any:
+        value = self._row.binned[self._dataset.index[column.name]].value
+        return None if is_missing(value) else column.scale.key(value)
+
+    def _of_keys(self, unit: int, listed: list[Any]) -> list[Move]:
+        column, feature = self._column(unit), self._dataset.units[unit].features[0]
+        assert isinstance(column, OrderedColumn)
+        keys = np.array(listed, dtype=column.keys.dtype)
+        keys = keys[keys != self._own_key(column)]
+        distances, is_allowed = self._judge_keys(feature, column, keys)
+        costs = distances + _TIE_BREAK * np.abs(
+            column.scaled(keys) - max(self._row.binned[feature].coordinate, -5)
+        )
+        fields = self._cells.donors(column, keys), distances, costs, is_allowed
+        return [
+            Move(unit, donor, 1, distance, cost, allowed, key)
+            for key, (donor, distance, cost, allowed) in zip(
+                keys, zip(*(field.tolist() for field in fields), strict=True), strict=True
+            )
+        ]
+
+    def _of_labels(self, unit: int, codes: list[int]) -> list[Move]:
+        column, feature = self._column(unit), self._dataset.units[unit].features[0]
+        assert isinstance(column, CategoricalColumn)
+        within = self._within(feature)
+        asked = [column.code_of[v] for v in getattr(within, "values", ()) if v in column.code_of]
+        codes = codes + asked
+        # A value is never taken away, but in a one-hot set no flag at all is one more label.
+        codes += [-1] * bool(column.source.dummies and column.has_missing)
+        rows = np.array([column.holders[code] for code in dict.fromkeys(codes)], dtype=int)
+        distances, is_allowed = self._judge_rows(feature, rows)
+        costs = distances + _TIE_BREAK * (
+            1 - column.counts[column.codes[rows]] / column.counts.sum()
+        )
+        moves = [
+            Move(unit, row, 1, distance, cost, allowed, int(column.codes[row]))
+            for row, distance, cost, allowed in zip(
+                rows.tolist(), distances.tolist(), costs.tolist(), is_allowed.tolist(), strict=True
+            )
+            if distance
+        ]
+        return [m if column.code_is_common[m.key] or m.key in asked else _private(m) for m in moves]
+
+    def _of_group(self, unit: int, rows: Ints) -> list[Move]:
+        """A group takes its values from one real row, with rare numbers rounded."""
+        dataset, members = self._dataset, self._dataset.units[unit]
+        features = [
+            f for f in members.features if dataset.offered[f] or f in self._limits.directions
+        ]
+        columns = [dataset.columns[feature] for feature in features]
+        if not columns:
+            return []
+        is_public = self._cells.can_lend(features, rows)
+        donors, judged = np.full((len(dataset.table.names), len(rows)), INSTANCE), []
+        for feature, column, lent in zip(
+            features, columns, self._cells.lend(features, rows, {}), strict=True
+        ):
+            keys = lent.keys
+            if isinstance(column, OrderedColumn) and keys is not None:
+                keys = np.where(is_public, keys, column.keys[rows])
+            judged.append(self._judge_rows(feature, rows, keys))
+            sources = np.where(is_public, lent.donors, rows)
+            donors[list(column.positions)] = np.where(judged[-1][0], sources, INSTANCE)
+        distances, is_allowed = (np.array(each) for each in zip(*judged, strict=True))
+        codes = [
+            np.where(donors[c.positions[0]] < 0, donors[c.positions[0]], c.value_codes(rows))
+            for c in columns
+        ]
+        sizes, totals = np.count_nonzero(distances, axis=0).tolist(), distances.sum(axis=0).tolist()
+        return [
+            Move(
+                unit,
+                int(rows[i]),
+                sizes[i],
+                totals[i],
+                totals[i],
+                bool(is_allowed[:, i].all() and is_public[i]),
+                is_private=not is_public[i],
+                rounded=tuple(donors[members.positions, i].tolist()),
+            )
+            for i in np.unique(codes, axis=1, return_index=True)[1]
+            if sizes[i]
+        ]
+
+    def _judge_rows(
+        self, feature: int, rows: Ints, keys: Array | None = None
+    ) -> tuple[Floats, Bools]:
+        """How far one feature moves by taking each row's value or key, and whether it may."""
+        column, own = self._dataset.columns[feature], self._row.binned[feature].value
+        if isinstance(column, OrderedColumn):
+            keys = column.keys[rows] if keys is None else keys
+            distances, is_allowed = self._judge_keys(feature, column, keys)
+            is_gap = ~column.is_present(rows)
+            distances[is_gap], is_allowed[is_gap] = (
+                _LABEL_COST * (not is_missing(own)),
+                is_missing(own),
+            )
+            return distances, is_allowed
+        assert isinstance(column, CategoricalColumn)
+        stays = column.codes[rows] == (-1 if is_missing(own) else column.code_of.get(own, -2))
+        is_allowed = np.full(len(rows), not self._limits.holds_still(self._dataset, feature))
+        if within := self._within(feature):
+            is_allowed &= column.meets(within, rows)
+        return _LABEL_COST * ~stays, is_allowed | stays
+
+    def _judge_keys(self, feature: int, column: OrderedColumn, keys: Array) -> tuple[Floats, Bools]:
+        own, way = self._own_key(column), self._limits.directions.get(feature)
+        is_allowed = np.full(len(keys), not self._limits.holds_still(self._dataset, feature))
+        if way and way.within:
+            is_allowed &= column.keys_meet(way.within, keys)
+        if way and way.sign and own is not None:  # a missing value can be filled in with any
+            is_allowed &= keys > own if way.sign > 0 else keys < own
+        if own is None:
+            return np.full(len(keys), _LABEL_COST), is_allowed
+        gaps = np.abs(column.percentiles(keys) - column.percentiles(own))
+        return np.where(keys == own, 0.0, np.maximum(gaps, 1e-9)), is_allowed | (keys == own)
+
+
+def _private(move: Move) -> Move:
+    return move._replace(is_allowed=False, is_private=True)
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if is_missing(first) or is_missing(second):
+        return is_missing(first) and is_missing(second)
+    return bool(np.all(first == second))

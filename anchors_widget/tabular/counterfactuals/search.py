@@ -1,0 +1,361 @@
+"""The fewest and smallest changes that give another prediction.
+
+One call tries every single change. A beam then adds one change a call, and where that fails, real
+rows with the wanted prediction show a way. Each answer is last pared down, on the model.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.formatting import join_words
+from anchors_widget._utils.types import Array, Floats, Task
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.model.run import Run
+from anchors_widget.model.scores import Margins, margins_of
+from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint, Withheld
+from anchors_widget.records.wording import Wording
+from anchors_widget.results.counterfactuals import Counterfactuals
+from anchors_widget.tabular.background import TableBackground
+from anchors_widget.tabular.counterfactuals.constraints import Limits
+from anchors_widget.tabular.counterfactuals.moves import Moves, State, thinned
+from anchors_widget.tabular.data.dataset import Unit
+from anchors_widget.tabular.row_space import RowSpace
+
+_STAGE = "trying changes"
+_REPEATS = (3, 20)  # for a random model: a few to weed out luck, and then enough to trust
+
+_ROWS_A_STEP, _ROWS_ALONE = 4000, 300  # the second for a model that takes a call for each row
+_EXHAUSTIVE_ROWS = 12_000  # for each change; a step that is no larger leaves nothing out
+_BEAM_MOVES, _BEAM_UNITS = 8, 30
+DEEP, _DEEPER_THAN_BEST = 5, 2
+DEEPEST = 12  # reached only while each change brings the score nearer
+
+_SEEDS, _SUBSETS = 48, 48
+
+
+class ChangedRows:
+    def __init__(self, moves: Moves, run: Run, known: Predictions) -> None:
+        self._moves, self._run, self._known = moves, run, known
+        self.wanted: Any = None  # a label, or None for any but the row's own
+        self.labels: dict[State, Any] = {}  # of valid rows only; the empty state is the row itself
+        self._outputs: dict[State, Array] = {}
+        self._seen: set[State] = set()
+        self._margins: Margins | None = None
+        self.is_random = known.noise is not None
+
+    def ask(self, states: Iterable[State]) -> Task[None]:
+        if not (new := [state for state in dict.fromkeys(states) if state not in self._seen]):
+            return
+        inputs, is_valid = self._moves.inputs(new)
+        self._seen.update(new)
+        if len(inputs):
+            predict = self._run.predict if new[0] else self._run.predict_instance
+            asked, valid = (yield from predict(inputs, _STAGE)), list(compress(new, is_valid))
+            self.labels.update(zip(valid, asked.labels.tolist(), strict=True))
+            self._outputs.update(zip(valid, asked.outputs, strict=True))
+            for repeats in _REPEATS if self.is_random else ():
+                yield from self.confirm(valid, repeats)
+
+    def confirm(self, states: Iterable[State], repeats: int = _REPEATS[-1]) -> Task[bool]:
+        """Ask again about those that flip. One that ever gets another label counts as no flip."""
+        if not (flipping := list(filter(self.flips, states))):
+            return True
+        inputs, _ = self._moves.inputs(flipping)
+        said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
+        draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
+        lucky = [state for state, labels in draws if (labels != self.labels[state]).any()]
+        self.labels.update(dict.fromkeys(lucky, self.labels[()]))
+        return not lucky
+
+    def scored(self, states: list[State]) -> Task[tuple[Margins, Array]]:
+        """The outputs that show how far valid states lean, after that of the row itself."""
+        run, known, states = self._run, self._known, [(), *states]
+        if self._margins is None and known.decoder.kind == "label" and run.has_scores(known):
+            inputs, _ = self._moves.inputs(states)
+            self._margins, outputs = yield from run.classifier_scores(
+                inputs, _STAGE, known, self.labels[()]
+            )
+        elif self._margins and self._margins.method:
+            inputs, _ = self._moves.inputs(states)
+            outputs = yield from run.outputs_for(self._margins, inputs, _STAGE)
+        self._margins = self._margins or margins_of(known)
+        if self._margins.method is None:
+            dtype = object if known.outputs.dtype == object else None
+            outputs = np.array([self._outputs[state] for state in states], dtype=dtype)
+        return self._margins, outputs
+
+    def is_goal(self, label: Any) -> bool:
+        return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)
+
+    def succeeds(self, state: State) -> bool:
+        return state in self.labels and self.is_goal(self.labels[state])
+
+    def flips(self, state: State) -> bool:
+        return state in self.labels and self.labels[state] != self.labels[()]
+
+
+class Beam:
+    def __init__(self, moves: Moves, answers: ChangedRows, background: TableBackground) -> None:
+        self._moves, self._answers, self._background = moves, answers, background
+        self._is_slow = background.fingerprint.depends_on_batch
+
+    def search(self, singles: list[State], n: int) -> Task[list[State]]:
+        moves, answers = self._moves, self._answers
+        found, beam = moves.best_of(filter(answers.succeeds, singles), n), singles
+        is_discrete = (
+            max(map(len, moves.of_unit)) <= 2 * _BEAM_MOVES
+            and len(singles) <= _BEAM_MOVES * _BEAM_UNITS
+            and not self._is_slow
+        )
+        steps, furthest = list[int](), 0.0
+        for depth in range(2, DEEPEST + 1):
+            taken = [moves.units(state) for state in found]
+            is_done = len(found) >= n or (found and depth > len(found[0]) + _DEEPER_THAN_BEST)
+            if is_done or not (
+                beam := [s for s in beam if not any(t <= moves.units(s) for t in taken)]
+            ):
+                break
+            if is_discrete and len(beam) * len(singles) <= _EXHAUSTIVE_ROWS * depth:
+                added = [number for (number,) in singles]
+            else:
+                gains = yield from self._gains(beam)
+                if depth > DEEP and gains.max() <= furthest:
+                    break
+                furthest, gains = gains.max(), self._with_hints(beam, gains)
+                steps = added = steps or self._steps(beam, gains)
+                rows = _ROWS_ALONE if self._is_slow else _ROWS_A_STEP // (1 + 2 * (depth > DEEP))
+                beam = self._leaders(beam, gains, max(2, rows // len(steps)))
+            yield from answers.ask(beam := self._grown(beam, added, taken))
+            found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
+        return found
+
+    def _grown(
+        self, beam: list[State], added: list[int], taken: list[frozenset[int]]
+    ) -> list[State]:
+        """Each state with each move, unless it then changes all that some answer does."""
+        unit_of, grown = [move.unit for move in self._moves.all], dict[State, None]()
+        for state in beam:
+            units = self._moves.units(state)
+            closed = units.union(*(each - units for each in taken if len(each - units) == 1))
+            grown |= dict.fromkeys(
+                tuple(sorted((*state, n))) for n in added if unit_of[n] not in closed
+            )
+        return list(grown)
+
+    @property
+    def _heading(self) -> tuple[Any, int]:
+        """A label, and whether to move toward it or away."""
+        answers = self._answers
+        return (answers.labels[()], -1) if answers.wanted is None else (answers.wanted, 1)
+
+    def _gains(self, states: list[State]) -> Task[Floats]:
+        """How far each state has come, by the model's score."""
+        is_valid, (label, sign) = [state in self._answers.labels for state in states], self._heading
+        margins, outputs = yield from self._answers.scored(list(compress(states, is_valid)))
+        own, *others = sign * margins.inside(outputs, label)
+        gains = np.zeros(len(states))
+        gains[is_valid] = np.subtract(others, own)
+        return gains
+
+    def _with_hints(self, states: list[State], gains: Floats) -> Floats:
+        """Where the model gives no sign, the surrogate does."""
+        label, sign = self._heading
+        hints = sign * self._moves.shifts(self._background.prior(label))
+        hinted = np.array([hints[list(state)].sum() for state in states])
+        weight = 1e-3 * np.abs(gains).max() or 1.0
+        return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))
+
+    def _steps(self, states: list[State], gains: Floats) -> list[int]:
+        """A few moves for each of the likeliest units: its best, and others across its range."""
+        by_unit: dict[int, dict[int, float]] = {}
+        for state, gain in zip(states, gains.tolist(), strict=True):
+            for number in state:
+                moves = by_unit.setdefault(self._moves.all[number].unit, {})
+                moves[number] = max(gain, moves.get(number, -np.inf))
+        steps: list[int] = []
+        for moves in sorted(by_unit.values(), key=lambda each: -max(each.values()))[:_BEAM_UNITS]:
+            helpful = [number for number, gain in moves.items() if gain > 0]
+            spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)]
+            steps += dict.fromkeys([max(moves, key=moves.__getitem__), *spread])
+        return steps
+
+    def _leaders(self, states: list[State], gains: Floats, width: int) -> list[State]:
+        """The furthest, which need fewest changes, and the best value for cost, in turn.
+
+        Each set of features has its turn before any has a second, so that answers differ.
+        """
+        costs = np.array([self._moves.cost(state)[1] for state in states])
+        orders = []
+        for worth in (gains, gains / (costs + 0.05)):
+            order = np.argsort(-worth, kind="stable")[: 8 * width]
+            sets = pd.Series([self._moves.units(states[index]) for index in order])
+            turns = sets.groupby(pd.factorize(sets)[0]).cumcount().to_numpy()
+            orders.append(
+                order[np.argsort(turns + len(states) * (gains[order] <= 0), kind="stable")]
+            )
+        return [states[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
+
+
+class CounterfactualSearch:
+    def __init__(
+        self,
+        space: RowSpace,
+        background: TableBackground,
+        run: Run,
+        limits: Limits,
+        rng: np.random.Generator,
+    ) -> None:
+        self._space, self._background, self._rng = space, background, rng
+        self._limits, self._moves = limits, Moves(space, limits, background.rows)
+        self._decoder = background.fingerprint.decoder
+        self._answers = ChangedRows(self._moves, run, background.fingerprint)
+
+    def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
+        moves, answers, decoder = self._moves, self._answers, self._decoder
+        answers.wanted = None if to is None else self._label_named(to)
+        singles: list[State] = [(number,) for number in range(len(moves.all))]
+        yield from answers.ask([(), *singles])
+        if (label := answers.labels[()]) == answers.wanted:
+            raise ValueError(
+                f"to must be another outcome than the row's own, {decoder.outcome(label)!r}."
+            )
+        found, flips = yield from self._search(singles, n)
+        # Set-up can miss that a model is random near its boundary, which is where the search looks.
+        is_cheap = not self._background.fingerprint.depends_on_batch
+        if not answers.is_random and is_cheap and not (yield from answers.confirm(found)):
+            answers.is_random = True
+            yield from answers.confirm(list(answers.labels))
+            found, flips = yield from self._search(singles, n)
+        margins, outputs = yield from answers.scored(found)
+        scores = [margins.scores(outputs, answers.labels[state]) for state in found]
+        return Counterfactuals(
+            prediction=decoder.prediction(label),
+            outcome=decoder.outcome(label),
+            model_score=margins.model_score(outputs, label),
+            wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
+            found=tuple(
+                self._counterfactual(state, None if own is None else float(plain(own[place])))
+                for place, (state, own) in enumerate(zip(found, scores, strict=True), 1)
+            ),
+            flip_points=tuple(self._flip_points(flips)),
+            limits=self._limits_in_words(wording, bool(found)),
+            tried=sum(map(self._is_allowed, answers.labels)) - 1,
+            wording=wording,
+        )
+
+    def _search(self, singles: list[State], n: int) -> Task[tuple[list[State], list[State]]]:
+        """The best answers, and for each feature the nearest change that flips by itself."""
+        moves, allowed = self._moves, list(filter(self._is_allowed, singles))
+        found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
+        if not found or len(found[0]) > DEEP:
+            found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
+        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
+        found, flips = yield from self._pare(found, flips)
+        return moves.best_of(found, n), flips
+
+    def _limits_in_words(self, wording: Wording, has_answer: bool) -> tuple[str, ...]:
+        limits = self._limits.in_words(self._space.dataset, wording)
+        if has_answer or not (names := [wording.name(u.name) for u in self._moves.left_alone()]):
+            return limits
+        kinds = "IDs, free text, unread dates and rare values are never proposed"
+        return (*limits, f"{join_words(names, 'and')} stayed the same, since {kinds}")
+
+    def _nearest_flip(self, numbers: list[int], is_private: bool) -> State:
+        """The cheapest of some moves that flips the prediction by itself."""
+        states = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
+        return min(filter(self._answers.flips, states), key=self._moves.cost, default=())
+
+    def _is_allowed(self, state: State) -> bool:
+        return all(self._moves.all[number].is_allowed for number in state)
+
+    def _from_real_rows(self) -> Task[list[State]]:
+        """Move toward real rows with the wanted prediction: the nearest, and some others."""
+        background = self._background
+        rows = background.rows[[self._answers.is_goal(label) for label in background.labels]]
+        distances = self._space.binned_row.distances(background.dataset.whole_rows(rows)).sum(
+            axis=0
+        )
+        rows = rows[np.argsort(distances, kind="stable")]
+        chosen = [*rows[: _SEEDS // 2], *thinned(list(rows[_SEEDS // 2 :]), _SEEDS // 2)]
+        states = [tuple(sorted(self._moves.toward(row))) for row in chosen]
+        yield from self._answers.ask(states)
+        return list(filter(self._answers.succeeds, states))
+
+    def _pare(
+        self, found: list[State], flips: list[State]
+    ) -> Task[tuple[list[State], list[State]]]:
+        """Drop or shorten one change at a time, until the model allows no more."""
+        states, n_found = [*found, *flips], len(found)
+        moving = {place for place, state in enumerate(states) if state}
+        while moving:
+            rivals = {
+                place: list(self._rivals(states[place], place < n_found))
+                for place in sorted(moving)
+            }
+            yield from self._answers.ask(rival for each in rivals.values() for rival in each)
+            for place, each in rivals.items():
+                works = self._answers.succeeds if place < n_found else self._answers.flips
+                best = min([states[place], *filter(works, each)], key=self._moves.cost)
+                moving -= {place} if best == states[place] else set()
+                states[place] = best
+        return states[:n_found], states[n_found:]
+
+    def _rivals(self, state: State, is_limited: bool) -> Iterator[State]:
+        moves = self._moves
+        for number in state:
+            rest = tuple(other for other in state if other != number)
+            yield rest
+            for other in moves.nearer(number) if len(state) <= DEEPEST else ():
+                if moves.all[other].is_allowed or not is_limited:
+                    yield tuple(sorted((*rest, other)))
+        for _ in range(_SUBSETS * (len(state) > 3)):
+            yield tuple(compress(state, self._rng.random(len(state)) < self._rng.uniform(0.2, 0.9)))
+
+    def _label_named(self, to: Any) -> Any:
+        decoder, to = self._decoder, plain(to)
+        labels = [*dict.fromkeys([*decoder.possible_labels, *map(plain, self._background.classes)])]
+        for name in (decoder.prediction, decoder.outcome, plain):
+            for label in labels if isinstance(to, Hashable) else ():
+                if name(label) == to:
+                    return label
+        outcomes = list(map(decoder.prediction, labels))
+        raise ValueError(f"to must be one of the outcomes {brief(outcomes)}; got {brief(to)}.")
+
+    def _counterfactual(self, state: State, score: float | None) -> Counterfactual:
+        (row, changed, differences), label = self._moves.applied(state), self._answers.labels[state]
+        moves, decoder = [self._moves.all[number] for number in state], self._decoder
+        return Counterfactual(
+            differences,
+            decoder.prediction(label),
+            decoder.outcome(label),
+            score,
+            sum(move.distance for move in moves),
+            self._space.dataset.table.names,
+            row,
+            changed,
+            has_own_score=True,
+        )
+
+    def _why_withheld(self, unit: Unit) -> Withheld:
+        return "rare" if self._space.dataset.offered[unit.features].any() else "excluded"
+
+    def _flip_points(self, flips: list[State]) -> Iterator[FlipPoint]:
+        units = self._space.dataset.units
+        for unit, numbers, state in zip(units, self._moves.of_unit, flips, strict=True):
+            tried = sum((number,) in self._answers.labels for number in numbers)
+            if state:
+                found = self._counterfactual(state, None)
+                yield FlipPoint(unit.name, tried, found.differences, found.outcome)
+            elif private := self._nearest_flip(numbers, is_private=True):
+                outcome = self._decoder.outcome(self._answers.labels[private])
+                yield FlipPoint(
+                    unit.name, tried, outcome=outcome, withheld=self._why_withheld(unit)
+                )
+            else:
+                yield FlipPoint(unit.name, tried)

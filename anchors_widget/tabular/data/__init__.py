@@ -1,0 +1,1 @@
+"""The user's table and rows, and its columns as features that are cut into bins."""

@@ -1,0 +1,231 @@
+"""Reading the explained row, and other rows such as a test set, in any form that users hold."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from anchors_widget._utils.validation import brief
+from anchors_widget._utils.values import plain
+from anchors_widget.rules.source import to_pandas
+from anchors_widget.tabular.data.casting import NativeNaN, NativeNull
+from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table, as_table
+
+
+def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[list[Any], Any]:
+    """A row's values in the order of `names`, and its index label if it has one.
+
+    `positional` says that the names were made up, so that a labelled row cannot match them.
+    """
+    label = None
+    if sparse.issparse(row):
+        raise TypeError("row is a sparse matrix. Pass row.toarray() instead.")
+    if (frame := _frame(row)) is not None:
+        if len(frame) != 1:
+            raise ValueError(
+                f"row must be one row; got a table of {len(frame):,}. Pick one, or use "
+                "explain_many."
+            )
+        row = split_rows(row)[0]
+    if isinstance(row, pd.Series):
+        label = plain(row.name)
+        if not row.index.is_unique:
+            raise ValueError(
+                f"row has duplicate columns: {brief(list(row.index[row.index.duplicated()]))}."
+            )
+        unnamed = list(row.index) == list(range(len(names))) and not set(row.index) & set(names)
+        row = list(row.array) if unnamed else dict(zip(row.index, row.array, strict=True))
+    elif set(names) <= set(getattr(row, "_fields", ())):  # a named tuple, as from itertuples
+        label, row = getattr(row, "Index", None), {name: getattr(row, str(name)) for name in names}
+    if isinstance(row, Mapping):
+        if positional and len(row) == len(names) and not set(row) & set(names):
+            return list(row.values()), label
+        check_columns("row", list(row), names)
+        return [row[name] for name in names], label
+    if hasattr(row, "__array__"):
+        row = np.asarray(row)
+        row = row[0] if row.shape[:-1] == (1,) else row
+    elif not isinstance(row, list | tuple):
+        raise TypeError(
+            f"row must be a Series, a one-row frame, a dict or an array; got {brief(row)}."
+        )
+    if getattr(row, "ndim", 1) != 1 or len(row) != len(names):
+        raise ValueError(
+            f"row must have one value for each of the {len(names)} columns; got {brief(row)}."
+        )
+    return list(row), label
+
+
+def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hashable]) -> None:
+    has, needs = set(given), set(names)
+    if lacking := [name for name in names if name not in has]:
+        raise ValueError(
+            f"{argument} is missing the columns {brief(lacking)}, which the explainer's data has. "
+            "If one of them is the target, drop it from that data."
+        )
+    if extra := [name for name in given if name not in needs]:
+        raise ValueError(
+            f"{argument} has the columns {brief(extra)}, which the explainer's data does not. "
+            "If one of them is the target, drop it."
+        )
+
+
+def split_rows(rows: Any) -> Sequence[Any]:
+    """The single rows of a table, made as they are asked for, or a list of the one row given."""
+    if isinstance(rows, pd.DataFrame) or _frame(rows) is not None:
+        return _FrameRows(rows)
+    if isinstance(rows, np.ndarray):
+        return [rows] if rows.ndim == 1 else rows  # type: ignore[return-value]
+    containers = (pd.Series, pd.DataFrame, Mapping, np.ndarray, list, tuple)
+    if isinstance(rows, list | tuple) and all(isinstance(row, containers) for row in rows):
+        return rows
+    return [rows]
+
+
+def copy_rows(rows: Any) -> Any:
+    """One row or many, in containers of their own. The objects in the cells are shared."""
+    if isinstance(rows, pd.DataFrame | pd.Series | np.ndarray):
+        return rows.copy()
+    if (frame := _frame(rows)) is not None:
+        return frame.clone().to_native()
+    if isinstance(rows, Mapping):
+        return dict(rows)
+    if isinstance(rows, list | tuple):
+        if split_rows(rows) is rows:
+            return list(map(copy_rows, rows))
+        return list(rows) if isinstance(rows, list) else rows
+    return np.asarray(rows).copy() if hasattr(rows, "__array__") else rows
+
+
+def index_labels(inputs: Sequence[Any]) -> list[Any]:
+    """The label of each row from `split_rows`, or None, with no need to read its values."""
+    if isinstance(inputs, _FrameRows):
+        return inputs.labels()
+    return list(map(_label, inputs))
+
+
+def _label(row: Any) -> Any:
+    if isinstance(row, pd.DataFrame):
+        return plain(row.index[0]) if len(row) == 1 else None
+    return plain(row.name) if isinstance(row, pd.Series) else getattr(row, "Index", None)
+
+
+def _cell(column: "nw.Series[Any]") -> Any:
+    """The one value of a series, exactly: Python's own times stop at microseconds."""
+    kind = column.dtype
+    if column.null_count():
+        return NativeNull("nan") if kind.is_float() else None
+    if isinstance(kind, nw.Datetime | nw.Duration) and kind.time_unit == "ns":
+        return to_pandas(column).iloc[0]
+    is_polars_time = isinstance(kind, nw.Time) and column.implementation.is_polars()
+    if is_polars_time and column.cast(nw.Int64).item() % 1000:
+        raise ValueError(
+            f"The row's {column.name!r} is a time of day with nanoseconds, which Python cannot "
+            "hold. Cast that column to Duration or Int64, in the data and the row."
+        )
+    value = column.to_list()[0]
+    if kind.is_float() and value != value:
+        return NativeNaN(value)
+    # With its width, which tells `fit_value` that this is no short way to write a float32.
+    if isinstance(kind, nw.Float32 | nw.Float64):
+        return np.float32(value) if isinstance(kind, nw.Float32) else np.float64(value)
+    return value
+
+
+def _frame(rows: Any) -> Any:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series | np.ndarray | Mapping | list | tuple):
+        return None
+    frame = nw.from_native(rows, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+class _FrameRows(Sequence[Any]):
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def labels(self) -> list[Any]:
+        if isinstance(self._rows, pd.DataFrame):
+            return list(map(plain, self._rows.index))
+        return [None] * len(self)
+
+    def __getitem__(self, position: Any) -> Any:
+        position = range(len(self))[position]
+        if not isinstance(self._rows, pd.DataFrame):
+            row = _frame(self._rows)[position : position + 1]
+            return {name: _cell(row.get_column(name)) for name in row.columns}
+        # Cell by cell, since iloc would turn large integers beside floats into floats.
+        values = np.empty(self._rows.shape[1], dtype=object)
+        for column, (_, cells) in enumerate(self._rows.items()):
+            values[column] = cells.array[position]
+        return pd.Series(values, self._rows.columns, dtype=object, name=self._rows.index[position])
+
+
+def table_like(known: Table, data: Any) -> Table:
+    if isinstance(known, ArrayTable):
+        return _array_like(known, data)
+    table = as_table(data)
+    if type(table) is not type(known):
+        raise TypeError(
+            f"data must be the same kind of table as the explainer's; got {brief(data)}."
+        )
+    check_columns("data", table.names, known.names)
+    if not isinstance(known, PandasTable):
+        return as_table(nw.from_native(data).select(known.names).to_native())
+    columns = dict(zip(table.names, table.columns, strict=True))
+    conformed = [
+        _conform(name, columns[name].reset_index(drop=True), column.dtype)
+        for name, column in zip(known.names, known.columns, strict=True)
+    ]
+    return PandasTable(pd.concat(conformed, axis=1).set_axis(known.labels, axis=1))
+
+
+def _array_like(known: Table, data: Any) -> Table:
+    if hasattr(data, "columns"):
+        is_named = set(data.columns) == set(known.names)
+        data = np.asarray(data[list(known.names)] if is_named else data)
+    width = len(as_table(data).names)
+    if width != len(known.names):
+        raise ValueError(
+            f"data must have the explainer's {len(known.names)} columns; got {width}. If the "
+            "target is among them, drop it."
+        )
+    return as_table(data, known.names)
+
+
+def _conform(name: Hashable, column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
+    """A column in the known dtype, unless that would change a value."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        # A test set has its own codes for the same labels, and some models read the codes.
+        new = [label for label in column.dropna().unique() if label not in dtype.categories]
+        levels = [*dtype.categories, *new] if new else dtype.categories
+        return column.astype(object).astype(pd.CategoricalDtype(levels, dtype.ordered))
+    if column.dtype == dtype:
+        return column
+    content = column.dropna().infer_objects()
+    if dtype.kind in "iub" and content.dtype.kind in "iubf":
+        # Missing cells, fractions or larger numbers stay in the dtype that can hold them.
+        with np.errstate(invalid="ignore"):
+            try:
+                cast = column.astype(dtype)
+            except (TypeError, ValueError, OverflowError):
+                return column
+        is_kept = cast.isna().equals(column.isna()) and (cast.dropna() == content).all()
+        return cast if is_kept else column
+    try:
+        cast = column.astype(dtype)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(
+            f"data's {name!r} must fit that column of the explainer's data, which holds {dtype}; "
+            f"got {column.dtype}, such as {brief(content.head(3).tolist())}."
+        ) from None
+    # Finer times stay as they are, as they do in the explained row.
+    is_rounded = dtype.kind == column.dtype.kind and dtype.kind in "mM"
+    return column if is_rounded and not cast.astype(column.dtype).equals(column) else cast

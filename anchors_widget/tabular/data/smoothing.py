@@ -1,0 +1,99 @@
+"""Extra rows for a small table, so that samples are not made of its few numbers alone.
+
+A rule can hold for every mixture of 30 rows' values and still fail between and beyond them. So
+samples are drawn from a smoothed bootstrap: real rows whose numbers are moved a little. The noise
+is added to normal scores, which keeps each column's shape and the correlations between columns.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from anchors_widget._utils.types import Array, Floats
+from anchors_widget.tabular.data.column import Column
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.data.tables import Table, as_table
+
+SMALL_TABLE = 500  # rows, from which on a table is used as it is
+_SMOOTHED_ROWS, _MOST_CELLS = 4096, 2_000_000
+_BANDWIDTH = 1.5  # times the usual n ** -0.2
+_WIDENING = 0.25  # of the spread, for the very smallest table
+_MARGIN = 0.6  # of the flip rate that a threshold allows, likewise
+
+
+def smallness(n_rows: float) -> float:
+    """From 1 for a table with no rows to 0 for one that is not small."""
+    return max(1 - n_rows / SMALL_TABLE, 0.0) ** 3
+
+
+def flip_rate_share(n_rows: float) -> float:
+    """How much of the allowed flip rate a rule may use, as so few rows may not be typical."""
+    return 1 - _MARGIN * smallness(n_rows)
+
+
+def can_be_smoothed(column: Column) -> bool:
+    """Only fractions that seldom repeat, since a model may look any other value up."""
+    if not isinstance(column, OrderedColumn) or column.kind != "number" or column.source.spelling:
+        return False
+    finite = column.distinct[np.isfinite(column.distinct)]
+    return not column.holds_codes and len(finite) > 2 and bool((finite != finite.round()).any())
+
+
+def with_smoothed_rows(
+    table: Table, columns: Sequence[OrderedColumn], rng: np.random.Generator
+) -> Table:
+    """The table, followed by smoothed copies of its rows that do not count toward its `size`."""
+    size, real = table.size, np.arange(table.size)
+    own, first, second = rng.integers(
+        size, size=(3, min(_SMOOTHED_ROWS, _MOST_CELLS // len(table.names)))
+    )
+    bandwidth = _BANDWIDTH * size**-0.2
+    spread = (1 + _WIDENING * smallness(size)) / np.hypot(1, bandwidth)
+    rows = table.build(np.tile(np.append(real, own), (len(table.names), 1)))
+    for column in columns:
+        is_finite, scores = column.is_finite(real), np.zeros(size)
+        values = column.keys[is_finite].astype(float)
+        scores[is_finite] = ndtri((rankdata(values) - 0.5) / len(values))
+        moved = spread * (scores[own] + bandwidth * (scores[first] - scores[second]) / np.sqrt(2))
+        new = _quantiles(np.sort(values), moved).astype(column.keys.dtype)
+        places = np.flatnonzero(is_finite[own] & np.isfinite(new) & ~column.is_in_gap(new))
+        rows = _with_cells(rows, column.positions[0], size + places, new[places])
+    smoothed = as_table(rows, table.names if isinstance(rows, np.ndarray) else None)
+    smoothed.size = size
+    return smoothed
+
+
+def _quantiles(ordered: Floats, scores: Floats) -> Floats:
+    """The values at some normal scores. The tails go on, unless the data seems to end there."""
+    known, reach = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), max(1, len(ordered) // 4)
+    values = np.interp(scores, known, ordered)
+    for end, inner, beyond in ((0, 1, np.minimum), (-1, -1, np.maximum)):
+        if ordered[end] != ordered[end + inner]:  # a repeated extreme is a floor or a ceiling
+            far = end + inner * reach
+            slope = (ordered[end] - ordered[far]) / (known[end] - known[far])
+            values += slope * beyond(scores - known[end], 0)
+    low, high = ordered[[0, -1]]
+    ceiling = next((each for each in (1, 100) if low >= 0 and high <= each), np.inf)
+    # A column keeps its sign, and a share or a percentage stays one.
+    return np.clip(values, low / 2 if low >= 0 else -np.inf, high / 2 if high <= 0 else ceiling)
+
+
+def _with_cells(rows: Any, position: int, places: Array, values: Array) -> Any:
+    if isinstance(rows, np.ndarray):
+        rows[places, position] = values
+        return rows
+    if isinstance(rows, pd.DataFrame):
+        column = rows.iloc[:, position]
+        cells = column.astype(object).to_numpy(copy=True)
+        cells[places] = values
+        rows.isetitem(position, pd.Series(cells).astype(column.dtype).array)
+        return rows
+    frame = nw.from_native(rows, eager_only=True)
+    cells = frame.get_column(frame.columns[position])
+    new = nw.new_series(cells.name, values, cells.dtype, backend=frame.implementation)
+    return frame.with_columns(cells.scatter(places.tolist(), new)).to_native()

@@ -1,0 +1,396 @@
+"""Checking the user's table, and building new ones of the same kind and dtypes from its cells."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from functools import cache
+from typing import Any, cast
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from anchors_widget._utils.types import Array, Ints
+from anchors_widget._utils.validation import brief, check_list
+from anchors_widget._utils.values import is_missing, plain
+from anchors_widget.records.scene import ColumnType
+from anchors_widget.rules.source import to_pandas
+from anchors_widget.sampling import Donors
+from anchors_widget.tabular.data.casting import NativeNaN, NativeNull, fit_value, inexact
+
+# Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
+_COPIED_CELLS = 5_000_000
+_COLUMNS_AT_ONCE = 64  # of an array, so that the work on a wide one stays in the processor's cache
+_numpy_name = cache(str)  # numpy works a dtype's name out anew each time
+
+MOST_COLUMNS = 5_000
+
+
+class Table(ABC):
+    """A donor index from 0 up is a row of the table. A negative one is a value that need be in no
+    row: -1 is the first of its column's `extra` values, -2 the second, and so on.
+    """
+
+    def __init__(self, names: Sequence[Hashable], columns: "list[pd.Series[Any]]") -> None:
+        self.names, self.columns = tuple(names), columns
+        self.size, self.dtypes = len(columns[0]), [column.dtype for column in columns]
+        self._arrays = [
+            column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+            for column in columns
+        ]
+
+    @abstractmethod
+    def build(self, donors: Donors, extra: Any = None) -> Any: ...
+
+    @abstractmethod
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        """Some values for each column, as `build` takes them. The dtypes are from `fit_value`."""
+
+    def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
+        """A row's values as their columns would hold them, and the dtypes that can."""
+        fitted = list(map(fit_value, self.names, values, self.dtypes))
+        return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
+
+    def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
+        """A row's values for `extra`, from those given and those of `fit_row`."""
+        return list(fitted)
+
+    def values(self, position: int, rows: Ints) -> list[Any]:
+        taken = _take(self._arrays[position], rows)
+        if (
+            isinstance(taken, np.ndarray)
+            and taken.dtype.kind in "iubf"
+            and taken.dtype not in (np.float32, np.float16)
+        ):
+            return list(taken.tolist())
+        return [plain(value) for value in taken]
+
+    def column_type(self, position: int, dtype: Any) -> ColumnType:
+        if not isinstance(dtype, pd.CategoricalDtype):
+            return ColumnType(self.names[position], _dtype_name(dtype))
+        categories = tuple(dtype.categories.tolist())
+        return ColumnType(self.names[position], "category", categories, bool(dtype.ordered))
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        frame = frame.copy(deep=frame.size <= _COPIED_CELLS)
+        self.labels, self.index = frame.columns, frame.index
+        super().__init__(
+            frame.columns.tolist(), [_one_chunk(column) for _, column in frame.items()]
+        )
+
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        return list(zip(map(_as_array, values, dtypes), dtypes, strict=True))
+
+    def build(self, donors: Donors, extra: Any = None) -> pd.DataFrame:
+        index, has_extra = pd.RangeIndex(donors.shape[1]), np.asarray((donors < 0).any(axis=1))
+        columns: dict[int, Any] = {}
+        for position, (array, rows) in enumerate(zip(self._arrays, donors, strict=True)):
+            taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
+            if extra is not None:
+                values, dtype = extra[position]
+                if dtype is not self.dtypes[position]:
+                    taken = taken.astype(dtype)
+                if has_extra[position]:
+                    taken = _with_extra(taken, rows, values)
+            # Without its dtype spelled out, pandas would turn an object column into another type.
+            is_object = taken.dtype == object
+            columns[position] = (
+                pd.Series(taken, index, dtype=object, copy=False) if is_object else taken
+            )
+        frame = pd.DataFrame(columns, index=index, copy=False)
+        frame.columns = self.labels.copy()
+        return frame
+
+
+class ArrayTable(Table):
+    def __init__(self, array: Array, names: Sequence[Hashable]) -> None:
+        is_copied = array.size <= _COPIED_CELLS
+        self._array = np.array(array, order="C") if is_copied else np.asarray(array)
+        dtype = object if array.dtype.kind in "OUS" else None
+        super().__init__(
+            names, [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
+        )
+
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Array:
+        padded = [some[i % len(some)] for i in range(max(map(len, values))) for some in values]
+        cells: Array = _as_array(padded, np.dtype(object)).reshape(-1, len(values))
+        dtype = self._array.dtype
+        if dtype.kind in "mM":
+            finest = np.result_type(*set(dtypes))
+            return np.reshape(_as_array(cells.ravel().tolist(), finest), cells.shape)
+        return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
+
+    def build(self, donors: Donors, extra: Any = None) -> Array:
+        array, (width, count) = self._array, donors.shape
+        dtype = array.dtype if extra is None else np.result_type(array, extra)
+        built, columns = np.empty((count, width), dtype), np.arange(width)
+        for start in range(0, width, _COLUMNS_AT_ONCE):
+            part = slice(start, start + _COLUMNS_AT_ONCE)
+            rows = np.ascontiguousarray(donors[part].T)
+            if array.flags.c_contiguous:  # by flat position, which is several times as fast
+                cells = array.take(rows.astype(np.intp) * width + columns[part], mode="clip")
+            else:
+                cells = array[np.maximum(rows, 0), columns[part]]
+            built[:, part] = cells
+            for place in range(-rows.min(initial=0)):
+                np.copyto(built[:, part], extra[place, part], where=rows == -1 - place)
+        return built
+
+
+class NarwhalsTable(Table):
+    """Polars, or any other frame that narwhals reads."""
+
+    def __init__(self, frame: "nw.DataFrame[Any]") -> None:
+        self._backend = frame.implementation
+        self._native = [column.to_native() for column in frame.iter_columns()]
+        super().__init__(frame.columns, [to_pandas(column) for column in frame.iter_columns()])
+
+    def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
+        pairs = zip(given, fitted, strict=True)
+        return [own if isinstance(own, NativeNaN | NativeNull) else fit for own, fit in pairs]
+
+    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
+        def series(position: int) -> Any:
+            column, dtype = self._column(position), dtypes[position]
+            wider = None if dtype is self.dtypes[position] else dtype
+            singles = [self._single(column, value, wider) for value in values[position]]
+            return _joined(singles).to_native()
+
+        return list(map(series, range(len(values))))
+
+    def build(self, donors: Donors, extra: Any = None) -> Any:
+        columns, has_extra = {}, np.asarray((donors < 0).any(axis=1))
+        for position, (name, rows) in enumerate(zip(self.names, donors, strict=True)):
+            native, values = self._native[position], extra[position] if extra else None
+            is_plain = self._backend.is_polars() and not has_extra[position]
+            if is_plain and (values is None or values.dtype == native.dtype):
+                columns[str(name)] = native.gather(rows)  # the usual case, at half the cost
+            else:
+                columns[str(name)] = self._take(position, rows, values).to_native()
+        return nw.from_dict(columns, backend=self._backend).to_native()
+
+    def _take(self, position: int, rows: Ints, extra: Any) -> "nw.Series[Any]":
+        taken = self._column(position)[np.maximum(rows, 0)]
+        if extra is None:
+            return taken
+        return _joined([taken, nw.from_native(extra, series_only=True)])[_after(rows)]
+
+    def column_type(self, position: int, dtype: Any) -> ColumnType:
+        if isinstance(self._column(position).dtype, nw.String):
+            return ColumnType(self.names[position], "object")
+        return super().column_type(position, dtype)
+
+    def _column(self, position: int) -> "nw.Series[Any]":
+        column: nw.Series[Any] = nw.from_native(self._native[position], series_only=True)
+        return column.alias(str(self.names[position]))  # an Arrow array has no name of its own
+
+    def _single(self, column: "nw.Series[Any]", value: Any, wider: Any) -> "nw.Series[Any]":
+        """One value as a series of the column's dtype, or of a wider one that can hold it."""
+        kind, is_wider = column.dtype, wider is not None
+
+        def series(content: Any, dtype: Any) -> "nw.Series[Any]":
+            return nw.new_series(column.name, [content], dtype, backend=self._backend)
+
+        if is_missing(value):
+            # Where the row does not tell a null from a NaN, follow the column.
+            if (
+                kind.is_float()
+                and not isinstance(value, NativeNull)
+                and (
+                    isinstance(value, NativeNaN)
+                    or (not column.null_count() and column.is_nan().any())
+                )
+            ):
+                return series(float("nan"), kind)
+            return column.head(1).shift(1)
+        if isinstance(kind, nw.Categorical) and not is_wider:
+            return column.filter(column == value).head(1)  # with the column's own codes
+        if isinstance(kind, nw.Enum) and is_wider:
+            return series(value, nw.Enum(list(wider.categories)))
+        if (kind.is_integer() or kind.is_float()) and is_wider:
+            return series(value, nw.Float64() if wider.kind == "f" else nw.Int64())
+        if isinstance(kind, nw.Date):
+            if value != value.normalize():
+                raise inexact(column.name, value, kind)
+            return series(value.date(), kind)
+        if isinstance(kind, nw.Datetime | nw.Duration):
+            if is_wider:
+                unit: Any = getattr(wider, "unit", None) or np.datetime_data(wider)[0]
+                is_moment = isinstance(kind, nw.Datetime)
+                zone = getattr(kind, "time_zone", None)
+                kind = nw.Datetime(unit, zone) if is_moment else nw.Duration(unit)
+            # By way of a count of ticks, since Python's own times stop at microseconds.
+            ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
+            return series(ticks, nw.Int64()).cast(kind)
+        # In the library's own terms where possible, as narwhals cannot name every dtype.
+        native = column.to_native()
+        if self._backend.is_polars():
+            exact = type(native)(column.name, [value], native.dtype)
+        elif self._backend.is_pyarrow():
+            exact = series(value, None).to_native().cast(native.type)
+        else:
+            return series(value, kind)
+        single = cast("nw.Series[Any]", nw.from_native(exact, series_only=True))
+        if isinstance(kind, nw.Decimal) and single.to_list()[0] != Decimal(str(value)):
+            raise inexact(column.name, value, kind)
+        return single
+
+
+def _take(column: Any, rows: Ints) -> Any:
+    """numpy's `take` would first copy the whole of a column that is a view of a matrix."""
+    if isinstance(column, np.ndarray):
+        return column.take(rows) if column.flags.c_contiguous else column[rows]
+    return column.take(rows)
+
+
+def _dtype_name(dtype: Any) -> str:
+    """A name from which pandas rebuilds the same dtype: several print as "string"."""
+    if isinstance(dtype, np.dtype):
+        return _numpy_name(dtype)
+    if isinstance(dtype, pd.ArrowDtype):
+        return str(dtype).replace("string[", "utf8[") if str(dtype)[:6] == "string" else str(dtype)
+    return f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
+
+
+def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Taking from an Arrow column in several chunks joins them anew each time."""
+    if isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        chunked = column.array.__arrow_array__()
+        if chunked.num_chunks > 1:
+            return pd.Series(pd.array(chunked.combine_chunks(), dtype=column.dtype), copy=False)
+    return column
+
+
+def _as_array(values: Sequence[Any], dtype: Any) -> Any:
+    if isinstance(dtype, pd.CategoricalDtype) and all(type(value) is str for value in values):
+        return _from_codes(list(map(dtype.categories.get_loc, values)), dtype)
+    if not isinstance(dtype, np.dtype):
+        return pd.Series(values, dtype=dtype).array
+    if dtype.kind in "mM":
+        return np.array(["NaT" if value is pd.NaT else value.asm8 for value in values], dtype)
+    return np.fromiter(values, dtype, len(values))  # which leaves a list in a cell whole
+
+
+def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
+    if isinstance(taken, pd.arrays.ArrowExtensionArray | pd.arrays.SparseArray):
+        # Sparse arrays, and nested Arrow types, cannot be assigned to.
+        return pd.concat([pd.Series(taken), pd.Series(extra)]).array.take(_after(rows))
+    if isinstance(taken, pd.Categorical):
+        return _from_codes(_with_extra(taken.codes.copy(), rows, extra.codes), taken.dtype)
+    places = (rows < 0).nonzero()[0]
+    taken[places] = extra.take(-1 - rows[places])
+    return taken
+
+
+def _from_codes(codes: Any, dtype: Any) -> Any:
+    """Many times as fast as by the labels."""
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+def _after(rows: Ints) -> Ints:
+    """Where each cell is, once the extra values are put after those taken from the rows."""
+    return np.where(rows < 0, len(rows) - 1 - rows, np.arange(len(rows)))
+
+
+def _joined(parts: "list[nw.Series[Any]]") -> "nw.Series[Any]":
+    """In the dtype of the last, which is the widest."""
+    name, dtype = parts[0].name, parts[-1].dtype
+
+    def widened(part: "nw.Series[Any]") -> "nw.DataFrame[Any]":
+        if part.dtype != dtype:
+            part = (part.cast(nw.String) if isinstance(part.dtype, nw.Enum) else part).cast(dtype)
+        return part.alias(name).to_frame()
+
+    return nw.concat(list(map(widened, parts))).get_column(name) if parts[1:] else parts[0]
+
+
+def as_table(data: Any, feature_names: Any = None, argument: str = "data") -> Table:
+    data = _frame_or_array(data, argument)
+    shape = data.shape
+    if 0 in shape:
+        raise ValueError(f"{argument} must have rows and columns; it is empty, of shape {shape}.")
+    if len(shape) != 2:
+        remedy = (
+            f"Pass {argument}.reshape(len({argument}), -1), flatten the rows to explain likewise, "
+            f"and have the model undo it with rows.reshape{(-1, *shape[1:])}."
+            if len(shape) > 2
+            else "For one column, pass reshape(-1, 1)."
+        )
+        raise ValueError(
+            f"{argument} must be 2-D, with a row for each case; got shape {shape}. {remedy}"
+        )
+    if shape[1] > MOST_COLUMNS:
+        raise ValueError(f"{argument} may have up to {MOST_COLUMNS:,} columns; got {shape[1]:,}.")
+    names = _names(getattr(data, "columns", None), feature_names, shape[1], argument)
+    if isinstance(data, np.ndarray):
+        return ArrayTable(data, names)
+    return PandasTable(data) if isinstance(data, pd.DataFrame) else NarwhalsTable(data)
+
+
+def _frame_or_array(data: Any, argument: str) -> Any:
+    if sparse.issparse(data):
+        raise TypeError(
+            f"{argument} is a sparse matrix. Pass the table from before one-hot or text encoding, "
+            f"with a pipeline as the model, or else {argument}.toarray()."
+        )
+    if isinstance(data, np.ma.MaskedArray):
+        raise TypeError(f"{argument} is a masked array. Pass {argument}.filled(np.nan) instead.")
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        raise TypeError(f"{argument} is a record array. Pass pd.DataFrame({argument}) instead.")
+    is_records = isinstance(data, list | tuple) and data and isinstance(data[0], dict)
+    if is_records or isinstance(data, dict):
+        raise TypeError(f"{argument} is made of dicts. Pass pd.DataFrame({argument}) instead.")
+    if isinstance(data, list | tuple):
+        return _array_of(data)
+    if isinstance(data, pd.DataFrame | np.ndarray):
+        return data
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame
+    hint = ""
+    if isinstance(frame, nw.LazyFrame):
+        hint = " Call its collect() first."
+    elif hasattr(data, "to_frame"):
+        hint = " For one column, call its to_frame()."
+    raise TypeError(
+        f"{argument} must be a pandas or polars DataFrame or a 2-D array; got {brief(data)}.{hint}"
+    )
+
+
+def _names(own: Any, given: Any, width: int, argument: str) -> list[Hashable]:
+    names = [f"x{position}" for position in range(width)] if own is None else list(own)
+    if given is not None:
+        given = [plain(name) for name in check_list("feature_names", given, "names")]
+        if len(given) != width:
+            raise ValueError(
+                f"feature_names must name each of the {width} columns; got {len(given)} names."
+            )
+        if own is not None and given != names:
+            raise ValueError(
+                "feature_names is for arrays: a data frame's columns keep their own names, "
+                f"{brief(names)}; got {brief(given)}."
+            )
+        names = given
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"The columns of {argument} must have distinct names; got duplicates of "
+            f"{brief(repeated)}."
+        )
+    return list(names)
+
+
+def _array_of(rows: Sequence[Any]) -> Array:
+    array = np.array(rows, dtype=object)
+    is_numeric = pd.api.types.infer_dtype(array.ravel(), skipna=False) in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+    )
+    if not is_numeric:
+        return array
+    numbers = np.array(rows)  # in which a large integer beside a float would be rounded
+    return numbers if (numbers.astype(object) == array)[numbers == numbers].all() else array

@@ -1,1 +1,0 @@
-"""The examples and warnings that go with a rule about a table."""

@@ -1,0 +1,210 @@
+"""A table as the data that explanations draw on."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anchors_widget._utils.types import Array, Task
+from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.perturbed_sampler import PerturbedSampler
+from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.model.run import Run
+from anchors_widget.model.y_true import true_labels
+from anchors_widget.records.evidence import Evidence, Notice, SamplerName
+from anchors_widget.records.scene import Examples, Scene
+from anchors_widget.records.wording import Wording
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search import config
+from anchors_widget.search.conditions import better_side
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
+from anchors_widget.tabular.background import (
+    Marks,
+    RealRows,
+    TableBackground,
+    Valid,
+    digest_of_answers,
+    label_background,
+    label_rows,
+    valid_rows,
+)
+from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.inference import ColumnOptions
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.data.rows import (
+    copy_rows,
+    index_labels,
+    read_row,
+    split_rows,
+    table_like,
+)
+from anchors_widget.tabular.data.smoothing import flip_rate_share
+from anchors_widget.tabular.data.tables import Table
+from anchors_widget.tabular.display_data import table_scene, table_wording, without_rare_labels
+from anchors_widget.tabular.examples import made_up_examples, real_examples
+from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.samplers.observed import ObservedSampler
+from anchors_widget.tabular.samplers.realistic import Pool, RealisticSampler
+from anchors_widget.tabular.warnings import Realism, table_notices
+
+_DATA, _BACKGROUND = range(2)  # separate random streams
+_REALISTIC_NEEDS = 3  # times the rows, as its samples come only from those near the rule
+_FEWEST_ROWS = 20  # for a rule to be certified
+
+
+class TableModality(Modality):
+    noun = "row"
+    samplers: ClassVar = {
+        "perturbed": PerturbedSampler,
+        "realistic": RealisticSampler,
+        "observed": ObservedSampler,
+    }
+
+    def __init__(
+        self,
+        table: Table,
+        options: dict[str, Any],
+        valid: Valid,
+        positional: bool,
+        sampler: Any,
+        y: Array | None,
+        names_and_units: tuple[Any, Any, Any],  # and the target, which can have a unit
+        random_state: int,
+    ) -> None:
+        self.options, self.valid, self._random_state = options, valid, random_state
+        self._positional, self._sampler, self._y = positional, sampler, y
+        columns = map(options.get, ("categorical", "exclude", "groups"))
+        self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
+        self._all_names = table_wording(self.dataset, *names_and_units)
+        self.wording = without_rare_labels(self._all_names, self.dataset)
+        self._realism = Realism(self.dataset)
+
+    @property
+    def groups(self) -> tuple[tuple[Hashable, tuple[Hashable, ...]], ...]:
+        """The features of each group, and of each feature that is alone."""
+        columns = self.dataset.columns
+        return tuple(
+            (unit.name, tuple(columns[index].name for index in unit.features) or (unit.name,))
+            for unit in self.dataset.units
+        )
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        return split_rows(rows)
+
+    def split_copy(self, rows: Any) -> Sequence[Any]:
+        return split_rows(copy_rows(rows))
+
+    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return index_labels(inputs)
+
+    def space(self, row: Any) -> RowSpace:
+        values, label = read_row(row, self.dataset.table.names, self._positional)
+        return RowSpace(self.dataset, self.valid, values, label)
+
+    def label(self, data: Any, run: Run) -> Task[RealRows]:
+        dataset = self.dataset.over(table_like(self.dataset.table, data), self._stream(_DATA))
+        rows = valid_rows(dataset, self.valid, dataset.reference)
+        if not len(rows):
+            raise ValueError("valid rejects every row of data.")
+        return label_rows(dataset, rows, run, "measuring")
+
+    def initial_fit(
+        self, space: RowSpace, background: TableBackground, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        real, prior, weights = background[: config.SEARCHED_ROWS], background.prior(label), None
+        if prior is not None:
+            starts = zip(space.binned_row.binned, prior.offsets, strict=False)
+            parents = [value.parents + start for value, start in starts]
+            weights = prior.weights.take(np.concatenate([*parents, [-1]]))
+        return InitialFit(space.search_space(real.rows, real.labels == label), samples, weights)
+
+    def suggest(
+        self,
+        space: RowSpace,
+        background: TableBackground | None,
+        feature: Hashable,
+        prediction: Any,
+    ) -> Predicate:
+        index = space.index_of(feature)
+        value = space.binned_row.binned[index]
+        allowed = np.arange(len(value.binning.mass)) == value.bin
+        if value.bin < value.binning.ordered:
+            weights = allowed * 1.0
+            for label in background.classes if background else ():
+                assert background is not None
+                is_meant = background.fingerprint.decoder.prediction(label) == prediction
+                if is_meant and (prior := background.prior(label)):
+                    weights = prior.of_feature(index)[value.parents]
+            allowed = better_side(value.binning, value.bin, weights)
+        return value.predicate(allowed)
+
+    def flip_rate_share(self, sampler: SamplerName, background: TableBackground) -> float:
+        if sampler == "observed":  # its test is on real rows, so their number is allowed for
+            return 1.0
+        size: float = self.dataset.table.size
+        if sampler == "realistic":
+            size /= background.pool.joint.rows_a_person * _REALISTIC_NEEDS
+        return flip_rate_share(size)
+
+    def is_too_small(self, sampler: SamplerName) -> bool:
+        """A few rows may show every label that there is, but not how measurements vary."""
+        measures = any(
+            isinstance(c, OrderedColumn) and not c.holds_codes for c in self.dataset.columns
+        )
+        return sampler != "observed" and measures and self.dataset.table.size < _FEWEST_ROWS
+
+    def wording_for(self, space: RowSpace) -> Wording:
+        if self.wording == self._all_names:
+            return self.wording
+        return without_rare_labels(self._all_names, self.dataset, space.binned_row)
+
+    def with_examples(
+        self, problem: Problem, rule: Rule, measured: Measurement
+    ) -> Task[Measurement]:
+        examples = yield from made_up_examples(problem, rule, measured, self._realism, self.wording)
+        return replace(measured, examples=examples)
+
+    def real_examples(
+        self, space: RowSpace, background: TableBackground, rule: Rule, label: Any
+    ) -> Examples[Any]:
+        return real_examples(space, background, rule, label)
+
+    def scene(
+        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
+    ) -> tuple[Scene, list[Notice]]:
+        row = problem.space.binned_row
+        problem.space.assert_meets(rule)
+        realism, wording = self._realism, self.wording_for(problem.space)
+        unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.donors))
+        notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
+        return table_scene(problem, rule, measured.examples), notices
+
+    def _label_background(self, run: Run) -> Task[TableBackground]:
+        rng = self._stream(_BACKGROUND)
+        background = yield from label_background(self.dataset, self.valid, run, rng)
+        is_dear = background.fingerprint.depends_on_batch
+        background.pool = Pool(
+            background[:],
+            self._realism,
+            self.valid,
+            background.prior,
+            int(rng.integers(2**32)),
+            is_dear,
+        )
+        if self._sampler == "realistic":
+            background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
+        elif self._sampler == "observed":
+            background.n_set_up = len((yield from background.extended(run)).rows)
+        known = background.fingerprint
+        background.digest = yield from digest_of_answers(self.dataset, self.valid, run, known)
+        if self._y is not None:
+            truth = true_labels(known.decoder, self._y, background.classes)
+            real = yield from background.extended(run)
+            background.marks = Marks(real, truth[real.rows], run.training_sizes)
+        return background
+
+    def _stream(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._random_state, purpose])

@@ -1,1 +1,0 @@
-"""What pushed a row toward its prediction, and what would change it."""

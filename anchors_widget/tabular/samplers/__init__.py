@@ -1,0 +1,1 @@
+"""The three ways to draw rows under a rule: perturbed, realistic and observed."""

@@ -1,0 +1,132 @@
+"""Perturbed rows: a real row, with the values that break the rule replaced."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from anchors_widget._utils.privacy import blame_on_inputs
+from anchors_widget._utils.recent import Recent
+from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.validation import brief
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling import DONOR_TYPE, INSTANCE, Donors, pin_pattern
+from anchors_widget.tabular.data.dataset import Dataset
+
+LEAST_VALID = 0.01
+_LISTED_UP_TO = 100_000  # rows; in a longer table donors are found by rejection
+_LISTS_KEPT = 48
+_LARGEST_DRAW = 50_000
+
+
+class RowPerturber:
+    def __init__(self, dataset: Dataset, is_valid: Callable[[Donors], Bools] | None) -> None:
+        self._dataset, self._is_valid = dataset, is_valid
+        self._size, self._width = dataset.n_donors, len(dataset.table.names)
+        self._listed: Recent[tuple[Predicate, ...], Ints] = Recent(_LISTS_KEPT)
+
+    def sample(
+        self, rule: Rule, size: int, rng: np.random.Generator
+    ) -> tuple[Donors, Count | None]:
+        dataset, units = self._dataset, self._dataset.by_unit(rule, self._dataset.unit_of)
+
+        def unchecked(count: int) -> Donors:
+            base = rng.integers(self._size, size=count)
+            donors = base.astype(DONOR_TYPE)[None].repeat(self._width, axis=0)
+            for unit, predicates in units.items():
+                broken = (~self._all_meet(predicates, base)).nonzero()[0]
+                donors[unit][broken] = self._draw_donors(predicates, len(broken), rng)
+            return donors[dataset.unit_of] if dataset.has_groups else donors
+
+        return self.valid_draws(unchecked, size)
+
+    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+        def unchecked(count: int) -> Donors:
+            pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
+            return np.where(pinned, DONOR_TYPE(INSTANCE), self._draw_rows(count, rng))
+
+        donors, valid = self.valid_draws(unchecked, size)
+        if valid:
+            check_acceptance(valid, "perturbed rows")
+        return donors
+
+    def mixtures(self, size: int, rng: np.random.Generator) -> Donors:
+        """Real rows with some units taken from other rows, as they would be under some rule."""
+
+        def unchecked(count: int) -> Donors:
+            swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
+            others = self._draw_rows((self._width, count), rng)
+            return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.unit_of]
+
+        return self.valid_draws(unchecked, size, patience=4)[0]
+
+    def _draw_rows(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Ints:
+        return rng.integers(self._size, size=shape, dtype=DONOR_TYPE)
+
+    def valid_draws(
+        self, unchecked: Callable[[int], Donors], size: int, patience: float = 2 / LEAST_VALID
+    ) -> tuple[Donors, Count | None]:
+        """Draw until `size` samples are valid, or give up and return fewer."""
+        if self._is_valid is None or not size:
+            return unchecked(size), None
+        kept, tally = [], Count()
+        while tally.hits < size and tally.total < patience * size:
+            share = (tally.hits + 1) / (tally.total + 1)
+            donors = unchecked(min(int((size - tally.hits) / share * 1.2) + 10, _LARGEST_DRAW))
+            kept.append(donors[:, self._is_valid(donors)])
+            tally += Count(kept[-1].shape[1], donors.shape[1])
+        return np.hstack(kept)[:, :size], tally
+
+    def _all_meet(self, predicates: tuple[Predicate, ...], rows: Ints | slice) -> Bools:
+        meets = self._dataset.meets(predicates[0], rows)
+        for predicate in predicates[1:]:
+            meets = meets & self._dataset.meets(predicate, rows)
+        return meets
+
+    def _draw_donors(
+        self, predicates: tuple[Predicate, ...], count: int, rng: np.random.Generator
+    ) -> Ints:
+        if self._size > _LISTED_UP_TO:
+            found = np.empty(0, dtype=np.intp)
+            for tries in (2 * count, 8 * count, 30 * count):
+                rows = rng.integers(self._size, size=tries)
+                found = np.append(found, rows[self._all_meet(predicates, rows)])
+                if len(found) >= count:
+                    return found[:count]
+        if (donors := self._listed.get(predicates)) is None:
+            meets = self._all_meet(predicates, slice(self._size))
+            donors = self._listed.keep(predicates, meets.nonzero()[0])
+        if not len(donors):
+            return np.full(count, INSTANCE)
+        return donors.take((rng.random(count) * len(donors)).astype(int))  # quicker than integers
+
+
+def ask_valid(valid: Callable[[Any], Any], build: Callable[[Donors], Any], donors: Donors) -> Bools:
+    rows, size = build(donors), donors.shape[1]
+    try:
+        answer = valid(rows)
+    except Exception as error:
+        blame_on_inputs(error, rows, f"valid raised this when it was given {brief(rows)}.")
+        raise
+    # A comparison with a missing value gives a missing answer in nullable columns: not a yes.
+    for fill in ("fillna", "fill_null"):
+        if hasattr(answer, fill) and "bool" in str(getattr(answer, "dtype", "")).lower():
+            answer = getattr(answer, fill)(False)
+    flags = np.asarray(answer)
+    if flags.shape != (size,) or not (flags.dtype == bool or np.isin(flags, [0, 1]).all()):
+        raise ValueError(
+            f"valid must return True or False for each of the {size:,} rows it is given; "
+            f"got {brief(answer)}."
+        )
+    return flags.astype(bool)
+
+
+def check_acceptance(valid: Count, what: str) -> None:
+    if valid.hits < LEAST_VALID * valid.total:
+        raise ValueError(
+            f"valid must accept at least {LEAST_VALID:.0%} of rows; it accepted {valid.hits:,} of "
+            f"{valid.total:,} {what}. It should return True for a possible row; "
+            "columns that depend on each other belong in groups=."
+        )

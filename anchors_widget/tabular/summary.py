@@ -1,0 +1,289 @@
+"""From many anchors to the few that describe the model."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from anchors_widget._utils.types import Bools, Floats, Ints, Task
+from anchors_widget._utils.values import is_missing
+from anchors_widget.model.decoder import OutputDecoder
+from anchors_widget.model.run import Run
+from anchors_widget.records.scene import TableScene
+from anchors_widget.records.summary_record import (
+    ClassCoverage,
+    Contribution,
+    Disagreement,
+    FeatureUse,
+)
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.summary import Summary
+from anchors_widget.rules.count import Count
+from anchors_widget.search import config
+from anchors_widget.tabular.background import RealRows
+from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values
+from anchors_widget.tabular.display_data import (
+    names_only_public_values,
+    with_made_up_row,
+    without_rare_labels,
+)
+from anchors_widget.tabular.importance import SHUFFLED_ROWS, lone_flips, permutation_importance
+from anchors_widget.tabular.modality import TableModality
+
+_PICKED_ON = 12_000  # rows
+
+
+def find_rows(scored: RealRows, seeds: Sequence[Sequence[Any]]) -> list[int | None]:
+    """For each seed, the position of a row with the same features. No row is given twice."""
+    rows, count = np.sort(scored.rows), len(seeds)
+    keys = np.zeros(count + len(rows), dtype=np.intp)  # the seeds', then the rows'
+    for column in scored.dataset.columns:
+        cells = feature_values(scored.dataset.table, column.source).take(rows)
+        values = [feature_value(column, seed) for seed in seeds]
+        own = pd.Series([None if is_missing(value) else value for value in values], dtype=object)
+        if cells.dtype.kind in "fM":  # a short float or a date is equal only in the column's type
+            own = own.astype(cells.dtype)
+        codes, distinct = pd.factorize(np.append(own.to_numpy(object), cells.to_numpy(object)))
+        keys = pd.factorize(keys * (len(distinct) + 1) + codes + 1)[0]
+        is_kept = np.isin(keys, keys[:count])
+        rows, keys = rows[is_kept[count:]], keys[is_kept]
+    equal = defaultdict(list)
+    for key, row in zip(keys[count:][::-1], rows[::-1].tolist(), strict=True):
+        equal[key].append(row)
+    return [equal[key].pop() if equal[key] else None for key in keys[:count]]
+
+
+def _class_weights(classes: Ints) -> Floats:
+    """Halfway between counting rows and counting classes, so that a rare class gets its share."""
+    return np.asarray(1 / np.sqrt(np.bincount(classes)[classes]), dtype=np.float32)
+
+
+def pick_precise_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, threshold: float
+) -> list[int]:
+    """Charge more for a wrong row until the rules together are precise enough, or else at most.
+
+    Rules overlap where they are right, so together they are less precise than each alone.
+    """
+    for cost in config.PICK_WRONG_ROW_COSTS:
+        chosen = pick_rules(covers, rule_classes, row_classes, count, cost)
+        covered = covers[chosen].any(axis=0)
+        is_wrong = rule_classes[chosen][covers[chosen].argmax(axis=0)] != row_classes
+        if is_wrong[covered].sum() <= config.PICK_FLIP_SHARE * (1 - threshold) * covered.sum():
+            break
+    return chosen
+
+
+def pick_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, wrong_row_cost: float = 2
+) -> list[int]:
+    """Choose greedily, then swap while that helps. Returns rules in the order to list them.
+
+    That is class by class, and otherwise by what each adds, most first.
+    `covers` has a row for each rule and a column for each row of data. Every class that has a rule
+    gets one, as far as `count` allows, and no further rule is taken that adds next to nothing.
+    """
+    right = rule_classes[:, None] == row_classes
+    weights = _class_weights(row_classes)
+    row_gains = np.where(right, weights, -wrong_row_cost * weights) * covers
+
+    speaks_for = covers & right
+    least = np.maximum(config.PICK_LEAST_SHARE * right.sum(axis=1), config.PICK_LEAST_ROWS)
+
+    def gains(chosen: list[int], places_left: int) -> Floats:
+        gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
+        lacking = ~np.isin(rule_classes, rule_classes[chosen])
+        gain[chosen] = -np.inf
+        adds = np.count_nonzero(speaks_for[:, ~covers[chosen].any(axis=0)], axis=1)
+        gain[(adds < least) & ~lacking] = -np.inf
+        if len(set(rule_classes[lacking])) >= places_left:
+            gain[~lacking] = -np.inf
+        # A class's first rule is taken even if it adds nothing.
+        return np.where(lacking, np.maximum(gain, 1e-9), gain)
+
+    chosen: list[int] = []
+    while len(chosen) < count and (gain := gains(chosen, count - len(chosen))).max() > 0:
+        chosen.append(int(gain.argmax()))
+    for _ in range(config.PICK_SWAP_PASSES):
+        for place in range(len(chosen)):
+            gain = gains(chosen[:place] + chosen[place + 1 :], 1)
+            if gain.max() > gain[chosen[place]] + 1e-6:
+                chosen[place] = int(gain.argmax())
+
+    ordered: list[int] = []
+    while chosen:
+        rivals = [rule for rule in chosen if rule_classes[rule] in rule_classes[ordered]] or chosen
+        adds = (covers[rivals] & ~covers[ordered].any(axis=0)).sum(axis=1)
+        chosen.remove(best := rivals[int(adds.argmax())])
+        if adds.max() >= least[best] or rule_classes[best] not in rule_classes[ordered]:
+            ordered.append(best)
+    return ordered
+
+
+@dataclass(frozen=True)
+class SummaryBasis:
+    """What a summary needs besides its anchors."""
+
+    picked_on: RealRows
+    held_out: RealRows | None
+    decoder: OutputDecoder
+    importance: dict[Hashable, float]
+    importance_is_given: bool
+    flips: dict[Hashable, Count]
+
+
+def summary_basis(
+    modality: TableModality,
+    random_state: int,
+    data: Any,
+    importance: dict[Hashable, float] | None,
+    run: Run,
+) -> Task[SummaryBasis]:
+    background = yield from modality.background(run)
+    yield from run.check()
+    own = yield from background.extended(run)
+    held_out = None if data is None else (yield from modality.label(data, run))
+    ranking = importance or (
+        yield from permutation_importance(own, modality.valid, run, random_state)
+    )
+    flips = yield from lone_flips(own, modality.valid, run)
+    decoder = background.fingerprint.decoder
+    return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
+
+
+def is_candidate(anchor: Anchor | str, dataset: Dataset) -> bool:
+    """A summary explains no row, so its rules may not name a rare value of the row behind them."""
+    is_certified = isinstance(anchor, Anchor) and anchor.evidence.certification is not None
+    return is_certified and names_only_public_values(dataset, cast(Anchor, anchor).rule)
+
+
+def about_no_one(anchor: Anchor, dataset: Dataset) -> Anchor:
+    """An anchor as a summary stores it."""
+    wording = without_rare_labels(anchor.wording, dataset)
+    return replace(with_made_up_row(dataset, anchor), wording=wording)
+
+
+def build_summary(
+    explained: Mapping[int, Anchor | str], n_rules: int, basis: SummaryBasis
+) -> tuple[Summary, list[Any]]:
+    """The summary, and the real row that each of its rules was found for.
+
+    `explained` holds, at each row's position, its anchor or the message of its failure.
+    """
+    dataset = basis.picked_on.dataset
+    certified = [
+        a for a in explained.values() if isinstance(a, Anchor) and a.evidence.certification
+    ]
+    if not (candidates := [anchor for anchor in certified if is_candidate(anchor, dataset)]):
+        raise ValueError(
+            f"None of the {len(explained):,} rows got a certified rule"
+            + " that names no rare value" * bool(certified)
+            + ", so there is nothing to summarize. Pass more rows, or lower the threshold."
+        )
+    anchors = _pick(candidates, n_rules, basis.picked_on[:_PICKED_ON], basis.decoder)
+    scored = basis.held_out or basis.picked_on
+    codes, names = _outcomes(scored, basis.decoder)
+    covers = _covers(scored, anchors)
+    right = _class_codes(anchors, names)[:, None] == codes
+    first = covers & (np.cumsum(covers, axis=0) == 1)
+    covered = np.asarray(covers.any(axis=0))
+    by_own_rule = (covers & right).any(axis=0)
+    seeds = _seed_rows(scored, anchors, certified)
+    overlaps = (
+        Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
+        for a, b in combinations(range(len(anchors)), 2)
+        if anchors[a].outcome != anchors[b].outcome
+    )
+    uses = (
+        FeatureUse(
+            column.name,
+            _count([column.name in a.rule.features for a in certified]),
+            basis.importance.get(column.name),
+            basis.flips.get(column.name),
+        )
+        for column in basis.picked_on.dataset.columns
+    )
+    summary = Summary(
+        anchors=tuple(about_no_one(anchor, dataset) for anchor in anchors),
+        contributions=tuple(
+            Contribution(
+                _count(adds), _count(meets), _count(agrees[meets & ~np.isin(scored.rows, own)]), own
+            )
+            for adds, meets, agrees, own in zip(first, covers, right, seeds, strict=True)
+        ),
+        covered=_count(covered),
+        agreeing=_count((first & right)[:, covered].any(axis=0)),
+        classes=tuple(
+            ClassCoverage(names[code], _count(by_own_rule[codes == code]))
+            for code in np.argsort(-np.bincount(codes), kind="stable")
+        ),
+        disagreements=tuple(
+            sorted((each for each in overlaps if each.rows), key=lambda each: -each.rows)
+        ),
+        uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
+        features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
+        importance_source=_importance_source(basis),
+        certified=Count(len(certified), len(explained)),
+        held_out=basis.held_out is not None,
+        is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in candidates})),
+        data_rows=scored.size,
+        sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
+        # Only the type of each error is kept, because its message can quote the row.
+        errors=tuple((i, e.partition(":")[0]) for i, e in explained.items() if isinstance(e, str)),
+    )
+    return summary, [anchor.instance for anchor in anchors]
+
+
+def _seed_rows(
+    scored: RealRows, anchors: list[Anchor], certified: list[Anchor]
+) -> list[tuple[int, ...]]:
+    """A rule is right about the rows that it was found for, so they are no evidence for it."""
+    places = {(anchor.rule, anchor.outcome): place for place, anchor in enumerate(anchors)}
+    seeds = [anchor for anchor in certified if (anchor.rule, anchor.outcome) in places]
+    rows = find_rows(scored, [cast(TableScene, seed.scene).row for seed in seeds])
+    found: list[list[int]] = [[] for _ in anchors]
+    for seed, row in zip(seeds, rows, strict=True):
+        found[places[seed.rule, seed.outcome]] += [] if row is None else [row]
+    return [tuple(sorted(each)) for each in found]
+
+
+def _importance_source(basis: SummaryBasis) -> str:
+    if basis.importance_is_given:
+        return "as given"
+    count = min(len(basis.picked_on.rows), SHUFFLED_ROWS)
+    sample = f", in a sample of {count:,} rows of the data" * (count < basis.picked_on.size)
+    return f"the share of predictions that change when it is shuffled{sample}"
+
+
+def _pick(
+    certified: list[Anchor], n_rules: int, rows: RealRows, decoder: OutputDecoder
+) -> list[Anchor]:
+    # Shortest first, so that of two rules that cover the same rows the plainer is picked.
+    distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
+    candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
+    codes, names = _outcomes(rows, decoder)
+    covers, classes = _covers(rows, candidates), _class_codes(candidates, names)
+    chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
+    return [candidates[index] for index in chosen]
+
+
+def _outcomes(rows: RealRows, decoder: OutputDecoder) -> tuple[Ints, list[str]]:
+    codes, labels = pd.factorize(rows.labels)
+    return codes, list(map(decoder.outcome, labels))
+
+
+def _covers(rows: RealRows, anchors: Sequence[Anchor]) -> Bools:
+    return np.array([rows.meeting(anchor.rule, labelled=True)[-1] for anchor in anchors])
+
+
+def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:
+    codes = {name: code for code, name in enumerate(names)}
+    return np.array([codes.setdefault(anchor.outcome, len(codes)) for anchor in anchors])
+
+
+def _count(flags: Any) -> Count:
+    return Count(int(np.count_nonzero(flags)), len(flags))

@@ -1,0 +1,176 @@
+"""What both widgets share: the front end, its messages, and the snapshot beside the live view."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from anchors_widget.view.blocks import Block
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.page import STATIC
+from anchors_widget.widget.messages import Result
+from anchors_widget.widget.worker import LOCK, ORIGIN, shell
+
+
+class Boxable:
+    _box_snapshots: list[Callable[[], None]]  # each one's update
+
+    def _boxed_snapshot(self) -> dict[str, str]:
+        raise NotImplementedError
+
+
+def watch_boxes() -> None:
+    """A box does not tell its children that it is displayed, so IPython has to."""
+    if hasattr(ipython := shell(), "kernel"):
+        ipython.display_formatter.ipython_display_formatter.for_type(ipywidgets.Box, _display)
+
+
+def _display(box: Any) -> None:
+    if box.comm is None:  # it is closed
+        raise NotImplementedError  # which has IPython display it as usual
+    is_ours = any(isinstance(each, Boxable) for each in _family(box))
+    if hasattr(box, "_ipython_display_"):  # as in ipywidgets 7
+        box._ipython_display_()
+    elif is_ours:
+        shell().display_pub.publish(box._repr_mimebundle_())
+    else:
+        raise NotImplementedError
+    if is_ours:
+        vars(box).setdefault("_anchors_snapshot", _BoxSnapshot(box)).publish(update=False)
+
+
+def _family(widget: Any) -> Iterator[Any]:
+    yield widget
+    # A Stack draws one child alone, so no view would hide the snapshots of the others.
+    if isinstance(widget, ipywidgets.Box) and widget._view_name != "StackView":
+        for child in widget.children:
+            yield from _family(child)
+
+
+class _BoxSnapshot:
+    def __init__(self, box: Any) -> None:
+        self._box, self._id = box, secrets.token_hex(6)
+        self._members: list[Any] = []
+
+    def _update(self, *_: Any) -> None:
+        self.publish(update=True)
+
+    def publish(self, update: bool) -> None:
+        before, self._members = self._members, list(dict.fromkeys(_family(self._box)))
+        forms: dict[str, list[str]] = {}
+        for member in self._members:
+            if isinstance(member, Boxable):
+                for kind, text in member._boxed_snapshot().items():
+                    forms.setdefault(kind, []).append(text)
+                if self._update not in member._box_snapshots:
+                    member._box_snapshots.append(self._update)
+            elif isinstance(member, ipywidgets.Box) and member not in before:
+                member.observe(self._update, "children")
+        data = {kind: "\n\n".join(texts) for kind, texts in forms.items()} or {"text/html": ""}
+        shell().display_pub.publish(data, {}, transient={"display_id": self._id}, update=update)
+
+
+class SettingError(traitlets.TraitError, ValueError):
+    """A trait was given a value that it cannot take."""
+
+
+class LiveWidget(anywidget.AnyWidget, Boxable):
+    # As text: given a path, anywidget holds every widget for ever, to tell it of a changed file.
+    _esm = (STATIC / "widget.js").read_text("utf-8")
+    _css = (STATIC / "widget.css").read_text("utf-8")
+
+    _setup: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+    # Exports and saved notebooks store the traits of every widget, displayed or not. So this one
+    # has no examples, and the whole result goes by message, which only a live view hears.
+    _result: "traitlets.Dict[str, Any]" = traitlets.Dict().tag(sync=True)
+    _live_result: dict[str, Any]
+    _saved_result: dict[str, Any]
+
+    def __init__(self, setup: dict[str, Any], **traits: Any) -> None:
+        self._id = secrets.token_hex(6)
+        self._has_snapshot = self._has_viewer = False
+        self._box_snapshots = []
+        self._boxed: tuple[str, dict[str, str]] = "", {}
+        super().__init__(_setup={**setup, "id": self._id}, **traits)
+        self.on_msg(self._on_message)
+        watch_boxes()
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        with ORIGIN.page():
+            try:
+                super().set_state(sync_data)
+            except traitlets.TraitError:
+                self.send_state(list(sync_data))  # or the page would keep the value
+
+    def _on_message(self, _: Any, message: Any, buffers: Any) -> None:
+        """Whatever happens, a request is answered: a view sends its next one only then."""
+        if message.get("type") == "ping":
+            with LOCK:
+                self._has_viewer = True
+                self._greet()
+            self.send({"type": "pong"})
+            return
+        refusal = None
+        try:
+            with ORIGIN.page():
+                try:
+                    self._handle(message)
+                except (ValueError, LookupError) as error:
+                    refusal = str(error)
+        finally:
+            self.send({"type": "done", "id": message.get("id"), "refusal": refusal})
+
+    def _greet(self) -> None:
+        self._send_result()
+
+    def _set_result(self, result: Result) -> None:
+        self._live_result, self._saved_result = result.live, result.saved
+        self._send_result()
+        self._result = result.state
+
+    def _send_result(self) -> None:
+        if self._has_viewer:
+            self.send({"type": "result", "result": self._live_result})
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
+        raise NotImplementedError
+
+    def _snapshot(self) -> dict[str, str]:
+        """The static forms, by MIME type."""
+        return static_forms(self._outline(self._saved_result), self._id, str(self._result["stamp"]))
+
+    def _boxed_snapshot(self) -> dict[str, str]:
+        """With no examples, and without the style that hides the output above: that is the box."""
+        result = self._result
+        marks = f"aw-snapshot-{self._id} aw-stamp-{result['stamp']}"
+        if self._boxed[0] != marks:  # a box asks all of its widgets when one of them changes
+            forms = static_forms(self._outline(result))
+            forms["text/html"] = f'<div class="{marks}">{forms["text/html"]}</div>'
+            self._boxed = marks, forms
+        return self._boxed[1]
+
+    def _ipython_display_(self) -> None:
+        # Two outputs, so that the snapshot shows wherever the widget cannot, and can be updated
+        # without rebuilding the live view.
+        shown = shell()
+        if shown is None:
+            print(self._snapshot()["text/plain"])
+            return
+        if self.comm is not None and (bundle := self._repr_mimebundle_()):
+            shown.display_pub.publish({**bundle[0], "text/plain": ""}, bundle[1])
+        shown.display_pub.publish(self._snapshot(), {}, transient={"display_id": self._id})
+        self._has_snapshot = hasattr(shown, "kernel")
+
+    def _update_snapshots(self) -> None:
+        if self._has_snapshot:
+            shell().display_pub.publish(
+                self._snapshot(), {}, transient={"display_id": self._id}, update=True
+            )
+        for update in list(self._box_snapshots):
+            update()
