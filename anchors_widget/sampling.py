@@ -18,9 +18,9 @@ from anchors_widget.search.space import BinCondition, Candidate, FeatureBins, Se
 # A batch of samples: one row for each part of the input and one column for each sample. An entry
 # says where that part's content comes from, such as a row of the data. Only `build` turns donor
 # indices into real tables, texts or images, which is how dtypes survive.
-Donors: TypeAlias = Ints
+SourceRows: TypeAlias = Ints
 INSTANCE = -1  # the explained input's own content
-DONOR_TYPE = np.int32  # a wide table's samples are millions of cells, and are copied often
+SOURCE_ROW_TYPE = np.int32  # a wide table's samples are millions of cells, and are copied often
 
 KEPT = 1  # a part's two bins are changed and kept
 _BINS = FeatureBins(np.array([0.5, 0.5]))  # a free part is kept half the time, as in the paper
@@ -30,8 +30,8 @@ _BASE_SAMPLES = 2048
 class Probe(NamedTuple):
     """A few inputs whose labels may show that some conditions need amending."""
 
-    donors: Donors
-    build: Callable[[Donors], Any]  # it knows values that the space's own does not
+    source_rows: SourceRows
+    build: Callable[[SourceRows], Any]  # it knows values that the space's own does not
     amendments: Callable[[Bools], dict[Predicate, Predicate]]  # given which keep the prediction
 
 
@@ -43,25 +43,25 @@ class PerturbationSpace(ABC):
     samples_repeat = False  # whether equal samples are common enough to remember their labels
     largest_batch = sys.maxsize  # that memory allows
 
-    def instance(self) -> Donors:
+    def instance(self) -> SourceRows:
         return np.full((self.n_parts, 1), INSTANCE)
 
     @abstractmethod
-    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+    def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
         """Samples that keep the instance's content in some parts."""
 
     @abstractmethod
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
-    ) -> tuple[Donors, Count | None]:
+    ) -> tuple[SourceRows, Count | None]:
         """Independent samples under a rule, and the share of draws that were valid."""
 
     @abstractmethod
-    def build(self, donors: Donors) -> Any:
+    def build(self, source_rows: SourceRows) -> Any:
         """The samples as the model takes them, in a new object that it may change."""
 
     @abstractmethod
-    def bins(self, donors: Donors) -> Ints:
+    def bins(self, source_rows: SourceRows) -> Ints:
         """The samples as the search sees them."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ class PerturbationSpace(ABC):
         """Check a user's rule against the instance, and tie it to the data that counts it."""
 
     @abstractmethod
-    def meets(self, condition: BinCondition, donors: Donors) -> Bools: ...
+    def meets(self, condition: BinCondition, source_rows: SourceRows) -> Bools: ...
 
     @abstractmethod
     def parts_of(self, feature: int) -> Ints:
@@ -82,8 +82,8 @@ class PerturbationSpace(ABC):
     def is_restated_by(self, rule: Rule) -> bool:
         """Whether a long rule says little more than "this very input"."""
 
-    def are_valid(self, donors: Donors) -> Bools:
-        return np.ones(donors.shape[1], dtype=bool)
+    def are_valid(self, source_rows: SourceRows) -> Bools:
+        return np.ones(source_rows.shape[1], dtype=bool)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
         """Inputs that show whether a bound `among` a rule's lets in a value that flips."""
@@ -128,27 +128,27 @@ class PartsSpace(PerturbationSpace):
         )
 
     @abstractmethod
-    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
+    def fill(self, kept: Bools, rng: np.random.Generator) -> SourceRows:
         """Choose what replaces each part that is not kept."""
 
     @abstractmethod
     def keeping(self, positions: Sequence[int]) -> Rule: ...
 
-    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+    def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
         return self.fill(pin_pattern(self.n_parts, size, rng), rng)
 
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
-    ) -> tuple[Donors, Count | None]:
+    ) -> tuple[SourceRows, Count | None]:
         kept = rng.integers(2, size=(self.n_parts, size), dtype=bool)
         kept[[self.index[feature] for feature in rule.features]] = True
         return self.fill(kept, rng), None
 
-    def bins(self, donors: Donors) -> Ints:
-        return np.equal(donors, INSTANCE).view(np.uint8)
+    def bins(self, source_rows: SourceRows) -> Ints:
+        return np.equal(source_rows, INSTANCE).view(np.uint8)
 
-    def meets(self, condition: BinCondition, donors: Donors) -> Bools:
-        return condition.allowed[self.bins(donors[condition.feature])]
+    def meets(self, condition: BinCondition, source_rows: SourceRows) -> Bools:
+        return condition.allowed[self.bins(source_rows[condition.feature])]
 
     def parts_of(self, feature: int) -> Ints:
         return np.array([feature])

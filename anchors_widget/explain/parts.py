@@ -21,7 +21,7 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.records.scene import Example, Examples
 from anchors_widget.rules.predicates import Predicate
-from anchors_widget.sampling import KEPT, Donors, PartsSpace
+from anchors_widget.sampling import KEPT, PartsSpace, SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.parts_proposer import PartsProposer
@@ -37,48 +37,59 @@ class PartsSampler(PerturbedSampler):
         return PartsProposer(self.problem.initial.fit, plan)
 
     def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
-        if self.problem.initial.margins is None:
+        if self.problem.initial.decision_scores is None:
             return (yield from super().sample(sizes))
-        checks = self._lessons.checks
+        checks = self._warm_start.checks
         drawn = [self._draw(checks.rule_of(rule), size)[0] for rule, size in sizes.items()]
-        margins = yield from self._margins(donors := np.hstack(drawn), "racing")
-        checks.remember(donors, margins > 0)
+        decision_scores = yield from self._decision_scores(
+            source_rows := np.hstack(drawn), "racing"
+        )
+        checks.remember(source_rows, decision_scores > 0)
         return [
             LabelledSamples(own > 0, partial(self._space.bins, each), rule, own)
-            for rule, each, own in zip(sizes, drawn, split_like(drawn, margins), strict=True)
+            for rule, each, own in zip(
+                sizes, drawn, split_like(drawn, decision_scores), strict=True
+            )
         ]
 
     def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
-        margins = self.problem.initial.margins
-        if margins and is_first:
+        decision_scores = self.problem.initial.decision_scores
+        if decision_scores and is_first:
             yield from self._see_parts_used(candidate)
         samples = yield from super().look(candidate, size, is_first)
-        if margins is None or margins.method:
+        if decision_scores is None or decision_scores.method:
             return samples
         outputs = self._looks[-1].predictions.outputs
-        return replace(samples, margins=margins.beyond_cut(outputs, self._label))
+        return replace(samples, decision_scores=decision_scores.beyond_cut(outputs, self._label))
 
     def _see_parts_used(self, candidate: Candidate) -> Task[None]:
         """A part that moves the score is not ignored, and that shows sooner than a flip does."""
-        checks = self._lessons.checks
+        checks = self._warm_start.checks
         parts = [each.feature for each in candidate if not checks.without_ignored((each,))]
         if not parts or self.problem.budget.take(len(parts) + 1) <= len(parts):
             return
         kept = np.ones((self._space.n_parts, len(parts) + 1), dtype=bool)
         kept[parts, np.arange(len(parts))] = False
-        donors: Donors = self.problem.space.fill(kept, self._rng)
-        *without, whole = yield from self._margins(donors, "certifying")
+        source_rows: SourceRows = self.problem.space.fill(kept, self._rng)
+        *without, whole = yield from self._decision_scores(source_rows, "certifying")
         moves = np.abs(np.subtract(without, whole)) > config.MIN_MARGIN_MOVE * abs(whole)
         checks.saw_used(np.compress(moves, parts).tolist())
 
-    def _margins(self, donors: Donors, stage: str) -> Task[Floats]:
-        margins, known = self.problem.initial.margins, self._lessons.margins
-        keys = sample_keys(donors)
-        assert margins is not None
+    def _decision_scores(self, source_rows: SourceRows, stage: str) -> Task[Floats]:
+        decision_scores, known = (
+            self.problem.initial.decision_scores,
+            self._warm_start.decision_scores,
+        )
+        keys = sample_keys(source_rows)
+        assert decision_scores is not None
         if new := {key: position for position, key in enumerate(keys) if key not in known}:
-            asked = Inputs(self._space.build, donors[:, [*new.values()]], self._space.largest_batch)
-            outputs = yield from self.problem.run.outputs_for(margins, asked, stage)
-            known.update(zip(new, margins.beyond_cut(outputs, self._label).tolist(), strict=True))
+            asked = Inputs(
+                self._space.build, source_rows[:, [*new.values()]], self._space.largest_batch
+            )
+            outputs = yield from self.problem.run.outputs_for(decision_scores, asked, stage)
+            known.update(
+                zip(new, decision_scores.beyond_cut(outputs, self._label).tolist(), strict=True)
+            )
         return np.array([known[key] for key in keys])
 
 
@@ -131,7 +142,7 @@ def part_examples(
 ) -> Examples[Any]:
     """Some examples, with what the flips among all the measured samples have in common."""
     space, flips, holds = problem.space, tuple(flips), tuple(holds)
-    bins, hits = space.bins(measured.donors), measured.labels == problem.initial.label
+    bins, hits = space.bins(measured.source_rows), measured.labels == problem.initial.label
     if not (found := what_flips_share(space.search_space.features, hits, lambda: bins)):
         return Examples(flips, holds)
     part, fate = (

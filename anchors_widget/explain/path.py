@@ -16,7 +16,7 @@ from anchors_widget.explain.sampler import Finding, Problem
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.records.evidence import SamplerName, StopReason
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.search.certify import Neighbour, stops_around, walk_to
+from anchors_widget.search.certify import Neighbour, grid_around, sweep_to
 from anchors_widget.search.space import Candidate
 
 MOST_SAMPLES = 100_000_000
@@ -48,14 +48,14 @@ class ExplainOptions:
 
 
 @dataclass(frozen=True)
-class Stop:
+class GridResult:
     threshold: float
     draft: Anchor  # with all that no threshold changes
     reach: float  # the highest threshold at which its rule is certified
     reason: StopReason  # why no rule is certified at the stop's own threshold, if none is
     candidate: Candidate
     fingerprint: Predictions | None
-    lessons: Any
+    warm_start: Any
     samples_left: float
 
     @classmethod
@@ -73,7 +73,7 @@ class Stop:
             "real_rows_disagree" if is_vetoed else result.reason,
             result.candidate or (),
             finding.fingerprint,
-            finding.lessons,
+            finding.warm_start,
             problem.budget.samples,
         )
 
@@ -84,7 +84,7 @@ class Stop:
             self,
             threshold=problem.plan.threshold,
             reason=finding.result.reason if says_more else self.reason,
-            lessons=finding.lessons,
+            warm_start=finding.warm_start,
             samples_left=problem.budget.samples,
         )
 
@@ -105,8 +105,8 @@ class Stop:
         )
 
 
-def stops_needed(stops: Mapping[float, Stop], threshold: float) -> list[float]:
+def sweep_needed(stops: Mapping[float, GridResult], threshold: float) -> list[float]:
     """As far as is known, the walk to the stop that answers a threshold."""
-    lower, upper = stops_around(threshold)
+    lower, upper = grid_around(threshold)
     falls_short = lower in stops and stops[lower].reach < threshold
-    return walk_to(upper if falls_short else lower)
+    return sweep_to(upper if falls_short else lower)

@@ -17,7 +17,7 @@ from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors, PerturbationSpace
+from anchors_widget.sampling import PerturbationSpace, SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.certify import Neighbour
@@ -27,12 +27,12 @@ from anchors_widget.search.space import Candidate, LabelledSamples, RuleAmended
 
 
 @dataclass
-class _Lessons:
+class _WarmStart:
     checks: RuleChecks
     knowledge: Knowledge | None = None
     steps: dict[Rule, Count] = field(default_factory=dict)  # each from samples drawn under it
     labels: dict[bytes, Any] = field(default_factory=dict)  # shared by all stops
-    margins: dict[bytes, float] = field(default_factory=dict)  # likewise
+    decision_scores: dict[bytes, float] = field(default_factory=dict)  # likewise
 
 
 class _Look(NamedTuple):
@@ -50,17 +50,17 @@ class PerturbedSampler(Sampler):
         self._remembers = self._space.samples_repeat and problem.initial.fingerprint.noise is None
         # Checks and ladder steps join the call of a test, unless samples are too dear to waste.
         self._shares_calls = problem.plan.effort >= 1 and problem.plan.max_samples is None
-        self._lessons = _Lessons(problem.initial.checks.copy())
+        self._warm_start = _WarmStart(problem.initial.checks.copy())
         self._is_searching = False
         self._looks: list[_Look] = []  # of the latest test
 
-    def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
+    def find(self, neighbour: Neighbour | None, warm_start: _WarmStart | None) -> Task[Finding]:
         problem, plan, budget = self.problem, self.problem.plan, self.problem.budget
-        if lessons:
-            self._lessons = replace(
-                lessons, checks=lessons.checks.copy(), steps=dict(lessons.steps)
+        if warm_start:
+            self._warm_start = replace(
+                warm_start, checks=warm_start.checks.copy(), steps=dict(warm_start.steps)
             )
-        known = self._lessons.knowledge
+        known = self._warm_start.knowledge
         search = Search(problem.initial.fit, self, plan, budget, neighbour, known)
         reserved = plan.measure + config.STEPS_RESERVED * plan.step
         budget.samples -= reserved
@@ -74,13 +74,13 @@ class PerturbedSampler(Sampler):
             is_late = budget.stopped_by == "max_seconds"
             size = math.ceil(plan.measure * (config.LATE_MEASURE_SHARE if is_late else 1))
             result = yield from search.settle(result, size)
-        self._lessons.knowledge = search.knowledge
+        self._warm_start.knowledge = search.knowledge
         if result.candidate is None:
-            return Finding(result, lessons=self._lessons)
-        rule = self._lessons.checks.rule_of(result.candidate)
+            return Finding(result, warm_start=self._warm_start)
+        rule = self._warm_start.checks.rule_of(result.candidate)
         yield from self._ask(self._draw_steps(rule), "measuring")
         fingerprint = self._looks[0].predictions[: plan.fingerprint]
-        return Finding(result, rule, self._measurement(rule), 1.0, fingerprint, self._lessons)
+        return Finding(result, rule, self._measurement(rule), 1.0, fingerprint, self._warm_start)
 
     def measure(self, rule: Rule) -> Task[Measurement]:
         self._rng = stream(self.problem.random_state, self._space, MEASURE)
@@ -89,22 +89,24 @@ class PerturbedSampler(Sampler):
         return self._measurement(rule)
 
     def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
-        space, checks = self._space, self._lessons.checks
+        space, checks = self._space, self._warm_start.checks
         drawn = [self._draw(checks.rule_of(rule), n)[0] for rule, n in sizes.items()]
-        donors, likeliest = np.hstack(drawn), max(sizes, key=sizes.__getitem__)
+        source_rows, likeliest = np.hstack(drawn), max(sizes, key=sizes.__getitem__)
         check = checks.check(likeliest, config.RACE_PAIRS, self.problem.budget, self._rng, False)
-        riders, heard = [check] if check else [], list[Bools]()
-        yield from self._ask([*riders, Check(donors, space.build, heard.append)], "racing")
-        checks.remember(donors, heard[0])
+        extra_batches, heard = [check] if check else [], list[Bools]()
+        yield from self._ask(
+            [*extra_batches, Check(source_rows, space.build, heard.append)], "racing"
+        )
+        checks.remember(source_rows, heard[0])
         # For the whole call at once, as the cost is by the column and hardly by the sample.
-        bins = cache(lambda: split_like(drawn, space.bins(donors)))
+        bins = cache(lambda: split_like(drawn, space.bins(source_rows)))
         return [
             LabelledSamples(hits, partial(lambda i: bins()[i], i), rule)
             for i, (rule, hits) in enumerate(zip(sizes, split_like(drawn, heard[0]), strict=True))
         ]
 
     def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
-        checks, riders = self._lessons.checks, []
+        checks, extra_batches = self._warm_start.checks, []
         rule = checks.rule_of(candidate)
         if is_first:
             self._looks = []
@@ -115,35 +117,35 @@ class PerturbedSampler(Sampler):
             check = checks.check(candidate, pairs, budget, self._rng)
             budget.samples -= spare * self._is_searching
             if check and self._shares_calls:
-                riders.append(check)
+                extra_batches.append(check)
             else:
                 yield from self._ask_about(check)
                 self._confirm(candidate, rule)
-            riders += self._draw_steps(rule) if self._shares_calls else []
-        predictions = yield from self._look(rule, size, riders, "certifying")
+            extra_batches += self._draw_steps(rule) if self._shares_calls else []
+        predictions = yield from self._look(rule, size, extra_batches, "certifying")
         if is_first:
             self._confirm(candidate, rule)
-        donors, hits = predictions.inputs.donors, predictions.labels == self._label
-        checks.remember(donors, hits)
-        return LabelledSamples(hits, partial(self._space.bins, donors), candidate)
+        source_rows, hits = predictions.inputs.source_rows, predictions.labels == self._label
+        checks.remember(source_rows, hits)
+        return LabelledSamples(hits, partial(self._space.bins, source_rows), candidate)
 
     def without_ignored(self, candidate: Candidate) -> Candidate:
-        return self._lessons.checks.without_ignored(candidate)
+        return self._warm_start.checks.without_ignored(candidate)
 
     def real(self, candidate: Candidate) -> Count:
-        rule = self._lessons.checks.rule_of(candidate)
+        rule = self._warm_start.checks.rule_of(candidate)
         return self.problem.counted.precision(rule, self._label)[-1]
 
     def covered(self, candidate: Candidate) -> int:
-        return self.problem.counted.coverage(self._lessons.checks.rule_of(candidate))[-1].hits
+        return self.problem.counted.coverage(self._warm_start.checks.rule_of(candidate))[-1].hits
 
     def restates_input(self, candidate: Candidate) -> bool:
-        return self._space.is_restated_by(self._lessons.checks.rule_of(candidate))
+        return self._space.is_restated_by(self._warm_start.checks.rule_of(candidate))
 
     def new_proposer(self, plan: Plan) -> Proposer:
         return Proposer(self.problem.initial.fit, plan)
 
-    def _draw(self, rule: Rule, size: int) -> tuple[Donors, Count | None]:
+    def _draw(self, rule: Rule, size: int) -> tuple[SourceRows, Count | None]:
         return self._space.sample(rule, size, self._rng)
 
     def _confirm(self, candidate: Candidate, rule: Rule) -> None:
@@ -151,14 +153,14 @@ class PerturbedSampler(Sampler):
         if self.without_ignored(candidate) != candidate:
             raise RuleAmended
         coverage = self.problem.counted.coverage
-        for old, new in zip(rule, self._lessons.checks.rule_of(candidate), strict=True):
+        for old, new in zip(rule, self._warm_start.checks.rule_of(candidate), strict=True):
             # A bound that moved past no row draws the very same samples.
             if old != new and coverage(Rule(old)) != coverage(Rule(new)):
                 raise RuleAmended
 
     def _draw_steps(self, rule: Rule) -> list[Check]:
         """Samples for each of a rule's prefixes that has none yet."""
-        steps, budget = self._lessons.steps, self.problem.budget
+        steps, budget = self._warm_start.steps, self.problem.budget
 
         def learn(prefix: Rule, hits: Bools) -> None:
             steps[prefix] = Count(int(np.count_nonzero(hits)), len(hits))
@@ -175,10 +177,10 @@ class PerturbedSampler(Sampler):
 
     def _measurement(self, rule: Rule) -> Measurement:
         counted, looks = self.problem.counted, self._looks
-        donors = np.hstack([look.predictions.inputs.donors for look in looks])
+        source_rows = np.hstack([look.predictions.inputs.source_rows for look in looks])
         labels = np.concatenate([look.predictions.labels for look in looks])
         real = counted.precision(rule, self._label)
-        precision = [self._lessons.steps.get(rule[:n], Count()) for n in range(len(rule))]
+        precision = [self._warm_start.steps.get(rule[:n], Count()) for n in range(len(rule))]
         if rule and self.problem.base_rate_is_real:
             precision[0] = real[0]
         precision.append(Count(int(np.count_nonzero(labels == self._label)), len(labels)))
@@ -186,33 +188,39 @@ class PerturbedSampler(Sampler):
         valid = looks[0].valid and sum((look.valid or Count() for look in looks), Count())
         parts = [part for look in looks if (part := look.predictions.scores) is not None]
         scores = np.concatenate(parts) if parts else None
-        return Measurement(steps, donors, labels, valid, scores=scores)
+        return Measurement(steps, source_rows, labels, valid, scores=scores)
 
-    def _look(self, rule: Rule, size: int, riders: list[Check], stage: str) -> Task[Predictions]:
+    def _look(
+        self, rule: Rule, size: int, extra_batches: list[Check], stage: str
+    ) -> Task[Predictions]:
         """The model is asked about every sample, so the promise holds even if it wavers unseen."""
-        donors, valid = self._draw(rule, size)
-        build = riders[0].build if riders else self._space.build
-        drawn = [*(rider.donors for rider in riders), donors]
-        inputs = Inputs(build, np.hstack(drawn) if riders else donors, self._space.largest_batch)
+        source_rows, valid = self._draw(rule, size)
+        build = extra_batches[0].build if extra_batches else self._space.build
+        drawn = [*(extra.source_rows for extra in extra_batches), source_rows]
+        inputs = Inputs(
+            build, np.hstack(drawn) if extra_batches else source_rows, self._space.largest_batch
+        )
         predictions = yield from self.problem.run.predict(inputs, stage)
         labels = predictions.labels
-        for rider, hits in zip(riders, split_like(drawn, labels == self._label), strict=False):
-            rider.learn(hits)
+        for extra, hits in zip(
+            extra_batches, split_like(drawn, labels == self._label), strict=False
+        ):
+            extra.learn(hits)
         if self._remembers:
-            known, keys = self._lessons.labels, sample_keys(inputs.donors)
+            known, keys = self._warm_start.labels, sample_keys(inputs.source_rows)
             pairs = zip(keys, labels, strict=True)
             self._remembers = all(known.setdefault(key, label) == label for key, label in pairs)
-        self._looks.append(_Look(predictions[len(inputs) - donors.shape[1] :], valid))
+        self._looks.append(_Look(predictions[len(inputs) - source_rows.shape[1] :], valid))
         return self._looks[-1].predictions
 
     def _ask(self, parts: list[Check], stage: str) -> Task[None]:
         """Where samples repeat, each distinct one is asked about once, unless the model wavers."""
-        drawn, known = [part.donors for part in parts], self._lessons.labels
-        donors = np.hstack([self._space.instance()[:, :0], *drawn])
-        inputs = Inputs(self._space.build, donors, self._space.largest_batch)
+        drawn, known = [part.source_rows for part in parts], self._warm_start.labels
+        source_rows = np.hstack([self._space.instance()[:, :0], *drawn])
+        inputs = Inputs(self._space.build, source_rows, self._space.largest_batch)
         labels = np.empty(0, dtype=object)
         if self._remembers:
-            keys = sample_keys(donors)
+            keys = sample_keys(source_rows)
             if new := {key: position for position, key in enumerate(keys) if key not in known}:
                 asked = yield from self.problem.run.predict(
                     inputs[np.array([*new.values()])], stage
@@ -225,10 +233,10 @@ class PerturbedSampler(Sampler):
             part.learn(hits)
 
 
-def sample_keys(donors: Donors) -> list[bytes]:
-    return [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in donors.T]
+def sample_keys(source_rows: SourceRows) -> list[bytes]:
+    return [hashlib.blake2b(sample.tobytes(), digest_size=16).digest() for sample in source_rows.T]
 
 
-def split_like(drawn: list[Donors], joined: Array) -> list[Array]:
-    ends = accumulate((donors.shape[1] for donors in drawn), initial=0)
+def split_like(drawn: list[SourceRows], joined: Array) -> list[Array]:
+    ends = accumulate((source_rows.shape[1] for source_rows in drawn), initial=0)
     return [joined[..., start:end] for start, end in pairwise(ends)]

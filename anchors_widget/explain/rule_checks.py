@@ -13,15 +13,15 @@ import numpy as np
 from anchors_widget._utils.types import Bools, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, Donors, PerturbationSpace
+from anchors_widget.sampling import INSTANCE, PerturbationSpace, SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget
 from anchors_widget.search.space import Candidate
 
 
 class Check(NamedTuple):
-    donors: Donors
-    build: Callable[[Donors], Any]
+    source_rows: SourceRows
+    build: Callable[[SourceRows], Any]
     learn: Callable[[Bools], None]  # from which of them keep the prediction
 
 
@@ -31,7 +31,7 @@ class RuleChecks:
         self._used: set[int] = set()
         self._amended: dict[Predicate, Predicate] = {}
         self._probed: set[Predicate] = set()
-        self._labelled: list[tuple[Donors, Bools]] = []
+        self._labelled: list[tuple[SourceRows, Bools]] = []
 
     def copy(self) -> "RuleChecks":
         other = RuleChecks(self.space)
@@ -49,11 +49,11 @@ class RuleChecks:
     def saw_used(self, features: list[int]) -> None:
         self._used.update(features)
 
-    def remember(self, donors: Donors, hits: Bools) -> None:
+    def remember(self, source_rows: SourceRows, hits: Bools) -> None:
         """Keep some labelled samples to make pairs from: the first two batches, and the latest."""
         flips, holds = np.flatnonzero(~hits), np.flatnonzero(hits)
         kept = np.append(_spread(flips, config.PAIRED_FLIPS), _spread(holds, config.PAIRED_HOLDS))
-        self._labelled.append((donors[:, kept], hits[kept]))
+        self._labelled.append((source_rows[:, kept], hits[kept]))
         del self._labelled[2 : 2 - config.PAIRED_BATCHES]
 
     def check(
@@ -73,7 +73,7 @@ class RuleChecks:
         new = Rule(each for each in rule if bounds and each not in self._probed)
         self._probed.update(new)
         probe = self.space.probe_bounds(rule, new, rng) if new else None
-        if probe and not 0 < probe.donors.shape[1] <= budget.samples:
+        if probe and not 0 < probe.source_rows.shape[1] <= budget.samples:
             probe = None
 
         def learn(hits: Bools) -> None:
@@ -84,12 +84,12 @@ class RuleChecks:
 
         if probe is None:
             return Check(twins, self.space.build, learn) if size else None
-        budget.take(probe.donors.shape[1])
-        return Check(np.hstack([twins, probe.donors]), probe.build, learn)
+        budget.take(probe.source_rows.shape[1])
+        return Check(np.hstack([twins, probe.source_rows]), probe.build, learn)
 
     def _twins(
         self, candidate: Candidate, pairs: int, rng: np.random.Generator
-    ) -> tuple[Donors, Bools, Ints]:
+    ) -> tuple[SourceRows, Bools, Ints]:
         """Labelled samples with one unproven feature changed, their old labels, and that feature.
 
         Flips get the instance's value and holds a value that breaks the condition. Those that
@@ -98,8 +98,8 @@ class RuleChecks:
         space = self.space
         found = [(space.instance()[:, :0], np.zeros(0, dtype=bool), np.zeros(0, dtype=int))]
         if self._labelled and self.without_ignored(candidate) != candidate:
-            donors, hits = map(np.hstack, zip(*self._labelled, strict=True))
-            breaks = np.array([~space.meets(each, donors) for each in candidate])
+            source_rows, hits = map(np.hstack, zip(*self._labelled, strict=True))
+            breaks = np.array([~space.meets(each, source_rows) for each in candidate])
             order = np.argsort(breaks.sum(axis=0) + rng.random(len(hits)))
             for condition, broken in zip(candidate, breaks, strict=True):
                 if condition.feature in self._used:
@@ -109,10 +109,10 @@ class RuleChecks:
                 # A word or a patch is only ever proposed for the flips that it explains.
                 wanted = pairs * (space.samples_are_real and broken.any())
                 holds = order[(~broken & hits)[order]][:wanted]
-                twins = donors[:, np.append(flips, holds)]
+                twins = source_rows[:, np.append(flips, holds)]
                 twins[parts, : len(flips)] = INSTANCE
                 others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
-                twins[parts, len(flips) :] = donors[parts][:, others]
+                twins[parts, len(flips) :] = source_rows[parts][:, others]
                 is_valid = space.are_valid(twins)
                 if len(is_valid) and not is_valid.any():  # it cannot change alone
                     self._used.add(condition.feature)

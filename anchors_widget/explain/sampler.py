@@ -12,13 +12,13 @@ from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.model.scores import Margins
+from anchors_widget.model.scores import DecisionScores
 from anchors_widget.records.evidence import Accuracy, Notice, SamplerName, Step
 from anchors_widget.records.scene import Examples
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors, PerturbationSpace
+from anchors_widget.sampling import PerturbationSpace, SourceRows
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.perturbed import SearchResult
@@ -79,7 +79,9 @@ class InitialSample:
     fingerprint: Predictions  # the instance comes first
     fit: InitialFit
     checks: RuleChecks
-    margins: Margins | None = None  # how to read the scores that steer the search, if any do
+    decision_scores: DecisionScores | None = (
+        None  # how to read the scores that steer the search, if any do
+    )
 
     @property
     def label(self) -> Any:
@@ -110,7 +112,7 @@ class Measurement:
     """The figures of a final rule, and the labelled samples behind its precision."""
 
     steps: tuple[Step, ...]
-    donors: Donors
+    source_rows: SourceRows
     labels: Array
     valid: Count | None = None
     notices: tuple[Notice, ...] = ()
@@ -127,7 +129,7 @@ class Finding:
     measured: Measurement | None = None  # None keeps the neighbour's rule
     ceiling: float = 1.0  # on the thresholds that other evidence lets the rule be certified at
     fingerprint: Predictions | None = None  # samples under the rule
-    lessons: Any = None  # for the same sampler at the next stop, which leaves them as they are
+    warm_start: Any = None  # for the same sampler at the next stop, which leaves them as they are
 
 
 class Sampler(ABC):
@@ -139,7 +141,7 @@ class Sampler(ABC):
         self._rng = stream(problem.random_state, problem.space, SEARCH, stop)
 
     @abstractmethod
-    def find(self, neighbour: Neighbour | None, lessons: Any) -> Task[Finding]: ...
+    def find(self, neighbour: Neighbour | None, warm_start: Any) -> Task[Finding]: ...
 
     @abstractmethod
     def measure(self, rule: Rule) -> Task[Measurement]:
@@ -147,7 +149,7 @@ class Sampler(ABC):
 
     def _ask_about(self, check: Check | None) -> Task[None]:
         if check:
-            inputs = Inputs(check.build, check.donors, self.problem.space.largest_batch)
+            inputs = Inputs(check.build, check.source_rows, self.problem.space.largest_batch)
             labels = (yield from self.problem.run.predict(inputs, "certifying")).labels
             check.learn(labels == self.problem.initial.label)
 

@@ -14,7 +14,7 @@ from anchors_widget._utils.types import Array, Bools, Floats, Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
 from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.path import ExplainOptions, Stop, stops_needed
+from anchors_widget.explain.path import ExplainOptions, GridResult, sweep_needed
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.explain.sampler import INITIAL, InitialSample, Problem, Sampler, stream
 from anchors_widget.model.estimators import main_settings
@@ -22,7 +22,7 @@ from anchors_widget.model.predictions import AnswersMoved, Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
-from anchors_widget.model.scores import Margins
+from anchors_widget.model.scores import DecisionScores
 from anchors_widget.records.evidence import Settings
 from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
@@ -42,8 +42,8 @@ _EFFORT_ALONE = 0.25  # where each sample is a call, it is as dear as a text or 
 class InitialLabels(NamedTuple):
     predictions: Predictions  # of the instance, and of some or all of the samples
     hits: Bools  # of the samples alone
-    reader: Margins | None = None
-    margins: Floats | None = None
+    reader: DecisionScores | None = None
+    decision_scores: Floats | None = None
     asked_twice: int = 0
 
 
@@ -57,7 +57,7 @@ def label_initial(
         first, "surveying", n_watched, costs_by_sample, moved is not None
     )
     label, twice = predictions.labels[0], (2 * _CHECKED + 1) * (first is not inputs)
-    reader = (yield from run.steering_margins(predictions, "surveying")) if steers else None
+    reader = (yield from run.steering_scores(predictions, "surveying")) if steers else None
     if reader is None:
         labels = predictions.labels
         if first is not inputs:
@@ -65,13 +65,16 @@ def label_initial(
             labels = np.concatenate([labels, rest.labels])
         return InitialLabels(predictions, labels[1:] == label, asked_twice=twice)
     if first is inputs:
-        margins, hits = reader.beyond_cut(predictions.outputs, label), predictions.labels == label
+        decision_scores, hits = (
+            reader.beyond_cut(predictions.outputs, label),
+            predictions.labels == label,
+        )
     else:
-        margins = reader.beyond_cut(
+        decision_scores = reader.beyond_cut(
             (yield from run.outputs_for(reader, inputs, "surveying")), label
         )
-        hits = margins > 0
-    return InitialLabels(predictions, hits[1:], reader, margins[1:], twice)
+        hits = decision_scores > 0
+    return InitialLabels(predictions, hits[1:], reader, decision_scores[1:], twice)
 
 
 @dataclass
@@ -80,7 +83,7 @@ class _Learnt:
 
     initial: dict[int, InitialSample] = field(default_factory=dict)  # by size
     rechecked: dict[int, int] = field(default_factory=dict)  # inputs that were asked about again
-    paths: Recent[ExplainOptions, dict[float, Stop]] = field(
+    paths: Recent[ExplainOptions, dict[float, GridResult]] = field(
         default_factory=lambda: Recent(_PATHS_KEPT)
     )
 
@@ -104,7 +107,7 @@ class Session:
     def known(self, options: ExplainOptions) -> Anchor | None:
         """What `explain` would give, if the path so far has it. The model is not called."""
         stops = self._stops(self._predictor.state, options)
-        last = stops_needed(stops, options.threshold)[-1]
+        last = sweep_needed(stops, options.threshold)[-1]
         return stops[last].anchor_at(options.threshold) if last in stops else None
 
     def check_model(self) -> None:
@@ -116,7 +119,7 @@ class Session:
             for initial in list(learnt.initial.values()):
                 run.rely_on(initial.fingerprint)
             for stops in list(learnt.paths.values()):
-                _rely_on(run, stops.get(config.ROOT))
+                _rely_on(run, stops.get(config.DEFAULT_THRESHOLD))
             yield from run.check()
 
         self._predictor.run(check)
@@ -170,16 +173,16 @@ class Session:
         run, threshold = problem.run, options.threshold
         kept = self._stops(run.state, options)
         stops, is_in_time = dict(kept), True
-        known = [stops[each] for each in stops_needed(stops, threshold) if each in stops]
+        known = [stops[each] for each in sweep_needed(stops, threshold) if each in stops]
         _rely_on(run, known[-1] if known else None)
-        while (walk := stops_needed(stops, threshold))[-1] not in stops:
+        while (walk := sweep_needed(stops, threshold))[-1] not in stops:
             *behind, here = walk[: sum(each in stops for each in walk) + 1]
             before = stops[behind[-1]] if behind else None
             samples = before.samples_left if before else problem.budget.samples
             plan = replace(
                 problem.plan,
                 threshold=here,
-                alpha_share=config.STOP_ALPHA_SHARES[here],
+                alpha_share=config.GRID_ALPHA_SHARES[here],
                 max_samples=options.max_samples
                 and (max(int(samples), 1) if before else options.max_samples),
             )
@@ -192,12 +195,14 @@ class Session:
                 kept[here] = stops[here]
         return stops[walk[-1]].anchor_at(threshold)
 
-    def _stop(self, problem: Problem, options: ExplainOptions, before: Stop | None) -> Task[Stop]:
+    def _stop(
+        self, problem: Problem, options: ExplainOptions, before: GridResult | None
+    ) -> Task[GridResult]:
         threshold = problem.plan.threshold
         if before and not before.needs_search_at(threshold):
             return replace(before, threshold=threshold)
         neighbour = before.neighbour_of(threshold) if before else None
-        finding = yield from self._sampler(problem).find(neighbour, before and before.lessons)
+        finding = yield from self._sampler(problem).find(neighbour, before and before.warm_start)
         if self._modality.is_too_small(problem.sampler):
             finding = replace(
                 finding, result=replace(finding.result, reason="too_few_rows", certificate=None)
@@ -208,15 +213,17 @@ class Session:
             return before.kept_at(problem, finding)
         measured = yield from self._modality.with_examples(problem, finding.rule, finding.measured)
         figures = finding.result.certificate, measured, self._settings(problem, options)
-        return Stop.of(problem, finding, assemble(self._modality, problem, finding.rule, *figures))
+        return GridResult.of(
+            problem, finding, assemble(self._modality, problem, finding.rule, *figures)
+        )
 
     def _sampler(self, problem: Problem) -> Sampler:
         budget, modality = problem.budget, self._modality
         budget.for_examples = budget.take(problem.plan.examples * modality.scores_examples)
         return modality.samplers[problem.sampler](problem)
 
-    def _stops(self, state: ModelState, options: ExplainOptions) -> dict[float, Stop]:
-        paths, key = self._learnt(state).paths, replace(options, threshold=config.ROOT)
+    def _stops(self, state: ModelState, options: ExplainOptions) -> dict[float, GridResult]:
+        paths, key = self._learnt(state).paths, replace(options, threshold=config.DEFAULT_THRESHOLD)
         return paths[key] if key in paths else paths.keep(key, {})
 
     def _problem(
@@ -232,7 +239,7 @@ class Session:
             plan = replace(plan, effort=min(plan.effort, _EFFORT_ALONE))
         size = plan.initial_sample(space.n_parts)
         initial = yield from self._initial_sample(run, background, size, plan.fingerprint, moved)
-        plan = plan.steered(space.n_parts) if initial.margins else plan
+        plan = plan.steered(space.n_parts) if initial.decision_scores else plan
         counted = modality.counted(space, background)
         if data is not None:
             counted = yield from modality.label(data, run)
@@ -274,8 +281,10 @@ class Session:
             return known[size]
         n_repeated = 0 if background else min(_FINGERPRINT, size // 4 + 1)
         rng = stream(self._random_state, space, INITIAL)
-        donors = space.initial_sample(size - n_repeated, rng)
-        inputs = Inputs(space.build, np.hstack([space.instance(), donors]), space.largest_batch)
+        source_rows = space.initial_sample(size - n_repeated, rng)
+        inputs = Inputs(
+            space.build, np.hstack([space.instance(), source_rows]), space.largest_batch
+        )
         before = run.meter.rows if moved is None else 0
         n_watched = int(np.clip(n_repeated, 1, len(inputs)))
         costs_by_sample = self._modality.costs_by_sample
@@ -288,12 +297,14 @@ class Session:
         learnt.rechecked[size] = (
             run.meter.rows - before - len(inputs) if is_odd and not was_known else asked.asked_twice
         )
-        samples = LabelledSamples(hits, partial(space.bins, donors), margins=asked.margins)
+        samples = LabelledSamples(
+            hits, partial(space.bins, source_rows), decision_scores=asked.decision_scores
+        )
         fit = self._modality.initial_fit(space, background, samples, label)
         checks = RuleChecks(space, background.tied if background else None)
-        checks.remember(donors, hits)
+        checks.remember(source_rows, hits)
         if background and space.samples_are_real:
-            checks.remember(background.donors, background.labels == label)
+            checks.remember(background.source_rows, background.labels == label)
         known[size] = InitialSample(predictions[:_FINGERPRINT], fit, checks, asked.reader)
         return known[size]
 
@@ -322,7 +333,7 @@ class Session:
         )
 
 
-def _rely_on(run: Run, stop: Stop | None) -> None:
+def _rely_on(run: Run, stop: GridResult | None) -> None:
     """A kept rule is not tested again, so a refit that changes its samples must be noticed."""
     if stop and stop.fingerprint:
         run.rely_on(stop.fingerprint)

@@ -74,11 +74,14 @@ class ImageModality(PartsModality):
     ) -> tuple[Scene, list[Notice]]:
         space: PatchSpace = problem.space
         count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
-        outcome, donors = problem.initial.fingerprint.decoder.outcome, measured.donors
+        outcome, source_rows = problem.initial.fingerprint.decoder.outcome, measured.source_rows
         flips, holds = (
-            [Example(space.build(donors[:, [i]])[0], outcome(measured.labels[i])) for i in side]
+            [
+                Example(space.build(source_rows[:, [i]])[0], outcome(measured.labels[i]))
+                for i in side
+            ]
             for side in shown_samples(
-                space.bins(donors), measured.labels == problem.initial.label, count
+                space.bins(source_rows), measured.labels == problem.initial.label, count
             )
         )
         scene = ImageScene(

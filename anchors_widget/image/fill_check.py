@@ -36,8 +36,8 @@ class FillCheckingSampler(Sampler):
         self._sampler = PartsModality.samplers[problem.sampler](problem)
         self._space: PatchSpace = problem.space
 
-    def find(self, neighbour: Neighbour | None, lessons: Any) -> Task[Finding]:
-        finding = yield from self._sampler.find(neighbour, lessons)
+    def find(self, neighbour: Neighbour | None, warm_start: Any) -> Task[Finding]:
+        finding = yield from self._sampler.find(neighbour, warm_start)
         if finding.measured is None:
             return finding
         return replace(finding, measured=(yield from self._checked(finding.rule, finding.measured)))
@@ -48,7 +48,7 @@ class FillCheckingSampler(Sampler):
     def _checked(self, rule: Rule, measured: Measurement) -> Task[Measurement]:
         base, final = measured.steps[0].precision_count, measured.steps[-1].precision_count
         is_constant = never_flipped(self.problem.initial, base, final)
-        if not is_constant and (rule or (base.share or 0) < config.ROOT):
+        if not is_constant and (rule or (base.share or 0) < config.DEFAULT_THRESHOLD):
             return measured
         tried, is_complete = yield from self._try_colours()
         offer = next(filter(_needs_a_rule, tried), None)
@@ -67,8 +67,8 @@ class FillCheckingSampler(Sampler):
             if problem.budget.samples < _SAMPLES or problem.budget.is_out_of_time():
                 return tried, False
             other = space.with_fills(fills)
-            donors, _ = other.sample(Rule(), problem.budget.take(_SAMPLES), rng)
-            inputs = Inputs(other.build, donors, space.largest_batch)
+            source_rows, _ = other.sample(Rule(), problem.budget.take(_SAMPLES), rng)
+            inputs = Inputs(other.build, source_rows, space.largest_batch)
             labels = (yield from problem.run.predict(inputs, "measuring")).labels
             hits = int(np.count_nonzero(labels == problem.initial.label))
             tried.append(FillOffer(colour, name, Count(hits, len(labels))))
@@ -106,4 +106,4 @@ class FillCheckingSampler(Sampler):
 
 
 def _needs_a_rule(tried: FillOffer) -> bool:
-    return tried.holds.upper_bound(_ALPHA) < config.ROOT
+    return tried.holds.upper_bound(_ALPHA) < config.DEFAULT_THRESHOLD

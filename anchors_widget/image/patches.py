@@ -11,7 +11,7 @@ from anchors_widget._utils.types import Array, Bools
 from anchors_widget._utils.validation import brief, check_choice
 from anchors_widget.rules.part_predicates import Patch
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, Donors, PartsSpace
+from anchors_widget.sampling import INSTANCE, PartsSpace, SourceRows
 
 CHANNELS = (1, 3, 4)
 # The channels of the PIL modes that store grey levels or red, green and blue as they are shown.
@@ -200,13 +200,13 @@ class PatchSpace(PartsSpace):
         other.fills = fills
         return other
 
-    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
+    def fill(self, kept: Bools, rng: np.random.Generator) -> SourceRows:
         return np.where(kept, INSTANCE, rng.integers(len(self.fills), size=kept.shape[1]))
 
-    def build(self, donors: Donors) -> Array:
-        batch = np.empty((donors.shape[1], *self.image.shape), dtype=self.image.dtype)
+    def build(self, source_rows: SourceRows) -> Array:
+        batch = np.empty((source_rows.shape[1], *self.image.shape), dtype=self.image.dtype)
         batch[:] = self.image
-        for image, sample in zip(batch, donors.T, strict=True):
+        for image, sample in zip(batch, source_rows.T, strict=True):
             changed = np.repeat((sample != INSTANCE)[self._run_patches], self._run_lengths)
             np.copyto(image, self.fills[sample.max()], where=changed.reshape(image.shape))
         return batch

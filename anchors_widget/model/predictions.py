@@ -25,14 +25,14 @@ class Inputs:
     """Inputs that take little room until `build` makes a batch of them."""
 
     build: Callable[[Ints], Any]
-    donors: Ints  # a column for each input
+    source_rows: Ints  # a column for each input
     largest_batch: int = sys.maxsize  # that memory allows
 
     def __len__(self) -> int:
-        return int(self.donors.shape[-1])
+        return int(self.source_rows.shape[-1])
 
     def __getitem__(self, index: slice | Ints) -> "Inputs":
-        return replace(self, donors=self.donors[..., index])
+        return replace(self, source_rows=self.source_rows[..., index])
 
 
 def layout(batch: Any) -> Any:

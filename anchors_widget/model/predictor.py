@@ -106,7 +106,7 @@ class Predictor:
                 piece = part._replace(inputs=part.inputs[start : start + limit])
                 if len(piece.inputs) + sum(len(each.inputs) for each, _ in waiting) > limit:
                     self._call(waiting)
-                batch = piece.inputs.build(piece.inputs.donors)
+                batch = piece.inputs.build(piece.inputs.source_rows)
                 if waiting and layout(batch) != layout(waiting[0][1]):
                     self._call(waiting)
                 waiting.append((piece, batch))

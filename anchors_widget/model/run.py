@@ -22,7 +22,12 @@ from anchors_widget.model.predictions import (
     is_overruled,
 )
 from anchors_widget.model.progress import Meter
-from anchors_widget.model.scores import Margins, classifier_margins, margins_of, scoring_method
+from anchors_widget.model.scores import (
+    DecisionScores,
+    classifier_decision_scores,
+    decision_scores_of,
+    scoring_method,
+)
 
 _INSTANCE = np.arange(1)  # its position among the inputs
 _REPEATED_ALONE = 12
@@ -158,27 +163,31 @@ class Run:
 
     def score(
         self, inputs: Inputs, stage: str, known: Predictions
-    ) -> Task[tuple[Any, Margins, Array]]:
+    ) -> Task[tuple[Any, DecisionScores, Array]]:
         """The label of an instance, which comes first, and outputs with the way to read them."""
         if scoring_method(self.model, known.decoder):
             label = (yield from self.predict(inputs[:1], stage)).labels[0]
-            margins, outputs = yield from self.classifier_scores(inputs, stage, known, label)
-            if margins.method:
-                return label, margins, outputs
+            decision_scores, outputs = yield from self.classifier_scores(
+                inputs, stage, known, label
+            )
+            if decision_scores.method:
+                return label, decision_scores, outputs
         predictions = yield from self.predict_instance(inputs, stage)
-        return predictions.labels[0], margins_of(known), predictions.outputs
+        return predictions.labels[0], decision_scores_of(known), predictions.outputs
 
     def classifier_scores(
         self, inputs: Inputs, stage: str, known: Predictions, label: Any
-    ) -> Task[tuple[Margins, Array]]:
+    ) -> Task[tuple[DecisionScores, Array]]:
         """They are read only if they bear out the `known` labels, and that of the first input."""
         method = cast(str, scoring_method(self.model, known.decoder))
         query = Query([inputs, known.inputs], stage, self.meter, self._call_size, method=method)
         outputs, checks = yield query
         if method == "predict_proba" and not (within_unit(outputs) and within_unit(checks)):
-            return margins_of(known), outputs  # raw scores under that name are no probabilities
+            return decision_scores_of(
+                known
+            ), outputs  # raw scores under that name are no probabilities
         evidence = np.append(known.labels, [label]), np.concatenate([checks, outputs[:1]])
-        return classifier_margins(self.model, method, known.decoder, *evidence), outputs
+        return classifier_decision_scores(self.model, method, known.decoder, *evidence), outputs
 
     @property
     def training_sizes(self) -> set[int]:
@@ -197,24 +206,26 @@ class Run:
         has_scores = any(hasattr(self.model.estimator, method) for method in SCORE_METHODS)
         return self.model.method == "predict" and has_scores
 
-    def steering_margins(self, known: Predictions, stage: str) -> Task[Margins | None]:
+    def steering_scores(self, known: Predictions, stage: str) -> Task[DecisionScores | None]:
         """How to read scores that say how near the label of the first input is to changing."""
         if known.noise is not None:
             return None
-        margins = margins_of(known)
+        decision_scores = decision_scores_of(known)
         if scoring_method(self.model, known.decoder):
-            margins, _ = yield from self.classifier_scores(
+            decision_scores, _ = yield from self.classifier_scores(
                 known.inputs[:1], stage, known, known.labels[0]
             )
-        return margins if margins.knows_cut else None
+        return decision_scores if decision_scores.knows_cut else None
 
     def has_scores(self, known: Predictions) -> bool:
         return known.decoder.kind != "label" or bool(scoring_method(self.model, known.decoder))
 
-    def outputs_for(self, margins: Margins, inputs: Inputs, stage: str) -> Task[Array]:
-        if margins.method is None:
+    def outputs_for(
+        self, decision_scores: DecisionScores, inputs: Inputs, stage: str
+    ) -> Task[Array]:
+        if decision_scores.method is None:
             return (yield from self._outputs(inputs, stage))
-        return (yield from self._ask(inputs, stage, method=margins.method))
+        return (yield from self._ask(inputs, stage, method=decision_scores.method))
 
     def check(self) -> Task[None]:
         """Ask for the fingerprints now, where there is no other call to send them with."""

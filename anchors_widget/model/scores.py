@@ -22,7 +22,7 @@ _CLOSE_SPREAD = 0.1  # of a score's standard deviation
 _LEAST_AGREEMENT = 0.97  # of a classifier's scores with its labels, for them to explain those
 
 
-class Margins(ABC):
+class DecisionScores(ABC):
     """Reads the outputs of the model's usual method, or of the one that `method` names."""
 
     method: str | None = None
@@ -61,7 +61,7 @@ class Margins(ABC):
 
 
 @dataclass
-class Agreement(Margins):
+class Agreement(DecisionScores):
     """For a model that gives only labels."""
 
     decoder: OutputDecoder
@@ -72,7 +72,7 @@ class Agreement(Margins):
 
 
 @dataclass
-class _Bands(Margins):
+class _Bands(DecisionScores):
     """One number, cut into bands."""
 
     name: str
@@ -128,7 +128,7 @@ class _Bands(Margins):
 
 
 @dataclass
-class _Classes(Margins):
+class _Classes(DecisionScores):
     """A probability or a logit for each class, of which the greatest wins."""
 
     decoder: OutputDecoder
@@ -172,7 +172,7 @@ class _Classes(Margins):
         return logs[:, column], np.delete(logs, column, axis=1)
 
 
-def margins_of(known: Predictions) -> Margins:
+def decision_scores_of(known: Predictions) -> DecisionScores:
     """From the outputs that the labels are read from."""
     decoder = known.decoder
     if decoder.kind == "label":
@@ -196,16 +196,16 @@ def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
     return next((method for method in methods if hasattr(model.estimator, method)), None)
 
 
-def classifier_margins(
+def classifier_decision_scores(
     model: ModelAdapter, method: str, decoder: OutputDecoder, labels: Array, outputs: Array
-) -> Margins:
+) -> DecisionScores:
     """From that method's outputs, if they bear out the labels of the same inputs."""
     is_probability, seen = method == "predict_proba", np.unique(labels).tolist()
     classes = classes_of(model.estimator) or seen
     if outputs.dtype.kind != "f" or np.isnan(outputs).any():
         return Agreement(decoder)
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):
-        found: Margins = _Classes(decoder, classes.index, is_probability, method)
+        found: DecisionScores = _Classes(decoder, classes.index, is_probability, method)
     elif len(classes) == 2 and outputs.shape[1:] == ((2,) if is_probability else ()):
         own, cut = threshold_of(model.estimator), 0.5 * is_probability
         if own and own.method == method:
@@ -230,7 +230,7 @@ def _two_classes(
     cutoffs: tuple[float, ...],
     method: str | None,
     spread: float,
-) -> Margins:
+) -> DecisionScores:
     is_probability, second = method != "decision_function", decoder.label_of(classes[1])
     return _Bands(
         f"{'probability' if is_probability else 'score'} of {decoder.outcome(second)}",

@@ -27,7 +27,7 @@ class Plan:
     effort: float = 1.0
     alpha_share: float = 1.0
     real_inputs_veto: bool = True
-    thrift: float = 1.0  # the share of the root's flips that any race or test may take
+    sample_fraction: float = 1.0  # the share of the root's flips that any race or test may take
     flip_rate_share: float = 1.0  # of what the threshold allows; under 1 for a small table
 
     @cached_property
@@ -41,7 +41,7 @@ class Plan:
         return config.READABLE_CONDITIONS if self.max_conditions is None else self.max_conditions
 
     @cached_property
-    def allowed(self) -> float:
+    def max_error_rate(self) -> float:
         """The highest flip rate that a rule may have on the samples."""
         return (1 - self.threshold) * self.flip_rate_share
 
@@ -52,25 +52,31 @@ class Plan:
 
     @cached_property
     def race(self) -> int:
-        flips = config.RACE_FLIPS if self.threshold == config.ROOT else config.LATER_RACE_FLIPS
-        flips = min(flips, round(self.thrift * config.RACE_FLIPS))
+        flips = (
+            config.RACE_FLIPS
+            if self.threshold == config.DEFAULT_THRESHOLD
+            else config.LATER_RACE_FLIPS
+        )
+        flips = min(flips, round(self.sample_fraction * config.RACE_FLIPS))
         return self._size(self._for_flips(flips), config.RACE_MAX_SHARE)
 
     @cached_property
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
         flips = (
-            config.CERTIFY_FLIPS if self.threshold == config.ROOT else config.LATER_CERTIFY_FLIPS
+            config.CERTIFY_FLIPS
+            if self.threshold == config.DEFAULT_THRESHOLD
+            else config.LATER_CERTIFY_FLIPS
         )
-        flips = min(flips, round(self.thrift * config.CERTIFY_FLIPS))
+        flips = min(flips, round(self.sample_fraction * config.CERTIFY_FLIPS))
         wanted = self._for_flips(flips) / math.sqrt(self.effort)
         return self._size(wanted, config.CERTIFY_MAX_SHARE)
 
     @cached_property
-    def instalment(self) -> int:
+    def test_batch(self) -> int:
         """A large look is drawn in parts, so that a hopeless one ends early."""
-        least = config.MIN_TABLE_INSTALMENT if self.effort >= 1 else 0
-        return max(least, self._size(self._for_flips(config.INSTALMENT_FLIPS), 1))
+        least = config.MIN_TABLE_TEST_BATCH if self.effort >= 1 else 0
+        return max(least, self._size(self._for_flips(config.TEST_BATCH_FLIPS), 1))
 
     @cached_property
     def measure(self) -> int:
@@ -96,7 +102,9 @@ class Plan:
 
     def steered(self, parts: int) -> "Plan":
         """For an input of words or patches, where the model's scores steer the search."""
-        return replace(self, thrift=min(max(parts / config.MANY_PARTS, config.MIN_THRIFT), 1))
+        return replace(
+            self, sample_fraction=min(max(parts / config.MANY_PARTS, config.MIN_SAMPLE_FRACTION), 1)
+        )
 
     def extra_sample(self, parts: int) -> int:
         wanted = min(config.EXTRA_SAMPLES_PER_PART * parts, config.MAX_EXTRA_SAMPLES)
@@ -108,12 +116,12 @@ class Plan:
 
     def rate_under_passing(self, z: float, alpha: float) -> float:
         """The flip rate that lies `z` standard errors under what a test at `alpha` can pass."""
-        z -= ndtri(alpha * config.FIRST_LOOK_ALPHA_SHARE)
-        error = math.sqrt(self.threshold / (self.certify * self.allowed))
-        return self.allowed * max(1 - z * error, config.MIN_AIM)
+        z -= ndtri(alpha * config.FIRST_TEST_ALPHA_SHARE)
+        error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
+        return self.max_error_rate * max(1 - z * error, config.MIN_TARGET_RATE)
 
     def _for_flips(self, flips: int) -> float:
-        return flips / min(self.allowed, config.MAX_SIZING_RATE)
+        return flips / min(self.max_error_rate, config.MAX_SIZING_RATE)
 
     def _size(self, wanted: float, share_of_limit: float) -> int:
         return max(

@@ -23,15 +23,15 @@ from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.space import Candidate, LabelledSamples, Oracle, RuleAmended
 
 
-def walk_to(stop: float) -> list[float]:
+def sweep_to(stop: float) -> list[float]:
     """The stops from the root to this one."""
-    low, high = sorted((stop, config.ROOT))
-    between = (each for each in config.STOP_ALPHA_SHARES if low <= each <= high)
-    return sorted(between, reverse=stop < config.ROOT)
+    low, high = sorted((stop, config.DEFAULT_THRESHOLD))
+    between = (each for each in config.GRID_ALPHA_SHARES if low <= each <= high)
+    return sorted(between, reverse=stop < config.DEFAULT_THRESHOLD)
 
 
-def stops_around(threshold: float) -> tuple[float, float]:
-    stops = config.STOP_ALPHA_SHARES
+def grid_around(threshold: float) -> tuple[float, float]:
+    stops = config.GRID_ALPHA_SHARES
     return max(s for s in stops if s <= threshold), min(s for s in stops if s >= threshold)
 
 
@@ -92,25 +92,25 @@ class Certifier:
         """Test a rule. `flip_rate` is a guess that sets the sample size and nothing else."""
         plan = self._plan
         alpha = self.alpha
-        first = alpha * config.FIRST_LOOK_ALPHA_SHARE
-        second = alpha * (1 - config.FIRST_LOOK_ALPHA_SHARE)
-        least = fewest_samples(1 - plan.allowed, first)
+        first = alpha * config.FIRST_TEST_ALPHA_SHARE
+        second = alpha * (1 - config.FIRST_TEST_ALPHA_SHARE)
+        least = fewest_samples(1 - plan.max_error_rate, first)
         if not (size := self._budget.grant(self._size(flip_rate, first), least)):
             return None, []
-        more = int(min(plan.certify * config.SECOND_LOOK_SIZE, self._budget.samples))
+        more = int(min(plan.certify * config.SECOND_TEST_SIZE, self._budget.samples))
         drawn: list[LabelledSamples] = []
-        count, instalments = Count(), -(-size // plan.instalment)
-        for paid in range(1, instalments + 1):
-            chance = self._chance(count, size + more, second, config.INSTALMENT_OPTIMISM_Z)
-            if drawn and chance < config.MIN_CHANCE_FOR_INSTALMENT:
+        count, n_batches = Count(), -(-size // plan.test_batch)
+        for paid in range(1, n_batches + 1):
+            chance = self._chance(count, size + more, second, config.NEXT_BATCH_OPTIMISM_Z)
+            if drawn and chance < config.MIN_CHANCE_FOR_NEXT_BATCH:
                 self._budget.samples += size - count.total
                 return None, drawn
-            due = size * paid // instalments - size * (paid - 1) // instalments
+            due = size * paid // n_batches - size * (paid - 1) // n_batches
             drawn.append((yield from self._look(candidate, due, size if paid == 1 else 0)))
             count += drawn[-1].count
         if certificate := passed(count, plan, first):
             return certificate, drawn
-        hopeful = self._chance(count, size + more, second) > config.MIN_CHANCE_FOR_SECOND_LOOK
+        hopeful = self._chance(count, size + more, second) > config.MIN_CHANCE_FOR_SECOND_TEST
         if more and hopeful and self._budget.grant(more, more):
             drawn.append((yield from self._look(candidate, more)))
             return passed(count + drawn[-1].count, plan, second), drawn
@@ -134,17 +134,17 @@ class Certifier:
 
     def _chance(self, count: Count, size: int, alpha: float, z: float = 0) -> float:
         """Of passing at `size` samples, at a flip rate `z` standard errors under that seen."""
-        spare = int(bdtrik(alpha, size, self._plan.allowed)) - count.misses
+        spare = int(bdtrik(alpha, size, self._plan.max_error_rate)) - count.misses
         rate = max(count.misses - z * math.sqrt(count.misses), 0) / max(count.total, 1)
         left = size - count.total
         return float(bdtr(min(spare, left), left, rate)) if spare >= 0 else 0.0
 
     def _size(self, flip_rate: float, alpha: float) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
-        least = fewest_samples(1 - self._plan.allowed, alpha)
+        least = fewest_samples(1 - self._plan.max_error_rate, alpha)
         least = max(least, self._plan.measure)  # these samples also give the reported precision
-        powers = np.arange(config.LOOK_SIZES) / (config.LOOK_SIZES - 1)
+        powers = np.arange(config.TEST_SIZES) / (config.TEST_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)
-        most = np.floor(bdtrik(alpha, sizes, self._plan.allowed))
+        most = np.floor(bdtrik(alpha, sizes, self._plan.max_error_rate))
         enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= config.CERTIFY_POWER)
         return int(sizes[enough][0] if enough.any() else sizes[-1])

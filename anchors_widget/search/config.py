@@ -9,9 +9,9 @@ import numpy as np
 
 # --- The path (stops.py) ---
 
-ROOT = 0.95  # the default threshold, which thus costs one search
+DEFAULT_THRESHOLD = 0.95  # the default threshold, which thus costs one search
 # Every stop, and its share of alpha. The root gets most, as a smaller share needs more samples.
-STOP_ALPHA_SHARES = {
+GRID_ALPHA_SHARES = {
     0.5: 0.01,
     0.7: 0.02,
     0.8: 0.03,
@@ -33,8 +33,8 @@ RACE_FLIPS = 38
 CERTIFY_FLIPS = 100
 LATER_RACE_FLIPS = 18  # away from the root, the surrogate has earlier stops' samples too
 LATER_CERTIFY_FLIPS = 56
-INSTALMENT_FLIPS = 30
-MIN_TABLE_INSTALMENT = 2000  # a table's model costs more by the call than by the sample
+TEST_BATCH_FLIPS = 30
+MIN_TABLE_TEST_BATCH = 2000  # a table's model costs more by the call than by the sample
 MEASURE_FLIPS = 20
 MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
 MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
@@ -58,21 +58,23 @@ MEASURE_MAX_SHARE = 1 / 6
 STEP_MAX_SHARE = 1 / 60
 EXAMPLE_MAX_SHARE = 1 / 30
 FINGERPRINT_MAX_SHARE = 1 / 30
-AIM_Z = 1.5  # standard errors under the rate that just passes, so that a proposed rule likely does
-MIN_AIM = 0.2  # of the allowed rate: a tiny test must not demand a flawless rule
+TARGET_RATE_Z = (
+    1.5  # standard errors under the rate that just passes, so that a proposed rule likely does
+)
+MIN_TARGET_RATE = 0.2  # of the allowed rate: a tiny test must not demand a flawless rule
 
 # --- Certifying (certify.py) ---
 
 FIRST_ALPHA_SHARES = (0.7, 0.15)  # most searches end with the first or second rule tested
-FIRST_LOOK_ALPHA_SHARE = 0.65  # of a rule's alpha; the second look gets the rest
-SECOND_LOOK_SIZE = 2 / 3  # of the largest first look; it only has to settle a near miss
+FIRST_TEST_ALPHA_SHARE = 0.65  # of a rule's alpha; the second look gets the rest
+SECOND_TEST_SIZE = 2 / 3  # of the largest first look; it only has to settle a near miss
 # A first look is the smallest of a few sizes that has this power.
 CERTIFY_POWER = 0.9
-LOOK_SIZES = 8
+TEST_SIZES = 8
 # Chances of passing under which more samples are wasted.
-MIN_CHANCE_FOR_SECOND_LOOK = 0.45
-MIN_CHANCE_FOR_INSTALMENT = 0.3
-INSTALMENT_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
+MIN_CHANCE_FOR_SECOND_TEST = 0.45
+MIN_CHANCE_FOR_NEXT_BATCH = 0.3
+NEXT_BATCH_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
 # The flip rate that sizes a test errs high, as the leader was picked for looking good.
 GUESS_INFLATION = 1.15
 MIN_GUESS = 1 / 100  # of the allowed rate
@@ -91,7 +93,7 @@ RACE_MEMORY = 12  # raced rules that the proposer scores again; older ones are s
 PRIOR_FLIPS = 12.0
 MIN_PRIOR_RATE = 0.5
 PRIOR_ROUND_DIVISOR = 3  # the prior never weighs less than a round's samples over this
-SECOND_LOOK_Z = 0.35  # how much easier a test is for having a second look
+SECOND_TEST_Z = 0.35  # how much easier a test is for having a second look
 MIN_CHANCE_TO_CERTIFY = 0.25  # a test spends alpha, so a long shot is raced instead
 CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passing
 
@@ -111,7 +113,7 @@ BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
 SHORTER_SHARE = 0.25
 MAX_SHORTER = 6
 TIGHTEST_SHARE = 0.25
-AIM_AFTER_NO_LEADER = 0.5  # every rule proposed was ruled out, so the aim is too high
+TARGET_RATE_AFTER_NO_LEADER = 0.5  # every rule proposed was ruled out, so the aim is too high
 SQUEEZED_SHARE = 1 / 3  # of a vetoed rule's real rows: tighter cuts that leave fewer mend nothing
 NARROWING_ALPHA = 0.001  # the best of many ways to narrow a vetoed rule looks good by chance
 LAST_RESORT_ALPHA = 0.1  # ranking by a lower bound keeps a lucky small sample from winning
@@ -193,7 +195,7 @@ POOL_LEAST_CHANCE = 1e-9  # of a rule that only the explained row's own value me
 MAX_READABLE_PARTS = 40  # of a long text; a reader takes in more words than conditions
 MAX_PARTS_TRIED = 400  # bounds the work on a text of thousands of words
 # Among few parts, one more buys much precision, and so spares most of a test's samples.
-MANY_PARTS, MIN_THRIFT = 100, 0.38
+MANY_PARTS, MIN_SAMPLE_FRACTION = 100, 0.38
 # A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
 LONG_RULE_PARTS = 8
 EXTRA_SAMPLES_PER_PART, MAX_EXTRA_SAMPLES = 6, 2200
@@ -239,10 +241,10 @@ ORDERING_SAMPLES = 512  # ordering a rule's conditions needs only rough precisio
 
 # --- Scoring candidates (proposer/scorer.py) ---
 
-DONORS = 128  # replacement values for each condition; a power of 2, so odd strides visit all
-DONOR_OFFSET = 7  # between feature groups, so that they do not start at the same donor
+REPLACEMENTS = 128  # replacement values for each condition; a power of 2, so odd strides visit all
+REPLACEMENT_OFFSET = 7  # between feature groups, so that they do not start at the same donor
 # Base samples come in blocks of DONORS. A rarer flip needs more of them.
-SCORER_FLIPS_PER_DONOR = 0.4
+SCORER_FLIPS_PER_REPLACEMENT = 0.4
 SCORER_BLOCKS_RANGE = (8, 48)
 # A narrow rule needs more rows before its coverage can be told from its rivals'.
 NARROW_COVERAGE = 0.15

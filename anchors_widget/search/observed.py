@@ -64,7 +64,7 @@ def _share(space: SearchSpace, rule: Candidate) -> float:
 def mixed_rows_disagree(real: Count, mixed: Count, plan: Plan) -> bool:
     """Whether rows mixed from the real ones flip so much more often that it matters."""
     rate = mixed.misses / max(mixed.total, 1)
-    if rate < config.MIN_MIXED_RATE * plan.allowed:
+    if rate < config.MIN_MIXED_RATE * plan.max_error_rate:
         return False
     flips, share = real.misses + mixed.misses, real.total / (real.total + mixed.total)
     is_clear = bdtr(real.misses, flips, share) < config.MIXED_ALPHA
@@ -77,7 +77,7 @@ def _finalists(
     """One rule for each margin, and last the most precise readable one, however few its rows."""
     hits = space.population_hits
     assert hits is not None
-    size = config.DONORS * -(-len(hits) // config.DONORS)
+    size = config.REPLACEMENTS * -(-len(hits) // config.REPLACEMENTS)
 
     def objective_at(z: float) -> Objective:
         def rates(scores: Scores) -> Floats:
@@ -86,11 +86,11 @@ def _finalists(
             rate = (scores.covered_flips + prior) / (scores.covered + 2 * prior)
             rows = scores.coverage * held_out_rows + 1e-9
             noise = np.sqrt(rate * (1 - rate) * (1 / rows + 1 / (scores.covered + 1)))
-            few_rows = plan.allowed * needed / rows * config.OBSERVED_FEW_ROWS_WEIGHT
+            few_rows = plan.max_error_rate * needed / rows * config.OBSERVED_FEW_ROWS_WEIGHT
             total: Floats = rate + (z + 1) * noise + few_rows
-            return total / (1 + total) * (1 + plan.allowed)
+            return total / (1 + total) * (1 + plan.max_error_rate)
 
-        return Objective(rates, plan.allowed, plan.max_conditions, most)
+        return Objective(rates, plan.max_error_rate, plan.max_conditions, most)
 
     def flip_bound(scores: Scores) -> Floats:
         rate = (scores.covered_flips + 1) / (scores.covered + 2)
@@ -99,7 +99,7 @@ def _finalists(
     def search_from(start_weight: Floats) -> tuple[float, list[Candidate]]:
         surrogate, leader = Surrogate(space.features), Candidate()
         rounds = [*zip(config.OBSERVED_WARM_UP_Z), config.OBSERVED_MARGINS_Z]
-        for round_, margins in enumerate(rounds):
+        for round_, decision_scores in enumerate(rounds):
             weight = weights_near(leader, space.population) if leader else start_weight
             steps = config.WARM_FIT_STEPS if round_ else config.OBSERVED_FIRST_FIT_STEPS
             surrogate.fit(space.population, hits, weight, GLOBAL, steps)
@@ -114,7 +114,7 @@ def _finalists(
                 )
                 rules, scores = local_search(scorer, choices, rough, config.RESTART_SEARCH_STEPS)
                 choices = rules[rough(scores).argmax()]
-            for objective in map(objective_at, margins):
+            for objective in map(objective_at, decision_scores):
                 rules, scores = local_search(
                     scorer, choices, objective, config.OBSERVED_SEARCH_STEPS
                 )
@@ -124,7 +124,7 @@ def _finalists(
             leader = finalists[0]
             if budget.is_out_of_time():
                 break
-        precise = Objective(flip_bound, plan.allowed, plan.readable, most)
+        precise = Objective(flip_bound, plan.max_error_rate, plan.readable, most)
         start = in_order_of_use(space, surrogate, finalists[0])[: plan.readable]
         choices = scorer.choices_of(tuple(sorted(start)))
         rules, scores = local_search(scorer, choices, precise, config.OBSERVED_SEARCH_STEPS)

@@ -21,13 +21,15 @@ from anchors_widget.search.surrogate import LOCAL, InitialFit
 _KEPT = np.array([False, True])
 
 
-def fit_margins(kept: Ints, margins: Floats, sample_weight: Floats) -> tuple[Floats, float]:
+def fit_decision_scores(
+    kept: Ints, decision_scores: Floats, sample_weight: Floats
+) -> tuple[Floats, float]:
     """Each part's effect, and the intercept, in log odds that the margin is positive."""
     share, root = sample_weight / sample_weight.sum(), np.sqrt(sample_weight)
-    means, mean = kept @ share, float(margins @ share)
+    means, mean = kept @ share, float(decision_scores @ share)
     design = ((kept - means[:, None]) * root).T.astype(np.float32)
-    target = ((margins - mean) * root).astype(np.float32)
-    noise = spread = max(float(share @ (margins - mean) ** 2), 1e-12)
+    target = ((decision_scores - mean) * root).astype(np.float32)
+    noise = spread = max(float(share @ (decision_scores - mean) ** 2), 1e-12)
     variances = np.full(len(kept), spread / config.PART_VARIANCE / len(kept))
     # Ridge regression that eases off the parts which show an effect, as few have one.
     for _ in range(config.MARGIN_FIT_PASSES):
@@ -46,7 +48,7 @@ def fit_margins(kept: Ints, margins: Floats, sample_weight: Floats) -> tuple[Flo
 class PartsProposer(Proposer):
     def __init__(self, initial: InitialFit, plan: Plan) -> None:
         super().__init__(initial, plan)
-        has_scores = initial.samples.margins is not None
+        has_scores = initial.samples.decision_scores is not None
         self._scored: tuple[LabelledSamples, ...] = (initial.samples,) * has_scores
         self._start: list[int] = []
         self._has_extra = False
@@ -61,7 +63,9 @@ class PartsProposer(Proposer):
     def learn(self, drawn: Sequence[LabelledSamples]) -> None:
         super().learn(drawn)
         if self._scored:
-            self._scored += tuple(samples for samples in drawn if samples.margins is not None)
+            self._scored += tuple(
+                samples for samples in drawn if samples.decision_scores is not None
+            )
 
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         if self._round:
@@ -97,8 +101,10 @@ class PartsProposer(Proposer):
         """Set each part's effect, and the intercept, in log odds that the prediction holds."""
         if self._scored:
             bins = np.hstack([samples.bins() for samples in self._scored])
-            margins = np.concatenate([np.asarray(samples.margins) for samples in self._scored])
-            fitted = fit_margins(bins, margins, weights_near(self._leader, bins))
+            decision_scores = np.concatenate(
+                [np.asarray(samples.decision_scores) for samples in self._scored]
+            )
+            fitted = fit_decision_scores(bins, decision_scores, weights_near(self._leader, bins))
             self.effects, self._intercept = fitted
             return
         if self._round:
@@ -128,7 +134,7 @@ class PartsProposer(Proposer):
         is_within = by_length[least:] <= max(rate, by_length[least:].min() * config.PARTS_SLACK)
         length = least + int(is_within.argmax())
         longest = self._plan.max_conditions or readable_parts(len(self.effects))
-        if length > longest and by_length[longest] < self._plan.allowed:
+        if length > longest and by_length[longest] < self._plan.max_error_rate:
             length = longest  # a narrow chance is better than a rule that would be refused
         # Further strong parts may win over the real inputs that speak against the shortest rule.
         strong = self.effects[order[length:longest]] > config.STRONG_PART * self.effects.max()

@@ -58,13 +58,13 @@ class Race:
         count = self.counts.get(candidate, Count())
         return (
             candidate in self.retired
-            or 1 - count.upper_bound(config.RACE_ALPHA) > self._plan.allowed
+            or 1 - count.upper_bound(config.RACE_ALPHA) > self._plan.max_error_rate
         )
 
     def posterior(self, proposal: Proposal) -> tuple[float, float]:
         """A rule's flip rate by the surrogate and its own samples, and the flips behind that."""
         plan, count = self._plan, self.counts.get(proposal.candidate, Count())
-        prior_rate = max(proposal.flip_rate, plan.allowed * config.MIN_PRIOR_RATE)
+        prior_rate = max(proposal.flip_rate, plan.max_error_rate * config.MIN_PRIOR_RATE)
         prior_size = max(config.PRIOR_FLIPS / prior_rate, plan.race / config.PRIOR_ROUND_DIVISOR)
         prior_flips = prior_size * proposal.flip_rate
         rate = (count.misses + prior_flips) / (count.total + prior_size)
@@ -73,9 +73,9 @@ class Race:
     def chance_of_passing(self, proposal: Proposal, alpha: float) -> float:
         """By a normal approximation to the log of the flip rate that a test would see."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
-        error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.allowed)))
+        error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.max_error_rate)))
         return float(
-            ndtr(math.log(plan.rate_under_passing(-config.SECOND_LOOK_Z, alpha) / rate) / error)
+            ndtr(math.log(plan.rate_under_passing(-config.SECOND_TEST_Z, alpha) / rate) / error)
         )
 
     def ranked(self, proposals: Sequence[Proposal], alpha: float) -> list[Proposal]:
@@ -137,7 +137,7 @@ class Search:
         plan, neighbour = self._plan, self._neighbour
         unconditional = Proposal((), self._base_flip_rate(self._initial.samples), 0.0)
         nothing_to_name = not self._space.offered.any() or plan.max_conditions == 0
-        may_pass = unconditional.flip_rate < plan.allowed * config.MAX_UNCONDITIONAL_RATE
+        may_pass = unconditional.flip_rate < plan.max_error_rate * config.MAX_UNCONDITIONAL_RATE
         if (may_pass or nothing_to_name) and (found := (yield from self._certify(unconditional))):
             return found
         if nothing_to_name:
@@ -177,8 +177,8 @@ class Search:
         last_objective = np.inf if self._neighbour else -np.inf
         for round_ in range(count):
             alpha = self._certifier.alpha
-            aim = caution * self._plan.rate_under_passing(config.AIM_Z, alpha)
-            rates = [aim * multiple for multiple, _ in config.BEAM]
+            target_rate = caution * self._plan.rate_under_passing(config.TARGET_RATE_Z, alpha)
+            rates = [target_rate * multiple for multiple, _ in config.BEAM]
             proposals = proposer.propose(rates, race.recent())
             self._latest = proposals.best[0].candidate
             if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
@@ -195,7 +195,7 @@ class Search:
             likely = leader and race.chance_of_passing(leader, alpha) > config.MIN_CHANCE_TO_CERTIFY
             last_objective = proposals.best[0].objective
             if leader and likely and not learning:
-                if self._only_dodges_the_veto(leader.candidate, proposals.unchecked):
+                if self._passes_only_by_low_support(leader.candidate, proposals.unchecked):
                     if (yield from self._may_hold(proposals.unchecked, proposer)):
                         return SearchResult(proposals.unchecked, "real_rows_disagree")
                     continue
@@ -209,7 +209,7 @@ class Search:
             elif drawn := (yield from self._race_beam(proposals, round_)):
                 proposer.learn(drawn)
             elif leader is None:
-                caution *= config.AIM_AFTER_NO_LEADER
+                caution *= config.TARGET_RATE_AFTER_NO_LEADER
             if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
                 break
         return None
@@ -256,7 +256,7 @@ class Search:
         self._swaps_left -= 1
         size = self._budget.grant(int(self._plan.race * config.SWAP_RACE_SHARE), least=1)
         tried = yield from race.sample({swapped: size})
-        min_precision = 1 - config.SWAP_MAX_RATE * self._plan.allowed
+        min_precision = 1 - config.SWAP_MAX_RATE * self._plan.max_error_rate
         if not tried or (tried[swapped].count.share or 0) < min_precision:
             return False
         proposer.start_from(swapped)
@@ -269,7 +269,7 @@ class Search:
         proposer.learn(list(drawn.values()))
         return not is_vetoed(self._race.counts.get(candidate, Count()), self._plan)
 
-    def _only_dodges_the_veto(self, leader: Candidate, unchecked: Candidate) -> bool:
+    def _passes_only_by_low_support(self, leader: Candidate, unchecked: Candidate) -> bool:
         """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""
         names, more_names = ({c.feature for c in rule} for rule in (unchecked, leader))
         if not (
@@ -286,7 +286,7 @@ class Search:
         """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
         candidate, race = proposal.candidate, self._race
         rate, _ = race.posterior(proposal)
-        guess = max(rate * config.GUESS_INFLATION, self._plan.allowed * config.MIN_GUESS)
+        guess = max(rate * config.GUESS_INFLATION, self._plan.max_error_rate * config.MIN_GUESS)
         while True:
             race.retired.add(candidate)
             if is_vetoed(self._oracle.real(candidate), self._plan) or not self._admits(candidate):

@@ -135,8 +135,8 @@ class Proposer:
         if self._round:
             weight = self._sample_weight * weights_near(self._leader, self._bins)
             self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
-        blocks = config.SCORER_FLIPS_PER_DONOR / self._plan.allowed
-        size = config.DONORS * int(np.clip(blocks, *config.SCORER_BLOCKS_RANGE))
+        blocks = config.SCORER_FLIPS_PER_REPLACEMENT / self._plan.max_error_rate
+        size = config.REPLACEMENTS * int(np.clip(blocks, *config.SCORER_BLOCKS_RANGE))
         is_narrow = self._coverage <= config.NARROW_COVERAGE
         members = size * (config.NARROW_ROWS_MULTIPLE if is_narrow else 1)
         options = scorer_options(self._space, self._surrogate, known, self._round)
@@ -156,7 +156,7 @@ class Proposer:
     def _calibration(self, expected: Floats, counts: list[Count]) -> float:
         """Flips seen for each flip expected, chiefly under rules near the allowed rate."""
         totals, flips = np.array([(c.total, c.misses) for c in counts]).reshape(-1, 2).T
-        relative = expected / (config.CALIBRATION_MAX_RATE * self._plan.allowed)
+        relative = expected / (config.CALIBRATION_MAX_RATE * self._plan.max_error_rate)
         near = 1 / (1 + relative**config.CALIBRATION_FADE_POWER)
         prior = config.CALIBRATION_PRIOR_FLIPS
         return float((near @ flips + prior) / (near @ (expected * totals) + prior))

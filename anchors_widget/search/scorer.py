@@ -206,14 +206,16 @@ class SurrogateScorer(CandidateScorer):
         counts = np.diff(starts)[:, None]
         # Each group walks its donors in another order, as the sampler draws them independently.
         each = np.arange(len(effects))[:, None]
-        order = np.arange(config.DONORS) * (2 * each + 1) + config.DONOR_OFFSET * each
-        order = (order % config.DONORS)[self.group_of]
+        order = np.arange(config.REPLACEMENTS) * (2 * each + 1) + config.REPLACEMENT_OFFSET * each
+        order = (order % config.REPLACEMENTS)[self.group_of]
         shifts = effects.take(self.group_of, axis=0)
-        donors = meeting.take(starts[:-1, None] + order * counts // config.DONORS, mode="clip")
-        donated = shifts.take(donors)
+        source_rows = meeting.take(
+            starts[:-1, None] + order * counts // config.REPLACEMENTS, mode="clip"
+        )
+        donated = shifts.take(source_rows)
         for option in np.flatnonzero(counts == 0).tolist():
             donated[option] = self._rare_effect(surrogate, option)
-        in_turns = shifts.reshape(len(inside), -1, config.DONORS)
+        in_turns = shifts.reshape(len(inside), -1, config.REPLACEMENTS)
         np.subtract(donated[:, None, :], in_turns, out=in_turns)
         shifts *= ~inside
         return shifts

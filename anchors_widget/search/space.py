@@ -82,7 +82,9 @@ class LabelledSamples:
     hits: Bools
     bins: Callable[[], Ints]
     under: Candidate = ()  # the rule that they were drawn for
-    margins: Floats | None = None  # how far each score lies beyond the cut, if that was asked
+    decision_scores: Floats | None = (
+        None  # how far each score lies beyond the cut, if that was asked
+    )
 
     @property
     def count(self) -> Count:

@@ -17,7 +17,7 @@ from anchors_widget.records.evidence import Accuracy
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors
+from anchors_widget.sampling import SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
@@ -65,7 +65,7 @@ class RealRows(Background):
         return among & self.dataset.meets(predicate, self.rows if labelled else slice(None))
 
     @property
-    def donors(self) -> Donors:
+    def source_rows(self) -> SourceRows:
         return self.dataset.whole_rows(self.rows)
 
     def __getitem__(self, part: slice | Bools) -> "RealRows":
@@ -79,7 +79,11 @@ class TableBackground(RealRows):
         self, dataset: Dataset, valid: Valid, rows: Ints, predictions: Predictions, shuffled: Ints
     ) -> None:
         super().__init__(dataset, rows, predictions.labels[: len(rows)])
-        self._valid, self._labels, donors = valid, predictions.labels, predictions.inputs.donors
+        self._valid, self._labels, source_rows = (
+            valid,
+            predictions.labels,
+            predictions.inputs.source_rows,
+        )
         self._extended, self.n_set_up = self[:], len(rows)
         self.classes = list(pd.unique(self._labels))
         # By class in turn, or a refit that changes only a rare class would go unseen.
@@ -87,7 +91,8 @@ class TableBackground(RealRows):
             shuffled[in_turns(self._labels[shuffled], _FINGERPRINT_ROWS)]
         ]
         self._bins = np.array(
-            [column.bins(donors[column.positions[0]]) for column in dataset.columns], dtype=np.uint8
+            [column.bins(source_rows[column.positions[0]]) for column in dataset.columns],
+            dtype=np.uint8,
         )
         self.marks: Marks | None = None
         self.pool: Any = None  # the realistic sampler's
@@ -149,7 +154,7 @@ def label_background(
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]
     fewer = fewer[fewer < len(rows) + _MIXED_ALONE]
-    ordinary = _are_ordinary(dataset.table, inputs.donors)
+    ordinary = _are_ordinary(dataset.table, inputs.source_rows)
     predictions = yield from run.calibrate(
         inputs, "setting up", repeated, len(rows), fewer, ordinary
     )
@@ -160,13 +165,13 @@ def label_background(
     return TableBackground(dataset, valid, rows, predictions, shuffled)
 
 
-def _are_ordinary(table: Table, donors: Donors) -> Bools:
+def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
     """Which rows have the fewest missing cells in the columns that are mostly filled in.
 
     In a batch of one row, a missing cell is a wholly missing column, on which much code fails.
     """
-    missing = np.zeros(donors.shape[1], dtype=int)
-    for column, rows in zip(table.columns, donors, strict=True):
+    missing = np.zeros(source_rows.shape[1], dtype=int)
+    for column, rows in zip(table.columns, source_rows, strict=True):
         if column.hasnans and (is_missing := column.isna().to_numpy()).mean() < 0.5:
             missing += is_missing[rows]
     return np.asarray(missing == missing.min())

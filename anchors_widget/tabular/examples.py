@@ -20,7 +20,7 @@ from anchors_widget.records.scene import Example, Examples
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.stumps import what_flips_share
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.data.categorical import CategoricalColumn
@@ -56,34 +56,34 @@ def made_up_examples(
     space: RowSpace = problem.space
     label, row, cells = problem.initial.label, space.binned_row, PublicCells(space)
     rng, size = stream(problem.random_state, space, EXAMPLES), problem.budget.for_examples
-    draws, hits = measured.donors, measured.labels == label
+    draws, hits = measured.source_rows, measured.labels == label
     if not len(hits):  # the observed sampler draws nothing
         real = problem.background[problem.background.meeting(rule, labelled=True)[-1]]
-        draws, hits = real.donors, real.labels == label
+        draws, hits = real.source_rows, real.labels == label
     weights = _weights(problem.background, label)
     has_flips = bool(measured.steps[-1].precision_count.misses)
     mixed, starts = _mix(space, rule, draws, hits | (not has_flips), weights, size, rng)
     mixed = _without_rare_labels(space, cells, mixed, rng)
-    donors, meets_rule, codes = _rounded(space, cells, rule, mixed)
+    source_rows, meets_rule, codes = _rounded(space, cells, rule, mixed)
     matches, near_matches = _count_matches(space, rule, codes, mixed.shape[1])
     is_shared = is_common(matches) | (len(codes) < 2)  # one value alone is no one's row
     # A common combination of values, beside a number that no row has, is no one's row either.
-    is_new = (matches == 0) | (is_common(near_matches) & (donors < INSTANCE).any(axis=0))
+    is_new = (matches == 0) | (is_common(near_matches) & (source_rows < INSTANCE).any(axis=0))
     features = row.dataset.index if len(row.binned) <= _WIDEST_CHECKED else rule.features
     build, unseen = cells.builder(), realism.unseen_pairs(row, features, row.bins(mixed))
-    usable = np.flatnonzero((is_new | is_shared) & meets_rule & space.are_valid(donors, build))
+    usable = np.flatnonzero((is_new | is_shared) & meets_rule & space.are_valid(source_rows, build))
     problem.budget.take_for_examples(len(usable))
     flaws = 2 * ~is_new + (unseen[0] >= 0)
     run, said = problem.run, None
     if len(usable) and not (
-        said := (yield from run.try_predict(Inputs(build, donors[:, usable]), _STAGE))
+        said := (yield from run.try_predict(Inputs(build, source_rows[:, usable]), _STAGE))
     ):
         # The model may take only values that it was fitted on, as a one-hot encoder does.
-        usable = usable[(donors[:, usable] >= INSTANCE).all(axis=0)][
+        usable = usable[(source_rows[:, usable] >= INSTANCE).all(axis=0)][
             : problem.budget.take(len(usable))
         ]
         said = (
-            (yield from run.predict(Inputs(build, donors[:, usable]), _STAGE))
+            (yield from run.predict(Inputs(build, source_rows[:, usable]), _STAGE))
             if len(usable)
             else None
         )
@@ -110,7 +110,7 @@ def made_up_examples(
             # The last hold stands in for the explained row in a summary, which shows its score.
             score=None if scores is None or each != shown[-1] else float(plain(scores[each])),
         )
-        for each, values in zip(shown, cells.rows(donors[:, usable[shown]]), strict=True)
+        for each, values in zip(shown, cells.rows(source_rows[:, usable[shown]]), strict=True)
     }.values()  # two mixtures can round to the same row
     return Examples(
         tuple(each for each in examples if each.prediction != outcome(label)),
@@ -123,12 +123,13 @@ def real_examples(
     space: RowSpace, background: TableBackground, rule: Rule, label: Any
 ) -> RowExamples:
     real = background[background.meeting(rule, labelled=True)[-1]][:_REAL_ROWS_LOOKED_AT]
-    donors, weights = real.donors, _weights(background, label)
+    source_rows, weights = real.source_rows, _weights(background, label)
     outcome, cells = background.fingerprint.decoder.outcome, PublicCells(space)
     flips, holds = (
-        tuple(map(Example, cells.rows(donors[:, side]), map(outcome, real.labels[side])))
+        tuple(map(Example, cells.rows(source_rows[:, side]), map(outcome, real.labels[side])))
         for side in choose_examples(
-            real.labels == label, lambda some: weights @ space.binned_row.distances(donors[:, some])
+            real.labels == label,
+            lambda some: weights @ space.binned_row.distances(source_rows[:, some]),
         )
     )
     return Examples(flips, holds)
@@ -143,12 +144,12 @@ def _weights(background: TableBackground, label: Any) -> Floats:
 def _mix(
     space: RowSpace,
     rule: Rule,
-    draws: Donors,
+    draws: SourceRows,
     hits: Bools,
     weights: Floats,
     size: int,
     rng: np.random.Generator,
-) -> tuple[Donors, Ints]:
+) -> tuple[SourceRows, Ints]:
     """Mixtures, and the draw that each starts from. All the rows that are mixed meet the rule."""
     row = space.binned_row
     # A few real rows are too few to hide among, so those are mixed with perturbed ones.
@@ -186,8 +187,8 @@ def _mix(
 
 
 def _without_rare_labels(
-    space: RowSpace, cells: PublicCells, mixed: Donors, rng: np.random.Generator
-) -> Donors:
+    space: RowSpace, cells: PublicCells, mixed: SourceRows, rng: np.random.Generator
+) -> SourceRows:
     """A value that rounding cannot mend comes from another mixture, or from the explained row."""
     for unit in space.dataset.units if mixed.size else ():
         rows = mixed[unit.positions[0]]
@@ -201,10 +202,10 @@ def _without_rare_labels(
 
 
 def _rounded(
-    space: RowSpace, cells: PublicCells, rule: Rule, mixed: Donors
-) -> tuple[Donors, Bools, list[_Codes]]:
+    space: RowSpace, cells: PublicCells, rule: Rule, mixed: SourceRows
+) -> tuple[SourceRows, Bools, list[_Codes]]:
     """The mixtures with round numbers, which of them still meet the rule, and their codes."""
-    dataset, donors, codes = space.dataset, mixed.copy(), []
+    dataset, source_rows, codes = space.dataset, mixed.copy(), []
     conditions = {each.feature: cast(ColumnPredicate, each) for each in rule}
     meets_rule = np.ones(mixed.shape[1], dtype=bool)
     for unit in dataset.units if mixed.size else ():
@@ -212,21 +213,26 @@ def _rounded(
         rows = mixed[dataset.columns[features[0]].positions[0]] if features else mixed[0]
         for feature, lent in zip(features, cells.lend(features, rows, conditions), strict=True):
             column, own = dataset.columns[feature], space.binned_row.binned[feature].value
-            donors[list(column.positions)], within = lent.donors, conditions.get(column.name)
+            source_rows[list(column.positions)], within = (
+                lent.source_rows,
+                conditions.get(column.name),
+            )
             if within and isinstance(column, OrderedColumn) and lent.keys is not None:
                 meets_rule &= (
                     column.keys_meet(within, lent.keys)
-                    | (lent.donors == rows)
-                    | (lent.donors == INSTANCE)
+                    | (lent.source_rows == rows)
+                    | (lent.source_rows == INSTANCE)
                 )
             code_of, own_code = _coding(cells, column, within, own)
-            n_rounded = int(np.count_nonzero(lent.donors < INSTANCE))
+            n_rounded = int(np.count_nonzero(lent.source_rows < INSTANCE))
             codes.append(
                 _Codes(
-                    np.where(lent.donors == INSTANCE, own_code, code_of(rows)), code_of, n_rounded
+                    np.where(lent.source_rows == INSTANCE, own_code, code_of(rows)),
+                    code_of,
+                    n_rounded,
                 )
             )
-    return donors, meets_rule, codes
+    return source_rows, meets_rule, codes
 
 
 def _coding(
@@ -283,7 +289,9 @@ def _best_of_each_start(side: Ints, starts: Ints, flaws: Ints, distances: Floats
     return np.asarray(flawless if len(flawless) >= _ENOUGH else new if len(new) else side)
 
 
-def _what_flips_share(space: RowSpace, draws: Donors, hits: Bools, wording: Wording) -> str | None:
+def _what_flips_share(
+    space: RowSpace, draws: SourceRows, hits: Bools, wording: Wording
+) -> str | None:
     row, dataset = space.binned_row, space.dataset
     found = what_flips_share([each.binning for each in row.binned], hits, lambda: row.bins(draws))
     if found is None:

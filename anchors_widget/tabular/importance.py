@@ -60,12 +60,14 @@ def changed_predictions(
     Invalid rows never reach the model and count as unchanged. The number is that of the rest.
     """
     table = real.dataset.table
-    donors = np.tile(real.rows, (len(table.names), len(sources)))
-    donors[list(positions)] = sources.ravel()
+    source_rows = np.tile(real.rows, (len(table.names), len(sources)))
+    source_rows[list(positions)] = sources.ravel()
     changed = np.zeros(sources.size, dtype=bool)
-    asked = ~changed if valid is None else ask_valid(valid, table.build, donors)
+    asked = ~changed if valid is None else ask_valid(valid, table.build, source_rows)
     if asked.any():
-        answers = yield from run.predict(Inputs(table.build, donors[:, asked]), "ranking features")
+        answers = yield from run.predict(
+            Inputs(table.build, source_rows[:, asked]), "ranking features"
+        )
         changed[asked] = answers.labels != np.tile(real.labels, len(sources))[asked]
     return changed.reshape(sources.shape), int(asked.sum())
 
@@ -105,14 +107,18 @@ def lone_flips(real: RealRows, valid: Valid, run: Run) -> Task[dict[Hashable, Co
     size, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
     tried_on = real[:size]
     for unit in (unit for unit in dataset.units if unit.features):
-        donors = np.repeat(_holders(real, unit, most)[:, None], len(tried_on.rows), axis=1)
-        changed, _ = yield from changed_predictions(tried_on, unit.positions, donors, valid, run)
+        source_rows = np.repeat(
+            _rows_by_value(real, unit, most)[:, None], len(tried_on.rows), axis=1
+        )
+        changed, _ = yield from changed_predictions(
+            tried_on, unit.positions, source_rows, valid, run
+        )
         count = Count(int(changed.any(axis=0).sum()), len(tried_on.rows))
         counts |= {dataset.columns[feature].name: count for feature in unit.features}
     return counts
 
 
-def _holders(real: RealRows, unit: Unit, most: int) -> Ints:
+def _rows_by_value(real: RealRows, unit: Unit, most: int) -> Ints:
     """Rows that hold every value, or else values across the range, or else the commonest."""
     columns = [real.dataset.columns[feature] for feature in unit.features]
     codes = [column.value_codes(real.rows) for column in columns]
@@ -121,11 +127,13 @@ def _holders(real: RealRows, unit: Unit, most: int) -> Ints:
     ordered = [column for column in columns if isinstance(column, OrderedColumn)][:most]
     if len(firsts) <= most or not ordered:
         return np.asarray(commonest)
-    holders = [] if len(ordered) == len(columns) else commonest[: most // 2].tolist()
-    shares = np.linspace(_OUTLIERS, 1 - _OUTLIERS, max(2, (most - len(holders)) // len(ordered)))
+    rows_by_value = [] if len(ordered) == len(columns) else commonest[: most // 2].tolist()
+    shares = np.linspace(
+        _OUTLIERS, 1 - _OUTLIERS, max(2, (most - len(rows_by_value)) // len(ordered))
+    )
     for column in ordered:
         rows = real.rows[column.is_present(real.rows)]
         rows = rows[np.argsort(column.keys[rows], kind="stable")]
         chosen = rows[(shares * len(rows)).astype(int)] if len(rows) else rows
-        holders += chosen[np.unique(column.keys[chosen], return_index=True)[1]].tolist()
-    return np.unique(holders or commonest)
+        rows_by_value += chosen[np.unique(column.keys[chosen], return_index=True)[1]].tolist()
+    return np.unique(rows_by_value or commonest)

@@ -178,21 +178,21 @@ class TableModality(Modality):
         row = problem.space.binned_row
         problem.space.assert_meets(rule)
         realism, wording = self._realism, self.wording_for(problem.space)
-        unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.donors))
+        unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.source_rows))
         notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
         return table_scene(problem, rule, measured.examples), notices
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng = self._stream(_BACKGROUND)
         background = yield from label_background(self.dataset, self.valid, run, rng)
-        is_dear = background.fingerprint.depends_on_batch
+        is_expensive = background.fingerprint.depends_on_batch
         background.pool = Pool(
             background[:],
             self._realism,
             self.valid,
             background.prior,
             int(rng.integers(2**32)),
-            is_dear,
+            is_expensive,
         )
         if self._sampler == "realistic":
             background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)

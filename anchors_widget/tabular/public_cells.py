@@ -11,14 +11,14 @@ import numpy as np
 
 from anchors_widget._utils.types import Array, Bools, Ints
 from anchors_widget.rules.predicates import ColumnPredicate
-from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.data.typed_values import spelled_like
 from anchors_widget.tabular.row_space import RowSpace
 
 
 class Lent(NamedTuple):
-    donors: Ints
+    source_rows: Ints
     keys: Array | None  # of an ordered column, the values
 
 
@@ -80,41 +80,41 @@ class PublicCells:
             else:
                 yield Lent(np.where(is_rare, INSTANCE, rows), rounded.setdefault(column, real))
                 continue
-            donors, is_new = (
+            source_rows, is_new = (
                 rows.copy(),
                 (is_rare | (keys != real)) & column.is_present(rows) & (rows != INSTANCE),
             )
-            donors[is_new] = self.donors(column, keys[is_new])
-            yield Lent(donors, rounded.setdefault(column, keys))
+            source_rows[is_new] = self.source_rows(column, keys[is_new])
+            yield Lent(source_rows, rounded.setdefault(column, keys))
 
-    def donors(self, column: OrderedColumn, keys: Array) -> Ints:
+    def source_rows(self, column: OrderedColumn, keys: Array) -> Ints:
         keys, repeats = np.unique(keys, return_inverse=True)
         places = column.distinct.searchsorted(keys).clip(max=len(column.distinct) - 1)
-        donors, position = column.holders[places], column.positions[0]
+        source_rows, position = column.rows_by_value[places], column.positions[0]
         is_new, extra = column.distinct[places] != keys, self._extra[position]
         values = [column.scale.value(key) for key in keys[is_new]]
         if spelling := column.source.spelling:
-            examples = self._dataset.table.values(position, donors[is_new])
+            examples = self._dataset.table.values(position, source_rows[is_new])
             values = [spelled_like(*pair, spelling) for pair in zip(values, examples, strict=True)]
-        donors[is_new] = INSTANCE - len(extra) - np.arange(len(values))
+        source_rows[is_new] = INSTANCE - len(extra) - np.arange(len(values))
         extra += values
-        return np.asarray(donors[repeats])
+        return np.asarray(source_rows[repeats])
 
-    def builder(self) -> Callable[[Donors], Any]:
+    def builder(self) -> Callable[[SourceRows], Any]:
         """Makes tables for the model, from the donors that have been given out so far."""
         table = self._dataset.table
         return partial(table.build, extra=table.extra(self._extra, self._row.dtypes))
 
-    def values(self, position: int, donors: Ints) -> list[Any]:
+    def values(self, position: int, source_rows: Ints) -> list[Any]:
         """One column's cells, as plain values."""
-        cells = self._dataset.table.values(position, np.maximum(donors, 0))
-        for sample in (donors < 0).nonzero()[0].tolist():
-            place = INSTANCE - donors[sample]
+        cells = self._dataset.table.values(position, np.maximum(source_rows, 0))
+        for sample in (source_rows < 0).nonzero()[0].tolist():
+            place = INSTANCE - source_rows[sample]
             cells[sample] = self._extra[position][place] if place else self._row.row[position]
         return cells
 
-    def rows(self, donors: Donors) -> list[tuple[Any, ...]]:
-        return list(zip(*map(self.values, range(len(donors)), donors), strict=True))
+    def rows(self, source_rows: SourceRows) -> list[tuple[Any, ...]]:
+        return list(zip(*map(self.values, range(len(source_rows)), source_rows), strict=True))
 
 
 def nearest(ordered: Array, keys: Array) -> Ints:

@@ -30,7 +30,7 @@ from anchors_widget.results.summary import WITHHELD, Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors
+from anchors_widget.sampling import SourceRows
 from anchors_widget.search import config
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.categorical import CategoricalColumn
@@ -154,7 +154,7 @@ class Rechecker:
         else:
             is_realistic = stored.settings.sampler == "realistic"
             draw = partial(realistic_samples, space, background) if is_realistic else space.sample
-            sizes = _look_sizes(threshold, background.fingerprint.depends_on_batch)
+            sizes = _test_sizes(threshold, background.fingerprint.depends_on_batch)
             precision, risk = Count(), alpha / len(sizes)
             rng = stream(self._random_state, space, RECHECK)
             for size in sizes:
@@ -329,9 +329,9 @@ def _read_old_then(stored: Anchor) -> ModelOutcome:
     return ModelOutcome("class", stored.prediction)
 
 
-def _look_sizes(threshold: float, is_dear: bool) -> list[int]:
+def _test_sizes(threshold: float, is_expensive: bool) -> list[int]:
     """Fixed beforehand, so that each look can have an equal share of the risk."""
-    flips = config.RECHECK_FLIPS[:1] if is_dear else config.RECHECK_FLIPS
+    flips = config.RECHECK_FLIPS[:1] if is_expensive else config.RECHECK_FLIPS
     return [min(math.ceil(each / (1 - threshold)), config.MAX_RECHECK_SAMPLES) for each in flips]
 
 
@@ -341,14 +341,14 @@ def _verdict(count: Count, risk: float, threshold: float) -> RecheckVerdict:
     return "broken" if count.upper_bound(risk) < threshold else "undecided"
 
 
-def _predict(space: RowSpace, run: Run, donors: Donors) -> Task[Predictions]:
-    return run.predict(Inputs(space.build, donors, space.largest_batch), "certifying")
+def _predict(space: RowSpace, run: Run, source_rows: SourceRows) -> Task[Predictions]:
+    return run.predict(Inputs(space.build, source_rows, space.largest_batch), "certifying")
 
 
 def _counted(
-    agrees: Agrees, ask: Callable[[Donors], Task[Predictions]], donors: Donors
+    agrees: Agrees, ask: Callable[[SourceRows], Task[Predictions]], source_rows: SourceRows
 ) -> Task[Count]:
-    if not donors.shape[1]:
+    if not source_rows.shape[1]:
         return Count()
-    hits = agrees((yield from ask(donors)))
+    hits = agrees((yield from ask(source_rows)))
     return Count(int(np.count_nonzero(hits)), len(hits))

@@ -22,11 +22,11 @@ from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import (
-    DONOR_TYPE,
     INSTANCE,
-    Donors,
+    SOURCE_ROW_TYPE,
     PerturbationSpace,
     Probe,
+    SourceRows,
 )
 from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
@@ -48,19 +48,21 @@ class _Bound(NamedTuple):
 
 
 def probe_bounds(
-    row: BinnedInstance, rule: Rule, contexts: Donors, valid: Callable[[Any], Any] | None
+    row: BinnedInstance, rule: Rule, contexts: SourceRows, valid: Callable[[Any], Any] | None
 ) -> Probe | None:
     """`contexts` are a few samples under the rule."""
     table, extra = row.dataset.table, [[value] for value in row.row]
     bounds = [bound for predicate in rule for bound in _bounds(row, predicate, extra)]
     if not bounds or not contexts.size:
         return None
-    donors = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
+    source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
     for index, bound in enumerate(bounds):
-        donors[bound.position, index] = np.array(bound.values)[:, None]
+        source_rows[bound.position, index] = np.array(bound.values)[:, None]
     build = partial(table.build, extra=table.extra(extra, row.dtypes))
-    shape, donors = donors.shape[1:], donors.reshape(len(donors), -1)
-    is_asked = ask_valid(valid, build, donors) if valid else np.ones(donors.shape[1], dtype=bool)
+    shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
+    is_asked = (
+        ask_valid(valid, build, source_rows) if valid else np.ones(source_rows.shape[1], dtype=bool)
+    )
 
     def amendments(hits: Bools) -> dict[Predicate, Predicate]:
         holds = np.zeros(shape, dtype=bool)
@@ -73,7 +75,7 @@ def probe_bounds(
                     found.setdefault(bound.predicate, amended)
         return found
 
-    return Probe(donors[:, is_asked], build, amendments)
+    return Probe(source_rows[:, is_asked], build, amendments)
 
 
 def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -> Iterator[_Bound]:
@@ -95,22 +97,22 @@ def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -
         if (value := getattr(predicate, side)) is None or (key := scale.key(value)) == own:
             continue
         places = np.flatnonzero(inside & beyond)[::inward]
-        donors = column.holders[places[:2]].tolist()
+        source_rows = column.rows_by_value[places[:2]].tolist()
         is_closed = getattr(predicate, f"{side}_closed")
         is_unmet = is_closed and key not in keys[places[:1]]
         # A row of short floats could not be told from a bound so near it.
         is_apart = column.kind != "number" or abs(key - own) > 1e-6 * abs(own)
         if is_unmet and is_apart and column.is_continuous and not column.source.spelling:
             extra[position].append(value)
-            donors, is_unmet = [INSTANCE - len(extra[position]) + 1, *donors], False
-        if not donors:
+            source_rows, is_unmet = [INSTANCE - len(extra[position]) + 1, *source_rows], False
+        if not source_rows:
             continue
-        outermost = key if donors[0] < 0 else keys[places[0]]
+        outermost = key if source_rows[0] < 0 else keys[places[0]]
         retreated = binned.retreat(predicate, side, outermost)
-        left = column.holders[places[column.keys_meet(retreated, keys[places])][:1]].tolist()
+        left = column.rows_by_value[places[column.keys_meet(retreated, keys[places])][:1]].tolist()
         opened = replace(predicate, **{f"{side}_closed": False})  # type: ignore[arg-type]
         at_bound = is_closed and not is_unmet
-        values = donors[0], [*donors, INSTANCE][at_bound], [*left, INSTANCE][0]
+        values = source_rows[0], [*source_rows, INSTANCE][at_bound], [*left, INSTANCE][0]
         yield _Bound(predicate, position, values, opened, retreated)
 
 
@@ -146,26 +148,26 @@ class RowSpace(PerturbationSpace):
                 "valid rejects the explained row itself, so no rule can be drawn around it."
             )
 
-    def instance(self) -> Donors:
-        return super().instance().astype(DONOR_TYPE)
+    def instance(self) -> SourceRows:
+        return super().instance().astype(SOURCE_ROW_TYPE)
 
-    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
+    def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
         return self.perturber.initial_sample(size, rng)
 
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
-    ) -> tuple[Donors, Count | None]:
+    ) -> tuple[SourceRows, Count | None]:
         return self.perturber.sample(rule, size, rng)
 
-    def build(self, donors: Donors) -> Any:
-        return self._build(donors)
+    def build(self, source_rows: SourceRows) -> Any:
+        return self._build(source_rows)
 
-    def bins(self, donors: Donors) -> Ints:
-        return self.binned_row.bins(donors)
+    def bins(self, source_rows: SourceRows) -> Ints:
+        return self.binned_row.bins(source_rows)
 
-    def meets(self, condition: BinCondition, donors: Donors) -> Bools:
+    def meets(self, condition: BinCondition, source_rows: SourceRows) -> Bools:
         value = self.binned_row.binned[condition.feature]
-        rows = donors[self.dataset.columns[condition.feature].positions[0]]
+        rows = source_rows[self.dataset.columns[condition.feature].positions[0]]
         return np.asarray(condition.allowed[value.bins(rows)] | (rows == INSTANCE))
 
     def parts_of(self, feature: int) -> Ints:
@@ -182,10 +184,12 @@ class RowSpace(PerturbationSpace):
     def checks_validity(self) -> bool:
         return self._valid is not None
 
-    def are_valid(self, donors: Donors, build: Callable[[Donors], Any] | None = None) -> Bools:
-        if self._valid is None or not donors.size:
-            return super().are_valid(donors)
-        return ask_valid(self._valid, build or self._build, donors)
+    def are_valid(
+        self, source_rows: SourceRows, build: Callable[[SourceRows], Any] | None = None
+    ) -> Bools:
+        if self._valid is None or not source_rows.size:
+            return super().are_valid(source_rows)
+        return ask_valid(self._valid, build or self._build, source_rows)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
         contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)
@@ -199,8 +203,10 @@ class RowSpace(PerturbationSpace):
         """Some real rows are the population, and the base samples too unless those are smoothed."""
         binned, dataset = self.binned_row.binned, self.dataset
         base = real = self.binned_row.bins_of_rows(rows)
-        if dataset.n_donors > dataset.table.size:
-            base = self.binned_row.bins_of_rows(np.arange(dataset.table.size, dataset.n_donors))
+        if dataset.n_source_rows > dataset.table.size:
+            base = self.binned_row.bins_of_rows(
+                np.arange(dataset.table.size, dataset.n_source_rows)
+            )
         instance = np.array([value.bin for value in binned], dtype=int)
         features = [value.binning for value in binned]
         return SearchSpace(features, instance, dataset.groups, dataset.offered, base, real, hits)

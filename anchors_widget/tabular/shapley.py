@@ -17,7 +17,7 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.records.reasons_record import Reason
 from anchors_widget.results.reasons import Reasons
-from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.data.dataset import Unit
 from anchors_widget.tabular.data.ordered import OrderedColumn
@@ -68,7 +68,7 @@ class _Walks:
             self._player_of[positions] = player
         if space.checks_validity:
             self._postpone_invalid_steps()
-        self.inputs = Inputs(lambda some: space.build(self._donors(some)), self._stops())
+        self.inputs = Inputs(lambda some: space.build(self._source_rows(some)), self._stops())
 
     def read(self, scores: Floats) -> tuple[Floats, _Estimate, float]:
         """The gains by pair of walks and player, the baseline, and the explained row's score.
@@ -76,7 +76,7 @@ class _Walks:
         Each walk scores the explained row anew, so a random model's noise is in the gains.
         """
         stops = np.arange(len(self._turns) * (self._width + 1))
-        last_scored = self.inputs.donors.searchsorted(stops, side="right") - 1
+        last_scored = self.inputs.source_rows.searchsorted(stops, side="right") - 1
         along = scores[last_scored].reshape(len(self._turns), -1)
         shares = np.diff(along, axis=1) / self._movers().clip(1)
         gains = np.take_along_axis(shares, self._turns, axis=1) * self._moves
@@ -102,7 +102,7 @@ class _Walks:
             walks, taken = np.divmod(stops, self._width + 1)
             stops = stops[taken > valid_up_to[walks]]
             chunks = np.array_split(stops, 1 + len(stops) * self._space.n_parts // _CELLS_AT_ONCE)
-            is_valid = np.concatenate([self._space.are_valid(self._donors(c)) for c in chunks])
+            is_valid = np.concatenate([self._space.are_valid(self._source_rows(c)) for c in chunks])
             walks, taken = np.divmod(stops[~is_valid], self._width + 1)
             walks, first = np.unique(walks, return_index=True)
             valid_up_to[:] = self._width
@@ -126,7 +126,7 @@ class _Walks:
         """Those that need a score: each walk's start, and each step that changes the row."""
         return np.flatnonzero(np.insert(self._movers(), 0, 1, axis=1))
 
-    def _donors(self, stops: Ints) -> Donors:
+    def _source_rows(self, stops: Ints) -> SourceRows:
         walks, taken = np.divmod(stops, self._width + 1)
         is_own = self._turns[walks] < taken[:, None]
         return np.where(
@@ -139,20 +139,22 @@ def find_reasons(
 ) -> Task[Reasons]:
     units, known = space.dataset.units, background.fingerprint
     count = _REFERENCE_ROWS_ALONE if known.depends_on_batch else _REFERENCE_ROWS
-    label, margins, reference = yield from run.score(_reference_inputs(space, count), _STAGE, known)
+    label, decision_scores, reference = yield from run.score(
+        _reference_inputs(space, count), _STAGE, known
+    )
     rows = background.rows[background.labels != label]
     if not is_common(len(rows)):  # their mean would say too much about one person
         rows = background.rows
 
     is_wide = len(units) > _WIDEST
     pairs = int(np.clip(_ROWS // (2 * min(len(units), _WIDEST)), *_PAIRS_RANGE))
-    pairs *= _LABELS_MULTIPLE if margins.unit == "agreement" else 1
+    pairs *= _LABELS_MULTIPLE if decision_scores.unit == "agreement" else 1
     pairs = _PAIRS_ALONE if known.depends_on_batch else pairs
     first = min(pairs, max(_ROWS // (2 * len(units)), _FEWEST_PAIRS)) if is_wide else pairs
 
     walks = _Walks(space, rows, [unit.positions for unit in units], first, rng)
-    outputs = yield from run.outputs_for(margins, walks.inputs, _STAGE)
-    scores, direction = margins.toward(outputs, label, reference)
+    outputs = yield from run.outputs_for(decision_scores, walks.inputs, _STAGE)
+    scores, direction = decision_scores.toward(outputs, label, reference)
     gains, baseline, own_score = walks.read(scores)
     estimates = [_estimate(background, unit, walks, gains[:, i]) for i, unit in enumerate(units)]
     if is_wide:
@@ -160,13 +162,17 @@ def find_reasons(
         promise = np.array([abs(each.mean) + each.error for each in estimates])
         # Labels seldom change within a few walks, so the surrogate has a say in the screening.
         hints = np.array([influence[unit.features or [-1]].sum() for unit in units])
-        promise += (margins.unit == "agreement") * hints * promise.max() / (hints.max() + 1e-12)
+        promise += (
+            (decision_scores.unit == "agreement") * hints * promise.max() / (hints.max() + 1e-12)
+        )
         best = np.argsort(-promise, kind="stable").tolist()
         rest = [position for index in best[_SCREENED:] for position in units[index].positions]
         players = [*(units[index].positions for index in best[:_SCREENED]), rest]
         walks = _Walks(space, rows, players, pairs, rng)
-        outputs = yield from run.outputs_for(margins, walks.inputs, _STAGE)
-        gains, baseline, own_score = walks.read(margins.toward(outputs, label, reference)[0])
+        outputs = yield from run.outputs_for(decision_scores, walks.inputs, _STAGE)
+        gains, baseline, own_score = walks.read(
+            decision_scores.toward(outputs, label, reference)[0]
+        )
         for player, index in enumerate(best[:_SCREENED]):
             estimates[index] = _estimate(background, units[index], walks, gains[:, player])
     weighed = set(best[:_SCREENED] if is_wide else range(len(units)))
@@ -187,8 +193,8 @@ def find_reasons(
     return Reasons(
         prediction=known.decoder.prediction(label),
         outcome=known.decoder.outcome(label),
-        model_score=margins.model_score(reference, label),
-        unit=margins.unit,
+        model_score=decision_scores.model_score(reference, label),
+        unit=decision_scores.unit,
         direction=direction,
         features=tuple(sorted(features, key=lambda each: -each.effect)),
         n=n,
@@ -201,8 +207,10 @@ def find_reasons(
 def _reference_inputs(space: RowSpace, count: int) -> Inputs:
     """The explained row, then evenly spaced rows. No seed chooses them, as they set the scale."""
     rows = np.unique(np.linspace(0, space.dataset.table.size - 1, count).astype(int))
-    donors = space.dataset.whole_rows(rows)
-    return Inputs(space.build, np.hstack([space.instance(), donors[:, space.are_valid(donors)]]))
+    source_rows = space.dataset.whole_rows(rows)
+    return Inputs(
+        space.build, np.hstack([space.instance(), source_rows[:, space.are_valid(source_rows)]])
+    )
 
 
 def _differs(space: RowSpace, positions: list[int], rows: Ints) -> Bools:

@@ -15,7 +15,7 @@ from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.records.scene import Example, TextScene
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.parts_proposer import PartsProposer
 from anchors_widget.text.words import Corpus
@@ -28,8 +28,8 @@ _ASKED = 32
 
 
 class TextSampler(PartsSampler):
-    def find(self, neighbour: Neighbour | None, lessons: Any) -> Task[Finding]:
-        finding = yield from super().find(neighbour, lessons)
+    def find(self, neighbour: Neighbour | None, warm_start: Any) -> Task[Finding]:
+        finding = yield from super().find(neighbour, warm_start)
         if finding.measured is None:
             return finding
         return replace(finding, measured=(yield from self._with_examples(finding.measured)))
@@ -39,15 +39,17 @@ class TextSampler(PartsSampler):
 
     def _with_examples(self, measured: Measurement) -> Task[Measurement]:
         space, count = self.problem.space, n_examples(self._space.n_parts)
-        donors, labels = yield from self._shareable_samples(measured)
+        source_rows, labels = yield from self._shareable_samples(measured)
         hits, outcome = labels == self._label, self.problem.initial.fingerprint.decoder.outcome
-        flips, holds = shown_samples(space.bins(donors), hits, count)
+        flips, holds = shown_samples(space.bins(source_rows), hits, count)
         flips = flips if measured.steps[-1].precision_count.misses else []
-        telling = yield from self._telling_changes(donors, hits, flips, holds)
+        telling = yield from self._telling_changes(source_rows, hits, flips, holds)
         sides = (
             [
                 Example(
-                    space.pieces_of(donors[:, i]), outcome(labels[i]), telling=telling.get(i, ())
+                    space.pieces_of(source_rows[:, i]),
+                    outcome(labels[i]),
+                    telling=telling.get(i, ()),
                 )
                 for i in side
             ]
@@ -55,34 +57,37 @@ class TextSampler(PartsSampler):
         )
         return replace(measured, examples=part_examples(self.problem, measured, *sides))
 
-    def _shareable_samples(self, measured: Measurement) -> Task[tuple[Donors, Array]]:
+    def _shareable_samples(self, measured: Measurement) -> Task[tuple[SourceRows, Array]]:
         """Samples with no rare corpus word. Those that had one are changed, and scored again."""
         problem, space = self.problem, self.problem.space
         rng = stream(problem.random_state, space, EXAMPLES)
-        donors, labels = space.without_rare_words(measured.donors, rng), measured.labels.copy()
-        is_scored = (donors == measured.donors).all(axis=0)
+        source_rows, labels = (
+            space.without_rare_words(measured.source_rows, rng),
+            measured.labels.copy(),
+        )
+        is_scored = (source_rows == measured.source_rows).all(axis=0)
         count = n_examples(space.n_parts)
-        flips, holds = shown_samples(space.bins(donors), labels == self._label, 3 * count)
+        flips, holds = shown_samples(space.bins(source_rows), labels == self._label, 3 * count)
         # Some of the flips will no longer flip, so more of them are tried.
         changed = [each for each in (*holds[:count], *flips) if not is_scored[each]]
         if changed := changed[: problem.budget.take_for_examples(len(changed))]:
-            inputs = Inputs(space.build, donors[:, changed])
+            inputs = Inputs(space.build, source_rows[:, changed])
             said = yield from problem.run.predict(inputs, "making examples")
             labels = labels.astype(np.result_type(labels, said.labels))
             labels[changed], is_scored[changed] = said.labels, True
-        return donors[:, is_scored], labels[is_scored]
+        return source_rows[:, is_scored], labels[is_scored]
 
     def _telling_changes(
-        self, donors: Donors, hits: Bools, flips: list[int], holds: list[int]
+        self, source_rows: SourceRows, hits: Bools, flips: list[int], holds: list[int]
     ) -> Task[dict[int, tuple[int, ...]]]:
         """A flip's changes are tried strongest first, until they flip the text by themselves."""
         space = self._space
         if space.n_parts <= TextScene.most_shown_whole:
             return {}
         order = np.argsort(-self._effects(), kind="stable")
-        changed = {each: order[donors[order, each] != INSTANCE] for each in (*flips, *holds)}
+        changed = {each: order[source_rows[order, each] != INSTANCE] for each in (*flips, *holds)}
         for each in flips:
-            changed[each] = yield from self._strongest_first(donors[:, each], changed[each])
+            changed[each] = yield from self._strongest_first(source_rows[:, each], changed[each])
         telling = {each: some[:_SURVIVED] if hits[each] else some for each, some in changed.items()}
         tries = [(each, n) for each in flips for n in _COUNTS_TRIED if n < len(changed[each])]
         tries = tries[: self.problem.budget.take(len(tries))]
@@ -91,13 +96,13 @@ class TextSampler(PartsSampler):
             for each, count in reversed(list(compress(tries, ~still_holds))):
                 telling[each] = changed[each][:count]
 
-        partly = [_only(donors[:, each], changed[each][:count]) for each, count in tries]
+        partly = [_only(source_rows[:, each], changed[each][:count]) for each, count in tries]
         if partly:
             yield from self._ask([Check(np.column_stack(partly), space.build, learn)], "measuring")
         return {sample: tuple(some.tolist()) for sample, some in telling.items()}
 
     def _effects(self) -> Floats:
-        known = self._lessons.knowledge and self._lessons.knowledge.proposer
+        known = self._warm_start.knowledge and self._warm_start.knowledge.proposer
         is_known = isinstance(known, PartsProposer)
         return cast(
             PartsProposer, known if is_known else self.new_proposer(self.problem.plan)
@@ -107,11 +112,13 @@ class TextSampler(PartsSampler):
         """The search knows what a word's loss does, but not what the word in its place does."""
         budget, has_words = self.problem.budget, sample.max() > 0
         is_affordable = len(changed) <= min(_MOST_SCORED, budget.samples - len(_COUNTS_TRIED))
-        if not (self.problem.initial.margins and has_words and is_affordable):
+        if not (self.problem.initial.decision_scores and has_words and is_affordable):
             return changed
         budget.take(len(changed))
         singly = np.column_stack([_only(sample, word) for word in changed])
-        return changed[np.argsort((yield from self._margins(singly, "measuring")), kind="stable")]
+        return changed[
+            np.argsort((yield from self._decision_scores(singly, "measuring")), kind="stable")
+        ]
 
 
 def n_examples(n_words: int) -> int:
@@ -121,9 +128,9 @@ def n_examples(n_words: int) -> int:
 
 def _only(sample: Ints, words: Ints) -> Ints:
     """The text with only some of a sample's changes."""
-    donors = np.full_like(sample, INSTANCE)
-    donors[words] = sample[words]
-    return donors
+    source_rows = np.full_like(sample, INSTANCE)
+    source_rows[words] = sample[words]
+    return source_rows
 
 
 def ignores_case(corpus: Corpus, known: Predictions, run: Run) -> Task[bool]:

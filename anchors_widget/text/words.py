@@ -16,7 +16,7 @@ from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import count_word, join_pieces, word_spans
 from anchors_widget.rules.part_predicates import Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, Donors, PartsSpace
+from anchors_widget.sampling import INSTANCE, PartsSpace, SourceRows
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[Any]]
 
@@ -140,35 +140,40 @@ class WordSpace(PartsSpace):
         self._fill, self._corpus = fill, corpus
         self._vocabulary = {} if callable(fill) else vocabulary
 
-    def fill(self, kept: Bools, rng: np.random.Generator) -> Donors:
-        donors = np.where(kept, np.int64(INSTANCE), np.int64(0))
+    def fill(self, kept: Bools, rng: np.random.Generator) -> SourceRows:
+        source_rows = np.where(kept, np.int64(INSTANCE), np.int64(0))
         if self._fill == "corpus" and self._corpus:
-            donors[~kept] = self._corpus.draw_words((int((~kept).sum()),), rng)
+            source_rows[~kept] = self._corpus.draw_words((int((~kept).sum()),), rng)
         elif callable(self._fill) and (blanks := np.flatnonzero(~kept.all(axis=0))).size:
             for sample, words in zip(
                 blanks, self._ask_to_fill(self._fill, kept[:, blanks], rng), strict=True
             ):
-                donors[~kept[:, sample], sample] = [self._number_of(word) for word in words]
-        return donors
+                source_rows[~kept[:, sample], sample] = [self._number_of(word) for word in words]
+        return source_rows
 
-    def without_rare_words(self, donors: Donors, rng: np.random.Generator) -> Donors:
+    def without_rare_words(self, source_rows: SourceRows, rng: np.random.Generator) -> SourceRows:
         """Samples in which a word that few corpus texts have gives way to a common one."""
         if self._fill != "corpus" or not (corpus := self._corpus):
-            return donors
-        is_rare, donors = (donors != INSTANCE) & ~corpus.is_common[donors], donors.copy()
+            return source_rows
+        is_rare, source_rows = (
+            (source_rows != INSTANCE) & ~corpus.is_common[source_rows],
+            source_rows.copy(),
+        )
         has_common = corpus.is_common.any()
-        donors[is_rare] = (
+        source_rows[is_rare] = (
             corpus.draw_common_words(int(is_rare.sum()), rng) if has_common else INSTANCE
         )
-        return donors
+        return source_rows
 
-    def build(self, donors: Donors) -> list[str]:
-        return [join_pieces(self.pieces_of(sample)) for sample in donors.T]
+    def build(self, source_rows: SourceRows) -> list[str]:
+        return [join_pieces(self.pieces_of(sample)) for sample in source_rows.T]
 
-    def pieces_of(self, donors: Ints) -> tuple[str, ...]:
+    def pieces_of(self, source_rows: Ints) -> tuple[str, ...]:
         pieces, vocabulary = list(self.pieces), self._vocabulary
-        pairs = zip(self.words, donors.tolist(), strict=True)
-        pieces[1::2] = [word if donor == INSTANCE else vocabulary[donor] for word, donor in pairs]
+        pairs = zip(self.words, source_rows.tolist(), strict=True)
+        pieces[1::2] = [
+            word if source_row == INSTANCE else vocabulary[source_row] for word, source_row in pairs
+        ]
         return tuple(pieces)
 
     def keeping(self, positions: Sequence[int]) -> Rule:

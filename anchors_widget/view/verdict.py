@@ -4,8 +4,8 @@ from anchors_widget._utils.formatting import exact_percent, one_in, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.rules.part_predicates import phrases
-from anchors_widget.search.certify import fewest_samples, stops_around
-from anchors_widget.search.config import STOP_ALPHA_SHARES
+from anchors_widget.search.certify import fewest_samples, grid_around
+from anchors_widget.search.config import GRID_ALPHA_SHARES
 from anchors_widget.view.description import Verdict
 from anchors_widget.view.fill_offer import fill_offer, weak_fill_verdict
 from anchors_widget.view.numbers import out_of, share_text
@@ -69,7 +69,7 @@ def _too_few_held_out(result: AnchorRecord) -> str:
     """Names the rows that were too few, as larger counts of other rows stand beside this."""
     held_out, real = result.evidence.precision, result.evidence.real_precision
     # The thresholds share the risk, so one test needs more rows than the confidence alone implies.
-    share = max(STOP_ALPHA_SHARES[stop] for stop in stops_around(result.threshold))
+    share = max(GRID_ALPHA_SHARES[stop] for stop in grid_around(result.threshold))
     risk = (1 - result.evidence.confidence) * share
     needed = fewest_samples(result.threshold, risk)
     if held_out.total < needed:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from anchors_widget.model.progress import Progress
 from anchors_widget.records.scene import Scene
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.search.config import ROOT
+from anchors_widget.search.config import DEFAULT_THRESHOLD
 from anchors_widget.view.describe import ReplacedValues, describe, standing
 from anchors_widget.view.description import PathPart, Position, View
 from anchors_widget.view.offer import may_improve, offer_text
@@ -18,7 +18,7 @@ from anchors_widget.widget.worker import LOCK, Cancelled, Checkpoint, WorkerTask
 
 _BACKGROUND_SECONDS = 30.0  # for one chart
 # Outward from the root, as each stop builds on the one before it. The dearest goes last.
-WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - ROOT)))
+WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - DEFAULT_THRESHOLD)))
 
 
 class PathDescriber:

@@ -89,13 +89,13 @@ def test_one_label_of_a_multi_label_forest(other):
 
 
 def test_declared_labels_that_are_margins():
-    class Margins:
+    class DecisionScores:
         classes_ = np.array([0, 1])
 
         def predict(self, rows):
             return rows["a"] * 10 - 8
 
-    assert explain(Margins()).prediction == "prediction ≤ 0"
+    assert explain(DecisionScores()).prediction == "prediction ≤ 0"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

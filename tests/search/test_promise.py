@@ -41,7 +41,7 @@ def explanations(precision, threshold, runs):
 
 def test_the_shares_of_the_error_budget_never_exceed_it():
     assert 0.99 < sum(map(share_of_budget, range(10_000))) <= 1
-    assert sum(config.STOP_ALPHA_SHARES.values()) == pytest.approx(1)
+    assert sum(config.GRID_ALPHA_SHARES.values()) == pytest.approx(1)
 
 
 def test_certifying_095_takes_59_samples():
@@ -58,7 +58,7 @@ def test_testing_rule_after_rule_stays_within_the_error_budget(plan):
     rng, runs, errors = np.random.default_rng(0), 1500, 0
     for _ in range(runs):
         certifier = Certifier(Coin(plan.threshold - 1e-9, rng), plan, Budget())
-        errors += any(finish(certifier.test((), plan.allowed / 2))[0] for _ in range(6))
+        errors += any(finish(certifier.test((), plan.max_error_rate / 2))[0] for _ in range(6))
     assert 0 < errors / runs <= 1 - plan.confidence
 
 

@@ -11,7 +11,7 @@ from anchors_widget._utils.values import is_missing
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.records.counterfactuals_record import Difference
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
-from anchors_widget.sampling import INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.surrogate import Surrogate
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.data.categorical import CategoricalColumn
@@ -90,7 +90,7 @@ def thinned(items: list[Any], most: int) -> list[Any]:
 
 class Move(NamedTuple):
     unit: int
-    donor: int
+    source_row: int
     size: int  # features changed
     distance: float
     cost: float  # the distance, with ties broken
@@ -99,7 +99,7 @@ class Move(NamedTuple):
     is_fine: bool = False
     # A rare value, or one of an excluded column. It is tried by itself, and is never shown.
     is_private: bool = False
-    rounded: tuple[int, ...] = ()  # for a group, the donor of each column in place of `donor`
+    rounded: tuple[int, ...] = ()  # for a group, the donor of each column in place of `source_row`
 
 
 class Moves:
@@ -134,11 +134,11 @@ class Moves:
         states = np.array([state + (-1,) * (width - len(state)) for state in listed])
         # The padding's entries come last, and write to a spare row.
         firsts = np.array([*(units[move.unit].positions[0] for move in self.all), len(table.names)])
-        sources = np.array([*(move.donor for move in self.all), INSTANCE])
+        sources = np.array([*(move.source_row for move in self.all), INSTANCE])
         build = self._cells.builder()
         rounded = [number for number in np.unique(states[states >= 0]) if self.all[number].rounded]
 
-        def donors(some: Ints) -> Donors:
+        def source_rows(some: Ints) -> SourceRows:
             chosen = np.full((len(table.names) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
             chosen[firsts[some], np.arange(some.shape[1])] = sources[some]
             chosen = chosen[self._dataset.unit_of]
@@ -150,8 +150,8 @@ class Moves:
 
         is_valid = np.ones(len(states), dtype=bool)
         if self._space.checks_validity:
-            is_valid = self._space.are_valid(donors(states.T), build)
-        return Inputs(lambda some: build(donors(some)), states[is_valid].T), is_valid
+            is_valid = self._space.are_valid(source_rows(states.T), build)
+        return Inputs(lambda some: build(source_rows(some)), states[is_valid].T), is_valid
 
     def left_alone(self) -> list[Unit]:
         """The columns and groups that have no change to offer, though no limit holds them."""
@@ -240,7 +240,7 @@ class Moves:
                 if isinstance(column, OrderedColumn) and moves[0].key is not None:
                     bins: Ints = column.edges.searchsorted([move.key for move in moves])
                 else:
-                    bins = column.bins(np.array([move.donor for move in moves]))
+                    bins = column.bins(np.array([move.source_row for move in moves]))
                 weights = cast(Surrogate, surrogate).of_feature(feature)
                 shifts[numbers] += weights[bins] - weights[value.parents[value.bin]]
         return shifts
@@ -252,9 +252,9 @@ class Moves:
         dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
         for move in sorted((self.all[number] for number in state), key=lambda move: move.unit):
             unit = dataset.units[move.unit]
-            donors = move.rounded or (move.donor,) * len(unit.positions)
-            for position, donor in zip(unit.positions, donors, strict=True):
-                (value,) = self._cells.values(position, np.array([donor]))
+            source_rows = move.rounded or (move.source_row,) * len(unit.positions)
+            for position, source_row in zip(unit.positions, source_rows, strict=True):
+                (value,) = self._cells.values(position, np.array([source_row]))
                 if not _are_equal(value, row[position]):
                     row[position] = value
                     changed.append(position)
@@ -296,10 +296,10 @@ class Moves:
         costs = distances + _TIE_BREAK * np.abs(
             column.scaled(keys) - max(self._row.binned[feature].coordinate, -5)
         )
-        fields = self._cells.donors(column, keys), distances, costs, is_allowed
+        fields = self._cells.source_rows(column, keys), distances, costs, is_allowed
         return [
-            Move(unit, donor, 1, distance, cost, allowed, key)
-            for key, (donor, distance, cost, allowed) in zip(
+            Move(unit, source_row, 1, distance, cost, allowed, key)
+            for key, (source_row, distance, cost, allowed) in zip(
                 keys, zip(*(field.tolist() for field in fields), strict=True), strict=True
             )
         ]
@@ -312,7 +312,7 @@ class Moves:
         codes = codes + asked
         # A value is never taken away, but in a one-hot set no flag at all is one more label.
         codes += [-1] * bool(column.source.dummies and column.has_missing)
-        rows = np.array([column.holders[code] for code in dict.fromkeys(codes)], dtype=int)
+        rows = np.array([column.rows_by_value[code] for code in dict.fromkeys(codes)], dtype=int)
         distances, is_allowed = self._judge_rows(feature, rows)
         costs = distances + _TIE_BREAK * (
             1 - column.counts[column.codes[rows]] / column.counts.sum()
@@ -336,7 +336,7 @@ class Moves:
         if not columns:
             return []
         is_public = self._cells.can_lend(features, rows)
-        donors, judged = np.full((len(dataset.table.names), len(rows)), INSTANCE), []
+        source_rows, judged = np.full((len(dataset.table.names), len(rows)), INSTANCE), []
         for feature, column, lent in zip(
             features, columns, self._cells.lend(features, rows, {}), strict=True
         ):
@@ -344,11 +344,13 @@ class Moves:
             if isinstance(column, OrderedColumn) and keys is not None:
                 keys = np.where(is_public, keys, column.keys[rows])
             judged.append(self._judge_rows(feature, rows, keys))
-            sources = np.where(is_public, lent.donors, rows)
-            donors[list(column.positions)] = np.where(judged[-1][0], sources, INSTANCE)
+            sources = np.where(is_public, lent.source_rows, rows)
+            source_rows[list(column.positions)] = np.where(judged[-1][0], sources, INSTANCE)
         distances, is_allowed = (np.array(each) for each in zip(*judged, strict=True))
         codes = [
-            np.where(donors[c.positions[0]] < 0, donors[c.positions[0]], c.value_codes(rows))
+            np.where(
+                source_rows[c.positions[0]] < 0, source_rows[c.positions[0]], c.value_codes(rows)
+            )
             for c in columns
         ]
         sizes, totals = np.count_nonzero(distances, axis=0).tolist(), distances.sum(axis=0).tolist()
@@ -361,7 +363,7 @@ class Moves:
                 totals[i],
                 bool(is_allowed[:, i].all() and is_public[i]),
                 is_private=not is_public[i],
-                rounded=tuple(donors[members.positions, i].tolist()),
+                rounded=tuple(source_rows[members.positions, i].tolist()),
             )
             for i in np.unique(codes, axis=1, return_index=True)[1]
             if sizes[i]

@@ -17,7 +17,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.model.scores import Margins, margins_of
+from anchors_widget.model.scores import DecisionScores, decision_scores_of
 from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint, Withheld
 from anchors_widget.records.wording import Wording
 from anchors_widget.results.counterfactuals import Counterfactuals
@@ -46,7 +46,7 @@ class ChangedRows:
         self.labels: dict[State, Any] = {}  # of valid rows only; the empty state is the row itself
         self._outputs: dict[State, Array] = {}
         self._seen: set[State] = set()
-        self._margins: Margins | None = None
+        self._decision_scores: DecisionScores | None = None
         self.is_random = known.noise is not None
 
     def ask(self, states: Iterable[State]) -> Task[None]:
@@ -73,22 +73,26 @@ class ChangedRows:
         self.labels.update(dict.fromkeys(lucky, self.labels[()]))
         return not lucky
 
-    def scored(self, states: list[State]) -> Task[tuple[Margins, Array]]:
+    def scored(self, states: list[State]) -> Task[tuple[DecisionScores, Array]]:
         """The outputs that show how far valid states lean, after that of the row itself."""
         run, known, states = self._run, self._known, [(), *states]
-        if self._margins is None and known.decoder.kind == "label" and run.has_scores(known):
+        if (
+            self._decision_scores is None
+            and known.decoder.kind == "label"
+            and run.has_scores(known)
+        ):
             inputs, _ = self._moves.inputs(states)
-            self._margins, outputs = yield from run.classifier_scores(
+            self._decision_scores, outputs = yield from run.classifier_scores(
                 inputs, _STAGE, known, self.labels[()]
             )
-        elif self._margins and self._margins.method:
+        elif self._decision_scores and self._decision_scores.method:
             inputs, _ = self._moves.inputs(states)
-            outputs = yield from run.outputs_for(self._margins, inputs, _STAGE)
-        self._margins = self._margins or margins_of(known)
-        if self._margins.method is None:
+            outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
+        self._decision_scores = self._decision_scores or decision_scores_of(known)
+        if self._decision_scores.method is None:
             dtype = object if known.outputs.dtype == object else None
             outputs = np.array([self._outputs[state] for state in states], dtype=dtype)
-        return self._margins, outputs
+        return self._decision_scores, outputs
 
     def is_goal(self, label: Any) -> bool:
         return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)
@@ -157,8 +161,8 @@ class Beam:
     def _gains(self, states: list[State]) -> Task[Floats]:
         """How far each state has come, by the model's score."""
         is_valid, (label, sign) = [state in self._answers.labels for state in states], self._heading
-        margins, outputs = yield from self._answers.scored(list(compress(states, is_valid)))
-        own, *others = sign * margins.inside(outputs, label)
+        decision_scores, outputs = yield from self._answers.scored(list(compress(states, is_valid)))
+        own, *others = sign * decision_scores.inside(outputs, label)
         gains = np.zeros(len(states))
         gains[is_valid] = np.subtract(others, own)
         return gains
@@ -232,12 +236,12 @@ class CounterfactualSearch:
             answers.is_random = True
             yield from answers.confirm(list(answers.labels))
             found, flips = yield from self._search(singles, n)
-        margins, outputs = yield from answers.scored(found)
-        scores = [margins.scores(outputs, answers.labels[state]) for state in found]
+        decision_scores, outputs = yield from answers.scored(found)
+        scores = [decision_scores.scores(outputs, answers.labels[state]) for state in found]
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
-            model_score=margins.model_score(outputs, label),
+            model_score=decision_scores.model_score(outputs, label),
             wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
             found=tuple(
                 self._counterfactual(state, None if own is None else float(plain(own[place])))
@@ -256,7 +260,7 @@ class CounterfactualSearch:
         if not found or len(found[0]) > DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
         flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
-        found, flips = yield from self._pare(found, flips)
+        found, flips = yield from self._prune(found, flips)
         return moves.best_of(found, n), flips
 
     def _limits_in_words(self, wording: Wording, has_answer: bool) -> tuple[str, ...]:
@@ -287,7 +291,7 @@ class CounterfactualSearch:
         yield from self._answers.ask(states)
         return list(filter(self._answers.succeeds, states))
 
-    def _pare(
+    def _prune(
         self, found: list[State], flips: list[State]
     ) -> Task[tuple[list[State], list[State]]]:
         """Drop or shorten one change at a time, until the model allows no more."""

@@ -170,7 +170,7 @@ class CategoricalColumn(Column):
         return self.bin_of.take(self.codes.take(rows))
 
     @cached_property
-    def holders(self) -> dict[int, int]:
+    def rows_by_value(self) -> dict[int, int]:
         """For each code, a row that has it."""
         codes, rows = np.unique(self.codes, return_index=True)
         return dict(zip(codes.tolist(), rows.tolist(), strict=True))

@@ -16,7 +16,7 @@ from anchors_widget.records.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, respell
-from anchors_widget.sampling import DONOR_TYPE, INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows
 from anchors_widget.tabular.data.categorical import CategoricalColumn, find_one_hot_sets, flags_of
 from anchors_widget.tabular.data.column import BinnedValue, Column
 from anchors_widget.tabular.data.inference import ColumnOptions, common_stem, infer_column
@@ -141,7 +141,7 @@ class Dataset:
             self._use(with_smoothed_rows(table, cast(list[OrderedColumn], smoothed), rng))
 
     @property
-    def n_donors(self) -> int:
+    def n_source_rows(self) -> int:
         """The rows that samples are drawn from. A small table's real ones are followed by more."""
         return len(self.table.columns[0])
 
@@ -183,8 +183,8 @@ class Dataset:
             units[unit] = (*units.get(unit, ()), predicate)
         return units
 
-    def whole_rows(self, rows: Ints) -> Donors:
-        return np.broadcast_to(rows.astype(DONOR_TYPE), (len(self.table.names), len(rows)))
+    def whole_rows(self, rows: Ints) -> SourceRows:
+        return np.broadcast_to(rows.astype(SOURCE_ROW_TYPE), (len(self.table.names), len(rows)))
 
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
         """The same features in other rows, such as held-out ones."""
@@ -262,33 +262,33 @@ class BinnedInstance:
         self._own_bins = np.array([binned.bin for binned in self.binned], dtype=np.uint8)[:, None]
         self.coordinates = np.array([binned.coordinate for binned in self.binned])[:, None]
 
-    def bins(self, donors: Donors) -> Ints:
-        bins = np.empty((len(self.binned), donors.shape[1]), dtype=np.uint8)
+    def bins(self, source_rows: SourceRows) -> Ints:
+        bins = np.empty((len(self.binned), source_rows.shape[1]), dtype=np.uint8)
         for index, binned in enumerate(self.binned):
-            bins[index] = binned.bins(donors[self._positions[index]])
-        return self._with_own(bins, self._own_bins, donors)
+            bins[index] = binned.bins(source_rows[self._positions[index]])
+        return self._with_own(bins, self._own_bins, source_rows)
 
     def bins_of_rows(self, rows: Ints) -> Ints:
         bins = [binned.bins(rows) for binned in self.binned]
         return np.array(bins, dtype=np.uint8).reshape(len(bins), len(rows))
 
-    def coordinates_of(self, donors: Donors) -> Floats:
-        coordinates = np.empty((len(self.binned), donors.shape[1]))
+    def coordinates_of(self, source_rows: SourceRows) -> Floats:
+        coordinates = np.empty((len(self.binned), source_rows.shape[1]))
         for index, column in enumerate(self.dataset.columns):
-            coordinates[index] = column.coordinates(donors[self._positions[index]])
-        return self._with_own(coordinates, self.coordinates, donors)
+            coordinates[index] = column.coordinates(source_rows[self._positions[index]])
+        return self._with_own(coordinates, self.coordinates, source_rows)
 
-    def distances(self, donors: Donors) -> Floats:
+    def distances(self, source_rows: SourceRows) -> Floats:
         """How far each feature of each sample is from the row's value, from 0 to 1."""
-        coordinates = self.coordinates_of(donors)
+        coordinates = self.coordinates_of(source_rows)
         gaps = np.abs(coordinates - self.coordinates)
         # Or rows that are nearly empty would lead every list of the most different.
         one_is_missing = (coordinates == NOWHERE) != (self.coordinates == NOWHERE)
         return np.where(one_is_missing, 0.2, gaps.clip(max=1))
 
-    def _with_own(self, values: Array, own: Array, donors: Donors) -> Array:
-        if donors.size and donors.min() == INSTANCE:
-            np.copyto(values, own, where=(donors == INSTANCE)[self._positions])
+    def _with_own(self, values: Array, own: Array, source_rows: SourceRows) -> Array:
+        if source_rows.size and source_rows.min() == INSTANCE:
+            np.copyto(values, own, where=(source_rows == INSTANCE)[self._positions])
         return values
 
     def _bin_value(self, column: Column) -> BinnedValue:

@@ -452,7 +452,7 @@ class OrderedColumn(Column):
         return is_varied and not isinstance(self.scale, LevelScale)
 
     @cached_property
-    def holders(self) -> Ints:
+    def rows_by_value(self) -> Ints:
         """For each distinct value, a row that has it."""
         return self._present[np.unique(self.keys[self._present], return_index=True)[1]]
 

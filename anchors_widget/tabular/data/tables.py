@@ -17,7 +17,7 @@ from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.scene import ColumnType
 from anchors_widget.rules.source import to_pandas
-from anchors_widget.sampling import Donors
+from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.data.casting import NativeNaN, NativeNull, fit_value, inexact
 
 # Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
@@ -42,7 +42,7 @@ class Table(ABC):
         ]
 
     @abstractmethod
-    def build(self, donors: Donors, extra: Any = None) -> Any: ...
+    def build(self, source_rows: SourceRows, extra: Any = None) -> Any: ...
 
     @abstractmethod
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
@@ -85,10 +85,13 @@ class PandasTable(Table):
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
         return list(zip(map(_as_array, values, dtypes), dtypes, strict=True))
 
-    def build(self, donors: Donors, extra: Any = None) -> pd.DataFrame:
-        index, has_extra = pd.RangeIndex(donors.shape[1]), np.asarray((donors < 0).any(axis=1))
+    def build(self, source_rows: SourceRows, extra: Any = None) -> pd.DataFrame:
+        index, has_extra = (
+            pd.RangeIndex(source_rows.shape[1]),
+            np.asarray((source_rows < 0).any(axis=1)),
+        )
         columns: dict[int, Any] = {}
-        for position, (array, rows) in enumerate(zip(self._arrays, donors, strict=True)):
+        for position, (array, rows) in enumerate(zip(self._arrays, source_rows, strict=True)):
             taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
             if extra is not None:
                 values, dtype = extra[position]
@@ -124,13 +127,13 @@ class ArrayTable(Table):
             return np.reshape(_as_array(cells.ravel().tolist(), finest), cells.shape)
         return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
 
-    def build(self, donors: Donors, extra: Any = None) -> Array:
-        array, (width, count) = self._array, donors.shape
+    def build(self, source_rows: SourceRows, extra: Any = None) -> Array:
+        array, (width, count) = self._array, source_rows.shape
         dtype = array.dtype if extra is None else np.result_type(array, extra)
         built, columns = np.empty((count, width), dtype), np.arange(width)
         for start in range(0, width, _COLUMNS_AT_ONCE):
             part = slice(start, start + _COLUMNS_AT_ONCE)
-            rows = np.ascontiguousarray(donors[part].T)
+            rows = np.ascontiguousarray(source_rows[part].T)
             if array.flags.c_contiguous:  # by flat position, which is several times as fast
                 cells = array.take(rows.astype(np.intp) * width + columns[part], mode="clip")
             else:
@@ -162,9 +165,9 @@ class NarwhalsTable(Table):
 
         return list(map(series, range(len(values))))
 
-    def build(self, donors: Donors, extra: Any = None) -> Any:
-        columns, has_extra = {}, np.asarray((donors < 0).any(axis=1))
-        for position, (name, rows) in enumerate(zip(self.names, donors, strict=True)):
+    def build(self, source_rows: SourceRows, extra: Any = None) -> Any:
+        columns, has_extra = {}, np.asarray((source_rows < 0).any(axis=1))
+        for position, (name, rows) in enumerate(zip(self.names, source_rows, strict=True)):
             native, values = self._native[position], extra[position] if extra else None
             is_plain = self._backend.is_polars() and not has_extra[position]
             if is_plain and (values is None or values.dtype == native.dtype):

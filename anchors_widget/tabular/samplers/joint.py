@@ -13,7 +13,7 @@ from anchors_widget._utils.recent import Recent
 from anchors_widget._utils.types import Floats, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import DONOR_TYPE, INSTANCE, Donors
+from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.warnings import Realism
@@ -128,7 +128,7 @@ def cluster(points: Floats, rng: np.random.Generator, copies: float = 1) -> tupl
     return order, edges
 
 
-def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator) -> Donors:
+def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator) -> SourceRows:
     """New rows like the given ones, each made from the members of one cluster.
 
     A label comes from any member. Measurements are one random blend of the members, which keeps
@@ -137,7 +137,9 @@ def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator
     order, edges = cluster(embed(dataset, rows, rng), rng)
     chosen = edges.searchsorted(rng.integers(len(rows), size=size), side="right")
     starts, ends, rows = edges[chosen - 1], edges[chosen], rows[order]
-    donors = rows[rng.integers(starts, ends, (len(dataset.table.names), size))][dataset.unit_of]
+    source_rows = rows[rng.integers(starts, ends, (len(dataset.table.names), size))][
+        dataset.unit_of
+    ]
 
     places = starts + np.arange(_LARGEST)[:, None]
     shares = (places < ends) / (ends - starts)
@@ -151,8 +153,8 @@ def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator
             blend = (weights[:, is_whole] * column.keys[members[:, is_whole]]).sum(axis=0)
             place = column.distinct.searchsorted(blend).clip(max=len(column.distinct) - 1)
             unit = dataset.unit_of == dataset.unit_of[column.positions[0]]
-            donors[np.ix_(unit, is_whole)] = column.holders[place]
-    return np.asarray(donors)
+            source_rows[np.ix_(unit, is_whole)] = column.rows_by_value[place]
+    return np.asarray(source_rows)
 
 
 class _Meeting(NamedTuple):
@@ -168,11 +170,13 @@ class JointModel:
         self._dataset, rows = dataset, dataset.reference
         self._unit_of: Ints = dataset.unit_of
         self.rows_a_person = copies = rows_a_person(dataset, rng.spawn(1)[0])
-        if dataset.n_donors > dataset.table.size:  # smoothed rows have no near copies
-            rows, copies = np.arange(dataset.n_donors), 1
+        if dataset.n_source_rows > dataset.table.size:  # smoothed rows have no near copies
+            rows, copies = np.arange(dataset.n_source_rows), 1
         size, points = len(rows), embed(dataset, rows, rng)
         clusterings = [cluster(points, rng, copies) for _ in range(_CLUSTERINGS)]
-        self._members = np.concatenate([rows[order] for order, _ in clusterings]).astype(DONOR_TYPE)
+        self._members = np.concatenate([rows[order] for order, _ in clusterings]).astype(
+            SOURCE_ROW_TYPE
+        )
         parts = [(np.array([0, size]), _WHOLE_WEIGHT)]
         for turn, (_, edges) in enumerate(clusterings):
             edges = edges + turn * size
@@ -185,7 +189,7 @@ class JointModel:
         if 1 < len(dataset.columns) <= _WIDEST_TIED:
             self._unit_of = _tied(dataset, realism, self.given(Rule())[1](_TRIAL_SAMPLES, rng))
 
-    def given(self, rule: Rule) -> tuple[float, Callable[[int, np.random.Generator], Donors]]:
+    def given(self, rule: Rule) -> tuple[float, Callable[[int, np.random.Generator], SourceRows]]:
         """The chance that a sample meets a rule, and a way to draw those that do."""
         dataset, weights = self._dataset, self._weights
         meetings = {
@@ -196,14 +200,16 @@ class JointModel:
             weights = weights * (meeting.counts / self._sizes) if len(meeting.rows) else weights
         totals = np.cumsum(weights)
 
-        def draw(size: int, rng: np.random.Generator) -> Donors:
+        def draw(size: int, rng: np.random.Generator) -> SourceRows:
             chosen = totals.searchsorted(rng.random(size) * totals[-1], side="right")
             luck = rng.random((len(dataset.unit_of), size))
-            donors = self._members[self._starts[chosen] + (luck * self._sizes[chosen]).astype(int)]
+            source_rows = self._members[
+                self._starts[chosen] + (luck * self._sizes[chosen]).astype(int)
+            ]
             for unit, (rows, firsts, counts) in meetings.items():
                 places = firsts[chosen] + (luck[unit] * counts[chosen]).astype(int)
-                donors[unit] = rows[places] if len(rows) else INSTANCE
-            return np.asarray(donors[self._unit_of])
+                source_rows[unit] = rows[places] if len(rows) else INSTANCE
+            return np.asarray(source_rows[self._unit_of])
 
         is_met = all(len(meeting.rows) for meeting in meetings.values())
         return float(totals[-1]) * is_met, draw
@@ -222,11 +228,11 @@ class JointModel:
         return self._meetings.keep(predicates, known)
 
 
-def _tied(dataset: Dataset, realism: Realism, donors: Donors) -> Ints:
+def _tied(dataset: Dataset, realism: Realism, source_rows: SourceRows) -> Ints:
     """For each position, that of the column whose donor it shares. The worst pairs join first."""
     firsts = [column.positions[0] for column in dataset.columns]
     bins = np.array(
-        [c.coarse[c.bins(donors[p])] for c, p in zip(dataset.columns, firsts, strict=True)]
+        [c.coarse[c.bins(source_rows[p])] for c, p in zip(dataset.columns, firsts, strict=True)]
     )
     others = np.arange(len(bins))[:, None]
     shares = np.array(

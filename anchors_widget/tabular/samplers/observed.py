@@ -14,7 +14,7 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.records.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors
+from anchors_widget.sampling import SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.certify import Neighbour, fewest_samples
 from anchors_widget.search.observed import Finalists, finalists, fixed_sequence, mixed_rows_disagree
@@ -77,7 +77,7 @@ class RowSplit:
         return dataset.over(table, np.random.default_rng(self._random_state))
 
     @cached_property
-    def mixed(self) -> Donors:
+    def mixed(self) -> SourceRows:
         """Stand-ins for rows that the model has not seen."""
         dataset, rng = self.search.dataset, np.random.default_rng(self._random_state)
         size = min(_MIXED_ROWS, _MIXED_CELLS // len(dataset.table.names))
@@ -119,7 +119,7 @@ def _copies(codes: Ints, rows: Ints) -> Bools:
     return np.asarray(is_repeat & (log_chance < -np.log(len(rows))))
 
 
-class _Lessons(NamedTuple):
+class _WarmStart(NamedTuple):
     split: RowSplit
     checks: RuleChecks
 
@@ -128,14 +128,17 @@ class ObservedSampler(Sampler):
     _split: RowSplit | None = None
     _own_row: Ints  # among the held-out ones, if it is there
 
-    def find(self, neighbour: Neighbour | None, lessons: _Lessons | None) -> Task[Finding]:
-        problem, split = self.problem, (yield from self._split_rows(lessons and lessons.split))
+    def find(self, neighbour: Neighbour | None, warm_start: _WarmStart | None) -> Task[Finding]:
+        problem, split = (
+            self.problem,
+            (yield from self._split_rows(warm_start and warm_start.split)),
+        )
         plan, label, budget = problem.plan, problem.initial.label, problem.budget
         if not len(split.search.rows) or (neighbour and budget.is_out_of_time()):
             result = SearchResult(None if neighbour else (), budget.stopped_by or "too_few_rows")
             return Finding(result, Rule(), None if neighbour else (yield from self.measure(Rule())))
-        checks = lessons.checks.copy() if lessons else (yield from self._first_checks(split))
-        lessons = _Lessons(split, checks)
+        checks = warm_start.checks.copy() if warm_start else (yield from self._first_checks(split))
+        warm_start = _WarmStart(split, checks)
         to_test, most_precise = yield from self._choose(split, checks, neighbour)
 
         def admits(candidate: Candidate) -> bool:
@@ -161,7 +164,7 @@ class ObservedSampler(Sampler):
                 if ceiling >= plan.threshold:
                     measured = yield from self.measure(rule, notices, is_certified=True)
                     result = SearchResult(to_test[index], "certified", certificate)
-                    return Finding(result, rule, measured, ceiling, lessons=lessons)
+                    return Finding(result, rule, measured, ceiling, warm_start=warm_start)
                 reason = "memorised_rows"
 
         def precision(candidate: Candidate) -> float:
@@ -173,9 +176,9 @@ class ObservedSampler(Sampler):
             seen = [neighbour.candidate, *filter(admits, [] if neighbour.is_stricter else seen)]
         best, reason = max(seen, key=precision), budget.stopped_by or reason
         if neighbour and best == neighbour.candidate:
-            return Finding(SearchResult(None, reason), lessons=lessons)
+            return Finding(SearchResult(None, reason), warm_start=warm_start)
         measured = yield from self.measure(rule := checks.rule_of(best), notices)
-        return Finding(SearchResult(best, reason), rule, measured, lessons=lessons)
+        return Finding(SearchResult(best, reason), rule, measured, warm_start=warm_start)
 
     def measure(
         self, rule: Rule, notices: tuple[Notice, ...] = (), is_certified: bool = False
@@ -200,9 +203,9 @@ class ObservedSampler(Sampler):
         checks.remember(dataset.whole_rows(np.arange(len(hits))), hits)
         # One change seldom flips a real row, least of all one that the model has memorised.
         size = self.problem.budget.take(self.problem.plan.initial_sample(len(dataset.columns)))
-        if size and (donors := checks.space.initial_sample(size, self._rng)).size:
+        if size and (source_rows := checks.space.initial_sample(size, self._rng)).size:
             yield from self._ask_about(
-                Check(donors, checks.space.build, partial(checks.remember, donors))
+                Check(source_rows, checks.space.build, partial(checks.remember, source_rows))
             )
         return checks
 
@@ -233,15 +236,15 @@ class ObservedSampler(Sampler):
     ) -> Task[tuple[float, tuple[Notice, ...]]]:
         """The highest precision that rows the model cannot have seen allow, if they disagree."""
         problem, plan, dataset = self.problem, self.problem.plan, split.search.dataset
-        donors = split.mixed
+        source_rows = split.mixed
         for predicate in rule:
             position = dataset.columns[dataset.index[predicate.feature]].positions[0]
-            donors = donors[:, dataset.meets(predicate, donors[position])]
-        donors = donors[:, : config.MIXED_SAMPLES]
-        donors = donors[:, problem.space.are_valid(donors)]
-        if not (size := problem.budget.take(donors.shape[1])):
+            source_rows = source_rows[:, dataset.meets(predicate, source_rows[position])]
+        source_rows = source_rows[:, : config.MIXED_SAMPLES]
+        source_rows = source_rows[:, problem.space.are_valid(source_rows)]
+        if not (size := problem.budget.take(source_rows.shape[1])):
             return 1.0, ()
-        inputs = Inputs(dataset.table.build, donors[:, :size])
+        inputs = Inputs(dataset.table.build, source_rows[:, :size])
         labels = (yield from problem.run.predict(inputs, "certifying")).labels
         mixed = Count(int(np.count_nonzero(labels == problem.initial.label)), size)
         if not mixed_rows_disagree(real, mixed, plan):

@@ -12,7 +12,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import DONOR_TYPE, INSTANCE, Donors, pin_pattern
+from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows, pin_pattern
 from anchors_widget.tabular.data.dataset import Dataset
 
 LEAST_VALID = 0.01
@@ -22,40 +22,40 @@ _LARGEST_DRAW = 50_000
 
 
 class RowPerturber:
-    def __init__(self, dataset: Dataset, is_valid: Callable[[Donors], Bools] | None) -> None:
+    def __init__(self, dataset: Dataset, is_valid: Callable[[SourceRows], Bools] | None) -> None:
         self._dataset, self._is_valid = dataset, is_valid
-        self._size, self._width = dataset.n_donors, len(dataset.table.names)
+        self._size, self._width = dataset.n_source_rows, len(dataset.table.names)
         self._listed: Recent[tuple[Predicate, ...], Ints] = Recent(_LISTS_KEPT)
 
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
-    ) -> tuple[Donors, Count | None]:
+    ) -> tuple[SourceRows, Count | None]:
         dataset, units = self._dataset, self._dataset.by_unit(rule, self._dataset.unit_of)
 
-        def unchecked(count: int) -> Donors:
+        def unchecked(count: int) -> SourceRows:
             base = rng.integers(self._size, size=count)
-            donors = base.astype(DONOR_TYPE)[None].repeat(self._width, axis=0)
+            source_rows = base.astype(SOURCE_ROW_TYPE)[None].repeat(self._width, axis=0)
             for unit, predicates in units.items():
                 broken = (~self._all_meet(predicates, base)).nonzero()[0]
-                donors[unit][broken] = self._draw_donors(predicates, len(broken), rng)
-            return donors[dataset.unit_of] if dataset.has_groups else donors
+                source_rows[unit][broken] = self._draw_source_rows(predicates, len(broken), rng)
+            return source_rows[dataset.unit_of] if dataset.has_groups else source_rows
 
         return self.valid_draws(unchecked, size)
 
-    def initial_sample(self, size: int, rng: np.random.Generator) -> Donors:
-        def unchecked(count: int) -> Donors:
+    def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
+        def unchecked(count: int) -> SourceRows:
             pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
-            return np.where(pinned, DONOR_TYPE(INSTANCE), self._draw_rows(count, rng))
+            return np.where(pinned, SOURCE_ROW_TYPE(INSTANCE), self._draw_rows(count, rng))
 
-        donors, valid = self.valid_draws(unchecked, size)
+        source_rows, valid = self.valid_draws(unchecked, size)
         if valid:
             check_acceptance(valid, "perturbed rows")
-        return donors
+        return source_rows
 
-    def mixtures(self, size: int, rng: np.random.Generator) -> Donors:
+    def mixtures(self, size: int, rng: np.random.Generator) -> SourceRows:
         """Real rows with some units taken from other rows, as they would be under some rule."""
 
-        def unchecked(count: int) -> Donors:
+        def unchecked(count: int) -> SourceRows:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
             others = self._draw_rows((self._width, count), rng)
             return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.unit_of]
@@ -63,20 +63,20 @@ class RowPerturber:
         return self.valid_draws(unchecked, size, patience=4)[0]
 
     def _draw_rows(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Ints:
-        return rng.integers(self._size, size=shape, dtype=DONOR_TYPE)
+        return rng.integers(self._size, size=shape, dtype=SOURCE_ROW_TYPE)
 
     def valid_draws(
-        self, unchecked: Callable[[int], Donors], size: int, patience: float = 2 / LEAST_VALID
-    ) -> tuple[Donors, Count | None]:
+        self, unchecked: Callable[[int], SourceRows], size: int, patience: float = 2 / LEAST_VALID
+    ) -> tuple[SourceRows, Count | None]:
         """Draw until `size` samples are valid, or give up and return fewer."""
         if self._is_valid is None or not size:
             return unchecked(size), None
         kept, tally = [], Count()
         while tally.hits < size and tally.total < patience * size:
             share = (tally.hits + 1) / (tally.total + 1)
-            donors = unchecked(min(int((size - tally.hits) / share * 1.2) + 10, _LARGEST_DRAW))
-            kept.append(donors[:, self._is_valid(donors)])
-            tally += Count(kept[-1].shape[1], donors.shape[1])
+            source_rows = unchecked(min(int((size - tally.hits) / share * 1.2) + 10, _LARGEST_DRAW))
+            kept.append(source_rows[:, self._is_valid(source_rows)])
+            tally += Count(kept[-1].shape[1], source_rows.shape[1])
         return np.hstack(kept)[:, :size], tally
 
     def _all_meet(self, predicates: tuple[Predicate, ...], rows: Ints | slice) -> Bools:
@@ -85,7 +85,7 @@ class RowPerturber:
             meets = meets & self._dataset.meets(predicate, rows)
         return meets
 
-    def _draw_donors(
+    def _draw_source_rows(
         self, predicates: tuple[Predicate, ...], count: int, rng: np.random.Generator
     ) -> Ints:
         if self._size > _LISTED_UP_TO:
@@ -95,16 +95,20 @@ class RowPerturber:
                 found = np.append(found, rows[self._all_meet(predicates, rows)])
                 if len(found) >= count:
                     return found[:count]
-        if (donors := self._listed.get(predicates)) is None:
+        if (source_rows := self._listed.get(predicates)) is None:
             meets = self._all_meet(predicates, slice(self._size))
-            donors = self._listed.keep(predicates, meets.nonzero()[0])
-        if not len(donors):
+            source_rows = self._listed.keep(predicates, meets.nonzero()[0])
+        if not len(source_rows):
             return np.full(count, INSTANCE)
-        return donors.take((rng.random(count) * len(donors)).astype(int))  # quicker than integers
+        return source_rows.take(
+            (rng.random(count) * len(source_rows)).astype(int)
+        )  # quicker than integers
 
 
-def ask_valid(valid: Callable[[Any], Any], build: Callable[[Donors], Any], donors: Donors) -> Bools:
-    rows, size = build(donors), donors.shape[1]
+def ask_valid(
+    valid: Callable[[Any], Any], build: Callable[[SourceRows], Any], source_rows: SourceRows
+) -> Bools:
+    rows, size = build(source_rows), source_rows.shape[1]
     try:
         answer = valid(rows)
     except Exception as error:

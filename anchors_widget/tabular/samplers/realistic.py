@@ -15,7 +15,7 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Donors, PerturbationSpace
+from anchors_widget.sampling import PerturbationSpace, SourceRows
 from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.certify import Neighbour
@@ -36,24 +36,24 @@ _SIZE_ALONE = 1024  # for a model that takes a call for each row
 class RealisticSampler(PerturbedSampler):
     """It searches, tests and measures as the perturbed sampler does, on other samples."""
 
-    def find(self, neighbour: Neighbour | None, lessons: Any) -> Task[Finding]:
+    def find(self, neighbour: Neighbour | None, warm_start: Any) -> Task[Finding]:
         problem, pool = self.problem, self.problem.background.pool
-        if lessons is None or lessons.knowledge.proposer is None:
+        if warm_start is None or warm_start.knowledge.proposer is None:
             # What set-up left unlabelled is charged even if an earlier run has labelled it, or the
             # result would depend on that.
             wanted = min(pool.size - pool.n_set_up, problem.budget.samples * config.POOL_SHARE)
             self._pool_size = yield from pool.label(
                 problem.run, pool.n_set_up + problem.budget.take(int(wanted))
             )
-        return (yield from super().find(neighbour, lessons))
+        return (yield from super().find(neighbour, warm_start))
 
-    def _draw(self, rule: Rule, size: int) -> tuple[Donors, Count | None]:
+    def _draw(self, rule: Rule, size: int) -> tuple[SourceRows, Count | None]:
         return realistic_samples(self.problem.space, self.problem.background, rule, size, self._rng)
 
     def new_proposer(self, plan: Plan) -> Proposer:
-        problem, checks = self.problem, self._lessons.checks
-        donors, hits, weights = problem.background.pool.thinned(self._label, self._pool_size)
-        pool = WeightedSamples(problem.space.bins(donors), hits, weights, self._pool_size)
+        problem, checks = self.problem, self._warm_start.checks
+        source_rows, hits, weights = problem.background.pool.thinned(self._label, self._pool_size)
+        pool = WeightedSamples(problem.space.bins(source_rows), hits, weights, self._pool_size)
         return PoolProposer(
             problem.initial.fit,
             plan,
@@ -64,7 +64,7 @@ class RealisticSampler(PerturbedSampler):
 
 def realistic_samples(
     space: RowSpace, background: TableBackground, rule: Rule, size: int, rng: np.random.Generator
-) -> tuple[Donors, Count | None]:
+) -> tuple[SourceRows, Count | None]:
     _, draw = background.pool.joint.given(rule)
     return space.perturber.valid_draws(partial(draw, rng=rng), size)
 
@@ -83,14 +83,14 @@ class Pool:
         valid: Valid,
         prior: Callable[[Any], Surrogate | None],
         seed: int,
-        is_dear: bool,
+        is_expensive: bool,
     ) -> None:
         self._real, self._valid, self._prior, self._seed = real, valid, prior, seed
         self._realism = realism
         cells = _MOST_CELLS // len(real.dataset.table.names)
-        self.size = min(_SIZE_ALONE if is_dear else config.POOL_SAMPLES, cells)
+        self.size = min(_SIZE_ALONE if is_expensive else config.POOL_SAMPLES, cells)
         self.n_set_up, self._labels = 0, real.labels[:0]
-        self._thinned: Recent[tuple[Any, int], tuple[Donors, Bools, Floats]] = Recent(8)
+        self._thinned: Recent[tuple[Any, int], tuple[SourceRows, Bools, Floats]] = Recent(8)
 
     @cached_property
     def joint(self) -> JointModel:
@@ -99,23 +99,23 @@ class Pool:
 
     def label(self, run: Run, size: int) -> Task[int]:
         """Have the first samples labelled, each once. Returns how many there are."""
-        donors = self._donors[:, :size]
+        source_rows = self._source_rows[:, :size]
         # In parts, so that a run which is cancelled soon ends, and keeps what it has labelled.
-        while len(known := self._labels) < donors.shape[1]:
-            inputs = Inputs(self._real.dataset.table.build, donors[:, len(known) :][:, :_PART])
+        while len(known := self._labels) < source_rows.shape[1]:
+            inputs = Inputs(self._real.dataset.table.build, source_rows[:, len(known) :][:, :_PART])
             self._labels = np.append(known, (yield from run.predict(inputs, "setting up")).labels)
-        return int(donors.shape[1])
+        return int(source_rows.shape[1])
 
-    def thinned(self, label: Any, size: int) -> tuple[Donors, Bools, Floats]:
+    def thinned(self, label: Any, size: int) -> tuple[SourceRows, Bools, Floats]:
         """Those that can tell good rules for a label apart, and how many each stands for.
 
         A flip far from the label's region is only ever inside rules that are bad anyway.
         """
         if (label, size) not in self._thinned:
-            dataset, donors = self._real.dataset, self._donors[:, :size]
+            dataset, source_rows = self._real.dataset, self._source_rows[:, :size]
             hits, near = self._labels[:size] == label, np.ones(size)
             if prior := self._prior(label):
-                bins = np.array([c.bins(donors[c.positions[0]]) for c in dataset.columns])
+                bins = np.array([c.bins(source_rows[c.positions[0]]) for c in dataset.columns])
                 near = (config.NEAR_FLIP_ODDS * expit(prior.log_odds(bins))).clip(
                     config.FAR_FLIP_SHARE, 1
                 )
@@ -123,12 +123,12 @@ class Pool:
             chances[~hits] *= min(1, config.POOL_FLIPS / max(chances[~hits].sum(), 1))
             kept = np.random.default_rng([self._seed, 2]).random(size) < chances
             return self._thinned.keep(
-                (label, size), (donors[:, kept], hits[kept], 1 / chances[kept])
+                (label, size), (source_rows[:, kept], hits[kept], 1 / chances[kept])
             )
         return self._thinned[label, size]
 
     @cached_property
-    def _donors(self) -> Donors:
+    def _source_rows(self) -> SourceRows:
         dataset, rng = self._real.dataset, np.random.default_rng([self._seed, 1])
         perturber = RowPerturber(
             dataset, self._valid and partial(ask_valid, self._valid, dataset.table.build)
