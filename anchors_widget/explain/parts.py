@@ -22,12 +22,13 @@ from anchors_widget.records.evidence import SamplerName
 from anchors_widget.records.scene import Example, Examples
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.sampling import KEPT, PartsSpace, SourceRows
-from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.parts_proposer import PartsProposer
 from anchors_widget.search.space import Candidate, LabelledSamples
 from anchors_widget.search.stumps import what_flips_share
 from anchors_widget.search.surrogate import InitialFit
+
+_MIN_MARGIN_MOVE = 1e-3  # of the margin; less may be rounding
 
 
 class PartsSampler(PerturbedSampler):
@@ -72,7 +73,7 @@ class PartsSampler(PerturbedSampler):
         kept[parts, np.arange(len(parts))] = False
         source_rows: SourceRows = self.problem.space.fill(kept, self._rng)
         *without, whole = yield from self._decision_scores(source_rows, "certifying")
-        moves = np.abs(np.subtract(without, whole)) > config.MIN_MARGIN_MOVE * abs(whole)
+        moves = np.abs(np.subtract(without, whole)) > _MIN_MARGIN_MOVE * abs(whole)
         checks.saw_used(np.compress(moves, parts).tolist())
 
     def _decision_scores(self, source_rows: SourceRows, stage: str) -> Task[Floats]:

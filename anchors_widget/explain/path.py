@@ -59,7 +59,7 @@ class GridResult:
     samples_left: float
 
     @classmethod
-    def of(cls, problem: Problem, finding: Finding, draft: Anchor) -> "Stop":
+    def of(cls, problem: Problem, finding: Finding, draft: Anchor) -> "GridResult":
         plan, result = problem.plan, finding.result
         # A rule that the clock chose is never certified, as no other call would repeat it.
         certificate = None if result.reason == "max_seconds" else result.certificate
@@ -77,7 +77,7 @@ class GridResult:
             problem.budget.samples,
         )
 
-    def kept_at(self, problem: Problem, finding: Finding) -> "Stop":
+    def kept_at(self, problem: Problem, finding: Finding) -> "GridResult":
         """The next stop, where its search found nothing better than this one's rule."""
         says_more = finding.result.reason != "exhausted" or self.reach >= self.threshold
         return replace(

@@ -18,12 +18,18 @@ from anchors_widget.records.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace, SourceRows
-from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.perturbed import Knowledge, Search
 from anchors_widget.search.proposer import Proposer
 from anchors_widget.search.space import Candidate, LabelledSamples, RuleAmended
+
+_MAX_STEPS_SAMPLED = 20  # a longer ladder shares the samples of this many steps
+_STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
+_LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
+# Pairs of samples that differ in one feature. A needed feature changes the label in many.
+_RACE_PAIRS = 12
+_TEST_PAIRS = 48  # the last chance, before its condition is dropped
 
 
 @dataclass
@@ -62,7 +68,7 @@ class PerturbedSampler(Sampler):
             )
         known = self._warm_start.knowledge
         search = Search(problem.initial.fit, self, plan, budget, neighbour, known)
-        reserved = plan.measure + config.STEPS_RESERVED * plan.step
+        reserved = plan.measure + _STEPS_RESERVED * plan.step
         budget.samples -= reserved
         self._is_searching = True
         result = yield from search.run()
@@ -72,7 +78,7 @@ class PerturbedSampler(Sampler):
             result = replace(result, candidate=None)
         elif not result.certificate:
             is_late = budget.stopped_by == "max_seconds"
-            size = math.ceil(plan.measure * (config.LATE_MEASURE_SHARE if is_late else 1))
+            size = math.ceil(plan.measure * (_LATE_MEASURE_SHARE if is_late else 1))
             result = yield from search.settle(result, size)
         self._warm_start.knowledge = search.knowledge
         if result.candidate is None:
@@ -92,7 +98,7 @@ class PerturbedSampler(Sampler):
         space, checks = self._space, self._warm_start.checks
         drawn = [self._draw(checks.rule_of(rule), n)[0] for rule, n in sizes.items()]
         source_rows, likeliest = np.hstack(drawn), max(sizes, key=sizes.__getitem__)
-        check = checks.check(likeliest, config.RACE_PAIRS, self.problem.budget, self._rng, False)
+        check = checks.check(likeliest, _RACE_PAIRS, self.problem.budget, self._rng, False)
         extra_batches, heard = [check] if check else [], list[Bools]()
         yield from self._ask(
             [*extra_batches, Check(source_rows, space.build, heard.append)], "racing"
@@ -110,9 +116,9 @@ class PerturbedSampler(Sampler):
         rule = checks.rule_of(candidate)
         if is_first:
             self._looks = []
-            pairs = math.ceil(config.TEST_PAIRS * self.problem.plan.effort)
+            pairs = math.ceil(_TEST_PAIRS * self.problem.plan.effort)
             # Under a limit, the check may draw on what was set aside for the ladder.
-            budget, spare = self.problem.budget, config.STEPS_RESERVED * self.problem.plan.step
+            budget, spare = self.problem.budget, _STEPS_RESERVED * self.problem.plan.step
             budget.samples += spare * self._is_searching
             check = checks.check(candidate, pairs, budget, self._rng)
             budget.samples -= spare * self._is_searching
@@ -168,7 +174,7 @@ class PerturbedSampler(Sampler):
         # With no condition the sampler returns real inputs, whose labels may be known already.
         lengths = range(self.problem.base_rate_is_real, len(rule))
         prefixes = [rule[:length] for length in lengths if rule[:length] not in steps]
-        wanted = self.problem.plan.step * min(len(prefixes), config.MAX_STEPS_SAMPLED)
+        wanted = self.problem.plan.step * min(len(prefixes), _MAX_STEPS_SAMPLED)
         size = budget.take(wanted) // max(len(prefixes), 1)
         return [
             Check(self._draw(each, size)[0], self._space.build, partial(learn, each))

@@ -14,9 +14,12 @@ from anchors_widget._utils.types import Bools, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, PerturbationSpace, SourceRows
-from anchors_widget.search import config
 from anchors_widget.search.budget import Budget
 from anchors_widget.search.space import Candidate
+
+# Of each batch, the samples that pairs are made from.
+_PAIRED_FLIPS, _PAIRED_HOLDS = 256, 64
+_PAIRED_BATCHES = 6
 
 
 class Check(NamedTuple):
@@ -52,9 +55,9 @@ class RuleChecks:
     def remember(self, source_rows: SourceRows, hits: Bools) -> None:
         """Keep some labelled samples to make pairs from: the first two batches, and the latest."""
         flips, holds = np.flatnonzero(~hits), np.flatnonzero(hits)
-        kept = np.append(_spread(flips, config.PAIRED_FLIPS), _spread(holds, config.PAIRED_HOLDS))
+        kept = np.append(_spread(flips, _PAIRED_FLIPS), _spread(holds, _PAIRED_HOLDS))
         self._labelled.append((source_rows[:, kept], hits[kept]))
-        del self._labelled[2 : 2 - config.PAIRED_BATCHES]
+        del self._labelled[2 : 2 - _PAIRED_BATCHES]
 
     def check(
         self,

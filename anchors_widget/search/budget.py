@@ -11,6 +11,38 @@ from anchors_widget.records.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 
+# In flips expected at the allowed rate, since flips are what tell rules apart.
+_RACE_FLIPS = 38
+_CERTIFY_FLIPS = 100
+_LATER_RACE_FLIPS = 18  # away from the root, the surrogate has earlier stops' samples too
+_LATER_CERTIFY_FLIPS = 56
+_TEST_BATCH_FLIPS = 30
+_MIN_TABLE_TEST_BATCH = 2000  # a table's model costs more by the call than by the sample
+_MEASURE_FLIPS = 20
+_MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
+_MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
+_STEP_SAMPLES = 160  # the precision after each condition is only an illustration
+_EXAMPLE_SAMPLES = 128  # made-up inputs that are scored, to choose a rule's examples from
+_FINGERPRINT_SAMPLES = 128  # enough to notice a refitted model
+# The surrogate needs more samples for more features, up to a limit.
+_INITIAL_SAMPLES = 300
+_INITIAL_SAMPLES_PER_FEATURE = 8
+_MAX_EXTRA_INITIAL_SAMPLES = 1700
+# The most of `max_samples` that a stage takes at once, so that the search still reaches its test.
+_INITIAL_MAX_SHARE = 1 / 7
+_RACE_MAX_SHARE = 1 / 9
+_CERTIFY_MAX_SHARE = 1 / 3
+_MEASURE_MAX_SHARE = 1 / 6
+_STEP_MAX_SHARE = 1 / 60
+_EXAMPLE_MAX_SHARE = 1 / 30
+_FINGERPRINT_MAX_SHARE = 1 / 30
+_MIN_TARGET_RATE = 0.2  # of the allowed rate: a tiny test must not demand a flawless rule
+# Among few parts, one more buys much precision, and so spares most of a test's samples.
+_MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
+# A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
+_EXTRA_SAMPLES_PER_PART, _MAX_EXTRA_SAMPLES = 6, 2200
+_EXTRA_MAX_SHARE = 1 / 4  # of max_samples
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -52,63 +84,55 @@ class Plan:
 
     @cached_property
     def race(self) -> int:
-        flips = (
-            config.RACE_FLIPS
-            if self.threshold == config.DEFAULT_THRESHOLD
-            else config.LATER_RACE_FLIPS
-        )
-        flips = min(flips, round(self.sample_fraction * config.RACE_FLIPS))
-        return self._size(self._for_flips(flips), config.RACE_MAX_SHARE)
+        flips = _RACE_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_RACE_FLIPS
+        flips = min(flips, round(self.sample_fraction * _RACE_FLIPS))
+        return self._size(self._for_flips(flips), _RACE_MAX_SHARE)
 
     @cached_property
     def certify(self) -> int:
         """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
         flips = (
-            config.CERTIFY_FLIPS
-            if self.threshold == config.DEFAULT_THRESHOLD
-            else config.LATER_CERTIFY_FLIPS
+            _CERTIFY_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_CERTIFY_FLIPS
         )
-        flips = min(flips, round(self.sample_fraction * config.CERTIFY_FLIPS))
+        flips = min(flips, round(self.sample_fraction * _CERTIFY_FLIPS))
         wanted = self._for_flips(flips) / math.sqrt(self.effort)
-        return self._size(wanted, config.CERTIFY_MAX_SHARE)
+        return self._size(wanted, _CERTIFY_MAX_SHARE)
 
     @cached_property
     def test_batch(self) -> int:
         """A large look is drawn in parts, so that a hopeless one ends early."""
-        least = config.MIN_TABLE_TEST_BATCH if self.effort >= 1 else 0
-        return max(least, self._size(self._for_flips(config.TEST_BATCH_FLIPS), 1))
+        least = _MIN_TABLE_TEST_BATCH if self.effort >= 1 else 0
+        return max(least, self._size(self._for_flips(_TEST_BATCH_FLIPS), 1))
 
     @cached_property
     def measure(self) -> int:
-        wanted = max(config.MIN_MEASURE_SAMPLES, self._for_flips(config.MEASURE_FLIPS))
-        return self._size(wanted, config.MEASURE_MAX_SHARE)
+        wanted = max(_MIN_MEASURE_SAMPLES, self._for_flips(_MEASURE_FLIPS))
+        return self._size(wanted, _MEASURE_MAX_SHARE)
 
     @cached_property
     def step(self) -> int:
-        return self._size(config.STEP_SAMPLES, config.STEP_MAX_SHARE)
+        return self._size(_STEP_SAMPLES, _STEP_MAX_SHARE)
 
     @cached_property
     def examples(self) -> int:
-        return self._size(config.EXAMPLE_SAMPLES, config.EXAMPLE_MAX_SHARE)
+        return self._size(_EXAMPLE_SAMPLES, _EXAMPLE_MAX_SHARE)
 
     @cached_property
     def fingerprint(self) -> int:
-        return self._size(config.FINGERPRINT_SAMPLES, config.FINGERPRINT_MAX_SHARE)
+        return self._size(_FINGERPRINT_SAMPLES, _FINGERPRINT_MAX_SHARE)
 
     def initial_sample(self, features: int) -> int:
-        extra = config.INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
-        extra = min(extra, config.MAX_EXTRA_INITIAL_SAMPLES / self.effort)
-        return self._size(config.INITIAL_SAMPLES + extra, config.INITIAL_MAX_SHARE)
+        extra = _INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
+        extra = min(extra, _MAX_EXTRA_INITIAL_SAMPLES / self.effort)
+        return self._size(_INITIAL_SAMPLES + extra, _INITIAL_MAX_SHARE)
 
     def steered(self, parts: int) -> "Plan":
         """For an input of words or patches, where the model's scores steer the search."""
-        return replace(
-            self, sample_fraction=min(max(parts / config.MANY_PARTS, config.MIN_SAMPLE_FRACTION), 1)
-        )
+        return replace(self, sample_fraction=min(max(parts / _MANY_PARTS, _MIN_SAMPLE_FRACTION), 1))
 
     def extra_sample(self, parts: int) -> int:
-        wanted = min(config.EXTRA_SAMPLES_PER_PART * parts, config.MAX_EXTRA_SAMPLES)
-        return self._size(wanted / self.effort, config.EXTRA_MAX_SHARE)
+        wanted = min(_EXTRA_SAMPLES_PER_PART * parts, _MAX_EXTRA_SAMPLES)
+        return self._size(wanted / self.effort, _EXTRA_MAX_SHARE)
 
     def ceiling(self, real: Count) -> float:
         """The highest threshold at which the real inputs under a rule let it be certified."""
@@ -118,10 +142,10 @@ class Plan:
         """The flip rate that lies `z` standard errors under what a test at `alpha` can pass."""
         z -= ndtri(alpha * config.FIRST_TEST_ALPHA_SHARE)
         error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
-        return self.max_error_rate * max(1 - z * error, config.MIN_TARGET_RATE)
+        return self.max_error_rate * max(1 - z * error, _MIN_TARGET_RATE)
 
     def _for_flips(self, flips: int) -> float:
-        return flips / min(self.max_error_rate, config.MAX_SIZING_RATE)
+        return flips / min(self.max_error_rate, _MAX_SIZING_RATE)
 
     def _size(self, wanted: float, share_of_limit: float) -> int:
         return max(

@@ -22,6 +22,17 @@ from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.space import Candidate, LabelledSamples, Oracle, RuleAmended
 
+_MIN_BROADENING = 1.03  # another rule must cover this much more to be worth a test, and the change
+_FIRST_ALPHA_SHARES = (0.7, 0.15)  # most searches end with the first or second rule tested
+_SECOND_TEST_SIZE = 2 / 3  # of the largest first look; it only has to settle a near miss
+# A first look is the smallest of a few sizes that has this power.
+_CERTIFY_POWER = 0.9
+_TEST_SIZES = 8
+# Chances of passing under which more samples are wasted.
+_MIN_CHANCE_FOR_SECOND_TEST = 0.45
+_MIN_CHANCE_FOR_NEXT_BATCH = 0.3
+_NEXT_BATCH_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
+
 
 def sweep_to(stop: float) -> list[float]:
     """The stops from the root to this one."""
@@ -47,7 +58,7 @@ class Neighbour:
     def admits(self, candidate: Candidate, covered: int) -> bool:
         if not self.is_stricter:
             return covered <= self.covered
-        is_worth_it = covered > self.covered * config.MIN_BROADENING
+        is_worth_it = covered > self.covered * _MIN_BROADENING
         is_shorter = len(candidate) < len(self.candidate)
         return covered >= self.covered and (is_worth_it or is_shorter or not self.holds)
 
@@ -60,10 +71,10 @@ class Certificate:
 
 def share_of_budget(earlier: int) -> float:
     """The share for a rule that comes after `earlier` others. Over all rules they sum to 1."""
-    if earlier < len(config.FIRST_ALPHA_SHARES):
-        return config.FIRST_ALPHA_SHARES[earlier]
-    later = earlier - len(config.FIRST_ALPHA_SHARES) + 2
-    return (1 - sum(config.FIRST_ALPHA_SHARES)) * 2 / (later * (later + 1))
+    if earlier < len(_FIRST_ALPHA_SHARES):
+        return _FIRST_ALPHA_SHARES[earlier]
+    later = earlier - len(_FIRST_ALPHA_SHARES) + 2
+    return (1 - sum(_FIRST_ALPHA_SHARES)) * 2 / (later * (later + 1))
 
 
 def fewest_samples(threshold: float, alpha: float) -> int:
@@ -97,12 +108,12 @@ class Certifier:
         least = fewest_samples(1 - plan.max_error_rate, first)
         if not (size := self._budget.grant(self._size(flip_rate, first), least)):
             return None, []
-        more = int(min(plan.certify * config.SECOND_TEST_SIZE, self._budget.samples))
+        more = int(min(plan.certify * _SECOND_TEST_SIZE, self._budget.samples))
         drawn: list[LabelledSamples] = []
         count, n_batches = Count(), -(-size // plan.test_batch)
         for paid in range(1, n_batches + 1):
-            chance = self._chance(count, size + more, second, config.NEXT_BATCH_OPTIMISM_Z)
-            if drawn and chance < config.MIN_CHANCE_FOR_NEXT_BATCH:
+            chance = self._chance(count, size + more, second, _NEXT_BATCH_OPTIMISM_Z)
+            if drawn and chance < _MIN_CHANCE_FOR_NEXT_BATCH:
                 self._budget.samples += size - count.total
                 return None, drawn
             due = size * paid // n_batches - size * (paid - 1) // n_batches
@@ -110,7 +121,7 @@ class Certifier:
             count += drawn[-1].count
         if certificate := passed(count, plan, first):
             return certificate, drawn
-        hopeful = self._chance(count, size + more, second) > config.MIN_CHANCE_FOR_SECOND_TEST
+        hopeful = self._chance(count, size + more, second) > _MIN_CHANCE_FOR_SECOND_TEST
         if more and hopeful and self._budget.grant(more, more):
             drawn.append((yield from self._look(candidate, more)))
             return passed(count + drawn[-1].count, plan, second), drawn
@@ -143,8 +154,8 @@ class Certifier:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
         least = fewest_samples(1 - self._plan.max_error_rate, alpha)
         least = max(least, self._plan.measure)  # these samples also give the reported precision
-        powers = np.arange(config.TEST_SIZES) / (config.TEST_SIZES - 1)
+        powers = np.arange(_TEST_SIZES) / (_TEST_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)
         most = np.floor(bdtrik(alpha, sizes, self._plan.max_error_rate))
-        enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= config.CERTIFY_POWER)
+        enough = (most >= 0) & (bdtr(np.maximum(most, 0), sizes, flip_rate) >= _CERTIFY_POWER)
         return int(sizes[enough][0] if enough.any() else sizes[-1])

@@ -5,8 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from anchors_widget._utils.types import Bools, Floats, Ints
-from anchors_widget.search import config
 from anchors_widget.search.space import FeatureBins
+
+# Shares of the data that a condition might leave out; finer near 0, where coverage is cheap.
+_LEFT_OUT_SHARES = np.array(
+    [0, 0.015, 0.045, 0.09, 0.15, 0.23, 0.33, 0.45, 0.58, 0.71, 0.83, 0.93, 1]
+)
+_LEVEL_FRACTIONS = np.array([0.2, 0.5, 0.8])  # of the weights' range; they find a step in a tail
+_LEVEL_MARGIN = 1e-3  # above a bin's weight, so that the bin itself is left out
+_MAX_BIN_LOSS = 3.0  # in log odds: a bin cannot do worse than flip every time
+_EMPTY_BIN_MASS = 1e-4  # so that the weight of a bin with no rows still counts
+_PADDING_WEIGHT = 300.0  # sorts past any real weight, and its exp is finite
+# A reader takes in a short list, and a rare label or "or is missing" only clutters it.
+_MAX_LISTED_LABELS = 4
+_MIN_LABEL_SHARE = 0.004
+_MIN_LABEL_LOSS = 0.0004
+_MIN_MISSING_SHARE = 0.02
+_MIN_SECOND_BOUND_GAIN = 0.05  # of the run's own gain; less is noise in the weights
+# What they ask of a reader, in conditions.
+_SECOND_BOUND_COMPLEXITY = 0.35
+_EXTRA_LABEL_COMPLEXITY = 0.12
+_CUT_DISTANCE_PENALTY = 10  # in roundness, per share of the data: keeps a cut near the instance
 
 
 def conditions_for(
@@ -34,7 +53,7 @@ def conditions_for(
             if feature.missing not in (None, instance[index]):
                 # A condition describes the row, so missing cells may not be most of its coverage.
                 missing = feature.mass[feature.missing]
-                allowed[:, feature.missing] &= (missing >= config.MIN_MISSING_SHARE) & (
+                allowed[:, feature.missing] &= (missing >= _MIN_MISSING_SHARE) & (
                     allowed @ feature.mass >= 2 * missing
                 )
             sets[index] = np.concatenate([allowed, sets[index]])
@@ -48,7 +67,7 @@ def better_side(feature: FeatureBins, instance: int, weights: Floats) -> Bools:
     rank = np.cumsum(mass)
     rises = (mass * (rank - mass / 2 - 0.5)) @ weights[: feature.ordered] > 0
     upward = instance == feature.ordered - 1 or (rises and instance > 0)
-    penalties = feature.roundness_penalty + config.CUT_DISTANCE_PENALTY * np.abs(
+    penalties = feature.roundness_penalty + _CUT_DISTANCE_PENALTY * np.abs(
         rank[:-1] - rank[instance]
     )
     if feature.ordered == 1:
@@ -64,11 +83,11 @@ def complexity(feature: FeatureBins, allowed: Bools) -> Floats:
         run, rest = allowed[:, : feature.ordered], allowed[:, feature.ordered :]
         taken = run.any(axis=1)
         two_sided = taken & ~run[:, 0] & ~run[:, -1]
-        bounds = 1 + config.SECOND_BOUND_COMPLEXITY * two_sided
-        return np.asarray(bounds + config.EXTRA_LABEL_COMPLEXITY * (taken & rest.any(axis=1)))
+        bounds = 1 + _SECOND_BOUND_COMPLEXITY * two_sided
+        return np.asarray(bounds + _EXTRA_LABEL_COMPLEXITY * (taken & rest.any(axis=1)))
     inside = allowed.sum(axis=1)
     listed = np.minimum(inside, len(feature.mass) - inside)
-    return np.asarray(1 + config.EXTRA_LABEL_COMPLEXITY * (listed - 1.0))
+    return np.asarray(1 + _EXTRA_LABEL_COMPLEXITY * (listed - 1.0))
 
 
 def _padded(rows: Sequence[Floats], width: int, filler: float) -> Floats:
@@ -82,22 +101,22 @@ def _gains(features: Sequence[FeatureBins], weights: Sequence[Floats], phase: fl
     """What each bin adds to a condition under each level; 0 past a feature's last bin."""
     last = np.array([len(feature.mass) - 1 for feature in features])[:, None]
     each, width = np.arange(len(features))[:, None], last.max() + 1
-    padded = _padded(weights, width, config.PADDING_WEIGHT)
+    padded = _padded(weights, width, _PADDING_WEIGHT)
     mass = _padded([feature.mass for feature in features], width, 0)
     order = np.argsort(padded, axis=1)
     ranked, shares = padded[each, order], np.cumsum(mass[each, order], axis=1)
-    left_out = config.LEFT_OUT_SHARES[:-1] + phase * np.diff(config.LEFT_OUT_SHARES)
+    left_out = _LEFT_OUT_SHARES[:-1] + phase * np.diff(_LEFT_OUT_SHARES)
     ranks = np.minimum((shares[:, None] < left_out[:, None]).sum(axis=2), last)
     lowest, highest = ranked[:, :1], ranked[each, last]
-    between = lowest + config.LEVEL_FRACTIONS * (highest - lowest)
-    levels = np.hstack([ranked[each, ranks] + config.LEVEL_MARGIN, between])
+    between = lowest + _LEVEL_FRACTIONS * (highest - lowest)
+    levels = np.hstack([ranked[each, ranks] + _LEVEL_MARGIN, between])
     if not features[0].ordered:  # with few labels, each can have a level
         below_each = ranked[each, np.minimum(np.arange(levels.shape[1]) + 1, last)] - 1e-6
         levels = np.where(last < len(left_out), below_each, levels)
     losses = np.minimum(
-        np.exp(levels)[:, :, None] * np.exp(-padded)[:, None], np.exp(config.MAX_BIN_LOSS)
+        np.exp(levels)[:, :, None] * np.exp(-padded)[:, None], np.exp(_MAX_BIN_LOSS)
     )
-    mass = (mass + config.EMPTY_BIN_MASS) * (np.arange(width) <= last)
+    mass = (mass + _EMPTY_BIN_MASS) * (np.arange(width) <= last)
     gains: Floats = mass[:, None] * (1 - losses)
     return gains
 
@@ -132,7 +151,7 @@ def _runs(features: Sequence[FeatureBins], instance: Ints, gains: Floats) -> Boo
 
     # A second bound must earn its place.
     at_start, at_end = (np.take_along_axis(totals, cut, axis=2) for cut in (starts, ends))
-    needed = config.MIN_SECOND_BOUND_GAIN * np.abs(at_end - at_start)
+    needed = _MIN_SECOND_BOUND_GAIN * np.abs(at_end - at_start)
     below, above = -at_start, at_end - totals[..., -1:]
     starts = np.where((below < needed) & (below < above), 0, starts)
     ends = np.where((above < needed) & (above <= below) & (starts > 0), count, ends)
@@ -149,8 +168,8 @@ def _lists(features: Sequence[FeatureBins], instance: Ints, gains: Floats) -> Bo
             row[:, feature.pooled] = 0
     ranks = np.argsort(np.argsort(gains, axis=2), axis=2)
     mass = _padded([feature.mass for feature in features], width, 0)
-    is_common = mass[:, None] > config.MIN_LABEL_SHARE
-    kept = (gains > 0) & is_common & (ranks > width - config.MAX_LISTED_LABELS)
+    is_common = mass[:, None] > _MIN_LABEL_SHARE
+    kept = (gains > 0) & is_common & (ranks > width - _MAX_LISTED_LABELS)
     kept[each, :, instance] = True
-    forbidden = (gains < -config.MIN_LABEL_LOSS) & (ranks < config.MAX_LISTED_LABELS)
+    forbidden = (gains < -_MIN_LABEL_LOSS) & (ranks < _MAX_LISTED_LABELS)
     return np.hstack([kept, ~forbidden])

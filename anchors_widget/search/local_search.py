@@ -17,6 +17,31 @@ from anchors_widget.search.scorer import CandidateScorer, Scores
 from anchors_widget.search.space import Candidate, SearchSpace
 from anchors_widget.search.stumps import Stumps
 
+# Evidence for replacing each condition and all of them. It is lax, because the result is raced.
+_SWAP_CONDITION_Z = 1.8
+_SWAP_TOTAL_Z = 3.7
+_SWAP_MAX_STRAY = 0.1  # the share of flips that may speak against a swap
+# By the number of conditions: each from the sixth to the tenth costs that much more.
+_LENGTH_PENALTIES = 0.14 * np.arange(-5, 6).clip(0)
+# Above 1, rows on which the model mostly flips lower the objective even while the threshold has
+# room for them. That is what puts a cut on the model's own boundary and not just past it.
+_PRECISION_POWER = 1.5
+# Past either of these flip rates, the penalty for excess takes over from the precision term.
+_PRECISION_MAX_MULTIPLE = 2  # of the allowed rate
+_PRECISION_MAX_RATE = 0.5
+_EXCESS_PENALTY = 3.0  # for each unit of log odds above the allowed rate
+# Low objectives are compressed, so that no rule within the rate loses to one far above it.
+_OBJECTIVE_KNEE = -9
+_OBJECTIVE_COMPRESSION = 20
+_MIN_STEP_GAIN = 0.005  # less is within the scorer's noise
+# No single move gets out of a local optimum, so several are combined at each price of a flip.
+_LAGRANGE_MULTIPLIERS = np.geomspace(0.08, 6, 9)  # of objective for log odds of a flip
+_MOVES_AT_ONCE = np.array([2, 3, 5, 8])
+# Pairs of moves grow quadratically, so only moves that nearly pay are paired, and few are scored.
+_MAX_PAIRED_SHORTFALL = 0.08
+_MAX_PAIRED_MOVES = 96
+_MAX_PAIRS = 12
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -34,11 +59,11 @@ class Objective:
     def terms(self, scores: Scores) -> tuple[Floats, Floats]:
         """The objective before its constraints, and the log odds of a flip over those allowed."""
         rates = np.minimum(self.rates(scores) + 1e-6, 1 - 1e-6)
-        max_rate = min(config.PRECISION_MAX_MULTIPLE * self.allowed, config.PRECISION_MAX_RATE)
+        max_rate = min(_PRECISION_MAX_MULTIPLE * self.allowed, _PRECISION_MAX_RATE)
         penalty = self.condition_penalty or config.CONDITION_PENALTY
         objective = np.log(scores.coverage + 1e-300) - penalty * scores.complexity
-        objective -= config.LENGTH_PENALTIES.take(scores.conditions.astype(int), mode="clip")
-        objective += config.PRECISION_POWER * np.log(1 - np.minimum(rates, max_rate))
+        objective -= _LENGTH_PENALTIES.take(scores.conditions.astype(int), mode="clip")
+        objective += _PRECISION_POWER * np.log(1 - np.minimum(rates, max_rate))
         excess = np.log(rates / (1 - rates) * ((1 - self.allowed) / self.allowed))
         if self.max_coverage < np.inf:
             too_broad = np.log(scores.coverage / self.max_coverage + 1e-300)
@@ -46,9 +71,9 @@ class Objective:
         return objective, excess
 
     def constrained(self, objective: Floats, excess: Floats, conditions: Floats) -> Floats:
-        knee, over = config.OBJECTIVE_KNEE, np.maximum(excess, 0)
-        objective = np.maximum(objective, knee + (objective - knee) / config.OBJECTIVE_COMPRESSION)
-        objective -= config.EXCESS_PENALTY * over * (1 + over)
+        knee, over = _OBJECTIVE_KNEE, np.maximum(excess, 0)
+        objective = np.maximum(objective, knee + (objective - knee) / _OBJECTIVE_COMPRESSION)
+        objective -= _EXCESS_PENALTY * over * (1 + over)
         if self.max_conditions is None:
             return objective
         return np.where(conditions > self.max_conditions, -np.inf, objective)
@@ -69,7 +94,7 @@ def local_search(
         visited.append((rules, scores))
         reached = objective(scores)
         best = reached.argmax()
-        if reached[best] < reached[choices[0]] + config.MIN_STEP_GAIN:
+        if reached[best] < reached[choices[0]] + _MIN_STEP_GAIN:
             break
         choices = rules[best]
     return _joined(visited)
@@ -85,19 +110,19 @@ def _compound_moves(
     added = moves.conditions - moves.conditions[here]
 
     # At each multiplier, every group's best option, and the groups in order of what they offer.
-    lagrangian = gain - config.LAGRANGE_MULTIPLIERS[:, None] * rise
+    lagrangian = gain - _LAGRANGE_MULTIPLIERS[:, None] * rise
     by_group = lagrangian.take(scorer.by_group, axis=1)
     best = by_group.argmax(axis=2) + scorer.free
     ranks = (-by_group.max(axis=2)).argsort(axis=1).argsort(axis=1)
-    several = np.where(ranks < config.MOVES_AT_ONCE[:, None, None], best, choices)
+    several = np.where(ranks < _MOVES_AT_ONCE[:, None, None], best, choices)
 
     # Pairs in which one move pays for the other, which is how a rule slides along the limit.
     shortfall = -np.minimum(lagrangian.max(axis=0), 0)
-    near = shortfall < config.MAX_PAIRED_SHORTFALL
+    near = shortfall < _MAX_PAIRED_SHORTFALL
     near[scorer.free] = True
     near[choices] = False
     index = near.nonzero()[0]
-    index = index[shortfall[index].argsort(kind="stable")[: config.MAX_PAIRED_MOVES]]
+    index = index[shortfall[index].argsort(kind="stable")[:_MAX_PAIRED_MOVES]]
     groups = scorer.group_of[index]
     first, second = (index[side] for side in (groups[:, None] < groups).nonzero())
     reached = objective.constrained(
@@ -105,7 +130,7 @@ def _compound_moves(
         excess[first] + rise[second],
         moves.conditions[first] + added[second],
     )
-    count = min(config.MAX_PAIRS, len(reached))
+    count = min(_MAX_PAIRS, len(reached))
     top = (-reached).argpartition(count - 1)[:count]
     pairs = choices[None].repeat(count, axis=0)
     for options in (first[top], second[top]):
@@ -138,9 +163,9 @@ def swap_move(
     inside, rate = (met[::2] + met[1::2]) / samples, flips / samples
     error = np.sqrt(flips * (1 - rate) * inside * (1 - inside)) + 1e-9
     z = (flips * inside - met[::2]) / error
-    is_replaced = (z > config.SWAP_CONDITION_Z) & (met[::2] <= config.SWAP_MAX_STRAY * flips)
+    is_replaced = (z > _SWAP_CONDITION_Z) & (met[::2] <= _SWAP_MAX_STRAY * flips)
     evidence = np.sqrt((is_replaced * z**2).sum(axis=0)) * (is_replaced.sum(axis=0) > 1)
-    if not len(splits) or evidence.max() < config.SWAP_TOTAL_Z:
+    if not len(splits) or evidence.max() < _SWAP_TOTAL_Z:
         return None
 
     best = evidence.argmax()
@@ -148,7 +173,7 @@ def swap_move(
     # Where features vote, any one of them may go, but not several at once.
     bare = split.allowed.take(bins[split.feature]) & ~broken[~goes].any(axis=0)
     bare &= broken.sum(axis=0) > 1
-    if np.count_nonzero(bare & ~hits) > config.SWAP_MAX_STRAY * np.count_nonzero(bare):
+    if np.count_nonzero(bare & ~hits) > _SWAP_MAX_STRAY * np.count_nonzero(bare):
         return None
     shares = [
         space.features[each.feature].mass @ each.allowed

@@ -24,6 +24,27 @@ from anchors_widget.search.scorer import Scores, SurrogateScorer
 from anchors_widget.search.space import Candidate, SearchSpace
 from anchors_widget.search.surrogate import GLOBAL, Surrogate
 
+_MIXED_ALPHA = 0.005  # of a false alarm, where the mixed rows are as good as real
+_MIN_MIXED_RATIO = 2  # of the two flip rates
+_MIN_MIXED_RATE = 0.6  # of the allowed rate: mixed rows show about two thirds of the flips
+_OBSERVED_MARGINS_Z = (3.2, 2.2, 1.3, 0.5)  # one finalist each, the safest first
+_OBSERVED_WARM_UP_Z = (2.2, 2.2)  # one round each, to refit the surrogate near a plausible rule
+_OBSERVED_FIRST_FIT_STEPS = 4  # Newton steps from zero weights
+_OBSERVED_SEARCH_STEPS = 5  # for each finalist, which starts from the one before
+_OBSERVED_PRIOR_FLIPS = 0.1  # and as many holds, so that a rule with no flip still has an error
+_OBSERVED_FEW_ROWS_WEIGHT = 0.6  # steers away from rules that leave a test barely enough rows
+# A rule that is fitted to some rows meets a few flips among new ones, and meets them at its edge.
+# They are spread over the least sure of the rows that hold.
+_DOUBTFUL_SHARE_RANGE = (0.1, 0.4)
+_UNDOUBTED_MARGIN = 1.3  # times the rows that a test needs are left undoubted
+# A poor result may hide an interaction, so the search restarts from the rows near the instance.
+_RESTART_OBJECTIVE = -3.5  # that of a rule which covers a few percent of the rows
+_RESTART_NEAR_SHARE = 0.15
+_RESTART_FAR_WEIGHT = 0.01
+_RESTART_LABEL_DISTANCE = 0.5  # between two labels; ordered bins are up to 1 apart
+_RESTART_FLIP_RATE = 0.15  # loose, as the first rule only has to find the region
+_RESTART_SEARCH_STEPS = 4
+
 
 class Finalists(NamedTuple):
     to_test: list[Candidate]  # the safest first
@@ -64,11 +85,11 @@ def _share(space: SearchSpace, rule: Candidate) -> float:
 def mixed_rows_disagree(real: Count, mixed: Count, plan: Plan) -> bool:
     """Whether rows mixed from the real ones flip so much more often that it matters."""
     rate = mixed.misses / max(mixed.total, 1)
-    if rate < config.MIN_MIXED_RATE * plan.max_error_rate:
+    if rate < _MIN_MIXED_RATE * plan.max_error_rate:
         return False
     flips, share = real.misses + mixed.misses, real.total / (real.total + mixed.total)
-    is_clear = bdtr(real.misses, flips, share) < config.MIXED_ALPHA
-    return bool(is_clear and rate * real.total >= config.MIN_MIXED_RATIO * real.misses)
+    is_clear = bdtr(real.misses, flips, share) < _MIXED_ALPHA
+    return bool(is_clear and rate * real.total >= _MIN_MIXED_RATIO * real.misses)
 
 
 def _finalists(
@@ -82,11 +103,11 @@ def _finalists(
     def objective_at(z: float) -> Objective:
         def rates(scores: Scores) -> Floats:
             """The flip rate that the test would have to rule out, given the rows it would get."""
-            prior = config.OBSERVED_PRIOR_FLIPS
+            prior = _OBSERVED_PRIOR_FLIPS
             rate = (scores.covered_flips + prior) / (scores.covered + 2 * prior)
             rows = scores.coverage * held_out_rows + 1e-9
             noise = np.sqrt(rate * (1 - rate) * (1 / rows + 1 / (scores.covered + 1)))
-            few_rows = plan.max_error_rate * needed / rows * config.OBSERVED_FEW_ROWS_WEIGHT
+            few_rows = plan.max_error_rate * needed / rows * _OBSERVED_FEW_ROWS_WEIGHT
             total: Floats = rate + (z + 1) * noise + few_rows
             return total / (1 + total) * (1 + plan.max_error_rate)
 
@@ -98,10 +119,10 @@ def _finalists(
 
     def search_from(start_weight: Floats) -> tuple[float, list[Candidate]]:
         surrogate, leader = Surrogate(space.features), Candidate()
-        rounds = [*zip(config.OBSERVED_WARM_UP_Z), config.OBSERVED_MARGINS_Z]
+        rounds = [*zip(_OBSERVED_WARM_UP_Z), _OBSERVED_MARGINS_Z]
         for round_, decision_scores in enumerate(rounds):
             weight = weights_near(leader, space.population) if leader else start_weight
-            steps = config.WARM_FIT_STEPS if round_ else config.OBSERVED_FIRST_FIT_STEPS
+            steps = config.WARM_FIT_STEPS if round_ else _OBSERVED_FIRST_FIT_STEPS
             surrogate.fit(space.population, hits, weight, GLOBAL, steps)
             doubted = _with_doubts(space, surrogate, needed / max(held_out_rows, 1))
             options = scorer_options(doubted, surrogate, [leader], round_)
@@ -110,14 +131,12 @@ def _finalists(
             if not leader and start_weight.min() < 1:
                 # No single condition helps the real rows, so the surrogate takes the first step.
                 rough = Objective(
-                    lambda scores: scores.flip_rate, config.RESTART_FLIP_RATE, plan.max_conditions
+                    lambda scores: scores.flip_rate, _RESTART_FLIP_RATE, plan.max_conditions
                 )
-                rules, scores = local_search(scorer, choices, rough, config.RESTART_SEARCH_STEPS)
+                rules, scores = local_search(scorer, choices, rough, _RESTART_SEARCH_STEPS)
                 choices = rules[rough(scores).argmax()]
             for objective in map(objective_at, decision_scores):
-                rules, scores = local_search(
-                    scorer, choices, objective, config.OBSERVED_SEARCH_STEPS
-                )
+                rules, scores = local_search(scorer, choices, objective, _OBSERVED_SEARCH_STEPS)
                 reached = objective(scores)
                 choices = rules[reached.argmax()]
                 finalists.append(scorer.candidate_of(choices))
@@ -127,14 +146,14 @@ def _finalists(
         precise = Objective(flip_bound, plan.max_error_rate, plan.readable, most)
         start = in_order_of_use(space, surrogate, finalists[0])[: plan.readable]
         choices = scorer.choices_of(tuple(sorted(start)))
-        rules, scores = local_search(scorer, choices, precise, config.OBSERVED_SEARCH_STEPS)
+        rules, scores = local_search(scorer, choices, precise, _OBSERVED_SEARCH_STEPS)
         finalists.append(scorer.candidate_of(rules[precise(scores).argmax()]))
         ordered = [in_order_of_use(space, surrogate, rule) for rule in finalists]
         return reached.max(), ordered
 
     best = search_from(np.ones(len(hits)))
     # Interactions show only among the rows near the instance.
-    if best[0] < config.RESTART_OBJECTIVE and not budget.is_out_of_time():
+    if best[0] < _RESTART_OBJECTIVE and not budget.is_out_of_time():
         best = max(best, search_from(_weights_near_instance(space)), key=lambda attempt: attempt[0])
     return best[1]
 
@@ -145,8 +164,8 @@ def _with_doubts(space: SearchSpace, surrogate: Surrogate, least_coverage: float
     assert hits is not None
     if not hits.any():
         return space
-    spare = 1 - config.UNDOUBTED_MARGIN * least_coverage / hits.mean()
-    share = np.clip(spare, *config.DOUBTFUL_SHARE_RANGE)
+    spare = 1 - _UNDOUBTED_MARGIN * least_coverage / hits.mean()
+    share = np.clip(spare, *_DOUBTFUL_SHARE_RANGE)
     log_odds = surrogate.log_odds(space.population)
     return replace(space, doubtful=hits & (log_odds < np.quantile(log_odds[hits], share)))
 
@@ -160,6 +179,6 @@ def _weights_near_instance(space: SearchSpace) -> Floats:
             ranks = np.cumsum(feature.mass) - feature.mass / 2
             distance += np.abs(ranks - ranks[instance])[bins]
         else:
-            distance += config.RESTART_LABEL_DISTANCE * (bins != instance)
-    is_near = distance <= np.quantile(distance, config.RESTART_NEAR_SHARE)
-    return np.where(is_near, 1.0, config.RESTART_FAR_WEIGHT)
+            distance += _RESTART_LABEL_DISTANCE * (bins != instance)
+    is_near = distance <= np.quantile(distance, _RESTART_NEAR_SHARE)
+    return np.where(is_near, 1.0, _RESTART_FAR_WEIGHT)

@@ -18,6 +18,24 @@ from anchors_widget.search.proposer import Proposal, Proposals, Proposer, weight
 from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples
 from anchors_widget.search.surrogate import LOCAL, InitialFit
 
+_MAX_READABLE_PARTS = 40  # of a long text; a reader takes in more words than conditions
+_MAX_PARTS_TRIED = 400  # bounds the work on a text of thousands of words
+# A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
+_LONG_RULE_PARTS = 8
+_MAX_SHORTER_PARTS = 2  # only the weakest parts are worth trying to drop
+_PARTS_SLACK = 1.1  # where no length is precise enough, the shortest that is nearly the best
+_PART_PENALTY = 0.87  # half the coverage, and a condition more
+# A rule that real texts speak against gets up to this many more parts, if they are strong ones.
+_REFUTED_PARTS = 3.5
+_STRONG_PART = 0.25  # of the strongest part's effect
+_PART_VARIANCE = 1 / 4  # of whether a free part is kept
+_PROBIT_TO_LOGIT = 1.7
+_MARGIN_FIT_PASSES = 3
+_MARGIN_FIT_STEPS = 25  # of LSQR; the parts are drawn independently, so it converges at once
+_IDLE_PART_VARIANCE = 0.3  # of the mean, for a part that has shown no effect
+# So that an exact fit, or one with more parts than samples, still has some noise.
+_MIN_NOISE, _MIN_FREE_SHARE = 0.003, 0.2
+
 _KEPT = np.array([False, True])
 
 
@@ -30,18 +48,18 @@ def fit_decision_scores(
     design = ((kept - means[:, None]) * root).T.astype(np.float32)
     target = ((decision_scores - mean) * root).astype(np.float32)
     noise = spread = max(float(share @ (decision_scores - mean) ** 2), 1e-12)
-    variances = np.full(len(kept), spread / config.PART_VARIANCE / len(kept))
+    variances = np.full(len(kept), spread / _PART_VARIANCE / len(kept))
     # Ridge regression that eases off the parts which show an effect, as few have one.
-    for _ in range(config.MARGIN_FIT_PASSES):
+    for _ in range(_MARGIN_FIT_PASSES):
         scale = np.sqrt(variances).astype(np.float32)
-        fit = lsqr(design * scale, target, damp=np.sqrt(noise), iter_lim=config.MARGIN_FIT_STEPS)
+        fit = lsqr(design * scale, target, damp=np.sqrt(noise), iter_lim=_MARGIN_FIT_STEPS)
         effects = fit[0] * scale
         # Each fitted part has absorbed some of the noise.
         fitted = np.sum(1 / (1 + noise / (variances * (design**2).sum(axis=0) + 1e-30)))
-        free = max(sample_weight.sum() - fitted, config.MIN_FREE_SHARE * sample_weight.sum())
-        noise = max(np.sum((target - design @ effects) ** 2) / free, config.MIN_NOISE * spread)
-        variances = effects**2 + config.IDLE_PART_VARIANCE * np.mean(effects**2)
-    to_log_odds = config.PROBIT_TO_LOGIT / np.sqrt(noise)
+        free = max(sample_weight.sum() - fitted, _MIN_FREE_SHARE * sample_weight.sum())
+        noise = max(np.sum((target - design @ effects) ** 2) / free, _MIN_NOISE * spread)
+        variances = effects**2 + _IDLE_PART_VARIANCE * np.mean(effects**2)
+    to_log_odds = _PROBIT_TO_LOGIT / np.sqrt(noise)
     return effects * to_log_odds, float((mean - effects @ means) * to_log_odds)
 
 
@@ -83,11 +101,11 @@ class PartsProposer(Proposer):
         order = order[: self._plan.max_conditions]
         by_length = factor * self._flip_rates_along(order)
         best = [self._rule_within(rate, order, by_length) for rate in rates]
-        weakest = best[0][::-1][: config.MAX_SHORTER_PARTS] if self._broadest is None else []
+        weakest = best[0][::-1][:_MAX_SHORTER_PARTS] if self._broadest is None else []
         shorter = proposals([[part for part in best[0] if part != out] for out in weakest])
         self._leader, self._round = _candidate(best[0]), self._round + 1
         wanted = 0
-        if len(best[0]) > config.LONG_RULE_PARTS and not self._has_extra:
+        if len(best[0]) > _LONG_RULE_PARTS and not self._has_extra:
             wanted, self._has_extra = self._plan.extra_sample(len(self.effects)), True
         return Proposals(proposals(best), shorter, self._leader, proposals(known), wanted)
 
@@ -126,18 +144,18 @@ class PartsProposer(Proposer):
 
     def _flip_rates_along(self, order: Ints) -> Floats:
         """Of the first none, one, two and so on of some parts."""
-        steps = np.vstack([self._base_log_odds(), self._gains(order[: config.MAX_PARTS_TRIED])])
+        steps = np.vstack([self._base_log_odds(), self._gains(order[:_MAX_PARTS_TRIED])])
         return np.asarray(expit(-steps.cumsum(axis=0)).mean(axis=1))
 
     def _rule_within(self, rate: float, order: Ints, by_length: Floats) -> list[int]:
         least = 0 if self._broadest is None else min(len(self._broadest) + 1, len(by_length) - 1)
-        is_within = by_length[least:] <= max(rate, by_length[least:].min() * config.PARTS_SLACK)
+        is_within = by_length[least:] <= max(rate, by_length[least:].min() * _PARTS_SLACK)
         length = least + int(is_within.argmax())
         longest = self._plan.max_conditions or readable_parts(len(self.effects))
         if length > longest and by_length[longest] < self._plan.max_error_rate:
             length = longest  # a narrow chance is better than a rule that would be refused
         # Further strong parts may win over the real inputs that speak against the shortest rule.
-        strong = self.effects[order[length:longest]] > config.STRONG_PART * self.effects.max()
+        strong = self.effects[order[length:longest]] > _STRONG_PART * self.effects.max()
         lengths = range(length, length + 1 + int(np.cumprod(strong).sum()))
         rules: list[list[int]] = [order[:n].tolist() for n in lengths]
         return max(rules, key=self._objective)
@@ -148,13 +166,13 @@ class PartsProposer(Proposer):
             among = hits[self._space.population[rule].all(axis=0)]
             real = Count(int(among.sum()), len(among))
             is_refuted = real.upper_bound(1 - self._plan.confidence) < self._plan.threshold
-            cost += config.REFUTED_PARTS * is_refuted
-        return -config.PART_PENALTY * cost
+            cost += _REFUTED_PARTS * is_refuted
+        return -_PART_PENALTY * cost
 
 
 def readable_parts(n_parts: int) -> int:
     """The most parts of a rule that neither restates its input nor is too long to read."""
-    return max(config.READABLE_CONDITIONS, min(n_parts // 2, config.MAX_READABLE_PARTS))
+    return max(config.READABLE_CONDITIONS, min(n_parts // 2, _MAX_READABLE_PARTS))
 
 
 def _parts(candidate: Candidate) -> list[int]:

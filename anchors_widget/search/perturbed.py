@@ -26,6 +26,44 @@ from anchors_widget.search.space import (
 )
 from anchors_widget.search.surrogate import InitialFit
 
+# The most of `max_samples` that a stage takes at once, so that the search still reaches its test.
+_TARGET_RATE_Z = (
+    1.5  # standard errors under the rate that just passes, so that a proposed rule likely does
+)
+# The flip rate that sizes a test errs high, as the leader was picked for looking good.
+_GUESS_INFLATION = 1.15
+_MIN_GUESS = 1 / 100  # of the allowed rate
+_RACE_ALPHA = 0.02  # of ruling out a good rule; no part of the promise
+_RACE_MEMORY = 12  # raced rules that the proposer scores again; older ones are stale
+# The surrogate's flip rate is a prior that weighs as much as this many flips. A tiny rate would
+# then outweigh any sample, so it counts as at least a share of the allowed one.
+_PRIOR_FLIPS = 12.0
+_MIN_PRIOR_RATE = 0.5
+_PRIOR_ROUND_DIVISOR = 3  # the prior never weighs less than a round's samples over this
+_SECOND_TEST_Z = 0.35  # how much easier a test is for having a second look
+_MIN_CHANCE_TO_CERTIFY = 0.25  # a test spends alpha, so a long shot is raced instead
+_CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passing
+_MAX_ROUNDS = 12  # bounds the model calls on a row that has no good rule
+_MAX_LATER_ROUNDS = 4  # at the other stops, which start from a fitted surrogate
+_SHORT_ROUNDS = 3  # for the best readable rule, where only a long one would pass
+_TIGHTEST_FROM_ROUND = 6  # by now the last resort may be needed, and it needs samples
+_MAX_UNCONDITIONAL_RATE = 0.9  # of the allowed rate; above it, testing no rule wastes alpha
+# Certifying waits, for so many rounds at most, while each raises the objective by this much.
+_PATIENT_ROUNDS = 6
+_MIN_ROUND_GAIN = 0.28
+# The beam hedges against a surrogate that errs either way: (multiple of the aim, share of samples).
+_BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
+# Rules with a condition dropped are raced too, as the surrogate may imagine an effect.
+_MAX_SHORTER = 6
+_TIGHTEST_SHARE = 0.25
+_TARGET_RATE_AFTER_NO_LEADER = 0.5  # every rule proposed was ruled out, so the aim is too high
+_SQUEEZED_SHARE = 1 / 3  # of a vetoed rule's real rows: tighter cuts that leave fewer mend nothing
+_NARROWING_ALPHA = 0.001  # the best of many ways to narrow a vetoed rule looks good by chance
+_MIN_CONDITIONS_TO_SWAP = 4  # a shorter rule has little to gain
+_MAX_SWAPS = 2  # each costs a model call and a round
+_SWAP_RACE_SHARE = 0.5  # of a round: it only has to show that the rule nearly holds
+_SWAP_MAX_RATE = 3  # times the allowed rate; moving its cuts can mend such a rule
+
 
 class Race:
     def __init__(self, oracle: Oracle, plan: Plan, counts: Mapping[Candidate, Count]) -> None:
@@ -52,31 +90,29 @@ class Race:
         self.counts[rule] = self.counts.pop(rule, Count()) + samples.count
 
     def recent(self) -> dict[Candidate, Count]:
-        return dict(list(self.counts.items())[-config.RACE_MEMORY :])
+        return dict(list(self.counts.items())[-_RACE_MEMORY:])
 
     def is_ruled_out(self, candidate: Candidate) -> bool:
         count = self.counts.get(candidate, Count())
         return (
             candidate in self.retired
-            or 1 - count.upper_bound(config.RACE_ALPHA) > self._plan.max_error_rate
+            or 1 - count.upper_bound(_RACE_ALPHA) > self._plan.max_error_rate
         )
 
     def posterior(self, proposal: Proposal) -> tuple[float, float]:
         """A rule's flip rate by the surrogate and its own samples, and the flips behind that."""
         plan, count = self._plan, self.counts.get(proposal.candidate, Count())
-        prior_rate = max(proposal.flip_rate, plan.max_error_rate * config.MIN_PRIOR_RATE)
-        prior_size = max(config.PRIOR_FLIPS / prior_rate, plan.race / config.PRIOR_ROUND_DIVISOR)
+        prior_rate = max(proposal.flip_rate, plan.max_error_rate * _MIN_PRIOR_RATE)
+        prior_size = max(_PRIOR_FLIPS / prior_rate, plan.race / _PRIOR_ROUND_DIVISOR)
         prior_flips = prior_size * proposal.flip_rate
         rate = (count.misses + prior_flips) / (count.total + prior_size)
-        return max(rate, 1e-6), count.misses + max(config.PRIOR_FLIPS, prior_flips)
+        return max(rate, 1e-6), count.misses + max(_PRIOR_FLIPS, prior_flips)
 
     def chance_of_passing(self, proposal: Proposal, alpha: float) -> float:
         """By a normal approximation to the log of the flip rate that a test would see."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
         error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.max_error_rate)))
-        return float(
-            ndtr(math.log(plan.rate_under_passing(-config.SECOND_TEST_Z, alpha) / rate) / error)
-        )
+        return float(ndtr(math.log(plan.rate_under_passing(-_SECOND_TEST_Z, alpha) / rate) / error))
 
     def ranked(self, proposals: Sequence[Proposal], alpha: float) -> list[Proposal]:
         """The live rules, by how well they trade the objective against the chance of passing."""
@@ -85,8 +121,8 @@ class Race:
 
     def _prospects(self, proposal: Proposal, alpha: float) -> tuple[bool, float]:
         chance = self.chance_of_passing(proposal, alpha)
-        discounted = proposal.objective + config.CHANCE_WEIGHT * math.log(chance + 1e-300)
-        return chance > config.MIN_CHANCE_TO_CERTIFY, discounted
+        discounted = proposal.objective + _CHANCE_WEIGHT * math.log(chance + 1e-300)
+        return chance > _MIN_CHANCE_TO_CERTIFY, discounted
 
 
 @dataclass(frozen=True)
@@ -125,7 +161,7 @@ class Search:
         self._race = Race(oracle, plan, known.counts if known else {})
         self._certifier = Certifier(oracle, plan, budget)
         self._proposer = known.proposer if known else None
-        self._swaps_left, self._latest = config.MAX_SWAPS, Candidate()
+        self._swaps_left, self._latest = _MAX_SWAPS, Candidate()
         self._would_restate = False
 
     @property
@@ -137,21 +173,21 @@ class Search:
         plan, neighbour = self._plan, self._neighbour
         unconditional = Proposal((), self._base_flip_rate(self._initial.samples), 0.0)
         nothing_to_name = not self._space.offered.any() or plan.max_conditions == 0
-        may_pass = unconditional.flip_rate < plan.max_error_rate * config.MAX_UNCONDITIONAL_RATE
+        may_pass = unconditional.flip_rate < plan.max_error_rate * _MAX_UNCONDITIONAL_RATE
         if (may_pass or nothing_to_name) and (found := (yield from self._certify(unconditional))):
             return found
         if nothing_to_name:
             return SearchResult((), self._reason_for_failing(()))
 
         self._start(plan, neighbour.candidate if neighbour else ())
-        found = yield from self._rounds(config.MAX_LATER_ROUNDS if neighbour else config.MAX_ROUNDS)
+        found = yield from self._rounds(_MAX_LATER_ROUNDS if neighbour else _MAX_ROUNDS)
         if neighbour and neighbour.holds:
             return found or SearchResult(None, "certified")
         found = found or (yield from self._last_resort())
         is_long = self._would_restate or len(self._latest) > plan.readable
         if not found and is_long and not self._budget.stopped_by:
             self._start(replace(plan, max_conditions=plan.readable), self._in_order(self._latest))
-            found = yield from self._rounds(config.SHORT_ROUNDS)
+            found = yield from self._rounds(_SHORT_ROUNDS)
         best = self._most_precise(plan.readable)
         return found or SearchResult(best, self._reason_for_failing(best))
 
@@ -177,8 +213,8 @@ class Search:
         last_objective = np.inf if self._neighbour else -np.inf
         for round_ in range(count):
             alpha = self._certifier.alpha
-            target_rate = caution * self._plan.rate_under_passing(config.TARGET_RATE_Z, alpha)
-            rates = [target_rate * multiple for multiple, _ in config.BEAM]
+            target_rate = caution * self._plan.rate_under_passing(_TARGET_RATE_Z, alpha)
+            rates = [target_rate * multiple for multiple, _ in _BEAM]
             proposals = proposer.propose(rates, race.recent())
             self._latest = proposals.best[0].candidate
             if self._neighbour and self._neighbour.holds and not self._admits(self._latest):
@@ -190,9 +226,9 @@ class Search:
             ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known], alpha)
             leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
             # Racing goes on while the surrogate still finds much better rules.
-            improving = proposals.best[0].objective > last_objective + config.MIN_ROUND_GAIN
-            learning = round_ < config.PATIENT_ROUNDS and improving
-            likely = leader and race.chance_of_passing(leader, alpha) > config.MIN_CHANCE_TO_CERTIFY
+            improving = proposals.best[0].objective > last_objective + _MIN_ROUND_GAIN
+            learning = round_ < _PATIENT_ROUNDS and improving
+            likely = leader and race.chance_of_passing(leader, alpha) > _MIN_CHANCE_TO_CERTIFY
             last_objective = proposals.best[0].objective
             if leader and likely and not learning:
                 if self._passes_only_by_low_support(leader.candidate, proposals.unchecked):
@@ -209,7 +245,7 @@ class Search:
             elif drawn := (yield from self._race_beam(proposals, round_)):
                 proposer.learn(drawn)
             elif leader is None:
-                caution *= config.TARGET_RATE_AFTER_NO_LEADER
+                caution *= _TARGET_RATE_AFTER_NO_LEADER
             if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
                 break
         return None
@@ -236,27 +272,27 @@ class Search:
 
     def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
         assert self._proposer is not None
-        shorter, share = proposals.shorter[: config.MAX_SHORTER], self._proposer.shorter_share
+        shorter, share = proposals.shorter[:_MAX_SHORTER], self._proposer.shorter_share
         weights = {proposal.candidate: share / len(shorter) for proposal in shorter}
-        for proposal, (_, share) in zip(proposals.best, config.BEAM, strict=True):
+        for proposal, (_, share) in zip(proposals.best, _BEAM, strict=True):
             weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
-        if round_ >= config.TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
-            weights[self._tightest] = config.TIGHTEST_SHARE
+        if round_ >= _TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
+            weights[self._tightest] = _TIGHTEST_SHARE
         size = int(self._plan.race * sum(weights.values()))
         drawn = yield from self._race.run(weights, self._budget.grant(size, least=1))
         return list(drawn.values())
 
     def _finds_a_swap(self, leader: Candidate, proposer: Proposer) -> Task[bool]:
         """Look for a shorter form of a long rule, and go on from there if it nearly holds."""
-        if len(leader) < config.MIN_CONDITIONS_TO_SWAP or not self._swaps_left:
+        if len(leader) < _MIN_CONDITIONS_TO_SWAP or not self._swaps_left:
             return False
         race, swapped = self._race, proposer.swap_move(leader)
         if swapped is None or swapped in race.counts:
             return False
         self._swaps_left -= 1
-        size = self._budget.grant(int(self._plan.race * config.SWAP_RACE_SHARE), least=1)
+        size = self._budget.grant(int(self._plan.race * _SWAP_RACE_SHARE), least=1)
         tried = yield from race.sample({swapped: size})
-        min_precision = 1 - config.SWAP_MAX_RATE * self._plan.max_error_rate
+        min_precision = 1 - _SWAP_MAX_RATE * self._plan.max_error_rate
         if not tried or (tried[swapped].count.share or 0) < min_precision:
             return False
         proposer.start_from(swapped)
@@ -278,15 +314,15 @@ class Search:
             return False
         real = self._oracle.real(leader)
         falls_short = real.hits < self._plan.threshold * real.total and real.total < vetoed.total
-        is_squeezed = names == more_names and real.total < config.SQUEEZED_SHARE * vetoed.total
-        is_no_better = real.lower_bound(config.NARROWING_ALPHA) <= (vetoed.share or 0)
+        is_squeezed = names == more_names and real.total < _SQUEEZED_SHARE * vetoed.total
+        is_no_better = real.lower_bound(_NARROWING_ALPHA) <= (vetoed.share or 0)
         return (falls_short or is_squeezed) and is_no_better
 
     def _certify(self, proposal: Proposal) -> Task[SearchResult | None]:
         """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
         candidate, race = proposal.candidate, self._race
         rate, _ = race.posterior(proposal)
-        guess = max(rate * config.GUESS_INFLATION, self._plan.max_error_rate * config.MIN_GUESS)
+        guess = max(rate * _GUESS_INFLATION, self._plan.max_error_rate * _MIN_GUESS)
         while True:
             race.retired.add(candidate)
             if is_vetoed(self._oracle.real(candidate), self._plan) or not self._admits(candidate):

@@ -14,7 +14,6 @@ from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget.rules.count import Count
-from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.proposer import (
     Proposals,
@@ -25,6 +24,16 @@ from anchors_widget.search.proposer import (
 from anchors_widget.search.scorer import CandidateScorer, Estimate, pack
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.search.surrogate import InitialFit
+
+# A flip is kept with this multiple of the chance that the surrogate gives it to hold.
+_POOL_FAR_STRIDE = 6
+_POOL_REAL_ROWS = 2048  # they only foresee a veto
+_POOL_SHORTER_SHARE = 1.1  # samples just outside the leader show where it can grow
+_POOL_CONDITION_PENALTY = 0.3  # correlated features offer many conditions that buy a little
+_POOL_PRIOR_FLIPS = 0.5
+_POOL_Z = 0.8
+_POOL_DOUBT = 0.1
+_POOL_LEAST_CHANCE = 1e-9  # of a rule that only the explained row's own value meets
 
 
 class WeightedSamples(NamedTuple):
@@ -45,7 +54,7 @@ class PoolScorer(CandidateScorer):
         flips: Floats,
         weights: Floats,
     ) -> None:
-        super().__init__(space, options, config.POOL_REAL_ROWS)
+        super().__init__(space, options, _POOL_REAL_ROWS)
         self._samples = pack(self._inside(bins))
         self._summands = np.stack([weights, weights * flips, weights**2], axis=1).astype(np.float32)
 
@@ -60,10 +69,8 @@ class PoolScorer(CandidateScorer):
         mass, flips, squares = (inside.astype(np.float32) @ self._summands).astype(float).T + 1e-18
         size = mass**2 / (squares + 1e-15)
         # The best of many rules looks better than it is, the more so on few samples.
-        rate = (flips / mass * size + config.POOL_PRIOR_FLIPS) / (
-            size + config.POOL_PRIOR_FLIPS + 1
-        )
-        rate += config.POOL_Z * np.sqrt(rate * (1 - rate) / (size + 1))
+        rate = (flips / mass * size + _POOL_PRIOR_FLIPS) / (size + _POOL_PRIOR_FLIPS + 1)
+        rate += _POOL_Z * np.sqrt(rate * (1 - rate) / (size + 1))
         return rate.clip(max=1), mass
 
 
@@ -82,8 +89,8 @@ class PoolProposer(Proposer):
     ) -> None:
         super().__init__(initial, plan)
         self._bins, self._hits, self._sample_weight, self._pool_size = pool
-        self._chance_of, self.shorter_share = chance_of, config.POOL_SHORTER_SHARE
-        self._condition_penalty = config.POOL_CONDITION_PENALTY
+        self._chance_of, self.shorter_share = chance_of, _POOL_SHORTER_SHARE
+        self._condition_penalty = _POOL_CONDITION_PENALTY
         self._densities: tuple[tuple[Candidate, float], ...] = ()
         self._doubts = self._doubted(self._bins, self._hits)
 
@@ -119,7 +126,7 @@ class PoolProposer(Proposer):
         self._densities += tuple(
             (
                 each.under,
-                len(each.hits) / max(self._chance_of(each.under), config.POOL_LEAST_CHANCE),
+                len(each.hits) / max(self._chance_of(each.under), _POOL_LEAST_CHANCE),
             )
             for each in drawn
         )
@@ -127,7 +134,7 @@ class PoolProposer(Proposer):
     def _doubted(self, bins: Ints, hits: Bools) -> Floats:
         """Each flip, drawn toward the surrogate's guess so that chance shapes fewer cuts."""
         guesses = expit(-self._surrogate.log_odds(bins))
-        return np.asarray(config.POOL_DOUBT * guesses + (1 - config.POOL_DOUBT) * ~hits)
+        return np.asarray(_POOL_DOUBT * guesses + (1 - _POOL_DOUBT) * ~hits)
 
     def _scorer(self, known: list[Candidate]) -> CandidateScorer:
         bins, density = self._bins, np.full(len(self._hits), float(max(self._pool_size, 1)))
@@ -137,7 +144,7 @@ class PoolProposer(Proposer):
         weights = self._sample_weight / density
         # Samples far from the leader are thinned, as only a poor move takes them in.
         is_far = weights_near(self._leader, bins) < 1
-        kept = ~is_far | (np.arange(len(is_far)) % config.POOL_FAR_STRIDE == 0)
-        weights[is_far] *= config.POOL_FAR_STRIDE
+        kept = ~is_far | (np.arange(len(is_far)) % _POOL_FAR_STRIDE == 0)
+        weights[is_far] *= _POOL_FAR_STRIDE
         options = scorer_options(self._space, self._surrogate, known, self._round)
         return PoolScorer(self._space, options, bins[:, kept], self._doubts[kept], weights[kept])

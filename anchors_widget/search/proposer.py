@@ -17,6 +17,36 @@ from anchors_widget.search.scorer import CandidateScorer, Scores, SurrogateScore
 from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples, SearchSpace
 from anchors_widget.search.surrogate import LOCAL, InitialFit, Surrogate
 
+# Rules with a condition dropped are raced too, as the surrogate may imagine an effect.
+_SHORTER_SHARE = 0.25
+# The first round starts from nothing. Later ones only adjust, so they do less.
+_FIRST_NEW_GROUPS = 12
+_LATER_NEW_GROUPS = 6
+_FIRST_SEARCH_STEPS = 6
+_LATER_SEARCH_STEPS = 3
+_MIN_FEATURE_GAIN = 0.08  # in log odds of a flip; less would not pay for a condition
+_MIN_FEATURES = 2  # tried whatever their gain, as a flat surrogate may hide an interaction
+# The surrogate matters only near the leader, so samples far from it weigh less.
+_FAR_SAMPLE_WEIGHT = 0.1
+_MAX_SAMPLES_KEPT = 6000  # from one round, which bounds the cost of a refit
+# Each round tries other cuts; steps of the golden ratio spread them most evenly.
+_FIRST_PHASE = 0.3
+_PHASE_STEP = 0.618
+# The real rows' flip rate is discounted, so that only a likely veto holds a rule back.
+_REAL_FLIPS_Z = 1.5
+_REAL_FLIPS_WEIGHT = 0.7
+# Rules far over the allowed rate say little of the surrogate's bias near it, so they fade out.
+_CALIBRATION_MAX_RATE = 2  # times the allowed rate
+_CALIBRATION_FADE_POWER = 4
+_CALIBRATION_PRIOR_FLIPS = 3  # so that a stray flip does not swing it
+_ORDERING_SAMPLES = 512  # ordering a rule's conditions needs only rough precisions
+# Base samples come in blocks of DONORS. A rarer flip needs more of them.
+_SCORER_FLIPS_PER_REPLACEMENT = 0.4
+_SCORER_BLOCKS_RANGE = (8, 48)
+# A narrow rule needs more rows before its coverage can be told from its rivals'.
+_NARROW_COVERAGE = 0.15
+_NARROW_ROWS_MULTIPLE = 3
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -44,7 +74,7 @@ def weights_near(candidate: Candidate, bins: Ints) -> Floats:
     broken = np.zeros(bins.shape[1], dtype=np.uint16)
     for condition in candidate:
         broken += (~condition.allowed).take(bins[condition.feature])
-    return np.where(broken <= 1, 1.0, config.FAR_SAMPLE_WEIGHT)
+    return np.where(broken <= 1, 1.0, _FAR_SAMPLE_WEIGHT)
 
 
 class Proposer:
@@ -60,7 +90,7 @@ class Proposer:
         self._broadest: Candidate | None = None
         self._condition_penalty = config.CONDITION_PENALTY
         # Of a round's samples, for the rules with one condition dropped.
-        self.shorter_share = config.SHORTER_SHARE
+        self.shorter_share = _SHORTER_SHARE
         self._unlearnt: tuple[LabelledSamples, ...] = ()
 
     def continued(self, plan: Plan, start: Candidate, is_broadest: bool = False) -> "Proposer":
@@ -82,7 +112,7 @@ class Proposer:
         bins = np.hstack([samples.bins() for samples in drawn])
         hits = np.concatenate([samples.hits for samples in drawn])
         # In a large round the flips carry the information, so only the holds are thinned.
-        stride = 1 + len(hits) // config.MAX_SAMPLES_KEPT
+        stride = 1 + len(hits) // _MAX_SAMPLES_KEPT
         kept = ~hits | (np.arange(len(hits)) % stride == 0)
         self._bins = np.hstack([self._bins, bins[:, kept] if stride > 1 else bins])
         self._hits = np.append(self._hits, hits[kept])
@@ -99,8 +129,8 @@ class Proposer:
 
         def flip_rates(scores: Scores) -> Floats:
             # Real rows can veto a rule, so a rule that they speak against is not proposed.
-            real = scores.covered_flips - config.REAL_FLIPS_Z * np.sqrt(scores.covered_flips)
-            real_rate = config.REAL_FLIPS_WEIGHT * real / (scores.covered + 1)
+            real = scores.covered_flips - _REAL_FLIPS_Z * np.sqrt(scores.covered_flips)
+            real_rate = _REAL_FLIPS_WEIGHT * real / (scores.covered + 1)
             return np.asarray(np.maximum(factor * scores.flip_rate, real_rate))
 
         most = np.inf if self._broadest is None else known_scores.coverage[-1]
@@ -108,7 +138,7 @@ class Proposer:
         objectives = [Objective(flip_rates, rate, *limits) for rate in rates]
         start = known[0 if self._is_restarting else np.argmax(objectives[0](known_scores))]
         self._is_restarting = False
-        steps = config.LATER_SEARCH_STEPS if self._round else config.FIRST_SEARCH_STEPS
+        steps = _LATER_SEARCH_STEPS if self._round else _FIRST_SEARCH_STEPS
         rules, scores = local_search(scorer, start, objectives[0], steps)
         best = rules[[np.argmax(objective(scores)) for objective in objectives]]
         dropped = np.eye(len(scorer.free), dtype=bool)[best[0] != scorer.free]
@@ -135,10 +165,10 @@ class Proposer:
         if self._round:
             weight = self._sample_weight * weights_near(self._leader, self._bins)
             self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
-        blocks = config.SCORER_FLIPS_PER_REPLACEMENT / self._plan.max_error_rate
-        size = config.REPLACEMENTS * int(np.clip(blocks, *config.SCORER_BLOCKS_RANGE))
-        is_narrow = self._coverage <= config.NARROW_COVERAGE
-        members = size * (config.NARROW_ROWS_MULTIPLE if is_narrow else 1)
+        blocks = _SCORER_FLIPS_PER_REPLACEMENT / self._plan.max_error_rate
+        size = config.REPLACEMENTS * int(np.clip(blocks, *_SCORER_BLOCKS_RANGE))
+        is_narrow = self._coverage <= _NARROW_COVERAGE
+        members = size * (_NARROW_ROWS_MULTIPLE if is_narrow else 1)
         options = scorer_options(self._space, self._surrogate, known, self._round)
         return SurrogateScorer(self._space, self._surrogate, options, size, members)
 
@@ -156,9 +186,9 @@ class Proposer:
     def _calibration(self, expected: Floats, counts: list[Count]) -> float:
         """Flips seen for each flip expected, chiefly under rules near the allowed rate."""
         totals, flips = np.array([(c.total, c.misses) for c in counts]).reshape(-1, 2).T
-        relative = expected / (config.CALIBRATION_MAX_RATE * self._plan.max_error_rate)
-        near = 1 / (1 + relative**config.CALIBRATION_FADE_POWER)
-        prior = config.CALIBRATION_PRIOR_FLIPS
+        relative = expected / (_CALIBRATION_MAX_RATE * self._plan.max_error_rate)
+        near = 1 / (1 + relative**_CALIBRATION_FADE_POWER)
+        prior = _CALIBRATION_PRIOR_FLIPS
         return float((near @ flips + prior) / (near @ (expected * totals) + prior))
 
 
@@ -175,7 +205,7 @@ def in_order_of_use(space: SearchSpace, surrogate: Surrogate, candidate: Candida
     """Put first the condition that adds most precision, then the best one to add to it."""
     if len(candidate) < 2:
         return candidate
-    bins = space.base[:, : config.ORDERING_SAMPLES]
+    bins = space.base[:, :_ORDERING_SAMPLES]
     log_odds, shifts = surrogate.log_odds(bins), []
     for condition in candidate:
         feature, allowed = condition.feature, condition.allowed
@@ -204,10 +234,10 @@ def scorer_options(
     new = [
         feature
         for rank, feature in enumerate(ranked)
-        if (rank < config.MIN_FEATURES or gains[feature] > config.MIN_FEATURE_GAIN)
+        if (rank < _MIN_FEATURES or gains[feature] > _MIN_FEATURE_GAIN)
         and group_of[feature] not in options
     ]
-    for feature in new[: config.LATER_NEW_GROUPS if round_ else config.FIRST_NEW_GROUPS]:
+    for feature in new[: _LATER_NEW_GROUPS if round_ else _FIRST_NEW_GROUPS]:
         options.setdefault(group_of[feature], {})
     features = [
         feature for group in options for feature in space.groups[group] if space.offered[feature]
@@ -216,7 +246,7 @@ def scorer_options(
         [space.features[feature] for feature in features],
         space.instance[features],
         [surrogate.of_feature(feature) for feature in features],
-        phase=(config.FIRST_PHASE + round_ * config.PHASE_STEP) % 1,
+        phase=(_FIRST_PHASE + round_ * _PHASE_STEP) % 1,
     )
     present = {group: next(iter(listed), ()) for group, listed in options.items()}
     for feature, sets in zip(features, new_sets, strict=True):

@@ -18,6 +18,14 @@ from anchors_widget.search.conditions import complexity
 from anchors_widget.search.space import Candidate, SearchSpace
 from anchors_widget.search.surrogate import Surrogate
 
+# A rule that is fitted to some rows meets a few flips among new ones, and meets them at its edge.
+# They are spread over the least sure of the rows that hold.
+_UNSEEN_FLIPS = 3.0
+_MAX_FLIPS_PER_DOUBTFUL_ROW = 0.5
+_REPLACEMENT_OFFSET = 7  # between feature groups, so that they do not start at the same donor
+_MIN_CONDITION_SHARE = 1e-5  # of the data: a condition that no row meets still ranks
+_MAX_LOG_ODDS = 35  # the product of two such odds fits a float32
+
 _LOG_SHARE, _COMPLEXITY, _CONDITIONS = _SUMS = (0, 1, 2)  # what adds up over a rule's options
 
 
@@ -61,7 +69,7 @@ class CandidateScorer(ABC):
         if (hits := space.population_hits) is not None:
             self._flip_bits.append((pack(~hits[None, : self._members]), 1))
         if (doubtful := space.doubtful) is not None and doubtful.any():
-            flips = min(config.UNSEEN_FLIPS / doubtful.sum(), config.MAX_FLIPS_PER_DOUBTFUL_ROW)
+            flips = min(_UNSEEN_FLIPS / doubtful.sum(), _MAX_FLIPS_PER_DOUBTFUL_ROW)
             self._flip_bits.append((pack(doubtful[None, : self._members]), float(flips)))
 
     def choices_of(self, candidate: Candidate) -> Ints:
@@ -121,7 +129,7 @@ class CandidateScorer(ABC):
                 rows = [dict(option).get(index, everything) for option in self.options[span]]
                 allowed = np.frombuffer(b"".join(rows), dtype=bool).reshape(len(rows), -1)
                 bound = ~allowed.all(axis=1)
-                share = np.maximum(allowed @ feature.mass, config.MIN_CONDITION_SHARE)
+                share = np.maximum(allowed @ feature.mass, _MIN_CONDITION_SHARE)
                 self._sums[span, _LOG_SHARE] += np.log(share)
                 self._sums[span, _COMPLEXITY] += bound * complexity(feature, allowed)
                 self._sums[span, _CONDITIONS] += bound
@@ -206,7 +214,7 @@ class SurrogateScorer(CandidateScorer):
         counts = np.diff(starts)[:, None]
         # Each group walks its donors in another order, as the sampler draws them independently.
         each = np.arange(len(effects))[:, None]
-        order = np.arange(config.REPLACEMENTS) * (2 * each + 1) + config.REPLACEMENT_OFFSET * each
+        order = np.arange(config.REPLACEMENTS) * (2 * each + 1) + _REPLACEMENT_OFFSET * each
         order = (order % config.REPLACEMENTS)[self.group_of]
         shifts = effects.take(self.group_of, axis=0)
         source_rows = meeting.take(
@@ -232,5 +240,5 @@ class SurrogateScorer(CandidateScorer):
 
 def _exp(log_odds: Floats) -> Floats:
     """In place, and capped so that the product of two results fits a float32."""
-    log_odds.clip(-config.MAX_LOG_ODDS, config.MAX_LOG_ODDS, out=log_odds)
+    log_odds.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS, out=log_odds)
     return np.exp(log_odds, out=log_odds)

@@ -7,8 +7,13 @@ import numpy as np
 
 from anchors_widget._utils.types import Bools, Ints
 from anchors_widget.rules.count import Count
-from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, FeatureBins, bin_offsets
+
+_CONTRAST_MIN_SAMPLES = 8  # flips, and holds; fewer show no pattern
+# A condition is reported if most flips meet it and far fewer holds do.
+_CONTRAST_MIN_FLIP_SHARE = 0.6
+_CONTRAST_MIN_GAP = 0.3
+_CONTRAST_Z = 5.0  # thousands of cuts are compared, so the gap must be far beyond chance
 
 
 class Stumps:
@@ -60,7 +65,7 @@ def what_flips_share(
     features: Sequence[FeatureBins], hits: Bools, get_bins: Callable[[], Ints]
 ) -> Contrast | None:
     flips, holds = int(np.count_nonzero(~hits)), int(np.count_nonzero(hits))
-    if min(flips, holds) < config.CONTRAST_MIN_SAMPLES or not features:
+    if min(flips, holds) < _CONTRAST_MIN_SAMPLES or not features:
         return None
     stumps = Stumps(features)
     met = stumps.count(get_bins(), hits.astype(int), 2)
@@ -68,8 +73,8 @@ def what_flips_share(
     pooled = met.sum(axis=0) / len(hits)
     error = np.sqrt(pooled * (1 - pooled) * (1 / flips + 1 / holds))
     gap = among_flips - among_holds
-    gap[among_flips < config.CONTRAST_MIN_FLIP_SHARE] = 0
-    gap[gap < np.maximum(config.CONTRAST_MIN_GAP, config.CONTRAST_Z * error)] = 0
+    gap[among_flips < _CONTRAST_MIN_FLIP_SHARE] = 0
+    gap[gap < np.maximum(_CONTRAST_MIN_GAP, _CONTRAST_Z * error)] = 0
     if not gap.any():
         return None
     best = int(gap.argmax())

@@ -19,6 +19,30 @@ from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget.search import config
 from anchors_widget.search.space import FeatureBins, LabelledSamples, SearchSpace, bin_offsets
 
+# The prior variance of a change in the weights: (for a feature with no effect so far, per unit of
+# the variance of its effect, per squared step that is already there). A fit around one instance
+# has few samples, and so is the stiffer.
+_GLOBAL_VARIANCE = (0.3, 4.0, 1.5)
+_LOCAL_VARIANCE = (0.4, 0.5, 0.6)
+_EXPECTED_ACTIVE_FEATURES = 12  # with more features than this, most do nothing
+_WALK_VARIANCE = 3  # the weights of ordered bins are a random walk, this free from end to end
+_ORDERED_RIDGE = 0.1  # weak: it only pins the level of that walk
+_INTERCEPT_VARIANCE = 25.0  # nearly flat, yet finite when no sample flips
+# Newton steps. A warm start needs few.
+_COLD_FIT_STEPS = 6
+_MIN_CURVATURE = 0.05  # of a sample's error, so that a confident mistake cannot blow up a step
+# A step is halved until the slope at its end has turned back by less than a share of its start.
+_MAX_OVERSHOOT = 0.4
+_MIN_STEP_LENGTH = 0.02
+# Conjugate gradients: the preconditioner is so good that a few iterations do.
+_CG_ITERATIONS = 5
+_CG_TOLERANCE = 1e-6
+# Refitting the scale and the intercept of weights that were learnt before the instance was seen.
+_RESCALE_RIDGE = (4.0, 0.1)  # the scale should stay near 1; the intercept may move
+_RESCALE_STEPS = 6
+_MAX_PRIOR_SCALE = 1.5  # separable samples would inflate it without end
+_MIN_CENTRED_WEIGHT = -8  # so that one extreme bin does not decide a feature's rank
+
 Scope: TypeAlias = Literal["global", "local"]  # fitted to the whole data, or around one instance
 GLOBAL: Scope = "global"
 LOCAL: Scope = "local"
@@ -56,7 +80,7 @@ class Surrogate:
     def room_to_gain(self, instance: Ints) -> Floats:
         """For each feature, about how far a condition on it could lower the log odds of a flip."""
         centred, starts = self._centred(), self.offsets[:-1]
-        floored = np.maximum(centred, config.MIN_CENTRED_WEIGHT)
+        floored = np.maximum(centred, _MIN_CENTRED_WEIGHT)
         odds = np.add.reduceat(self._mass * np.exp(-floored), starts)
         room: Floats = np.log(odds) + np.maximum(centred[starts + instance], 0)
         return room
@@ -65,15 +89,15 @@ class Surrogate:
         """Keep only as much of the prior as these samples bear out."""
         log_odds = self.log_odds(bins)
         design = np.stack([log_odds, np.ones_like(log_odds)])
-        ridge, centre = np.array(config.RESCALE_RIDGE), np.array([1.0, 0.0])
+        ridge, centre = np.array(_RESCALE_RIDGE), np.array([1.0, 0.0])
         fit = np.zeros(2)
-        for _ in range(config.RESCALE_STEPS):
+        for _ in range(_RESCALE_STEPS):
             chance = expit(fit @ design)
             gradient = design @ (hits - chance) - ridge * (fit - centre)
             fit += np.linalg.solve(
                 (design * (chance * (1 - chance))) @ design.T + np.diag(ridge), gradient
             )
-        self.prior = self.prior * np.clip(fit[0], 0, config.MAX_PRIOR_SCALE)
+        self.prior = self.prior * np.clip(fit[0], 0, _MAX_PRIOR_SCALE)
         self.prior[-1] += fit[1]
         self.weights = self.prior.copy()
 
@@ -86,18 +110,16 @@ class Surrogate:
         for _ in range(steps):
             penalty = self._penalty(scope)
             error = expit(-sign * log_odds)
-            curvature = sample_weight * np.maximum(
-                error * (1 - error), config.MIN_CURVATURE * error
-            )
+            curvature = sample_weight * np.maximum(error * (1 - error), _MIN_CURVATURE * error)
             pull = penalty.times(self.weights - self.prior)
             gradient = transposed @ (sample_weight * sign * error) - pull
             step, shift = _newton_step(design, transposed, curvature, penalty, gradient)
             stiffness, length = step @ penalty.times(step), 1.0
             # Halve the step until it no longer overshoots the minimum along its line.
-            while length > config.MIN_STEP_LENGTH:
+            while length > _MIN_STEP_LENGTH:
                 residual = sample_weight * sign * expit(-sign * (log_odds + length * shift))
                 end_slope = residual @ shift - step @ pull - length * stiffness
-                if end_slope > -config.MAX_OVERSHOOT * (step @ gradient):
+                if end_slope > -_MAX_OVERSHOOT * (step @ gradient):
                     break
                 length /= 2
             self.weights = self.weights + length * step
@@ -119,21 +141,17 @@ class Surrogate:
     def _penalty(self, scope: Scope) -> "_Tridiagonal":
         centred, starts = self._centred(), self.offsets[:-1]
         effect = np.add.reduceat(self._mass * centred**2, starts)
-        floor, per_effect, per_jump = (
-            config.GLOBAL_VARIANCE if scope == GLOBAL else config.LOCAL_VARIANCE
-        )
-        floor *= min(1.0, config.EXPECTED_ACTIVE_FEATURES / len(starts))
+        floor, per_effect, per_jump = _GLOBAL_VARIANCE if scope == GLOBAL else _LOCAL_VARIANCE
+        floor *= min(1.0, _EXPECTED_ACTIVE_FEATURES / len(starts))
         variance = (floor + per_effect * effect)[self._feature_of]
         jumps = np.diff(self.weights)
-        links = self._is_linked / (
-            config.WALK_VARIANCE * variance * self._width + per_jump * jumps**2
-        )
+        links = self._is_linked / (_WALK_VARIANCE * variance * self._width + per_jump * jumps**2)
         ridge = np.where(
             self._is_label,
             1 / (variance + per_jump * centred**2),
-            config.ORDERED_RIDGE * self._width / variance,
+            _ORDERED_RIDGE * self._width / variance,
         )
-        diagonal = np.append(ridge + links, 1 / config.INTERCEPT_VARIANCE)
+        diagonal = np.append(ridge + links, 1 / _INTERCEPT_VARIANCE)
         diagonal[1:] += links
         return _Tridiagonal(diagonal, -links)
 
@@ -165,10 +183,10 @@ def _newton_step(
     *factors, _ = dpttrf(penalty.diagonal + transposed @ curvature, penalty.beside)
     step, shift = np.zeros_like(gradient), np.zeros_like(curvature)
     residual, direction, previous = gradient.copy(), np.zeros_like(gradient), np.inf
-    for _ in range(config.CG_ITERATIONS):
+    for _ in range(_CG_ITERATIONS):
         smoothed = dpttrs(*factors, residual)[0]
         size = residual @ smoothed
-        if size < config.CG_TOLERANCE:
+        if size < _CG_TOLERANCE:
             break
         direction = smoothed + size / previous * direction
         moved = design @ direction
@@ -194,7 +212,7 @@ class InitialFit:
         surrogate, hits = Surrogate(self.space.features, self.prior), self.samples.hits
         if self.prior is not None:
             surrogate.rescale_prior(self.bins, hits)
-        steps = config.COLD_FIT_STEPS if self.prior is None else config.WARM_FIT_STEPS
+        steps = _COLD_FIT_STEPS if self.prior is None else config.WARM_FIT_STEPS
         surrogate.fit(self.bins, hits, np.ones(len(hits)), LOCAL, steps)
         return surrogate
 

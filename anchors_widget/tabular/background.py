@@ -18,12 +18,15 @@ from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
-from anchors_widget.search import config
 from anchors_widget.search.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.tables import Table
 from anchors_widget.tabular.fitted_columns import check_index
 from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid, check_acceptance
+
+_MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
+# Newton steps. A warm start needs few.
+_BACKGROUND_FIT_STEPS = 9  # once for an explainer, so it can afford to converge
 
 _REAL_ROWS = 6_144
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
@@ -109,7 +112,7 @@ class TableBackground(RealRows):
                 return None
             features = [column.binning for column in self.dataset.columns]
             surrogate = Surrogate(features)
-            surrogate.fit(self._bins, hits, np.ones(len(hits)), GLOBAL, config.BACKGROUND_FIT_STEPS)
+            surrogate.fit(self._bins, hits, np.ones(len(hits)), GLOBAL, _BACKGROUND_FIT_STEPS)
             self._priors[label] = surrogate
             if len(self.classes) == 2:
                 other = self.classes[int(self.classes[0] == label)]
@@ -149,7 +152,7 @@ def label_background(
     check_acceptance(Count(len(rows), len(candidates)), "rows of the data")
     perturber = RowPerturber(dataset, valid and partial(ask_valid, valid, build))
     inputs = Inputs(
-        build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(config.MIXTURES, rng)])
+        build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(_MIXTURES, rng)])
     )
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]

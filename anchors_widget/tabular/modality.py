@@ -17,7 +17,6 @@ from anchors_widget.records.scene import Examples, Scene
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.search import config
 from anchors_widget.search.conditions import better_side
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
@@ -49,6 +48,8 @@ from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.observed import ObservedSampler
 from anchors_widget.tabular.samplers.realistic import Pool, RealisticSampler
 from anchors_widget.tabular.warnings import Realism, table_notices
+
+_SEARCHED_ROWS = 4096  # real rows that rules are compared on
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
 _REALISTIC_NEEDS = 3  # times the rows, as its samples come only from those near the rule
@@ -114,7 +115,7 @@ class TableModality(Modality):
     def initial_fit(
         self, space: RowSpace, background: TableBackground, samples: LabelledSamples, label: Any
     ) -> InitialFit:
-        real, prior, weights = background[: config.SEARCHED_ROWS], background.prior(label), None
+        real, prior, weights = background[:_SEARCHED_ROWS], background.prior(label), None
         if prior is not None:
             starts = zip(space.binned_row.binned, prior.offsets, strict=False)
             parents = [value.parents + start for value, start in starts]

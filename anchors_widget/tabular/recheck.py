@@ -31,7 +31,6 @@ from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
-from anchors_widget.search import config
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.dataset import Dataset
@@ -40,6 +39,9 @@ from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.observed import RowSplit
 from anchors_widget.tabular.samplers.realistic import realistic_samples
+
+_RECHECK_FLIPS = (100, 400, 2000)  # expected at the allowed rate, in each further look
+_MAX_RECHECK_SAMPLES = 100_000  # in one look
 
 Agrees: TypeAlias = Callable[[Predictions], Bools]
 
@@ -331,8 +333,8 @@ def _read_old_then(stored: Anchor) -> ModelOutcome:
 
 def _test_sizes(threshold: float, is_expensive: bool) -> list[int]:
     """Fixed beforehand, so that each look can have an equal share of the risk."""
-    flips = config.RECHECK_FLIPS[:1] if is_expensive else config.RECHECK_FLIPS
-    return [min(math.ceil(each / (1 - threshold)), config.MAX_RECHECK_SAMPLES) for each in flips]
+    flips = _RECHECK_FLIPS[:1] if is_expensive else _RECHECK_FLIPS
+    return [min(math.ceil(each / (1 - threshold)), _MAX_RECHECK_SAMPLES) for each in flips]
 
 
 def _verdict(count: Count, risk: float, threshold: float) -> RecheckVerdict:

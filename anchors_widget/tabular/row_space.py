@@ -28,13 +28,15 @@ from anchors_widget.sampling import (
     Probe,
     SourceRows,
 )
-from anchors_widget.search import config
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.tabular.data.categorical import on_one_hot_sets
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset
 from anchors_widget.tabular.data.ordered import BinnedNumber, OrderedColumn
 from anchors_widget.tabular.data.typed_values import parse_value, spelled_like
 from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid
+
+_BOUND_CONTEXTS = 5  # samples in which each bound is tried; a step shows in all of them
+_MIN_BOUND_WITNESSES = 3  # fewer could be a slope, on which any bound is as good
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -71,7 +73,7 @@ def probe_bounds(
         found: dict[Predicate, Predicate] = {}
         for bound, (outermost, *inner) in zip(bounds, holds, strict=True):
             for inside, amended in zip(inner, (bound.opened, bound.retreated), strict=True):
-                if not outermost.any() and inside.sum() >= config.MIN_BOUND_WITNESSES:
+                if not outermost.any() and inside.sum() >= _MIN_BOUND_WITNESSES:
                     found.setdefault(bound.predicate, amended)
         return found
 
@@ -192,7 +194,7 @@ class RowSpace(PerturbationSpace):
         return ask_valid(self._valid, build or self._build, source_rows)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
-        contexts, _ = self.sample(rule, config.BOUND_CONTEXTS, rng)
+        contexts, _ = self.sample(rule, _BOUND_CONTEXTS, rng)
         return probe_bounds(self.binned_row, among, contexts, self._valid)
 
     def over(self, dataset: Dataset) -> "RowSpace":

@@ -23,7 +23,6 @@ from anchors_widget.records.summary_record import (
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
-from anchors_widget.search import config
 from anchors_widget.tabular.background import RealRows
 from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values
 from anchors_widget.tabular.display_data import (
@@ -33,6 +32,13 @@ from anchors_widget.tabular.display_data import (
 )
 from anchors_widget.tabular.importance import SHUFFLED_ROWS, lone_flips, permutation_importance
 from anchors_widget.tabular.modality import TableModality
+
+# In rows covered rightly: a wrong rule misleads more than a gap does.
+_PICK_WRONG_ROW_COSTS = np.geomspace(2, 8, 13).tolist()
+_PICK_FLIP_SHARE = 0.85  # of the allowed rate, so that new rows too stay within it
+# A further rule must add this share of the rows of its class, and so many rows.
+_PICK_LEAST_SHARE, _PICK_LEAST_ROWS = 0.01, 5
+_PICK_SWAP_PASSES = 3  # swaps mend a greedy choice, and soon run out
 
 _PICKED_ON = 12_000  # rows
 
@@ -69,11 +75,11 @@ def pick_precise_rules(
 
     Rules overlap where they are right, so together they are less precise than each alone.
     """
-    for cost in config.PICK_WRONG_ROW_COSTS:
+    for cost in _PICK_WRONG_ROW_COSTS:
         chosen = pick_rules(covers, rule_classes, row_classes, count, cost)
         covered = covers[chosen].any(axis=0)
         is_wrong = rule_classes[chosen][covers[chosen].argmax(axis=0)] != row_classes
-        if is_wrong[covered].sum() <= config.PICK_FLIP_SHARE * (1 - threshold) * covered.sum():
+        if is_wrong[covered].sum() <= _PICK_FLIP_SHARE * (1 - threshold) * covered.sum():
             break
     return chosen
 
@@ -92,7 +98,7 @@ def pick_rules(
     row_gains = np.where(right, weights, -wrong_row_cost * weights) * covers
 
     speaks_for = covers & right
-    least = np.maximum(config.PICK_LEAST_SHARE * right.sum(axis=1), config.PICK_LEAST_ROWS)
+    least = np.maximum(_PICK_LEAST_SHARE * right.sum(axis=1), _PICK_LEAST_ROWS)
 
     def gains(chosen: list[int], places_left: int) -> Floats:
         gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
@@ -108,7 +114,7 @@ def pick_rules(
     chosen: list[int] = []
     while len(chosen) < count and (gain := gains(chosen, count - len(chosen))).max() > 0:
         chosen.append(int(gain.argmax()))
-    for _ in range(config.PICK_SWAP_PASSES):
+    for _ in range(_PICK_SWAP_PASSES):
         for place in range(len(chosen)):
             gain = gains(chosen[:place] + chosen[place + 1 :], 1)
             if gain.max() > gain[chosen[place]] + 1e-6:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from anchors_widget.rules.count import Count
-from anchors_widget.search import config
+from anchors_widget.search import perturbed
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.perturbed import Race
 from anchors_widget.search.proposer import Proposal
@@ -76,5 +76,5 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
     assert leader(0.041, 0.2) == "bold"
     assert leader(0.041, 0.11) == "safe"
     assert leader(0.06, 1.0) == "safe"  # no coverage makes up for a long shot
-    monkeypatch.setattr(config, "CHANCE_WEIGHT", 0)
+    monkeypatch.setattr(perturbed, "_CHANCE_WEIGHT", 0)
     assert leader(0.041, 0.11) == "bold"

@@ -26,6 +26,15 @@ from anchors_widget.tabular.data.rows import table_like
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.joint import mixed_rows
 
+_OBSERVED_PAIRS = 128  # real rows lie further from the boundary
+_OBSERVED_SEARCHES = 3  # each without the features that the last wrongly named
+_SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
+_LABELLING_SHARE = 0.75  # of max_samples, for more real rows; the checks need the rest
+_MAX_SEARCH_ROWS = 6144
+_FEW_HELD_OUT_ROWS = 3000  # with fewer, passing the test inflates a precision enough to say so
+# A model that memorises its training rows flips on rows mixed from them, and not on them.
+_MIXED_SAMPLES = 800
+
 _MANY_COPIES = 0.2  # of the rows; real tables have a few
 _FEW_DISTINCT = 0.6  # of those that chance would leave
 _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
@@ -44,7 +53,7 @@ class RowSplit:
         codes = codes.reshape(-1, len(real.rows))
         self._is_kept = ~_copies(codes, real.rows)
         self._codes, distinct = codes[:, self._is_kept], real[self._is_kept]
-        size = min(int(len(distinct.rows) * config.SEARCH_SHARE), config.MAX_SEARCH_ROWS)
+        size = min(int(len(distinct.rows) * _SEARCH_SHARE), _MAX_SEARCH_ROWS)
         # A random part of the rows, copies and all. It leaves out the distinct rows for the search.
         places = np.arange(len(real.rows))
         is_searched, is_early = (
@@ -189,7 +198,7 @@ class ObservedSampler(Sampler):
         if counted is problem.background:
             split = yield from self._split_rows()
             counts[0] = split.precision(rule, label, self._own_row, problem.plan.alpha)
-            is_few = len(split.held_out.rows) < config.FEW_HELD_OUT_ROWS
+            is_few = len(split.held_out.rows) < _FEW_HELD_OUT_ROWS
             notices += split.notices + (_REUSED_ROWS,) * (is_certified and is_few)
         steps = tuple(map(Step, (None, *rule), *counts, counted.coverage(rule)))
         return Measurement(
@@ -216,13 +225,13 @@ class ObservedSampler(Sampler):
         problem, budget = self.problem, self.problem.budget
         hits = split.search.labels == problem.initial.label
         space = cast(RowSpace, checks.space).search_space(np.arange(len(hits)), hits)
-        for _ in range(config.OBSERVED_SEARCHES):
+        for _ in range(_OBSERVED_SEARCHES):
             found = finalists(space, problem.plan, budget, len(split.held_out.rows), neighbour)
             offered = space.offered.copy()
             for rule in (*found.to_test, found.most_precise):
                 before = None
                 while before != (before := checks.rule_of(rule)):
-                    check = checks.check(rule, config.OBSERVED_PAIRS, budget, self._rng)
+                    check = checks.check(rule, _OBSERVED_PAIRS, budget, self._rng)
                     yield from self._ask_about(check)
                 offered[[c.feature for c in {*rule} - {*checks.without_ignored(rule)}]] = False
             if (offered == space.offered).all() or budget.is_out_of_time():
@@ -240,7 +249,7 @@ class ObservedSampler(Sampler):
         for predicate in rule:
             position = dataset.columns[dataset.index[predicate.feature]].positions[0]
             source_rows = source_rows[:, dataset.meets(predicate, source_rows[position])]
-        source_rows = source_rows[:, : config.MIXED_SAMPLES]
+        source_rows = source_rows[:, :_MIXED_SAMPLES]
         source_rows = source_rows[:, problem.space.are_valid(source_rows)]
         if not (size := problem.budget.take(source_rows.shape[1])):
             return 1.0, ()
@@ -263,7 +272,7 @@ class ObservedSampler(Sampler):
         # Rows that set-up left unlabelled are charged even if an earlier run has labelled them, or
         # the result would depend on that.
         budget, wanted = problem.budget, len(background.all_rows) - background.n_set_up
-        granted = budget.grant(int(min(wanted, budget.samples * config.LABELLING_SHARE)), least=0)
+        granted = budget.grant(int(min(wanted, budget.samples * _LABELLING_SHARE)), least=0)
         if granted < wanted:
             budget.stopped_by = budget.stopped_by or "max_samples"
         real = yield from background.extended(problem.run, background.n_set_up + granted)

@@ -16,7 +16,6 @@ from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace, SourceRows
-from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.pool_proposer import PoolProposer, WeightedSamples
@@ -28,6 +27,13 @@ from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.joint import JointModel
 from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid
 from anchors_widget.tabular.warnings import Realism
+
+_POOL_SAMPLES = 32_768  # labelled once for an explainer
+_POOL_SHARE = 0.3  # of max_samples, where set-up did not label them
+_POOL_HOLDS, _POOL_FLIPS = 5000, 5000  # kept for one label
+# A flip is kept with this multiple of the chance that the surrogate gives it to hold.
+_NEAR_FLIP_ODDS = 20
+_FAR_FLIP_SHARE = 0.03
 
 _MOST_CELLS, _PART = 4_000_000, 11_000
 _SIZE_ALONE = 1024  # for a model that takes a call for each row
@@ -41,7 +47,7 @@ class RealisticSampler(PerturbedSampler):
         if warm_start is None or warm_start.knowledge.proposer is None:
             # What set-up left unlabelled is charged even if an earlier run has labelled it, or the
             # result would depend on that.
-            wanted = min(pool.size - pool.n_set_up, problem.budget.samples * config.POOL_SHARE)
+            wanted = min(pool.size - pool.n_set_up, problem.budget.samples * _POOL_SHARE)
             self._pool_size = yield from pool.label(
                 problem.run, pool.n_set_up + problem.budget.take(int(wanted))
             )
@@ -88,7 +94,7 @@ class Pool:
         self._real, self._valid, self._prior, self._seed = real, valid, prior, seed
         self._realism = realism
         cells = _MOST_CELLS // len(real.dataset.table.names)
-        self.size = min(_SIZE_ALONE if is_expensive else config.POOL_SAMPLES, cells)
+        self.size = min(_SIZE_ALONE if is_expensive else _POOL_SAMPLES, cells)
         self.n_set_up, self._labels = 0, real.labels[:0]
         self._thinned: Recent[tuple[Any, int], tuple[SourceRows, Bools, Floats]] = Recent(8)
 
@@ -116,11 +122,9 @@ class Pool:
             hits, near = self._labels[:size] == label, np.ones(size)
             if prior := self._prior(label):
                 bins = np.array([c.bins(source_rows[c.positions[0]]) for c in dataset.columns])
-                near = (config.NEAR_FLIP_ODDS * expit(prior.log_odds(bins))).clip(
-                    config.FAR_FLIP_SHARE, 1
-                )
-            chances = np.where(hits, min(1, config.POOL_HOLDS / max(hits.sum(), 1)), near)
-            chances[~hits] *= min(1, config.POOL_FLIPS / max(chances[~hits].sum(), 1))
+                near = (_NEAR_FLIP_ODDS * expit(prior.log_odds(bins))).clip(_FAR_FLIP_SHARE, 1)
+            chances = np.where(hits, min(1, _POOL_HOLDS / max(hits.sum(), 1)), near)
+            chances[~hits] *= min(1, _POOL_FLIPS / max(chances[~hits].sum(), 1))
             kept = np.random.default_rng([self._seed, 2]).random(size) < chances
             return self._thinned.keep(
                 (label, size), (source_rows[:, kept], hits[kept], 1 / chances[kept])
