@@ -13,7 +13,7 @@ from anchors_widget.records.recheck_record import RuleCheck
 from anchors_widget.results.review import Case
 from anchors_widget.results.stability import Stability
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.part_predicates import Patch, Word
+from anchors_widget.rules.predicates import Patch, Word
 
 # Not exported, but users are handed them.
 RECORDS = [Progress, Stability, Patch, Word]

@@ -1,4 +1,4 @@
-"""Names for the types that the package passes around: arrays, and tasks.
+"""Types that the whole package shares.
 
 A task is a generator. It yields a query, is sent the model's outputs, and returns its result, so
 that one loop can answer the queries of several tasks in one call. Call a task with `yield from`.
@@ -17,3 +17,20 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 
 Returned = TypeVar("Returned")
 Task: TypeAlias = Generator[Any, Any, Returned]
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Recent(dict[Key, Value]):
+    """Safe across threads as a dict is, since it only pops and assigns."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def keep(self, key: Key, value: Value) -> Value:
+        self.pop(key, None)
+        self[key] = value
+        for old in list(self)[: -self._size]:
+            self.pop(old, None)
+        return value

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Returned, Task
+from anchors_widget._utils.types import Recent, Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.parallel import run_many

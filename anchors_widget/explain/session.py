@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Array, Bools, Floats, Task
+from anchors_widget._utils.types import Array, Bools, Floats, Recent, Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
 from anchors_widget.explain.modality import Modality

@@ -9,7 +9,7 @@ import numpy as np
 
 from anchors_widget._utils.types import Array, Bools
 from anchors_widget._utils.validation import brief, check_choice
-from anchors_widget.rules.part_predicates import Patch
+from anchors_widget.rules.predicates import Patch
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, PartsSpace, SourceRows
 

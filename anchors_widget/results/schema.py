@@ -24,8 +24,7 @@ from anchors_widget.results.codecs import (
     Variants,
 )
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.part_predicates import Patch, Word
-from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Patch, Range, Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, Spelling
 

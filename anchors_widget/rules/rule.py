@@ -8,8 +8,7 @@ import numpy as np
 
 from anchors_widget._utils.types import Bools
 from anchors_widget.rules.parse import NO_CONDITION, parse_predicates
-from anchors_widget.rules.part_predicates import phrases
-from anchors_widget.rules.predicates import ColumnPredicate, Predicate, meaning
+from anchors_widget.rules.predicates import ColumnPredicate, Predicate, meaning, phrases
 from anchors_widget.rules.query import EVERY_ROW, write_query
 from anchors_widget.rules.source import count_rows
 

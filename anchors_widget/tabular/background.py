@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent, Task
 from anchors_widget.explain.sampler import Background
 from anchors_widget.model.estimators import digest
 from anchors_widget.model.predictions import Inputs, Predictions

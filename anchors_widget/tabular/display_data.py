@@ -167,7 +167,7 @@ def _features(
 def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) -> Wording:
     """`units` can also give the unit of the model's output, under the name that `target` has."""
     features = dict.fromkeys(
-        [*dataset.table.names, *dataset.index, *(unit.name for unit in dataset.units)]
+        [*dataset.table.names, *dataset.index, *(group.name for group in dataset.feature_groups)]
     )
     wording = PLAIN.with_options(names, units, features)
     wording = wording if wording == PLAIN else _with_groups(wording, dataset)
@@ -215,11 +215,11 @@ def _with_groups(wording: Wording, dataset: Dataset) -> Wording:
     for column in dataset.columns:
         for dummy in (each for each in column.source.dummies if each.column in names):
             labels.setdefault((column.name, dummy.label), names[dummy.column])
-    for unit in (each for each in dataset.units if len(each.features) > 1):
-        columns = tuple(dataset.table.names[position] for position in unit.positions)
-        groups.append((unit.name, columns))
+    for group in (each for each in dataset.feature_groups if len(each.features) > 1):
+        columns = tuple(dataset.table.names[position] for position in group.positions)
+        groups.append((group.name, columns))
         if names.keys() & columns:
-            names.setdefault(unit.name, " and ".join(map(wording.name, columns)))
+            names.setdefault(group.name, " and ".join(map(wording.name, columns)))
     return Wording(tuple(names.items()), tuple(labels.items()), wording.units, tuple(groups))
 
 

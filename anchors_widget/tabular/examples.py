@@ -183,20 +183,22 @@ def _mix(
         positions, neighbours[chosen, rng.integers(neighbours.shape[1], size=shape)]
     ]
     is_kept = rng.random(shape) < np.where(is_flip, _KEPT_OF_A_FLIP, _KEPT_OF_A_HOLD)
-    return np.asarray(np.where(is_kept, starts[:, chosen], borrowed)[space.dataset.unit_of]), chosen
+    return np.asarray(
+        np.where(is_kept, starts[:, chosen], borrowed)[space.dataset.leader_of]
+    ), chosen
 
 
 def _without_rare_labels(
     space: RowSpace, cells: PublicCells, mixed: SourceRows, rng: np.random.Generator
 ) -> SourceRows:
     """A value that rounding cannot mend comes from another mixture, or from the explained row."""
-    for unit in space.dataset.units if mixed.size else ():
-        rows = mixed[unit.positions[0]]
-        offered = [feature for feature in unit.features if space.dataset.offered[feature]]
+    for group in space.dataset.feature_groups if mixed.size else ():
+        rows = mixed[group.positions[0]]
+        offered = [feature for feature in group.features if space.dataset.offered[feature]]
         is_rare = ~cells.can_lend(offered, rows) & (rows != INSTANCE)
         if is_rare.any():
             others = [INSTANCE] if is_rare.all() else rows[~is_rare]
-            mixed[np.ix_(unit.positions, is_rare)] = rng.choice(others, is_rare.sum())
+            mixed[np.ix_(group.positions, is_rare)] = rng.choice(others, is_rare.sum())
     mixed[space.dataset.is_private] = INSTANCE
     return mixed
 
@@ -208,8 +210,8 @@ def _rounded(
     dataset, source_rows, codes = space.dataset, mixed.copy(), []
     conditions = {each.feature: cast(ColumnPredicate, each) for each in rule}
     meets_rule = np.ones(mixed.shape[1], dtype=bool)
-    for unit in dataset.units if mixed.size else ():
-        features = [feature for feature in unit.features if dataset.offered[feature]]
+    for group in dataset.feature_groups if mixed.size else ():
+        features = [feature for feature in group.features if dataset.offered[feature]]
         rows = mixed[dataset.columns[features[0]].positions[0]] if features else mixed[0]
         for feature, lent in zip(features, cells.lend(features, rows, conditions), strict=True):
             column, own = dataset.columns[feature], space.binned_row.binned[feature].value

@@ -41,12 +41,13 @@ from anchors_widget.tabular.fitted_columns import check_against_training
 from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
-from anchors_widget.tabular.review import case_of, marked
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.shapley import find_reasons
 from anchors_widget.tabular.summary import (
     build_summary,
+    case_of,
     is_candidate,
+    marked,
     summary_basis,
 )
 

@@ -12,7 +12,7 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count
 from anchors_widget.tabular.background import RealRows, Valid
-from anchors_widget.tabular.data.dataset import Dataset, Unit
+from anchors_widget.tabular.data.dataset import Dataset, FeatureGroup
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.samplers.perturbed import ask_valid
 
@@ -106,21 +106,21 @@ def lone_flips(real: RealRows, valid: Valid, run: Run) -> Task[dict[Hashable, Co
     dataset, counts = real.dataset, dict[Hashable, Count]()
     size, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
     tried_on = real[:size]
-    for unit in (unit for unit in dataset.units if unit.features):
+    for group in (group for group in dataset.feature_groups if group.features):
         source_rows = np.repeat(
-            _rows_by_value(real, unit, most)[:, None], len(tried_on.rows), axis=1
+            _rows_by_value(real, group, most)[:, None], len(tried_on.rows), axis=1
         )
         changed, _ = yield from changed_predictions(
-            tried_on, unit.positions, source_rows, valid, run
+            tried_on, group.positions, source_rows, valid, run
         )
         count = Count(int(changed.any(axis=0).sum()), len(tried_on.rows))
-        counts |= {dataset.columns[feature].name: count for feature in unit.features}
+        counts |= {dataset.columns[feature].name: count for feature in group.features}
     return counts
 
 
-def _rows_by_value(real: RealRows, unit: Unit, most: int) -> Ints:
+def _rows_by_value(real: RealRows, group: FeatureGroup, most: int) -> Ints:
     """Rows that hold every value, or else values across the range, or else the commonest."""
-    columns = [real.dataset.columns[feature] for feature in unit.features]
+    columns = [real.dataset.columns[feature] for feature in group.features]
     codes = [column.value_codes(real.rows) for column in columns]
     _, firsts, counts = np.unique(codes, axis=1, return_index=True, return_counts=True)
     commonest = real.rows[firsts[np.argsort(-counts, kind="stable")[:most]]]

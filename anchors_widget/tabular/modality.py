@@ -88,8 +88,8 @@ class TableModality(Modality):
         """The features of each group, and of each feature that is alone."""
         columns = self.dataset.columns
         return tuple(
-            (unit.name, tuple(columns[index].name for index in unit.features) or (unit.name,))
-            for unit in self.dataset.units
+            (group.name, tuple(columns[index].name for index in group.features) or (group.name,))
+            for group in self.dataset.feature_groups
         )
 
     def split(self, rows: Any) -> Sequence[Any]:

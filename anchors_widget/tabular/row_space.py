@@ -89,7 +89,7 @@ def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -
     assert isinstance(binned, BinnedNumber)
     position, scale = column.positions[0], column.scale
     if (
-        np.count_nonzero(dataset.unit_of == dataset.unit_of[position]) > 1
+        np.count_nonzero(dataset.leader_of == dataset.leader_of[position]) > 1
         or binned.bin >= binned.binning.ordered
     ):
         return  # the members of a group never change alone
@@ -173,8 +173,8 @@ class RowSpace(PerturbationSpace):
         return np.asarray(condition.allowed[value.bins(rows)] | (rows == INSTANCE))
 
     def parts_of(self, feature: int) -> Ints:
-        unit_of = self.dataset.unit_of
-        return np.flatnonzero(unit_of == unit_of[self.dataset.columns[feature].positions[0]])
+        leader_of = self.dataset.leader_of
+        return np.flatnonzero(leader_of == leader_of[self.dataset.columns[feature].positions[0]])
 
     def is_restated_by(self, rule: Rule) -> bool:
         rows = np.arange(self.dataset.table.size)

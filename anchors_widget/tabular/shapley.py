@@ -1,6 +1,6 @@
 """Each feature's Shapley value against the rows that got another prediction.
 
-A walk starts at one of those rows and takes the explained row's values one feature at a time. What
+A order starts at one of those rows and takes the explained row's values one feature at a time. What
 a step adds to the score is one draw of that feature's effect. Walks come in pairs: a random order
 of the features, and its reverse.
 """
@@ -19,7 +19,7 @@ from anchors_widget.records.reasons_record import Reason
 from anchors_widget.results.reasons import Reasons
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.tabular.background import TableBackground
-from anchors_widget.tabular.data.dataset import Unit
+from anchors_widget.tabular.data.dataset import FeatureGroup
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.row_space import RowSpace
 
@@ -31,7 +31,7 @@ _PAIRS_ALONE = 24  # for a model that takes a call for each row
 _WIDEST, _SCREENED, _FEWEST_PAIRS = 48, 32, 3
 _PAIRS_FOR_BINS = 64  # with fewer, only a number's own value can be adjusted for
 _CLEAR_Z, _NEGLIGIBLE = 3.0, 0.01  # of the largest effect
-_ROUNDING = 1e-5  # of a walk's whole gain; a model's last digits can depend on the batch
+_ROUNDING = 1e-5  # of a order's whole gain; a model's last digits can depend on the batch
 _REFERENCE_ROWS, _REFERENCE_ROWS_ALONE = 256, 16
 _CELLS_AT_ONCE = 10_000_000
 
@@ -41,11 +41,11 @@ class _Estimate(NamedTuple):
     error: float
 
 
-class _Walks:
-    """The rows along each walk, made only as the model is ready for them.
+class _Orders:
+    """The rows along each order, made only as the model is ready for them.
 
-    A player is the column positions that move in one step. A stop is a row on a walk, numbered
-    `walk * (players + 1) + steps taken`.
+    A player is the column positions that move in one step. A stop is a row on a order, numbered
+    `order * (players + 1) + steps taken`.
     """
 
     def __init__(
@@ -59,8 +59,8 @@ class _Walks:
         self._space, self._width, self.rows = space, len(players), rows
         self.starts = np.resize(rng.permutation(rows), pairs)
         forth = rng.permuted(np.tile(np.arange(self._width), (pairs, 1)), axis=1)
-        # By walk and player: the step at which the player moves, and whether that changes the row.
-        self._turns = np.stack([forth, self._width - 1 - forth], axis=1).reshape(2 * pairs, -1)
+        # By order and player: the step at which the player moves, and whether that changes the row.
+        self._steps = np.stack([forth, self._width - 1 - forth], axis=1).reshape(2 * pairs, -1)
         differs = [_differs(space, positions, self.starts) for positions in players]
         self._moves = np.column_stack(differs).repeat(2, axis=0)
         self._player_of = np.empty(space.n_parts, dtype=int)
@@ -68,18 +68,18 @@ class _Walks:
             self._player_of[positions] = player
         if space.checks_validity:
             self._postpone_invalid_steps()
-        self.inputs = Inputs(lambda some: space.build(self._source_rows(some)), self._stops())
+        self.inputs = Inputs(lambda some: space.build(self._source_rows(some)), self._points())
 
     def read(self, scores: Floats) -> tuple[Floats, _Estimate, float]:
-        """The gains by pair of walks and player, the baseline, and the explained row's score.
+        """The gains by pair of orders and player, the baseline, and the explained row's score.
 
-        Each walk scores the explained row anew, so a random model's noise is in the gains.
+        Each order scores the explained row anew, so a random model's noise is in the gains.
         """
-        stops = np.arange(len(self._turns) * (self._width + 1))
-        last_scored = self.inputs.source_rows.searchsorted(stops, side="right") - 1
-        along = scores[last_scored].reshape(len(self._turns), -1)
+        points = np.arange(len(self._steps) * (self._width + 1))
+        last_scored = self.inputs.source_rows.searchsorted(points, side="right") - 1
+        along = scores[last_scored].reshape(len(self._steps), -1)
         shares = np.diff(along, axis=1) / self._movers().clip(1)
-        gains = np.take_along_axis(shares, self._turns, axis=1) * self._moves
+        gains = np.take_along_axis(shares, self._steps, axis=1) * self._moves
         rounding = _ROUNDING * np.median(np.ptp(along, axis=1))
         gains[:, np.abs(gains).max(axis=0) <= rounding] = 0
 
@@ -89,55 +89,55 @@ class _Walks:
         return by_pair, _Estimate(starts.mean(), error), float(along[:, -1].mean())
 
     def _postpone_invalid_steps(self) -> None:
-        """Reorder the walks until `valid` accepts every row on them.
+        """Reorder the orders until `valid` accepts every row on them.
 
-        A player whose step is rejected goes to the end of its walk. Players that only block each
+        A player whose step is rejected goes to the end of its order. Players that only block each
         other take the last step together. So a column that `valid` does not read always has a
         step of its own, and is never credited with another's gain.
         """
-        rejected_at = np.full(self._turns.shape, -1)
-        valid_up_to = np.zeros(len(self._turns), dtype=int)  # steps taken, by walk
+        rejected_at = np.full(self._steps.shape, -1)
+        valid_up_to = np.zeros(len(self._steps), dtype=int)  # steps taken, by order
         while (valid_up_to < self._width).any():
-            stops = self._stops()
-            walks, taken = np.divmod(stops, self._width + 1)
-            stops = stops[taken > valid_up_to[walks]]
-            chunks = np.array_split(stops, 1 + len(stops) * self._space.n_parts // _CELLS_AT_ONCE)
+            points = self._points()
+            orders, taken = np.divmod(points, self._width + 1)
+            points = points[taken > valid_up_to[orders]]
+            chunks = np.array_split(points, 1 + len(points) * self._space.n_parts // _CELLS_AT_ONCE)
             is_valid = np.concatenate([self._space.are_valid(self._source_rows(c)) for c in chunks])
-            walks, taken = np.divmod(stops[~is_valid], self._width + 1)
-            walks, first = np.unique(walks, return_index=True)
+            orders, taken = np.divmod(points[~is_valid], self._width + 1)
+            orders, first = np.unique(orders, return_index=True)
             valid_up_to[:] = self._width
-            for walk, step in zip(walks, taken[first] - 1, strict=True):
-                turns = self._turns[walk]
-                player = np.argmax(turns == step)
-                if rejected_at[walk, player] == step:  # all the others were rejected here too
-                    turns[turns > step] = step
+            for order, step in zip(orders, taken[first] - 1, strict=True):
+                steps = self._steps[order]
+                player = np.argmax(steps == step)
+                if rejected_at[order, player] == step:  # all the others were rejected here too
+                    steps[steps > step] = step
                 else:
-                    turns[turns > step] -= 1
-                    turns[player] = self._width - 1
-                    rejected_at[walk, player] = valid_up_to[walk] = step
+                    steps[steps > step] -= 1
+                    steps[player] = self._width - 1
+                    rejected_at[order, player] = valid_up_to[order] = step
 
     def _movers(self) -> Ints:
-        """By walk and step, how many players change the row."""
-        movers = np.zeros(self._turns.shape, dtype=int)
-        np.add.at(movers, (np.arange(len(movers))[:, None], self._turns), self._moves)
+        """By order and step, how many players change the row."""
+        movers = np.zeros(self._steps.shape, dtype=int)
+        np.add.at(movers, (np.arange(len(movers))[:, None], self._steps), self._moves)
         return movers
 
-    def _stops(self) -> Ints:
-        """Those that need a score: each walk's start, and each step that changes the row."""
+    def _points(self) -> Ints:
+        """Those that need a score: each order's start, and each step that changes the row."""
         return np.flatnonzero(np.insert(self._movers(), 0, 1, axis=1))
 
-    def _source_rows(self, stops: Ints) -> SourceRows:
-        walks, taken = np.divmod(stops, self._width + 1)
-        is_own = self._turns[walks] < taken[:, None]
+    def _source_rows(self, points: Ints) -> SourceRows:
+        orders, taken = np.divmod(points, self._width + 1)
+        is_own = self._steps[orders] < taken[:, None]
         return np.where(
-            is_own.T[self._player_of], INSTANCE, self.starts[walks // 2].astype(np.int32)
+            is_own.T[self._player_of], INSTANCE, self.starts[orders // 2].astype(np.int32)
         )
 
 
 def find_reasons(
     space: RowSpace, background: TableBackground, run: Run, n: int, rng: np.random.Generator
 ) -> Task[Reasons]:
-    units, known = space.dataset.units, background.fingerprint
+    groups, known = space.dataset.feature_groups, background.fingerprint
     count = _REFERENCE_ROWS_ALONE if known.depends_on_batch else _REFERENCE_ROWS
     label, decision_scores, reference = yield from run.score(
         _reference_inputs(space, count), _STAGE, known
@@ -146,49 +146,51 @@ def find_reasons(
     if not is_common(len(rows)):  # their mean would say too much about one person
         rows = background.rows
 
-    is_wide = len(units) > _WIDEST
-    pairs = int(np.clip(_ROWS // (2 * min(len(units), _WIDEST)), *_PAIRS_RANGE))
+    is_wide = len(groups) > _WIDEST
+    pairs = int(np.clip(_ROWS // (2 * min(len(groups), _WIDEST)), *_PAIRS_RANGE))
     pairs *= _LABELS_MULTIPLE if decision_scores.unit == "agreement" else 1
     pairs = _PAIRS_ALONE if known.depends_on_batch else pairs
-    first = min(pairs, max(_ROWS // (2 * len(units)), _FEWEST_PAIRS)) if is_wide else pairs
+    first = min(pairs, max(_ROWS // (2 * len(groups)), _FEWEST_PAIRS)) if is_wide else pairs
 
-    walks = _Walks(space, rows, [unit.positions for unit in units], first, rng)
-    outputs = yield from run.outputs_for(decision_scores, walks.inputs, _STAGE)
+    orders = _Orders(space, rows, [group.positions for group in groups], first, rng)
+    outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
     scores, direction = decision_scores.toward(outputs, label, reference)
-    gains, baseline, own_score = walks.read(scores)
-    estimates = [_estimate(background, unit, walks, gains[:, i]) for i, unit in enumerate(units)]
+    gains, baseline, own_score = orders.read(scores)
+    estimates = [
+        _estimate(background, group, orders, gains[:, i]) for i, group in enumerate(groups)
+    ]
     if is_wide:
         influence = np.append(background.influence(label), 0.0)
         promise = np.array([abs(each.mean) + each.error for each in estimates])
-        # Labels seldom change within a few walks, so the surrogate has a say in the screening.
-        hints = np.array([influence[unit.features or [-1]].sum() for unit in units])
+        # Labels seldom change within a few orders, so the surrogate has a say in the screening.
+        hints = np.array([influence[group.features or [-1]].sum() for group in groups])
         promise += (
             (decision_scores.unit == "agreement") * hints * promise.max() / (hints.max() + 1e-12)
         )
         best = np.argsort(-promise, kind="stable").tolist()
-        rest = [position for index in best[_SCREENED:] for position in units[index].positions]
-        players = [*(units[index].positions for index in best[:_SCREENED]), rest]
-        walks = _Walks(space, rows, players, pairs, rng)
-        outputs = yield from run.outputs_for(decision_scores, walks.inputs, _STAGE)
-        gains, baseline, own_score = walks.read(
+        rest = [position for index in best[_SCREENED:] for position in groups[index].positions]
+        players = [*(groups[index].positions for index in best[:_SCREENED]), rest]
+        orders = _Orders(space, rows, players, pairs, rng)
+        outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
+        gains, baseline, own_score = orders.read(
             decision_scores.toward(outputs, label, reference)[0]
         )
         for player, index in enumerate(best[:_SCREENED]):
-            estimates[index] = _estimate(background, units[index], walks, gains[:, player])
-    weighed = set(best[:_SCREENED] if is_wide else range(len(units)))
+            estimates[index] = _estimate(background, groups[index], orders, gains[:, player])
+    weighed = set(best[:_SCREENED] if is_wide else range(len(groups)))
     baseline, *estimates = _adding_up_to(own_score, [baseline, *estimates])
 
     least = _NEGLIGIBLE * max(abs(each.mean) for each in estimates)
     features = [
         Reason(
-            unit.name,
-            _value(space, unit),
+            group.name,
+            _value(space, group),
             effect,
             error,
             index in weighed and abs(effect) > max(_CLEAR_Z * error, least, 1e-12),
-            *_shares_around(space, unit),
+            *_shares_around(space, group),
         )
-        for index, (unit, (effect, error)) in enumerate(zip(units, estimates, strict=True))
+        for index, (group, (effect, error)) in enumerate(zip(groups, estimates, strict=True))
     ]
     return Reasons(
         prediction=known.decoder.prediction(label),
@@ -231,7 +233,7 @@ def _adding_up_to(total: float, terms: list[_Estimate]) -> list[_Estimate]:
 
     They share the gap in proportion to their variances, so an effect with no error stays as it is.
     The baseline takes any part that is too large for their errors, such as that of rare values
-    that no walk started from.
+    that no order started from.
     """
     means, errors = np.array(terms).T
     gap, error = total - means.sum(), np.hypot.reduce(errors)
@@ -241,24 +243,26 @@ def _adding_up_to(total: float, terms: list[_Estimate]) -> list[_Estimate]:
     return list(map(_Estimate, means.tolist(), errors.tolist()))
 
 
-def _estimate(background: TableBackground, unit: Unit, walks: _Walks, gains: Floats) -> _Estimate:
-    """The mean gain, adjusted for how the walks' starting values differ from all compared rows'.
+def _estimate(
+    background: TableBackground, group: FeatureGroup, orders: _Orders, gains: Floats
+) -> _Estimate:
+    """The mean gain, adjusted for how the orders' starting values differ from all compared rows'.
 
     What a step gains depends chiefly on the value that it replaces, so this removes most of the
     noise, and for a linear model all of it.
     """
     if not np.ptp(gains):
         return _Estimate(float(gains[0]), 0.0)
-    controls, rows = [], walks.rows
-    for column in (background.dataset.columns[feature] for feature in unit.features):
+    controls, rows = [], orders.rows
+    for column in (background.dataset.columns[feature] for feature in group.features):
         if isinstance(column, OrderedColumn) and (finite := column.is_finite(rows)).any():
             values = column.keys[rows[finite]].astype(float)
             size = np.abs(values).max() or 1  # divided out, so that no square overflows
-            centred = column.keys[walks.starts] / size - (values / size).mean()
-            centred = np.where(column.is_finite(walks.starts), centred, 0)
+            centred = column.keys[orders.starts] / size - (values / size).mean()
+            centred = np.where(column.is_finite(orders.starts), centred, 0)
             controls.append(centred / ((values / size).std() or 1))
-        if len(gains) >= _PAIRS_FOR_BINS * len(unit.features):
-            seen = column.coarse[column.bins(walks.starts)]
+        if len(gains) >= _PAIRS_FOR_BINS * len(group.features):
+            seen = column.coarse[column.bins(orders.starts)]
             shares = np.bincount(column.coarse[column.bins(rows)]) / len(rows)
             controls += [(seen == each) - shares[each] for each in np.unique(seen)[1:]]
     design = np.column_stack([np.ones(len(gains)), *controls[: len(gains) - 2]])
@@ -277,21 +281,23 @@ def _deviation(values: Floats) -> float:
     return float(np.hypot.reduce(values - values.mean()) / np.sqrt(len(values)))
 
 
-def _shares_around(space: RowSpace, unit: Unit) -> tuple[float | None, float | None]:
+def _shares_around(space: RowSpace, group: FeatureGroup) -> tuple[float | None, float | None]:
     """The shares of the measured values that are lower than the row's, and that are higher."""
-    column = space.dataset.columns[unit.features[0]] if unit.features else None
-    if len(unit.positions) > 1 or not isinstance(column, OrderedColumn):
+    column = space.dataset.columns[group.features[0]] if group.features else None
+    if len(group.positions) > 1 or not isinstance(column, OrderedColumn):
         return None, None
-    if is_missing(value := _value(space, unit)) or not len(column.counts):
+    if is_missing(value := _value(space, group)) or not len(column.counts):
         return None, None
     key, counts, size = column.scale.key(value), column.counts, int(column.counts.sum())
     lower, higher = counts[column.distinct < key].sum(), counts[column.distinct > key].sum()
     return int(lower) / size, int(higher) / size
 
 
-def _value(space: RowSpace, unit: Unit) -> Any:
+def _value(space: RowSpace, group: FeatureGroup) -> Any:
     row, columns = space.binned_row, space.dataset.columns
-    if len(unit.features) == 1 and len(columns[unit.features[0]].positions) == len(unit.positions):
-        return row.binned[unit.features[0]].value
-    values = tuple(row.row[position] for position in unit.positions)
+    if len(group.features) == 1 and len(columns[group.features[0]].positions) == len(
+        group.positions
+    ):
+        return row.binned[group.features[0]].value
+    values = tuple(row.row[position] for position in group.positions)
     return values if len(values) > 1 else values[0]

@@ -1,4 +1,4 @@
-"""From many anchors to the few that describe the model."""
+"""Summaries and reviews of many rows."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -9,10 +9,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.types import Bools, Floats, Ints, Task
-from anchors_widget._utils.values import is_missing
+from anchors_widget._utils.privacy import message_of
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
+from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.run import Run
+from anchors_widget.records.evidence import Accuracy
 from anchors_widget.records.scene import TableScene
 from anchors_widget.records.summary_record import (
     ClassCoverage,
@@ -21,9 +23,10 @@ from anchors_widget.records.summary_record import (
     FeatureUse,
 )
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.review import Case
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
-from anchors_widget.tabular.background import RealRows
+from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values
 from anchors_widget.tabular.display_data import (
     names_only_public_values,
@@ -293,3 +296,50 @@ def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:
 
 def _count(flags: Any) -> Count:
     return Count(int(np.count_nonzero(flags)), len(flags))
+
+
+def case_of(*parts: Any) -> Case:
+    """From an anchor, reasons and counterfactuals. An error in one does not cost the others."""
+    errors = [message_of(part) for part in parts if isinstance(part, Exception)]
+    anchor, reasons, changes = (None if isinstance(part, Exception) else part for part in parts)
+    return Case(None, anchor, reasons, changes, next(iter(errors), None))
+
+
+def marked(
+    cases: Sequence[Case],
+    y: Array,
+    truth: Array,
+    background: TableBackground,
+    training_sizes: set[int],
+) -> list[Case]:
+    """Each case with its true value, and the accuracy on the cases under its rule."""
+    decoder = background.fingerprint.decoder
+    outcomes = {label: decoder.outcome(label) for label in decoder.labels_with(background.classes)}
+    said = np.array([case.anchor.outcome if case.anchor else None for case in cases])
+    is_known = pd.notna(truth) & pd.notna(said)
+    is_right = is_known & (said == np.array([outcomes.get(label) for label in truth]))
+    rows = [case.anchor.instance for case in cases if case.anchor]
+    table = pd.DataFrame(rows).infer_objects()
+
+    def among(some: Bools) -> Count:
+        return Count(int((is_right & some).sum()), int((is_known & some).sum()))
+
+    def mark(position: int, case: Case) -> Case:
+        value: Any = None if truth[position] is None else plain(y[position])
+        if not decoder.cuts_amounts and truth[position] in outcomes:
+            value = decoder.prediction(truth[position])
+        if case.anchor is None:
+            return replace(case, truth=value)
+        covered = pd.notna(said)
+        covered[covered] = case.anchor.rule.matches(table)
+        accuracy = Accuracy(
+            covered=among(covered),
+            alike=among(said == case.anchor.outcome),
+            overall=among(is_known),
+            n_rows=len(y),
+            is_training_data=len(y) in training_sizes,
+        )
+        right = bool(is_right[position]) if is_known[position] else None
+        return replace(case, truth=value, is_right=right, accuracy=accuracy)
+
+    return [mark(position, case) for position, case in enumerate(cases)]

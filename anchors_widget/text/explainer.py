@@ -23,8 +23,7 @@ from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import Run
 from anchors_widget.records.evidence import Evidence, Notice
 from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
-from anchors_widget.rules.part_predicates import Word
-from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.predicates import Predicate, Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PartsSpace
 from anchors_widget.search.space import LabelledSamples

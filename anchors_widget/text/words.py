@@ -14,7 +14,7 @@ from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Bools, Ints
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import count_word, join_pieces, word_spans
-from anchors_widget.rules.part_predicates import Word
+from anchors_widget.rules.predicates import Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, PartsSpace, SourceRows
 

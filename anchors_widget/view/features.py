@@ -9,8 +9,7 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import Feature, ImageScene, TableScene
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.part_predicates import Patch
-from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
+from anchors_widget.rules.predicates import NoneOf, OneOf, Patch, Predicate, Range
 from anchors_widget.view.feature_description import (
     Bar,
     BoundsEditor,

@@ -17,8 +17,7 @@ from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.review_record import CaseRecord
 from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.records.wording import Wording
-from anchors_widget.rules.part_predicates import phrases
-from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
 from anchors_widget.view.accuracy import accuracy_of
 from anchors_widget.view.documents import one_line
 from anchors_widget.view.fill_offer import fill_offer

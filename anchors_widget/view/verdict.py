@@ -3,7 +3,7 @@
 from anchors_widget._utils.formatting import exact_percent, one_in, plural
 from anchors_widget.records.anchor_record import AnchorRecord
 from anchors_widget.records.scene import TableScene, TextScene
-from anchors_widget.rules.part_predicates import phrases
+from anchors_widget.rules.predicates import phrases
 from anchors_widget.search.certify import fewest_samples, grid_around
 from anchors_widget.search.config import GRID_ALPHA_SHARES
 from anchors_widget.view.description import Verdict

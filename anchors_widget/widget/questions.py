@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from anchors_widget._utils.formatting import format_label, format_value
 from anchors_widget._utils.privacy import message_of, without_private_message
-from anchors_widget._utils.recent import Recent
+from anchors_widget._utils.types import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.explain.path import ExplainOptions
@@ -302,7 +302,7 @@ class Finder:
             dataset = explainer._table_modality.dataset
             members = {
                 unit.name: [dataset.columns[each].name for each in unit.features] or [unit.name]
-                for unit in dataset.units
+                for unit in dataset.feature_groups
             }
             reasons = explainer.reasons(answers.row(question), progress=progress)
             return Findings(reasons, None, members)

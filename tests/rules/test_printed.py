@@ -10,8 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anchors_widget.rules.part_predicates import Word
-from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range, Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source
 

@@ -75,9 +75,9 @@ def _positions(dataset: Dataset, argument: str, name: Any) -> list[int]:
             return next(
                 (list(c.positions) for c in dataset.columns if place in c.positions), [place]
             )
-        for unit in dataset.units:
-            if unit.name == name:
-                return unit.positions
+        for group in dataset.feature_groups:
+            if group.name == name:
+                return group.positions
     raise ValueError(f"{argument} must name columns among {brief(list(names))}; got {brief(name)}.")
 
 

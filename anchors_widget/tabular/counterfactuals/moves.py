@@ -16,18 +16,18 @@ from anchors_widget.search.surrogate import Surrogate
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
-from anchors_widget.tabular.data.dataset import Unit, feature_value
+from anchors_widget.tabular.data.dataset import FeatureGroup, feature_value
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.public_cells import PublicCells
 from anchors_widget.tabular.row_space import RowSpace
 
 _FINER = 8  # parts into which the last step to a boundary is cut
 
-State: TypeAlias = tuple[int, ...]  # the numbers of a few moves on different units, in order
+Plan: TypeAlias = tuple[int, ...]  # the numbers of a few moves on different groups, in order
 
 _LABEL_COST = 0.5  # against percentiles, which span 1
 _TIE_BREAK = 1e-4  # toward the nearer of two values at one percentile, and the commoner label
-_MOVES, _MOVES_A_UNIT = 6000, (2, 120)  # in all, so that a wide table gets fewer for each
+_MOVES, _MOVES_PER_GROUP = 6000, (2, 120)  # in all, so that a wide table gets fewer for each
 _GROUP_ROWS = 2048
 
 
@@ -89,7 +89,7 @@ def thinned(items: list[Any], most: int) -> list[Any]:
 
 
 class Move(NamedTuple):
-    unit: int
+    group: int
     source_row: int
     size: int  # features changed
     distance: float
@@ -109,75 +109,77 @@ class Moves:
         self._cells = PublicCells(space)
         self._finer: dict[int, list[int]] = {}
         self.all: list[Move] = []
-        self.of_unit: list[list[int]] = []
-        units = self._dataset.units
-        most = int(np.clip(_MOVES // len(units), *_MOVES_A_UNIT))
-        most_labels = max(most, _MOVES // len(units))  # they have no order to refine a guess in
-        for index, unit in enumerate(units):
-            if len(unit.features) != 1 or not self._is_plain(unit):
-                moves = self._of_group(index, real[:_GROUP_ROWS]) if unit.features else []
+        self.of_group: list[list[int]] = []
+        groups = self._dataset.feature_groups
+        most = int(np.clip(_MOVES // len(groups), *_MOVES_PER_GROUP))
+        most_labels = max(most, _MOVES // len(groups))  # they have no order to refine a guess in
+        for index, group in enumerate(groups):
+            if len(group.features) != 1 or not self._is_plain(group):
+                moves = self._of_rows(index, real[:_GROUP_ROWS]) if group.features else []
                 moves = thinned(sorted(moves, key=lambda move: (move.size, move.cost)), most)
             elif isinstance(column := self._column(index), OrderedColumn):
-                keys = grid(column, self._cells, self._within(unit.features[0]))
+                keys = grid(column, self._cells, self._within(group.features[0]))
                 rare = sorted(set(rare_keys(column, self._cells)) - set(keys))
                 moves = self._of_keys(index, thinned(keys, most))
                 moves += map(_private, self._of_keys(index, thinned(rare, most // 2)))
             else:
                 assert isinstance(column, CategoricalColumn)
                 moves = self._of_labels(index, column.by_count[: most_labels + 1].tolist())
-            self.of_unit.append(self._add(moves))
+            self.of_group.append(self._add(moves))
 
-    def inputs(self, listed: list[State]) -> tuple[Inputs, Bools]:
-        """The rows of those states that are valid, and which those are."""
-        table, units = self._dataset.table, self._dataset.units
+    def inputs(self, listed: list[Plan]) -> tuple[Inputs, Bools]:
+        """The rows of those plans that are valid, and which those are."""
+        table, groups = self._dataset.table, self._dataset.feature_groups
         width = max(1, *map(len, listed))
-        states = np.array([state + (-1,) * (width - len(state)) for state in listed])
+        plans = np.array([plan + (-1,) * (width - len(plan)) for plan in listed])
         # The padding's entries come last, and write to a spare row.
-        firsts = np.array([*(units[move.unit].positions[0] for move in self.all), len(table.names)])
+        firsts = np.array(
+            [*(groups[move.group].positions[0] for move in self.all), len(table.names)]
+        )
         sources = np.array([*(move.source_row for move in self.all), INSTANCE])
         build = self._cells.builder()
-        rounded = [number for number in np.unique(states[states >= 0]) if self.all[number].rounded]
+        rounded = [number for number in np.unique(plans[plans >= 0]) if self.all[number].rounded]
 
         def source_rows(some: Ints) -> SourceRows:
             chosen = np.full((len(table.names) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
             chosen[firsts[some], np.arange(some.shape[1])] = sources[some]
-            chosen = chosen[self._dataset.unit_of]
+            chosen = chosen[self._dataset.leader_of]
             for number in rounded:
                 move = self.all[number]
-                cells = np.ix_(units[move.unit].positions, (some == number).any(axis=0))
+                cells = np.ix_(groups[move.group].positions, (some == number).any(axis=0))
                 chosen[cells] = np.array(move.rounded)[:, None]
             return np.asarray(chosen)
 
-        is_valid = np.ones(len(states), dtype=bool)
+        is_valid = np.ones(len(plans), dtype=bool)
         if self._space.checks_validity:
-            is_valid = self._space.are_valid(source_rows(states.T), build)
-        return Inputs(lambda some: build(source_rows(some)), states[is_valid].T), is_valid
+            is_valid = self._space.are_valid(source_rows(plans.T), build)
+        return Inputs(lambda some: build(source_rows(some)), plans[is_valid].T), is_valid
 
-    def left_alone(self) -> list[Unit]:
+    def left_alone(self) -> list[FeatureGroup]:
         """The columns and groups that have no change to offer, though no limit holds them."""
         dataset, limits = self._dataset, self._limits
         return [
-            unit
-            for unit, numbers in zip(dataset.units, self.of_unit, strict=True)
+            group
+            for group, numbers in zip(dataset.feature_groups, self.of_group, strict=True)
             if not any(self.all[number].is_allowed for number in numbers)
             and not any(
-                limits.holds_still(dataset, f) or f in limits.directions for f in unit.features
+                limits.holds_still(dataset, f) or f in limits.directions for f in group.features
             )
         ]
 
-    def cost(self, state: State) -> tuple[int, float]:
-        moves = [self.all[number] for number in state]
+    def cost(self, plan: Plan) -> tuple[int, float]:
+        moves = [self.all[number] for number in plan]
         return sum(move.size for move in moves), sum(move.cost for move in moves)
 
-    def units(self, state: State) -> frozenset[int]:
-        return frozenset(self.all[number].unit for number in state)
+    def groups(self, plan: Plan) -> frozenset[int]:
+        return frozenset(self.all[number].group for number in plan)
 
-    def best_of(self, states: Iterable[State], n: int) -> list[State]:
+    def best_of(self, plans: Iterable[Plan], n: int) -> list[Plan]:
         """The cheapest, of which none changes all the features that an earlier one does."""
-        best: list[State] = []
-        for state in sorted(states, key=self.cost):
-            if len(best) < n and not any(self.units(each) <= self.units(state) for each in best):
-                best.append(state)
+        best: list[Plan] = []
+        for plan in sorted(plans, key=self.cost):
+            if len(best) < n and not any(self.groups(each) <= self.groups(plan) for each in best):
+                best.append(plan)
         return best
 
     def nearer(self, number: int) -> list[int]:
@@ -185,11 +187,11 @@ class Moves:
         move = self.all[number]
         cheaper = [
             other
-            for other in self.of_unit[move.unit]
+            for other in self.of_group[move.group]
             if (self.all[other].size, self.all[other].cost) < (move.size, move.cost)
             and not self.all[other].is_private
         ]
-        column = self._column(move.unit)
+        column = self._column(move.group)
         if move.key is None or not isinstance(column, OrderedColumn) or move.is_fine:
             return cheaper
         if number not in self._finer and (own := self._own_key(column)) is not None:
@@ -200,7 +202,7 @@ class Moves:
                 else min(key for key in keys if key > move.key)
             )
             finer = self._of_keys(
-                move.unit, between(column, self._cells, *sorted((before, move.key)))
+                move.group, between(column, self._cells, *sorted((before, move.key)))
             )
             self._finer[number] = self._add([each._replace(is_fine=True) for each in finer])
         return cheaper + self._finer.get(number, [])
@@ -208,14 +210,14 @@ class Moves:
     def toward(self, row: int) -> list[int]:
         """The allowed moves that bring the explained row nearest to a real one."""
         found: list[int] = []
-        for index, numbers in enumerate(self.of_unit):
+        for index, numbers in enumerate(self.of_group):
             allowed = [number for number in numbers if self.all[number].is_allowed]
             if not allowed:
                 continue
             column = self._column(index)
             if self.all[allowed[0]].key is None:
                 found += self._add(
-                    [m for m in self._of_group(index, np.array([row])) if m.is_allowed]
+                    [m for m in self._of_rows(index, np.array([row])) if m.is_allowed]
                 )
             elif isinstance(column, CategoricalColumn):
                 if (code := int(column.codes[row])) >= 0 and all(
@@ -233,8 +235,8 @@ class Moves:
     def shifts(self, surrogate: Surrogate | None) -> Floats:
         """What each move does to a surrogate's log odds."""
         shifts = np.zeros(len(self.all))
-        for unit, numbers in zip(self._dataset.units, self.of_unit, strict=True):
-            for feature in unit.features if surrogate and numbers else ():
+        for group, numbers in zip(self._dataset.feature_groups, self.of_group, strict=True):
+            for feature in group.features if surrogate and numbers else ():
                 column, value = self._dataset.columns[feature], self._row.binned[feature]
                 moves = [self.all[number] for number in numbers]
                 if isinstance(column, OrderedColumn) and moves[0].key is not None:
@@ -246,19 +248,19 @@ class Moves:
         return shifts
 
     def applied(
-        self, state: State
+        self, plan: Plan
     ) -> tuple[tuple[Any, ...], tuple[int, ...], tuple[Difference, ...]]:
         """The changed row, the positions that changed, and its features before and after."""
         dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
-        for move in sorted((self.all[number] for number in state), key=lambda move: move.unit):
-            unit = dataset.units[move.unit]
-            source_rows = move.rounded or (move.source_row,) * len(unit.positions)
-            for position, source_row in zip(unit.positions, source_rows, strict=True):
+        for move in sorted((self.all[number] for number in plan), key=lambda move: move.group):
+            group = dataset.feature_groups[move.group]
+            source_rows = move.rounded or (move.source_row,) * len(group.positions)
+            for position, source_row in zip(group.positions, source_rows, strict=True):
                 (value,) = self._cells.values(position, np.array([source_row]))
                 if not _are_equal(value, row[position]):
                     row[position] = value
                     changed.append(position)
-            for feature in unit.features:
+            for feature in group.features:
                 column = dataset.columns[feature]
                 if set(column.positions) & set(changed):
                     old = self._row.binned[feature].value
@@ -266,19 +268,19 @@ class Moves:
         return tuple(row), tuple(changed), tuple(differences)
 
     def _add(self, moves: list[Move]) -> list[int]:
-        self.all += [_private(move) if self._is_excluded(move.unit) else move for move in moves]
+        self.all += [_private(move) if self._is_excluded(move.group) else move for move in moves]
         return list(range(len(self.all) - len(moves), len(self.all)))
 
-    def _is_excluded(self, unit: int) -> bool:
+    def _is_excluded(self, group: int) -> bool:
         """A direction asks for changes to an excluded column, which may then be shown."""
-        features = self._dataset.units[unit].features
+        features = self._dataset.feature_groups[group].features
         return not any(self._dataset.offered[f] or f in self._limits.directions for f in features)
 
-    def _is_plain(self, unit: Unit) -> bool:
-        return len(self._dataset.columns[unit.features[0]].positions) == len(unit.positions)
+    def _is_plain(self, group: FeatureGroup) -> bool:
+        return len(self._dataset.columns[group.features[0]].positions) == len(group.positions)
 
-    def _column(self, unit: int) -> Column:
-        return self._dataset.columns[self._dataset.units[unit].features[0]]
+    def _column(self, group: int) -> Column:
+        return self._dataset.columns[self._dataset.feature_groups[group].features[0]]
 
     def _within(self, feature: int) -> ColumnPredicate | None:
         return getattr(self._limits.directions.get(feature), "within", None)
@@ -287,8 +289,8 @@ class Moves:
         value = self._row.binned[self._dataset.index[column.name]].value
         return None if is_missing(value) else column.scale.key(value)
 
-    def _of_keys(self, unit: int, listed: list[Any]) -> list[Move]:
-        column, feature = self._column(unit), self._dataset.units[unit].features[0]
+    def _of_keys(self, group: int, listed: list[Any]) -> list[Move]:
+        column, feature = self._column(group), self._dataset.feature_groups[group].features[0]
         assert isinstance(column, OrderedColumn)
         keys = np.array(listed, dtype=column.keys.dtype)
         keys = keys[keys != self._own_key(column)]
@@ -298,14 +300,14 @@ class Moves:
         )
         fields = self._cells.source_rows(column, keys), distances, costs, is_allowed
         return [
-            Move(unit, source_row, 1, distance, cost, allowed, key)
+            Move(group, source_row, 1, distance, cost, allowed, key)
             for key, (source_row, distance, cost, allowed) in zip(
                 keys, zip(*(field.tolist() for field in fields), strict=True), strict=True
             )
         ]
 
-    def _of_labels(self, unit: int, codes: list[int]) -> list[Move]:
-        column, feature = self._column(unit), self._dataset.units[unit].features[0]
+    def _of_labels(self, group: int, codes: list[int]) -> list[Move]:
+        column, feature = self._column(group), self._dataset.feature_groups[group].features[0]
         assert isinstance(column, CategoricalColumn)
         within = self._within(feature)
         asked = [column.code_of[v] for v in getattr(within, "values", ()) if v in column.code_of]
@@ -318,7 +320,7 @@ class Moves:
             1 - column.counts[column.codes[rows]] / column.counts.sum()
         )
         moves = [
-            Move(unit, row, 1, distance, cost, allowed, int(column.codes[row]))
+            Move(group, row, 1, distance, cost, allowed, int(column.codes[row]))
             for row, distance, cost, allowed in zip(
                 rows.tolist(), distances.tolist(), costs.tolist(), is_allowed.tolist(), strict=True
             )
@@ -326,9 +328,9 @@ class Moves:
         ]
         return [m if column.code_is_common[m.key] or m.key in asked else _private(m) for m in moves]
 
-    def _of_group(self, unit: int, rows: Ints) -> list[Move]:
+    def _of_rows(self, group: int, rows: Ints) -> list[Move]:
         """A group takes its values from one real row, with rare numbers rounded."""
-        dataset, members = self._dataset, self._dataset.units[unit]
+        dataset, members = self._dataset, self._dataset.feature_groups[group]
         features = [
             f for f in members.features if dataset.offered[f] or f in self._limits.directions
         ]
@@ -356,7 +358,7 @@ class Moves:
         sizes, totals = np.count_nonzero(distances, axis=0).tolist(), distances.sum(axis=0).tolist()
         return [
             Move(
-                unit,
+                group,
                 int(rows[i]),
                 sizes[i],
                 totals[i],

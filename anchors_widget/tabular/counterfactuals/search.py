@@ -23,8 +23,8 @@ from anchors_widget.records.wording import Wording
 from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.counterfactuals.constraints import Limits
-from anchors_widget.tabular.counterfactuals.moves import Moves, State, thinned
-from anchors_widget.tabular.data.dataset import Unit
+from anchors_widget.tabular.counterfactuals.moves import Moves, Plan, thinned
+from anchors_widget.tabular.data.dataset import FeatureGroup
 from anchors_widget.tabular.row_space import RowSpace
 
 _STAGE = "trying changes"
@@ -32,7 +32,7 @@ _REPEATS = (3, 20)  # for a random model: a few to weed out luck, and then enoug
 
 _ROWS_A_STEP, _ROWS_ALONE = 4000, 300  # the second for a model that takes a call for each row
 _EXHAUSTIVE_ROWS = 12_000  # for each change; a step that is no larger leaves nothing out
-_BEAM_MOVES, _BEAM_UNITS = 8, 30
+_BEAM_MOVES, _BEAM_GROUPS = 8, 30
 DEEP, _DEEPER_THAN_BEST = 5, 2
 DEEPEST = 12  # reached only while each change brings the score nearer
 
@@ -43,14 +43,14 @@ class ChangedRows:
     def __init__(self, moves: Moves, run: Run, known: Predictions) -> None:
         self._moves, self._run, self._known = moves, run, known
         self.wanted: Any = None  # a label, or None for any but the row's own
-        self.labels: dict[State, Any] = {}  # of valid rows only; the empty state is the row itself
-        self._outputs: dict[State, Array] = {}
-        self._seen: set[State] = set()
+        self.labels: dict[Plan, Any] = {}  # of valid rows only; the empty plan is the row itself
+        self._outputs: dict[Plan, Array] = {}
+        self._seen: set[Plan] = set()
         self._decision_scores: DecisionScores | None = None
         self.is_random = known.noise is not None
 
-    def ask(self, states: Iterable[State]) -> Task[None]:
-        if not (new := [state for state in dict.fromkeys(states) if state not in self._seen]):
+    def ask(self, plans: Iterable[Plan]) -> Task[None]:
+        if not (new := [plan for plan in dict.fromkeys(plans) if plan not in self._seen]):
             return
         inputs, is_valid = self._moves.inputs(new)
         self._seen.update(new)
@@ -62,46 +62,46 @@ class ChangedRows:
             for repeats in _REPEATS if self.is_random else ():
                 yield from self.confirm(valid, repeats)
 
-    def confirm(self, states: Iterable[State], repeats: int = _REPEATS[-1]) -> Task[bool]:
+    def confirm(self, plans: Iterable[Plan], repeats: int = _REPEATS[-1]) -> Task[bool]:
         """Ask again about those that flip. One that ever gets another label counts as no flip."""
-        if not (flipping := list(filter(self.flips, states))):
+        if not (flipping := list(filter(self.flips, plans))):
             return True
         inputs, _ = self._moves.inputs(flipping)
         said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
         draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
-        lucky = [state for state, labels in draws if (labels != self.labels[state]).any()]
+        lucky = [plan for plan, labels in draws if (labels != self.labels[plan]).any()]
         self.labels.update(dict.fromkeys(lucky, self.labels[()]))
         return not lucky
 
-    def scored(self, states: list[State]) -> Task[tuple[DecisionScores, Array]]:
-        """The outputs that show how far valid states lean, after that of the row itself."""
-        run, known, states = self._run, self._known, [(), *states]
+    def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
+        """The outputs that show how far valid plans lean, after that of the row itself."""
+        run, known, plans = self._run, self._known, [(), *plans]
         if (
             self._decision_scores is None
             and known.decoder.kind == "label"
             and run.has_scores(known)
         ):
-            inputs, _ = self._moves.inputs(states)
+            inputs, _ = self._moves.inputs(plans)
             self._decision_scores, outputs = yield from run.classifier_scores(
                 inputs, _STAGE, known, self.labels[()]
             )
         elif self._decision_scores and self._decision_scores.method:
-            inputs, _ = self._moves.inputs(states)
+            inputs, _ = self._moves.inputs(plans)
             outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
         self._decision_scores = self._decision_scores or decision_scores_of(known)
         if self._decision_scores.method is None:
             dtype = object if known.outputs.dtype == object else None
-            outputs = np.array([self._outputs[state] for state in states], dtype=dtype)
+            outputs = np.array([self._outputs[plan] for plan in plans], dtype=dtype)
         return self._decision_scores, outputs
 
     def is_goal(self, label: Any) -> bool:
         return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)
 
-    def succeeds(self, state: State) -> bool:
-        return state in self.labels and self.is_goal(self.labels[state])
+    def succeeds(self, plan: Plan) -> bool:
+        return plan in self.labels and self.is_goal(self.labels[plan])
 
-    def flips(self, state: State) -> bool:
-        return state in self.labels and self.labels[state] != self.labels[()]
+    def flips(self, plan: Plan) -> bool:
+        return plan in self.labels and self.labels[plan] != self.labels[()]
 
 
 class Beam:
@@ -109,20 +109,20 @@ class Beam:
         self._moves, self._answers, self._background = moves, answers, background
         self._is_slow = background.fingerprint.depends_on_batch
 
-    def search(self, singles: list[State], n: int) -> Task[list[State]]:
+    def search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
         moves, answers = self._moves, self._answers
         found, beam = moves.best_of(filter(answers.succeeds, singles), n), singles
         is_discrete = (
-            max(map(len, moves.of_unit)) <= 2 * _BEAM_MOVES
-            and len(singles) <= _BEAM_MOVES * _BEAM_UNITS
+            max(map(len, moves.of_group)) <= 2 * _BEAM_MOVES
+            and len(singles) <= _BEAM_MOVES * _BEAM_GROUPS
             and not self._is_slow
         )
         steps, furthest = list[int](), 0.0
         for depth in range(2, DEEPEST + 1):
-            taken = [moves.units(state) for state in found]
+            taken = [moves.groups(plan) for plan in found]
             is_done = len(found) >= n or (found and depth > len(found[0]) + _DEEPER_THAN_BEST)
             if is_done or not (
-                beam := [s for s in beam if not any(t <= moves.units(s) for t in taken)]
+                beam := [s for s in beam if not any(t <= moves.groups(s) for t in taken)]
             ):
                 break
             if is_discrete and len(beam) * len(singles) <= _EXHAUSTIVE_ROWS * depth:
@@ -139,16 +139,14 @@ class Beam:
             found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
         return found
 
-    def _grown(
-        self, beam: list[State], added: list[int], taken: list[frozenset[int]]
-    ) -> list[State]:
-        """Each state with each move, unless it then changes all that some answer does."""
-        unit_of, grown = [move.unit for move in self._moves.all], dict[State, None]()
-        for state in beam:
-            units = self._moves.units(state)
-            closed = units.union(*(each - units for each in taken if len(each - units) == 1))
+    def _grown(self, beam: list[Plan], added: list[int], taken: list[frozenset[int]]) -> list[Plan]:
+        """Each plan with each move, unless it then changes all that some answer does."""
+        group_of, grown = [move.group for move in self._moves.all], dict[Plan, None]()
+        for plan in beam:
+            groups = self._moves.groups(plan)
+            closed = groups.union(*(each - groups for each in taken if len(each - groups) == 1))
             grown |= dict.fromkeys(
-                tuple(sorted((*state, n))) for n in added if unit_of[n] not in closed
+                tuple(sorted((*plan, n))) for n in added if group_of[n] not in closed
             )
         return list(grown)
 
@@ -158,52 +156,52 @@ class Beam:
         answers = self._answers
         return (answers.labels[()], -1) if answers.wanted is None else (answers.wanted, 1)
 
-    def _gains(self, states: list[State]) -> Task[Floats]:
-        """How far each state has come, by the model's score."""
-        is_valid, (label, sign) = [state in self._answers.labels for state in states], self._heading
-        decision_scores, outputs = yield from self._answers.scored(list(compress(states, is_valid)))
+    def _gains(self, plans: list[Plan]) -> Task[Floats]:
+        """How far each plan has come, by the model's score."""
+        is_valid, (label, sign) = [plan in self._answers.labels for plan in plans], self._heading
+        decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
         own, *others = sign * decision_scores.inside(outputs, label)
-        gains = np.zeros(len(states))
+        gains = np.zeros(len(plans))
         gains[is_valid] = np.subtract(others, own)
         return gains
 
-    def _with_hints(self, states: list[State], gains: Floats) -> Floats:
+    def _with_hints(self, plans: list[Plan], gains: Floats) -> Floats:
         """Where the model gives no sign, the surrogate does."""
         label, sign = self._heading
         hints = sign * self._moves.shifts(self._background.prior(label))
-        hinted = np.array([hints[list(state)].sum() for state in states])
+        hinted = np.array([hints[list(plan)].sum() for plan in plans])
         weight = 1e-3 * np.abs(gains).max() or 1.0
         return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))
 
-    def _steps(self, states: list[State], gains: Floats) -> list[int]:
-        """A few moves for each of the likeliest units: its best, and others across its range."""
-        by_unit: dict[int, dict[int, float]] = {}
-        for state, gain in zip(states, gains.tolist(), strict=True):
-            for number in state:
-                moves = by_unit.setdefault(self._moves.all[number].unit, {})
+    def _steps(self, plans: list[Plan], gains: Floats) -> list[int]:
+        """A few moves for each of the likeliest groups: its best, and others across its range."""
+        by_group: dict[int, dict[int, float]] = {}
+        for plan, gain in zip(plans, gains.tolist(), strict=True):
+            for number in plan:
+                moves = by_group.setdefault(self._moves.all[number].group, {})
                 moves[number] = max(gain, moves.get(number, -np.inf))
         steps: list[int] = []
-        for moves in sorted(by_unit.values(), key=lambda each: -max(each.values()))[:_BEAM_UNITS]:
+        for moves in sorted(by_group.values(), key=lambda each: -max(each.values()))[:_BEAM_GROUPS]:
             helpful = [number for number, gain in moves.items() if gain > 0]
             spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)]
             steps += dict.fromkeys([max(moves, key=moves.__getitem__), *spread])
         return steps
 
-    def _leaders(self, states: list[State], gains: Floats, width: int) -> list[State]:
+    def _leaders(self, plans: list[Plan], gains: Floats, width: int) -> list[Plan]:
         """The furthest, which need fewest changes, and the best value for cost, in turn.
 
         Each set of features has its turn before any has a second, so that answers differ.
         """
-        costs = np.array([self._moves.cost(state)[1] for state in states])
+        costs = np.array([self._moves.cost(plan)[1] for plan in plans])
         orders = []
         for worth in (gains, gains / (costs + 0.05)):
             order = np.argsort(-worth, kind="stable")[: 8 * width]
-            sets = pd.Series([self._moves.units(states[index]) for index in order])
+            sets = pd.Series([self._moves.groups(plans[index]) for index in order])
             turns = sets.groupby(pd.factorize(sets)[0]).cumcount().to_numpy()
             orders.append(
-                order[np.argsort(turns + len(states) * (gains[order] <= 0), kind="stable")]
+                order[np.argsort(turns + len(plans) * (gains[order] <= 0), kind="stable")]
             )
-        return [states[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
+        return [plans[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
 
 
 class CounterfactualSearch:
@@ -223,7 +221,7 @@ class CounterfactualSearch:
     def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
         moves, answers, decoder = self._moves, self._answers, self._decoder
         answers.wanted = None if to is None else self._label_named(to)
-        singles: list[State] = [(number,) for number in range(len(moves.all))]
+        singles: list[Plan] = [(number,) for number in range(len(moves.all))]
         yield from answers.ask([(), *singles])
         if (label := answers.labels[()]) == answers.wanted:
             raise ValueError(
@@ -237,15 +235,15 @@ class CounterfactualSearch:
             yield from answers.confirm(list(answers.labels))
             found, flips = yield from self._search(singles, n)
         decision_scores, outputs = yield from answers.scored(found)
-        scores = [decision_scores.scores(outputs, answers.labels[state]) for state in found]
+        scores = [decision_scores.scores(outputs, answers.labels[plan]) for plan in found]
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
             model_score=decision_scores.model_score(outputs, label),
             wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
             found=tuple(
-                self._counterfactual(state, None if own is None else float(plain(own[place])))
-                for place, (state, own) in enumerate(zip(found, scores, strict=True), 1)
+                self._counterfactual(plan, None if own is None else float(plain(own[place])))
+                for place, (plan, own) in enumerate(zip(found, scores, strict=True), 1)
             ),
             flip_points=tuple(self._flip_points(flips)),
             limits=self._limits_in_words(wording, bool(found)),
@@ -253,13 +251,13 @@ class CounterfactualSearch:
             wording=wording,
         )
 
-    def _search(self, singles: list[State], n: int) -> Task[tuple[list[State], list[State]]]:
+    def _search(self, singles: list[Plan], n: int) -> Task[tuple[list[Plan], list[Plan]]]:
         """The best answers, and for each feature the nearest change that flips by itself."""
         moves, allowed = self._moves, list(filter(self._is_allowed, singles))
         found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
         if not found or len(found[0]) > DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
-        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_unit]
+        flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_group]
         found, flips = yield from self._prune(found, flips)
         return moves.best_of(found, n), flips
 
@@ -270,15 +268,15 @@ class CounterfactualSearch:
         kinds = "IDs, free text, unread dates and rare values are never proposed"
         return (*limits, f"{join_words(names, 'and')} stayed the same, since {kinds}")
 
-    def _nearest_flip(self, numbers: list[int], is_private: bool) -> State:
+    def _nearest_flip(self, numbers: list[int], is_private: bool) -> Plan:
         """The cheapest of some moves that flips the prediction by itself."""
-        states = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
-        return min(filter(self._answers.flips, states), key=self._moves.cost, default=())
+        plans = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
+        return min(filter(self._answers.flips, plans), key=self._moves.cost, default=())
 
-    def _is_allowed(self, state: State) -> bool:
-        return all(self._moves.all[number].is_allowed for number in state)
+    def _is_allowed(self, plan: Plan) -> bool:
+        return all(self._moves.all[number].is_allowed for number in plan)
 
-    def _from_real_rows(self) -> Task[list[State]]:
+    def _from_real_rows(self) -> Task[list[Plan]]:
         """Move toward real rows with the wanted prediction: the nearest, and some others."""
         background = self._background
         rows = background.rows[[self._answers.is_goal(label) for label in background.labels]]
@@ -287,39 +285,36 @@ class CounterfactualSearch:
         )
         rows = rows[np.argsort(distances, kind="stable")]
         chosen = [*rows[: _SEEDS // 2], *thinned(list(rows[_SEEDS // 2 :]), _SEEDS // 2)]
-        states = [tuple(sorted(self._moves.toward(row))) for row in chosen]
-        yield from self._answers.ask(states)
-        return list(filter(self._answers.succeeds, states))
+        plans = [tuple(sorted(self._moves.toward(row))) for row in chosen]
+        yield from self._answers.ask(plans)
+        return list(filter(self._answers.succeeds, plans))
 
-    def _prune(
-        self, found: list[State], flips: list[State]
-    ) -> Task[tuple[list[State], list[State]]]:
+    def _prune(self, found: list[Plan], flips: list[Plan]) -> Task[tuple[list[Plan], list[Plan]]]:
         """Drop or shorten one change at a time, until the model allows no more."""
-        states, n_found = [*found, *flips], len(found)
-        moving = {place for place, state in enumerate(states) if state}
+        plans, n_found = [*found, *flips], len(found)
+        moving = {place for place, plan in enumerate(plans) if plan}
         while moving:
             rivals = {
-                place: list(self._rivals(states[place], place < n_found))
-                for place in sorted(moving)
+                place: list(self._rivals(plans[place], place < n_found)) for place in sorted(moving)
             }
             yield from self._answers.ask(rival for each in rivals.values() for rival in each)
             for place, each in rivals.items():
                 works = self._answers.succeeds if place < n_found else self._answers.flips
-                best = min([states[place], *filter(works, each)], key=self._moves.cost)
-                moving -= {place} if best == states[place] else set()
-                states[place] = best
-        return states[:n_found], states[n_found:]
+                best = min([plans[place], *filter(works, each)], key=self._moves.cost)
+                moving -= {place} if best == plans[place] else set()
+                plans[place] = best
+        return plans[:n_found], plans[n_found:]
 
-    def _rivals(self, state: State, is_limited: bool) -> Iterator[State]:
+    def _rivals(self, plan: Plan, is_limited: bool) -> Iterator[Plan]:
         moves = self._moves
-        for number in state:
-            rest = tuple(other for other in state if other != number)
+        for number in plan:
+            rest = tuple(other for other in plan if other != number)
             yield rest
-            for other in moves.nearer(number) if len(state) <= DEEPEST else ():
+            for other in moves.nearer(number) if len(plan) <= DEEPEST else ():
                 if moves.all[other].is_allowed or not is_limited:
                     yield tuple(sorted((*rest, other)))
-        for _ in range(_SUBSETS * (len(state) > 3)):
-            yield tuple(compress(state, self._rng.random(len(state)) < self._rng.uniform(0.2, 0.9)))
+        for _ in range(_SUBSETS * (len(plan) > 3)):
+            yield tuple(compress(plan, self._rng.random(len(plan)) < self._rng.uniform(0.2, 0.9)))
 
     def _label_named(self, to: Any) -> Any:
         decoder, to = self._decoder, plain(to)
@@ -331,9 +326,9 @@ class CounterfactualSearch:
         outcomes = list(map(decoder.prediction, labels))
         raise ValueError(f"to must be one of the outcomes {brief(outcomes)}; got {brief(to)}.")
 
-    def _counterfactual(self, state: State, score: float | None) -> Counterfactual:
-        (row, changed, differences), label = self._moves.applied(state), self._answers.labels[state]
-        moves, decoder = [self._moves.all[number] for number in state], self._decoder
+    def _counterfactual(self, plan: Plan, score: float | None) -> Counterfactual:
+        (row, changed, differences), label = self._moves.applied(plan), self._answers.labels[plan]
+        moves, decoder = [self._moves.all[number] for number in plan], self._decoder
         return Counterfactual(
             differences,
             decoder.prediction(label),
@@ -346,20 +341,20 @@ class CounterfactualSearch:
             has_own_score=True,
         )
 
-    def _why_withheld(self, unit: Unit) -> Withheld:
-        return "rare" if self._space.dataset.offered[unit.features].any() else "excluded"
+    def _why_withheld(self, group: FeatureGroup) -> Withheld:
+        return "rare" if self._space.dataset.offered[group.features].any() else "excluded"
 
-    def _flip_points(self, flips: list[State]) -> Iterator[FlipPoint]:
-        units = self._space.dataset.units
-        for unit, numbers, state in zip(units, self._moves.of_unit, flips, strict=True):
+    def _flip_points(self, flips: list[Plan]) -> Iterator[FlipPoint]:
+        groups = self._space.dataset.feature_groups
+        for group, numbers, plan in zip(groups, self._moves.of_group, flips, strict=True):
             tried = sum((number,) in self._answers.labels for number in numbers)
-            if state:
-                found = self._counterfactual(state, None)
-                yield FlipPoint(unit.name, tried, found.differences, found.outcome)
+            if plan:
+                found = self._counterfactual(plan, None)
+                yield FlipPoint(group.name, tried, found.differences, found.outcome)
             elif private := self._nearest_flip(numbers, is_private=True):
                 outcome = self._decoder.outcome(self._answers.labels[private])
                 yield FlipPoint(
-                    unit.name, tried, outcome=outcome, withheld=self._why_withheld(unit)
+                    group.name, tried, outcome=outcome, withheld=self._why_withheld(group)
                 )
             else:
-                yield FlipPoint(unit.name, tried)
+                yield FlipPoint(group.name, tried)

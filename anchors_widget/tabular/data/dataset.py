@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Array, Bools, Floats, Ints
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.records.evidence import Notice
@@ -79,7 +78,7 @@ def linear_ties(group: Sequence[Column], rows: Ints) -> dict[OrderedColumn, Tie]
     return ties
 
 
-class Unit(NamedTuple):
+class FeatureGroup(NamedTuple):
     """Columns that change together: a group, or one alone."""
 
     name: Hashable
@@ -121,21 +120,23 @@ class Dataset:
             False
         )
         # Units are the sets of table columns that are always replaced from one donor row.
-        self.unit_of = np.arange(len(table.names))
+        self.leader_of = np.arange(len(table.names))
         for members in options.groups.values():
-            self.unit_of[members] = members[0]
+            self.leader_of[members] = members[0]
         self.has_groups = bool(options.groups)
-        by_unit: dict[int, list[int]] = {}
+        by_group: dict[int, list[int]] = {}
         for index, column in enumerate(self.columns):
-            by_unit.setdefault(int(self.unit_of[column.positions[0]]), []).append(index)
-        self.groups = [tuple(features) for features in by_unit.values()]
+            by_group.setdefault(int(self.leader_of[column.positions[0]]), []).append(index)
+        self.groups = [tuple(features) for features in by_group.values()]
         groups = {members[0]: (name, members) for name, members in options.groups.items()}
-        self.units = [
-            Unit(*groups.get(first, (table.names[first], [first])), by_unit.get(first, []))
-            for first in dict.fromkeys(self.unit_of.tolist())
+        self.feature_groups = [
+            FeatureGroup(*groups.get(first, (table.names[first], [first])), by_group.get(first, []))
+            for first in dict.fromkeys(self.leader_of.tolist())
         ]
         alone = (
-            self.columns[u.features[0]] for u in self.units if u.features and not u.positions[1:]
+            self.columns[u.features[0]]
+            for u in self.feature_groups
+            if u.features and not u.positions[1:]
         )
         if smallness(table.size) and (smoothed := list(filter(can_be_smoothed, alone))):
             self._use(with_smoothed_rows(table, cast(list[OrderedColumn], smoothed), rng))
@@ -175,11 +176,11 @@ class Dataset:
             )
         return self._ties[features]
 
-    def by_unit(self, rule: Rule, unit_of: Ints) -> dict[int, tuple[Predicate, ...]]:
+    def by_group(self, rule: Rule, leader_of: Ints) -> dict[int, tuple[Predicate, ...]]:
         """A rule's conditions, under the leading position of the unit that each is on."""
         units: dict[int, tuple[Predicate, ...]] = {}
         for predicate in rule:
-            unit = int(unit_of[self.columns[self.index[predicate.feature]].positions[0]])
+            unit = int(leader_of[self.columns[self.index[predicate.feature]].positions[0]])
             units[unit] = (*units.get(unit, ()), predicate)
         return units
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Floats, Ints
+from anchors_widget._utils.types import Floats, Ints, Recent
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows
@@ -138,7 +137,7 @@ def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator
     chosen = edges.searchsorted(rng.integers(len(rows), size=size), side="right")
     starts, ends, rows = edges[chosen - 1], edges[chosen], rows[order]
     source_rows = rows[rng.integers(starts, ends, (len(dataset.table.names), size))][
-        dataset.unit_of
+        dataset.leader_of
     ]
 
     places = starts + np.arange(_LARGEST)[:, None]
@@ -152,13 +151,13 @@ def mixed_rows(dataset: Dataset, rows: Ints, size: int, rng: np.random.Generator
             is_whole = column.is_finite(members).all(axis=0)
             blend = (weights[:, is_whole] * column.keys[members[:, is_whole]]).sum(axis=0)
             place = column.distinct.searchsorted(blend).clip(max=len(column.distinct) - 1)
-            unit = dataset.unit_of == dataset.unit_of[column.positions[0]]
-            source_rows[np.ix_(unit, is_whole)] = column.rows_by_value[place]
+            leader = dataset.leader_of == dataset.leader_of[column.positions[0]]
+            source_rows[np.ix_(leader, is_whole)] = column.rows_by_value[place]
     return np.asarray(source_rows)
 
 
 class _Meeting(NamedTuple):
-    """The members that meet one unit's conditions, cluster by cluster."""
+    """The members that meet one leader's conditions, cluster by cluster."""
 
     rows: Ints
     firsts: Ints
@@ -168,7 +167,7 @@ class _Meeting(NamedTuple):
 class JointModel:
     def __init__(self, dataset: Dataset, realism: Realism, rng: np.random.Generator) -> None:
         self._dataset, rows = dataset, dataset.reference
-        self._unit_of: Ints = dataset.unit_of
+        self._leader_of: Ints = dataset.leader_of
         self.rows_a_person = copies = rows_a_person(dataset, rng.spawn(1)[0])
         if dataset.n_source_rows > dataset.table.size:  # smoothed rows have no near copies
             rows, copies = np.arange(dataset.n_source_rows), 1
@@ -187,13 +186,14 @@ class JointModel:
         self._weights = np.concatenate([np.diff(edges) * weight / size for edges, weight in parts])
         self._meetings: Recent[tuple[Predicate, ...], _Meeting] = Recent(_CONDITIONS_KEPT)
         if 1 < len(dataset.columns) <= _WIDEST_TIED:
-            self._unit_of = _tied(dataset, realism, self.given(Rule())[1](_TRIAL_SAMPLES, rng))
+            self._leader_of = _tied(dataset, realism, self.given(Rule())[1](_TRIAL_SAMPLES, rng))
 
     def given(self, rule: Rule) -> tuple[float, Callable[[int, np.random.Generator], SourceRows]]:
         """The chance that a sample meets a rule, and a way to draw those that do."""
         dataset, weights = self._dataset, self._weights
         meetings = {
-            unit: self._meeting(each) for unit, each in dataset.by_unit(rule, self._unit_of).items()
+            leader: self._meeting(each)
+            for leader, each in dataset.by_group(rule, self._leader_of).items()
         }
         for meeting in meetings.values():
             # Where no row meets a condition, the explained row's own value stands in.
@@ -202,14 +202,14 @@ class JointModel:
 
         def draw(size: int, rng: np.random.Generator) -> SourceRows:
             chosen = totals.searchsorted(rng.random(size) * totals[-1], side="right")
-            luck = rng.random((len(dataset.unit_of), size))
+            luck = rng.random((len(dataset.leader_of), size))
             source_rows = self._members[
                 self._starts[chosen] + (luck * self._sizes[chosen]).astype(int)
             ]
-            for unit, (rows, firsts, counts) in meetings.items():
-                places = firsts[chosen] + (luck[unit] * counts[chosen]).astype(int)
-                source_rows[unit] = rows[places] if len(rows) else INSTANCE
-            return np.asarray(source_rows[self._unit_of])
+            for leader, (rows, firsts, counts) in meetings.items():
+                places = firsts[chosen] + (luck[leader] * counts[chosen]).astype(int)
+                source_rows[leader] = rows[places] if len(rows) else INSTANCE
+            return np.asarray(source_rows[self._leader_of])
 
         is_met = all(len(meeting.rows) for meeting in meetings.values())
         return float(totals[-1]) * is_met, draw
@@ -238,13 +238,13 @@ def _tied(dataset: Dataset, realism: Realism, source_rows: SourceRows) -> Ints:
     shares = np.array(
         [realism.pairs(i).unseen[others, own, bins].mean(axis=1) for i, own in enumerate(bins)]
     )
-    unit_of = dataset.unit_of.copy()
+    leader_of = dataset.leader_of.copy()
     for pair in np.argsort(-shares, axis=None, kind="stable")[
         : np.count_nonzero(shares > _UNSEEN_TO_TIE)
     ]:
-        first, second = (unit_of[firsts[index]] for index in divmod(pair, len(bins)))
-        if np.isin(unit_of[firsts], (first, second)).sum() <= min(
+        first, second = (leader_of[firsts[index]] for index in divmod(pair, len(bins)))
+        if np.isin(leader_of[firsts], (first, second)).sum() <= min(
             _MOST_TIED, max(2, len(bins) // 2)
         ):
-            unit_of[unit_of == second] = first
-    return unit_of
+            leader_of[leader_of == second] = first
+    return leader_of

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.privacy import blame_on_inputs
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.types import Bools, Ints, Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
@@ -30,21 +29,21 @@ class RowPerturber:
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
     ) -> tuple[SourceRows, Count | None]:
-        dataset, units = self._dataset, self._dataset.by_unit(rule, self._dataset.unit_of)
+        dataset, groups = self._dataset, self._dataset.by_group(rule, self._dataset.leader_of)
 
         def unchecked(count: int) -> SourceRows:
             base = rng.integers(self._size, size=count)
             source_rows = base.astype(SOURCE_ROW_TYPE)[None].repeat(self._width, axis=0)
-            for unit, predicates in units.items():
+            for leader, predicates in groups.items():
                 broken = (~self._all_meet(predicates, base)).nonzero()[0]
-                source_rows[unit][broken] = self._draw_source_rows(predicates, len(broken), rng)
-            return source_rows[dataset.unit_of] if dataset.has_groups else source_rows
+                source_rows[leader][broken] = self._draw_source_rows(predicates, len(broken), rng)
+            return source_rows[dataset.leader_of] if dataset.has_groups else source_rows
 
         return self.valid_draws(unchecked, size)
 
     def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
         def unchecked(count: int) -> SourceRows:
-            pinned = pin_pattern(self._width, count, rng)[self._dataset.unit_of]
+            pinned = pin_pattern(self._width, count, rng)[self._dataset.leader_of]
             return np.where(pinned, SOURCE_ROW_TYPE(INSTANCE), self._draw_rows(count, rng))
 
         source_rows, valid = self.valid_draws(unchecked, size)
@@ -53,12 +52,12 @@ class RowPerturber:
         return source_rows
 
     def mixtures(self, size: int, rng: np.random.Generator) -> SourceRows:
-        """Real rows with some units taken from other rows, as they would be under some rule."""
+        """Real rows with some groups taken from other rows, as they would be under some rule."""
 
         def unchecked(count: int) -> SourceRows:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
             others = self._draw_rows((self._width, count), rng)
-            return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.unit_of]
+            return np.where(swapped, others, self._draw_rows(count, rng))[self._dataset.leader_of]
 
         return self.valid_draws(unchecked, size, patience=4)[0]
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from anchors_widget._utils.recent import Recent
-from anchors_widget._utils.types import Bools, Floats, Task
+from anchors_widget._utils.types import Bools, Floats, Recent, Task
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Finding
 from anchors_widget.model.predictions import Inputs
