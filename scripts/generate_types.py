@@ -5,10 +5,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from anchors_widget.view import description, feature_description, instance_description
+from anchors_widget.view import types
 
 TARGET = Path(__file__).parents[1] / "js/src/description.ts"
-HEADER = '// Generated from anchors_widget/view/*description.py by "make bundle". Do not edit.\n'
+HEADER = '// Generated from anchors_widget/view/types.py by "make bundle". Do not edit.\n'
 SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null"}
 
 
@@ -43,9 +43,8 @@ def interface(kind: Any) -> str:
 
 
 def source() -> str:
-    modules = (feature_description, instance_description, description)
-    kinds = [kind for module in modules for kind in vars(module).values() if is_typeddict(kind)]
-    return "\n".join([HEADER, *map(interface, dict.fromkeys(kinds))])
+    kinds = filter(is_typeddict, vars(types).values())
+    return "\n".join([HEADER, *map(interface, kinds)])
 
 
 if __name__ == "__main__":

@@ -11,11 +11,11 @@ from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema, storage
 from anchors_widget.results.equality import same
 from anchors_widget.results.inputs import batch_of, instance_of
-from anchors_widget.view.describe import describe
-from anchors_widget.view.documents import one_line, static_forms
-from anchors_widget.view.outline import anchor_outline
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.evidence import sentence
 from anchors_widget.view.prose import prose
-from anchors_widget.view.verdict import sentence
+from anchors_widget.view.render import one_line, static_forms
+from anchors_widget.view.static import anchor_outline
 
 
 @dataclass(frozen=True, eq=False, repr=False)

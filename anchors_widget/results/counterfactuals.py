@@ -12,14 +12,13 @@ from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.stored import StoredResult
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.documents import one_line
-from anchors_widget.view.reasons_text import (
+from anchors_widget.view.reasons import (
     change_in_words,
     counterfactuals_outline,
     counterfactuals_prose,
     why_none,
 )
+from anchors_widget.view.render import Block, one_line
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,9 +11,8 @@ from anchors_widget.records.wording import Names, Units
 from anchors_widget.results import schema
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.stored import StoredResult
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.documents import one_line
-from anchors_widget.view.reasons_text import reasons_outline, reasons_prose
+from anchors_widget.view.reasons import reasons_outline, reasons_prose
+from anchors_widget.view.render import Block, one_line
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,8 @@ from anchors_widget.results import schema
 from anchors_widget.results.anchors import index_of
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.stored import StoredResult
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.outline_recheck import recheck_outline, tally
+from anchors_widget.view.render import Block
+from anchors_widget.view.static import recheck_outline, tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,12 +25,16 @@ from anchors_widget.results.reasons import Reasons
 from anchors_widget.results.spreadsheet import spreadsheet_for
 from anchors_widget.results.stored import StoredResult
 from anchors_widget.results.summary import Summary
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.describe import query_of
+from anchors_widget.view.anchor import query_of
+from anchors_widget.view.evidence import conditions
 from anchors_widget.view.prose import letter
-from anchors_widget.view.review_index import best_change_in_words, reasons_in_words, review_outline
-from anchors_widget.view.review_page import review_page
-from anchors_widget.view.verdict import conditions
+from anchors_widget.view.render import Block
+from anchors_widget.view.review import (
+    best_change_in_words,
+    reasons_in_words,
+    review_outline,
+    review_page,
+)
 
 _COLUMNS = (
     "prediction",

@@ -13,7 +13,7 @@ import pandas as pd
 
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.values import is_missing, is_number, plain
-from anchors_widget.view.documents import one_line
+from anchors_widget.view.render import one_line
 
 # What starts a formula. A file split at semicolons, as in much of Europe, has more starts.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")

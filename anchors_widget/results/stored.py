@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Self, cast
 from anchors_widget.results import storage
 from anchors_widget.results.codecs import Record
 from anchors_widget.results.equality import same
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.documents import static_forms
+from anchors_widget.view.render import Block, static_forms
 
 
 class StoredResult(ABC):

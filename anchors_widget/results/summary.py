@@ -14,9 +14,9 @@ from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.results import schema, storage
 from anchors_widget.results.anchor import Anchor, exercise
 from anchors_widget.results.equality import same
-from anchors_widget.view.describe_summary import describe_summary
-from anchors_widget.view.documents import static_forms
-from anchors_widget.view.outline import summary_outline
+from anchors_widget.view.render import static_forms
+from anchors_widget.view.static import summary_outline
+from anchors_widget.view.summary import describe_summary
 
 WITHHELD = "withheld"
 

@@ -18,12 +18,18 @@ from anchors_widget.records.review_record import CaseRecord
 from anchors_widget.records.scene import TableScene, TextScene
 from anchors_widget.records.wording import Wording
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
-from anchors_widget.view.accuracy import accuracy_of
-from anchors_widget.view.documents import one_line
-from anchors_widget.view.fill_offer import fill_offer
-from anchors_widget.view.numbers import bounds_of, out_of, share_text
-from anchors_widget.view.reasons_text import listed_changes, listed_reasons, result_in_words
-from anchors_widget.view.verdict import conditions, is_broad, no_short_rule
+from anchors_widget.view.evidence import (
+    accuracy_of,
+    bounds_of,
+    conditions,
+    fill_offer,
+    is_broad,
+    no_short_rule,
+    out_of,
+    share_text,
+)
+from anchors_widget.view.reasons import listed_changes, listed_reasons, result_in_words
+from anchors_widget.view.render import one_line
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}

@@ -25,12 +25,12 @@ from anchors_widget.explain.explainer import Explainer
 from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.outline import anchor_outline
+from anchors_widget.view.render import Block
+from anchors_widget.view.report import OnDisplay, Report, anchor_report
+from anchors_widget.view.static import anchor_outline
 from anchors_widget.widget.base import LiveWidget, SettingError
 from anchors_widget.widget.messages import Result, inputs_of, requested_inputs, result_of
 from anchors_widget.widget.questions import INPUTS, Answers, Question
-from anchors_widget.widget.report import OnDisplay, Report, anchor_report
 from anchors_widget.widget.runner import Runner
 from anchors_widget.widget.state import State
 from anchors_widget.widget.worker import LOCK, ORIGIN, is_attended

@@ -8,9 +8,8 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from anchors_widget.view.blocks import Block
-from anchors_widget.view.documents import static_forms
-from anchors_widget.view.page import STATIC
+from anchors_widget.view.render import Block, static_forms
+from anchors_widget.view.report import STATIC
 from anchors_widget.widget.messages import Result
 from anchors_widget.widget.worker import LOCK, ORIGIN, shell
 

@@ -13,9 +13,9 @@ from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.describe import describe, describe_real
-from anchors_widget.view.features import as_typed, label_choices
-from anchors_widget.view.fill_offer import fill_offer
+from anchors_widget.view.anchor import describe, describe_real
+from anchors_widget.view.evidence import fill_offer
+from anchors_widget.view.table import as_typed, label_choices
 from anchors_widget.widget.questions import Answers, Findings, Question
 from anchors_widget.widget.state import State
 

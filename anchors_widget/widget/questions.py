@@ -26,9 +26,9 @@ from anchors_widget.results.reasons import Reasons
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.view.describe import ReplacedValues
-from anchors_widget.view.describe_findings import describe_findings
-from anchors_widget.view.description import FindingsView
+from anchors_widget.view.anchor import ReplacedValues
+from anchors_widget.view.reasons import describe_findings
+from anchors_widget.view.types import FindingsView
 from anchors_widget.widget.worker import LOCK
 
 STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)

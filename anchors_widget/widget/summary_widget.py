@@ -4,31 +4,29 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import traitlets
 
 from anchors_widget._utils.files import check_report_path, write_whole
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
-from anchors_widget.records.anchor_record import holds_real_inputs
+from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
 from anchors_widget.records.scene import Scene
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.display_data import names_only_public_values
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.tabular.summary import about_no_one
-from anchors_widget.view.blocks import Block, Paragraph
-from anchors_widget.view.describe import describe
-from anchors_widget.view.describe_summary import describe_summary
-from anchors_widget.view.description import View
-from anchors_widget.view.outline import anchor_outline, summary_outline
-from anchors_widget.view.page import page
-from anchors_widget.view.titles import file_name
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.render import Block, Paragraph
+from anchors_widget.view.report import OnDisplay, Report, file_name, page, small_enough
+from anchors_widget.view.static import anchor_outline, summary_outline
+from anchors_widget.view.summary import describe_summary
+from anchors_widget.view.types import View
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.base import LiveWidget, SettingError
 from anchors_widget.widget.messages import Result
-from anchors_widget.widget.report import OnDisplay, Report, small_enough
 from anchors_widget.widget.worker import ORIGIN
 
 _SAMPLES_KEPT = 4
@@ -179,10 +177,10 @@ class SummaryWidget(LiveWidget):
             return None
         dataset, made_up = self._explainer._table_modality.dataset, dict[int, Scene]()
 
-        def shareable(anchor: Anchor) -> Anchor | None:
+        def shareable(anchor: AnchorRecord) -> Anchor | None:
             if not names_only_public_values(dataset, anchor.rule):
                 return None
-            found = about_no_one(anchor, dataset)
+            found = about_no_one(cast(Anchor, anchor), dataset)
             # The anchors of one rule share their scene, by which a page stores it only once.
             return replace(found, scene=made_up.setdefault(id(anchor.scene), found.scene))
 

@@ -1,4 +1,4 @@
-// Generated from anchors_widget/view/*description.py by "make bundle". Do not edit.
+// Generated from anchors_widget/view/types.py by "make bundle". Do not edit.
 
 export interface Rung {
   precision: number | null;

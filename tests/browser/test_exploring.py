@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe
+from anchors_widget.view.anchor import describe
 from tests.support import states
 from tests.support.bridge import show
 from tests.support.models import Spy, loan_policy

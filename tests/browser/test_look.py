@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
-from anchors_widget.view.page import STATIC
+from anchors_widget.view.report import STATIC
 from tests.support import states
 from tests.support.bridge import show
 from tests.support.models import Spy, loan_policy

@@ -12,9 +12,8 @@ import anchors_widget as aw
 from anchors_widget.records.counterfactuals_record import Difference
 from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.rules.count import Count
-from anchors_widget.view.describe import describe
-from anchors_widget.view.describe_findings import describe_findings
-from anchors_widget.view.reasons_text import change_in_words, effect_in_words
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.reasons import change_in_words, describe_findings, effect_in_words
 
 RATIO = 0.3769230769230769
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)), columns=["a", "b"])

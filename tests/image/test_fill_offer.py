@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe
+from anchors_widget.view.anchor import describe
 from tests.support.models import Spy, has_red_square, red_square_image
 
 DIGITS = load_digits()

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import anchors_widget as aw
-from anchors_widget.view.contours import middle
-from anchors_widget.view.describe import describe
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.image import middle
 from tests.support.images import GRID, corner_explainer, noise
 
 LINE, BADGE = (86, 180, 233), (0, 114, 178)

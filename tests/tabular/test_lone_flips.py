@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.describe_summary import describe_summary
+from anchors_widget.view.summary import describe_summary
 from tests.support.models import Spy
 
 RNG = np.random.default_rng(0)

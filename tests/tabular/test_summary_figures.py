@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import anchors_widget as aw
 from anchors_widget._utils.formatting import percent
-from anchors_widget.view.describe_summary import describe_summary
+from anchors_widget.view.summary import describe_summary
 from tests.results.saved_results import RELEASED
 from tests.tabular.columns import CONTAINERS
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe, describe_real
+from anchors_widget.view.anchor import describe, describe_real
 from tests.text.test_long_texts import STRONG, label, probability, synthetic_text
 
 

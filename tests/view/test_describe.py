@@ -6,9 +6,9 @@ import pytest
 import anchors_widget as aw
 from anchors_widget._utils.formatting import one_in, percent, rounded
 from anchors_widget.rules.count import Count
-from anchors_widget.view.contours import contour_path
-from anchors_widget.view.describe import describe
-from anchors_widget.view.numbers import bounds_of, interval_text
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.evidence import bounds_of, interval_text
+from anchors_widget.view.image import contour_path
 from scripts import generate_types
 from tests.support.models import loan_policy
 

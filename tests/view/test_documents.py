@@ -4,18 +4,18 @@ import re
 import pytest
 from nbconvert.filters import markdown2html_mistune
 
-from anchors_widget.view import documents
-from anchors_widget.view.blocks import (
+from anchors_widget.view import render
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.render import (
     Grid,
     GridRow,
     InlineBar,
     Paragraph,
     Picture,
     Span,
+    static_forms,
 )
-from anchors_widget.view.describe import describe
-from anchors_widget.view.documents import static_forms
-from anchors_widget.view.outline import anchor_outline
+from anchors_widget.view.static import anchor_outline
 
 HOSTILE = [
     "<img src=x> &amp; <!--",
@@ -99,8 +99,8 @@ def test_text_stays_text_in_markdown(text):
 @pytest.mark.parametrize("text", [*HOSTILE, r"\input{a} 5% ^^5c ~ #1 } {"])
 def test_text_stays_text_in_latex(text):
     escapes = r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]?\}"
-    assert not set(re.sub(escapes, "", documents.escape_latex(text))) & set("\\{}$&%#_^~<>|`")
+    assert not set(re.sub(escapes, "", render.escape_latex(text))) & set("\\{}$&%#_^~<>|`")
 
 
 def test_latex_spells_signs_and_keeps_dashes_apart():
-    assert documents.escape_latex("≤ a--b") == r"\ensuremath{\le} a-{}-b"
+    assert render.escape_latex("≤ a--b") == r"\ensuremath{\le} a-{}-b"

@@ -6,9 +6,9 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.rules.count import Count
-from anchors_widget.view.describe import describe
-from anchors_widget.view.documents import static_forms
-from anchors_widget.view.outline import anchor_outline
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.render import static_forms
+from anchors_widget.view.static import anchor_outline
 from tests.support.models import loan_policy
 
 

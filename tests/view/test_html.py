@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.blocks import Grid, GridRow, InlineBar
-from anchors_widget.view.describe import describe
-from anchors_widget.view.html import to_html
-from anchors_widget.view.outline import anchor_outline
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.render import Grid, GridRow, InlineBar, to_html
+from anchors_widget.view.static import anchor_outline
 from tests.support.models import loan_policy
 
 

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchors_widget.view.markup import Html, tag
+from anchors_widget.view.render import Html, tag
 
 
 class Parsed(HTMLParser):

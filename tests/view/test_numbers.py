@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.numbers import score_text
+from anchors_widget.view.evidence import score_text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import anchors_widget as aw
-from anchors_widget.view.offer import may_improve, offer_text
+from anchors_widget.view.evidence import may_improve, offer_text
 
 
 def test_nothing_is_offered_for_a_short_broad_rule_or_one_that_is_no_better(loans, denied_row):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from anchors_widget._utils.files import write_whole
-from anchors_widget.view.blocks import Paragraph
-from anchors_widget.view.page import page
+from anchors_widget.view.render import Paragraph
+from anchors_widget.view.report import page
 
 
 def test_only_the_pages_own_script_may_run():

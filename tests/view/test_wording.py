@@ -7,8 +7,8 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.records.evidence import Notice
-from anchors_widget.view.describe import describe
-from anchors_widget.view.reader_notes import for_reader
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.evidence import for_reader
 from tests.support import reviews
 
 REAL_NAMES = re.compile(r"(?<!Monthly )debt|emp_unk")

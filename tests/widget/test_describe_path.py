@@ -5,7 +5,7 @@ import json
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe
+from anchors_widget.view.anchor import describe
 from anchors_widget.widget.questions import POSITIONS
 from tests.support.bridge import Wire, painted
 from tests.support.models import has_red_square, not_bad, red_square_image, synthetic_reviews

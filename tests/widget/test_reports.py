@@ -5,8 +5,8 @@ import re
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe
-from anchors_widget.view.titles import anchor_file_name, file_name
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.report import anchor_file_name, file_name
 from tests.support.fickle import BAD_ROW, ROWS, TABLE, fickle_model, refitted_model, sound_model
 from tests.support.models import has_red_square, not_bad, red_square_image
 

@@ -90,7 +90,7 @@ def test_a_view_is_told_when_no_more_stops_are_coming(make_widget, spy, monkeypa
     if ending == "error":
         spy.error = RuntimeError("down")
     if ending == "time":
-        monkeypatch.setattr("anchors_widget.widget.chart._BACKGROUND_SECONDS", 1e-9)
+        monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
     spy.may_answer.set()
     wait_until(is_idle)
     assert not wire.paths()[-1]["filling"]
@@ -129,7 +129,7 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
     CELLS._ended()
     wait_until(lambda: len(widget.tradeoff) == len(STOPS))
     assert calls_during_the_cell == 0
-    monkeypatch.setattr("anchors_widget.widget.chart._BACKGROUND_SECONDS", 1e-9)
+    monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
     bounded = make_widget()
     Wire(bounded).watch()
     wait_until(is_idle)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.describe import describe
+from anchors_widget.view.anchor import describe
 from anchors_widget.widget.questions import INPUTS
 from tests.support.bridge import Wire
 from tests.support.fickle import (

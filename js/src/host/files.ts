@@ -20,7 +20,7 @@ export async function copy(text: string): Promise<boolean> {
   }
 }
 
-/** Undoes `_packed` in anchors_widget/view/page.py. */
+/** Undoes `_packed` in anchors_widget/view/report.py. */
 export async function unpack<Data>(packed: string): Promise<Data> {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));

@@ -1,4 +1,4 @@
-// Sorting and searching the index of a review, which view/review_page.py has already written.
+// Sorting and searching the index of a review, which view/review.py has already written.
 import { render } from "preact";
 import { useState } from "preact/hooks";
 

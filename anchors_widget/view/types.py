@@ -1,10 +1,142 @@
-"""The description that every display draws. `make bundle` turns it into TypeScript."""
+"""The JSON description that every display draws. `make bundle` turns it into TypeScript."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from anchors_widget.records.evidence import Status
-from anchors_widget.view.feature_description import FeatureView, Rung
-from anchors_widget.view.instance_description import InstanceView, SampleSet
+
+
+class Rung(TypedDict):
+    """One step of the ladder from the base rate."""
+
+    precision: float | None
+    precision_text: str
+    coverage_text: str
+    detail: str
+
+
+class Bar(TypedDict):
+    size: float  # the height of a histogram's bar, or the width of a label's
+    inside: float  # the share of it that meets the condition
+    label: str
+
+
+class Plot(TypedDict):
+    kind: Literal["histogram", "labels"]
+    bars: list[Bar]
+    marker: float | None  # from 0 at the left to 1 at the right
+    ends: tuple[str, str] | None  # of a histogram
+    caption: str
+
+
+class BoundsEditor(TypedDict):
+    kind: Literal["bounds"]
+    low: str
+    high: str
+    signs: tuple[Literal["≥", ">"], Literal["≤", "<"]]
+
+
+class LabelChoice(TypedDict):
+    label: str
+    chosen: bool
+    locked: bool
+
+
+class LabelsEditor(TypedDict):
+    kind: Literal["labels"]
+    choices: list[LabelChoice]
+    has_others: bool  # rarer labels, which must be typed
+
+
+class ConditionView(TypedDict):
+    sentence: str
+    phrase: str
+    rung: Rung
+    plot: Plot | None
+    editor: BoundsEditor | LabelsEditor | None
+
+
+class FeatureView(TypedDict):
+    id: int
+    name: str
+    value: str
+    offered: bool
+    editable: bool
+    entry: NotRequired[str]  # the value as it would be typed, where that differs
+    options: NotRequired[list[str]]
+    condition: NotRequired[ConditionView]
+
+
+class Piece(TypedDict):
+    """A cell of a row, or a stretch of a text."""
+
+    text: str
+    mark: NotRequired[Literal["changed", "dropped", "kept"]]
+    missing: NotRequired[bool]
+    feature: NotRequired[int]
+    was: NotRequired[str]  # the word that it replaced
+    folded: NotRequired[bool]  # out of sight until the text is opened whole
+
+
+class Sample(TypedDict):
+    pieces: list[Piece]
+    picture: NotRequired[str]
+    prediction: str
+    unseen: NotRequired[str]
+    note: NotRequired[str]
+
+
+class SampleGroup(TypedDict):
+    title: str
+    note: str
+    samples: list[Sample]
+
+
+class SampleSet(TypedDict):
+    name: Literal["perturbed", "real"]
+    label: str  # "made-up" or "real"
+    flips: SampleGroup
+    holds: SampleGroup
+
+
+class Heading(TypedDict):
+    name: str
+    in_rule: bool
+
+
+class TableView(TypedDict):
+    kind: Literal["table"]
+    headings: list[Heading]
+    pieces: list[Piece]
+    note: str
+
+
+class TextView(TypedDict):
+    kind: Literal["text"]
+    pieces: list[Piece]
+
+
+class Contour(TypedDict):
+    feature: int
+    name: str
+    path: str
+    middle: tuple[float, float]  # where its name goes
+    is_named: NotRequired[bool]  # by a sentence, though it is not in the rule
+
+
+class ImageView(TypedDict):
+    kind: Literal["image"]
+    picture: str
+    highlighted: str  # with its patches outlined and numbered, for displays that cannot draw
+    size: tuple[int, int]  # in the units of the contours
+    shown_size: tuple[int, int]  # in the page's pixels
+    sample_size: tuple[int, int]
+    contours: list[Contour]
+    legend: str
+    places: str  # where the numbered patches lie, for documents with no picture
+    offered_fill: NotRequired[str]  # such as "fill=0"
+
+
+InstanceView: TypeAlias = TableView | TextView | ImageView
 
 
 class Verdict(TypedDict):

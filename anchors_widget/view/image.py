@@ -1,15 +1,89 @@
-"""Images as data URLs. Pillow comes with the image extra; without it each URL is empty."""
+"""Describe the explained image and its samples: pictures, and outlines of the patches."""
 
 import base64
 import io
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.types import Array, Bools
-from anchors_widget.view.contours import resampled
+from anchors_widget.records.scene import Example, ImageScene
+from anchors_widget.view.types import Contour, ImageView, Sample
+
+_GRID_PIXELS = 160 * 160  # contours are traced on about this many, at most
+_FINE_SIDE = 32  # a patch of few pixels is enlarged to this, to find a point between them
+
+_PLACES = (
+    ("top left", "top", "top right"),
+    ("left", "centre", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
+
+
+def contour_grid(segments: Array) -> Array:
+    shrink = max(1.0, math.sqrt(segments.size / _GRID_PIXELS))
+    height, width = (max(1, round(side / shrink)) for side in segments.shape)
+    return resampled(segments, (width, height))
+
+
+def resampled(segments: Array, size: tuple[int, int]) -> Array:
+    rows, columns = (
+        ((np.arange(count) + 0.5) * side / count).astype(int)
+        for side, count in zip(segments.shape, size[::-1], strict=True)
+    )
+    return np.asarray(segments[np.ix_(rows, columns)])
+
+
+def middle(mask: Bools) -> tuple[float, float]:
+    """A point deep inside a patch. The centre of a bent one may lie on its edge, or outside."""
+    from scipy import ndimage  # here, to keep it out of the import of the package
+
+    [box] = ndimage.find_objects(mask.view(np.uint8))
+    zoom = math.ceil(_FINE_SIDE / max(mask[box].shape))
+    fine = np.pad(mask[box].repeat(zoom, axis=0).repeat(zoom, axis=1), 1)
+    depth = np.asarray(ndimage.distance_transform_edt(fine))
+    deepest = np.argwhere(depth == depth.max()) - 0.5
+    nearest = deepest[np.argmin(((deepest - deepest.mean(axis=0)) ** 2).sum(axis=1))]
+    y, x = (nearest / zoom).tolist()
+    return round(box[1].start + x, 2), round(box[0].start + y, 2)
+
+
+def contour_path(mask: Bools) -> str:
+    """An SVG path around a set of pixels, along their edges, holes included."""
+    padded = np.pad(mask, 1)
+    following: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    # For each side of a pixel: the neighbour that must be outside, and the edge's two ends.
+    sides = (
+        ((0, 1), (0, 0), (1, 0)),
+        ((1, 2), (1, 0), (1, 1)),
+        ((2, 1), (1, 1), (0, 1)),
+        ((1, 0), (0, 1), (0, 0)),
+    )
+    for (down, right), start, end in sides:
+        neighbours = padded[down : down + mask.shape[0], right : right + mask.shape[1]]
+        for y, x in np.argwhere(mask & ~neighbours).tolist():
+            following.setdefault((x + start[0], y + start[1]), []).append((x + end[0], y + end[1]))
+    path = []
+    while following:
+        here = next(iter(following))
+        path.append(f"M{here[0]} {here[1]}")
+        moves: list[list[int]] = []
+        while here in following:
+            there = following[here].pop()
+            if not following[here]:
+                del following[here]
+            axis = int(there[0] == here[0])
+            if moves and moves[-1][0] == axis:
+                moves[-1][1] += there[axis] - here[axis]
+            else:
+                moves.append([axis, there[axis] - here[axis]])
+            here = there
+        path += [f"{'hv'[axis]}{length}" for axis, length in moves] + ["z"]
+    return "".join(path)
+
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -149,3 +223,70 @@ def _number(picture: "Image", marks: Sequence[Mark]) -> None:
         box = x - across, y - down, x + across, y + down
         pen.rounded_rectangle(box, down, _BADGES[mark.in_rule], "white", _DENSITY)
         pen.text((x, y), text, "white", font, anchor="mm")
+
+
+def image_view(
+    scene: ImageScene, kept: tuple[Any, ...]
+) -> tuple[ImageView, Callable[[Example[Any], bool], Sample]]:
+    painter, grid = Painter(scene.image), contour_grid(scene.segments)
+    shown_size = fitted(scene.image, side=300, box=(760, 440), thinnest=36)
+    sample_size = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
+    height, width = grid.shape
+    named = [patch for patch in _named_patches(scene) if patch not in kept]
+    contours, marks = [], {}
+    for index, patch in enumerate(feature.name for feature in scene.features):
+        mask = grid == patch
+        x, y = middle(mask) if mask.any() else _first_pixel(scene.segments == patch, grid)
+        contours.append(
+            Contour(feature=index, name=f"patch {patch}", path=contour_path(mask), middle=(x, y))
+        )
+        if patch in named:
+            contours[-1]["is_named"] = True
+        marks[patch] = (x / width, y / height)
+    numbered = [Mark(patch, marks[patch], patch in kept) for patch in (*kept, *named)]
+
+    def draw(example: Example[Array], _holds: bool) -> Sample:
+        picture = painter.url(example.input, sample_size)
+        return Sample(pieces=[], picture=picture, prediction=example.prediction)
+
+    view = ImageView(
+        kind="image",
+        picture=painter.url(scene.image, shown_size),
+        highlighted=painter.marked_url(scene.image, scene.segments, numbered, shown_size),
+        size=(width, height),
+        shown_size=shown_size,
+        sample_size=sample_size,
+        contours=contours,
+        legend=_legend(len(kept), named),
+        places=" ".join(_place(mark, scene.segments) for mark in numbered),
+    )
+    if scene.fill_offer:
+        view["offered_fill"] = scene.fill_offer.argument
+    return view, draw
+
+
+def _named_patches(scene: ImageScene) -> list[int]:
+    """They are read from the sentence, which is all that a stored result has of them."""
+    numbers = re.findall(r"\bpatch (-?\d+)", scene.perturbed.flips_share or "")
+    return list(map(int, numbers))
+
+
+def _first_pixel(mask: Bools, grid: Array) -> tuple[float, float]:
+    """On the grid, for a patch so small that it falls between the grid's points."""
+    y, x = ((np.argwhere(mask)[0] + 0.5) * grid.shape / mask.shape).tolist()
+    return x, y
+
+
+def _legend(n_kept: int, named: list[int]) -> str:
+    rule = f"Solid outline: the rule's {'patch' if n_kept == 1 else 'patches'}."
+    others = [f"Dashed: patch {patch}, named beside the flips." for patch in named]
+    return " ".join([rule] * bool(n_kept) + others)
+
+
+def _place(mark: Mark, segments: Array) -> str:
+    mask, (x, y) = segments == mark.patch, mark.at
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return (
+        f"Patch {mark.patch}: {_PLACES[int(3 * y)][int(3 * x)]}, within rows {rows[0]}–{rows[-1]} "
+        f"and columns {columns[0]}–{columns[-1]}."
+    )

@@ -1,14 +1,11 @@
-"""From a summary to its description."""
+"""Describe a summary: the picked rules, and how much each feature is used."""
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
 from anchors_widget.records.summary_record import SummaryRecord
 from anchors_widget.rules.count import Count
-from anchors_widget.view.accuracy import accuracy_in_brief
-from anchors_widget.view.describe import facts
-from anchors_widget.view.description import ClassRules, FeatureBars, PickedRule, SummaryView
-from anchors_widget.view.gauges import gauge
-from anchors_widget.view.numbers import out_of
-from anchors_widget.view.verdict import conditions
+from anchors_widget.view.anchor import facts
+from anchors_widget.view.evidence import accuracy_in_brief, conditions, gauge, out_of
+from anchors_widget.view.types import ClassRules, FeatureBars, PickedRule, SummaryView
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 _UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # more, that no anchor names but that flip this share of rows

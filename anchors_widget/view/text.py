@@ -1,4 +1,4 @@
-"""The explained text and its samples. Of a long one, what matters is in sight."""
+"""Describe the explained text and its samples. A long text is folded around what matters."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import takewhile
@@ -9,7 +9,7 @@ from anchors_widget._utils.values import word_spans
 from anchors_widget.records.scene import Example, TextScene
 from anchors_widget.rules.predicates import Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.instance_description import Piece, Sample, TextView
+from anchors_widget.view.types import Piece, Sample, TextView
 
 _WORDS_IN_SIGHT = 110  # of the explained text
 _WORDS_OF_A_SAMPLE = 30

@@ -1,35 +1,53 @@
-"""From a result to its description."""
+"""Describe an anchor: `describe` returns all that a display shows of it."""
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from anchors_widget._utils.formatting import (
     exact_percent,
     format_label,
+    format_number,
     format_value,
     plural,
     rounded,
 )
 from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
-from anchors_widget.records.scene import Example, Examples, TableScene
+from anchors_widget.records.scene import Example, Examples, TableScene, TextScene
 from anchors_widget.records.wording import Wording
-from anchors_widget.view.accuracy import accuracy_of
-from anchors_widget.view.description import Standing, View
-from anchors_widget.view.features import feature_views, shorten
-from anchors_widget.view.gauges import coverage_gauge, precision_gauge, rung, sample_of_real
-from anchors_widget.view.instance_description import Sample, SampleGroup, SampleSet
-from anchors_widget.view.instance_views import DrawSample, instance_view
-from anchors_widget.view.reader_notes import for_reader
-from anchors_widget.view.score import score_view
-from anchors_widget.view.verdict import (
+from anchors_widget.view.evidence import (
+    accuracy_of,
     conditions,
     conditions_shown,
+    coverage_gauge,
+    for_reader,
     no_short_rule,
+    precision_gauge,
+    rung,
+    sample_of_real,
+    score_and_cutoffs,
     sentence,
     verdict,
 )
+from anchors_widget.view.image import image_view
+from anchors_widget.view.render import shorten
+from anchors_widget.view.table import DrawSample, as_typed, feature_views, table_view
+from anchors_widget.view.text import text_view
+from anchors_widget.view.types import (
+    InstanceView,
+    Sample,
+    SampleGroup,
+    SampleSet,
+    ScoreView,
+    Standing,
+    View,
+)
+
+# Of the way from the cut-off to the row's own prediction. Much nearer, no short rule is enough.
+_NEARER = 0.5
 
 ReplacedValues: TypeAlias = Mapping[Hashable, tuple[Any, Any]]  # each own value, and its stand-in
 _NO_EXAMPLE = {
@@ -38,6 +56,35 @@ _NO_EXAMPLE = {
     "image": "none is shown",
 }
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
+
+
+def score_view(result: AnchorRecord) -> ScoreView | None:
+    if result.score is None:
+        return None
+    target = dict(result.settings.options).get("target")
+    unit_key = next((key for key, _ in result.wording.units if repr(key) == target), None)
+    with_unit = partial(result.wording.dressed, unit_key, result.score)
+    score = score_and_cutoffs(result.score, result.cutoffs, with_unit)
+    spread = ""
+    if result.score_range:
+        low, high = (with_unit(format_number(end)) for end in result.score_range)
+        samples = f"{result.settings.sampler} {result.scene.noun}s"
+        spread = f"Under the rule, the middle 90% of {samples} get {low} to {high}."
+    nearer = _nearer_cutoff(result.score, result.cutoffs)
+    return ScoreView(
+        text=f"The model's output for this {result.scene.noun} is {score}.",
+        spread=spread,
+        is_amount=result.settings.reading.startswith("a score"),
+        cutoffs=list(map(as_typed, result.cutoffs)),
+        nearer=None if nearer is None else (as_typed(nearer), format_number(nearer)),
+    )
+
+
+def _nearer_cutoff(score: float, cutoffs: tuple[float, ...]) -> float | None:
+    """A round cut-off that asks why the prediction is this high or low, not just on which side."""
+    if len(cutoffs) != 1 or not math.isfinite(gap := score - cutoffs[0]) or not gap:
+        return None
+    return round(cutoffs[0] + _NEARER * gap, 1 - math.floor(math.log10(abs(gap))))
 
 
 def describe(
@@ -176,3 +223,12 @@ def make_read_only(view: View) -> None:
         feature.pop("options", None)
         if "condition" in feature:
             feature["condition"]["editor"] = None
+
+
+def instance_view(result: AnchorRecord) -> tuple[InstanceView, DrawSample]:
+    scene, kept = result.scene, result.rule.features
+    if isinstance(scene, TableScene):
+        return table_view(scene, result.rule, result.wording)
+    return (
+        text_view(scene, result.rule) if isinstance(scene, TextScene) else image_view(scene, kept)
+    )
