@@ -8,9 +8,8 @@ from anchors_widget.datasets import make_loans
 from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors
-from anchors_widget.results.counterfactuals import Counterfactuals
 from anchors_widget.results.pickles import _unpickle as _unpickle
-from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.recheck import Recheck
 from anchors_widget.results.review import Review
 from anchors_widget.results.summary import Summary

@@ -8,10 +8,10 @@ import traitlets
 
 import anchors_widget as aw
 from anchors_widget.model.progress import Progress
-from anchors_widget.records import counterfactuals_record, evidence, reasons_record, summary_record
-from anchors_widget.records.recheck_record import RuleCheck
+from anchors_widget.results import evidence, reasons, summary
+from anchors_widget.results.anchors import Stability
+from anchors_widget.results.recheck import RuleCheck
 from anchors_widget.results.review import Case
-from anchors_widget.results.stability import Stability
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Patch, Word
 
@@ -26,17 +26,17 @@ RECORDS += [
     evidence.Step,
 ]
 RECORDS += [
-    summary_record.ClassCoverage,
-    summary_record.Contribution,
-    summary_record.Disagreement,
-    summary_record.FeatureUse,
+    summary.ClassCoverage,
+    summary.Contribution,
+    summary.Disagreement,
+    summary.FeatureUse,
 ]
 RECORDS += [
-    reasons_record.ModelScore,
-    reasons_record.Reason,
-    counterfactuals_record.Counterfactual,
-    counterfactuals_record.Difference,
-    counterfactuals_record.FlipPoint,
+    reasons.ModelScore,
+    reasons.Reason,
+    reasons.Counterfactual,
+    reasons.Difference,
+    reasons.FlipPoint,
 ]
 RECORDS += [evidence.Accuracy, Case, RuleCheck]
 BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Counterfactuals, aw.Reasons, aw.Summary, *RECORDS}

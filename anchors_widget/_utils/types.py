@@ -5,7 +5,7 @@ that one loop can answer the queries of several tasks in one call. Call a task w
 """
 
 from collections.abc import Generator
-from typing import Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,12 @@ Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+
+# Marks a dataclass field whose key is left out of a stored file while the field is at its default.
+# Older files then get that default, so it must never change. See `results.serialize`.
+OPTIONAL_KEY = "optional key"
+_Field = TypeVar("_Field")
+OptionalKey: TypeAlias = Annotated[_Field, OPTIONAL_KEY]
 
 Returned = TypeVar("Returned")
 Task: TypeAlias = Generator[Any, Any, Returned]

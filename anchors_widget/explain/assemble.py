@@ -11,7 +11,9 @@ from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.sampler import InitialSample, Measurement, Problem
-from anchors_widget.records.evidence import (
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import ImageScene, TableScene, TextScene
+from anchors_widget.results.evidence import (
     Evidence,
     Notice,
     SamplerName,
@@ -20,8 +22,6 @@ from anchors_widget.records.evidence import (
     Step,
     StopReason,
 )
-from anchors_widget.records.scene import ImageScene, TableScene, TextScene
-from anchors_widget.results.anchor import Anchor
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.certify import Certificate

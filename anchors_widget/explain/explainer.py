@@ -14,10 +14,9 @@ from anchors_widget.explain.session import Session
 from anchors_widget.model.predictor import Job, Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
-from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.anchors import Anchors
-from anchors_widget.results.stability import Stability
+from anchors_widget.results.anchors import Anchors, Stability
+from anchors_widget.results.evidence import SamplerName
 
 _SESSIONS_KEPT = 4
 _TOGETHER = 8  # explanations that share their calls in explain_many

@@ -8,9 +8,8 @@ from anchors_widget._utils.types import Task
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Background, Measurement, Problem, Sampler
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Evidence, Notice, SamplerName
-from anchors_widget.records.scene import Examples, Scene
-from anchors_widget.records.wording import PLAIN, Wording
+from anchors_widget.results.display_data import PLAIN, Examples, Scene, Wording
+from anchors_widget.results.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace

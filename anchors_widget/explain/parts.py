@@ -18,8 +18,8 @@ from anchors_widget.explain.sampler import (
     choose_examples,
 )
 from anchors_widget.model.predictions import Inputs
-from anchors_widget.records.evidence import SamplerName
-from anchors_widget.records.scene import Example, Examples
+from anchors_widget.results.display_data import Example, Examples
+from anchors_widget.results.evidence import SamplerName
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.sampling import KEPT, PartsSpace, SourceRows
 from anchors_widget.search.budget import Plan

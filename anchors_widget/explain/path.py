@@ -14,8 +14,8 @@ from anchors_widget._utils.validation import (
 from anchors_widget.explain.assemble import at_threshold
 from anchors_widget.explain.sampler import Finding, Problem
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.records.evidence import SamplerName, StopReason
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.evidence import SamplerName, StopReason
 from anchors_widget.search.certify import Neighbour, grid_around, sweep_to
 from anchors_widget.search.space import Candidate
 

@@ -14,7 +14,7 @@ from anchors_widget._utils.types import Array, Bools, Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
 from anchors_widget.model.predictions import Inputs, Predictions
-from anchors_widget.records.evidence import Step
+from anchors_widget.results.evidence import Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace, SourceRows

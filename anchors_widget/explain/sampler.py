@@ -13,8 +13,8 @@ from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.model.scores import DecisionScores
-from anchors_widget.records.evidence import Accuracy, Notice, SamplerName, Step
-from anchors_widget.records.scene import Examples
+from anchors_widget.results.display_data import Examples
+from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule

@@ -22,9 +22,9 @@ from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelState, Run
 from anchors_widget.model.scores import DecisionScores
-from anchors_widget.records.evidence import Settings
-from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import Examples
+from anchors_widget.results.evidence import Settings
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config

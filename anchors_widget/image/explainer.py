@@ -17,8 +17,8 @@ from anchors_widget.image.fill_check import FillChecked, FillCheckingSampler
 from anchors_widget.image.patches import PatchSpace, as_fill, fill_images
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.records.evidence import Evidence, Notice, SamplerName
-from anchors_widget.records.scene import Example, Feature, ImageScene, Scene
+from anchors_widget.results.display_data import Example, Feature, ImageScene, Scene
+from anchors_widget.results.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.rule import Rule
 
 _VALUES_IN_A_BATCH = 32 * 224 * 224 * 3

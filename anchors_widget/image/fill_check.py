@@ -12,8 +12,8 @@ from anchors_widget.explain.parts import PartsModality
 from anchors_widget.explain.sampler import MEASURE, Finding, Measurement, Problem, Sampler, stream
 from anchors_widget.image.patches import PatchSpace, fill_images, plain_colours
 from anchors_widget.model.predictions import Inputs
-from anchors_widget.records.evidence import Notice
-from anchors_widget.records.scene import FillOffer
+from anchors_widget.results.display_data import FillOffer
+from anchors_widget.results.evidence import Notice
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config

@@ -14,7 +14,7 @@ from anchors_widget._utils.types import Array
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.estimators import LABELLERS, SCORERS, classes_of, role_of
 from anchors_widget.model.outputs import Output, OutputOptions
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.evidence import Notice
 
 # A margin is a score that is cut at 0. "network" is whatever a last layer gives, often logits.
 Declared: TypeAlias = Output | Literal["margin", "network"]

@@ -23,8 +23,8 @@ from anchors_widget.model.outputs import (
     sum_to_one,
     within_unit,
 )
-from anchors_widget.records.anchor_record import ModelOutcome, OutcomeKind
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.anchor import ModelOutcome, OutcomeKind
+from anchors_widget.results.evidence import Notice
 
 _LABELS_CHECKED = 1000
 _MOST_FRACTIONAL_LABELS = 100

@@ -13,7 +13,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.model.adapter import Declared, ModelAdapter
 from anchors_widget.model.estimators import comes_from, method_for
 from anchors_widget.model.outputs import OutputOptions, sum_to_one
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.evidence import Notice
 
 _PIPELINE_BATCH = 32
 _RAW_PIXELS = Notice(

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, cast
 from tqdm import tqdm
 
 from anchors_widget._utils.validation import check_callable
-from anchors_widget.records.evidence import Cost
+from anchors_widget.results.evidence import Cost
 
 _PATIENCE = 1.5  # seconds before a progress line appears
 

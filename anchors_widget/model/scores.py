@@ -15,7 +15,7 @@ from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.estimators import classes_of, threshold_of
 from anchors_widget.model.outputs import sum_to_one
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.records.reasons_record import EffectUnit, ModelScore
+from anchors_widget.results.reasons import EffectUnit, ModelScore
 
 _CLOSE_LOG_ODDS = 0.4  # from 40% to 60% at an even cut
 _CLOSE_SPREAD = 0.1  # of a score's standard deviation

@@ -1,1 +1,1 @@
-"""The public results, their stored form and their display methods."""
+"""The results that the explainers return, and how they are stored. They hold no model."""

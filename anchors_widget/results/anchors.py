@@ -1,16 +1,21 @@
-"""The results for many inputs."""
+"""Collections of anchors: one for each of many inputs, or several for one input."""
 
 import json
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, overload
 
+import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.formatting import percent
 from anchors_widget._utils.privacy import without_private_message
+from anchors_widget._utils.types import Bools, OptionalKey
 from anchors_widget._utils.validation import check_flag
-from anchors_widget.results import schema, storage
-from anchors_widget.results.anchor import Anchor, exercise
-from anchors_widget.results.json_values import encode_value
+from anchors_widget.results import serialize
+from anchors_widget.results.anchor import Anchor
 
 _COLUMNS = (
     "prediction",
@@ -26,8 +31,16 @@ _COLUMNS = (
 )
 
 
+@dataclass(frozen=True)
+class _Failure:
+    """The line of JSON Lines that stands for an input that could not be explained."""
+
+    error: str
+    label: OptionalKey[Hashable] = None
+
+
 class Anchors(Sequence[Anchor | None]):
-    """One `Anchor` for each input, in order, and None where an input failed.
+    """A sequence of one `Anchor` for each input, in order, with None where an input failed.
 
     Attributes
     ----------
@@ -38,8 +51,8 @@ class Anchors(Sequence[Anchor | None]):
         Whether the run was stopped early, in which case the sequence is shorter than the inputs.
     """
 
-    _labels: tuple[Hashable, ...] = ()  # kept only if an input failed, as an anchor has its own
-    _states_count = True  # False for an older file, which is written back as it was read
+    _labels: tuple[Hashable, ...] = ()  # only kept if an input failed: an anchor holds its own
+    _writes_count = True  # False after reading an older file, which has no "results" key
 
     def __init__(
         self,
@@ -47,7 +60,7 @@ class Anchors(Sequence[Anchor | None]):
         interrupted: bool = False,
         labels: Iterable[Hashable] = (),
     ) -> None:
-        """`labels` has the index label of each outcome's input, or None where it has none."""
+        """Each outcome is an anchor or an error message. `labels` are the inputs' index labels."""
         self._outcomes, self.interrupted = tuple(outcomes), interrupted
         self.failures = {i: each for i, each in enumerate(self._outcomes) if isinstance(each, str)}
         given = tuple(labels)
@@ -57,47 +70,94 @@ class Anchors(Sequence[Anchor | None]):
             self._labels = given
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each input, under the input's own index label where all have one."""
+        """Return a table with one row for each input, indexed by their labels if all have one."""
         labels = [self._label(position) for position in range(len(self))]
         index = index_of(labels, [anchor is None for anchor in self])
-        return pd.DataFrame(list(map(_record, self._outcomes)), index=index, columns=list(_COLUMNS))
+        return pd.DataFrame(list(map(_table_row, self._outcomes)), index, list(_COLUMNS))
 
     def to_jsonl(self, *, examples: bool = True) -> str:
-        """JSON Lines: on each line an `Anchor.to_json`, or a failure. The first has the count."""
+        """Write the anchors as JSON Lines, with one line for each input.
+
+        Each line is an `Anchor.to_json`, or a failure with its error. The first line also has the
+        number of results, so that a file that has been cut short can be detected.
+
+        Parameters
+        ----------
+        examples : bool, default=True
+            If False, leave out the examples and histograms, and keep only the type of each error.
+
+        Returns
+        -------
+        text : str
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> len(explainer.explain_many(X[:2]).to_jsonl().splitlines())
+        2
+        """
         check_flag("examples", examples)
         lines = [self._line(position, examples) for position in range(len(self))]
         # These keys go on existing lines, so that there is still one line for each input.
-        if lines and self._states_count:
+        if lines and self._writes_count:
             lines[0] = _with_keys(lines[0], results=len(lines))
         if self.interrupted:
-            last = lines.pop() if lines else json.dumps(storage.header("anchors"))
+            last = lines.pop() if lines else json.dumps(serialize.header("anchors"))
             lines.append(_with_keys(last, interrupted=True))
         return "".join(f"{line}\n" for line in lines)
 
     @classmethod
     def from_jsonl(cls, text: str) -> "Anchors":
-        """Read what `to_jsonl` wrote."""
+        """Read anchors that `to_jsonl` wrote, in this release or an earlier one.
+
+        Parameters
+        ----------
+        text : str
+            The JSON Lines themselves, not the path of a file. Several files may be concatenated.
+
+        Returns
+        -------
+        anchors : Anchors
+
+        Raises
+        ------
+        ValueError
+            If a line is damaged, or the text has been cut short.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> anchors = explainer.explain_many(X[:2])
+        >>> aw.Anchors.from_jsonl(anchors.to_jsonl()) == anchors
+        True
+        """
         if not isinstance(text, str):
             raise TypeError(
                 f"from_jsonl takes the text that to_jsonl returned; got {type(text).__name__}."
             )
         outcomes: list[Anchor | str] = []
-        labels, interrupted, expected, record = [], False, 0, schema.anchor(Anchor)
+        labels, interrupted, expected = [], False, 0
         for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
             if not line.strip():
                 continue
             try:
-                document = storage.parse(line)
+                document = serialize.parse_json(line)
                 keys = document if isinstance(document, dict) else {}
                 interrupted |= keys.get("interrupted") is True
-                # Files that were joined have a count each.
-                expected += schema.INT.read(keys.get("results", 0), True, "results")
+                # If several files were concatenated, each has its own count.
+                expected += serialize.from_document(keys.get("results", 0), int, True, "results")
                 if keys.get("format") == "anchors_widget.failure":
-                    failure: dict[str, Any] = storage.read(document, "failure", schema.FAILURE)
-                    outcomes.append(failure["error"])
-                    labels.append(failure.get("label"))
+                    failure = serialize.read_json(document, "failure", _Failure)
+                    outcomes.append(failure.error)
+                    labels.append(failure.label)
                 elif keys.get("format") != "anchors_widget.anchors":
-                    outcomes.append(storage.read(document, "anchor", record, exercise))
+                    outcomes.append(
+                        serialize.read_json(document, "anchor", Anchor, Anchor._validate)
+                    )
                     labels.append(None)
             except ValueError as error:
                 raise ValueError(f"Line {number} cannot be read. {error}") from error
@@ -107,7 +167,7 @@ class Anchors(Sequence[Anchor | None]):
                 'To read those, remove the key "results" from the lines that have it.'
             )
         anchors = cls(outcomes, interrupted, labels)
-        anchors._states_count = bool(expected)
+        anchors._writes_count = bool(expected)
         return anchors
 
     def _label(self, position: int) -> Hashable:
@@ -119,10 +179,9 @@ class Anchors(Sequence[Anchor | None]):
         outcome, label = self._outcomes[position], self._label(position)
         if isinstance(outcome, Anchor):
             return outcome.to_json(examples=examples)
-        error = without_private_message(outcome) if examples else outcome.partition(":")[0]
-        failure = {"error": error}
-        failure |= {} if label is None else {"label": encode_value(label)}
-        return json.dumps(storage.header("failure") | failure)
+        error = outcome if examples else outcome.partition(":")[0]
+        failure = serialize.to_document(_Failure(error, label), _Failure, as_json=True)
+        return json.dumps(serialize.header("failure") | failure)
 
     @overload
     def __getitem__(self, index: int) -> Anchor | None: ...
@@ -142,7 +201,7 @@ class Anchors(Sequence[Anchor | None]):
 
     def __repr__(self) -> str:
         certified = sum(bool(anchor and anchor.evidence.certification) for anchor in self)
-        stopped = ", interrupted" * self.interrupted
+        stopped = ", interrupted" if self.interrupted else ""
         return (
             f"<Anchors for {len(self):,} inputs: {certified:,} certified, {len(self.failures):,} "
             f"failed{stopped}>"
@@ -150,7 +209,10 @@ class Anchors(Sequence[Anchor | None]):
 
 
 def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] | None":
-    """None unless every input has a label, or else failed before one could be read."""
+    """Make an index of the inputs' labels, or return None if they have none.
+
+    Only an input that failed may lack a label, since it may have failed before one could be read.
+    """
     unknown = [failed for label, failed in zip(labels, have_failed, strict=True) if label is None]
     if len(unknown) == len(labels) or not all(unknown):
         return None
@@ -164,7 +226,7 @@ def _with_keys(line: str, **keys: Any) -> str:
     return json.dumps(json.loads(line) | keys, separators=(",", ":"))
 
 
-def _record(outcome: Anchor | str) -> dict[str, Any]:
+def _table_row(outcome: Anchor | str) -> dict[str, Any]:
     if isinstance(outcome, str):
         return {"status": "failed", "error": without_private_message(outcome)}
     return {
@@ -178,3 +240,39 @@ def _record(outcome: Anchor | str) -> dict[str, Any]:
         "conditions": len(outcome.rule),
         "warnings": " ".join(warning.code for warning in outcome.warnings),
     }
+
+
+@dataclass(frozen=True, repr=False)
+class Stability:
+    """The anchors that several seeds give for one input, and how alike their rules are.
+
+    Attributes
+    ----------
+    anchors : tuple of Anchor
+        One for each seed.
+    overlap : float
+        The mean Jaccard index of the rows that two of the rules cover, over all pairs. Two rules
+        that cover no row count as 1 if they are equal, and otherwise as 0.
+    features : dict
+        How many of the rules name each feature, commonest first.
+    """
+
+    anchors: tuple[Anchor, ...]
+    overlap: float
+    features: dict[Hashable, int]
+
+    @classmethod
+    def of(cls, anchors: Sequence[Anchor], covered: Sequence[Bools]) -> "Stability":
+        """Compare anchors, given a mask of the rows that each one covers."""
+        overlaps = [
+            (a & b).sum() / (a | b).sum() if (a | b).any() else first.rule == second.rule
+            for (first, a), (second, b) in combinations(zip(anchors, covered, strict=True), 2)
+        ]
+        named = Counter(feature for anchor in anchors for feature in anchor.rule.features)
+        return cls(tuple(anchors), float(np.mean(overlaps)), dict(named.most_common()))
+
+    def __repr__(self) -> str:
+        lines = [f"  seed {a.settings.random_state} ({a.status}): {a.rule}" for a in self.anchors]
+        return "\n".join(
+            [f"The rows that these rules cover overlap by {percent(self.overlap, 0)}:", *lines]
+        )

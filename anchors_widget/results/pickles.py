@@ -1,4 +1,9 @@
-"""Results are pickled as their stored documents, so that a pickle outlives the package's layout."""
+"""Pickles that still open after the package's classes have been moved or renamed.
+
+An ordinary pickle names the module and class of each object. Ours hold the same versioned document
+as the JSON does, and name a single function, `anchors_widget._unpickle`. Importing this module
+registers that with `copyreg`, and restores the module names that older pickles refer to.
+"""
 
 import copyreg
 import sys
@@ -7,91 +12,145 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from anchors_widget.results import migrations, schema
-from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.anchors import Anchors
-from anchors_widget.results.codecs import Codec, Key, ListOf, Record, defaults
-from anchors_widget.results.counterfactuals import Counterfactuals
-from anchors_widget.results.reasons import Reasons
-from anchors_widget.results.recheck import Recheck
-from anchors_widget.results.review import CASE, Review
-from anchors_widget.results.stability import Stability
-from anchors_widget.results.summary import Summary
+from anchors_widget._utils.privacy import without_private_message
+from anchors_widget.results import serialize
+from anchors_widget.results.anchor import Anchor, ModelOutcome
+from anchors_widget.results.anchors import Anchors, Stability
+from anchors_widget.results.display_data import (
+    ColumnType,
+    Distribution,
+    Example,
+    Examples,
+    Feature,
+    FillOffer,
+    ImageScene,
+    TableScene,
+    TextScene,
+    Wording,
+)
+from anchors_widget.results.evidence import Accuracy, Cost, Evidence, Notice, Settings, Step
+from anchors_widget.results.reasons import (
+    Counterfactual,
+    Counterfactuals,
+    Difference,
+    FlipPoint,
+    ModelScore,
+    Reason,
+    Reasons,
+)
+from anchors_widget.results.recheck import Recheck, RuleCheck
+from anchors_widget.results.review import Case, Review
+from anchors_widget.results.summary import (
+    ClassCoverage,
+    Contribution,
+    Disagreement,
+    FeatureUse,
+    Summary,
+)
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Patch, Predicate, Range, Word
 from anchors_widget.rules.rule import Rule
+from anchors_widget.rules.source import Dummy, Source
 
-_WHOLE_ANCHORS = ListOf(schema.ANY)  # each is pickled as a document of its own
-_RECORDS = {
-    "anchor": schema.anchor(Anchor),
-    "anchors": Record(
-        Anchors,
-        outcomes=Key(ListOf(schema.ERROR), field="_outcomes"),
-        interrupted=schema.BOOL,
-        labels=Key(ListOf(schema.ANY), field="_labels", optional=True),
-    ),
-    "stability": Record(
-        Stability, anchors=_WHOLE_ANCHORS, overlap=schema.FLOAT, features=schema.ANY
-    ),
-    "summary": schema.summary(Summary, Anchor),
-    "reasons": schema.reasons(Reasons),
-    "counterfactuals": schema.counterfactuals(Counterfactuals),
-    "review": Review._schema(),
-    "case": CASE,
-    "recheck": schema.recheck(Recheck),
-    "rule_check": schema.RULE_CHECK,
-    "reason": schema.REASON,
-    "model_score": schema.MODEL_SCORE,
-    "counterfactual": schema.COUNTERFACTUAL,
-    "difference": schema.DIFFERENCE,
-    "flip_point": schema.FLIP_POINT,
-    "count": schema.COUNT,
-    "evidence": schema.EVIDENCE,
-    "accuracy": schema.ACCURACY,
-    "step": schema.STEP,
-    "model_outcome": schema.MODEL_OUTCOME,
-    "notice": schema.NOTICE,
-    "cost": schema.COST,
-    "settings": schema.SETTINGS,
-    "contribution": schema.CONTRIBUTION,
-    "class_coverage": schema.CLASS_COVERAGE,
-    "disagreement": schema.DISAGREEMENT,
-    "feature_use": schema.FEATURE_USE,
+# Everything that a user is handed, by the name that its pickle holds. These names never change.
+KINDS: dict[str, type] = {
+    "anchor": Anchor,
+    "anchors": Anchors,
+    "stability": Stability,
+    "summary": Summary,
+    "reasons": Reasons,
+    "counterfactuals": Counterfactuals,
+    "review": Review,
+    "case": Case,
+    "recheck": Recheck,
+    "rule_check": RuleCheck,
+    "reason": Reason,
+    "model_score": ModelScore,
+    "counterfactual": Counterfactual,
+    "difference": Difference,
+    "flip_point": FlipPoint,
+    "count": Count,
+    "evidence": Evidence,
+    "accuracy": Accuracy,
+    "step": Step,
+    "model_outcome": ModelOutcome,
+    "notice": Notice,
+    "cost": Cost,
+    "settings": Settings,
+    "contribution": Contribution,
+    "class_coverage": ClassCoverage,
+    "disagreement": Disagreement,
+    "feature_use": FeatureUse,
+    "rule": Rule,
+    "predicate": Predicate,
 }
-KINDS: dict[str, Codec] = {**_RECORDS, "rule": schema.RULE, "predicate": schema.PREDICATE}
 
+_SCENES: list[type] = [TableScene, TextScene, ImageScene]
+_SCENE_PARTS: list[type] = [ColumnType, Distribution, Example, Examples, Feature, FillOffer]
 
-def _unpickle(kind: str, version: int, document: Any) -> Any:
-    """Pickles call this as `anchors_widget._unpickle`: its name and parameters never change."""
-    migrations.check_version(kind, version)
-    migrations.migrate(kind, version, document)
-    return KINDS[kind].read(document, False, kind)
+# The modules that released pickles name, and the classes that they look for in each. Release 0.1.0
+# pickled everything by class. Release 0.2.0 did so only for display data pickled on its own.
+RELEASED_MODULES: dict[str, list[type]] = {
+    "results.anchor": [Anchor],
+    "results.anchors": [Anchors],
+    "results.stability": [Stability],
+    "results.summary": [Summary],
+    "rules.evidence": [Cost, Count, Evidence, Notice, Settings, Step],
+    "rules.overview": [ClassCoverage, Contribution, Disagreement, FeatureUse],
+    "rules.parts": [Patch, Word],
+    "rules.predicates": [Missing, NoneOf, OneOf, Range],
+    "rules.rule": [Rule],
+    "rules.scene": _SCENES + _SCENE_PARTS,
+    "rules.source": [Dummy, Source],
+    "records": [],
+    "records.scene": _SCENES + _SCENE_PARTS,
+    "records.wording": [Wording],
+}
 
 
 def _reduce(kind: str, result: Any) -> tuple[Any, ...]:
-    return _unpickle, (kind, migrations.FORMAT_VERSION, KINDS[kind].write(result, as_json=False))
+    """Tell `pickle` to store a result as a call of `_unpickle` on its document."""
+    # These two hold their anchors as objects, so each anchor is pickled as a document of its own.
+    if kind == "anchors":
+        outcomes = list(map(without_private_message, result._outcomes))
+        document = {"outcomes": outcomes, "interrupted": result.interrupted}
+        if result._labels:
+            document["labels"] = list(result._labels)
+    elif kind == "stability":
+        document = vars(result) | {"anchors": list(result.anchors)}
+    else:
+        document = serialize.to_document(result, KINDS[kind], as_json=False)
+    return _unpickle, (kind, serialize.FORMAT_VERSION, document)
+
+
+def _unpickle(kind: str, version: int, document: Any) -> Any:
+    """Rebuild a result. Stored pickles call this, so its name and parameters must never change."""
+    serialize.check_version(kind, version)
+    serialize.migrate(kind, version, document)
+    if kind == "anchors":
+        return Anchors(**document)
+    return serialize.from_document(document, KINDS[kind], as_json=False, where=kind)
+
+
+def _set_state(instance: Any, state: dict[str, Any]) -> None:
+    """Restore a dataclass that was pickled by class. Fields added since then get their defaults."""
+    vars(instance).update(serialize.defaults(type(instance)) | state)
 
 
 def _register() -> None:
     _unpickle.__module__ = "anchors_widget"
-    kinds = {record.cls: kind for kind, record in _RECORDS.items()}
-    kinds |= {Rule: "rule"} | dict.fromkeys(schema.PREDICATE.names, "predicate")
-    for cls, kind in kinds.items():
-        copyreg.pickle(cls, partial(_reduce, kind))
+    for kind, base in KINDS.items():
+        for cls in serialize.VARIANTS.get(base, [base]):
+            copyreg.pickle(cls, partial(_reduce, kind))
 
-
-def _set_state(record: Any, state: dict[str, Any]) -> None:
-    vars(record).update(defaults(type(record)) | state)
-
-
-def _admit_released_pickles() -> None:
-    """Those of 0.1.0 name classes in modules that are gone, and lack any field added since."""
-    classes: set[Any] = {record.cls for codec in KINDS.values() for record in codec.records()}
-    for cls in filter(is_dataclass, classes):
-        setattr(cls, "__setstate__", _set_state)  # noqa: B010
-    for name in ("evidence", "overview", "parts", "scene"):
-        module = ModuleType(f"anchors_widget.rules.{name}")
-        vars(module).update({cls.__name__: cls for cls in classes})
-        sys.modules[module.__name__] = module
+    for name, classes in RELEASED_MODULES.items():
+        # A module that still exists was imported above, so it is kept rather than shadowed.
+        full_name = f"anchors_widget.{name}"
+        module = sys.modules.setdefault(full_name, ModuleType(full_name))
+        for cls in classes:
+            setattr(module, cls.__name__, cls)
+            if is_dataclass(cls):
+                setattr(cls, "__setstate__", _set_state)  # noqa: B010
 
 
 _register()
-_admit_released_pickles()

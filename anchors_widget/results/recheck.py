@@ -1,37 +1,115 @@
-"""Which stored anchors still hold."""
+"""The result of testing stored anchors again, under another model or on other data."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from anchors_widget.records.recheck_record import RecheckRecord, RuleCheck
-from anchors_widget.results import schema
+from anchors_widget._utils.types import OptionalKey
 from anchors_widget.results.anchors import index_of
-from anchors_widget.results.codecs import Record
-from anchors_widget.results.stored import StoredResult
-from anchors_widget.view.render import Block
-from anchors_widget.view.static import recheck_outline, tally
+from anchors_widget.results.base import Result, view
+from anchors_widget.results.display_data import PLAIN, Wording
+from anchors_widget.results.evidence import SamplerName
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.rule import Rule
+
+RecheckVerdict: TypeAlias = Literal["holds", "broken", "undecided"]
+
+
+@dataclass(frozen=True)
+class RuleCheck:
+    """The new test of one stored anchor, against its own prediction, threshold and sampler.
+
+    Attributes
+    ----------
+    verdict : {"holds", "broken", "undecided"}
+    note : str
+        Why the verdict is undecided, or anything else that bears on it.
+    precision, real_precision, coverage : Count
+        As counted now. All are empty for a rule that could not be tested.
+    lower_bound, upper_bound : float
+        Exact bounds on the precision. Each holds at the stored anchor's confidence.
+    row_outcome : str or None
+        The current prediction for the explained row, if that row was stored and fits the data.
+    error : str or None
+        Why the test failed, if it did. A model's own message is kept here, but is never saved.
+    label : hashable
+        The index label of the row that the anchor explained.
+    rule : Rule or None
+        The stored rule. None if explaining that row had failed, so that there is no anchor.
+    prediction, outcome, threshold, sampler
+        Those of the stored anchor.
+    stored_precision, stored_coverage : float or None
+        The stored anchor's figures.
+    stored_model : str
+        The model that the stored anchor explained.
+    was_certified : bool
+        Whether the stored anchor was certified.
+    """
+
+    verdict: RecheckVerdict
+    label: Hashable = None
+    rule: Rule | None = None
+    prediction: Any = None
+    outcome: str = ""
+    threshold: float | None = None
+    sampler: SamplerName | None = None
+    stored_precision: float | None = None
+    stored_coverage: float | None = None
+    stored_model: str = ""
+    was_certified: bool = False
+    precision: Count = field(default=Count())
+    lower_bound: float = 0.0
+    upper_bound: float = 1.0
+    real_precision: Count = field(default=Count())
+    coverage: Count = field(default=Count())
+    row_outcome: str | None = None
+    note: str = ""
+    error: OptionalKey[str | None] = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recheck(StoredResult, RecheckRecord, Sequence[RuleCheck]):
-    """One check for each stored anchor, in their order. It displays the broken ones first."""
+class Recheck(Result, Sequence[RuleCheck]):
+    """A sequence of one `RuleCheck` for each stored anchor, in the order given.
+
+    Its display lists the broken rules first.
+
+    Attributes
+    ----------
+    checks : tuple of RuleCheck
+        The items of the sequence.
+    model : str
+        The tested model's name, settings and fingerprint, and how its output is interpreted.
+    data_rows : int
+        The number of rows in the data that the rules were tested on.
+    failures : dict
+        The position of each anchor whose test failed, and why.
+    interrupted : bool
+        Whether the run was stopped early, in which case there are fewer checks than anchors.
+    """
+
+    checks: tuple[RuleCheck, ...]
+    model: str
+    data_rows: int
+    wording: OptionalKey[Wording] = PLAIN  # the display names
+    interrupted: OptionalKey[bool] = False
 
     _kind = "recheck"
 
+    @property
+    def failures(self) -> dict[int, str]:
+        """The position of each anchor whose test failed, and why."""
+        return {i: check.error for i, check in enumerate(self.checks) if check.error is not None}
+
     def to_frame(self) -> pd.DataFrame:
-        """One row for each anchor, under its own row's index label where all have one."""
+        """Return a table of the checks, indexed by the explained rows' labels if all have one."""
         index = index_of([each.label for each in self], [each.rule is None for each in self])
-        return pd.DataFrame(list(map(_line, self)), index, list(_line(RuleCheck("undecided"))))
+        columns = list(_table_row(RuleCheck("undecided")))
+        return pd.DataFrame(list(map(_table_row, self)), index, columns)
 
-    @classmethod
-    def _schema(cls) -> Record:
-        return schema.recheck(cls)
-
-    def _outline(self) -> Iterable[Block]:
-        return recheck_outline(self)
+    def _outline(self) -> Iterable["view.Block"]:
+        return view.recheck_outline(self)
 
     def __getitem__(self, index: Any) -> Any:
         return self.checks[index]
@@ -40,10 +118,10 @@ class Recheck(StoredResult, RecheckRecord, Sequence[RuleCheck]):
         return len(self.checks)
 
     def __repr__(self) -> str:
-        return f"<Recheck: {tally(self)}>"
+        return f"<Recheck: {view.tally(self)}>"
 
 
-def _line(check: RuleCheck) -> dict[str, Any]:
+def _table_row(check: RuleCheck) -> dict[str, Any]:
     is_tested = bool(check.precision.total)
     return {
         "verdict": check.verdict,

@@ -1,10 +1,10 @@
 """Many explained rows, as one document for a reviewer."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -12,29 +12,14 @@ from anchors_widget._utils.files import check_file_path, check_report_path, writ
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import check_flag
-from anchors_widget.records.anchor_record import holds_real_inputs
-from anchors_widget.records.review_record import CaseRecord, ReviewRecord
-from anchors_widget.records.wording import PLAIN, Names, Units
-from anchors_widget.results import schema
-from anchors_widget.results.anchor import Anchor, exercise
+from anchors_widget.results.anchor import Anchor, holds_real_inputs
 from anchors_widget.results.anchors import Anchors, index_of
-from anchors_widget.results.codecs import Record
-from anchors_widget.results.counterfactuals import Counterfactuals
-from anchors_widget.results.equality import same
-from anchors_widget.results.reasons import Reasons
-from anchors_widget.results.spreadsheet import spreadsheet_for
-from anchors_widget.results.stored import StoredResult
+from anchors_widget.results.base import ResultWithExamples, view
+from anchors_widget.results.display_data import PLAIN, Names, Units
+from anchors_widget.results.evidence import Accuracy
+from anchors_widget.results.json_values import same
+from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.summary import Summary
-from anchors_widget.view.anchor import query_of
-from anchors_widget.view.evidence import conditions
-from anchors_widget.view.prose import letter
-from anchors_widget.view.render import Block
-from anchors_widget.view.review import (
-    best_change_in_words,
-    reasons_in_words,
-    review_outline,
-    review_page,
-)
 
 _COLUMNS = (
     "prediction",
@@ -59,32 +44,92 @@ _COLUMNS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Case(CaseRecord):
-    """One row of a review.
+class Case:
+    """The explanations of one row of a review.
 
     Attributes
     ----------
-    label
-        Its index label, or None.
-    anchor, reasons, counterfactuals
-        Each is None if it failed, and `error` then says why.
-    truth, is_right, accuracy
-        If the review was given `y`: the row's true value, whether the prediction is it, and how
-        often the model is right on the reviewed rows that meet this row's rule.
+    label : hashable
+        The row's index label, or None.
+    anchor : Anchor or None
+    reasons : Reasons or None
+    counterfactuals : Counterfactuals or None
+    error : str or None
+        Why one of those three failed. The part that failed is None.
+    score : float or None
+        The model's score for the row, if it gives one.
+    score_name : str or None
+        What that score is, such as "probability of denied".
+    truth : object
+        The row's true value, if the review was given `y`.
+    is_right : bool or None
+        Whether the prediction equals that true value.
+    accuracy : Accuracy or None
+        How often the model is right on the reviewed rows that meet this row's rule.
     """
 
+    label: Hashable
     anchor: Anchor | None = None
     reasons: Reasons | None = None
     counterfactuals: Counterfactuals | None = None
+    error: str | None = None
+    truth: Any = None
+    is_right: bool | None = None
+    accuracy: Accuracy | None = None
+
+    @property
+    def score(self) -> float | None:
+        """The model's score for the row, if it gives one."""
+        # The reasons have a classifier's probability, even if the anchor explains only its label.
+        if self.reasons is not None and self.reasons.model_score:
+            return self.reasons.model_score.value
+        return self.anchor.score if self.anchor else None
+
+    @property
+    def score_name(self) -> str | None:
+        """What `score` is, such as "probability of denied"."""
+        if self.reasons is not None and self.reasons.model_score:
+            return self.reasons.model_score.name
+        return None if self.score is None else "score"
+
+    @property
+    def best_accuracy(self) -> Accuracy | None:
+        """The accuracy on the explainer's data if it is known, and else on the reviewed rows.
+
+        The first is preferred because the reviewed rows are few, and are not a random sample.
+        """
+        return (self.anchor.evidence.accuracy if self.anchor else None) or self.accuracy
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> str:
-        """A letter in plain prose. `names` and `units` are those of `Anchor.describe`."""
+        """Write a letter in plain prose, with the row's reasons, rule and counterfactuals.
+
+        Parameters
+        ----------
+        names : dict, optional
+            Display names for features and labels, added to those that the explainer was given.
+        units : dict, optional
+            A unit for each feature, such as "years", or a pattern such as "${}".
+
+        Returns
+        -------
+        letter : str
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> case = explainer.review(X[:1], n_rules=0)[0]
+        >>> "Bureau score" in case.describe(names={"credit_score": "Bureau score"})
+        True
+        """
         features = [each.name for each in self.anchor.scene.features] if self.anchor else []
         features += [] if self.reasons is None else self.reasons.effects
         wording = self.anchor.wording if self.anchor else PLAIN
-        return letter(self._for_display(), wording.with_options(names, units, features))
+        return view.letter(self._for_display(), wording.with_options(names, units, features))
 
-    def without_examples(self) -> "Case":
+    def without_examples(self) -> Self:
+        """Return a copy with no examples or histograms, and with only the type of any error."""
         changes = self.counterfactuals
         return replace(
             self,
@@ -93,8 +138,8 @@ class Case(CaseRecord):
             error=self.error and self.error.partition(":")[0],  # a message can quote other rows
         )
 
-    def _for_display(self) -> "Case":
-        """Without a model's message, and without the real rows of an earlier release's file."""
+    def _for_display(self) -> Self:
+        """Remove what may quote other rows: a model's error message, or an old file's examples."""
         if self.anchor and holds_real_inputs(self.anchor):
             return self.without_examples()
         return replace(self, error=without_private_message(self.error))
@@ -110,24 +155,39 @@ class Case(CaseRecord):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Review(StoredResult, ReviewRecord, Sequence[Case]):
-    """One case for each row, in order, each with its `anchor`, `reasons` and `counterfactuals`.
+class Review(ResultWithExamples, Sequence[Case]):
+    """A sequence of one `Case` for each row, with its anchor, reasons and counterfactuals.
 
     Attributes
     ----------
+    cases : tuple of Case
+        The items of the sequence, in the order of the rows.
+    anchors : Anchors
+        The anchor of each case.
     summary : Summary or None
-        The few of the cases' rules that cover most of the data. None if no rule was certified.
+        The few of the cases' rules that cover most of the data. It is None if no rule was
+        certified, with `n_rules=0`, and after an interrupt.
+    groups : tuple of (name, tuple)
+        The features in each feature group.
+    index_names : tuple
+        The names of the levels of the rows' index.
+    failures : dict
+        The position of each case that failed in whole or in part, and why.
     interrupted : bool
         Whether the run was stopped early, in which case there are fewer cases than rows.
     """
 
     cases: tuple[Case, ...]
     summary: Summary | None
+    groups: tuple[tuple[Hashable, tuple[Hashable, ...]], ...]
+    index_names: tuple[Hashable, ...] = ()
+    interrupted: bool = False
 
     _kind = "review"
 
     @property
     def anchors(self) -> Anchors:
+        """The anchor of each case, or None where it failed."""
         outcomes = [case.anchor or case.error or "" for case in self]
         return Anchors(outcomes, self.interrupted, [case.label for case in self])
 
@@ -137,66 +197,122 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         return {i: case.error for i, case in enumerate(self) if case.error is not None}
 
     def save(self, path: str | os.PathLike[str], *, examples: bool = True) -> Path:
-        """Write one HTML page that works offline, and return its path.
+        """Write the review as one HTML page, which works offline and without Python.
 
-        With `examples=False` it has no made-up rows and no histograms.
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing file is replaced only if its name is that of an HTML
+            page.
+        examples : bool, default=True
+            If False, the page has no made-up rows and no histograms.
+
+        Returns
+        -------
+        path : Path
+            The absolute path of the file.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     explainer.review(X[:1], n_rules=0).save(f"{folder}/review.html").name
+        'review.html'
         """
         check_report_path(path)
-        return write_whole(path, review_page(self._for_display(examples)))
+        return write_whole(path, view.review_page(self._for_display(examples)))
 
     def save_table(self, path: str | os.PathLike[str], *, examples: bool = True) -> Path:
-        """Write `to_frame()` as an .xlsx or a .csv file in which no text can be run as a formula.
+        """Write `to_frame()` as a spreadsheet, in which no text can be run as a formula.
 
-        Its rules are in the reader's own terms, with a `query` in the real names beside each. An
-        existing workbook is replaced only if this method wrote it and nobody has edited it since.
+        The rules are written with the display names. An extra column, `query`, has each rule as a
+        pandas query on the real column names.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file whose name ends in .csv or .xlsx. The second needs the `excel` extra. An existing
+            workbook is replaced only if this method wrote it and nobody has edited it since.
+        examples : bool, default=True
+            If False, the table is made from `without_examples()`.
+
+        Returns
+        -------
+        path : Path
+            The absolute path of the file.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     explainer.review(X[:1], n_rules=0).save_table(f"{folder}/review.csv").name
+        'review.csv'
         """
         shown = self._for_display(examples)
         table, anchors = shown.to_frame(), [case.anchor for case in shown]
-        table["rule"] = [" AND ".join(conditions(a)) or str(a.rule) if a else None for a in anchors]
-        table["query"] = [query_of(anchor) if anchor else None for anchor in anchors]
-        return write_file(path, spreadsheet_for(check_file_path(path), table))
+        table["rule"] = [_rule_in_display_names(anchor) if anchor else None for anchor in anchors]
+        table["query"] = [view.query_of(anchor) if anchor else None for anchor in anchors]
+        return write_file(path, view.spreadsheet_for(check_file_path(path), table))
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each row, under the rows' own index."""
+        """Return a table with one row for each case, under the index of the reviewed rows."""
         index = index_of([case.label for case in self], [case.anchor is None for case in self])
         if index is not None and index.nlevels == len(self.index_names):
             index = index.set_names(self.index_names)
-        figures = self.anchors.to_frame().to_dict("records")
-        lines = [own | _line(case._for_display()) for own, case in zip(figures, self, strict=True)]
-        return pd.DataFrame(lines, index, list(_COLUMNS))
+        figures = zip(self.anchors.to_frame().to_dict("records"), self, strict=True)
+        rows = [of_anchor | _table_row(case._for_display()) for of_anchor, case in figures]
+        return pd.DataFrame(rows, index, list(_COLUMNS))
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> list[str]:
-        """Each case's letter, in order. `names` and `units` are those of `Anchor.describe`."""
+        """Write a letter in plain prose for each case.
+
+        Parameters
+        ----------
+        names : dict, optional
+            Display names for features and labels, added to those that the explainer was given.
+        units : dict, optional
+            A unit for each feature, such as "years", or a pattern such as "${}".
+
+        Returns
+        -------
+        letters : list of str
+            In the order of the cases.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> len(explainer.review(X[:2], n_rules=0).describe(units={"income": "${}"}))
+        2
+        """
         return [case.describe(names=names, units=units) for case in self]
 
-    def without_examples(self) -> "Review":
-        """The same review with no made-up rows and no histograms."""
+    def without_examples(self) -> Self:
+        """Return a copy with no made-up rows and no histograms."""
         cases = tuple(case.without_examples() for case in self)
         return replace(self, cases=cases, summary=self.summary and self.summary.without_examples())
 
-    def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it has no examples or histograms."""
-        return StoredResult.to_json(
-            self if check_flag("examples", examples) else self.without_examples()
-        )
-
-    def _for_display(self, examples: bool = True) -> "Review":
+    def _for_display(self, examples: bool = True) -> Self:
+        """Remove what may quote other rows, and the examples too unless `examples` is set."""
         is_old = any(map(holds_real_inputs, filter(None, self.anchors)))
         if is_old or not check_flag("examples", examples):
             return self.without_examples()
         return replace(self, cases=tuple(case._for_display() for case in self))
 
-    @classmethod
-    def _schema(cls) -> Record:
-        return schema.review(cls, CASE, schema.summary(Summary, Anchor))
-
-    def _exercise(self) -> None:
-        super()._exercise()
+    def _validate(self) -> None:
+        super()._validate()
         for anchor in filter(None, self.anchors):
-            exercise(anchor)
+            anchor._validate()
 
-    def _outline(self) -> Iterable[Block]:
-        return review_outline(self._for_display())
+    def _outline(self) -> Iterable["view.Block"]:
+        return view.review_outline(self._for_display())
 
     def __getitem__(self, index: Any) -> Any:
         return self.cases[index]
@@ -205,16 +321,16 @@ class Review(StoredResult, ReviewRecord, Sequence[Case]):
         return len(self.cases)
 
     def __repr__(self) -> str:
-        stopped = ", interrupted" * self.interrupted
+        stopped = ", interrupted" if self.interrupted else ""
         return f"<Review of {plural(len(self), 'case')}: {len(self.failures):,} failed{stopped}>"
 
 
-CASE = schema.case(
-    Case, schema.anchor(Anchor), schema.reasons(Reasons), schema.counterfactuals(Counterfactuals)
-)
+def _rule_in_display_names(anchor: Anchor) -> str:
+    return " AND ".join(view.conditions(anchor)) or str(anchor.rule)
 
 
-def _line(case: Case) -> dict[str, Any]:
+def _table_row(case: Case) -> dict[str, Any]:
+    """Return the cells of `Review.to_frame` that do not come from `Anchors.to_frame`."""
     accuracy = case.best_accuracy
     return {
         "score": case.score,
@@ -223,7 +339,7 @@ def _line(case: Case) -> dict[str, Any]:
         "is_right": case.is_right,
         "accuracy": accuracy and accuracy.covered.share,
         "accuracy_rows": accuracy and accuracy.covered.total,
-        "reasons": reasons_in_words(case),
-        "counterfactual": best_change_in_words(case),
+        "reasons": view.reasons_in_words(case),
+        "counterfactual": view.best_change_in_words(case),
         "error": case.error,
     }

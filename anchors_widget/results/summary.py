@@ -1,70 +1,189 @@
 """A few anchors that together describe a model."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.formatting import percent, plural
-from anchors_widget._utils.types import Bools
-from anchors_widget._utils.validation import check_flag
-from anchors_widget.records.scene import ColumnType
-from anchors_widget.records.summary_record import SummaryRecord
-from anchors_widget.results import schema, storage
-from anchors_widget.results.anchor import Anchor, exercise
-from anchors_widget.results.equality import same
-from anchors_widget.view.render import static_forms
-from anchors_widget.view.static import summary_outline
-from anchors_widget.view.summary import describe_summary
+from anchors_widget._utils.types import Bools, OptionalKey
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.base import ResultWithExamples, view
+from anchors_widget.results.display_data import ColumnType
+from anchors_widget.rules.count import Count
 
-WITHHELD = "withheld"
+WITHHELD = "withheld"  # stands in for each value of a row that has been removed
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one rule of a summary does on the scored rows.
+
+    Attributes
+    ----------
+    adds : Count
+        The rows that meet this rule and no earlier one, out of all rows.
+    coverage : Count
+        The rows that meet this rule, out of all rows.
+    precision : Count
+        The rows that get the rule's prediction, out of those that meet it, apart from `seed_rows`.
+    seed_rows : tuple of int
+        The positions of the rows that the rule was found for.
+    """
+
+    adds: Count
+    coverage: Count
+    precision: Count
+    seed_rows: OptionalKey[tuple[int, ...]] = ()
+
+
+@dataclass(frozen=True)
+class ClassCoverage:
+    """How many of the rows with one predicted `outcome` are `covered` by a rule for it."""
+
+    outcome: str
+    covered: Count
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """The positions of two rules with different predictions, and how many `rows` meet both."""
+
+    first: int
+    second: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class FeatureUse:
+    """How much the anchors and the model rely on one feature.
+
+    Attributes
+    ----------
+    name : hashable
+    anchors : Count
+        The certified anchors that use the feature, out of all that were found.
+    importance : float or None
+        Its permutation importance, or the importance that was passed to `summarize`.
+    flips : Count or None
+        The real rows whose prediction changes when only this feature is given another value.
+    """
+
+    name: Hashable
+    anchors: Count
+    importance: float | None
+    flips: OptionalKey[Count | None] = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(SummaryRecord):
-    """The anchors that together cover the most rows. `SummaryWidget` shows it live.
+class Summary(ResultWithExamples):
+    """The anchors that together cover the most rows. `SummaryWidget` shows it interactively.
 
-    Its figures are counts on the scored rows: the held-out ones if any were given, else the
-    explainer's data, in either case a seeded sample of 32,768 at most.
+    Its figures are counted on the *scored rows*. Those are the held-out rows if any were given,
+    and otherwise the explainer's data. Of more than 32,768 rows, a seeded sample is scored.
 
     Attributes
     ----------
     anchors : tuple of Anchor
-        Class by class. Every figure takes them in this order. The `instance` of each is a made-up
-        row that meets its rule, with no ID, free text or excluded column.
-    contributions : tuple
-        For each anchor, the counts `adds`, `coverage` and `precision`. The last leaves out
-        `seed_rows`, the positions of the rows that the rule was found for.
-    coverage, precision : float
-        Of all the rules together, from the counts `covered` and `agreeing`.
-    classes : tuple
+        The picked anchors, class by class. Every figure applies them in this order. The `instance`
+        of each is a made-up row that meets its rule, with no ID, free text or excluded column.
+    contributions : tuple of Contribution
+        For each anchor, the counts `adds`, `coverage` and `precision`.
+    coverage : float
+        The share of the scored rows that meet any rule. `covered` is the same as a `Count`.
+    precision : float or None
+        The share of the covered rows that get the prediction of the first rule that they meet.
+        `agreeing` is the same as a `Count`.
+    classes : tuple of ClassCoverage
         For each prediction, its `outcome` and how many of its rows are `covered` by its own rules.
-    disagreements : tuple
+    disagreements : tuple of Disagreement
         Pairs of anchors with different predictions, and how many `rows` meet both.
     uncovered : tuple of int
-        The positions of the scored rows that no rule speaks for.
-    features : tuple
-        For each feature, its `name`, how many `anchors` use it, its global `importance`, and
-        the count of real rows whose prediction it alone `flips`.
-    data_rows : int
-        The size of the table that the scored rows are from.
+        The positions of the scored rows that meet no rule.
+    features : tuple of FeatureUse
+        For each feature, its `name`, how many `anchors` use it, its global `importance`, and the
+        count of real rows whose prediction it alone `flips`.
+    importance_source : str
+        Where those importances came from.
+    certified : Count
+        The rows that got a certified rule, out of those that were explained.
+    held_out : bool
+        Whether the scored rows are held-out data.
+    data_rows : int or None
+        The size of the table that the scored rows come from. It is None in a summary of release
+        0.1.0, in which `classes` counts the rows that meet any rule at all.
     sample : tuple of int
-        The positions of the scored rows in it. Empty if all were scored.
+        The positions of the scored rows in that table. Empty if all were scored.
     is_saturated : bool
-        Whether fewer than `n_rules` were picked because the others add next to nothing.
+        Whether fewer than `n_rules` were picked because the others add almost nothing.
+    failures : dict
+        The position of each row that could not be explained, and the type of its error. `errors`
+        is the same as a tuple of pairs.
     interrupted : bool
-        Whether the run was stopped early, so that the rules are picked from fewer rows.
+        Whether the run was stopped early, so that the rules were picked from fewer rows.
     """
 
     anchors: tuple[Anchor, ...]
+    contributions: tuple[Contribution, ...]
+    covered: Count
+    agreeing: Count
+    classes: tuple[ClassCoverage, ...]
+    disagreements: tuple[Disagreement, ...]
+    uncovered: tuple[int, ...]
+    features: tuple[FeatureUse, ...]
+    importance_source: str
+    certified: Count
+    held_out: bool
+    data_rows: OptionalKey[int | None] = None
+    sample: OptionalKey[tuple[int, ...]] = ()
+    is_saturated: OptionalKey[bool] = False
+    errors: OptionalKey[tuple[tuple[int, str], ...]] = ()
+    interrupted: OptionalKey[bool] = False
+
+    _kind = "summary"
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """The position of each row that could not be explained, and the type of its error."""
+        return dict(self.errors)
+
+    @property
+    def coverage(self) -> float:
+        """The share of the scored rows that meet at least one rule."""
+        return self.covered.share or 0.0
+
+    @property
+    def precision(self) -> float | None:
+        """The share of covered rows that get the prediction of the first rule that they meet."""
+        return self.agreeing.share
 
     def matches(self, rows: Any) -> Bools:
-        """Say, for each row, whether some rule speaks for it."""
+        """Say, for each row, whether it meets at least one of the rules. The model is not run.
+
+        Parameters
+        ----------
+        rows : DataFrame, array or a single row
+            Rows with the columns of the explainer's data, in any form that `Rule.matches` takes.
+
+        Returns
+        -------
+        matches : ndarray of bool, of shape (n_rows,)
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(300)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> summary = explainer.summarize(X[:3])
+        >>> int(summary.matches(X).sum()) == summary.covered.hits
+        True
+        """
         return np.asarray(np.any([anchor.rule.matches(rows) for anchor in self.anchors], axis=0))
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each rule, with its figures on the scored rows."""
+        """Return a table with one row for each rule, and its figures on the scored rows."""
         return pd.DataFrame(
             {
                 "prediction": anchor.prediction,
@@ -79,39 +198,33 @@ class Summary(SummaryRecord):
             for anchor, part in zip(self.anchors, self.contributions, strict=True)
         )
 
-    def without_examples(self) -> "Summary":
-        """The same summary with no rows in it at all."""
+    def without_examples(self) -> Self:
+        """Return a copy with no rows in it at all, not even the made-up `instance` of an anchor."""
         return replace(self, anchors=tuple(map(without_its_row, self.anchors)))
 
-    def to_json(self, *, examples: bool = True) -> str:
-        """Strict, versioned JSON. With `examples=False` it has no rows at all."""
-        shown = self if check_flag("examples", examples) else self.without_examples()
-        return storage.dumps(shown, "summary", schema.summary(Summary, Anchor))
+    def _validate(self) -> None:
+        added = sum(part.adds.hits for part in self.contributions)
+        not_uncovered = self.covered.total - len(self.uncovered)
+        if not added == self.agreeing.total == not_uncovered == self.covered.hits:
+            raise ValueError("its counts do not add up")
+        view.describe_summary(self)
+        for anchor in self.anchors:
+            anchor._validate()
 
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "Summary":
-        """Read what `to_json` wrote, in this release or an earlier one."""
-        return storage.read(storage.parse(text), "summary", schema.summary(cls, Anchor), _exercise)
-
-    def __eq__(self, other: object) -> bool:
-        return same(self, other) if isinstance(other, Summary) else NotImplemented
+    def _outline(self) -> Iterable["view.Block"]:
+        return view.summary_outline(view.describe_summary(self))
 
     def __hash__(self) -> int:
         return hash(self.anchors)
 
     def __repr__(self) -> str:
         figures = f"coverage {percent(self.coverage)}, precision {percent(self.precision)}"
-        stopped = ", interrupted" * self.interrupted
+        stopped = ", interrupted" if self.interrupted else ""
         return f"<Summary of {plural(len(self.anchors), 'rule')}: {figures}{stopped}>"
-
-    def __str__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return static_forms(summary_outline(describe_summary(self)))
 
 
 def without_its_row(anchor: Anchor) -> Anchor:
+    """Return a table's anchor with no examples, and with the explained row's values removed."""
     scene: Any = anchor.without_examples().scene
     scene = replace(
         scene,
@@ -121,17 +234,3 @@ def without_its_row(anchor: Anchor) -> Anchor:
         features=tuple(replace(each, value=WITHHELD, dummy_labels=()) for each in scene.features),
     )
     return replace(anchor, scene=scene, warnings=(), score=None)
-
-
-def _exercise(summary: Summary) -> None:
-    covered, added = summary.covered, sum(part.adds.hits for part in summary.contributions)
-    if (
-        not added
-        == summary.agreeing.total
-        == covered.total - len(summary.uncovered)
-        == covered.hits
-    ):
-        raise ValueError("its counts do not add up")
-    describe_summary(summary)
-    for anchor in summary.anchors:
-        exercise(anchor)

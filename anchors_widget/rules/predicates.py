@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.formatting import format_cell, format_value, join_words
-from anchors_widget._utils.types import Array, Bools
+from anchors_widget._utils.types import Array, Bools, OptionalKey
 from anchors_widget._utils.values import (
     as_datetimes,
     as_decimal,
@@ -345,10 +345,10 @@ class Word(Predicate):
     word: str
     times: int = 1
     whole: bool = True  # False for a token that a tokenizer cut out of a longer word
-    any_case: bool = field(default=False, compare=False)  # where the model ignores capitals
+    any_case: OptionalKey[bool] = field(default=False, compare=False)  # if the model ignores case
     # Its place among the text's words, and what joins it to the one before if they make a phrase.
-    position: int | None = field(default=None, compare=False, repr=False)
-    joint: str | None = field(default=None, compare=False, repr=False)
+    position: OptionalKey[int | None] = field(default=None, compare=False, repr=False)
+    joint: OptionalKey[str | None] = field(default=None, compare=False, repr=False)
 
     def matches(self, rows: Any) -> Bools:
         texts = [rows] if isinstance(rows, str) else rows

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from scipy.special import ndtri
 
-from anchors_widget.records.evidence import StopReason
+from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from anchors_widget._utils.types import Task
-from anchors_widget.records.evidence import StopReason
+from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan

@@ -12,7 +12,7 @@ from anchors_widget.explain.sampler import Background
 from anchors_widget.model.estimators import digest
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Accuracy
+from anchors_widget.results.evidence import Accuracy
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule

@@ -15,10 +15,16 @@ from anchors_widget._utils.types import Floats
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.sampler import Problem
-from anchors_widget.records.evidence import Notice
-from anchors_widget.records.scene import ColumnType, Examples, Feature, TableScene
-from anchors_widget.records.wording import PLAIN, Wording
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import (
+    PLAIN,
+    ColumnType,
+    Examples,
+    Feature,
+    TableScene,
+    Wording,
+)
+from anchors_widget.results.evidence import Notice
 from anchors_widget.results.summary import without_its_row
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule

@@ -16,8 +16,7 @@ from anchors_widget._utils.types import Bools, Floats, Ints, Task
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.explain.sampler import EXAMPLES, Measurement, Problem, choose_examples, stream
 from anchors_widget.model.predictions import Inputs
-from anchors_widget.records.scene import Example, Examples
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.display_data import Example, Examples, Wording
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, SourceRows

@@ -24,13 +24,11 @@ from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import Run
 from anchors_widget.model.y_true import check_truth, true_labels
-from anchors_widget.records.evidence import SamplerName, model_in_words
-from anchors_widget.records.recheck_record import RuleCheck
-from anchors_widget.records.wording import PLAIN, Names, Units
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.counterfactuals import Counterfactuals
-from anchors_widget.results.reasons import Reasons
-from anchors_widget.results.recheck import Recheck
+from anchors_widget.results.display_data import PLAIN, Names, Units
+from anchors_widget.results.evidence import SamplerName, model_in_words
+from anchors_widget.results.reasons import Counterfactuals, Reasons
+from anchors_widget.results.recheck import Recheck, RuleCheck
 from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.background import RealRows, in_turns

@@ -12,9 +12,8 @@ from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.model.run import Run
 from anchors_widget.model.y_true import true_labels
-from anchors_widget.records.evidence import Evidence, Notice, SamplerName
-from anchors_widget.records.scene import Examples, Scene
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.display_data import Examples, Scene, Wording
+from anchors_widget.results.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.conditions import better_side

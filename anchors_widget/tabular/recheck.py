@@ -20,11 +20,10 @@ from anchors_widget._utils.values import plain
 from anchors_widget.explain.sampler import RECHECK, stream
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.records.anchor_record import ModelOutcome
-from anchors_widget.records.recheck_record import RecheckVerdict, RuleCheck
-from anchors_widget.records.scene import TableScene
-from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchor import Anchor, ModelOutcome
 from anchors_widget.results.anchors import Anchors
+from anchors_widget.results.display_data import TableScene
+from anchors_widget.results.recheck import RecheckVerdict, RuleCheck
 from anchors_widget.results.review import Review
 from anchors_widget.results.summary import WITHHELD, Summary
 from anchors_widget.rules.count import Count

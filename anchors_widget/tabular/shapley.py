@@ -15,8 +15,7 @@ from anchors_widget._utils.types import Bools, Floats, Ints, Task
 from anchors_widget._utils.values import is_missing
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
-from anchors_widget.records.reasons_record import Reason
-from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.reasons import Reason, Reasons
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.data.dataset import FeatureGroup

@@ -14,17 +14,17 @@ from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Accuracy
-from anchors_widget.records.scene import TableScene
-from anchors_widget.records.summary_record import (
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import TableScene
+from anchors_widget.results.evidence import Accuracy
+from anchors_widget.results.review import Case
+from anchors_widget.results.summary import (
     ClassCoverage,
     Contribution,
     Disagreement,
     FeatureUse,
+    Summary,
 )
-from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.review import Case
-from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values

@@ -12,8 +12,8 @@ from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.assemble import coverage_notices
-from anchors_widget.records.evidence import Accuracy, Evidence, Notice, SamplerName
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.display_data import Wording
+from anchors_widget.results.evidence import Accuracy, Evidence, Notice, SamplerName
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
 from anchors_widget.rules.rule import Rule

@@ -21,8 +21,8 @@ from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import Run
-from anchors_widget.records.evidence import Evidence, Notice
-from anchors_widget.records.scene import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.results.display_data import Example, Examples, Feature, Scene, TextScene
+from anchors_widget.results.evidence import Evidence, Notice
 from anchors_widget.rules.predicates import Predicate, Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PartsSpace

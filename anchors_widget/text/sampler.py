@@ -13,7 +13,7 @@ from anchors_widget.explain.rule_checks import Check
 from anchors_widget.explain.sampler import EXAMPLES, Finding, Measurement, stream
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.records.scene import Example, TextScene
+from anchors_widget.results.display_data import Example, TextScene
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.certify import Neighbour

@@ -15,9 +15,8 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
-from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
-from anchors_widget.records.scene import Example, Examples, TableScene, TextScene
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.anchor import Anchor, holds_real_inputs
+from anchors_widget.results.display_data import Example, Examples, TableScene, TextScene, Wording
 from anchors_widget.view.evidence import (
     accuracy_of,
     conditions,
@@ -58,7 +57,7 @@ _NO_EXAMPLE = {
 _LIMITS = ("max_conditions", "max_samples", "max_seconds")
 
 
-def score_view(result: AnchorRecord) -> ScoreView | None:
+def score_view(result: Anchor) -> ScoreView | None:
     if result.score is None:
         return None
     target = dict(result.settings.options).get("target")
@@ -88,7 +87,7 @@ def _nearer_cutoff(score: float, cutoffs: tuple[float, ...]) -> float | None:
 
 
 def describe(
-    result: AnchorRecord,
+    result: Anchor,
     changed: ReplacedValues = MappingProxyType({}),
     most_samples: int | None = None,
     advises: bool = True,
@@ -120,12 +119,12 @@ def describe(
     )
 
 
-def describe_real(result: AnchorRecord, examples: Examples[Any]) -> SampleSet:
+def describe_real(result: Anchor, examples: Examples[Any]) -> SampleSet:
     """Real inputs under a result's rule. Only a live view is ever sent them."""
     return _sample_set(result, instance_view(result)[1], examples, None, is_real=True)
 
 
-def standing(result: AnchorRecord, advises: bool = True) -> Standing:
+def standing(result: Anchor, advises: bool = True) -> Standing:
     return Standing(
         threshold=result.threshold,
         threshold_text=exact_percent(result.threshold),
@@ -147,7 +146,7 @@ def _what_if(changed: ReplacedValues, wording: Wording) -> str:
     return f"What if {'; and '.join(parts)}?" if parts else ""
 
 
-def query_of(result: AnchorRecord) -> str | None:
+def query_of(result: Anchor) -> str | None:
     try:
         return result.rule.to_query() if isinstance(result.scene, TableScene) else None
     except ValueError:
@@ -155,7 +154,7 @@ def query_of(result: AnchorRecord) -> str | None:
 
 
 def _sample_set(
-    result: AnchorRecord,
+    result: Anchor,
     draw: DrawSample,
     examples: Examples[Any],
     most: int | None,
@@ -191,7 +190,7 @@ def _sample_set(
     return SampleSet(name="perturbed", label="made-up", flips=flips, holds=holds)
 
 
-def facts(result: AnchorRecord) -> list[tuple[str, str]]:
+def facts(result: Anchor) -> list[tuple[str, str]]:
     settings, noun = result.settings, result.scene.noun
     data = plural(settings.data_rows, noun) if settings.data_rows else "none"
     if isinstance(result.scene, TableScene):
@@ -225,7 +224,7 @@ def make_read_only(view: View) -> None:
             feature["condition"]["editor"] = None
 
 
-def instance_view(result: AnchorRecord) -> tuple[InstanceView, DrawSample]:
+def instance_view(result: Anchor) -> tuple[InstanceView, DrawSample]:
     scene, kept = result.scene, result.rule.features
     if isinstance(scene, TableScene):
         return table_view(scene, result.rule, result.wording)

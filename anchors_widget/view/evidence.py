@@ -12,9 +12,9 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
-from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.evidence import Accuracy, Notice, Step
-from anchors_widget.records.scene import FillOffer, ImageScene, TableScene, TextScene
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import FillOffer, ImageScene, TableScene, TextScene
+from anchors_widget.results.evidence import Accuracy, Notice, Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range, phrases
 from anchors_widget.search.certify import fewest_samples, grid_around
@@ -125,13 +125,13 @@ def bounds_of(predicate: Predicate | None) -> Sequence[Any]:
     return predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
 
 
-def accuracy_of(result: AnchorRecord, noun: str) -> Verdict | None:
+def accuracy_of(result: Anchor, noun: str) -> Verdict | None:
     if (accuracy := result.evidence.accuracy) is None:
         return None
     return accuracy_view(accuracy, result.outcome, noun, counts_only_itself(result))
 
 
-def counts_only_itself(result: AnchorRecord) -> bool:
+def counts_only_itself(result: Anchor) -> bool:
     """Whether the one row of the data that meets the rule is the explained row."""
     has_no_other = any(each.code == "no_real_support" for each in result.warnings)
     return has_no_other and result.evidence.coverage.hits == 1
@@ -198,13 +198,13 @@ def gauge(
     return drawn
 
 
-def sample_of_real(result: AnchorRecord) -> str:
+def sample_of_real(result: Anchor) -> str:
     """Coverage counts every real input, but the model may have been asked about only some."""
     asked = result.steps[0].real_count.total
     return f", in a sample of {asked:,}" * (0 < asked < result.evidence.coverage.total)
 
 
-def precision_gauge(result: AnchorRecord) -> Gauge:
+def precision_gauge(result: Anchor) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     count, real = evidence.precision, evidence.real_precision
     is_drawn = result.settings.sampler != "observed"
@@ -236,7 +236,7 @@ def precision_gauge(result: AnchorRecord) -> Gauge:
     return gauge("Precision", count, caption, explained, evidence.confidence, result.threshold)
 
 
-def coverage_gauge(result: AnchorRecord) -> Gauge:
+def coverage_gauge(result: Anchor) -> Gauge:
     evidence, noun = result.evidence, result.scene.noun
     caption = f"{out_of(evidence.coverage)} {noun}s meet the rule"
     if isinstance(result.scene, TextScene) and len(result.rule) > 1:
@@ -261,7 +261,7 @@ def coverage_gauge(result: AnchorRecord) -> Gauge:
     return gauge("Coverage", evidence.coverage, caption, explained)
 
 
-def rung(step: Step, result: AnchorRecord) -> Rung:
+def rung(step: Step, result: Anchor) -> Rung:
     count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
     is_counted = result.settings.sampler == "observed" or count == step.real_count
@@ -278,11 +278,11 @@ def rung(step: Step, result: AnchorRecord) -> Rung:
     )
 
 
-def fill_offer(result: AnchorRecord) -> FillOffer | None:
+def fill_offer(result: Anchor) -> FillOffer | None:
     return result.scene.fill_offer if isinstance(result.scene, ImageScene) else None
 
 
-def weak_fill_verdict(result: AnchorRecord, offer: FillOffer, advises: bool) -> Verdict:
+def weak_fill_verdict(result: Anchor, offer: FillOffer, advises: bool) -> Verdict:
     fill = f"{offer.argument}, {offer.name}," if advises else offer.name
     return Verdict(
         tone="narrow",
@@ -294,21 +294,21 @@ def weak_fill_verdict(result: AnchorRecord, offer: FillOffer, advises: bool) -> 
     )
 
 
-def sentence(result: AnchorRecord) -> str:
+def sentence(result: Anchor) -> str:
     return f"IF {' AND '.join(conditions(result)) or '(no condition)'} THEN {result.outcome}"
 
 
-def conditions(result: AnchorRecord) -> list[str]:
+def conditions(result: Anchor) -> list[str]:
     if isinstance(result.scene, TableScene):
         return list(map(result.wording.condition, result.rule))
     return phrases(result.rule)
 
 
-def is_broad(result: AnchorRecord) -> bool:
+def is_broad(result: Anchor) -> bool:
     return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
 
 
-def why_not_reached(result: AnchorRecord, advises: bool) -> str:
+def why_not_reached(result: Anchor, advises: bool) -> str:
     finding, advice = _WHY_NOT.get(result.stop_reason, ("", ""))
     if result.stop_reason == "restates_input" and len(result.scene.features) > _MANY_PARTS:
         finding = finding if isinstance(result.scene, TableScene) else _TOO_MANY_PARTS
@@ -321,7 +321,7 @@ def why_not_reached(result: AnchorRecord, advises: bool) -> str:
     return f"{finding} {advice * advises}".strip().format(noun=result.scene.noun, rows=rows)
 
 
-def _too_few_held_out(result: AnchorRecord) -> str:
+def _too_few_held_out(result: Anchor) -> str:
     """Names the rows that were too few, as larger counts of other rows stand beside this."""
     held_out, real = result.evidence.precision, result.evidence.real_precision
     # The thresholds share the risk, so one test needs more rows than the confidence alone implies.
@@ -345,14 +345,14 @@ def _too_few_held_out(result: AnchorRecord) -> str:
     )
 
 
-def conditions_shown(result: AnchorRecord) -> int:
+def conditions_shown(result: Anchor) -> int:
     """One fewer of a long rule, as a single folded condition would save no room. Words all fit."""
     length = len(conditions(result))
     is_short = length <= _LONGEST_SHORT_RULE or isinstance(result.scene, TextScene)
     return length if is_short else _LONGEST_SHORT_RULE - 1
 
 
-def no_short_rule(result: AnchorRecord) -> str:
+def no_short_rule(result: Anchor) -> str:
     longest = (
         _MOST_WORDS_OF_A_SHORT_RULE if isinstance(result.scene, TextScene) else _LONGEST_SHORT_RULE
     )
@@ -362,7 +362,7 @@ def no_short_rule(result: AnchorRecord) -> str:
     return ""
 
 
-def verdict(result: AnchorRecord, advises: bool = True) -> Verdict:
+def verdict(result: Anchor, advises: bool = True) -> Verdict:
     evidence, noun = result.evidence, result.scene.noun
     threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
     sure = f"({exact_percent(evidence.confidence)} confidence)"
@@ -418,13 +418,13 @@ def verdict(result: AnchorRecord, advises: bool = True) -> Verdict:
     )
 
 
-def may_improve(shown: AnchorRecord) -> bool:
+def may_improve(shown: Anchor) -> bool:
     if shown.settings.sampler == "realistic" or not isinstance(shown.scene, TableScene):
         return False
     return shown.status == "not_reached" or len(shown.rule) > _LONG or not is_broad(shown)
 
 
-def offer_text(shown: AnchorRecord, realistic: AnchorRecord) -> str:
+def offer_text(shown: Anchor, realistic: Anchor) -> str:
     """Empty unless the realistic rule is clearly better."""
     if realistic.status != "found":
         return ""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from anchors_widget._utils.types import Array, Bools
-from anchors_widget.records.scene import Example, ImageScene
+from anchors_widget.results.display_data import Example, ImageScene
 from anchors_widget.view.types import Contour, ImageView, Sample
 
 _GRID_PIXELS = 160 * 160  # contours are traced on about this many, at most

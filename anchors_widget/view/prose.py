@@ -13,10 +13,9 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
-from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.review_record import CaseRecord
-from anchors_widget.records.scene import TableScene, TextScene
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import TableScene, TextScene, Wording
+from anchors_widget.results.review import Case
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
 from anchors_widget.view.evidence import (
     accuracy_of,
@@ -54,14 +53,14 @@ _LETTER_CAVEAT = (
 )
 
 
-def prose(result: AnchorRecord, wording: Wording) -> str:
+def prose(result: Anchor, wording: Wording) -> str:
     standing, *listed = _conditions(result, wording)
     opening = f"{result_in_words(result.outcome)} {standing}"
     paragraphs = [opening, *listed, _instead(result), *_figures(result), _CAVEAT]
     return "\n\n".join(filter(None, paragraphs))
 
 
-def letter(case: CaseRecord, wording: Wording) -> str:
+def letter(case: Case, wording: Wording) -> str:
     """The reasons come first, as every case has them. A rule follows only if it is of use."""
     anchor, reasons, changes = case.anchor, case.reasons, case.counterfactuals
     if anchor is None:
@@ -76,7 +75,7 @@ def letter(case: CaseRecord, wording: Wording) -> str:
     return "\n\n".join(filter(None, [*paragraphs, _LETTER_CAVEAT]))
 
 
-def _conditions(result: AnchorRecord, wording: Wording) -> list[str]:
+def _conditions(result: Anchor, wording: Wording) -> list[str]:
     shares = {each: _share_meeting(result, each) for each in result.rule}
     guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
     telling = [each for each in result.rule if each not in guards]
@@ -95,14 +94,14 @@ def _conditions(result: AnchorRecord, wording: Wording) -> list[str]:
     ]
 
 
-def _figures(result: AnchorRecord) -> list[str]:
+def _figures(result: Anchor) -> list[str]:
     figures = [_precision(result), _coverage(result)]
     if view := accuracy_of(result, "real case"):
         figures.append(one_line(f"{view['title']} {view['text']}"))
     return figures
 
 
-def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
+def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
     """Of the data, for this condition alone. A word or a patch is always the input's own."""
     if not isinstance(scene := result.scene, TableScene):
         return 0
@@ -117,7 +116,7 @@ def _share_meeting(result: AnchorRecord, predicate: Predicate) -> float | None:
     return shares[0] + shares[1] * takes_missing
 
 
-def _standing(result: AnchorRecord) -> str:
+def _standing(result: Anchor) -> str:
     """What the list of conditions is worth."""
     if result.status == "unconditional" and fill_offer(result):
         return "No part stands out, as too little of the image was hidden when it was tested."
@@ -141,7 +140,7 @@ def _standing(result: AnchorRecord) -> str:
     )
 
 
-def _instead(result: AnchorRecord) -> str:
+def _instead(result: Anchor) -> str:
     if not no_short_rule(result):
         return ""
     return _NO_SHORT_RULE + (
@@ -151,7 +150,7 @@ def _instead(result: AnchorRecord) -> str:
 
 
 def _in_words(
-    result: AnchorRecord,
+    result: Anchor,
     predicate: Predicate,
     wording: Wording,
 ) -> str:
@@ -191,11 +190,11 @@ def _labels(predicate: OneOf | NoneOf, show: Callable[[Any], str]) -> str:
     return f"from {labels[0]} to {labels[-1]}"
 
 
-def _meeting(result: AnchorRecord) -> str:
+def _meeting(result: Anchor) -> str:
     return "this condition" if len(conditions(result)) == 1 else "these conditions"
 
 
-def _precision(result: AnchorRecord) -> str:
+def _precision(result: Anchor) -> str:
     evidence, count = result.evidence, result.evidence.precision
     if not count.total:
         return "How dependable this is: not known, as there were no real cases to try it on."
@@ -215,7 +214,7 @@ def _precision(result: AnchorRecord) -> str:
     return " ".join(sentences)
 
 
-def _coverage(result: AnchorRecord) -> str:
+def _coverage(result: Anchor) -> str:
     if not result.rule or not result.settings.data_rows:
         return ""
     reach = (

@@ -5,14 +5,16 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural, rounded
 from anchors_widget._utils.privacy import MIN_ROWS
-from anchors_widget.records.counterfactuals_record import (
+from anchors_widget.results.display_data import Wording
+from anchors_widget.results.reasons import (
     Counterfactual,
-    CounterfactualsRecord,
+    Counterfactuals,
     Difference,
     FlipPoint,
+    ModelScore,
+    Reason,
+    Reasons,
 )
-from anchors_widget.records.reasons_record import ModelScore, Reason, ReasonsRecord
-from anchors_widget.records.wording import Wording
 from anchors_widget.view.evidence import score_and_cutoffs, score_text
 from anchors_widget.view.render import (
     Block,
@@ -58,7 +60,7 @@ def model_score_in_words(model_score: ModelScore | None) -> str:
     return f"The model's {model_score.name} is {score}{': a close call' * model_score.is_close}."
 
 
-def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
+def effect_in_words(reasons: Reasons, effect: float) -> str:
     """In a score's own units, the sign is that of the change in the score."""
     effect *= reasons.direction if reasons.unit == "output" else 1
     size = float(f"{abs(effect):.2g}")  # an estimate, whose further digits are noise
@@ -66,11 +68,11 @@ def effect_in_words(reasons: ReasonsRecord, effect: float) -> str:
     return ("-" if effect < 0 else "+") + text
 
 
-def _compared_with(reasons: ReasonsRecord, noun: str) -> str:
+def _compared_with(reasons: Reasons, noun: str) -> str:
     return f"real {noun}s" + ("" if reasons.compared_with_all else " that got another prediction")
 
 
-def pushes_note(reasons: ReasonsRecord) -> str:
+def pushes_note(reasons: Reasons) -> str:
     against = _compared_with(reasons, "row")
     return f"Pushes are Shapley values against {against}, {_UNITS[reasons.unit]}."
 
@@ -97,7 +99,7 @@ def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, 
     return wording.name(feature), wording.value(feature, new), wording.value(feature, old)
 
 
-def outcome_in_words(result: CounterfactualsRecord, change: Counterfactual) -> str:
+def outcome_in_words(result: Counterfactuals, change: Counterfactual) -> str:
     """With the score and its name, since a bare number could be that of either outcome."""
     if (model_score := result.model_score) is None or change.score is None:
         return shorten(change.outcome)
@@ -110,7 +112,7 @@ def outcome_in_words(result: CounterfactualsRecord, change: Counterfactual) -> s
     return f"{shorten(change.outcome)} ({shorten(name)}: {score})"
 
 
-def why_none(result: CounterfactualsRecord) -> str:
+def why_none(result: Counterfactuals) -> str:
     goal = "another result" if result.wanted is None else f"“{result.wanted}”"
     limits = "; ".join(["values stay within the data's range", *result.limits])
     found = f"No change is possible within these limits: {limits}."
@@ -120,7 +122,7 @@ def why_none(result: CounterfactualsRecord) -> str:
     return f"{found} {rare_flips(result)}".strip()
 
 
-def rare_flips(result: CounterfactualsRecord) -> str:
+def rare_flips(result: Counterfactuals) -> str:
     """Says which features flip the prediction only at a value that is too rare to name."""
     points = (each for each in result.flip_points if result.wanted in (None, each.outcome))
     if not (names := [result.wording.name(p.feature) for p in points if p.withheld == "rare"]):
@@ -140,7 +142,7 @@ def _standing(reason: Reason) -> str:
     return ""
 
 
-def _why_no_reason(reasons: ReasonsRecord) -> str:
+def _why_no_reason(reasons: Reasons) -> str:
     is_usual = sum(each.effect for each in reasons.features) <= 0
     usual = f" On average, {_compared_with(reasons, 'case')} lean at least as far that way."
     return f"No single value clearly pushed it toward that result.{usual * is_usual}"
@@ -151,14 +153,14 @@ def result_in_words(outcome: str, model_score: ModelScore | None = None) -> str:
     return one_line(f"{opening} {model_score_in_words(model_score)}").strip()
 
 
-def reasons_prose(reasons: ReasonsRecord, wording: Wording) -> str:
+def reasons_prose(reasons: Reasons, wording: Wording) -> str:
     opening = result_in_words(reasons.outcome, reasons.model_score)
     others = _compared_with(reasons, "case")
     closing = f"Each value is compared with those of {others}. {_OF_REASONS}"
     return "\n\n".join([opening, *listed_reasons(reasons, wording), closing])
 
 
-def listed_reasons(reasons: ReasonsRecord, wording: Wording) -> Iterator[str]:
+def listed_reasons(reasons: Reasons, wording: Wording) -> Iterator[str]:
     def named(each: Reason) -> str:
         return f"{wording.name(each.feature)}: {_value_in_words(each, wording)}{_standing(each)}"
 
@@ -170,11 +172,11 @@ def listed_reasons(reasons: ReasonsRecord, wording: Wording) -> Iterator[str]:
         yield "\n".join(["What counted the other way, and so is no reason for it:", *against])
 
 
-def counterfactuals_prose(result: CounterfactualsRecord, wording: Wording) -> str:
+def counterfactuals_prose(result: Counterfactuals, wording: Wording) -> str:
     return f"{result_in_words(result.outcome)} " + "\n\n".join(listed_changes(result, wording))
 
 
-def listed_changes(result: CounterfactualsRecord, wording: Wording) -> list[str]:
+def listed_changes(result: Counterfactuals, wording: Wording) -> list[str]:
     if not result.found:
         return [one_line(why_none(result))]
     outcomes, listed = {each.outcome for each in result.found}, []
@@ -188,7 +190,7 @@ def listed_changes(result: CounterfactualsRecord, wording: Wording) -> list[str]
     return [f"It would be {outcome} with {which}:", "\n".join(listed), _OF_CHANGES]
 
 
-def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
+def reasons_outline(reasons: Reasons) -> Iterator[Block]:
     yield Paragraph(f"Why “{reasons.outcome}”.", model_score_in_words(reasons.model_score))
     largest = max(abs(each.effect) for each in reasons.features) or 1
 
@@ -208,7 +210,7 @@ def reasons_outline(reasons: ReasonsRecord) -> Iterator[Block]:
     yield Paragraph("", pushes_note(reasons), "quiet")
 
 
-def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
+def counterfactuals_outline(result: Counterfactuals) -> Iterator[Block]:
     model_score = result.model_score
     yield Paragraph(f"What would change “{result.outcome}”.", model_score_in_words(model_score))
     if not result.found:
@@ -225,8 +227,8 @@ def counterfactuals_outline(result: CounterfactualsRecord) -> Iterator[Block]:
 
 
 def describe_findings(
-    reasons: ReasonsRecord | None,
-    changes: CounterfactualsRecord | None,
+    reasons: Reasons | None,
+    changes: Counterfactuals | None,
     members: Mapping[Hashable, Sequence[Hashable]],
     problem: str = "",
 ) -> FindingsView:
@@ -259,7 +261,7 @@ def describe_findings(
     )
 
 
-def _reasons(reasons: ReasonsRecord) -> ReasonsView:
+def _reasons(reasons: Reasons) -> ReasonsView:
     def listed(some: Sequence[Reason]) -> str:
         return " · ".join(shorten(reason_in_words(each, reasons.wording)) for each in some)
 
@@ -272,7 +274,7 @@ def _reasons(reasons: ReasonsRecord) -> ReasonsView:
     )
 
 
-def _push(reasons: ReasonsRecord, reason: Reason, largest: float) -> Push | None:
+def _push(reasons: Reasons, reason: Reason, largest: float) -> Push | None:
     if not reason.is_clear:
         return None
     return Push(
@@ -299,7 +301,7 @@ def _difference(each: Difference, wording: Wording) -> DifferenceView:
     return DifferenceView(name=name, old=old, new=new)
 
 
-def _changes(result: CounterfactualsRecord) -> ChangesView:
+def _changes(result: Counterfactuals) -> ChangesView:
     def change(each: Counterfactual) -> ChangeView:
         differences = [_difference(one, result.wording) for one in each.differences]
         return ChangeView(differences=differences, outcome=outcome_in_words(result, each))

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import Scene
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import Scene
 from anchors_widget.view.anchor import ReplacedValues, describe, make_read_only, standing
 from anchors_widget.view.render import Block, Html, tag, to_html
 from anchors_widget.view.static import anchor_outline, subject
@@ -109,8 +109,8 @@ def file_name(*parts: str) -> str:
 class OnDisplay(NamedTuple):
     """All that a report says of one input. It needs no model."""
 
-    anchor: AnchorRecord
-    path: Sequence[AnchorRecord]  # for the slider
+    anchor: Anchor
+    path: Sequence[Anchor]  # for the slider
     changed: ReplacedValues
     examples: bool
     findings: FindingsView | None
@@ -167,7 +167,7 @@ class PathDescriber:
         # By the id of the scene that one stop's anchors share. Holding it keeps the id unique.
         self._rules: dict[int, tuple[int, View, Scene]] = {}
 
-    def add(self, anchors: Iterable[AnchorRecord]) -> PathPart:
+    def add(self, anchors: Iterable[Anchor]) -> PathPart:
         part = PathPart(first=len(self._rules), rules=[], positions=[])
         for anchor in anchors:
             shown = anchor if self._examples else anchor.without_examples()

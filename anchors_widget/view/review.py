@@ -18,7 +18,7 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
-from anchors_widget.records.review_record import CaseRecord, ReviewRecord
+from anchors_widget.results.review import Case, Review
 from anchors_widget.view.anchor import describe, facts, make_read_only
 from anchors_widget.view.evidence import (
     accuracy_view,
@@ -51,29 +51,29 @@ class Cell(NamedTuple):
     whole: str = ""  # if the text is only its beginning
 
 
-def case_name(position: int, case: CaseRecord) -> str:
+def case_name(position: int, case: Case) -> str:
     return shorten(format_label(position if case.label is None else case.label))
 
 
-def reasons_in_words(case: CaseRecord) -> str | None:
+def reasons_in_words(case: Case) -> str | None:
     if (reasons := case.reasons) is None:
         return None
     return "; ".join(reason_in_words(each, reasons.wording) for each in reasons.strongest)
 
 
-def truth_text(case: CaseRecord) -> str:
+def truth_text(case: Case) -> str:
     cutoffs = case.anchor.cutoffs if case.anchor else ()
     return shorten(format_value(rounded(case.truth, bounds=cutoffs)))
 
 
-def best_change_in_words(case: CaseRecord) -> str | None:
+def best_change_in_words(case: Case) -> str | None:
     if (changes := case.counterfactuals) is None or not changes.found:
         return None
     best = changes.found[0]
     return f"“{best.outcome}” if {change_in_words(best.differences, changes.wording)}"
 
 
-def overview(review: ReviewRecord) -> str:
+def overview(review: Review) -> str:
     anchors = [case.anchor for case in review.cases if case.anchor]
     counts = Counter(anchor.outcome for anchor in anchors).most_common()
     said = [
@@ -95,7 +95,7 @@ def overview(review: ReviewRecord) -> str:
     return " ".join(sentences)
 
 
-def index_table(review: ReviewRecord) -> tuple[list[str], list[list[Cell]]]:
+def index_table(review: Review) -> tuple[list[str], list[list[Cell]]]:
     """The headings and the lines. A column with nothing in it is left out."""
     lines = [_line(position, case) for position, case in enumerate(review.cases)]
     headings = [name for name in _HEADINGS if any(line.get(name, _EMPTY).text for line in lines)]
@@ -109,7 +109,7 @@ def index_table(review: ReviewRecord) -> tuple[list[str], list[list[Cell]]]:
     return headings, cells
 
 
-def review_outline(review: ReviewRecord) -> Iterator[Block]:
+def review_outline(review: Review) -> Iterator[Block]:
     yield Paragraph(f"A review of {plural(len(review.cases), 'case')}.", overview(review))
     headings, lines = index_table(review)
     shown = lines[:_CASES_IN_A_NOTEBOOK]
@@ -133,7 +133,7 @@ _HEADINGS = (
 )
 
 
-def _line(position: int, case: CaseRecord) -> dict[str, Cell]:
+def _line(position: int, case: Case) -> dict[str, Cell]:
     line = {"Case": Cell(case_name(position, case))}
     if case.truth is not None:
         mark = {None: "", True: "✓ ", False: "✕ "}[case.is_right]
@@ -174,7 +174,7 @@ def _rule(listed: list[str]) -> Cell:
     return Cell(" AND ".join([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
 
 
-def review_page(review: ReviewRecord) -> str:
+def review_page(review: Review) -> str:
     title = f"A review of {plural(len(review.cases), 'prediction')}"
     summary = review.summary and describe_summary(review.summary)
     front = [tag("p", overview(review)), *_model(review)]
@@ -202,7 +202,7 @@ def review_page(review: ReviewRecord) -> str:
     return whole_page(title, {"kind": "review", "summary": summary}, [main, *packed], styles)
 
 
-def _model(review: ReviewRecord) -> Iterator[Html]:
+def _model(review: Review) -> Iterator[Html]:
     """More than one, if the model was refitted while the review ran."""
     listed = (tuple(facts(case.anchor)) for case in review.cases if case.anchor)
     for each in dict.fromkeys(listed):
@@ -210,7 +210,7 @@ def _model(review: ReviewRecord) -> Iterator[Html]:
         yield tag("dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in each))
 
 
-def _index(review: ReviewRecord) -> Html:
+def _index(review: Review) -> Html:
     def cell(each: Cell) -> Html:
         number = "" if each.number is None else repr(float(each.number))
         return tag("td", each.text, data_number=number, title=each.whole)
@@ -224,7 +224,7 @@ def _index(review: ReviewRecord) -> Html:
     return tag("div", tag("table", head, tag("tbody", rows)), id="aw-index")
 
 
-def _heading(position: int, case: CaseRecord) -> str:
+def _heading(position: int, case: Case) -> str:
     heading = f"Case {case_name(position, case)}"
     if case.truth is None:
         return heading
@@ -232,7 +232,7 @@ def _heading(position: int, case: CaseRecord) -> str:
     return f"{heading} · true outcome: {truth_text(case)}{mark[case.is_right]}"
 
 
-def _described(case: CaseRecord, groups: dict[Any, Any]) -> tuple[dict[str, Any], list[Block]]:
+def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], list[Block]]:
     if (anchor := case.anchor) is None:
         problem = f"This case could not be explained. {shorten(str(case.error))}"
         return {"problem": problem}, [Paragraph("", problem)]

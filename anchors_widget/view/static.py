@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate, groupby
 
 from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
-from anchors_widget.records.recheck_record import RecheckRecord, RecheckVerdict, RuleCheck
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.display_data import Wording
+from anchors_widget.results.recheck import Recheck, RecheckVerdict, RuleCheck
 from anchors_widget.view.evidence import bound_text, out_of, share_text
 from anchors_widget.view.render import (
     Block,
@@ -307,7 +307,7 @@ def subject(view: View, position: int | None = None) -> str:
     )
 
 
-def tally(result: RecheckRecord) -> str:
+def tally(result: Recheck) -> str:
     counts = Counter(check.verdict for check in result.checks)
     never = sum(each.verdict == "broken" and not each.was_certified for each in result.checks)
     broken = f"{counts['broken']:,} broken" + f" ({never:,} never certified)" * bool(never)
@@ -315,7 +315,7 @@ def tally(result: RecheckRecord) -> str:
     return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding{stopped}"
 
 
-def recheck_outline(result: RecheckRecord) -> Iterator[Block]:
+def recheck_outline(result: Recheck) -> Iterator[Block]:
     yield Paragraph(f"{plural(len(result.checks), 'stored anchor')}:", f"{tally(result)}.")
     ranked = sorted(
         enumerate(result.checks),

@@ -1,7 +1,7 @@
 """Describe a summary: the picked rules, and how much each feature is used."""
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
-from anchors_widget.records.summary_record import SummaryRecord
+from anchors_widget.results.summary import Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.view.anchor import facts
 from anchors_widget.view.evidence import accuracy_in_brief, conditions, gauge, out_of
@@ -12,7 +12,7 @@ _UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # more, that no anchor names but that flip t
 _SAMPLED_BY_0_1_0 = 32_768  # rows, of a table whose size that release did not store
 
 
-def describe_summary(summary: SummaryRecord) -> SummaryView:
+def describe_summary(summary: Summary) -> SummaryView:
     rows = "held-out rows" if summary.held_out else "rows of the data"
     sampling = _sampling(summary, rows)
     rows = f"sampled {rows}" if sampling else rows
@@ -41,7 +41,7 @@ def describe_summary(summary: SummaryRecord) -> SummaryView:
     )
 
 
-def _sampling(summary: SummaryRecord, rows: str) -> str:
+def _sampling(summary: Summary, rows: str) -> str:
     settings, scored = summary.anchors[0].settings, summary.covered.total
     total = summary.data_rows if summary.held_out else settings.data_rows
     if total is None:
@@ -53,7 +53,7 @@ def _sampling(summary: SummaryRecord, rows: str) -> str:
     )
 
 
-def _classes(summary: SummaryRecord) -> list[ClassRules]:
+def _classes(summary: Summary) -> list[ClassRules]:
     """The rules in the order in which they were counted, under a heading for each prediction."""
     classes: list[ClassRules] = []
     total = Count(0, summary.covered.total)
@@ -84,7 +84,7 @@ def _classes(summary: SummaryRecord) -> list[ClassRules]:
     return [*classes, *(_heading(summary, outcome) for outcome in others)]
 
 
-def _heading(summary: SummaryRecord, outcome: str) -> ClassRules:
+def _heading(summary: Summary, outcome: str) -> ClassRules:
     count = next((each.covered for each in summary.classes if each.outcome == outcome), Count())
     rows = plural(count.total, "row")
     if all(anchor.outcome != outcome for anchor in summary.anchors):
@@ -95,7 +95,7 @@ def _heading(summary: SummaryRecord, outcome: str) -> ClassRules:
     return ClassRules(outcome=outcome, note=note, rules=[])
 
 
-def _features(summary: SummaryRecord) -> list[FeatureBars]:
+def _features(summary: Summary) -> list[FeatureBars]:
     uses = summary.features
     greatest = max((abs(use.importance or 0) for use in uses), default=0) or 1
     bars = []
@@ -119,7 +119,7 @@ def _features(summary: SummaryRecord) -> list[FeatureBars]:
     return [bars[i] for i in sorted(ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN])]
 
 
-def _flips_note(summary: SummaryRecord) -> str:
+def _flips_note(summary: Summary) -> str:
     counts = [use.flips for use in summary.features if use.flips is not None]
     if not counts:
         return ""
@@ -131,7 +131,7 @@ def _flips_note(summary: SummaryRecord) -> str:
     )
 
 
-def _notes(summary: SummaryRecord) -> list[str]:
+def _notes(summary: Summary) -> list[str]:
     notes = []
     if left := summary.covered.misses:
         notes.append(f"No rule speaks for {plural(left, 'row')}.")

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 
 from anchors_widget._utils.formatting import format_value, percent, plural, rounded
 from anchors_widget._utils.values import is_missing, is_number
-from anchors_widget.records.anchor_record import AnchorRecord
-from anchors_widget.records.scene import Example, Feature, ImageScene, TableScene
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import Example, Feature, ImageScene, TableScene, Wording
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Patch, Predicate, Range
 from anchors_widget.rules.rule import Rule
@@ -39,7 +38,7 @@ _SHORT_RULE, _LEADING_FREE_COLUMNS = 4, 3
 _NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is not stressed
 
 
-def feature_views(result: AnchorRecord) -> list[FeatureView]:
+def feature_views(result: Anchor) -> list[FeatureView]:
     """The rule's features in the order of its steps, then for a table all the others."""
     scene, wording = result.scene, result.wording
     ids = {feature.name: index for index, feature in enumerate(scene.features)}

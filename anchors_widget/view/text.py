@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.values import word_spans
-from anchors_widget.records.scene import Example, TextScene
+from anchors_widget.results.display_data import Example, TextScene
 from anchors_widget.rules.predicates import Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.types import Piece, Sample, TextView

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-from anchors_widget.records.evidence import Status
+from anchors_widget.results.evidence import Status
 
 
 class Rung(TypedDict):

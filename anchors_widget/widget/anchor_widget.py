@@ -22,8 +22,8 @@ from anchors_widget._utils.validation import (
     check_threshold,
 )
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.records.evidence import SamplerName
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.evidence import SamplerName
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.view.render import Block
 from anchors_widget.view.report import OnDisplay, Report, anchor_report

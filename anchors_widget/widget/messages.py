@@ -9,8 +9,8 @@ from anchors_widget._utils.formatting import exact_percent, join_words
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.session import Session
-from anchors_widget.records.scene import Feature
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.display_data import Feature
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.anchor import describe, describe_real

@@ -17,12 +17,11 @@ from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.session import Session
 from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.model.progress import ProgressOption
-from anchors_widget.records.evidence import SamplerName
-from anchors_widget.records.scene import Examples
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.counterfactuals import Counterfactuals
-from anchors_widget.results.equality import same
-from anchors_widget.results.reasons import Reasons
+from anchors_widget.results.display_data import Examples
+from anchors_widget.results.evidence import SamplerName
+from anchors_widget.results.json_values import same
+from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace
 from anchors_widget.tabular.explainer import TabularExplainer

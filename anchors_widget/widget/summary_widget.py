@@ -4,16 +4,15 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import traitlets
 
 from anchors_widget._utils.files import check_report_path, write_whole
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
-from anchors_widget.records.anchor_record import AnchorRecord, holds_real_inputs
-from anchors_widget.records.scene import Scene
-from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchor import Anchor, holds_real_inputs
+from anchors_widget.results.display_data import Scene
 from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.display_data import names_only_public_values
 from anchors_widget.tabular.explainer import TabularExplainer
@@ -177,10 +176,10 @@ class SummaryWidget(LiveWidget):
             return None
         dataset, made_up = self._explainer._table_modality.dataset, dict[int, Scene]()
 
-        def shareable(anchor: AnchorRecord) -> Anchor | None:
+        def shareable(anchor: Anchor) -> Anchor | None:
             if not names_only_public_values(dataset, anchor.rule):
                 return None
-            found = about_no_one(cast(Anchor, anchor), dataset)
+            found = about_no_one(anchor, dataset)
             # The anchors of one rule share their scene, by which a page stores it only once.
             return replace(found, scene=made_up.setdefault(id(anchor.scene), found.scene))
 

@@ -9,8 +9,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import anchors_widget as aw
-from anchors_widget.records.counterfactuals_record import Difference
-from anchors_widget.records.wording import PLAIN, Wording
+from anchors_widget.results.display_data import PLAIN, Wording
+from anchors_widget.results.reasons import Difference
 from anchors_widget.rules.count import Count
 from anchors_widget.view.anchor import describe
 from anchors_widget.view.reasons import change_in_words, describe_findings, effect_in_words

@@ -18,7 +18,7 @@ import pytest
 from openpyxl import load_workbook
 
 import anchors_widget as aw
-from anchors_widget.results.spreadsheet import as_csv
+from anchors_widget.view.spreadsheet import as_csv
 
 METHODS = ["explain_many", "review", "summarize", "recheck"]
 DATA = pd.DataFrame(np.random.default_rng(0).integers(100, size=(600, 2)), columns=["a", "b"])

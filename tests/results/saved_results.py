@@ -3,7 +3,7 @@
 import pickle
 from pathlib import Path
 
-from anchors_widget.records.summary_record import Disagreement
+from anchors_widget.results.summary import Disagreement
 
 SAVED = Path(__file__).with_name("saved")
 RELEASED = SAVED / "release-0.1.0"

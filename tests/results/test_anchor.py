@@ -8,7 +8,7 @@ from IPython.core.formatters import DisplayFormatter
 from IPython.lib.pretty import pretty
 
 import anchors_widget as aw
-from anchors_widget.records.evidence import Cost
+from anchors_widget.results.evidence import Cost
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.records.evidence import Cost
+from anchors_widget.results.evidence import Cost
 from tests.results.saved_results import unpickled
 
 

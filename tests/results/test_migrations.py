@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.results import migrations
+from anchors_widget.results import serialize
 from tests.results.saved_results import unpickled
 
 FORMS = {
@@ -23,8 +23,8 @@ def add_step(monkeypatch):
             if name := (key | {"notice": "code"}).get(kind):
                 document[name] += mark
 
-        monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, step])
-        monkeypatch.setattr(migrations, "FORMAT_VERSION", migrations.FORMAT_VERSION + 1)
+        monkeypatch.setattr(serialize, "MIGRATIONS", [*serialize.MIGRATIONS, step])
+        monkeypatch.setattr(serialize, "FORMAT_VERSION", serialize.FORMAT_VERSION + 1)
 
     return add
 

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.records.anchor_record import ModelOutcome
-from anchors_widget.results import storage
-from anchors_widget.results.equality import same
-from anchors_widget.results.migrations import FORMAT_VERSION
+from anchors_widget.results import serialize
+from anchors_widget.results.anchor import ModelOutcome
+from anchors_widget.results.json_values import same
 from anchors_widget.results.pickles import KINDS
+from anchors_widget.results.serialize import FORMAT_VERSION
 from tests.results.saved_results import SAVED, added_in_version_1, every_kind, unpickled
 
 EVERY_KIND = [*every_kind(), ModelOutcome("score", None, ((">", 0.5),), "price", 1)]
@@ -97,7 +97,7 @@ def test_a_users_own_predicate_stays_what_it_is():
 
 
 def test_a_pickle_has_no_size_limit_and_no_display_check(monkeypatch):
-    monkeypatch.setattr(storage, "MOST_CHARACTERS", 0)
-    monkeypatch.setattr(storage, "MOST_ARRAY_BYTES", 0)
+    monkeypatch.setattr(serialize, "MOST_CHARACTERS", 0)
+    monkeypatch.setattr(serialize, "MOST_ARRAY_BYTES", 0)
     anchor = dataclasses.replace(unpickled("image"), steps=())
     assert pickle.loads(pickle.dumps(anchor)) == anchor

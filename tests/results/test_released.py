@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.records.evidence import Cost
+from anchors_widget.results.evidence import Cost
 from tests.results.saved_results import RELEASED, SAVED, unpickled
 
 DOCUMENTS = sorted(path.stem for path in RELEASED.glob("*.json"))
@@ -96,3 +96,9 @@ def test_json_lines_of_version_1_open_whole():
     anchors = aw.Anchors.from_jsonl((SAVED / "anchors-v1.jsonl").read_text("utf-8"))
     assert str(anchors[0].rule) == "x0 > 0.5"
     assert list(anchors.failures) == [1]
+
+
+@pytest.mark.parametrize(("module", "name"), [("scene", "TableScene"), ("wording", "Wording")])
+def test_display_data_that_release_0_2_0_pickled_by_class_is_found(module, name):
+    reference = f"canchors_widget.records.{module}\n{name}\n.".encode()
+    assert pickle.loads(reference).__name__ == name

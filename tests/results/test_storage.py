@@ -5,8 +5,8 @@ import pickle
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.results import storage
-from anchors_widget.results.migrations import FORMAT_VERSION
+from anchors_widget.results import serialize
+from anchors_widget.results.serialize import FORMAT_VERSION
 from tests.results.saved_results import SAVED
 
 
@@ -123,7 +123,7 @@ def test_damage_anywhere_is_refused_at_once_or_does_no_harm(document):
 
 def test_what_is_too_large_is_neither_read_nor_written(anchor, monkeypatch):
     text = anchor.to_json()
-    monkeypatch.setattr(storage, "MOST_CHARACTERS", len(text) - 1)
+    monkeypatch.setattr(serialize, "MOST_CHARACTERS", len(text) - 1)
     with pytest.raises(ValueError, match="too large: it may have"):
         aw.Anchor.from_json(text)
     with pytest.raises(ValueError, match="try examples=False"):

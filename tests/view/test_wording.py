@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.evidence import Notice
 from anchors_widget.view.anchor import describe
 from anchors_widget.view.evidence import for_reader
 from tests.support import reviews

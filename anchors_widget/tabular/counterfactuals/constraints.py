@@ -9,7 +9,7 @@ import numpy as np
 from anchors_widget._utils.formatting import join_words
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.records.wording import Wording
+from anchors_widget.results.display_data import Wording
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import Dataset

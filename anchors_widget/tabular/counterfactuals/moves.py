@@ -9,7 +9,7 @@ import numpy as np
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
 from anchors_widget.model.predictions import Inputs
-from anchors_widget.records.counterfactuals_record import Difference
+from anchors_widget.results.reasons import Difference
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.surrogate import Surrogate

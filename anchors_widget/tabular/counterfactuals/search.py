@@ -18,9 +18,8 @@ from anchors_widget._utils.values import plain
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.model.scores import DecisionScores, decision_scores_of
-from anchors_widget.records.counterfactuals_record import Counterfactual, FlipPoint, Withheld
-from anchors_widget.records.wording import Wording
-from anchors_widget.results.counterfactuals import Counterfactuals
+from anchors_widget.results.display_data import Wording
+from anchors_widget.results.reasons import Counterfactual, Counterfactuals, FlipPoint, Withheld
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.counterfactuals.moves import Moves, Plan, thinned

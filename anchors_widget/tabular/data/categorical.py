@@ -13,7 +13,7 @@ import pandas as pd
 from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.records.scene import Distribution, Kind
+from anchors_widget.results.display_data import Distribution, Kind
 from anchors_widget.rules.predicates import (
     ColumnPredicate,
     Missing,

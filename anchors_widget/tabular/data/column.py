@@ -11,7 +11,7 @@ import pandas as pd
 from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import plain
-from anchors_widget.records.scene import Distribution, Kind
+from anchors_widget.results.display_data import Distribution, Kind
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.source import Source
 from anchors_widget.search.space import FeatureBins

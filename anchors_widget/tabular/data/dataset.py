@@ -11,7 +11,7 @@ import pandas as pd
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.evidence import Notice
 from anchors_widget.rules.predicates import ColumnPredicate, Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, respell

@@ -14,7 +14,7 @@ from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Ints
 from anchors_widget._utils.validation import brief, check_flag, check_list
 from anchors_widget._utils.values import plain
-from anchors_widget.records.evidence import Notice
+from anchors_widget.results.evidence import Notice
 from anchors_widget.rules.source import TEXT_DATE, Source, Spelling, comparable_dtype, respell
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column

@@ -14,7 +14,7 @@ import pandas as pd
 from anchors_widget._utils.privacy import MIN_ROWS, is_common
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
-from anchors_widget.records.scene import Distribution
+from anchors_widget.results.display_data import Distribution
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.source import Source
 from anchors_widget.search.space import FeatureBins

@@ -14,7 +14,7 @@ from anchors_widget._utils.formatting import roundest
 from anchors_widget._utils.privacy import is_round
 from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
-from anchors_widget.records.scene import Kind
+from anchors_widget.results.display_data import Kind
 
 _LAST_DAY = 253_402_214_400  # 9999-12-31 in seconds, which databases use for "never"
 _ROUND_STEPS_IN_SPREAD = 200  # so a day is round among dates that span up to 200 days

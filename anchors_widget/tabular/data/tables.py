@@ -15,7 +15,7 @@ from scipy import sparse
 from anchors_widget._utils.types import Array, Ints
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.records.scene import ColumnType
+from anchors_widget.results.display_data import ColumnType
 from anchors_widget.rules.source import to_pandas
 from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.data.casting import NativeNaN, NativeNull, fit_value, inexact

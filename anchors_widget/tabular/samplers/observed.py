@@ -11,7 +11,7 @@ from anchors_widget._utils.types import Bools, Ints, Task
 from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.explain.sampler import Finding, Measurement, Sampler
 from anchors_widget.model.predictions import Inputs
-from anchors_widget.records.evidence import Notice, Step, StopReason
+from anchors_widget.results.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows

@@ -1,4 +1,4 @@
-"""A table as a file in which a spreadsheet finds no formula that a user's text put there."""
+"""Writing a table as CSV or Excel, so that no text in the data can be run as a formula."""
 
 import csv
 import hashlib
@@ -15,7 +15,7 @@ from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.values import is_missing, is_number, plain
 from anchors_widget.view.render import one_line
 
-# What starts a formula. A file split at semicolons, as in much of Europe, has more starts.
+# The start of a formula. Many European spreadsheets split at semicolons, so those count too.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")
 _PROPERTIES = "docProps/core.xml"  # the part of a workbook that holds its comments
 _EXACT_DIGITS = 15  # of a spreadsheet's numbers
@@ -24,8 +24,8 @@ _CUT_MARK = "… [cut]"
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    """With a byte order mark, without which Excel does not read it as UTF-8."""
-    # The guard would break a query that has a formula's start in a column's name.
+    """Write CSV with a byte order mark, which Excel needs in order to read it as UTF-8."""
+    # Escaping a formula would change what a query means, so such a query is left out instead.
     table = table.assign(query=["" if _FORMULA.search(str(q)) else q for q in table["query"]])
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
@@ -36,7 +36,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 
 def as_workbook(table: pd.DataFrame) -> bytes:
-    """Its comments hold a digest of its content, by which `_is_as_we_wrote_it` knows it again."""
+    """Write an Excel workbook. Its comments hold a hash of its content, to detect later edits."""
     cells = _cells(table)
     if cut := [row for row, line in enumerate(cells, 1) if any(map(_is_too_long, line))]:
         warnings.warn(
@@ -85,6 +85,7 @@ def _workbook(cells: list[list[Any]], comments: str) -> bytes:
 
 
 def spreadsheet_for(path: Path, table: pd.DataFrame) -> bytes:
+    """Return the content for `path`, in the format that its suffix names."""
     writers = {".csv": as_csv, ".xlsx": as_workbook}
     if path.suffix.lower() not in writers:
         raise ValueError(f"path must end in .xlsx or .csv; got {path.name!r}.")

@@ -1,8 +1,9 @@
-"""Plain records of what was counted, and under which settings."""
+"""The counts behind an anchor's figures, its warnings, and the settings and cost of its run."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from anchors_widget._utils.types import OptionalKey
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 
@@ -20,22 +21,29 @@ StopReason: TypeAlias = Literal[
     "restates_input",
     "too_few_rows",
 ]
+# Accuracy under a rule is clearly worse if its upper bound, at this risk, falls short by this much.
 _WORSE_RISK, _WORSE_MARGIN = 0.025, 0.01
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Real rows on which the model's prediction is the true one.
+    """How often the model's prediction is the true one, counted on real rows.
 
     Attributes
     ----------
-    covered, alike, overall : Count
-        Among the rows that meet the rule, those with the same prediction, and all of them.
+    covered : Count
+        Among the rows that meet the rule.
+    alike : Count
+        Among the rows that get the same prediction.
+    overall : Count
+        Among all rows.
     n_rows : int
-        The size of their table. It is more than `overall.total` where true values are missing, or
-        a sample was counted.
+        The size of the table. It exceeds `overall.total` if some true values are missing, or if
+        only a sample was counted.
     is_training_data : bool
-        Whether the model says that it was fitted on a table of that very size.
+        Whether the model reports that it was fitted on a table of exactly that size.
+    is_clearly_worse : bool
+        Whether the accuracy under the rule is significantly lower than `alike`.
     """
 
     covered: Count
@@ -46,7 +54,7 @@ class Accuracy:
 
     @property
     def is_clearly_worse(self) -> bool:
-        """Compared with the rows of the same prediction, since some classes are harder."""
+        """Whether `covered` is clearly below `alike`, which allows for how hard the class is."""
         return self.covered.upper_bound(_WORSE_RISK) < (self.alike.share or 0) - _WORSE_MARGIN
 
 
@@ -63,7 +71,7 @@ class Evidence:
     real_precision : Count
         Real rows that meet the rule and get the same prediction.
     base_rate : Count
-        Rows that get the same prediction with no condition at all.
+        Rows that get the same prediction when no condition is applied.
     confidence : float
         The level of the intervals and of the lower bound.
     certification : Count or None
@@ -75,6 +83,8 @@ class Evidence:
         Draws that the `valid` function accepted.
     accuracy : Accuracy or None
         How often the model is right, if the explainer was given `y`.
+    precision_interval, coverage_interval, real_precision_interval : (float, float)
+        Exact (Clopper-Pearson) intervals at the level `confidence`.
     """
 
     precision: Count
@@ -85,7 +95,7 @@ class Evidence:
     certification: Count | None = None
     lower_bound: float | None = None
     valid: Count | None = None
-    accuracy: Accuracy | None = None
+    accuracy: OptionalKey[Accuracy | None] = None
 
     @property
     def precision_interval(self) -> tuple[float, float]:
@@ -93,7 +103,7 @@ class Evidence:
 
     @property
     def coverage_interval(self) -> tuple[float, float]:
-        """For the population that the data came from; on the data itself coverage is exact."""
+        """An interval for the coverage in the population that the data was drawn from."""
         return self.coverage.interval(self.confidence)
 
     @property
@@ -103,7 +113,18 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Step:
-    """The rule so far, after adding `predicate`. The first step has none: it is the base rate."""
+    """The figures of the rule so far, after one more condition is added.
+
+    Attributes
+    ----------
+    predicate : Predicate or None
+        The condition that this step adds. It is None in the first step, which is the base rate.
+    precision, real_precision : float or None
+        As on `Anchor`, but None if nothing was counted.
+    coverage : float
+    precision_count, real_count, coverage_count : Count
+        The counts behind those three shares.
+    """
 
     predicate: Predicate | None
     precision_count: Count
@@ -136,7 +157,15 @@ class Notice:
 
 @dataclass(frozen=True)
 class Cost:
-    """What one run spent. `rows` counts every row that the model scored."""
+    """What one run spent.
+
+    Attributes
+    ----------
+    calls, rows : int
+        The number of calls to the model, and of rows in all those calls together.
+    seconds, model_seconds : float
+        The time taken in all, and the part of it that was spent inside the model.
+    """
 
     calls: int = 0
     rows: int = 0
@@ -146,7 +175,30 @@ class Cost:
 
 @dataclass(frozen=True)
 class Settings:
-    """What a reviewer needs in order to repeat a run."""
+    """What a reviewer needs in order to repeat a run.
+
+    Attributes
+    ----------
+    model : str
+        The model's name.
+    model_settings : str
+        The model's own parameters, as text.
+    model_fingerprint : str
+        A hash of the model's outputs for some rows of the data, which tells two models apart.
+    reading : str
+        How the model's output was interpreted.
+    data_rows, features : int
+        The size of the data.
+    sampler : {"perturbed", "realistic", "observed"}
+    confidence : float
+    random_state : int
+    max_conditions, max_samples, max_seconds : number or None
+        The limits on the search.
+    options : tuple of (str, str)
+        The explainer's other options, as names and values.
+    version : str
+        The release of this package.
+    """
 
     model: str
     reading: str
@@ -160,8 +212,8 @@ class Settings:
     max_samples: int | None = None
     max_seconds: float | None = None
     options: tuple[tuple[str, str], ...] = ()
-    model_settings: str = ""
-    model_fingerprint: str = ""  # a digest of its answers for some rows of the data
+    model_settings: OptionalKey[str] = ""
+    model_fingerprint: OptionalKey[str] = ""
 
     @property
     def model_in_full(self) -> str:
@@ -169,7 +221,7 @@ class Settings:
 
 
 def model_in_words(name: str, settings: str, fingerprint: str, reading: str) -> str:
-    known_by = f" ({settings})" * bool(settings) + f", fingerprint {fingerprint}" * bool(
-        fingerprint
-    )
-    return f"{name}{known_by}, read as {reading}"
+    """Describe a model in one line."""
+    details = f" ({settings})" if settings else ""
+    details += f", fingerprint {fingerprint}" if fingerprint else ""
+    return f"{name}{details}, read as {reading}"

@@ -1,1 +1,0 @@
-"""The fields of the results, apart from the ways of showing and storing them."""
