@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from anchors_widget._utils.formatting import exact_percent, plural
-from anchors_widget._utils.types import Array
+from anchors_widget._utils.types import Array, Task
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.modality import Modality
-from anchors_widget.explain.sampler import InitialSample, Measurement, Problem
+from anchors_widget.explain.modality import AnyModality
+from anchors_widget.explain.sampler import AnyProblem, InitialSample, Measurement
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import ImageScene, TableScene, TextScene
 from anchors_widget.results.evidence import (
@@ -23,11 +23,10 @@ from anchors_widget.results.evidence import (
     StopReason,
 )
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.rule import Rule
 from anchors_widget.search.certify import Certificate
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
-# Only changes to the one text were tried, so a working model earns this too.
+# Only changes to this one text were tried, so the model is not necessarily at fault.
 _TEXT_NEVER_FLIPPED = Notice(
     "constant_model",
     "No change to this text flipped the prediction, so no word stands out: try another fill=, or "
@@ -48,7 +47,7 @@ def constant_model(inputs: str) -> Notice:
 
 
 def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
-    # For an image the likelier cause is the fill, so its modality tries others before it says this.
+    # For an image the likelier cause is the fill, so image/fill_check.py tries other fills first.
     if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
         yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else constant_model(noun)
     yield from initial.fingerprint.decoder.notices
@@ -80,7 +79,7 @@ def threshold_notices(
     apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
     objects = real.upper_bound(1 - evidence.confidence) < threshold <= (drawn.share or 0)
     if sampler != "observed" and (apart or objects):
-        is_a_text = noun == TextScene.noun  # whose samples are no stand-ins for other texts
+        is_a_text = noun == TextScene.noun  # whose samples do not represent other texts
         lesson = "read it as being about this text only" if is_a_text else f"trust the real {noun}s"
         yield Notice(
             "real_rows_disagree",
@@ -92,7 +91,7 @@ def threshold_notices(
 def veto_notices(
     steps: Sequence[Step], evidence: Evidence, threshold: float, noun: str
 ) -> Iterator[Notice]:
-    """For conditions that the perturbed samples did not need, and that left few real inputs."""
+    """Warn if the last conditions only narrowed the rule until few real inputs could refute it."""
     final = evidence.real_precision
     for length, step in enumerate(steps[:-1]):
         real = step.real_count
@@ -100,11 +99,9 @@ def veto_notices(
         if is_vetoed and final.lower_bound(0.01) <= (real.share or 0):
             yield Notice(
                 "real_rows_disagree",
-                f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule "
-                "holds for "
-                f"sampled {noun}s, but for only {real.hits:,} of {real.total:,} real ones, "
-                "and too "
-                f"few meet the whole rule to show that it does better: trust the real {noun}s.",
+                f"Without its last {plural(len(steps) - 1 - length, 'condition')} the rule holds "
+                f"for sampled {noun}s, but for only {real.hits:,} of {real.total:,} real ones, and "
+                f"too few meet the whole rule to show that it does better: trust the real {noun}s.",
             )
             return
 
@@ -135,21 +132,20 @@ def coverage_notices(
     ):
         yield Notice(
             "tiny_coverage",
-            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too "
-            "few to say "
-            f"anything general: {advice}.",
+            f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too few to "
+            f"say anything general: {advice}.",
         )
 
 
 def assemble(
-    modality: Modality,
-    problem: Problem,
-    rule: Rule,
-    certificate: Certificate | None,
+    modality: AnyModality,
+    problem: AnyProblem,
     measured: Measurement,
+    certificate: Certificate | None,
     settings: Settings,
-) -> Anchor:
-    """A draft, with all that no threshold changes. `at_threshold` finishes it."""
+) -> Task[Anchor]:
+    """Build a draft of the anchor. `at_threshold` adds what depends on the requested threshold."""
+    rule, background = measured.rule, problem.background
     plan, instance = problem.plan, problem.initial.fingerprint[:1]
     base, last = measured.steps[0], measured.steps[-1]
     evidence = Evidence(
@@ -161,9 +157,9 @@ def assemble(
         certification=certificate.count if certificate else None,
         lower_bound=certificate.lower_bound if certificate else None,
         valid=measured.valid,
-        accuracy=problem.background and problem.background.accuracy(rule, problem.initial.label),
+        accuracy=background.accuracy(rule, problem.initial.label) if background else None,
     )
-    scene, notices = modality.scene(problem, rule, measured, evidence)
+    scene, notices = yield from modality.display_data(problem, measured, evidence)
     general = model_notices(problem.initial, evidence, scene.noun)
     return Anchor(
         prediction=instance.decoder.prediction(problem.initial.label),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from anchors_widget._utils.types import Recent, Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
-from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.modality import AnyModality
 from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.session import Session
@@ -28,7 +28,7 @@ class Explainer:
     def __init__(
         self,
         predictor: Predictor,
-        modality_for: Callable[[int], Modality],
+        modality_for: Callable[[int], AnyModality],
         sampler: Any,
         random_state: Any,
     ) -> None:

@@ -1,13 +1,12 @@
-"""What a kind of data provides: tables, texts or images. It holds the data, never the model."""
+"""The interface between the shared engine and one kind of data: tables, texts or images."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from anchors_widget._utils.types import Task
-from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Background, Measurement, Problem, Sampler
-from anchors_widget.model.run import Run
+from anchors_widget.model.run import ModelCache, Run
 from anchors_widget.results.display_data import PLAIN, Examples, Scene, Wording
 from anchors_widget.results.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.predicates import Predicate
@@ -16,85 +15,96 @@ from anchors_widget.sampling import PerturbationSpace
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 
+Space = TypeVar("Space", bound=PerturbationSpace)
+RealInputs = TypeVar("RealInputs", bound=Background | None)
 
-class Modality(ABC):
+
+class Modality(ABC, Generic[Space, RealInputs]):
+    """An explainer's data, and everything that depends on whether it is tables, texts or images."""
+
     noun: ClassVar[str]  # for one input
-    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": PerturbedSampler}
     effort: ClassVar[float] = 1.0  # scales every sample size
-    costs_by_sample: ClassVar[bool] = False  # and not by the call, so that sharing calls is no gain
-    real_inputs_veto: ClassVar[bool] = True
+    costs_by_sample: ClassVar[bool] = False  # if so, sharing model calls saves no time
+    real_inputs_veto: ClassVar[bool] = True  # whether real inputs that flip can refute a rule
     scores_examples = True  # whether examples are made up, and so need a model call of their own
-    options: dict[str, Any]  # those that shape a result, for its settings
+
+    def __init__(self, options: Mapping[str, object]) -> None:
+        self.options = options  # those that shape a result, and are listed in its settings
+        self.backgrounds = ModelCache[RealInputs]()
 
     @abstractmethod
     def split(self, rows: Any) -> Sequence[Any]:
-        """The single inputs that `rows` holds: one, or many."""
+        """The single inputs in what the user passed, which may be one input or many."""
 
     def split_copy(self, rows: Any) -> Sequence[Any]:
-        """As `split`, but out of reach of later changes to `rows`."""
+        """As `split`, but later changes to `rows` do not affect the result."""
         return list(self.split(rows))
 
     def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
-        """For each of the inputs from `split`, its index label or None, readable or not."""
+        """The index label, or None, of each input from `split`, even of an unreadable one."""
         return [None] * len(inputs)
 
     @abstractmethod
-    def space(self, row: Any) -> PerturbationSpace: ...
+    def space(self, row: Any) -> Space:
+        """Check one input, and return the space of samples around it."""
 
-    def background(self, run: Run, n_checked: int | None = None) -> Task[Any]:
-        """The background predictions of the model as it is now. None with no real inputs."""
-        if run.state.background is None:
-            run.state.background = yield from self._label_background(run)
-        else:
-            run.rely_on(run.state.background.fingerprint[:n_checked])
-        return run.state.background
+    @abstractmethod
+    def sampler(self, problem: Problem[Space, RealInputs]) -> Sampler: ...
 
-    def _label_background(self, run: Run) -> Task[Background | None]:
-        yield from ()
-        return None
+    def background(self, run: Run, n_checked: int | None = None) -> Task[RealInputs]:
+        """The real inputs with the model's current labels, or None if there are no real inputs."""
+        if run.state not in self.backgrounds:
+            self.backgrounds[run.state] = yield from self._label_background(run)
+        elif (known := self.backgrounds[run.state]) is not None:
+            run.rely_on(known.fingerprint[:n_checked])
+        return self.backgrounds[run.state]
+
+    @abstractmethod
+    def _label_background(self, run: Run) -> Task[RealInputs]: ...
 
     def label(self, data: Any, run: Run) -> Task[Background]:
-        """Other real inputs, such as held-out ones."""
+        """Send other real inputs, such as held-out ones, to the model."""
         raise TypeError(f"This explainer has no real {self.noun}s to count, so it takes no data.")
 
-    def counted(self, space: Any, background: Any) -> Background:
-        """What coverage is a share of."""
-        return cast(Background, background)
+    @abstractmethod
+    def counted(self, space: Space, background: RealInputs) -> Background:
+        """The inputs that coverage is a share of."""
 
     @abstractmethod
     def initial_fit(
-        self, space: Any, background: Any, samples: LabelledSamples, label: Any
-    ) -> InitialFit: ...
+        self, space: Space, background: RealInputs, samples: LabelledSamples, label: Any
+    ) -> InitialFit:
+        """The starting point of every search for one input."""
 
     @abstractmethod
-    def suggest(self, space: Any, background: Any, feature: Hashable, prediction: Any) -> Predicate:
-        """A first condition on a feature that a user wants in the rule."""
+    def suggest(
+        self, space: Space, background: RealInputs | None, feature: Hashable, prediction: Any
+    ) -> Predicate:
+        """A first condition on a feature that the user wants to add to the rule."""
 
-    def flip_rate_share(self, sampler: SamplerName, background: Any) -> float:
-        """How much of the flip rate that a threshold allows a rule may have on the samples."""
+    def flip_rate_share(self, sampler: SamplerName, background: RealInputs) -> float:
+        """The share of 1 - threshold that a rule may use. Under 1, it is a safety margin."""
         return 1.0
 
     def is_too_small(self, sampler: SamplerName) -> bool:
         """Whether there is too little data for any rule to be trusted on new inputs."""
         return False
 
-    def wording_for(self, space: Any) -> Wording:
+    def wording_for(self, space: Space) -> Wording:
         """The display names that a result about one input stores."""
         return PLAIN
 
-    def with_examples(
-        self, problem: Problem, rule: Rule, measured: Measurement
-    ) -> Task[Measurement]:
-        """For a kind of data whose sampler does not choose the examples itself."""
-        yield from ()
-        return measured
-
-    def real_examples(self, space: Any, background: Any, rule: Rule, label: Any) -> Examples[Any]:
-        """Real inputs that meet a rule. They are for a live view, and no result holds them."""
+    def real_examples(
+        self, space: Space, background: RealInputs, rule: Rule, label: Any
+    ) -> Examples[Any]:
+        """Real inputs that meet a rule. Only a live view shows them, and no result stores them."""
         return Examples()
 
     @abstractmethod
-    def scene(
-        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
-    ) -> tuple[Scene, list[Notice]]:
-        """What the display needs, and the warnings that belong to this kind of data."""
+    def display_data(
+        self, problem: Problem[Space, RealInputs], measured: Measurement, evidence: Evidence
+    ) -> Task[tuple[Scene, list[Notice]]]:
+        """The input and examples that a result shows, and the warnings for this kind of data."""
+
+
+AnyModality: TypeAlias = Modality[Any, Any]

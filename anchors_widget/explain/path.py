@@ -12,11 +12,12 @@ from anchors_widget._utils.validation import (
     check_threshold,
 )
 from anchors_widget.explain.assemble import at_threshold
-from anchors_widget.explain.sampler import Finding, Problem
+from anchors_widget.explain.sampler import AnyProblem, Measurement, SearchState
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.evidence import SamplerName, StopReason
 from anchors_widget.search.certify import Neighbour, grid_around, sweep_to
+from anchors_widget.search.perturbed import SearchResult
 from anchors_widget.search.space import Candidate
 
 MOST_SAMPLES = 100_000_000
@@ -49,64 +50,73 @@ class ExplainOptions:
 
 @dataclass(frozen=True)
 class GridResult:
+    """The outcome of the search at one grid threshold."""
+
     threshold: float
-    draft: Anchor  # with all that no threshold changes
-    reach: float  # the highest threshold at which its rule is certified
-    reason: StopReason  # why no rule is certified at the stop's own threshold, if none is
+    draft: Anchor  # complete except for the parts that depend on the requested threshold
+    certified_threshold: float  # the highest at which its rule is certified
+    reason: StopReason  # why no rule is certified at `threshold`, if none is
     candidate: Candidate
     fingerprint: Predictions | None
-    warm_start: Any
+    state: SearchState
     samples_left: float
 
     @classmethod
-    def of(cls, problem: Problem, finding: Finding, draft: Anchor) -> "GridResult":
-        plan, result = problem.plan, finding.result
-        # A rule that the clock chose is never certified, as no other call would repeat it.
+    def of(
+        cls, problem: AnyProblem, result: SearchResult, measured: Measurement, draft: Anchor
+    ) -> "GridResult":
+        plan = problem.plan
+        # A rule that a time limit chose is never certified, because no other call would repeat it.
         certificate = None if result.reason == "max_seconds" else result.certificate
-        bound = certificate.lower_bound if certificate else 0.0
-        ceiling = plan.ceiling(draft.evidence.real_precision)
-        is_vetoed = ceiling < plan.threshold <= (draft.evidence.precision.share or 0)
+        lower_bound = certificate.lower_bound if certificate else 0.0
+        real_bound = plan.real_upper_bound(draft.evidence.real_precision)
+        is_vetoed = real_bound < plan.threshold <= (draft.evidence.precision.share or 0)
         return cls(
             plan.threshold,
             draft,
-            min(bound, ceiling, finding.ceiling),
+            min(lower_bound, real_bound, measured.upper_bound),
             "real_rows_disagree" if is_vetoed else result.reason,
             result.candidate or (),
-            finding.fingerprint,
-            finding.warm_start,
+            measured.fingerprint,
+            problem.state,
             problem.budget.samples,
         )
 
-    def kept_at(self, problem: Problem, finding: Finding) -> "GridResult":
-        """The next stop, where its search found nothing better than this one's rule."""
-        says_more = finding.result.reason != "exhausted" or self.reach >= self.threshold
+    def holds_at(self, threshold: float) -> bool:
+        return self.certified_threshold >= threshold
+
+    def kept_at(self, problem: AnyProblem, reason: StopReason) -> "GridResult":
+        """The same rule at the next grid threshold, where the search found nothing better."""
+        says_more = reason != "exhausted" or self.holds_at(self.threshold)
         return replace(
             self,
             threshold=problem.plan.threshold,
-            reason=finding.result.reason if says_more else self.reason,
-            warm_start=finding.warm_start,
+            reason=reason if says_more else self.reason,
+            state=problem.state,
             samples_left=problem.budget.samples,
         )
 
     def needs_search_at(self, threshold: float) -> bool:
+        """Whether the next grid threshold could have a better rule than this one."""
         if threshold < self.threshold:
-            return bool(self.candidate) or self.reach < threshold
-        return self.threshold <= self.reach < threshold
+            return bool(self.candidate) or not self.holds_at(threshold)
+        return self.holds_at(self.threshold) and not self.holds_at(threshold)
 
     def neighbour_of(self, threshold: float) -> Neighbour:
-        covered = self.draft.evidence.coverage.hits
-        return Neighbour(
-            self.candidate, covered, self.threshold > threshold, self.reach >= threshold
-        )
+        covered, is_stricter = self.draft.evidence.coverage.hits, self.threshold > threshold
+        return Neighbour(self.candidate, covered, is_stricter, self.holds_at(threshold))
 
     def anchor_at(self, threshold: float) -> Anchor:
-        return at_threshold(
-            self.draft, threshold, "certified" if self.reach >= threshold else self.reason
-        )
+        reason = "certified" if self.holds_at(threshold) else self.reason
+        return at_threshold(self.draft, threshold, reason)
 
 
-def sweep_needed(stops: Mapping[float, GridResult], threshold: float) -> list[float]:
-    """As far as is known, the walk to the stop that answers a threshold."""
+def sweep_needed(known: Mapping[float, GridResult], threshold: float) -> list[float]:
+    """The grid thresholds to search, in order, to answer a request for any threshold.
+
+    The rule of the grid threshold just below serves if its bound is high enough. So the list can
+    grow by one once that rule is known.
+    """
     lower, upper = grid_around(threshold)
-    falls_short = lower in stops and stops[lower].reach < threshold
+    falls_short = lower in known and not known[lower].holds_at(threshold)
     return sweep_to(upper if falls_short else lower)

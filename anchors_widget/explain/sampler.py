@@ -1,10 +1,10 @@
-"""What every sampler does: search for a rule, and measure one."""
+"""What a sampler is given and what it returns: the interface between a session and a search."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from anchors_widget.explain.rule_checks import Check, RuleChecks
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.model.scores import DecisionScores
-from anchors_widget.results.display_data import Examples
 from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, Step
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
@@ -22,34 +21,49 @@ from anchors_widget.sampling import PerturbationSpace, SourceRows
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.certify import Neighbour
 from anchors_widget.search.perturbed import SearchResult
+from anchors_widget.search.proposer import Proposer
+from anchors_widget.search.space import Candidate
 from anchors_widget.search.surrogate import InitialFit
 
-# Separate random streams.
+# Each purpose has its own stream of random numbers.
 INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK, EXAMPLES = range(7)
 
-_COMPARED = 200
+_COMPARED = 200  # samples among which examples are chosen
+
+
+def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:
+    """Random numbers that depend only on the seed, the explained input and the purpose."""
+    digest = int.from_bytes(hashlib.blake2b(space.key, digest_size=8).digest())
+    return np.random.default_rng([random_state, digest, *purpose])
 
 
 class Background(ABC):
-    size: int  # of all the inputs, which coverage counts
-    labels: Array  # of those that the model was asked about
-    fingerprint: Predictions  # only an explainer's own background has one
-    digest = ""  # of the model's answers, for a reader to tell models apart by
+    """Real inputs and the model's labels for them. Coverage and real precision are counted here."""
+
+    size: int  # the number of inputs, all of which count toward coverage
+    labels: Array  # for the inputs that were sent to the model, which may be fewer
+    fingerprint: Predictions  # a few predictions that are repeated later, to notice a refit
+    digest = ""  # a hash of the model's answers, by which a reader can tell two models apart
+
+    @property
+    def source_rows(self) -> SourceRows | None:
+        """The labelled inputs as samples, if a sample can be a real input."""
+        return None
 
     @abstractmethod
     def narrow(self, among: Bools, predicate: Predicate, labelled: bool) -> Bools:
-        """Which of some inputs meet a predicate: among all of them, or the labelled ones."""
+        """Which of the inputs `among` meet a predicate. With `labelled`, only those are meant."""
 
     def accuracy(self, rule: Rule, label: Any) -> Accuracy | None:
-        """None unless the true labels are known."""
+        """How often the model is right under a rule, or None if the true labels are unknown."""
         return None
 
     def tied(self, rule: Rule) -> Rule:
-        """A rule as it is counted on these inputs."""
+        """The rule as it is counted on these inputs, for example without regard to case."""
         return rule
 
     def meeting(self, rule: Rule, labelled: bool = False) -> list[Bools]:
-        """Which inputs meet each prefix of a rule, from the empty one to the whole."""
+        """Which inputs meet each prefix of a rule, from the empty rule to the whole one."""
         meets = [np.ones(len(self.labels) if labelled else self.size, dtype=bool)]
         for predicate in rule:
             meets.append(self.narrow(meets[-1], predicate, labelled))
@@ -66,37 +80,53 @@ class Background(ABC):
         ]
 
 
-def stream(random_state: int, space: PerturbationSpace, *purpose: int) -> np.random.Generator:
-    """Random numbers that depend on the seed, the input and the purpose alone."""
-    digest = int.from_bytes(hashlib.blake2b(space.key, digest_size=8).digest())
-    return np.random.default_rng([random_state, digest, *purpose])
-
-
 @dataclass(frozen=True)
 class InitialSample:
-    """The work on one input that no threshold changes."""
+    """The first labelled samples around one input. They serve every threshold."""
 
-    fingerprint: Predictions  # the instance comes first
+    fingerprint: Predictions  # of the explained input, which comes first, and a few samples
     fit: InitialFit
     checks: RuleChecks
-    decision_scores: DecisionScores | None = (
-        None  # how to read the scores that steer the search, if any do
-    )
+    decision_scores: DecisionScores | None  # how to read the model's scores, if they are used
+    n_repeated: int  # inputs that were sent twice, and count toward max_samples
 
     @property
     def label(self) -> Any:
         return self.fingerprint.labels[0]
 
 
+@dataclass
+class SearchState:
+    """What the search has learnt about one input. Each grid threshold continues from a copy."""
+
+    checks: RuleChecks
+    proposer: Proposer | None = None
+    counts: dict[Candidate, Count] = field(default_factory=dict)  # of the rules raced last
+    steps: dict[Rule, Count] = field(default_factory=dict)  # precision by condition
+    # The model's answers for texts and images, whose samples often repeat. Copies share them.
+    labels: dict[bytes, Hashable] = field(default_factory=dict)
+    decision_scores: dict[bytes, float] = field(default_factory=dict)
+    has_conflicting_labels: bool = False  # whether one sample has had two labels
+    n_real_rows: int | None = None  # that the observed sampler has split
+
+    def copy(self) -> "SearchState":
+        return replace(self, checks=self.checks.copy(), steps=dict(self.steps))
+
+
+Space_co = TypeVar("Space_co", bound=PerturbationSpace, covariant=True)
+Background_co = TypeVar("Background_co", bound=Background | None, covariant=True)
+
+
 @dataclass(frozen=True)
-class Problem:
-    """One question about one input, with all that a sampler may use to answer it."""
+class Problem(Generic[Space_co, Background_co]):
+    """One input at one threshold, with everything that is needed to find or measure its rule."""
 
     run: Run
-    space: Any  # the modality's own kind of PerturbationSpace
-    background: Any  # and of Background, or None
-    counted: Background  # where real figures come from: held-out inputs, if any were given
+    space: Space_co
+    background: Background_co
+    counted: Background  # the source of real figures: the background, or held-out inputs
     initial: InitialSample
+    state: SearchState
     plan: Plan
     budget: Budget
     random_state: int
@@ -104,60 +134,60 @@ class Problem:
 
     @property
     def base_rate_is_real(self) -> bool:
-        return bool(self.space.samples_are_real and self.counted is self.background)
+        """Whether the precision of the empty rule can be counted on the background."""
+        return self.space.samples_are_real and self.counted is self.background
+
+    def labels_of(
+        self, source_rows: SourceRows, stage: str, build: Callable[[SourceRows], Any] | None = None
+    ) -> Task[Array]:
+        """Send samples to the model. The caller has taken them from the budget."""
+        inputs = Inputs(build or self.space.build, source_rows, self.space.largest_batch)
+        return (yield from self.run.predict(inputs, stage)).labels
+
+    def run_check(self, check: Check | None) -> Task[None]:
+        if check:
+            labels = yield from self.labels_of(check.source_rows, "certifying", check.build)
+            check.learn(labels == self.initial.label)
+
+
+AnyProblem: TypeAlias = Problem[PerturbationSpace, Background | None]
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """The figures of a final rule, and the labelled samples behind its precision."""
+    """A final rule with its figures, and the labelled samples behind its precision."""
 
+    rule: Rule
     steps: tuple[Step, ...]
     source_rows: SourceRows
     labels: Array
-    valid: Count | None = None
     notices: tuple[Notice, ...] = ()
-    scores: Array | None = None  # that the labels were cut from, where they were kept
-    examples: Examples[Any] = field(default=Examples())
+    valid: Count | None = None  # the draws that the user's `valid` function accepted
+    scores: Array | None = None  # that the labels were cut from
+    fingerprint: Predictions | None = None  # a few of the samples, to notice a refit
+    upper_bound: float = 1.0  # on the threshold at which other evidence lets it be certified
 
 
-@dataclass(frozen=True)
-class Finding:
-    """What the search at one stop came to."""
+class Sampler(Protocol):
+    """One of the three meanings of precision. It solves the `Problem` that it was built with."""
 
-    result: SearchResult
-    rule: Rule = field(default_factory=Rule)
-    measured: Measurement | None = None  # None keeps the neighbour's rule
-    ceiling: float = 1.0  # on the thresholds that other evidence lets the rule be certified at
-    fingerprint: Predictions | None = None  # samples under the rule
-    warm_start: Any = None  # for the same sampler at the next stop, which leaves them as they are
+    def find(self, neighbour: Neighbour | None) -> Task[tuple[SearchResult, Measurement | None]]:
+        """Search for a rule and measure it. With no measurement, the neighbour's rule stays."""
 
-
-class Sampler(ABC):
-    """Every sample that it sends to the model is drawn from the problem's budget."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        stop = round(problem.plan.threshold * 1e6)
-        self._rng = stream(problem.random_state, problem.space, SEARCH, stop)
-
-    @abstractmethod
-    def find(self, neighbour: Neighbour | None, warm_start: Any) -> Task[Finding]: ...
-
-    @abstractmethod
     def measure(self, rule: Rule) -> Task[Measurement]:
-        """For a rule of the user's."""
+        """Measure a rule that the user wrote."""
 
-    def _ask_about(self, check: Check | None) -> Task[None]:
-        if check:
-            inputs = Inputs(check.build, check.source_rows, self.problem.space.largest_batch)
-            labels = (yield from self.problem.run.predict(inputs, "certifying")).labels
-            check.learn(labels == self.problem.initial.label)
+
+def search_stream(problem: AnyProblem) -> np.random.Generator:
+    """The random numbers of the search at one grid threshold."""
+    threshold = round(problem.plan.threshold * 1e6)
+    return stream(problem.random_state, problem.space, SEARCH, threshold)
 
 
 def choose_examples(
     hits: Bools, distance: Callable[[Ints], Floats], count: int = 12
 ) -> tuple[list[int], list[int]]:
-    """The nearest flips and the furthest holds, among the first samples of each."""
+    """Positions of the flips nearest to the explained input, and of the holds furthest from it."""
     flips, holds = np.flatnonzero(~hits)[:_COMPARED], np.flatnonzero(hits)[: _COMPARED // 3]
     distances = distance(np.append(flips, holds))
     # Equal distances are most often the same sample drawn twice, which is shown once.

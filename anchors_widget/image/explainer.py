@@ -3,38 +3,40 @@
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.types import Task
 from anchors_widget._utils.validation import check_integer
 from anchors_widget.explain.explainer import Explainer
 from anchors_widget.explain.parts import PartsModality, part_examples, shown_samples
-from anchors_widget.explain.sampler import Measurement, Problem, Sampler
+from anchors_widget.explain.sampler import Measurement, Problem
 from anchors_widget.image import patches
-from anchors_widget.image.fill_check import FillChecked, FillCheckingSampler
+from anchors_widget.image.fill_check import check_fill
 from anchors_widget.image.patches import PatchSpace, as_fill, fill_images
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
+from anchors_widget.model.run import Run
 from anchors_widget.results.display_data import Example, Feature, ImageScene, Scene
-from anchors_widget.results.evidence import Evidence, Notice, SamplerName
-from anchors_widget.rules.rule import Rule
+from anchors_widget.results.evidence import Evidence, Notice
 
 _VALUES_IN_A_BATCH = 32 * 224 * 224 * 3
 _EXAMPLES, _MOST_EXAMPLE_BYTES = 8, 24_000_000
 
 
-class ImageModality(PartsModality):
+class ImageModality(PartsModality[PatchSpace, None]):
     noun = "image"
     scores_examples = False
-    samplers: ClassVar[Mapping[SamplerName, type[Sampler]]] = {"perturbed": FillCheckingSampler}
 
     def __init__(self, segments: Any, fits_batches: bool, fill: Any, random_state: int) -> None:
         self._segments, self._fill, self._fits_batches = segments, fill, fits_batches
         if not isinstance(fill, str):
             fill = fill.tolist() if fill.ndim < 2 else f"{len(fill)} images"
-        self.options = {"segments": segments if isinstance(segments, int) else "own", "fill": fill}
+        super().__init__(
+            {"segments": segments if isinstance(segments, int) else "own", "fill": fill}
+        )
 
     def split(self, rows: Any) -> Sequence[Any]:
         rows = list(rows) if isinstance(rows, pd.Series) else rows
@@ -69,10 +71,15 @@ class ImageModality(PartsModality):
             space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
         return space
 
-    def scene(
-        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
-    ) -> tuple[Scene, list[Notice]]:
-        space: PatchSpace = problem.space
+    def _label_background(self, run: Run) -> Task[None]:
+        """There are no real images to label."""
+        yield from ()
+
+    def display_data(
+        self, problem: Problem[PatchSpace, None], measured: Measurement, evidence: Evidence
+    ) -> Task[tuple[Scene, list[Notice]]]:
+        space = problem.space
+        offer, notices = yield from check_fill(problem, measured)
         count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
         outcome, source_rows = problem.initial.fingerprint.decoder.outcome, measured.source_rows
         flips, holds = (
@@ -89,9 +96,9 @@ class ImageModality(PartsModality):
             segments=space.segments,
             features=tuple(Feature(name, name, "other") for name in space.names),
             perturbed=part_examples(problem, measured, flips, holds),
-            fill_offer=measured.offer if isinstance(measured, FillChecked) else None,
+            fill_offer=offer,
         )
-        return scene, []
+        return scene, notices
 
 
 class ImageExplainer(Explainer):

@@ -62,10 +62,7 @@ class ModelChanged(Exception):
 
 
 class AnswersMoved(Exception):
-    """Inputs that were asked about twice in one run got other answers the second time."""
-
-    def __init__(self, before: Array) -> None:
-        self.before = before
+    """Inputs that were sent twice within one job got different answers the second time."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +76,11 @@ class Predictions:
     @cached_property
     def labels(self) -> Array:
         return self.decoder.labels(self.outputs)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether an input always gets the same answer, in whatever batch."""
+        return self.noise is None and not self.depends_on_batch
 
     @property
     def scores(self) -> Array | None:

@@ -1,8 +1,8 @@
 """One job's questions to the model, and the checks that go along with them."""
 
 import sys
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,25 +29,29 @@ from anchors_widget.model.scores import (
     scoring_method,
 )
 
+Cached = TypeVar("Cached")
+
 _INSTANCE = np.arange(1)  # its position among the inputs
 _REPEATED_ALONE = 12
 _COMPARED = 2048  # inputs on which a classifier's scores must agree with its own predict
 
 
-@dataclass
+@dataclass(eq=False)
 class ModelState:
-    """All that was learnt from the model as it is now.
+    """Stands for the user's model from one refit to the next. Caches use it as their key.
 
-    A refit replaces the whole of it, and nothing else is ever invalidated. A run that is under way
-    keeps the state that it began with, so what it learns cannot reach the new one.
+    After a refit the predictor makes a new state, which empties every cache. A job that is under
+    way keeps the state that it began with, so what it learns cannot reach the new one.
     """
 
     version: int = 0
-    background: Any = None
-    sessions: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary)
+
+
+class ModelCache(WeakKeyDictionary[ModelState, Cached]):
+    """A value that is true of one state of the model. Workers receive it with the explainer."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModelState, (self.version, self.background)
+        return ModelCache, (dict(self),)
 
 
 class Query(NamedTuple):
@@ -130,7 +134,7 @@ class Run:
         raises `AnswersMoved` if they differ. The job then starts again with `has_moved`.
         """
         known, watched = self._known, np.arange(n_watched)
-        if known and (known.depends_on_batch or known.noise is not None):
+        if known and not known.is_steady:
             return (yield from self.predict(inputs, stage))
         if not has_moved:
             if known:
@@ -314,5 +318,5 @@ class Run:
         for fingerprint, repeat in zip(fingerprints, repeats, strict=False):
             fingerprint.check(repeat)
         if watched and len(watched[0].moved(watched[1], repeats[-1])):
-            raise AnswersMoved(watched[0].outputs[watched[1]])
+            raise AnswersMoved
         return cast(Array, outputs)

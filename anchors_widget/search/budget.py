@@ -134,7 +134,7 @@ class Plan:
         wanted = min(_EXTRA_SAMPLES_PER_PART * parts, _MAX_EXTRA_SAMPLES)
         return self._size(wanted / self.effort, _EXTRA_MAX_SHARE)
 
-    def ceiling(self, real: Count) -> float:
+    def real_upper_bound(self, real: Count) -> float:
         """The highest threshold at which the real inputs under a rule let it be certified."""
         return real.upper_bound(1 - self.confidence) if self.real_inputs_veto else 1.0
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,15 +15,9 @@ from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
-from anchors_widget.search.certify import Certificate, Certifier, Neighbour
+from anchors_widget.search.certify import Certificate, Certifier, Neighbour, TestSamples
 from anchors_widget.search.proposer import Proposal, Proposals, Proposer
-from anchors_widget.search.space import (
-    BinCondition,
-    Candidate,
-    LabelledSamples,
-    Oracle,
-    RuleAmended,
-)
+from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 
 # The most of `max_samples` that a stage takes at once, so that the search still reaches its test.
@@ -65,7 +59,31 @@ _SWAP_RACE_SHARE = 0.5  # of a round: it only has to show that the rule nearly h
 _SWAP_MAX_RATE = 3  # times the allowed rate; moving its cuts can mend such a rule
 
 
+class Oracle(TestSamples, Protocol):
+    """The search's only access to the model and the data. `PerturbedSampler` implements it."""
+
+    def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
+        """Draw samples under each rule, and label them all in one model call."""
+
+    def new_proposer(self, plan: Plan) -> Proposer:
+        """A proposer whose estimates suit the way that samples are drawn."""
+
+    def without_ignored(self, candidate: Candidate) -> Candidate:
+        """The conditions whose features have been seen to change the model's answer."""
+
+    def real(self, candidate: Candidate) -> Count:
+        """Count the real inputs that meet a rule and get the explained prediction."""
+
+    def covered(self, candidate: Candidate) -> int:
+        """How many of the inputs that coverage counts meet a rule."""
+
+    def restates_input(self, candidate: Candidate) -> bool:
+        """Whether a long rule says little more than "this very input"."""
+
+
 class Race:
+    """A multi-armed bandit: it samples all live rules in one call, and drops those ruled out."""
+
     def __init__(self, oracle: Oracle, plan: Plan, counts: Mapping[Candidate, Count]) -> None:
         self._oracle, self._plan, self.counts = oracle, plan, dict(counts)
         self.retired: set[Candidate] = set()  # tested or vetoed already
@@ -132,20 +150,13 @@ class SearchResult:
     certificate: Certificate | None = None  # its bound need not reach the threshold
 
 
-class Knowledge(NamedTuple):
-    """What one stop's search hands on to the next."""
-
-    proposer: Proposer | None
-    counts: dict[Candidate, Count]
-
-
 def is_vetoed(real: Count, plan: Plan) -> bool:
     """Whether the real rows under a rule show its precision to be under the threshold."""
-    return plan.ceiling(real) < plan.threshold
+    return plan.real_upper_bound(real) < plan.threshold
 
 
 class Search:
-    """The search at one stop. It learns from the one before, and leaves that as it is."""
+    """The search at one grid threshold. It starts from the previous one's proposer and counts."""
 
     def __init__(
         self,
@@ -153,20 +164,17 @@ class Search:
         oracle: Oracle,
         plan: Plan,
         budget: Budget,
-        neighbour: Neighbour | None = None,
-        known: Knowledge | None = None,
+        neighbour: Neighbour | None,
+        proposer: Proposer | None,
+        counts: Mapping[Candidate, Count],
     ) -> None:
         self._initial, self._oracle, self._plan, self._budget = initial, oracle, plan, budget
         self._neighbour, self._space = neighbour, initial.space
-        self._race = Race(oracle, plan, known.counts if known else {})
+        self.race = Race(oracle, plan, counts)
         self._certifier = Certifier(oracle, plan, budget)
-        self._proposer = known.proposer if known else None
+        self.proposer = proposer
         self._swaps_left, self._latest = _MAX_SWAPS, Candidate()
         self._would_restate = False
-
-    @property
-    def knowledge(self) -> Knowledge:
-        return Knowledge(self._proposer, self._race.recent())
 
     def run(self) -> Task[SearchResult]:
         """A result with no certificate names the rule to `settle` for."""
@@ -195,20 +203,18 @@ class Search:
         """Measure the best rule of a search that failed."""
         candidate = failed.candidate
         while candidate is not None and self._admits(candidate):
-            try:
-                bound = yield from self._certifier.measure(self._in_order(candidate), size)
+            if bound := (yield from self._certifier.measure(self._in_order(candidate), size)):
                 return SearchResult(self._in_order(candidate), failed.reason, bound)
-            except RuleAmended:
-                candidate = self._oracle.without_ignored(candidate)
+            candidate = self._oracle.without_ignored(candidate)
         return SearchResult(None, failed.reason)
 
     def _start(self, plan: Plan, rule: Candidate) -> None:
-        proposer = self._proposer or self._oracle.new_proposer(plan)
+        proposer = self.proposer or self._oracle.new_proposer(plan)
         only_narrows = self._neighbour is not None and not self._neighbour.is_stricter
-        self._proposer = proposer.continued(plan, rule, only_narrows)
+        self.proposer = proposer.continued(plan, rule, only_narrows)
 
     def _rounds(self, count: int) -> Task[SearchResult | None]:
-        proposer, race, caution = self._proposer, self._race, 1.0
+        proposer, race, caution = self.proposer, self.race, 1.0
         assert proposer is not None
         last_objective = np.inf if self._neighbour else -np.inf
         for round_ in range(count):
@@ -263,7 +269,7 @@ class Search:
         return len(candidate) > self._plan.readable and self._oracle.restates_input(candidate)
 
     def _in_order(self, candidate: Candidate) -> Candidate:
-        return self._proposer.in_order_of_use(candidate) if self._proposer else candidate
+        return self.proposer.in_order_of_use(candidate) if self.proposer else candidate
 
     def _base_flip_rate(self, initial: LabelledSamples) -> float:
         real = self._oracle.real(())
@@ -271,22 +277,22 @@ class Search:
         return count.misses / max(count.total, 1)
 
     def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
-        assert self._proposer is not None
-        shorter, share = proposals.shorter[:_MAX_SHORTER], self._proposer.shorter_share
+        assert self.proposer is not None
+        shorter, share = proposals.shorter[:_MAX_SHORTER], self.proposer.shorter_share
         weights = {proposal.candidate: share / len(shorter) for proposal in shorter}
         for proposal, (_, share) in zip(proposals.best, _BEAM, strict=True):
             weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
         if round_ >= _TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
             weights[self._tightest] = _TIGHTEST_SHARE
         size = int(self._plan.race * sum(weights.values()))
-        drawn = yield from self._race.run(weights, self._budget.grant(size, least=1))
+        drawn = yield from self.race.run(weights, self._budget.grant(size, least=1))
         return list(drawn.values())
 
     def _finds_a_swap(self, leader: Candidate, proposer: Proposer) -> Task[bool]:
         """Look for a shorter form of a long rule, and go on from there if it nearly holds."""
         if len(leader) < _MIN_CONDITIONS_TO_SWAP or not self._swaps_left:
             return False
-        race, swapped = self._race, proposer.swap_move(leader)
+        race, swapped = self.race, proposer.swap_move(leader)
         if swapped is None or swapped in race.counts:
             return False
         self._swaps_left -= 1
@@ -301,9 +307,9 @@ class Search:
 
     def _may_hold(self, candidate: Candidate, proposer: Proposer) -> Task[bool]:
         """Sample a rule that real rows refute, as the surrogate may simply be wrong about it."""
-        drawn = yield from self._race.sample({candidate: self._budget.grant(self._plan.race, 1)})
+        drawn = yield from self.race.sample({candidate: self._budget.grant(self._plan.race, 1)})
         proposer.learn(list(drawn.values()))
-        return not is_vetoed(self._race.counts.get(candidate, Count()), self._plan)
+        return not is_vetoed(self.race.counts.get(candidate, Count()), self._plan)
 
     def _passes_only_by_low_support(self, leader: Candidate, unchecked: Candidate) -> bool:
         """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""
@@ -320,7 +326,7 @@ class Search:
 
     def _certify(self, proposal: Proposal) -> Task[SearchResult | None]:
         """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
-        candidate, race = proposal.candidate, self._race
+        candidate, race = proposal.candidate, self.race
         rate, _ = race.posterior(proposal)
         guess = max(rate * _GUESS_INFLATION, self._plan.max_error_rate * _MIN_GUESS)
         while True:
@@ -331,17 +337,16 @@ class Search:
                 self._would_restate = True
                 return None
             ordered = self._in_order(candidate)
-            try:
-                certificate, drawn = yield from self._certifier.test(ordered, guess)
+            if tested := (yield from self._certifier.test(ordered, guess)):
                 break
-            except RuleAmended:
-                before, candidate = candidate, self._oracle.without_ignored(candidate)
-                if self._proposer and not self._proposer.can_drop({*before} - {*candidate}):
-                    return None
+            before, candidate = candidate, self._oracle.without_ignored(candidate)
+            if self.proposer and not self.proposer.can_drop({*before} - {*candidate}):
+                return None
+        certificate, drawn = tested
         for samples in drawn:
             race.record(candidate, samples)
-        if drawn and self._proposer:
-            self._proposer.learn(drawn)
+        if drawn and self.proposer:
+            self.proposer.learn(drawn)
         return SearchResult(ordered, "certified", certificate) if certificate else None
 
     @cached_property
@@ -358,7 +363,7 @@ class Search:
         """Of the rules sampled. A stop looser than its neighbour has seen none better than that."""
         if self._neighbour and self._neighbour.is_stricter and longest <= self._plan.readable:
             return None
-        counts = self._race.counts
+        counts = self.race.counts
         ranked = sorted(
             counts, key=lambda rule: -counts[rule].lower_bound(config.LAST_RESORT_ALPHA)
         )
@@ -368,8 +373,8 @@ class Search:
     def _last_resort(self) -> Task[SearchResult | None]:
         """Test the most precise rules seen, if they stand a chance."""
         for rule in dict.fromkeys([self._most_precise(sys.maxsize) or (), self._tightest]):
-            count = self._race.counts.get(rule, Count())
-            if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
+            count = self.race.counts.get(rule, Count())
+            if self._budget.stopped_by or not count.total or self.race.is_ruled_out(rule):
                 continue
             if found := (yield from self._certify(Proposal(rule, count.misses / count.total, 0))):
                 return found

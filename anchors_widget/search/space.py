@@ -1,15 +1,14 @@
 """What the search knows of a problem: features cut into bins, and labelled samples of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from anchors_widget._utils.types import Bools, Floats, Ints, Task
+from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget.rules.count import Count
-from anchors_widget.search.budget import Plan
 
 
 @dataclass(frozen=True)
@@ -89,31 +88,3 @@ class LabelledSamples:
     @property
     def count(self) -> Count:
         return Count(int(np.count_nonzero(self.hits)), len(self.hits))
-
-
-class RuleAmended(Exception):
-    """A check changed the rule before its test began, which thus spent none of the error budget."""
-
-
-class Oracle(Protocol):
-    """The search's only way to the model and the data."""
-
-    def sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
-        """Draw samples under each rule and label them all in one model call."""
-
-    def look(self, candidate: Candidate, size: int, is_first: bool) -> Task[LabelledSamples]:
-        """Samples for a test, each one put to the model. The first look may raise RuleAmended."""
-
-    def new_proposer(self, plan: Plan) -> Any:
-        """One whose estimates suit the way that samples are drawn."""
-
-    def without_ignored(self, candidate: Candidate) -> Candidate:
-        """The conditions whose features have been seen to change the model's answer."""
-
-    def real(self, candidate: Candidate) -> Count:
-        """Count the real inputs that meet a rule and get the explained prediction."""
-
-    def covered(self, candidate: Candidate) -> int:
-        """How many of the inputs that coverage counts meet a rule."""
-
-    def restates_input(self, candidate: Candidate) -> bool: ...

@@ -6,22 +6,27 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent, Task
-from anchors_widget.explain.sampler import Background
+from anchors_widget.explain.sampler import Background, Problem
 from anchors_widget.model.estimators import digest
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.results.evidence import Accuracy
+from anchors_widget.results.evidence import Accuracy, Notice
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
 from anchors_widget.search.surrogate import GLOBAL, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.rows import table_like
 from anchors_widget.tabular.data.tables import Table
 from anchors_widget.tabular.fitted_columns import check_index
+from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.samplers.joint import JointModel, mixed_rows
 from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid, check_acceptance
+from anchors_widget.tabular.warnings import Realism
 
 _MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
 # Newton steps. A warm start needs few.
@@ -31,6 +36,23 @@ _REAL_ROWS = 6_144
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
 _REAL_ALONE, _MIXED_ALONE = 1_024, 256  # for a model that takes a call for each row
 _DIGEST_ROWS, _DIGEST_ALONE = 1_024, 32
+
+# The realistic sampler's pool.
+_POOL_SAMPLES = 32_768  # labelled once for an explainer
+_POOL_HOLDS, _POOL_FLIPS = 5000, 5000  # kept for one label
+# A flip is kept with this multiple of the chance that the surrogate gives it to hold.
+_NEAR_FLIP_ODDS = 20
+_FAR_FLIP_SHARE = 0.03
+_MOST_CELLS, _PART = 4_000_000, 11_000
+_SIZE_ALONE = 1024  # for a model that takes a call for each row
+
+# The observed sampler's split.
+_SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
+_MAX_SEARCH_ROWS = 6144
+_MANY_COPIES = 0.2  # of the rows; real tables have a few
+_FEW_DISTINCT = 0.6  # of those that chance would leave
+_MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
+
 Valid: TypeAlias = Callable[[Any], Any] | None
 
 
@@ -74,12 +96,169 @@ class RealRows(Background):
         return RealRows(self.dataset, self.rows[part], self.labels[part])
 
 
+class Pool:
+    """It only proposes rules. They are tested on fresh samples."""
+
+    def __init__(
+        self,
+        real: RealRows,
+        realism: Realism,
+        valid: Valid,
+        prior: Callable[[Any], Surrogate | None],
+        seed: int,
+        is_expensive: bool,
+    ) -> None:
+        self._real, self._valid, self._prior, self._seed = real, valid, prior, seed
+        self._realism = realism
+        cells = _MOST_CELLS // len(real.dataset.table.names)
+        self.size = min(_SIZE_ALONE if is_expensive else _POOL_SAMPLES, cells)
+        self.n_set_up, self._labels = 0, real.labels[:0]
+        self._thinned: Recent[tuple[Any, int], tuple[SourceRows, Bools, Floats]] = Recent(8)
+
+    @cached_property
+    def joint(self) -> JointModel:
+        dataset = self._real.dataset
+        return JointModel(dataset, self._realism, np.random.default_rng([self._seed, 0]))
+
+    def label(self, run: Run, size: int) -> Task[int]:
+        """Have the first samples labelled, each once. Returns how many there are."""
+        source_rows = self._source_rows[:, :size]
+        # In parts, so that a run which is cancelled soon ends, and keeps what it has labelled.
+        while len(known := self._labels) < source_rows.shape[1]:
+            inputs = Inputs(self._real.dataset.table.build, source_rows[:, len(known) :][:, :_PART])
+            self._labels = np.append(known, (yield from run.predict(inputs, "setting up")).labels)
+        return int(source_rows.shape[1])
+
+    def thinned(self, label: Any, size: int) -> tuple[SourceRows, Bools, Floats]:
+        """Those that can tell good rules for a label apart, and how many each stands for.
+
+        A flip far from the label's region is only ever inside rules that are bad anyway.
+        """
+        if (label, size) not in self._thinned:
+            dataset, source_rows = self._real.dataset, self._source_rows[:, :size]
+            hits, near = self._labels[:size] == label, np.ones(size)
+            if prior := self._prior(label):
+                bins = np.array([c.bins(source_rows[c.positions[0]]) for c in dataset.columns])
+                near = (_NEAR_FLIP_ODDS * expit(prior.log_odds(bins))).clip(_FAR_FLIP_SHARE, 1)
+            chances = np.where(hits, min(1, _POOL_HOLDS / max(hits.sum(), 1)), near)
+            chances[~hits] *= min(1, _POOL_FLIPS / max(chances[~hits].sum(), 1))
+            kept = np.random.default_rng([self._seed, 2]).random(size) < chances
+            return self._thinned.keep(
+                (label, size), (source_rows[:, kept], hits[kept], 1 / chances[kept])
+            )
+        return self._thinned[label, size]
+
+    @cached_property
+    def _source_rows(self) -> SourceRows:
+        dataset, rng = self._real.dataset, np.random.default_rng([self._seed, 1])
+        perturber = RowPerturber(
+            dataset, self._valid and partial(ask_valid, self._valid, dataset.table.build)
+        )
+        _, draw = self.joint.given(Rule())
+        return perturber.valid_draws(lambda size: draw(size, rng), self.size, patience=4)[0]
+
+
+class RowSplit:
+    """`search` has all the say in choosing a rule, and `held_out` none.
+
+    Copies of a row may be natural, and then each counts, or come from oversampling, and then they
+    count once. The data does not say which, so a rule is tested both ways.
+    """
+
+    def __init__(self, real: RealRows, random_state: int) -> None:
+        self._real, self._random_state = real, random_state
+        codes = np.array([column.value_codes(real.rows) for column in real.dataset.columns])
+        codes = codes.reshape(-1, len(real.rows))
+        self._is_kept = ~_copies(codes, real.rows)
+        self._codes, distinct = codes[:, self._is_kept], real[self._is_kept]
+        size = min(int(len(distinct.rows) * _SEARCH_SHARE), _MAX_SEARCH_ROWS)
+        # A random part of the rows, copies and all. It leaves out the distinct rows for the search.
+        places = np.arange(len(real.rows))
+        is_searched, is_early = (
+            np.isin(real.rows, distinct.rows[:size]),
+            places < size * len(places) / len(distinct.rows),
+        )
+        self.held_out = distinct[size:]
+        with_copies = real[np.where(self._is_kept, ~is_searched, ~is_early)]
+        self.test_sets = (self.held_out,) if self._is_kept.all() else (self.held_out, with_copies)
+        # Copies of a held-out row would give its label away to the search.
+        same = _row_codes(codes)
+        self.search = real[
+            is_searched | (~self._is_kept & is_early & np.isin(same, same[is_searched]))
+        ]
+
+    def precision(self, rule: Rule, label: Any, left_out: Ints, alpha: float) -> list[Count]:
+        """For each prefix of a rule, the lower of its held-out counts with and without copies."""
+        parts = (part[~np.isin(part.rows, left_out)] for part in self.test_sets)
+        counts = (part.precision(rule, label) for part in parts)
+        return [
+            min(pair, key=lambda count: count.lower_bound(alpha))
+            for pair in zip(*counts, strict=True)
+        ]
+
+    @cached_property
+    def search_dataset(self) -> Dataset:
+        """The search rows as a table of their own, so that even the cuts come from them alone."""
+        dataset = self.search.dataset
+        table = table_like(dataset.table, dataset.table.build(dataset.whole_rows(self.search.rows)))
+        return dataset.over(table, np.random.default_rng(self._random_state))
+
+    @cached_property
+    def mixed(self) -> SourceRows:
+        """Stand-ins for rows that the model has not seen."""
+        dataset, rng = self.search.dataset, np.random.default_rng(self._random_state)
+        size = min(_MIXED_ROWS, _MIXED_CELLS // len(dataset.table.names))
+        return mixed_rows(dataset, self._real[self._is_kept].rows[:_MIXED_FROM], size, rng)
+
+    @cached_property
+    def notices(self) -> tuple[Notice, ...]:
+        total, kept = len(self._is_kept), self._codes.shape[1]
+        if total - kept > _MANY_COPIES * total:
+            message = (
+                f"{total - kept:,} of {total:,} rows are copies of others, as after oversampling, "
+                "so a rule must also hold with each distinct row counted once. "
+                "Coverage counts them all."
+            )
+            return (Notice("duplicate_rows", message),)
+        # Rows of few distinct values repeat by chance, but then so do rows put together at random.
+        unrelated = np.array([np.roll(column, shift) for shift, column in enumerate(self._codes)])
+        if kept and _row_codes(self._codes).max() < _FEW_DISTINCT * _row_codes(unrelated).max():
+            message = (
+                "Many rows of the data repeat, as so few columns can by chance, so each counts. "
+                "If they are copies, as after oversampling, drop them to trust the certificate."
+            )
+            return (Notice("duplicate_rows", message),)
+        return ()
+
+
+def _row_codes(codes: Ints) -> Ints:
+    """Equal for equal rows."""
+    if not codes.size:
+        return np.zeros(max(codes.shape[-1], 1), dtype=int)
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(codes.T), index=False))[0]
+
+
+def _copies(codes: Ints, rows: Ints) -> Bools:
+    """The repeats of each row whose values are together too rare to recur by chance."""
+    log_chance = sum(np.log(np.bincount(column)[column] / len(rows)) for column in codes)
+    # The earliest in the table stays. The earliest drawn would put all copied rows in one part.
+    is_repeat = pd.Series(_row_codes(codes), rows).sort_index().duplicated()[rows].to_numpy()
+    return np.asarray(is_repeat & (log_chance < -np.log(len(rows))))
+
+
 class TableBackground(RealRows):
     """Real rows, and mixtures of rows that teach the surrogate what single features do."""
 
     def __init__(
-        self, dataset: Dataset, valid: Valid, rows: Ints, predictions: Predictions, shuffled: Ints
+        self,
+        dataset: Dataset,
+        realism: Realism,
+        valid: Valid,
+        rows: Ints,
+        predictions: Predictions,
+        rng: np.random.Generator,
     ) -> None:
+        shuffled = rng.permutation(len(predictions.inputs))
         super().__init__(dataset, rows, predictions.labels[: len(rows)])
         self._valid, self._labels, source_rows = (
             valid,
@@ -97,8 +276,15 @@ class TableBackground(RealRows):
             dtype=np.uint8,
         )
         self.marks: Marks | None = None
-        self.pool: Any = None  # the realistic sampler's
-        self.splits: Recent[int, Any] = Recent(2)  # the observed sampler's, by their size
+        self.pool = Pool(
+            self[:],
+            realism,
+            valid,
+            self.prior,
+            int(rng.integers(2**32)),
+            predictions.depends_on_batch,
+        )
+        self._splits: Recent[int, RowSplit] = Recent(2)  # by their number of rows
         self._priors: dict[Any, Surrogate] = {}
         if len(self.classes) == 2:
             self.prior(self.classes[0])
@@ -142,9 +328,18 @@ class TableBackground(RealRows):
             self._extended = known
         return known[: len(rows)]
 
+    def split(self, run: Run, random_state: int, size: int | None = None) -> Task[RowSplit]:
+        """The first `size` rows, labelled and split for the observed sampler."""
+        real = yield from self.extended(run, size)
+        size = len(real.rows)
+        return self._splits.keep(size, self._splits.get(size) or RowSplit(real, random_state))
+
+
+TableProblem: TypeAlias = Problem[RowSpace, TableBackground]
+
 
 def label_background(
-    dataset: Dataset, valid: Valid, run: Run, rng: np.random.Generator
+    dataset: Dataset, realism: Realism, valid: Valid, run: Run, rng: np.random.Generator
 ) -> Task[TableBackground]:
     build, candidates = dataset.table.build, dataset.reference[:_REAL_ROWS]
     rows = valid_rows(dataset, valid, candidates)
@@ -163,8 +358,7 @@ def label_background(
     if predictions.depends_on_batch:
         check_index(run.model, dataset.table, batch_size=1)
         rows = rows[:_REAL_ALONE]
-    shuffled = rng.permutation(len(predictions.inputs))
-    return TableBackground(dataset, valid, rows, predictions, shuffled)
+    return TableBackground(dataset, realism, valid, rows, predictions, rng)
 
 
 def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:

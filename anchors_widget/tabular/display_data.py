@@ -14,7 +14,6 @@ from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Floats
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing
-from anchors_widget.explain.sampler import Problem
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import (
     PLAIN,
@@ -28,7 +27,7 @@ from anchors_widget.results.evidence import Notice
 from anchors_widget.results.summary import without_its_row
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.tabular.background import RealRows
+from anchors_widget.tabular.background import RealRows, TableProblem
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset, feature_value
 
@@ -41,7 +40,9 @@ _MADE_UP_ROW = Notice(
 )
 
 
-def table_scene(problem: Problem, rule: Rule, examples: Examples[tuple[Any, ...]]) -> TableScene:
+def table_scene(
+    problem: TableProblem, rule: Rule, examples: Examples[tuple[Any, ...]]
+) -> TableScene:
     row = counted_row = problem.space.binned_row
     counted = cast(RealRows, problem.counted).dataset
     if counted is not row.dataset:

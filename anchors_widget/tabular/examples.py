@@ -14,14 +14,14 @@ import numpy as np
 from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Bools, Floats, Ints, Task
 from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.explain.sampler import EXAMPLES, Measurement, Problem, choose_examples, stream
+from anchors_widget.explain.sampler import EXAMPLES, Measurement, choose_examples, stream
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.results.display_data import Example, Examples, Wording
 from anchors_widget.rules.predicates import ColumnPredicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.stumps import what_flips_share
-from anchors_widget.tabular.background import TableBackground
+from anchors_widget.tabular.background import TableBackground, TableProblem
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
@@ -50,9 +50,9 @@ class _Codes(NamedTuple):
 
 
 def made_up_examples(
-    problem: Problem, rule: Rule, measured: Measurement, realism: Realism, wording: Wording
+    problem: TableProblem, rule: Rule, measured: Measurement, realism: Realism, wording: Wording
 ) -> Task[RowExamples]:
-    space: RowSpace = problem.space
+    space = problem.space
     label, row, cells = problem.initial.label, space.binned_row, PublicCells(space)
     rng, size = stream(problem.random_state, space, EXAMPLES), problem.budget.for_examples
     draws, hits = measured.source_rows, measured.labels == label

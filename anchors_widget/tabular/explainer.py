@@ -292,7 +292,7 @@ class TabularExplainer(Explainer):
             raise ValueError("rows must hold at least one row to review; got none.")
         y = None if y is None else check_truth(y, rows, len(inputs))
         chunk, modality = self._prepare_for_many(n_jobs, progress), self._table_modality
-        background = self._predictor.state.background
+        background = modality.backgrounds[self._predictor.state]
         decoder = background.fingerprint.decoder
         truth = None if y is None else true_labels(decoder, y, background.classes)
         work = partial(self._review_chunk, options)
@@ -323,7 +323,7 @@ class TabularExplainer(Explainer):
         """
         stored, modality = stored_anchors(anchors), self._table_modality
         self._prepare_for_many(None, progress)
-        model, background = self._predictor.model, self._predictor.state.background
+        model, background = self._predictor.model, modality.backgrounds[self._predictor.state]
         work = partial(self._recheck_chunk, Rechecker(modality, self.random_state))
         # One rule at a time, since each can take 50,000 samples.
         outcomes, interrupted = run_many(work, [each for _, each in stored], 1, 1, progress, "rule")

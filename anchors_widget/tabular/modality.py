@@ -1,15 +1,14 @@
 """A table as the data that explanations draw on."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from anchors_widget._utils.types import Array, Task
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
-from anchors_widget.explain.sampler import Measurement, Problem
+from anchors_widget.explain.sampler import Measurement, Sampler
 from anchors_widget.model.run import Run
 from anchors_widget.model.y_true import true_labels
 from anchors_widget.results.display_data import Examples, Scene, Wording
@@ -23,6 +22,7 @@ from anchors_widget.tabular.background import (
     Marks,
     RealRows,
     TableBackground,
+    TableProblem,
     Valid,
     digest_of_answers,
     label_background,
@@ -45,7 +45,7 @@ from anchors_widget.tabular.display_data import table_scene, table_wording, with
 from anchors_widget.tabular.examples import made_up_examples, real_examples
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.observed import ObservedSampler
-from anchors_widget.tabular.samplers.realistic import Pool, RealisticSampler
+from anchors_widget.tabular.samplers.realistic import RealisticSampler
 from anchors_widget.tabular.warnings import Realism, table_notices
 
 _SEARCHED_ROWS = 4096  # real rows that rules are compared on
@@ -55,13 +55,8 @@ _REALISTIC_NEEDS = 3  # times the rows, as its samples come only from those near
 _FEWEST_ROWS = 20  # for a rule to be certified
 
 
-class TableModality(Modality):
+class TableModality(Modality[RowSpace, TableBackground]):
     noun = "row"
-    samplers: ClassVar = {
-        "perturbed": PerturbedSampler,
-        "realistic": RealisticSampler,
-        "observed": ObservedSampler,
-    }
 
     def __init__(
         self,
@@ -74,7 +69,8 @@ class TableModality(Modality):
         names_and_units: tuple[Any, Any, Any],  # and the target, which can have a unit
         random_state: int,
     ) -> None:
-        self.options, self.valid, self._random_state = options, valid, random_state
+        super().__init__(options)
+        self.valid, self._random_state = valid, random_state
         self._positional, self._sampler, self._y = positional, sampler, y
         columns = map(options.get, ("categorical", "exclude", "groups"))
         self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
@@ -103,6 +99,14 @@ class TableModality(Modality):
     def space(self, row: Any) -> RowSpace:
         values, label = read_row(row, self.dataset.table.names, self._positional)
         return RowSpace(self.dataset, self.valid, values, label)
+
+    def sampler(self, problem: TableProblem) -> Sampler:
+        if problem.sampler == "observed":
+            return ObservedSampler(problem)
+        return (RealisticSampler if problem.sampler == "realistic" else PerturbedSampler)(problem)
+
+    def counted(self, space: RowSpace, background: TableBackground) -> TableBackground:
+        return background
 
     def label(self, data: Any, run: Run) -> Task[RealRows]:
         dataset = self.dataset.over(table_like(self.dataset.table, data), self._stream(_DATA))
@@ -161,39 +165,26 @@ class TableModality(Modality):
             return self.wording
         return without_rare_labels(self._all_names, self.dataset, space.binned_row)
 
-    def with_examples(
-        self, problem: Problem, rule: Rule, measured: Measurement
-    ) -> Task[Measurement]:
-        examples = yield from made_up_examples(problem, rule, measured, self._realism, self.wording)
-        return replace(measured, examples=examples)
-
     def real_examples(
         self, space: RowSpace, background: TableBackground, rule: Rule, label: Any
     ) -> Examples[Any]:
         return real_examples(space, background, rule, label)
 
-    def scene(
-        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
-    ) -> tuple[Scene, list[Notice]]:
+    def display_data(
+        self, problem: TableProblem, measured: Measurement, evidence: Evidence
+    ) -> Task[tuple[Scene, list[Notice]]]:
+        rule = measured.rule
+        examples = yield from made_up_examples(problem, rule, measured, self._realism, self.wording)
         row = problem.space.binned_row
         problem.space.assert_meets(rule)
         realism, wording = self._realism, self.wording_for(problem.space)
         unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.source_rows))
         notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
-        return table_scene(problem, rule, measured.examples), notices
+        return table_scene(problem, rule, examples), notices
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng = self._stream(_BACKGROUND)
-        background = yield from label_background(self.dataset, self.valid, run, rng)
-        is_expensive = background.fingerprint.depends_on_batch
-        background.pool = Pool(
-            background[:],
-            self._realism,
-            self.valid,
-            background.prior,
-            int(rng.integers(2**32)),
-            is_expensive,
-        )
+        background = yield from label_background(self.dataset, self._realism, self.valid, run, rng)
         if self._sampler == "realistic":
             background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
         elif self._sampler == "observed":

@@ -36,7 +36,6 @@ from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.samplers.observed import RowSplit
 from anchors_widget.tabular.samplers.realistic import realistic_samples
 
 _RECHECK_FLIPS = (100, 400, 2000)  # expected at the allowed rate, in each further look
@@ -113,7 +112,6 @@ def _untested(stored: Anchor) -> RuleCheck:
 class Rechecker:
     def __init__(self, modality: TableModality, random_state: int) -> None:
         self._modality, self._random_state = modality, random_state
-        self._splits: dict[TableBackground, RowSplit] = {}
 
     def check(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
         if stored is None:
@@ -145,11 +143,9 @@ class Rechecker:
         real = yield from count(background)
         if stored.settings.sampler == "observed":
             # Rows that may have chosen the rule cannot test it.
-            if background not in self._splits:
-                rows = yield from background.extended(run)
-                self._splits[background] = RowSplit(rows, self._random_state)
+            split = yield from background.split(run, self._random_state)
             counts = []
-            for held_out in self._splits[background].test_sets:
+            for held_out in split.test_sets:
                 counts.append((yield from count(held_out)))
             precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
         else:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -25,10 +25,9 @@ from anchors_widget.results.display_data import Example, Examples, Feature, Scen
 from anchors_widget.results.evidence import Evidence, Notice
 from anchors_widget.rules.predicates import Predicate, Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import PartsSpace
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
-from anchors_widget.text.sampler import TextSampler, ignores_case, n_examples
+from anchors_widget.text.examples import n_examples, text_examples
 from anchors_widget.text.words import (
     Corpus,
     Fill,
@@ -73,9 +72,8 @@ class RealTexts(Background):
         return meets
 
 
-class TextModality(PartsModality):
+class TextModality(PartsModality[WordSpace, RealTexts | None]):
     noun = "text"
-    samplers: ClassVar = {"perturbed": TextSampler}
 
     def __init__(
         self,
@@ -91,11 +89,12 @@ class TextModality(PartsModality):
         self._vocabulary = {0: mask_token if fill == "mask" else ""}
         if fill == "corpus" and self._corpus:
             self._vocabulary = dict(enumerate(self._corpus.words))
-        self.options = {"fill": getattr(fill, "__name__", fill)}
+        options = {"fill": getattr(fill, "__name__", fill)}
         if fill == "mask":
-            self.options["mask_token"] = mask_token
+            options["mask_token"] = mask_token
         if tokenizer is not None:
-            self.options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
+            options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
+        super().__init__(options)
 
     def split(self, rows: Any) -> Sequence[Any]:
         texts = [rows] if isinstance(rows, str) else listed_texts("rows", rows)
@@ -123,38 +122,39 @@ class TextModality(PartsModality):
     def label(self, data: Any, run: Run) -> Task[RealTexts]:
         corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)
         predictions = yield from run.predict(_sampled(corpus), "setting up")
-        return RealTexts(corpus, predictions, (yield from ignores_case(corpus, predictions, run)))
+        return RealTexts(corpus, predictions, (yield from _ignores_case(corpus, predictions, run)))
 
     def initial_fit(
-        self, space: PartsSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
+        self, space: WordSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
     ) -> InitialFit:
         searched = space.search_space
         if background:
             hits = background.labels == label
-            words = cast(WordSpace, space).words
-            present = background.corpus.presence(words, len(hits), background.any_case)
+            present = background.corpus.presence(space.words, len(hits), background.any_case)
             searched = replace(searched, population=present, population_hits=hits)
         return InitialFit(searched, samples, None)
 
-    def scene(
-        self, problem: Problem, rule: Rule, measured: Measurement, evidence: Evidence
-    ) -> tuple[Scene, list[Notice]]:
-        space, real = problem.space, problem.counted
+    def display_data(
+        self,
+        problem: Problem[WordSpace, RealTexts | None],
+        measured: Measurement,
+        evidence: Evidence,
+    ) -> Task[tuple[Scene, list[Notice]]]:
+        space, is_real = problem.space, isinstance(problem.counted, RealTexts)
         pairs = zip(space.names, space.words, strict=True)
         scene = TextScene(
             pieces=space.pieces,
             label=space.label,
             features=tuple(Feature(*pair, "other") for pair in pairs),
-            perturbed=measured.examples,
+            perturbed=(yield from text_examples(problem, measured)),
             is_shareable=True,
         )
-        return scene, list(coverage_notices(evidence, "text")) if isinstance(
-            real, RealTexts
-        ) else []
+        return scene, list(coverage_notices(evidence, "text")) if is_real else []
 
     def real_examples(
-        self, space: WordSpace, background: RealTexts, rule: Rule, label: Any
+        self, space: WordSpace, background: RealTexts | None, rule: Rule, label: Any
     ) -> Examples[Any]:
+        assert background is not None
         meeting = np.flatnonzero(background.meeting(rule, labelled=True)[-1])
         texts, labels = background.corpus.take(meeting), background.labels[meeting]
         own, outcome = set(space.words), background.fingerprint.decoder.outcome
@@ -174,12 +174,31 @@ class TextModality(PartsModality):
         inputs = _sampled(self._corpus)
         repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
         predictions = yield from run.calibrate(inputs, "setting up", repeated)
-        any_case = yield from ignores_case(self._corpus, predictions, run)
+        any_case = yield from _ignores_case(self._corpus, predictions, run)
         return RealTexts(self._corpus, predictions, any_case)
 
 
 def _sampled(corpus: Corpus) -> Inputs:
     return Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
+
+
+def _ignores_case(corpus: Corpus, known: Predictions, run: Run) -> Task[bool]:
+    """Whether the model gives real texts the same answers with every letter's case swapped."""
+    # Take the classes in turn, since a model that misreads a text may give it the common class.
+    codes, _ = pd.factorize(known.labels)
+    turns = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+    chosen = np.argsort(turns, kind="stable")[:_FINGERPRINT]
+    swapped = Inputs(lambda positions: [_swapped(t) for t in corpus.take(positions)], chosen)
+    outputs = (yield from run.predict(swapped, "setting up")).outputs
+    has_evidence = codes.any() or len(np.unique(known.outputs.astype(str))) > 2
+    changed = known[chosen].disagreement(outputs)
+    is_same = changed is None if known.noise is None else (changed or 0) <= known.noise
+    return bool(has_evidence and is_same)
+
+
+def _swapped(text: str) -> str:
+    """Letters such as ß do not come back from a change of case, so they stay."""
+    return "".join(c.swapcase() if c.swapcase().lower() == c.lower() else c for c in text)
 
 
 class TextExplainer(Explainer):

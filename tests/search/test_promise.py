@@ -20,9 +20,11 @@ class Coin:
     def __init__(self, precision, rng):
         self.precision, self.rng = precision, rng
 
-    def look(self, candidate, size, is_first):
+    def start_test(self, candidate, size):
         yield
         return LabelledSamples(self.rng.random(size) < self.precision, None)
+
+    continue_test = start_test
 
 
 def planted(precision):

@@ -72,7 +72,10 @@ def test_coverage_never_rises_along_the_path(explainer):
 
 
 def test_conditioning_gives_what_rejection_would(explainer):
-    joint, rng = explainer._predictor.state.background.pool.joint, np.random.default_rng(0)
+    joint, rng = (
+        explainer._modality.backgrounds[explainer._predictor.state].pool.joint,
+        np.random.default_rng(0),
+    )
     rule = explainer.evaluate([1.0] * 8, "x0 > 0.5 and x3 < 1.2").rule
     build = explainer._modality.dataset.table.build
     chance, draw = joint.given(rule)
