@@ -16,7 +16,7 @@ from anchors_widget.search.parts_proposer import readable_parts
 from anchors_widget.search.space import BinCondition, Candidate, FeatureBins, SearchSpace
 
 # A batch of samples: one row for each part of the input and one column for each sample. An entry
-# says where that part's content comes from, such as a row of the data. Only `build` turns donor
+# says where that part's content comes from, such as a row of the data. Only `build` turns these
 # indices into real tables, texts or images, which is how dtypes survive.
 SourceRows: TypeAlias = Ints
 INSTANCE = -1  # the explained input's own content
@@ -31,17 +31,19 @@ class Probe(NamedTuple):
     """A few inputs whose labels may show that some conditions need amending."""
 
     source_rows: SourceRows
-    build: Callable[[SourceRows], Any]  # it knows values that the space's own does not
+    build: Callable[[SourceRows], Any]  # replaces the space's own, to build values that no row has
     amendments: Callable[[Bools], dict[Predicate, Predicate]]  # given which keep the prediction
 
 
 class PerturbationSpace(ABC):
+    """All the samples that can be made from one explained input, called the instance."""
+
     n_parts: int
     key: bytes  # seeds the input's random numbers, so it is the same in any process
-    identity: Hashable  # equal only where two spaces can stand for each other
+    identity: Hashable  # equal only for the same input, so that its session can be reused
     samples_are_real = False  # whether a sample under no condition is simply a real input
     samples_repeat = False  # whether equal samples are common enough to remember their labels
-    largest_batch = sys.maxsize  # that memory allows
+    largest_batch = sys.maxsize  # the most samples that fit in memory at once
 
     def instance(self) -> SourceRows:
         return np.full((self.n_parts, 1), INSTANCE)
@@ -86,7 +88,7 @@ class PerturbationSpace(ABC):
         return np.ones(source_rows.shape[1], dtype=bool)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
-        """Inputs that show whether a bound `among` a rule's lets in a value that flips."""
+        """Inputs that show whether a bound of the conditions `among` admits a value that flips."""
         return None
 
     def parse(self, feature: Hashable, text: str) -> Any:
@@ -103,11 +105,13 @@ class PerturbationSpace(ABC):
 
 
 def pin_pattern(parts: int, size: int, rng: np.random.Generator) -> Bools:
-    """Which parts of each initial sample keep the instance's value: in some few, in some most."""
+    """Which parts of each initial sample keep the instance's value. The share varies by sample."""
     return rng.random((parts, size)) < rng.uniform(0.15, 0.85, size)
 
 
 class PartsSpace(PerturbationSpace):
+    """An input made of words or patches, each of which is either kept or changed."""
+
     samples_repeat = True
 
     def __init__(self, names: Sequence[Hashable], key: bytes) -> None:

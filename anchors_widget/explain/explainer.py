@@ -1,4 +1,4 @@
-"""The methods that every explainer has."""
+"""The methods that every explainer has. Each checks its options and hands over to a `Session`."""
 
 import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -32,7 +32,7 @@ class Explainer:
         sampler: Any,
         random_state: Any,
     ) -> None:
-        """`modality_for` takes the seed, since which real inputs are sampled depends on it."""
+        """`modality_for` takes the seed, because the seed chooses the real inputs to sample."""
         self.sampler = check_choice("sampler", sampler, self.samplers)
         self._predictor, self._modality_for = predictor, modality_for
         self._set_up(check_integer("random_state", random_state, 0))
@@ -49,25 +49,50 @@ class Explainer:
         max_seconds: float | None = None,
         progress: ProgressOption = True,
     ) -> Anchor:
-        """Find the broadest short rule under which the model keeps its prediction.
+        """Find a short, broad rule under which the model keeps its prediction for one input.
+
+        The rule is true of `row`. Its precision is the share of samples under the rule that get the
+        same prediction, and it is certified with an exact test on fresh samples. The result
+        depends only on the model, the data, the options and `random_state`, unless
+        `max_seconds` ends the search.
 
         Parameters
         ----------
-        row
-            The input to explain.
-        threshold : float, from 0.5 to 0.999
-            The precision that the rule must have.
-        confidence : float, from 0.5 to 0.9999
-            A rule under the threshold is certified with a chance of at most 1 - confidence.
+        row : Series, one-row frame, dict, named tuple, array, str or image
+            The input to explain. It need not be in the data.
+        threshold : float, default=0.95
+            The precision that the rule must have, from 0.5 to 0.999.
+        confidence : float, default=0.95
+            A rule whose true precision is under the threshold is certified with a chance of at
+            most `1 - confidence`. From 0.5 to 0.9999.
         sampler : {"perturbed", "realistic", "observed"}, optional
-            In place of the explainer's own, for this call.
-        max_conditions, max_samples : int, optional
-            Limits on the length of the rule and on the inputs sent to the model.
+            Replaces the explainer's sampler for this call. Texts and images have only the first.
+        max_conditions : int, optional
+            The most conditions in the rule.
+        max_samples : int, optional
+            The most inputs to send to the model in this call, from 20 to 100,000,000.
         max_seconds : float, optional
-            When to stop searching. The best rule so far is then measured, on few samples.
-        progress : bool or callable
-            True prints a line once a run turns out to be slow. A function gets a `Progress`
-            before each model call, and may raise to stop the run.
+            When to stop searching. The best rule so far is then measured, but not certified.
+        progress : bool or callable, default=True
+            With True, a progress line appears if the call is slow. A function is called before
+            each model call, with a record of `stage`, `calls`, `rows` and `seconds`. It may raise
+            an exception to stop the work.
+
+        Returns
+        -------
+        Anchor
+            If no rule could be certified, its `status` is "not_reached", and it holds the best
+            rule that was found.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> anchor = explainer.explain(row)
+        >>> print(anchor.rule, anchor.status)
+        credit_score ≤ 640 found
         """
         options = self.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
@@ -87,20 +112,36 @@ class Explainer:
         max_seconds: float | None = None,
         progress: bool = True,
     ) -> Anchors:
-        """Explain each of many inputs, with the same results as `explain` gives one by one.
+        """Explain many inputs, with the same results as `explain` gives for each.
 
-        An input that fails twice is None in the result, and an interrupt returns what is finished.
+        Up to eight rows of a table share each model call. An input that fails twice is None in
+        the result, and `failures` says why. After an interrupt, the finished anchors are returned.
 
         Parameters
         ----------
-        rows
-            A table, or a list of inputs.
+        rows : table, or list of inputs
+            The inputs to explain.
         n_jobs : int, optional
-            The number of joblib workers; -1 for all cores. `joblib.parallel_config` applies.
-        progress : bool
+            The number of joblib workers, or -1 for all cores. `joblib.parallel_config` chooses the
+            backend. Workers take seconds to start, so they pay off from some hundreds of rows.
+        threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+            As for `explain`. The limits apply to each input.
+        progress : bool, default=True
             Whether to show a progress bar.
 
-        The other parameters are those of `explain`, and apply to each input.
+        Returns
+        -------
+        Anchors
+            One anchor for each input, in the order given.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> anchors = explainer.explain_many(X[:3], progress=False)
+        >>> anchors[2] == explainer.explain(X.iloc[2])
+        True
         """
         options = self.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
@@ -122,17 +163,37 @@ class Explainer:
         data: Any = None,
         progress: ProgressOption = True,
     ) -> Anchor:
-        """Measure a rule that you wrote or edited. The result is never called certified.
+        """Measure the precision and the coverage of a rule that you wrote.
+
+        The rule is measured against the model's current prediction for `row`. To test a stored
+        rule against its stored prediction, use `TabularExplainer.recheck`.
 
         Parameters
         ----------
-        row
+        row : Series, one-row frame, dict, named tuple, array, str or image
             The input whose prediction the rule should keep. It must meet the rule.
-        rule : Rule, str, or a list of predicates
-        data : optional
-            Other real inputs, such as held-out rows, for the coverage and the real precision.
+        rule : Rule, str or list
+            For a table, a rule, its text, or a list of predicates. For a text or an image, the
+            names of the words or patches to keep.
+        threshold, confidence, sampler, progress
+            As for `explain`.
+        data : table or list of str, optional
+            Other real inputs, such as held-out rows, on which to count the coverage and the real
+            precision.
 
-        The other parameters are those of `explain`.
+        Returns
+        -------
+        Anchor
+            Its `status` is "evaluated". A rule that you wrote is never called certified.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> explainer.evaluate(row, "credit_score <= 620").precision
+        1.0
         """
         if rule is None:
             raise TypeError(
@@ -146,10 +207,27 @@ class Explainer:
 
         Parameters
         ----------
-        n_seeds : int
-            The seeds are the explainer's own and those that follow it.
+        row : Series, one-row frame, dict, named tuple, array, str or image
+            The input to explain.
+        n_seeds : int, default=5
+            The number of seeds, from 2 to 100, starting at the explainer's `random_state`.
         **options
             The keywords of `explain`.
+
+        Returns
+        -------
+        Stability
+            The `anchors`, the mean `overlap` of the inputs that they cover, and how often they
+            name each of the `features`.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> explainer.stability(row, n_seeds=2).overlap
+        1.0
         """
         n_seeds = check_integer("n_seeds", n_seeds, 2, 100)
         anchors = [self.explain(row, **options)]
@@ -160,7 +238,7 @@ class Explainer:
         session = self.session(row)
         return Stability.of(anchors, [session.covered(anchor.rule) for anchor in anchors])
 
-    # The next six serve the widget, and are no part of the public interface.
+    # The next six methods serve the widget, and are not public.
 
     @property
     def noun(self) -> str:
@@ -188,12 +266,12 @@ class Explainer:
         return Session(self._modality, self._predictor, self.random_state, row)
 
     def _recent_session(self, row: Any) -> Session:
-        """The latest few sessions are kept, with what they have learnt."""
+        """The session for an input. The latest few are kept, with their cached results."""
         new = self.session(row)
         return self._sessions.keep(new.space.identity, self._sessions.get(new.space.identity, new))
 
     def _set_up(self, random_state: int) -> None:
-        """All that depends on the seed and not on the explained input."""
+        """Prepare everything that depends on the seed but not on the explained input."""
         self.random_state, self._modality = random_state, self._modality_for(random_state)
         self._sessions: Recent[Hashable, Session] = Recent(_SESSIONS_KEPT)
         self._predictor = copy.copy(self._predictor)
@@ -205,17 +283,17 @@ class Explainer:
         yield from run.check()
 
     def _prepare_for_many(self, n_jobs: Any, progress: Any) -> int:
-        """Returns how many inputs should share their calls."""
+        """Check the options and the model. Returns how many inputs should share their calls."""
         if n_jobs is not None and check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         check_flag("progress", progress)
-        self._run_with_retry(self._check_background)  # here, and not by every job or worker
+        self._run_with_retry(self._check_background)  # once, and not in every job or worker
         return 1 if self._modality.costs_by_sample else _TOGETHER
 
     def _run_with_retry(self, job: Job[Returned], progress: bool = False) -> Returned:
         try:
             return self._predictor.run(job, progress)
-        except Exception:  # which may be a passing error, as of a service
+        except Exception:  # the error may be temporary, if the model is a web service
             return self._predictor.run(job, progress)
 
     def _explain_chunk(
@@ -233,7 +311,7 @@ class Explainer:
     ) -> Iterator[tuple[int, Returned | Exception]]:
         for index, result in self._predictor.run_together([partial(job, i) for i in positions]):
             outcome = result
-            if isinstance(result, Exception):  # which may be a passing one, as of a service
+            if isinstance(result, Exception):  # the error may be temporary, so try once more
                 ((_, outcome),) = self._predictor.run_together([partial(job, positions[index])])
             yield positions[index], outcome
 

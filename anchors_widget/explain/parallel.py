@@ -1,7 +1,4 @@
-"""The one loop over many inputs, here or on joblib's workers. It never loses finished work.
-
-It is slow to import, and nobody can have configured it unless it was imported already.
-"""
+"""The one loop over many inputs, in this process or on joblib's workers. It keeps finished work."""
 
 import pickle
 import secrets
@@ -25,7 +22,7 @@ Outcome: TypeAlias = Any  # a result, or the message of a failure
 Deliver: TypeAlias = Callable[[int, Outcome], None]
 Work: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an Exception
 
-_HOPELESS = 4
+_HOPELESS = 4  # failures in a row, after which the remaining inputs are not tried
 _CHUNKS_IN_A_WAVE = 4  # for each worker
 
 # On a worker, the latest job. Without this, joblib would load the model again for every chunk.
@@ -34,6 +31,7 @@ _unpacking = threading.Lock()
 
 
 def current_config() -> dict[str, Any]:
+    """scikit-learn's configuration for this thread, without paying for a slow first import."""
     if "sklearn" not in sys.modules:
         return {}
     from sklearn import get_config
@@ -50,9 +48,10 @@ def configured(config: dict[str, Any]) -> AbstractContextManager[None]:
 
 
 class Configuration:
-    """For work that outlasts a call: as it was at the start, and what that thread has set since.
+    """scikit-learn's configuration, which is per thread, for a worker thread that outlasts a call.
 
-    A return to the default is not followed, since that is the end of a `config_context`.
+    It follows what the creating thread sets later. A return to a default is not followed, because
+    that is usually the end of a `config_context`.
     """
 
     def __init__(self) -> None:
@@ -179,12 +178,12 @@ def _on_workers(
                 for position, outcome in outcomes.items():
                     deliver(position, outcome)
 
-    deaths = 0  # of workers on a single input, with no success between
+    deaths = 0  # of workers that were each given a single input, since the last success
     while waiting:
         try:
             run(list(waiting.values()))
         except Exception:
-            # A worker died. Going through one chunk singly shows whether an input killed it.
+            # A worker died. Running one chunk input by input shows whether an input killed it.
             for position in waiting.pop(min(waiting)):
                 try:
                     run([[position]])

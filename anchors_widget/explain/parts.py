@@ -26,7 +26,7 @@ from anchors_widget.search.space import Candidate, LabelledSamples
 from anchors_widget.search.stumps import what_flips_share
 from anchors_widget.search.surrogate import InitialFit
 
-_MIN_MARGIN_MOVE = 1e-3  # of the margin; less may be rounding
+_MIN_SCORE_CHANGE = 1e-3  # as a share of the decision score; less may be a rounding error
 
 
 Parts = TypeVar("Parts", bound=PartsSpace)
@@ -65,7 +65,7 @@ class PartsSampler(PerturbedSampler):
             kept[parts, np.arange(len(parts))] = False
             samples = self._fill(kept, self._rng)
             *without, whole = yield from self.decision_scores(samples, "certifying")
-            moves = np.abs(np.subtract(without, whole)) > _MIN_MARGIN_MOVE * abs(whole)
+            moves = np.abs(np.subtract(without, whole)) > _MIN_SCORE_CHANGE * abs(whole)
             self._checks.saw_used(np.compress(moves, parts).tolist())
         return (yield from super().start_test(candidate, size))
 

@@ -1,4 +1,8 @@
-"""The perturbed sampler: precision is about samples drawn from the perturbation space."""
+"""The perturbed sampler, which connects the search to the model.
+
+The search knows only numbered bins. This class turns its candidates into rules, draws samples under
+them from the perturbation space, has the model label them, and measures the final rule.
+"""
 
 import hashlib
 import math
@@ -29,12 +33,12 @@ from anchors_widget.search.perturbed import Search, SearchResult
 from anchors_widget.search.proposer import Proposer
 from anchors_widget.search.space import Candidate, LabelledSamples
 
-_MAX_STEPS_SAMPLED = 20  # a longer ladder shares the samples of this many steps
-_STEPS_RESERVED = 5  # of the ladder, whose samples are set aside before the search
+_MAX_STEPS_SAMPLED = 20  # the steps of a longer rule share the samples of this many
+_STEPS_RESERVED = 5  # steps whose samples are set aside before the search
 _LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
-# Pairs of samples that differ in one feature. A needed feature changes the label in many.
+# One-feature pairs for each unproven condition. If the model uses the feature, many will differ.
 _RACE_PAIRS = 12
-_TEST_PAIRS = 48  # the last chance, before its condition is dropped
+_TEST_PAIRS = 48  # more, because the condition is dropped if none differs
 
 
 class PerturbedSampler:

@@ -1,7 +1,8 @@
-"""Two checks of a rule against the model, each of a few inputs that can join any call.
+"""Two checks of a rule against the model. Each needs a few inputs, which can join any model call.
 
-A condition stays only once two inputs that differ in its feature alone have got different labels,
-so no rule names a feature that the model ignores. And a bound is tried at its outermost value.
+The first makes sure that no rule names a feature that the model ignores. A condition stays only
+once two inputs that differ in that feature alone have got different labels. The second tries each
+bound at its outermost value, and moves the bound if the prediction flips there.
 """
 
 import copy
@@ -17,18 +18,22 @@ from anchors_widget.sampling import INSTANCE, PerturbationSpace, SourceRows
 from anchors_widget.search.budget import Budget
 from anchors_widget.search.space import Candidate
 
-# Of each batch, the samples that pairs are made from.
+# How many samples of each batch, and how many batches, are kept to make pairs from.
 _PAIRED_FLIPS, _PAIRED_HOLDS = 256, 64
 _PAIRED_BATCHES = 6
 
 
 class Check(NamedTuple):
+    """Some samples to send to the model, and what to do with the answer."""
+
     source_rows: SourceRows
     build: Callable[[SourceRows], Any]
-    learn: Callable[[Bools], None]  # from which of them keep the prediction
+    learn: Callable[[Bools], None]  # is told which of the samples keep the prediction
 
 
 class RuleChecks:
+    """What the checks have found so far about one explained input."""
+
     def __init__(self, space: PerturbationSpace, tie: Callable[[Rule], Rule] | None = None) -> None:
         self.space, self._tie = space, tie
         self._used: set[int] = set()
@@ -42,6 +47,7 @@ class RuleChecks:
         return other
 
     def rule_of(self, candidate: Candidate) -> Rule:
+        """A candidate as a rule, with the bounds that the checks have moved."""
         rule = self.space.rule_of(candidate)
         rule = self._tie(rule) if self._tie else rule
         return Rule(self._amended.get(each, each) for each in rule) if self._amended else rule
@@ -67,11 +73,11 @@ class RuleChecks:
         rng: np.random.Generator,
         bounds: bool = True,
     ) -> Check | None:
-        """What is still to be asked about a rule, as far as the budget allows."""
-        twins, was_hit, features = self._twins(candidate, pairs, rng)
+        """The samples that a rule's checks still need, as far as the budget allows."""
+        changed, was_hit, features = self._one_feature_pairs(candidate, pairs, rng)
         if len(features) > (size := budget.take(len(features))):
             kept = rng.permutation(len(features))[:size]
-            twins, was_hit, features = twins[:, kept], was_hit[kept], features[kept]
+            changed, was_hit, features = changed[:, kept], was_hit[kept], features[kept]
         rule = self.rule_of(candidate)
         new = Rule(each for each in rule if bounds and each not in self._probed)
         self._probed.update(new)
@@ -86,11 +92,11 @@ class RuleChecks:
                 self._amended.update(zip(self.space.rule_of(candidate), amended, strict=True))
 
         if probe is None:
-            return Check(twins, self.space.build, learn) if size else None
+            return Check(changed, self.space.build, learn) if size else None
         budget.take(probe.source_rows.shape[1])
-        return Check(np.hstack([twins, probe.source_rows]), probe.build, learn)
+        return Check(np.hstack([changed, probe.source_rows]), probe.build, learn)
 
-    def _twins(
+    def _one_feature_pairs(
         self, candidate: Candidate, pairs: int, rng: np.random.Generator
     ) -> tuple[SourceRows, Bools, Ints]:
         """Labelled samples with one unproven feature changed, their old labels, and that feature.
@@ -112,21 +118,21 @@ class RuleChecks:
                 # A word or a patch is only ever proposed for the flips that it explains.
                 wanted = pairs * (space.samples_are_real and broken.any())
                 holds = order[(~broken & hits)[order]][:wanted]
-                twins = source_rows[:, np.append(flips, holds)]
-                twins[parts, : len(flips)] = INSTANCE
+                changed = source_rows[:, np.append(flips, holds)]
+                changed[parts, : len(flips)] = INSTANCE
                 others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
-                twins[parts, len(flips) :] = source_rows[parts][:, others]
-                is_valid = space.are_valid(twins)
+                changed[parts, len(flips) :] = source_rows[parts][:, others]
+                is_valid = space.are_valid(changed)
                 if len(is_valid) and not is_valid.any():  # it cannot change alone
                     self._used.add(condition.feature)
                 was_hit = (np.arange(len(is_valid)) >= len(flips))[is_valid]
                 found.append(
-                    (twins[:, is_valid], was_hit, np.full(len(was_hit), condition.feature))
+                    (changed[:, is_valid], was_hit, np.full(len(was_hit), condition.feature))
                 )
-        twins, was_hit, features = map(np.hstack, zip(*found, strict=True))
-        return twins, was_hit, features
+        changed, was_hit, features = map(np.hstack, zip(*found, strict=True))
+        return changed, was_hit, features
 
 
 def _spread(positions: Ints, most: int) -> Ints:
-    """A batch holds one rule's samples after another's, so take some from all over it."""
+    """Up to `most` positions from all over a batch, which holds the samples of several rules."""
     return positions[:: -(-len(positions) // most) or 1]

@@ -1,4 +1,4 @@
-"""Anchors for one image."""
+"""`ImageExplainer`, and all that the engine needs to know about images."""
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -102,24 +102,29 @@ class ImageModality(PartsModality[PatchSpace, None]):
 
 
 class ImageExplainer(Explainer):
-    """Explains a model's prediction for an image by the patches that must stay in it.
+    """Explain a model's prediction for an image by the patches that must stay in it.
 
-    In a sample, each patch outside the rule is kept or filled with equal chance.
+    In a sample, each patch outside the rule is kept or filled with equal chance. An image has the
+    shape (height, width) or (height, width, channels), with 1, 3 or 4 channels, and at most
+    2,048 by 2,048 pixels.
 
     Parameters
     ----------
     model : object with `predict`, or callable
         It gets an array of images, each of the explained image's shape and dtype.
-    segments : int, array or callable
-        About how many patches SLIC should find, which needs the image extra; or each pixel's
-        patch as an integer array; or a function from an image to such an array.
-    fill : "mean", "blur", a colour, or a list of images
-        What a changed patch shows. With images, each sample takes its patches from one of them.
-        If it hides so little that no patch is needed, the result names a colour that hides more.
-    batch_size : int, optional
-        The most images in one call. By default 32 of 224 by 224 in colour, or as many values.
+    segments : int, array or callable, default=25
+        A number asks scikit-image's SLIC for about that many patches, up to 1,000, and needs the
+        `image` extra. An integer array of shape (height, width) gives each pixel's patch. A
+        function returns such an array for an image.
+    fill : "mean", "blur", a colour, or a list of images, default="mean"
+        What a changed patch shows: its mean colour, a blurred copy, a number or one for each
+        channel, or the same place in one of the given images. If the fill hides so little that no
+        patch is needed, the result names a colour that hides more.
     class_names, output, target, cutoffs, random_state
         As for `TabularExplainer`.
+    batch_size : int, optional
+        The most images in one call to the model. By default 32 colour images of 224 by 224
+        pixels, or as many as have the same number of values, up to 4,096.
 
     Examples
     --------

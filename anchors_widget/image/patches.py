@@ -181,7 +181,7 @@ def _like(image: Array, values: Array) -> Array:
 
 
 class PatchSpace(PartsSpace):
-    """A donor index numbers the image that a changed patch is filled from."""
+    """An image's perturbation space. A source index names the image that fills a patch."""
 
     def __init__(self, image: Array, segments: Array, fills: Sequence[Array]) -> None:
         names, patches = np.unique(segments, return_inverse=True)

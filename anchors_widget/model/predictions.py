@@ -17,7 +17,7 @@ from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.outputs import OutputOptions, float_slack, gaps
 
-_BY_CLASS, _MOVED = 6, 4  # the most probes of each sort
+_BY_CLASS, _MOVED = 6, 4  # inputs sent alone: one of each class, and some whose answer moved
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def join(batches: Sequence[Any]) -> Any:
 
 
 class ModelChanged(Exception):
-    """A fingerprint no longer matches. The predictor forgets all that it knew, and starts again."""
+    """The model no longer repeats its earlier answers. The predictor then restarts the job."""
 
 
 class AnswersMoved(Exception):
@@ -91,7 +91,7 @@ class Predictions:
         return replace(self, inputs=self.inputs[index], outputs=self.outputs[index].copy())
 
     def moved(self, positions: Ints, outputs: Array) -> Ints:
-        """Those of the positions for which new outputs differ by more than last digits."""
+        """The positions at which new outputs differ by more than a rounding error."""
         return positions[gaps(self.outputs[positions], outputs, float_slack(self.outputs)) > 0]
 
     def disagreement(self, outputs: Array) -> float | None:

@@ -1,4 +1,9 @@
-"""The one way to the model. It batches, decodes, lets a run be cancelled, and notices a refit."""
+"""The predictor makes every call to the user's model.
+
+Code that needs the model is written as a task: a generator that yields its inputs and is sent the
+outputs. The predictor drives one or several tasks, joins their inputs into batches, counts the
+rows, reports progress, and restarts a task if the model turns out to have been refitted.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -67,6 +72,7 @@ class Predictor:
                 meter.close()
 
     def _until_current(self, job: Job[Returned], meter: Meter) -> Task[Returned]:
+        """Run a job, and run it once more with empty caches if the model has been refitted."""
         run = Run(self.state, self.model, meter)
         try:
             return (yield from job(run))
@@ -76,7 +82,7 @@ class Predictor:
         return (yield from job(Run(self.state, self.model, meter, is_retry=True)))
 
     def _reply(self, queries: dict[int, Query]) -> dict[int, Any]:
-        """Answer in one call if that works. Halving otherwise leaves an error with its own job."""
+        """Answer all queries in one call. If that fails, halve them, so that only one job fails."""
         if len(queries) > 1 and (apart := [key for key, q in queries.items() if q.apart]):
             replies = self._reply({key: q for key, q in queries.items() if not q.apart})
             for key in apart:

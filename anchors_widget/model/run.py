@@ -1,4 +1,9 @@
-"""One job's questions to the model, and the checks that go along with them."""
+"""A run is one job's access to the model. It adds our checks to the job's own model calls.
+
+There are three checks. `calibrate` runs at set-up, and finds out whether the model's answers are
+random or depend on the batch. `predict_around` repeats the explained input, in case that happens
+only near it. `rely_on` repeats a few earlier predictions, called a fingerprint, to notice a refit.
+"""
 
 import sys
 from dataclasses import dataclass, replace
@@ -55,6 +60,8 @@ class ModelCache(WeakKeyDictionary[ModelState, Cached]):
 
 
 class Query(NamedTuple):
+    """What a task yields to the predictor: some inputs, and how to send them to the model."""
+
     parts: list[Inputs]
     stage: str
     meter: Meter
@@ -64,7 +71,7 @@ class Query(NamedTuple):
 
 
 class Run:
-    """One job's use of the model. Its methods are tasks, which the predictor answers."""
+    """Its methods are tasks: they yield a `Query`, and the predictor sends back the outputs."""
 
     def __init__(
         self, state: ModelState, model: ModelAdapter, meter: Meter, is_retry: bool = False
@@ -79,7 +86,7 @@ class Run:
         return Run(self.state, self.model, self.meter, self._is_retry)
 
     def rely_on(self, fingerprint: Predictions) -> None:
-        """Decode as these predictions were decoded, and ask for them again with the next call."""
+        """Decode outputs as these were decoded, and repeat these inputs in the next model call."""
         self._known = fingerprint
         if not self._is_retry:
             self._unchecked.append(fingerprint)
@@ -168,7 +175,7 @@ class Run:
     def score(
         self, inputs: Inputs, stage: str, known: Predictions
     ) -> Task[tuple[Any, DecisionScores, Array]]:
-        """The label of an instance, which comes first, and outputs with the way to read them."""
+        """The label of the first input, a reader of decision scores, and all the outputs."""
         if scoring_method(self.model, known.decoder):
             label = (yield from self.predict(inputs[:1], stage)).labels[0]
             decision_scores, outputs = yield from self.classifier_scores(
@@ -182,7 +189,7 @@ class Run:
     def classifier_scores(
         self, inputs: Inputs, stage: str, known: Predictions, label: Any
     ) -> Task[tuple[DecisionScores, Array]]:
-        """They are read only if they bear out the `known` labels, and that of the first input."""
+        """A classifier's scores. We use them only if they agree with the labels of `predict`."""
         method = cast(str, scoring_method(self.model, known.decoder))
         query = Query([inputs, known.inputs], stage, self.meter, self._call_size, method=method)
         outputs, checks = yield query
@@ -198,7 +205,7 @@ class Run:
         return training_sizes(self.model.estimator)
 
     def finest_outputs(self, inputs: Inputs, stage: str) -> Task[Array]:
-        """A classifier's scores if it gives them, as two models often agree on every label."""
+        """A classifier's scores if it has any, since two models often agree on every label."""
         assert self._known is not None
         method = scoring_method(self.model, self._known.decoder)
         scores = (yield from self._try(inputs, stage, method=method)) if method else None
@@ -206,12 +213,12 @@ class Run:
 
     @property
     def scores_apart(self) -> bool:
-        """Whether any scores would come from another method than the labels do."""
+        """Whether scores need a call to another method of the model than the labels do."""
         has_scores = any(hasattr(self.model.estimator, method) for method in SCORE_METHODS)
         return self.model.method == "predict" and has_scores
 
     def steering_scores(self, known: Predictions, stage: str) -> Task[DecisionScores | None]:
-        """How to read scores that say how near the label of the first input is to changing."""
+        """A reader for decision scores, or None if the model has none that can guide a search."""
         if known.noise is not None:
             return None
         decision_scores = decision_scores_of(known)
@@ -232,7 +239,7 @@ class Run:
         return (yield from self._ask(inputs, stage, method=decision_scores.method))
 
     def check(self) -> Task[None]:
-        """Ask for the fingerprints now, where there is no other call to send them with."""
+        """Repeat the fingerprints now, when there is no other call to send them with."""
         if self._unchecked:
             fingerprint = self._unchecked.pop()
             fingerprint.check((yield from self._outputs(fingerprint.inputs, "checking")))
@@ -270,7 +277,7 @@ class Run:
     def _with_first_alone(
         self, predictions: Predictions, stage: str, always: bool = False
     ) -> Task[Predictions]:
-        """Give the first input the answer that it gets alone, if last digits may decide it."""
+        """Send the first input again alone, if rounding errors could decide its label."""
         outputs = predictions.outputs
         is_close = predictions.decoder.is_close_call(outputs, float_slack(outputs))
         if len(outputs) == 1 or not (always or is_close):
@@ -296,14 +303,14 @@ class Run:
     def _ask(
         self, inputs: Inputs, stage: str, size: int = 0, method: str | None = None
     ) -> Task[Array]:
-        """In calls that hold nothing else, so that they can be repeated exactly."""
+        """Send inputs in calls that hold nothing else, which can be repeated exactly."""
         query = Query([inputs], stage, self.meter, size or self._call_size, method=method)
         return cast(Array, (yield query)[0])
 
     def _try(
         self, inputs: Inputs, stage: str, size: int = 0, method: str | None = None
     ) -> Task[Array | None]:
-        """None if the model raises. An ordinary call can be shared with other jobs."""
+        """As `_ask`, but None if the model raises. Other jobs may share an ordinary call."""
         apart = size or (self._call_size if method else int(self._call_size == 1))
         query = Query([inputs], stage, self.meter, apart, may_fail=True, method=method)
         return cast(Array | None, (yield query)[0])

@@ -11,15 +11,15 @@ from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 
-# In flips expected at the allowed rate, since flips are what tell rules apart.
+# Sample sizes are given as the number of flips to expect at the maximum error rate.
 _RACE_FLIPS = 38
 _CERTIFY_FLIPS = 100
-_LATER_RACE_FLIPS = 18  # away from the root, the surrogate has earlier stops' samples too
+_LATER_RACE_FLIPS = 18  # later grid thresholds also have the samples of earlier ones
 _LATER_CERTIFY_FLIPS = 56
 _TEST_BATCH_FLIPS = 30
 _MIN_TABLE_TEST_BATCH = 2000  # a table's model costs more by the call than by the sample
 _MEASURE_FLIPS = 20
-_MAX_SIZING_RATE = 0.07  # a loose threshold still gets the samples of this flip rate
+_MAX_SIZING_RATE = 0.07  # a low threshold still gets the sample sizes of this error rate
 _MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
 _STEP_SAMPLES = 160  # the precision after each condition is only an illustration
 _EXAMPLE_SAMPLES = 128  # made-up inputs that are scored, to choose a rule's examples from
@@ -28,7 +28,7 @@ _FINGERPRINT_SAMPLES = 128  # enough to notice a refitted model
 _INITIAL_SAMPLES = 300
 _INITIAL_SAMPLES_PER_FEATURE = 8
 _MAX_EXTRA_INITIAL_SAMPLES = 1700
-# The most of `max_samples` that a stage takes at once, so that the search still reaches its test.
+# The largest share of `max_samples` that a stage takes at once, so that some are left for a test.
 _INITIAL_MAX_SHARE = 1 / 7
 _RACE_MAX_SHARE = 1 / 9
 _CERTIFY_MAX_SHARE = 1 / 3
@@ -36,10 +36,10 @@ _MEASURE_MAX_SHARE = 1 / 6
 _STEP_MAX_SHARE = 1 / 60
 _EXAMPLE_MAX_SHARE = 1 / 30
 _FINGERPRINT_MAX_SHARE = 1 / 30
-_MIN_TARGET_RATE = 0.2  # of the allowed rate: a tiny test must not demand a flawless rule
-# Among few parts, one more buys much precision, and so spares most of a test's samples.
+_MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand a perfect rule
+# If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
-# A longer rule is made of weak parts, and it takes more samples to tell those from idle ones.
+# A long rule is made of weak parts, and it takes extra samples to tell those from useless ones.
 _EXTRA_SAMPLES_PER_PART, _MAX_EXTRA_SAMPLES = 6, 2200
 _EXTRA_MAX_SHARE = 1 / 4  # of max_samples
 
@@ -48,7 +48,7 @@ _EXTRA_MAX_SHARE = 1 / 4  # of max_samples
 class Plan:
     """Sample sizes. Most are counted in expected flips, so they grow with 1 / (1 - threshold).
 
-    `effort` scales them all, and is below 1 where samples are dear. Under a tight `max_samples`
+    `effort` scales them all, and is below 1 if samples are expensive. Under a tight `max_samples`
     each stage is held to a share of it, so that the search still reaches its test.
     """
 
@@ -57,19 +57,19 @@ class Plan:
     max_conditions: int | None = None
     max_samples: int | None = None
     effort: float = 1.0
-    alpha_share: float = 1.0
+    alpha_share: float = 1.0  # this grid threshold's share of 1 - confidence
     real_inputs_veto: bool = True
-    sample_fraction: float = 1.0  # the share of the root's flips that any race or test may take
-    flip_rate_share: float = 1.0  # of what the threshold allows; under 1 for a small table
+    sample_fraction: float = 1.0  # limits races and tests to this share of their usual size
+    flip_rate_share: float = 1.0  # of 1 - threshold; under 1, it is the margin for a small table
 
     @cached_property
     def alpha(self) -> float:
-        """The chance of a wrong bound that this threshold's tests may share."""
+        """The chance of a wrong bound, which this threshold's tests share."""
         return (1 - self.confidence) * self.alpha_share
 
     @cached_property
     def readable(self) -> int:
-        """The most conditions of a rule that is shown with no certificate."""
+        """The most conditions that a rule may have if it is not certified."""
         return config.READABLE_CONDITIONS if self.max_conditions is None else self.max_conditions
 
     @cached_property
@@ -84,13 +84,14 @@ class Plan:
 
     @cached_property
     def race(self) -> int:
+        """The samples in one round of the race."""
         flips = _RACE_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_RACE_FLIPS
         flips = min(flips, round(self.sample_fraction * _RACE_FLIPS))
         return self._size(self._for_flips(flips), _RACE_MAX_SHARE)
 
     @cached_property
     def certify(self) -> int:
-        """The most for one look. It shrinks less than the rest, as a weak test needs long rules."""
+        """The most samples in one interim test. A low `effort` reduces it least of all sizes."""
         flips = (
             _CERTIFY_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_CERTIFY_FLIPS
         )
@@ -100,12 +101,13 @@ class Plan:
 
     @cached_property
     def test_batch(self) -> int:
-        """A large look is drawn in parts, so that a hopeless one ends early."""
+        """A large test is drawn in batches of this size, so that a hopeless one ends early."""
         least = _MIN_TABLE_TEST_BATCH if self.effort >= 1 else 0
         return max(least, self._size(self._for_flips(_TEST_BATCH_FLIPS), 1))
 
     @cached_property
     def measure(self) -> int:
+        """The fewest samples behind a reported precision."""
         wanted = max(_MIN_MEASURE_SAMPLES, self._for_flips(_MEASURE_FLIPS))
         return self._size(wanted, _MEASURE_MAX_SHARE)
 
@@ -127,7 +129,7 @@ class Plan:
         return self._size(_INITIAL_SAMPLES + extra, _INITIAL_MAX_SHARE)
 
     def steered(self, parts: int) -> "Plan":
-        """For an input of words or patches, where the model's scores steer the search."""
+        """The plan for words or patches, if the model's decision scores guide the search."""
         return replace(self, sample_fraction=min(max(parts / _MANY_PARTS, _MIN_SAMPLE_FRACTION), 1))
 
     def extra_sample(self, parts: int) -> int:
@@ -139,7 +141,7 @@ class Plan:
         return real.upper_bound(1 - self.confidence) if self.real_inputs_veto else 1.0
 
     def rate_under_passing(self, z: float, alpha: float) -> float:
-        """The flip rate that lies `z` standard errors under what a test at `alpha` can pass."""
+        """The flip rate `z` standard errors below the highest that passes a test at `alpha`."""
         z -= ndtri(alpha * config.FIRST_TEST_ALPHA_SHARE)
         error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
         return self.max_error_rate * max(1 - z * error, _MIN_TARGET_RATE)
@@ -169,7 +171,7 @@ class Budget:
         return is_out
 
     def take(self, wanted: int) -> int:
-        """Up to `wanted` samples, for work that must be done however late it is."""
+        """Take up to `wanted` samples, for work that must be done even if time is up."""
         taken = int(max(0, min(wanted, self.samples)))
         self.samples -= taken
         return taken

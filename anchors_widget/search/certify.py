@@ -25,13 +25,13 @@ from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.space import Candidate, LabelledSamples
 
-_MIN_BROADENING = 1.03  # another rule must cover this much more to be worth a test, and the change
+_MIN_BROADENING = 1.03  # a new rule must cover this much more to replace the neighbour's
 _FIRST_ALPHA_SHARES = (0.7, 0.15)  # most searches end with the first or second rule tested
-_SECOND_TEST_SIZE = 2 / 3  # of the largest first look; it only has to settle a near miss
-# A first look is the smallest of a few sizes that has this power.
+_SECOND_TEST_SIZE = 2 / 3  # of the largest first interim test; it only settles a near miss
+# The first interim test takes the smallest of this many sizes that has this power.
 _CERTIFY_POWER = 0.9
 _TEST_SIZES = 8
-# Chances of passing under which more samples are wasted.
+# If a rule's chance to pass falls under these, its test is abandoned.
 _MIN_CHANCE_FOR_SECOND_TEST = 0.45
 _MIN_CHANCE_FOR_NEXT_BATCH = 0.3
 _NEXT_BATCH_OPTIMISM_Z = 1.0  # an unlucky start should not end a test

@@ -1,4 +1,12 @@
-"""The search under the perturbed sampler: propose rules, race them, and certify the best."""
+"""The search under the perturbed sampler: propose rules, race them, and certify the best.
+
+It works in rounds. The proposer suggests a few rules from a surrogate of the model, with no model
+call. The race draws samples under each, and the surrogate is refitted on them. Once the leading
+rule is likely to pass, it is tested on fresh samples. A *flip* is a sample that gets another
+prediction than the explained input, so a rule's flip rate is 1 - precision.
+
+Real inputs have a *veto*: a rule is not certified if those that meet it clearly flip too often.
+"""
 
 import math
 import sys
@@ -20,43 +28,46 @@ from anchors_widget.search.proposer import Proposal, Proposals, Proposer
 from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 
-# The most of `max_samples` that a stage takes at once, so that the search still reaches its test.
-_TARGET_RATE_Z = (
-    1.5  # standard errors under the rate that just passes, so that a proposed rule likely does
-)
-# The flip rate that sizes a test errs high, as the leader was picked for looking good.
-_GUESS_INFLATION = 1.15
-_MIN_GUESS = 1 / 100  # of the allowed rate
-_RACE_ALPHA = 0.02  # of ruling out a good rule; no part of the promise
-_RACE_MEMORY = 12  # raced rules that the proposer scores again; older ones are stale
-# The surrogate's flip rate is a prior that weighs as much as this many flips. A tiny rate would
-# then outweigh any sample, so it counts as at least a share of the allowed one.
-_PRIOR_FLIPS = 12.0
-_MIN_PRIOR_RATE = 0.5
-_PRIOR_ROUND_DIVISOR = 3  # the prior never weighs less than a round's samples over this
-_SECOND_TEST_Z = 0.35  # how much easier a test is for having a second look
-_MIN_CHANCE_TO_CERTIFY = 0.25  # a test spends alpha, so a long shot is raced instead
-_CHANCE_WEIGHT = 0.45  # objective given up for each unit of log chance of passing
-_MAX_ROUNDS = 12  # bounds the model calls on a row that has no good rule
-_MAX_LATER_ROUNDS = 4  # at the other stops, which start from a fitted surrogate
-_SHORT_ROUNDS = 3  # for the best readable rule, where only a long one would pass
-_TIGHTEST_FROM_ROUND = 6  # by now the last resort may be needed, and it needs samples
-_MAX_UNCONDITIONAL_RATE = 0.9  # of the allowed rate; above it, testing no rule wastes alpha
-# Certifying waits, for so many rounds at most, while each raises the objective by this much.
-_PATIENT_ROUNDS = 6
-_MIN_ROUND_GAIN = 0.28
-# The beam hedges against a surrogate that errs either way: (multiple of the aim, share of samples).
+# Rounds. A later grid threshold starts from a fitted surrogate, and so needs fewer.
+_MAX_ROUNDS, _MAX_LATER_ROUNDS = 12, 4
+_SHORT_ROUNDS = 3  # to find the best readable rule, if only a long one would pass
+_MAX_UNCONDITIONAL_RATE = 0.9  # of the maximum error rate; above it, the empty rule is not tested
+# Testing waits for up to this many rounds, while each round raises the objective by this much.
+_PATIENT_ROUNDS, _MIN_ROUND_GAIN = 6, 0.28
+
+# Proposing. The target error rate lies this many standard errors under the rate that just passes.
+_TARGET_RATE_Z = 1.5
+_TARGET_RATE_AFTER_NO_LEADER = 0.5  # a factor, for when every proposed rule was ruled out
+# The surrogate may err either way, so three targets are raced: (factor, share of samples).
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
-# Rules with a condition dropped are raced too, as the surrogate may imagine an effect.
-_MAX_SHORTER = 6
-_TIGHTEST_SHARE = 0.25
-_TARGET_RATE_AFTER_NO_LEADER = 0.5  # every rule proposed was ruled out, so the aim is too high
-_SQUEEZED_SHARE = 1 / 3  # of a vetoed rule's real rows: tighter cuts that leave fewer mend nothing
-_NARROWING_ALPHA = 0.001  # the best of many ways to narrow a vetoed rule looks good by chance
-_MIN_CONDITIONS_TO_SWAP = 4  # a shorter rule has little to gain
-_MAX_SWAPS = 2  # each costs a model call and a round
-_SWAP_RACE_SHARE = 0.5  # of a round: it only has to show that the rule nearly holds
-_SWAP_MAX_RATE = 3  # times the allowed rate; moving its cuts can mend such a rule
+_MAX_SHORTER = 6  # rules with one condition dropped, in case the surrogate imagines an effect
+# From this round on, the tightest rule gets this share of the samples, as a last resort.
+_TIGHTEST_FROM_ROUND, _TIGHTEST_SHARE = 6, 0.25
+
+# Racing.
+_RACE_ALPHA = 0.02  # the chance of ruling out a good rule; the guarantee does not depend on it
+_RACE_MEMORY = 12  # recently raced rules, which the proposer scores again
+# The surrogate's flip rate is a prior that weighs as much as this many flips. A tiny rate would
+# then outweigh any sample, so it counts as at least this share of the maximum error rate.
+_PRIOR_FLIPS, _MIN_PRIOR_RATE = 12.0, 0.5
+_PRIOR_ROUND_DIVISOR = 3  # the prior weighs at least as much as a third of a round's samples
+_SECOND_TEST_Z = 0.35  # how much a second interim test helps a rule, in standard errors
+_CHANCE_WEIGHT = 0.45  # the objective that is traded for one unit of log chance of passing
+
+# Testing. Each test spends alpha, so a rule with less than this chance to pass is raced instead.
+_MIN_CHANCE_TO_CERTIFY = 0.25
+# The leader was picked for looking good, so its test is sized for a slightly higher flip rate.
+_GUESS_INFLATION = 1.15
+_MIN_GUESS = 1 / 100  # of the maximum error rate
+
+# Narrowing a rule that real rows refute. Keeping under this share of them only hides the evidence.
+_SQUEEZED_SHARE = 1 / 3
+_NARROWING_ALPHA = 0.001  # strict, since the best of many narrower rules looks good by chance
+
+# Swap moves, which replace several conditions by one. Each costs a model call and a round.
+_MAX_SWAPS, _MIN_CONDITIONS_TO_SWAP = 2, 4
+_SWAP_RACE_SHARE = 0.5  # of a round's samples, which only have to show that the rule nearly holds
+_SWAP_MAX_RATE = 3  # times the maximum error rate; moving its bounds can repair such a rule
 
 
 class Oracle(TestSamples, Protocol):
@@ -118,7 +129,7 @@ class Race:
         )
 
     def posterior(self, proposal: Proposal) -> tuple[float, float]:
-        """A rule's flip rate by the surrogate and its own samples, and the flips behind that."""
+        """A rule's flip rate by the surrogate and its own samples, and its weight in flips."""
         plan, count = self._plan, self.counts.get(proposal.candidate, Count())
         prior_rate = max(proposal.flip_rate, plan.max_error_rate * _MIN_PRIOR_RATE)
         prior_size = max(_PRIOR_FLIPS / prior_rate, plan.race / _PRIOR_ROUND_DIVISOR)
@@ -127,7 +138,7 @@ class Race:
         return max(rate, 1e-6), count.misses + max(_PRIOR_FLIPS, prior_flips)
 
     def chance_of_passing(self, proposal: Proposal, alpha: float) -> float:
-        """By a normal approximation to the log of the flip rate that a test would see."""
+        """The chance to pass a test, by a normal approximation to the log of the flip rate."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
         error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.max_error_rate)))
         return float(ndtr(math.log(plan.rate_under_passing(-_SECOND_TEST_Z, alpha) / rate) / error))
@@ -145,7 +156,7 @@ class Race:
 
 @dataclass(frozen=True)
 class SearchResult:
-    candidate: Candidate | None  # its most useful condition first; None keeps the neighbour's
+    candidate: Candidate | None  # with the most useful condition first; None keeps the neighbour's
     reason: StopReason
     certificate: Certificate | None = None  # its bound need not reach the threshold
 
@@ -177,7 +188,7 @@ class Search:
         self._would_restate = False
 
     def run(self) -> Task[SearchResult]:
-        """A result with no certificate names the rule to `settle` for."""
+        """Search until a rule is certified. If none is, the result names the best one found."""
         plan, neighbour = self._plan, self._neighbour
         unconditional = Proposal((), self._base_flip_rate(self._initial.samples), 0.0)
         nothing_to_name = not self._space.offered.any() or plan.max_conditions == 0
@@ -214,6 +225,7 @@ class Search:
         self.proposer = proposer.continued(plan, rule, only_narrows)
 
     def _rounds(self, count: int) -> Task[SearchResult | None]:
+        """Propose, race and test for up to `count` rounds. Returns None if no rule passes."""
         proposer, race, caution = self.proposer, self.race, 1.0
         assert proposer is not None
         last_objective = np.inf if self._neighbour else -np.inf
@@ -265,7 +277,7 @@ class Search:
         return not is_too_long and self._admits(candidate)
 
     def _restates_input(self, candidate: Candidate) -> bool:
-        """A user who allows more conditions than are readable has asked for such a rule."""
+        """Whether a rule is longer than the user allowed for, and only describes this input."""
         return len(candidate) > self._plan.readable and self._oracle.restates_input(candidate)
 
     def _in_order(self, candidate: Candidate) -> Candidate:
@@ -277,6 +289,7 @@ class Search:
         return count.misses / max(count.total, 1)
 
     def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
+        """Sample the proposed rules and their shorter forms, in one model call."""
         assert self.proposer is not None
         shorter, share = proposals.shorter[:_MAX_SHORTER], self.proposer.shorter_share
         weights = {proposal.candidate: share / len(shorter) for proposal in shorter}
@@ -312,7 +325,7 @@ class Search:
         return not is_vetoed(self.race.counts.get(candidate, Count()), self._plan)
 
     def _passes_only_by_low_support(self, leader: Candidate, unchecked: Candidate) -> bool:
-        """Whether a rule just meets too few real rows for a veto, which `unchecked` gets."""
+        """Whether the leader escapes the veto on `unchecked` only by covering fewer real rows."""
         names, more_names = ({c.feature for c in rule} for rule in (unchecked, leader))
         if not (
             names <= more_names and is_vetoed(vetoed := self._oracle.real(unchecked), self._plan)
@@ -325,7 +338,7 @@ class Search:
         return (falls_short or is_squeezed) and is_no_better
 
     def _certify(self, proposal: Proposal) -> Task[SearchResult | None]:
-        """Test a rule, as the oracle's checks amend it. The samples teach the surrogate."""
+        """Test a rule as the oracle's checks amend it. The samples refit the surrogate."""
         candidate, race = proposal.candidate, self.race
         rate, _ = race.posterior(proposal)
         guess = max(rate * _GUESS_INFLATION, self._plan.max_error_rate * _MIN_GUESS)
@@ -351,7 +364,7 @@ class Search:
 
     @cached_property
     def _tightest(self) -> Candidate:
-        """Every feature held to the instance's bin."""
+        """The rule that holds every feature to the explained input's own bin."""
         space = self._space
         return tuple(
             BinCondition.of(index, np.arange(len(feature.mass)) == space.instance[index])
@@ -360,7 +373,7 @@ class Search:
         )
 
     def _most_precise(self, longest: int) -> Candidate | None:
-        """Of the rules sampled. A stop looser than its neighbour has seen none better than that."""
+        """The most precise rule sampled, or None if the stricter neighbour's should stay."""
         if self._neighbour and self._neighbour.is_stricter and longest <= self._plan.readable:
             return None
         counts = self.race.counts

@@ -22,11 +22,13 @@ class FeatureBins:
     mass: Floats  # each bin's share of unconstrained samples
     ordered: int = 0
     roundness_penalty: Floats | None = None  # of each cut between ordered bins; 0 is round
-    pooled: int | None = None  # a bin of rare labels, which no list can name
+    pooled: int | None = None  # the bin of all rare labels, which no condition can list
     missing: int | None = None
 
 
 class BinCondition(NamedTuple):
+    """A condition as the search sees it: a feature, and which of its bins are allowed."""
+
     feature: int
     packed: bytes  # hashable, unlike the array
 
@@ -81,9 +83,7 @@ class LabelledSamples:
     hits: Bools
     bins: Callable[[], Ints]
     under: Candidate = ()  # the rule that they were drawn for
-    decision_scores: Floats | None = (
-        None  # how far each score lies beyond the cut, if that was asked
-    )
+    decision_scores: Floats | None = None  # positive for a sample that keeps the prediction
 
     @property
     def count(self) -> Count:

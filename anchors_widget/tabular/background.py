@@ -1,4 +1,8 @@
-"""What an explainer learns of the model once, before any row is explained."""
+"""What a table's explainer learns about the model once, and shares between all explained rows.
+
+That is the labels of a sample of real rows, a surrogate of the model, the realistic sampler's pool,
+and the observed sampler's split of the real rows.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -29,8 +33,7 @@ from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid, c
 from anchors_widget.tabular.warnings import Realism
 
 _MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
-# Newton steps. A warm start needs few.
-_BACKGROUND_FIT_STEPS = 9  # once for an explainer, so it can afford to converge
+_BACKGROUND_FIT_STEPS = 9  # Newton steps; it is fitted only once, so it can afford to converge
 
 _REAL_ROWS = 6_144
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
@@ -50,7 +53,7 @@ _SIZE_ALONE = 1024  # for a model that takes a call for each row
 _SEARCH_SHARE = 0.4  # of the rows; the test needs more of them than the search does
 _MAX_SEARCH_ROWS = 6144
 _MANY_COPIES = 0.2  # of the rows; real tables have a few
-_FEW_DISTINCT = 0.6  # of those that chance would leave
+_FEW_DISTINCT = 0.6  # of the distinct rows that unrelated columns would give
 _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
 
 Valid: TypeAlias = Callable[[Any], Any] | None
@@ -97,7 +100,7 @@ class RealRows(Background):
 
 
 class Pool:
-    """It only proposes rules. They are tested on fresh samples."""
+    """Labelled realistic samples, from which rules are proposed. Tests use fresh samples."""
 
     def __init__(
         self,
@@ -130,9 +133,9 @@ class Pool:
         return int(source_rows.shape[1])
 
     def thinned(self, label: Any, size: int) -> tuple[SourceRows, Bools, Floats]:
-        """Those that can tell good rules for a label apart, and how many each stands for.
+        """The samples that help to compare rules for one label, their hits, and their weights.
 
-        A flip far from the label's region is only ever inside rules that are bad anyway.
+        Most flips far from the label's region are dropped, since only bad rules would cover them.
         """
         if (label, size) not in self._thinned:
             dataset, source_rows = self._real.dataset, self._source_rows[:, :size]
@@ -159,10 +162,10 @@ class Pool:
 
 
 class RowSplit:
-    """`search` has all the say in choosing a rule, and `held_out` none.
+    """The real rows in two parts: `search` chooses a rule, and `test_sets` certify it.
 
-    Copies of a row may be natural, and then each counts, or come from oversampling, and then they
-    count once. The data does not say which, so a rule is tested both ways.
+    Copies of a row may be natural, and then each should count. Or they come from oversampling, and
+    should count once. The data does not say which, so a rule is tested both ways.
     """
 
     def __init__(self, real: RealRows, random_state: int) -> None:
@@ -172,7 +175,7 @@ class RowSplit:
         self._is_kept = ~_copies(codes, real.rows)
         self._codes, distinct = codes[:, self._is_kept], real[self._is_kept]
         size = min(int(len(distinct.rows) * _SEARCH_SHARE), _MAX_SEARCH_ROWS)
-        # A random part of the rows, copies and all. It leaves out the distinct rows for the search.
+        # The test set with copies is a random part of all rows, less those that the search uses.
         places = np.arange(len(real.rows))
         is_searched, is_early = (
             np.isin(real.rows, distinct.rows[:size]),
@@ -205,7 +208,7 @@ class RowSplit:
 
     @cached_property
     def mixed(self) -> SourceRows:
-        """Stand-ins for rows that the model has not seen."""
+        """New rows mixed from similar real ones. The model cannot have memorised these."""
         dataset, rng = self.search.dataset, np.random.default_rng(self._random_state)
         size = min(_MIXED_ROWS, _MIXED_CELLS // len(dataset.table.names))
         return mixed_rows(dataset, self._real[self._is_kept].rows[:_MIXED_FROM], size, rng)
@@ -232,7 +235,7 @@ class RowSplit:
 
 
 def _row_codes(codes: Ints) -> Ints:
-    """Equal for equal rows."""
+    """An integer for each row, which is the same for equal rows."""
     if not codes.size:
         return np.zeros(max(codes.shape[-1], 1), dtype=int)
     return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(codes.T), index=False))[0]
@@ -267,7 +270,7 @@ class TableBackground(RealRows):
         )
         self._extended, self.n_set_up = self[:], len(rows)
         self.classes = list(pd.unique(self._labels))
-        # By class in turn, or a refit that changes only a rare class would go unseen.
+        # Take the classes in turn, or a refit that changes only a rare class would go unseen.
         self.fingerprint = predictions[
             shuffled[in_turns(self._labels[shuffled], _FINGERPRINT_ROWS)]
         ]
@@ -374,7 +377,7 @@ def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
 
 
 def digest_of_answers(dataset: Dataset, valid: Valid, run: Run, known: Predictions) -> Task[str]:
-    """For rows that no seed chooses, so that it depends on the model and the data alone."""
+    """A hash of the model's answers. Its rows do not depend on the seed, so neither does it."""
     if known.noise is not None:
         return ""
     size, count = dataset.table.size, _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS

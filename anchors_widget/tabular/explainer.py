@@ -1,4 +1,4 @@
-"""Anchors for one row of a table."""
+"""`TabularExplainer`: every public method for the rows of a table."""
 
 import copy
 import warnings
@@ -54,49 +54,65 @@ _REASONS, _CHANGES = 4, 3
 
 
 class TabularExplainer(Explainer):
-    """Explains a model's predictions on the rows of a table.
+    """Explain a model's predictions for the rows of a table.
 
-    Building it calls the model on a sample of `data`, once, for all later explanations.
+    Building the explainer sends a sample of `data` to the model. That checks how the model's
+    output is read, and serves all later explanations.
 
     Parameters
     ----------
     model : object with `predict`, or callable
-        It gets tables of the same kind, columns and dtypes as `data`.
-    data : pandas or polars DataFrame, or 2-D array
-        The rows that samples are drawn from and that coverage counts, without the target.
+        It gets tables of the same kind, columns and dtypes as `data`, and returns one answer for
+        each row. A bound method such as `predict_proba` works too.
+    data : pandas or polars DataFrame, Arrow table, or 2-D array
+        The rows that samples are drawn from and that coverage counts, without the target. It may
+        have up to 5,000 columns. A table of over 5 million cells is not copied, so do not change
+        it while the explainer is in use.
     feature_names : list, optional
-        Names for an array's columns, in place of x0, x1 and so on.
+        Names for an array's columns, which are otherwise x0, x1 and so on.
     class_names : list or dict, optional
-        Names for the model's classes, columns or bands.
+        Names for the model's classes, its output columns, or the bands between `cutoffs`: a list
+        in order, or a dict by label.
     categorical : list or dict, optional
-        Columns to treat as labels. In a dict, False treats a column as ordered.
+        Columns to treat as labels. In a dict, False treats a column as ordered. The columns of a
+        one-hot set become one feature, unless they are listed here.
     exclude : list, optional
-        Columns that never enter a rule. No result holds another row's value of them.
+        Columns or groups that never enter a rule. They still vary in the samples, but no result
+        shows another row's value of them.
     groups : dict or list of lists, optional
-        Columns that are replaced together. A one-hot set becomes one feature.
+        Columns that are replaced together, from one real row. A dict names the groups.
     valid : callable, optional
-        Takes a table and returns True for each row that is possible.
-    output : {"auto", "label", "probability", "score"}
-        What the model returns.
-    target : optional
-        One column of a multi-output model, one class against the rest, or a name for a score.
+        Takes a table, and returns True for each row that is possible. The model sees no other
+        rows. It must accept the explained row and at least 1% of the samples.
+    output : {"auto", "label", "probability", "score"}, default="auto"
+        What the model returns. "auto" asks the estimator, and then looks at the values.
+        `anchor.settings.reading` says what was chosen.
+    target : str or int, optional
+        One output column by name or position, one class to set against the rest, or a name for
+        a single score.
     cutoffs : float or list of float, optional
-        Where a probability or a score is cut. By default 0.5, or the median score.
-    y : optional
+        Where a probability or a score is cut into predictions. Several values make bands, and a
+        value on a cut-off belongs below it. The default is the model's own threshold if it has
+        one, and otherwise 0.5 for a probability, 0 for `decision_function`, and the rounded
+        median prediction for a regressor.
+    y : array-like, optional
         The true labels of `data`. Results then say how often the model is right under each rule.
     names : dict, optional
-        Names to show for columns, for text labels, or for `(column, label)` pairs.
+        Display names. A key is a column, a group, a text label in any column, or a
+        `(column, label)` pair. Rules, queries and arguments keep the real names.
     units : dict, optional
-        A unit to show for a column, such as "years", or a pattern such as "${}".
+        For a column or for `target`, a word such as "years", or a pattern such as "${}".
     fixed, directions : optional
         The defaults for `counterfactuals`.
-    sampler : {"perturbed", "realistic", "observed"}
-        What precision is about: real rows with values swapped in, synthetic rows that follow the
-        data's joint distribution, or real rows.
+    sampler : {"perturbed", "realistic", "observed"}, default="perturbed"
+        The rows that precision is measured on. "perturbed" takes real rows and replaces the
+        values that break the rule. "realistic" draws synthetic rows that follow the data's joint
+        distribution. "observed" uses only real rows, and needs at least 66 held-out ones under a
+        rule to certify 0.95.
     batch_size : int, optional
-        The most rows in one call to the model.
-    random_state : int
-        The seed of every draw.
+        The most rows in one call to the model. By default, as many as make 10 million cells.
+    random_state : int, default=0
+        The seed of every random draw.
 
     Examples
     --------
@@ -154,14 +170,33 @@ class TabularExplainer(Explainer):
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
-        """Find the values that pushed a row toward its prediction, the strongest first.
+        """Find the values that contributed most to a row's prediction.
+
+        Each feature's contribution is its Shapley value, estimated from random orders of the
+        features. The row is compared with the real rows that got another prediction.
 
         Parameters
         ----------
-        n : int
-            The most reasons to list. `effects` has every feature's, whatever this is.
-        progress : bool or callable
+        row : Series, one-row frame, dict, named tuple or array
+            The row to explain.
+        n : int, default=4
+            The most reasons to list. `effects` always has every feature's contribution.
+        progress : bool or callable, default=True
             As for `explain`.
+
+        Returns
+        -------
+        Reasons
+            The strongest reason comes first.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> [reason.feature for reason in explainer.reasons(row)]
+        ['credit_score']
         """
         n, space = check_integer("n", n, 1), self._table_modality.space(row)
         return self._predictor.run(partial(self._find_reasons, space, n), progress)
@@ -178,19 +213,41 @@ class TabularExplainer(Explainer):
     ) -> Counterfactuals:
         """Find the fewest and smallest changes to a row that give another prediction.
 
+        The model has confirmed each answer. Every change in an answer is necessary: undo any one,
+        and the prediction flips back. The search is not exhaustive.
+
         Parameters
         ----------
-        n : int
-            The most to find. They differ in the features that they change.
+        row : Series, one-row frame, dict, named tuple or array
+            The row to explain.
+        n : int, default=3
+            The most answers to find, up to 100. They differ in the features that they change.
         to : optional
-            The outcome wanted. By default, any other than the row's own.
+            The class or outcome wanted. By default, any other than the row's own.
         fixed : list, optional
-            Columns or groups that cannot change, in place of the explainer's own.
+            Columns or groups that cannot change. It replaces the explainer's `fixed`.
         directions : dict, optional
-            For a column, "up", "down", a `(low, high)` pair or a list of labels, in place of the
-            explainer's own.
-        progress : bool or callable
+            For each column, how it may change: "up", "down", a `(low, high)` pair with None for an
+            open end, or a list of labels. It replaces the explainer's `directions`. A column in
+            `exclude` changes only if it has a direction.
+        progress : bool or callable, default=True
             As for `explain`.
+
+        Returns
+        -------
+        Counterfactuals
+            The answer with the fewest changes comes first. If there is none, `reason` says why.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> list(explainer.counterfactuals(row)[0].changes)
+        ['credit_score']
+        >>> len(explainer.counterfactuals(row, fixed=["credit_score"]))
+        0
         """
         n, space = check_integer("n", n, 1, 100), self._table_modality.space(row)
         limits = self._limits.overridden(space.dataset, fixed, directions)
@@ -211,25 +268,47 @@ class TabularExplainer(Explainer):
         max_conditions: int | None = None,
         progress: bool = True,
     ) -> Summary:
-        """Explain some rows, and pick the few anchors that together cover most of the data.
+        """Describe the whole model by a few anchors that together cover most of the data.
 
-        A row that fails is left out, and an interrupt summarizes the rows that are finished.
+        It explains the given rows, and then picks among their certified anchors. A row that
+        fails is left out. After an interrupt, the finished rows are summarized.
 
         Parameters
         ----------
-        rows
-            A table of the rows whose anchors are the candidates.
-        n_rules : int
-            The most rules to pick. Fewer are picked if the rest add next to nothing.
-        data : optional
-            Held-out rows on which to count the summary's figures. They play no part in the pick.
+        rows : table
+            The rows whose anchors are the candidates.
+        n_rules : int, default=10
+            The most rules to pick, up to 100. A further rule must add 1% of its class's rows, and
+            at least five.
+        data : table, optional
+            Held-out rows on which to count the summary's figures. They do not affect the pick.
         importance : dict, Series or array, optional
-            Global importance to show beside the anchors, or a matrix such as SHAP's. By default it
-            is the permutation importance for the model's own predictions.
-        max_rows : int
-            Of more rows than this, a seeded sample is explained, taking the classes in turn.
+            Global importance to show beside the anchors: a value for each column, or a matrix such
+            as SHAP's, of which the mean absolute values are taken. By default it is the
+            permutation importance for the model's own predictions.
+        max_rows : int, default=300
+            If there are more rows, a seeded sample is explained, taking the classes in turn.
+        n_jobs : int, optional
+            The number of joblib workers, or -1 for all cores. `joblib.parallel_config` chooses the
+            backend. Workers take seconds to start, so they pay off from some hundreds of rows.
+        threshold, confidence, sampler, max_conditions
+            As for `explain`.
+        progress : bool, default=True
+            Whether to show a progress bar.
 
-        The other parameters are those of `explain_many`.
+        Returns
+        -------
+        Summary
+            Each rule is certified alone. Their joint precision is a count, and is not certified.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> summary = explainer.summarize(X[:12], progress=False)
+        >>> len(summary.anchors), summary.coverage
+        (2, 1.0)
         """
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
@@ -273,16 +352,37 @@ class TabularExplainer(Explainer):
     ) -> Review:
         """Find each row's anchor, reasons and counterfactuals, for one document about them all.
 
-        A row that fails keeps its place, and an interrupt returns the cases that are finished.
+        A row that fails keeps its place. After an interrupt, the finished cases are returned.
 
         Parameters
         ----------
-        y : optional
-            The true labels of `rows`.
-        n_rules : int
-            The most rules in the summary of the rows' anchors; 0 for no summary.
+        rows : table
+            The rows to review.
+        y : array-like, optional
+            The true labels of `rows`. Each case then says whether the model was right.
+        n_jobs : int, optional
+            The number of joblib workers, or -1 for all cores. `joblib.parallel_config` chooses the
+            backend. Workers take seconds to start, so they pay off from some hundreds of rows.
+        progress : bool, default=True
+            Whether to show a progress bar.
+        n_rules : int, default=10
+            The most rules in the summary of the rows' anchors. With 0 there is no summary.
+        threshold, confidence, sampler, max_conditions, max_samples, max_seconds
+            As for `explain`. The limits apply to each input.
 
-        The other parameters are those of `explain_many`. The limits apply to each anchor.
+        Returns
+        -------
+        Review
+            One case for each row. `save` writes it as one offline page.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> review = explainer.review(X[:2], n_rules=0, progress=False)
+        >>> review[0].anchor.rule.features
+        ('credit_score',)
         """
         options = self.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
@@ -309,17 +409,33 @@ class TabularExplainer(Explainer):
         return Review(tuple(cases), summary, modality.groups, tuple(names), interrupted)
 
     def recheck(self, anchors: Any, *, progress: bool = True) -> Recheck:
-        """Test stored anchors against this explainer's model and data, keeping each one's THEN.
+        """Test whether stored anchors still hold for this explainer's model and data.
 
-        Each is tested at its own threshold and confidence, under its own sampler. A test that
-        fails twice is undecided, and an interrupt returns the checks that are finished.
+        Each rule keeps its stored prediction, threshold, confidence and sampler. A rule that cannot
+        be tested is undecided. After an interrupt, the finished checks are returned.
 
         Parameters
         ----------
-        anchors
-            An `Anchor`, a list of them, or an `Anchors`, a `Summary` or a `Review`.
-        progress : bool
+        anchors : Anchor, list of Anchor, Anchors, Summary or Review
+            The stored results.
+        progress : bool, default=True
             Whether to show a progress bar.
+
+        Returns
+        -------
+        Recheck
+            One check for each rule, whose `verdict` is "holds", "broken" or "undecided".
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> row = X[X["credit_score"] < 600].iloc[0]
+        >>> stored = explainer.explain(row)
+        >>> retrained = aw.TabularExplainer(lambda rows: rows["credit_score"] > 600, X)
+        >>> retrained.recheck(stored, progress=False)[0].verdict
+        'broken'
         """
         stored, modality = stored_anchors(anchors), self._table_modality
         self._prepare_for_many(None, progress)

@@ -1,4 +1,4 @@
-"""A table as the data that explanations draw on."""
+"""All that the engine needs to know about a table: its rows, its samplers and its display."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -51,7 +51,7 @@ from anchors_widget.tabular.warnings import Realism, table_notices
 _SEARCHED_ROWS = 4096  # real rows that rules are compared on
 
 _DATA, _BACKGROUND = range(2)  # separate random streams
-_REALISTIC_NEEDS = 3  # times the rows, as its samples come only from those near the rule
+_REALISTIC_NEEDS = 3  # times as many rows, since its samples come only from rows near the rule
 _FEWEST_ROWS = 20  # for a rule to be certified
 
 
@@ -146,7 +146,7 @@ class TableModality(Modality[RowSpace, TableBackground]):
         return value.predicate(allowed)
 
     def flip_rate_share(self, sampler: SamplerName, background: TableBackground) -> float:
-        if sampler == "observed":  # its test is on real rows, so their number is allowed for
+        if sampler == "observed":  # it tests on real rows, so its bound allows for their number
             return 1.0
         size: float = self.dataset.table.size
         if sampler == "realistic":
@@ -154,7 +154,7 @@ class TableModality(Modality[RowSpace, TableBackground]):
         return flip_rate_share(size)
 
     def is_too_small(self, sampler: SamplerName) -> bool:
-        """A few rows may show every label that there is, but not how measurements vary."""
+        """A few rows may show every label of a column, but they cannot show how a number varies."""
         measures = any(
             isinstance(c, OrderedColumn) and not c.holds_codes for c in self.dataset.columns
         )

@@ -1,4 +1,4 @@
-"""Anchors for one text."""
+"""`TextExplainer`, and all that the engine needs to know about texts."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -202,26 +202,32 @@ def _swapped(text: str) -> str:
 
 
 class TextExplainer(Explainer):
-    """Explains a model's prediction for a text by the words that must stay in it.
+    """Explain a model's prediction for a text by the words that must stay in it.
 
-    In a sample, each word outside the rule is kept or changed with equal chance.
+    In a sample, each word outside the rule is kept or changed with equal chance. A text may have
+    up to 10,000 words, and a rule has at most 40.
 
     Parameters
     ----------
     model : object with `predict`, or callable
-        It gets a list of strings.
+        It gets a list of strings. A model that returns probabilities gets shorter rules from fewer
+        samples than one that returns labels.
     corpus : list of str, optional
-        Real texts. Coverage and real precision are counted on them.
+        Real texts. Coverage is then the share of them that contain the rule's words, and real
+        precision is counted on up to 512 of them.
     fill : {"drop", "mask", "corpus"} or callable, optional
-        What becomes of a changed word. By default it is dropped, or drawn from the corpus if there
-        is one. A function gets a list of drafts and a numpy Generator. Each draft is the text in
-        pieces, with None for each changed word; it returns the words for each draft's gaps.
-    mask_token : str
+        What becomes of a changed word. By default it is drawn from the corpus, or dropped if there
+        is none. A function gets a list of drafts and a numpy Generator. Each draft is the text in
+        pieces, with None for each changed word. The function returns, for each draft, a list with
+        one string for each None.
+    mask_token : str, default="UNK"
         What `fill="mask"` puts in a word's place.
     tokenizer : callable, optional
-        Takes a text and returns its words, as strings or as (start, end) pairs.
-    class_names, output, target, cutoffs, batch_size, random_state
+        Takes a text and returns its words in order, as strings or as (start, end) pairs.
+    class_names, output, target, cutoffs, random_state
         As for `TabularExplainer`.
+    batch_size : int, default=256
+        The most texts in one call to the model.
 
     Examples
     --------

@@ -119,7 +119,7 @@ def check_texts(argument: str, given: Any) -> list[str]:
 
 
 class WordSpace(PartsSpace):
-    """A donor index numbers a replacement word."""
+    """A text's perturbation space. In a sample, each source index names a replacement word."""
 
     def __init__(
         self,
@@ -221,7 +221,7 @@ class WordSpace(PartsSpace):
         return filled
 
     def _number_of(self, word: str) -> int:
-        """By hash, so that a donor means the same word in every run on any thread."""
+        """By hash, so that an index means the same word in every run on any thread."""
         number = int.from_bytes(
             hashlib.blake2b(word.encode(errors="replace"), digest_size=7).digest()
         )

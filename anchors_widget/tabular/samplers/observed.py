@@ -20,11 +20,11 @@ from anchors_widget.search.space import Candidate
 from anchors_widget.tabular.background import RowSplit, TableProblem
 from anchors_widget.tabular.row_space import RowSpace
 
-_OBSERVED_PAIRS = 128  # real rows lie further from the boundary
-_OBSERVED_SEARCHES = 3  # each without the features that the last wrongly named
+_OBSERVED_PAIRS = 128  # many one-feature pairs, as real rows lie far from the decision boundary
+_OBSERVED_SEARCHES = 3  # each leaves out the features that the model was found to ignore
 _LABELLING_SHARE = 0.75  # of max_samples, for more real rows; the checks need the rest
-_FEW_HELD_OUT_ROWS = 3000  # with fewer, passing the test inflates a precision enough to say so
-# A model that memorises its training rows flips on rows mixed from them, and not on them.
+_FEW_HELD_OUT_ROWS = 3000  # with fewer, a rule that passed reads a little too precise
+# A model that has memorised the real rows keeps its prediction on them, but not on mixtures.
 _MIXED_SAMPLES = 800
 
 
@@ -59,7 +59,7 @@ class ObservedSampler:
         is_promising |= len(split.held_out.rows) < fewest_samples(plan.threshold, plan.alpha)
         reason: StopReason = "too_few_rows" if is_promising else "exhausted"
         notices: tuple[Notice, ...] = ()
-        # All that passed are certified together, so the broadest that nothing refutes will do.
+        # All rules that passed are certified together, so take the broadest that is not refuted.
         for index, certificate in reversed(list(enumerate(fixed_sequence(counts, plan)))):
             rule = rules[index]
             if is_vetoed(problem.counted.precision(rule, label)[-1], plan):
@@ -115,7 +115,7 @@ class ObservedSampler:
     def _choose(
         self, split: RowSplit, checks: RuleChecks, neighbour: Neighbour | None
     ) -> Task[Finalists]:
-        """Search and check, on the search rows alone."""
+        """Choose the rules to test, on the search rows alone, and drop their ignored features."""
         problem, budget = self.problem, self.problem.budget
         hits = split.search.labels == problem.initial.label
         space = cast(RowSpace, checks.space).search_space(np.arange(len(hits)), hits)
@@ -137,7 +137,7 @@ class ObservedSampler:
     def _on_new_rows(
         self, rule: Rule, real: Count, split: RowSplit
     ) -> Task[tuple[float, tuple[Notice, ...]]]:
-        """The highest precision that rows the model cannot have seen allow, if they disagree."""
+        """Check for memorising. Returns a bound on the precision on new rows, and a warning."""
         problem, plan, dataset = self.problem, self.problem.plan, split.search.dataset
         source_rows = split.mixed
         for predicate in rule:
