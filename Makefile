@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=worksteal
 HAS_NODE := $(shell command -v npm)
 
-.PHONY: demo test test-quick test-oldest lint bundle notebooks bench
+.PHONY: demo test test-all test-oldest lint bundle notebooks bench
 
 # Opens JupyterLab only when a terminal is attached.
 demo: .venv/has-demo
@@ -15,12 +15,12 @@ demo: .venv/has-demo
 	  echo; echo "For the live widget, run: $(BIN)/jupyter lab notebooks/quickstart.ipynb"; \
 	fi
 
-test: .venv/has-test $(if $(HAS_NODE),js/node_modules/.package-lock.json)
-	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
-
-# No browser, notebook or cluster, and no long experiment.
-test-quick: .venv/has-test
+test: .venv/has-test
 	$(BIN)/python -m pytest $(PARALLEL) -m "not slow" --ignore=tests/browser $(ARGS)
+
+# The rest: browsers, notebooks, the manual's examples, clusters and long experiments.
+test-all: .venv/has-test $(if $(HAS_NODE),js/node_modules/.package-lock.json)
+	$(BIN)/python -m pytest $(PARALLEL) -m slow $(ARGS)
 
 # The engine's tests and the widget's basic ones, on the oldest versions that pyproject.toml allows.
 test-oldest: .venv-oldest/ready

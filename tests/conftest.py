@@ -45,6 +45,13 @@ def lacking():
     return skip_or_fail
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "browser":
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_configure(config):
     # Tests run side by side, and threads that spin for a busy core slow them all down.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):

@@ -35,7 +35,7 @@ from anchors_widget.tabular.background import RealRows, in_turns
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.counterfactuals.search import CounterfactualSearch
 from anchors_widget.tabular.data.tables import ArrayTable, as_table
-from anchors_widget.tabular.fitted_columns import check_against_training
+from anchors_widget.tabular.fitted_columns import can_predict, check_against_training
 from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
@@ -165,7 +165,10 @@ class TabularExplainer(Explainer):
         positional = isinstance(table, ArrayTable) and feature_names is None
         truth = None if y is None else check_truth(y, data, table.size)
         shown = copy.deepcopy((names, units, target))  # `stability` reads them again
-        modality = partial(TableModality, table, options, valid, positional, sampler, truth, shown)
+        probe = partial(can_predict, predictor.model, predictor.batch_size)
+        modality = partial(
+            TableModality, table, options, valid, positional, sampler, truth, shown, probe
+        )
         super().__init__(predictor, modality, sampler, random_state)
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
 

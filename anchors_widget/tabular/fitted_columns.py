@@ -68,6 +68,14 @@ def check_index(model: ModelAdapter, table: Table, batch_size: int) -> None:
         )
 
 
+def can_predict(model: ModelAdapter, batch_size: int, table: Table, rows: Ints) -> bool:
+    """Whether the model answers for some rows, with no error and no missing value."""
+    parts = (rows[start : start + batch_size] for start in range(0, len(rows), batch_size))
+    with suppress(Exception):
+        return not any(pd.isna(model(_as_sent(table, part), len(part))).any() for part in parts)
+    return False
+
+
 def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_size: int) -> bool:
     """Whether some real rows get other answers in our batches than as the user would send them.
 

@@ -1,11 +1,11 @@
 """All that the engine needs to know about a table: its rows, its samplers and its display."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from anchors_widget._utils.types import Array, Task
+from anchors_widget._utils.types import Array, Ints, Task
 from anchors_widget.explain.modality import Modality
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
 from anchors_widget.explain.sampler import Measurement, Sampler
@@ -67,13 +67,19 @@ class TableModality(Modality[RowSpace, TableBackground]):
         sampler: Any,
         y: Array | None,
         names_and_units: tuple[Any, Any, Any],  # and the target, which can have a unit
+        can_predict: Callable[[Table, Ints], bool],
         random_state: int,
     ) -> None:
         super().__init__(options)
         self.valid, self._random_state = valid, random_state
         self._positional, self._sampler, self._y = positional, sampler, y
         columns = map(options.get, ("categorical", "exclude", "groups"))
-        self.dataset = Dataset(table, ColumnOptions(table.names, *columns), self._stream(_DATA))
+        rng = self._stream(_DATA)
+        self.dataset = Dataset(table, ColumnOptions(table.names, *columns), rng)
+        smoothed, extreme = self.dataset.smoothed(rng)
+        # A model that only takes the values that it has seen, or their range, gets no others.
+        if can_predict(smoothed.table, valid_rows(smoothed, valid, extreme)):
+            self.dataset = smoothed
         self._all_names = table_wording(self.dataset, *names_and_units)
         self.wording = without_rare_labels(self._all_names, self.dataset)
         self._realism = Realism(self.dataset)

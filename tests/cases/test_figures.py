@@ -253,9 +253,9 @@ def test_a_small_effect_is_not_printed_as_none():
 
 
 @pytest.mark.parametrize(
-    ("baseline", "others"), [(None, ""), (0.0, " that got another prediction")]
+    ("with_all", "others"), [(True, ""), (False, " that got another prediction")]
 )
-def test_reasons_say_what_the_row_is_compared_with(baseline, others):
-    reasons = replace(aw.TabularExplainer(high, X).reasons(ROW), baseline=baseline)
+def test_reasons_say_what_the_row_is_compared_with(with_all, others):
+    reasons = replace(aw.TabularExplainer(high, X).reasons(ROW), compared_with_all=with_all)
     assert f"compared with those of real cases{others}." in reasons.describe()
     assert f"against real rows{others}, " in flat(reasons)

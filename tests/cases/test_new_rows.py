@@ -60,6 +60,20 @@ def test_a_tiny_table_of_measurements_certifies_nothing_and_says_so(sampler):
     assert "with only 12 rows of data" in " ".join(str(anchor).lower().split())
 
 
+@pytest.mark.parametrize("kind", ["raises", "missing", "looks up"])
+def test_a_model_that_refuses_new_numbers_gets_none(kind):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+
+    def model(rows):
+        if kind == "looks up":
+            return [dict(zip(data.a, data.a > 0, strict=True))[value] for value in rows.a]
+        is_inside = rows.a.between(data.a.min(), data.a.max())
+        assert kind == "missing" or is_inside.all()
+        return (rows.a > 0).astype(float).where(is_inside)
+
+    assert aw.TabularExplainer(model, data).explain(data.nlargest(1, "a")).rule.features == ("a",)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_smoothed_numbers_keep_to_what_their_column_can_be(seed):
     rng = np.random.default_rng(seed)

@@ -133,13 +133,21 @@ class Dataset:
             FeatureGroup(*groups.get(first, (table.names[first], [first])), by_group.get(first, []))
             for first in dict.fromkeys(self.leader_of.tolist())
         ]
-        alone = (
-            self.columns[u.features[0]]
-            for u in self.feature_groups
-            if u.features and not u.positions[1:]
-        )
-        if smallness(table.size) and (smoothed := list(filter(can_be_smoothed, alone))):
-            self._use(with_smoothed_rows(table, cast(list[OrderedColumn], smoothed), rng))
+
+    def smoothed(self, rng: np.random.Generator) -> tuple["Dataset", Ints]:
+        """A small table with its smoothed rows, and those of them that have an extreme value."""
+        alone = (g.features[0] for g in self.feature_groups if g.features and not g.positions[1:])
+        is_small = smallness(self.table.size) > 0
+        if not (indices := [i for i in alone if is_small and can_be_smoothed(self.columns[i])]):
+            return self, self.reference[:0]
+        other, columns = copy.copy(self), [cast(OrderedColumn, self.columns[i]) for i in indices]
+        other._use(with_smoothed_rows(self.table, columns, rng))
+        added, extreme = np.arange(self.table.size, other.n_source_rows), []
+        for index in indices:
+            column = cast(OrderedColumn, other.columns[index])
+            rows = added[column.is_finite(added)]
+            extreme += [rows[column.keys[rows].argmin()], rows[column.keys[rows].argmax()]]
+        return other, np.unique(extreme)
 
     @property
     def n_source_rows(self) -> int:

@@ -78,7 +78,7 @@ def _quantiles(ordered: Floats, scores: Floats) -> Floats:
             slope = (ordered[end] - ordered[far]) / (known[end] - known[far])
             values += slope * beyond(scores - known[end], 0)
     low, high = ordered[[0, -1]]
-    ceiling = next((each for each in (1, 100) if low >= 0 and high <= each), np.inf)
+    ceiling = next(((high + top) / 2 for top in (1, 100) if low >= 0 and high <= top), np.inf)
     # A column keeps its sign, and a share or a percentage stays one.
     return np.clip(values, low / 2 if low >= 0 else -np.inf, high / 2 if high <= 0 else ceiling)
 
