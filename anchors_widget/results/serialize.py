@@ -41,6 +41,12 @@ from anchors_widget.rules.rule import Rule
 # with the kind of result, such as "anchor", and the document. Only ever append to this list.
 MIGRATIONS: list[Callable[[str, Any], None]] = []
 FORMAT_VERSION = len(MIGRATIONS) + 1
+# For each kind of result that contains others: the keys that hold them, and their kinds.
+_NESTED_RESULTS = {
+    "summary": {"anchors": "anchor"},
+    "review": {"cases": "case", "summary": "summary"},
+    "case": {"anchor": "anchor", "reasons": "reasons", "counterfactuals": "counterfactuals"},
+}
 
 MOST_CHARACTERS = 50_000_000
 MOST_ARRAY_BYTES = 500_000_000  # for all the images together, after decompression
@@ -214,10 +220,16 @@ def check_version(kind: str, version: Any) -> None:
 def migrate(kind: str, version: int, document: Any) -> None:
     """Bring a document of an earlier version up to the current one, in place."""
     for step in MIGRATIONS[version - 1 :]:
-        if kind == "summary":
-            for anchor in document["anchors"]:
-                step("anchor", anchor)
-        step(kind, document)
+        _apply_step(step, kind, document)
+
+
+def _apply_step(step: Callable[[str, Any], None], kind: str, document: Any) -> None:
+    """Apply a step to each result that a document contains, and then to the document itself."""
+    for key, inner_kind in _NESTED_RESULTS.get(kind, {}).items():
+        inner = document[key] if isinstance(document[key], list) else [document[key]]
+        for each in filter(None, inner):
+            _apply_step(step, inner_kind, each)
+    step(kind, document)
 
 
 def write_json(result: Any, kind: str) -> str:

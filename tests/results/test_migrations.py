@@ -4,7 +4,7 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.results import serialize
-from tests.results.saved_results import unpickled
+from tests.results.saved_results import SAVED, unpickled
 
 FORMS = {
     "json": (lambda result: result.to_json(), lambda cls, text: cls.from_json(text)),
@@ -50,6 +50,14 @@ def test_each_anchor_takes_the_steps_after_its_version_in_order(add_step, name, 
     stored[""] = write(result)
     for marks, data in stored.items():
         assert outcomes(read(type(result), data)) == [each + marks for each in outcomes(result)]
+
+
+@pytest.mark.parametrize("form", ["json", "pickle"])
+def test_the_anchors_in_a_review_take_the_steps(add_step, form):
+    review, (write, read) = aw.Review.from_json((SAVED / "review-v1.json").read_text()), FORMS[form]
+    data = write(review)
+    add_step("a")
+    assert outcomes(read(aw.Review, data)) == [each + "a" for each in outcomes(review)]
 
 
 def test_summaries_failures_and_lone_records_take_the_steps_too(add_step):
