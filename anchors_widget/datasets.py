@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.types import Floats
 from anchors_widget._utils.validation import check_integer
 
 
@@ -13,14 +14,22 @@ def make_loans(
 ) -> "tuple[pd.DataFrame, pd.Series[Any]]":
     """Generate synthetic loan applications. No real person or lender is behind them.
 
-    The columns mix numbers, labels, an ordered category, a flag and a date. Several are
-    correlated, and two have missing values.
+    The columns mix numbers, labels, an ordered category, a flag and a date. Several are correlated,
+    and two have missing values.
+
+    Parameters
+    ----------
+    n_rows : int, default=6000
+        The number of applications, from 1 to 10,000,000.
+    random_state : int, default=0
+        The seed. The same seed gives the same table.
 
     Returns
     -------
-    X : DataFrame
-    y : Series
-        "approved" or "denied", from a made-up policy with some noise.
+    X : DataFrame of shape (n_rows, 11)
+        The applications.
+    y : Series of shape (n_rows,)
+        The decisions, "approved" or "denied", from a made-up policy with some noise.
 
     Examples
     --------
@@ -31,14 +40,14 @@ def make_loans(
     size = check_integer("n_rows", n_rows, 1, 10_000_000)
     rng = np.random.default_rng(check_integer("random_state", random_state, 0))
 
-    def noise(scale: float) -> Any:
+    def noise(scale: float) -> Floats:
         return rng.normal(0, scale, size)
 
     age = np.clip(21 + rng.gamma(3, 6.5, size), 21, 78).astype(int)
     schooling = rng.choice(4, size, p=[0.15, 0.4, 0.33, 0.12])
     years = np.clip((age - 19) * rng.beta(1.6, 3, size), 0, None).round()
     income = np.exp(10.35 + 0.2 * schooling + 0.015 * years + noise(0.38)).round(-2)
-    care = noise(1)  # a hidden habit that shows in several columns
+    care = noise(1)  # This latent variable makes several columns correlated.
     late = rng.poisson(np.exp(-0.5 - 0.7 * care))
     score = np.clip(672 + 48 * care + 0.9 * (age - 40) - 9 * late + noise(28), 300, 850).astype(int)
     amount = (income * np.exp(-1.3 + noise(0.5))).round(-2)

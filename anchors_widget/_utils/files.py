@@ -1,4 +1,4 @@
-"""Checking the paths that a user gives, and writing files without losing what was there."""
+"""Checking the paths that a user gives, and writing files atomically."""
 
 import os
 import secrets
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def check_file_path(path: str | os.PathLike[str]) -> Path:
-    """The file that would be written, with links followed."""
+    """Check that a file can be written, and return its path with links resolved."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a Path; got {path!r}.")
     target = Path(path).expanduser().resolve()
@@ -17,7 +17,7 @@ def check_file_path(path: str | os.PathLike[str]) -> Path:
         raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {os.fspath(path)!r}: it is not an ordinary file.")
-    # Replacing a file needs no permission on it, and an administrator has them all.
+    # Check the mode too: an atomic replacement ignores it, and `os.access` is always true for root.
     if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
         raise PermissionError(
             f"Cannot write {os.fspath(path)!r}: it is read-only. Save under another name."
@@ -26,6 +26,7 @@ def check_file_path(path: str | os.PathLike[str]) -> Path:
 
 
 def check_report_path(path: str | os.PathLike[str]) -> Path:
+    """Check that a path is suitable for an HTML report."""
     target = check_file_path(path)
     if target.suffix.lower() in (".pdf", ".png", ".docx", ".md", ".json", ".ipynb"):
         raise ValueError(f"A report is HTML, so path should end in .html; got {os.fspath(path)!r}.")
@@ -38,12 +39,13 @@ def check_report_path(path: str | os.PathLike[str]) -> Path:
 
 
 def write_whole(path: str | os.PathLike[str], text: str) -> Path:
+    """Write an HTML report atomically."""
     check_report_path(path)
     return write_file(path, text.encode(errors="replace"))
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> Path:
-    """Write all of it, or else leave whatever is there untouched. Every file is written by this."""
+    """Write a file atomically: if writing fails, any existing file is left unchanged."""
     target = check_file_path(path)
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
@@ -54,7 +56,7 @@ def write_file(path: str | os.PathLike[str], content: bytes) -> Path:
         if target.is_file():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
-    except OSError as error:  # its own message names the draft, which the user does not know
+    except OSError as error:  # The original message names the temporary file.
         message = f"Cannot write {os.fspath(path)!r}: {error.strerror or error}."
         raise OSError(error.errno, message) from None
     finally:

@@ -1,8 +1,8 @@
 """Rounding numbers, and writing values, shares and lists as text.
 
-A number is shortened for display in one place, `_shortened`, which is told what the number stands
-beside. It moves the number by less than half the distance to each of those. So two numbers that are
-each shortened beside the other keep their order, and a number stays on its side of a bound.
+All rounding for display goes through `_shortened`. It is told which other numbers are shown nearby,
+and changes a number by less than half its distance to each of them. So rounding never changes the
+order of two numbers, and never moves a number across a bound.
 """
 
 import datetime as dt
@@ -20,22 +20,27 @@ from anchors_widget._utils.values import as_decimal, is_missing, is_number, plai
 _NAMES_A_YEAR = re.compile(
     r"(?i)(?<!per[ _-])(year|yr)(?!s\b|s_|ly)|vintage|cohort|season|built|born|founded"
 )
-_TYPED_DECIMALS = 5  # a number with no more than these was recorded so, and is shown as it is
-_HUGE = 10**15  # from here a number is printed with an exponent
+# A number with at most this many decimals was probably recorded that way, so it is not rounded.
+_TYPED_DECIMALS = 5
+# Numbers of at least this size are printed with an exponent.
+_HUGE = 10**15
 
 
 def roundest(low: float, high: float) -> tuple[float, float]:
-    """The roundest number from `low` to `high`, and the step of which it is a multiple."""
+    """Return the roundest number from `low` to `high`, and the step that it is a multiple of.
+
+    Steps are 1, 5, 10, 50 and so on, and a larger step is rounder.
+    """
     if low <= 0 <= high:
         return 0.0, math.inf
     if high < 0:
         mirrored, size = roundest(-high, -low)
         return -mirrored, size
     start, end = Decimal(repr(low)), Decimal(repr(high))
-    # No step larger than ten times the gap can have two multiples in it, so start there.
+    # The interval holds at most one multiple of a step that is wider than it, so start there.
     exponent = (end - start).adjusted() + 1 if end > start else end.adjusted()
     if (multiple := _first_multiple(start, exponent, 1)) <= end:
-        return type(low)(multiple), step_of(multiple)
+        return type(low)(multiple), _step_of(multiple)
     while True:
         exponent -= 1
         for digit in (5, 1):
@@ -53,8 +58,8 @@ def _step(digit: int, exponent: int) -> Decimal:
     return Decimal(digit).scaleb(exponent)
 
 
-def step_of(number: Decimal) -> float:
-    """The largest of 1, 5, 10, 50 and their kin that divides a number."""
+def _step_of(number: Decimal) -> float:
+    """Return the largest step, among 0.5, 1, 5, 10 and so on, that divides a number."""
     _, digits, exponent = number.normalize().as_tuple()
     return (5.0 if digits[-1] == 5 else 1.0) * 10.0 ** int(exponent)
 
@@ -62,7 +67,7 @@ def step_of(number: Decimal) -> float:
 def _shortened(
     exact: Decimal, decimals: int, bounds: Iterable[Any], among: Iterable[Any], away_from: Any
 ) -> Decimal:
-    """A number to `decimals` places, or to as many more as its neighbours require."""
+    """Round to `decimals` places, or to more if needed to keep the order with nearby numbers."""
     mode = ROUND_HALF_EVEN
     neighbours = [*_finite(bounds), *(x for x in _finite([*among, away_from]) if x != exact)]
     for origin in _finite([away_from]):
@@ -76,7 +81,7 @@ def _shortened(
 
 
 def _finite(values: Iterable[Any]) -> list[Decimal]:
-    """The finite numbers among some values, as the decimals that they print."""
+    """Convert the finite numbers among some values to decimals, and drop the rest."""
     numbers = (Decimal(as_decimal(each)) for each in map(plain, values) if is_number(each))
     return [each for each in numbers if each.is_finite()]
 
@@ -84,17 +89,17 @@ def _finite(values: Iterable[Any]) -> list[Decimal]:
 def rounded(
     value: Any, *, bounds: Iterable[Any] = (), among: Iterable[Any] = (), away_from: Any = None
 ) -> Any:
-    """A value for display. A number with many decimals is cut to about four digits.
+    """Round a value for display. A number with many decimals keeps about four digits.
 
     Parameters
     ----------
     value
-        Anything but a fraction is returned as it is. A tuple is rounded item by item.
+        Integers and non-numbers are returned unchanged. A tuple is rounded item by item.
     bounds
         Numbers that are printed in full, such as a rule's bounds. The result lies on the same side
         of each as the value does, or equals it if the value does.
     among
-        Numbers that are rounded too, each among the same ones. The results keep their order.
+        Other numbers that are rounded with the same `among`. The results keep their order.
     away_from
         A number to round away from, so that a change from it is never understated.
     """
@@ -113,7 +118,7 @@ def rounded(
 
 
 def format_number(number: Any, digits: int | None = None) -> str:
-    """Print a number in full, or cut to `digits` significant ones where only its size matters."""
+    """Format a number in full, or rounded to `digits` significant digits."""
     if isinstance(number, float):
         if math.isinf(number):
             return "∞" if number > 0 else "-∞"
@@ -131,10 +136,10 @@ def format_value(value: Any, digits: int | None = None) -> str:
     if is_missing(value):
         return "missing"
     if isinstance(value, str):
-        # Quotes show what would otherwise be invisible, or be taken for an empty cell.
+        # Quotes reveal outer spaces, and distinguish the text "missing" from a missing value.
         return f"“{value}”" if value != value.strip() or value in ("", "missing") else value
     if is_number(value):
-        # An amount reads well enough without its comma, but a year does not read well with one.
+        # A number that could be a year gets no thousands separator.
         text = format_number(value, digits)
         return text.replace(",", "") if re.fullmatch(r"(1,[89]|2,0)(?!00)\d\d", text) else text
     if isinstance(value, dt.datetime):
@@ -145,14 +150,14 @@ def format_value(value: Any, digits: int | None = None) -> str:
 
 
 def format_cell(feature: Hashable, value: Any) -> str:
-    """Only a feature's name tells the year 2000 from the amount 2,000."""
+    """Format a value of a feature. The feature's name decides between 2000, a year, and 2,000."""
     text = format_value(value)
     is_year = is_number(value) and re.match(r"[12],\d{3}(?!,)", text)
     return text.replace(",", "") if is_year and _NAMES_A_YEAR.search(str(feature)) else text
 
 
 def format_label(label: Hashable) -> str:
-    """A row's index label, which is a name even if it is a number."""
+    """Format a row's index label. A numeric label gets no thousands separator."""
     if isinstance(label, tuple):
         return ", ".join(map(format_label, label))
     return format_value(label) if isinstance(label, dt.datetime) else str(label)
@@ -172,9 +177,10 @@ def percent(
     among: Iterable[float | None] = (),
     away_from: float | None = None,
 ) -> str:
-    """A share, with the keywords of `rounded`. It reads 0% or 100% only if it is exactly that.
+    """Format a share as a percentage. The keyword arguments are those of `rounded`.
 
-    The end of an interval, which is rounded `away_from` its inside, may reach either.
+    The result is 0% or 100% only if the share is exactly that. The exception is an end of an
+    interval, which is rounded outward with `away_from` and may reach either.
     """
     if share is None or not (finite := _finite([share])):
         return "–"
@@ -188,7 +194,7 @@ def percent(
 
 
 def exact_percent(share: float) -> str:
-    """A setting, such as the threshold, which must not be rounded."""
+    """Format a setting, such as the threshold, as a percentage without rounding it."""
     return percent(share := round(share, 12), 0, bounds=[share])
 
 
@@ -197,7 +203,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def one_in(share: float, noun: str) -> str:
-    """A share as people say it: "about 1 row in 8", or "about 6 rows in 10"."""
+    """Describe a share in words, such as "about 1 row in 8" or "about 6 rows in 10"."""
     if share > 0.95:
         return f"nearly all {noun}s"
     if share > 0.55 or 0.36 < share < 0.45:

@@ -1,7 +1,8 @@
-"""What a result may say about rows other than the one that it explains.
+"""What a result may reveal about rows other than the one that it explains.
 
-It may hold counts, values that at least `MIN_ROWS` rows share, and round numbers. Each column of a
-table applies this in its `may_show`, and a corpus applies it to its words.
+A result may contain counts, values that at least `MIN_ROWS` rows share, and round numbers. We call
+such values public. Each column of a table applies this rule in its `may_show` method, and a corpus
+applies it to its words.
 """
 
 import math
@@ -18,7 +19,7 @@ _PLAIN = re.compile(r"(?:[^\W\d]|-)+[.,:;!?]?")  # a word with no digit, quote o
 
 
 def is_common(count: Any) -> Any:
-    """Whether a value that `count` rows have may be shown. It takes an array of counts too."""
+    """Return whether a value that `count` rows share is public. `count` may be an array."""
     return count >= MIN_ROWS
 
 
@@ -31,15 +32,16 @@ def is_round(step: float, magnitude: float) -> bool:
 
 
 class PrivateMessage(str):
-    """The message of an error that may quote other rows. Only its `public` start is ever saved."""
+    """An error message that may quote other rows. Only its `public` prefix is ever saved."""
 
     public: str
 
 
 def blame_on_inputs(error: Exception, inputs: Any, note: str) -> None:
-    """Annotate an error that the user's own code raised when it was given some inputs.
+    """Add a note to an error that the user's own code raised on some inputs.
 
-    Its message is safe up to the first number, quotation, or word that one of the inputs has.
+    The error's message could quote those inputs, so we also record a public prefix of it. The
+    prefix ends at the first number, quotation, or word that occurs in the inputs.
     """
     error.add_note(f"anchors_widget: {note}")
     cells = np.asarray(inputs)
@@ -57,6 +59,7 @@ def blame_on_inputs(error: Exception, inputs: Any, note: str) -> None:
 
 
 def message_of(error: BaseException, lead: str = "") -> str:
+    """Return an error's type and message, as a `PrivateMessage` if it may quote other rows."""
     lead += type(error).__name__
     if "public_message" not in vars(error):
         return f"{lead}: {error}"
@@ -66,5 +69,5 @@ def message_of(error: BaseException, lead: str = "") -> str:
 
 
 def without_private_message(value: Any) -> Any:
-    """Any value as it is, except that a private message is cut down to its public start."""
+    """Replace a `PrivateMessage` by its public prefix. Other values are unchanged."""
     return value.public if isinstance(value, PrivateMessage) else value

@@ -1,7 +1,8 @@
-"""Types that the whole package shares.
+"""Types that the whole package shares: arrays, tasks and a small cache.
 
-A task is a generator. It yields a query, is sent the model's outputs, and returns its result, so
-that one loop can answer the queries of several tasks in one call. Call a task with `yield from`.
+A task is a generator that needs the model. It yields a batch of inputs, is sent the model's
+outputs, and finally returns its result. This lets one loop combine the batches of several tasks
+into one call to the model. Call a task with `yield from`.
 """
 
 from collections.abc import Generator
@@ -29,7 +30,10 @@ Value = TypeVar("Value")
 
 
 class Recent(dict[Key, Value]):
-    """Safe across threads as a dict is, since it only pops and assigns."""
+    """A dict that keeps only the `size` entries that were most recently stored with `keep`.
+
+    It needs no lock, because it only uses dict operations that are atomic.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size

@@ -1,4 +1,4 @@
-"""Checks of arguments. Each error names the argument, what is allowed and what arrived."""
+"""Validation of arguments. Each error names the argument, what is allowed and what was given."""
 
 import reprlib
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.5, 0.999
 
 
 def brief(value: Any) -> str:
-    """A value as it should appear in an error: short, whatever it is."""
+    """Return a short representation of any value, for use in an error message."""
     if (shape := getattr(value, "shape", ())) and isinstance(shape, tuple):
         kind = "an array" if isinstance(value, np.ndarray) else f"a {type(value).__name__}"
         return f"{kind} of shape {shape}"
@@ -28,17 +28,14 @@ def check_number(name: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(allowed)
     if not low <= float(value) <= high:
-        meant = (
-            f" Did you mean {float(value) / 100:g}?"
-            if low <= float(value) / 100 <= high <= 1
-            else ""
-        )
-        raise ValueError(allowed + meant)
+        if low <= float(value) / 100 <= high <= 1:
+            allowed += f" Did you mean {float(value) / 100:g}?"
+        raise ValueError(allowed)
     return float(value)
 
 
 def check_threshold(value: Any) -> float:
-    # Rounded, so that a slider's 0.9500000000000001 asks the same question as 0.95.
+    # Round, so that a slider's 0.9500000000000001 gives the same result as 0.95.
     near = round(float(value), 6) if isinstance(value, float | np.floating) else value
     return check_number("threshold", near, LOWEST_THRESHOLD, HIGHEST_THRESHOLD)
 

@@ -1,8 +1,7 @@
-"""Reading a user's values: cells, labels and predictions, dates, and the words of a text."""
+"""Helpers for a user's values: cells, labels, dates, and the words of a text."""
 
 import datetime as dt
 import re
-import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -15,7 +14,7 @@ import pandas as pd
 
 _ORDINARY = frozenset({bool, int, float, str, type(None)})
 
-# Scripts that put no space between words: each character, with its marks, counts as a word.
+# These scripts put no space between words, so each character counts as a word.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uf900-\ufaff\U00020000-\U0003134f"
@@ -33,7 +32,7 @@ def is_number(value: Any) -> bool:
 
 
 def as_decimal(value: Any) -> Any:
-    """A float as the decimal that it prints: 1.2, and not the binary fraction just under it."""
+    """Convert a float to the decimal that it prints as, such as exactly 1.2."""
     return Decimal(repr(value)) if isinstance(value, float) else value
 
 
@@ -51,7 +50,10 @@ def plain(value: Any) -> Any:
 
 
 def as_datetimes(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Date objects or ISO text as datetimes. Other cells, or another zone's, become missing."""
+    """Convert date objects or ISO text to datetimes.
+
+    Cells that are not dates, or that are in another time zone than the first, become missing.
+    """
     cells = cells.astype(object)
     moments = pd.to_datetime(cells, errors="coerce", format="ISO8601")
     unread = cells[moments.isna() & cells.notna()]
@@ -74,13 +76,9 @@ def _from_iso(cell: Any) -> dt.datetime | None:
 
 @cache
 def _marks() -> str:
-    """Combining marks, which are part of a word in Hindi or Arabic but not of re's \\w."""
-    codes = (
-        code
-        for code in range(min(sys.maxunicode, 0x1F000))
-        if unicodedata.category(chr(code))[0] == "M"
-    )
-    return "".join(map(chr, codes)) + "\u200c\u200d"
+    """Return the combining marks. They belong to words, as in Hindi, but \\w omits them."""
+    marks = (char for char in map(chr, range(0x1F000)) if unicodedata.category(char)[0] == "M")
+    return "".join(marks) + "\u200c\u200d"
 
 
 @cache
@@ -98,15 +96,16 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 
 
 def count_word(text: str, word: str, enough: int) -> int:
+    """Count the occurrences of a whole word in a text, stopping at `enough`."""
     return len(list(islice(word_starts(text, word), enough)))
 
 
 def word_starts(text: str, word: str) -> Iterator[int]:
-    """Where a text has a word or phrase other than inside another word."""
+    """Yield each position at which a word or phrase occurs, except inside a longer word."""
     start = text.find(word) if isinstance(text, str) else -1
     while start >= 0:
         end = start + len(word)
-        # No word runs across a space, so the stretch between the nearest two is enough to look at.
+        # No word contains a space, so we only need to tokenize between the nearest two spaces.
         around = text.rfind(" ", 0, start) + 1, text.find(" ", end) % (len(text) + 1)
         spans = (match.span() for match in _word_pattern().finditer(text, *around))
         if not any(a < start < b or a < end < b for a, b in spans):
@@ -115,14 +114,14 @@ def word_starts(text: str, word: str) -> Iterator[int]:
 
 
 def join_pieces(pieces: Sequence[str]) -> str:
-    """A text from its words, at the odd places, and what parts them. A dropped word is empty."""
+    """Join alternating separators and words into a text. A dropped word is an empty string."""
     if all(pieces[1::2]):
         return "".join(pieces)
     parts = [pieces[0]]
     for word, after in zip(pieces[1::2], pieces[2::2], strict=True):
         if word:
             parts += [word, after]
-        else:  # one of the two spaces around it goes too
+        else:  # Drop one of the two spaces around the word too.
             follows_a_space = parts[-1][-1:].isspace() or parts == [""]
             parts[-1] += after.removeprefix(" ") if follows_a_space else after
     return "".join(parts)

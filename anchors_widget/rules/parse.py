@@ -1,4 +1,8 @@
-"""Reading a rule written on one line. The text is parsed and never run."""
+"""Parsing a rule from one line of text.
+
+We replace quoted text by placeholders, rewrite the rest as a Python expression, and convert its
+syntax tree to predicates. The text is never run.
+"""
 
 import ast
 import re
@@ -16,7 +20,7 @@ _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}\b)")
 _QUOTED = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:``|[^`])*)`|“((?:\\.|[^“”\\])*)”""", re.DOTALL
 )
-# Other spellings, those of a printed rule among them, as Python writes them. In order.
+# These substitutions, applied in order, turn a printed rule and other variants into Python syntax.
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -58,7 +62,7 @@ def parse_predicates(text: str) -> list[ColumnPredicate]:
             source = pattern.sub(replacement, source)  # type: ignore[call-overload]
         tree = ast.parse(parser.show_strings(f"({source})"), mode="eval")
         return _merge_bounds(parser.conjunction(tree.body))
-    except (RecursionError, MemoryError):  # the second is how Python's parser says so
+    except (RecursionError, MemoryError):  # Python's parser raises MemoryError for deep nesting.
         cause = "it is nested too deeply"
     except (SyntaxError, ValueError, TypeError, IndexError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
@@ -66,21 +70,23 @@ def parse_predicates(text: str) -> list[ColumnPredicate]:
 
 
 class _Parser:
+    """Converts a syntax tree to predicates, and remembers what each placeholder stands for."""
+
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
         self._strings: list[str] = []
 
     def hide(self, match: re.Match[str]) -> str:
-        """Put a stand-in for what is quoted, so that no respelling reaches into it."""
+        """Replace quoted text by a placeholder, so that the substitutions do not change it."""
         string, name, label = match.groups()
         if label is not None:
             string = repr(re.sub(r"\\([\\“”])", r"\1", label))
         if name is None:
             self._strings.append(string)
             return f"\0{len(self._strings) - 1}\0"
-        stand_in = f"__column_{len(self._names)}__"
-        self._names[stand_in] = name.replace("``", "`")
-        return stand_in
+        placeholder = f"__column_{len(self._names)}__"
+        self._names[placeholder] = name.replace("``", "`")
+        return placeholder
 
     def show_strings(self, source: str) -> str:
         return re.sub(r"\0([0-9]+)\0", lambda match: self._strings[int(match[1])], source)
@@ -113,6 +119,7 @@ class _Parser:
         return first
 
     def either(self, first: ColumnPredicate, node: ast.expr) -> ColumnPredicate:
+        """Combine a condition with the alternative that follows its "or"."""
         if isinstance(first, OneOf | NoneOf) and isinstance(node, ast.Name | ast.Constant):
             label = self.name(node) if isinstance(node, ast.Name) else node.value
             return replace(first, values=(*first.values, label))  # "is rent or other"
@@ -180,6 +187,7 @@ def _negation(predicate: ColumnPredicate) -> ColumnPredicate:
 
 
 def _merge_bounds(predicates: Iterator[ColumnPredicate]) -> list[ColumnPredicate]:
+    """Combine the conditions on each feature into one, such as two bounds into a range."""
     merged: dict[Hashable, ColumnPredicate] = {}
     for predicate in predicates:
         match (merged.get(predicate.feature), predicate):

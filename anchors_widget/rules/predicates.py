@@ -1,4 +1,9 @@
-"""The conditions that rules are made of, and how they are printed."""
+"""The conditions that rules are made of, and how they are printed.
+
+`Range`, `OneOf`, `NoneOf` and `Missing` are conditions on a column of a table. `Word` and `Patch`
+are conditions on a part of a text or an image. Names and values are printed so that the parser
+either reads them back exactly or refuses them.
+"""
 
 import datetime as dt
 import re
@@ -26,6 +31,7 @@ from anchors_widget._utils.values import (
 )
 from anchors_widget.rules.source import Source
 
+# Text that matches one of these patterns would be misread by the parser, so it needs quotes.
 _SIGN = re.compile(r"""[<>=≤≥≠&|,#"`“”()\[\]{}\\']""")
 _HARMLESS = re.compile(r"(?<=\w) ?\([\w %/$.-]+\)|(?<=[a-z])'(?=[a-z])")  # "Fee (USD)", "Men's"
 _KEYWORD = re.compile(r"((?<![\w-])|\d\w*)(and|or|not|is|in|isin|AND|OR)\b|^__column_")
@@ -33,52 +39,8 @@ _CONSTANT = re.compile(
     r"|missing|None|True|False|(?i:[-+ ]*(0[xob]\w+|[\d_.]+(e[-+]?[\d_]+)?)|.*[\d.]j)"
 )
 
+# A function that formats one value for display.
 Show: TypeAlias = Callable[[Any], str]
-
-
-def printed_name(name: Hashable) -> str:
-    if not isinstance(name, str):
-        return str(name) if isinstance(name, int | float | tuple) else _printed_object(str(name))
-    return name if is_bare(name) else f"`{name.replace('`', '``')}`"
-
-
-def printed_value(value: Any) -> str:
-    if isinstance(value, str):
-        return value if is_bare(value) else quoted(value)
-    text = format_value(value)
-    if isinstance(value, Decimal):
-        is_exact = value.is_finite() and ("." not in text or as_decimal(float(value)) == value)
-        return text if is_exact else f"⟨{text}⟩"
-    is_half_open = isinstance(value, pd.Interval) and value.closed in ("left", "right")
-    if is_half_open or isinstance(value, int | float | dt.date | dt.timedelta):
-        return text
-    return _printed_object(text)
-
-
-def quoted(text: str) -> str:
-    return "“" + re.sub(r"[\\“”]", r"\\\g<0>", text) + "”"
-
-
-def is_bare(text: str) -> bool:
-    """Whether text with no quotes around it is read as itself, if it is read at all."""
-    return (
-        text.isprintable()
-        and text == text.strip()
-        and not _SIGN.search(_HARMLESS.sub("", text))
-        and not _KEYWORD.search(text)
-        and not _CONSTANT.fullmatch(text)
-        # Python reads the micro sign in a name as the Greek letter.
-        and not (text.isidentifier() and unicodedata.normalize("NFKC", text) != text)
-    )
-
-
-def _printed_object(text: str) -> str:
-    """No text stands for a tuple or an enum's member, so the parser refuses these brackets."""
-    return text if is_bare(text) and not text.isidentifier() else f"⟨{text}⟩"
-
-
-def printed_cell(feature: Hashable, value: Any) -> str:
-    return format_cell(feature, value) if type(value) in (int, float) else printed_value(value)
 
 
 @dataclass(frozen=True)
@@ -89,11 +51,11 @@ class Predicate(ABC):
 
     @abstractmethod
     def matches(self, rows: Any) -> Bools:
-        """Say, for each row, whether it meets the condition."""
+        """Return, for each row, whether it meets the condition."""
 
     @abstractmethod
     def phrase(self, show: Show | None = None) -> str:
-        """The condition without the feature's name, such as "≤ 640"."""
+        """Describe the condition without the feature's name, such as "≤ 640"."""
 
     def sentence(self, name: str | None = None) -> str:
         return f"{printed_name(self.feature) if name is None else name} {self.phrase()}"
@@ -121,13 +83,12 @@ class ColumnPredicate(Predicate):
         return meets
 
     def phrase(self, show: Show | None = None) -> str:
-        return (
-            self._phrase(show or partial(printed_cell, self.feature))
-            + " (or is missing)" * self.or_missing
-        )
+        text = self._phrase(show or partial(printed_cell, self.feature))
+        return f"{text} (or is missing)" if self.or_missing else text
 
     @abstractmethod
-    def _test(self, present: "pd.Series[Any]") -> Any: ...
+    def _test(self, present: "pd.Series[Any]") -> Any:
+        """Return which of some non-missing cells meet the condition."""
 
     @abstractmethod
     def _phrase(self, show: Show) -> str: ...
@@ -135,12 +96,28 @@ class ColumnPredicate(Predicate):
 
 @dataclass(frozen=True)
 class Range(ColumnPredicate):
-    """A number, date or duration above `low` and up to `high`. Either may be left out.
+    """The condition that a number, date or duration lies within bounds.
+
+    Parameters
+    ----------
+    feature : hashable
+        The name of the column.
+    low, high : number, date or duration, optional
+        The bounds. At least one is required.
+    low_closed : bool, default=False
+        Whether a value equal to `low` meets the condition.
+    high_closed : bool, default=True
+        Whether a value equal to `high` meets the condition.
+    or_missing : bool, default=False
+        Whether a missing cell meets the condition.
 
     Examples
     --------
-    >>> print(Range("age", 30, 40, low_closed=True))
+    >>> condition = Range("age", 30, 40, low_closed=True)
+    >>> print(condition)
     age ≥ 30 and ≤ 40
+    >>> condition.matches({"age": [30, 41]}).tolist()
+    [True, False]
     """
 
     low: Any = None
@@ -158,7 +135,7 @@ class Range(ColumnPredicate):
                 f"A Range on {self.feature!r} needs a low or a high bound that is not NaN; "
                 f"got low={low!r}, high={high!r}."
             )
-        # The side of an absent bound means nothing, so it must not tell equal ranges apart.
+        # Normalize the closedness of an absent bound, so that equal ranges compare equal.
         settled = {
             "low": low,
             "high": high,
@@ -169,7 +146,7 @@ class Range(ColumnPredicate):
             object.__setattr__(self, name, value)
 
     def comparisons(self) -> list[tuple[Literal["gt", "ge", "lt", "le"], Any]]:
-        """Each bound, with the name of the operator that a value must pass against it."""
+        """Return each bound, with the name of the operator that compares a value to it."""
         found: list[tuple[Literal["gt", "ge", "lt", "le"], Any]] = []
         if self.low is not None:
             found.append(("ge" if self.low_closed else "gt", self.low))
@@ -200,7 +177,7 @@ class Range(ColumnPredicate):
         if isinstance(self.comparisons()[0][1], dt.date):
             signs = {"gt": "after", "ge": "from", "lt": "before", "le": "up to"}
         text = " and ".join(
-            f"{signs[name]} {quoted(bound) if isinstance(bound, str) else show(bound)}"
+            f"{signs[name]} {_quoted(bound) if isinstance(bound, str) else show(bound)}"
             for name, bound in self.comparisons()
         )
         return f"is {text}" if text[0].isalpha() else text
@@ -208,7 +185,7 @@ class Range(ColumnPredicate):
 
 @dataclass(frozen=True)
 class _Listed(ColumnPredicate):
-    values: Sequence[Any]  # always a tuple once built
+    values: Sequence[Any]  # `__post_init__` converts this to a tuple.
 
     def __post_init__(self) -> None:
         given: Any = self.values
@@ -222,7 +199,7 @@ class _Listed(ColumnPredicate):
         object.__setattr__(self, "values", values)
 
     def _listed(self, present: "pd.Series[Any]") -> Any:
-        if present.dtype.kind in "mM":  # equality reads text as a date, which isin does not
+        if present.dtype.kind in "mM":  # `==` parses text as a date, but `isin` does not.
             return np.any([present == value for value in self.values], axis=0)
         if present.dtype in (np.float32, np.float16):
             numbers = [value for value in self.values if isinstance(value, int | float | Decimal)]
@@ -233,9 +210,18 @@ class _Listed(ColumnPredicate):
 
 @dataclass(frozen=True)
 class OneOf(_Listed):
-    """A category that is one of `values`.
+    """The condition that a value is one of some labels.
 
-    `span` marks the values as a run of an ordered category, to be worded as a range.
+    Parameters
+    ----------
+    feature : hashable
+        The name of the column.
+    values : label or iterable of labels
+        The labels that meet the condition. None of them may be a missing value.
+    or_missing : bool, default=False
+        Whether a missing cell meets the condition.
+    span : {"from", "up_to", "between"}, optional
+        Marks `values` as consecutive levels of an ordered category, which print as a range.
 
     Examples
     --------
@@ -255,13 +241,22 @@ class OneOf(_Listed):
         labels = [show(value) for value in self.values]
         if self.span is None or len(labels) <= 2:
             return f"is {join_words(labels, 'or')}"
-        # Both ends, as a reader may not know which way the labels run, or how far.
+        # Name both ends, because a reader may not know the order of the labels.
         return f"is {labels[0]} to {labels[-1]}"
 
 
 @dataclass(frozen=True)
 class NoneOf(_Listed):
-    """A category that is none of `values`.
+    """The condition that a value is none of some labels.
+
+    Parameters
+    ----------
+    feature : hashable
+        The name of the column.
+    values : label or iterable of labels
+        The labels that fail the condition. None of them may be a missing value.
+    or_missing : bool, default=False
+        Whether a missing cell meets the condition.
 
     Examples
     --------
@@ -275,7 +270,7 @@ class NoneOf(_Listed):
     def phrase(self, show: Show | None = None) -> str:
         if not (self.source.dummies and self.or_missing):
             return super().phrase(show)
-        # In a one-hot set, no flag at all is one more label: the one that was dropped.
+        # In a one-hot set, a row with no flag has the dropped label, so we do not call it missing.
         show = show or partial(printed_cell, self.feature)
         labels = join_words([show(value) for value in self.values], "or")
         return f"≠ {labels}" if len(self.values) == 1 else f"is other than {labels}"
@@ -286,12 +281,21 @@ class NoneOf(_Listed):
 
 @dataclass(frozen=True)
 class Missing(ColumnPredicate):
-    """A cell that is missing or, when `negated`, one that is not.
+    """The condition that a cell is missing, or that it is not.
+
+    Parameters
+    ----------
+    feature : hashable
+        The name of the column.
+    negated : bool, default=False
+        If True, the condition is that the cell is not missing.
 
     Examples
     --------
     >>> print(Missing("income"))
     income is missing
+    >>> Missing("income", negated=True).matches({"income": [100, None]}).tolist()
+    [True, False]
     """
 
     negated: bool = False
@@ -311,7 +315,7 @@ class Missing(ColumnPredicate):
 
 
 def meaning(predicate: Predicate) -> Hashable:
-    """Equal for conditions that print alike and select the same rows."""
+    """Return a key that is equal for conditions that print alike and select the same rows."""
     if isinstance(predicate, Range):
         low, high = as_decimal(predicate.low), as_decimal(predicate.high)
         closed = predicate.low_closed, predicate.high_closed
@@ -325,7 +329,10 @@ def meaning(predicate: Predicate) -> Hashable:
 
 
 def _alike(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", Callable[[Any], Any]]:
-    """The cells, and what makes a number of their kind: Decimal("1.2") is over the float 1.2."""
+    """Return the cells, and a function that converts a number to their type.
+
+    Floats and decimals must not be mixed, because `Decimal("1.2")` is greater than the float 1.2.
+    """
     content = pd.api.types.infer_dtype(cells)
     if content == "decimal":
         return cells.astype(object), as_decimal
@@ -335,18 +342,18 @@ def _alike(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", Callable[[Any], A
 
 @dataclass(frozen=True)
 class Word(Predicate):
-    """One word of the explained text stays.
+    """The condition that one word of the explained text is kept.
 
-    `feature` is the word itself, or "good #2" for its second appearance. Another text meets the
-    condition if it has the word `times` times or more, which is above 1 only where a rule keeps
-    several appearances of one word.
+    `feature` is the word itself, or "good #2" for its second occurrence. Another text meets the
+    condition if it contains the word at least `times` times. `times` is above 1 only if the rule
+    keeps several occurrences of the word.
     """
 
     word: str
     times: int = 1
     whole: bool = True  # False for a token that a tokenizer cut out of a longer word
     any_case: OptionalKey[bool] = field(default=False, compare=False)  # if the model ignores case
-    # Its place among the text's words, and what joins it to the one before if they make a phrase.
+    # The word's index in the text, and the separator before it if it can continue a phrase.
     position: OptionalKey[int | None] = field(default=None, compare=False, repr=False)
     joint: OptionalKey[str | None] = field(default=None, compare=False, repr=False)
 
@@ -358,7 +365,7 @@ class Word(Predicate):
         return np.array([count(fold(text), word) >= self.times for text in texts], dtype=bool)
 
     def places_in(self, text: str) -> list[tuple[int, int]]:
-        """Where a text first has the word, as often as the condition asks."""
+        """Return the spans of the first `times` occurrences of the word in a text."""
         word = self.word
         if self.any_case and len(text.lower()) == len(text):
             text, word = text.lower(), word.lower()
@@ -376,7 +383,7 @@ class Word(Predicate):
 
 @dataclass(frozen=True)
 class Patch(Predicate):
-    """One patch of the explained image stays. `feature` is its number in the segments."""
+    """The condition that one patch of the explained image is kept. `feature` is its number."""
 
     mask: Array = field(compare=False, repr=False)
     pixels: Array = field(compare=False, repr=False)
@@ -397,7 +404,7 @@ class Patch(Predicate):
 
 
 def phrases(predicates: Iterable[Predicate]) -> list[str]:
-    """Each condition in words. Neighbouring words make one phrase, and all are in reading order."""
+    """Describe each condition. Words are put in reading order, and adjacent ones form a phrase."""
     listed = list(predicates)
     words = {p.position: p for p in listed if isinstance(p, Word) and p.position is not None}
     if len(words) < len(listed):
@@ -419,3 +426,48 @@ def phrases(predicates: Iterable[Predicate]) -> list[str]:
 
 def _lower(text: Any) -> Any:
     return text.lower() if isinstance(text, str) else text
+
+
+def printed_name(name: Hashable) -> str:
+    if not isinstance(name, str):
+        return str(name) if isinstance(name, int | float | tuple) else _printed_object(str(name))
+    return name if _is_bare(name) else f"`{name.replace('`', '``')}`"
+
+
+def printed_cell(feature: Hashable, value: Any) -> str:
+    return format_cell(feature, value) if type(value) in (int, float) else _printed_value(value)
+
+
+def _printed_value(value: Any) -> str:
+    if isinstance(value, str):
+        return value if _is_bare(value) else _quoted(value)
+    text = format_value(value)
+    if isinstance(value, Decimal):
+        is_exact = value.is_finite() and ("." not in text or as_decimal(float(value)) == value)
+        return text if is_exact else f"⟨{text}⟩"
+    is_half_open = isinstance(value, pd.Interval) and value.closed in ("left", "right")
+    if is_half_open or isinstance(value, int | float | dt.date | dt.timedelta):
+        return text
+    return _printed_object(text)
+
+
+def _quoted(text: str) -> str:
+    return "“" + re.sub(r"[\\“”]", r"\\\g<0>", text) + "”"
+
+
+def _is_bare(text: str) -> bool:
+    """Return whether text can be printed without quotes and never be misread by the parser."""
+    return (
+        text.isprintable()
+        and text == text.strip()
+        and not _SIGN.search(_HARMLESS.sub("", text))
+        and not _KEYWORD.search(text)
+        and not _CONSTANT.fullmatch(text)
+        # Python normalizes identifiers: the micro sign, for example, becomes the Greek mu.
+        and not (text.isidentifier() and unicodedata.normalize("NFKC", text) != text)
+    )
+
+
+def _printed_object(text: str) -> str:
+    """Print a value with no text form, such as a tuple, in brackets that the parser refuses."""
+    return text if _is_bare(text) and not text.isidentifier() else f"⟨{text}⟩"

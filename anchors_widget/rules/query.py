@@ -15,11 +15,12 @@ from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, On
 from anchors_widget.rules.source import TEXT_DATE, TEXT_NUMBERS
 
 _SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
-# Unlike a bare True, this selects every row, under any kind of index.
+# This query selects every row under any kind of index, which a bare True does not.
 EVERY_ROW = "~index.isin([])"
 
 
 def write_query(predicate: ColumnPredicate) -> str:
+    """Write one condition as a query."""
     if predicate.source.dummies:
         return _dummies_query(predicate)
     column = _column(predicate)
@@ -38,6 +39,7 @@ def write_query(predicate: ColumnPredicate) -> str:
 
 
 def _column(predicate: ColumnPredicate) -> str:
+    """Write an expression for a column's values, converted as `Source.read` converts them."""
     name, spelling = _name(predicate.feature), predicate.source.spelling
     if spelling == "objects":
         return f"{name}.where({name}.notna()).astype('float')"
@@ -61,7 +63,7 @@ def _extract(name: str, pattern: str) -> str:
 
 def _comparison(column: str, operator: str, bound: Any) -> str:
     if isinstance(bound, dt.date | dt.timedelta) or column.endswith(")"):
-        # Under either query engine, the method form parses text as a date and keeps a cast.
+        # Unlike an operator, a method parses text as a date and keeps a cast under both engines.
         return f"{column}.{operator}({_literal(bound)})"
     return f"{column} {_SIGNS[operator]} {_literal(bound)}"
 
@@ -78,6 +80,8 @@ def _membership(column: str, values: Sequence[Any]) -> str:
 
 
 def _dummies_query(predicate: ColumnPredicate) -> str:
+    """Write a condition on a one-hot set in terms of its 0/1 columns."""
+
     def any_set(wanted: Sequence[Any] | None) -> str:
         chosen = [d for d in predicate.source.dummies if wanted is None or d.label in wanted]
         flags = " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen)
@@ -100,8 +104,8 @@ def _literal(value: Any) -> str:
         return str(value)
     if isinstance(value, float) and math.isinf(value):
         return "1e999" if value > 0 else "-1e999"
-    # pandas looks for backticks before it looks for strings. In a CSV file, a semicolon before a
-    # sign would start a formula.
+    # Escape backticks, which pandas treats as quotes even inside a string. Also escape a semicolon
+    # before a symbol, which could start a spreadsheet formula in a CSV file.
     return re.sub(r";(?= *[^\w '\"])", r"\\x3b", repr(value)).replace("`", r"\x60")
 
 
@@ -109,7 +113,7 @@ def _literal(value: Any) -> str:
 def _name(name: Hashable) -> str:
     if isinstance(name, str):
         bare = name.isidentifier() and not keyword.iskeyword(name)
-        # Without the check on backticks, a name could close its own quotes and run as code.
+        # A name that contains a backtick could close its own quotes and be run as code.
         if bare or "`" not in name:
             written = name if bare else f"`{name}`"
             if _pandas_finds(name, written):

@@ -1,4 +1,4 @@
-"""Reading one feature out of whatever holds the user's rows."""
+"""Reading one feature's values from any container of rows."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -12,13 +12,13 @@ import pandas as pd
 from anchors_widget._utils.types import Bools
 from anchors_widget._utils.values import as_datetimes
 
-# How a column holds numbers or dates that its dtype does not declare.
+# How a column stores numbers or dates when its dtype is not numeric or temporal, such as "$1,200".
 Spelling: TypeAlias = Literal[
     "objects", "decimal_point", "decimal_comma", "dates", "date_text", "durations"
 ]
 
 _AROUND_NUMBER = r"^\s*[$€£]?\s*([-+]?(?:{})(?:[eE][-+]?[0-9]+)?)\s*[%$€£]?\s*$"
-# For each spelling of numbers: the pattern that finds one, and the edits that make it a float.
+# For each spelling: a pattern that extracts the number, and replacements that make it parseable.
 TEXT_NUMBERS: dict[str, tuple[str, tuple[tuple[str, str], ...]]] = {
     "decimal_point": (
         _AROUND_NUMBER.format(r"(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+"),
@@ -29,7 +29,7 @@ TEXT_NUMBERS: dict[str, tuple[str, tuple[tuple[str, str], ...]]] = {
         ((".", ""), (" ", ""), ("\xa0", ""), (",", ".")),
     ),
 }
-# Year first only, as 01/02/2024 could be either month.
+# We only accept dates that start with the year, because 01/02/2024 is ambiguous.
 TEXT_DATE = (
     r"^\s*([12][0-9]{3}[-/](?:0[1-9]|1[0-2])[-/](?:0[1-9]|[12][0-9]|3[01])"
     r"(?:[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?)?)\s*$"
@@ -47,19 +47,31 @@ class Dummy:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a feature's values are, when its name alone does not say."""
+    """How to find and convert a feature's values, when its name is not enough.
+
+    Attributes
+    ----------
+    position : int, optional
+        The position of the column, for arrays.
+    spelling : str, optional
+        How the column stores numbers or dates that its dtype does not declare.
+    dummies : tuple of Dummy
+        The columns of a one-hot set.
+    compared_as : str, optional
+        The dtype to compare values in, if the column's own would give wrong results.
+    """
 
     position: int | None = None
     spelling: Spelling | None = None
     dummies: tuple[Dummy, ...] = ()
-    compared_as: str | None = None  # a dtype, where the column's own would give other answers
+    compared_as: str | None = None
 
     def read(self, rows: Any, feature: Hashable) -> "pd.Series[Any]":
         rows = _as_rows(rows)
         if not self.dummies:
             column = respell(_column(rows, feature, self.position), self.spelling)
             dtype = self.compared_as or comparable_dtype(column.dtype)
-            # A row that pandas upcast holds 0.6 of float32 as 0.60000002, which is over 0.6.
+            # pandas may have upcast a float32 0.6 to 0.60000002, which would fail "≤ 0.6".
             return column.astype(dtype) if dtype and _can_cast(column, dtype) else column  # type: ignore[call-overload]
         labels: Any = None
         for dummy in self.dummies:
@@ -71,14 +83,17 @@ class Source:
 
 
 def equals_flag(column: "pd.Series[Any]", flag: bool) -> Bools:
-    """Where a column holds a flag, as a boolean or as a number."""
+    """Return which cells equal a flag, whether they are booleans or the numbers 0 and 1."""
     if not isinstance(column.dtype, np.dtype):
-        column = column.astype(object)  # Arrow will not look for values of another type
+        column = column.astype(object)  # Arrow's `isin` refuses values of another type.
     return column.isin([int(flag), flag]).to_numpy(bool)
 
 
 def comparable_dtype(dtype: Any) -> str | None:
-    """The dtype to compare in, for short floats and for Arrow's times, which refuse text."""
+    """Return the dtype in which to compare a column with a bound, if it needs a cast.
+
+    Narrow floats are compared in their own precision. Arrow's times cannot be compared with text.
+    """
     storage = getattr(dtype, "numpy_dtype", dtype)
     if dtype.kind == "f" and storage in (np.float32, np.float16):
         return str(storage)
@@ -93,7 +108,7 @@ def _can_cast(column: "pd.Series[Any]", dtype: str) -> bool:
 
 
 def respell(column: "pd.Series[Any]", spelling: Spelling | None) -> "pd.Series[Any]":
-    """Turn a column into the numbers or dates that it spells. Other cells become missing."""
+    """Convert a column to the numbers or dates that it spells. Other cells become missing."""
     if spelling is None or column.dtype.kind in "iuf":
         return column
     if spelling == "durations":
@@ -121,12 +136,12 @@ def count_rows(rows: Any) -> int:
 
 
 def to_pandas(series: Any) -> "pd.Series[Any]":
-    """Convert a narwhals series, with no need for pyarrow."""
+    """Convert a narwhals series to pandas, without needing pyarrow."""
     dtype = series.dtype
     if isinstance(dtype, nw.Enum):
         return pd.Series(pd.Categorical(series.to_list(), list(dtype.categories), ordered=True))
     if isinstance(dtype, nw.String | nw.Categorical) and series.null_count() < len(series):
-        # As codes, since a million Python strings would outweigh the table.
+        # Use categorical codes, because Python strings would take more memory than the table.
         text = series.cast(nw.String)
         labels = text.drop_nulls().unique(maintain_order=True).to_list()
         codes = text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32)
@@ -152,7 +167,7 @@ def to_pandas(series: Any) -> "pd.Series[Any]":
 
 
 def _as_rows(rows: Any) -> Any:
-    """Plain Python tables as frames or arrays: records, lists of lists, or a dict of columns."""
+    """Convert records, a list of lists or a dict of columns to a frame or an array."""
     if isinstance(rows, Mapping) and rows and all(map(pd.api.types.is_list_like, rows.values())):
         return pd.DataFrame(dict(rows))
     if isinstance(rows, list | tuple) and rows:

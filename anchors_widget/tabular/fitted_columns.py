@@ -1,4 +1,4 @@
-"""Checking that the model answers our batches as it answers the user's own rows."""
+"""Checks that the user's table suits the model: its columns, their order, and its index."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,9 +14,10 @@ from anchors_widget.model.estimators import comes_from, with_wrapped
 from anchors_widget.model.outputs import float_slack, gaps
 from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table
 
-Build: TypeAlias = Callable[[Ints], Any]  # a batch, from the positions of its rows
+# A function that builds a batch from the positions of its rows.
+Build: TypeAlias = Callable[[Ints], Any]
 
-# scikit-learn, LightGBM and its Booster, CatBoost, and XGBoost's Booster.
+# The attributes in which scikit-learn, LightGBM, CatBoost and XGBoost record their column names.
 _NAME_ATTRIBUTES = (
     "feature_names_in_",
     "feature_name_",
@@ -25,10 +26,11 @@ _NAME_ATTRIBUTES = (
     "feature_names",
 )
 _ROWS_COMPARED, _FEWEST_COMPARED = 2048, 32
-_REPEATS = 6  # of a comparison that found a difference, to rule out chance
+_REPEATS = 6  # A difference must appear this many times in a row, to rule out chance.
 
 
 def check_against_training(model: ModelAdapter, table: Table, batch_size: int) -> None:
+    """Raise an error if the table does not match the data that the model was fitted on."""
     estimator = model.estimator
     _check_order(model, table, batch_size)
     trained = [] if isinstance(table, ArrayTable) else _trained_names(estimator)
@@ -42,17 +44,19 @@ def check_against_training(model: ModelAdapter, table: Table, batch_size: int) -
             "If the target is among them, drop it. If they were encoded first, pass the encoded "
             "table, or a pipeline as the model."
         )
-    # The others match columns by name or refuse; LightGBM would read the wrong ones in silence.
+    # Other libraries match columns by name or raise, but LightGBM silently reads the wrong ones.
     elif comes_from(estimator, "lightgbm") and given != trained:
         raise _order_error(trained, table)
-    # Rows that are numbered from 0 are sent as the user holds them. If the model looks those
-    # numbers up, set-up finds that its answers depend on the batch, and checks the index then.
+    # Our batches also have a default index, so that case needs no check here. If the model reads
+    # that index, set-up finds that its outputs depend on the batch, and calls `check_index` then.
     if isinstance(table, PandasTable) and not table.index.identical(pd.RangeIndex(table.size)):
         check_index(model, table, batch_size)
 
 
 def check_index(model: ModelAdapter, table: Table, batch_size: int) -> None:
-    """Refuse a model that reads the index: a sample mixes several rows, so it has no label."""
+    """Refuse a model that reads the index. A sample mixes several rows, so it has no index
+    label.
+    """
     if not isinstance(table, PandasTable):
         return
 
@@ -77,10 +81,10 @@ def can_predict(model: ModelAdapter, batch_size: int, table: Table, rows: Ints) 
 
 
 def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_size: int) -> bool:
-    """Whether some real rows get other answers in our batches than as the user would send them.
+    """Return whether real rows get different outputs in our batches than in the user's form.
 
-    The user's way must give each row the same answer in reverse order too. Otherwise the
-    difference comes from noise or from the batch, which set-up deals with.
+    The user's form must also give the same outputs when the rows are reversed. Otherwise the
+    difference is due to noise or to the batch, and set-up handles those cases.
     """
     count = min(table.size, _ROWS_COMPARED, max(batch_size, _FEWEST_COMPARED))
     rows = np.linspace(0, table.size - 1, count).astype(int)
@@ -93,7 +97,7 @@ def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_siz
         return None
 
     if (expected := answers(as_user, 1)) is None:
-        return False  # set-up reports the error, if our own batches cause it too
+        return False  # If our own batches fail too, set-up reports the error.
 
     def distance(outputs: Array | None) -> float:
         if outputs is None:
@@ -113,7 +117,7 @@ def _as_sent(table: Table, rows: Ints) -> Any:
 
 
 def _check_order(model: ModelAdapter, table: Table, batch_size: int) -> None:
-    """The same columns in another order will do only for a model that finds them by name."""
+    """Refuse columns in another order than in training, unless the model selects them by name."""
     given = [_as_recorded(name) for name in table.names]
     recorded = [*map(_trained_names, with_wrapped(model.estimator)), _design_names(model.estimator)]
     trained = next((names for names in recorded if sorted(names) == sorted(given)), given)
@@ -144,14 +148,14 @@ def _trained_names(estimator: Any) -> list[str]:
     for attribute in _NAME_ATTRIBUTES:
         names = getattr(estimator, attribute, None)
         if attribute in ("feature_name", "feature_names") and not _is_booster(estimator):
-            continue  # on other objects these can mean anything
+            continue  # On other objects, these attributes could mean anything.
         if names is not None:
             return [_as_recorded(name) for name in (names() if callable(names) else names)]
     return []
 
 
 def _design_names(estimator: Any) -> list[str]:
-    """The columns of a statsmodels design matrix. With a formula, they are not the data's own."""
+    """Return the columns of a statsmodels design matrix, which a formula may have renamed."""
     with suppress(AttributeError):
         return [_as_recorded(name) for name in estimator.model.data.orig_exog.columns]
     return []
@@ -162,14 +166,12 @@ def _is_booster(estimator: Any) -> bool:
 
 
 def _as_recorded(name: Any) -> str:
-    return str(name).replace(" ", "_")  # as LightGBM does
+    return str(name).replace(" ", "_")  # LightGBM records names this way.
 
 
 def _check_width(trained: Any, given: int) -> None:
     if isinstance(trained, int) and trained not in (0, given):
-        hint = (
-            " If the target is still in the data, drop it."
-            if trained < given
-            else " Pass the table that it was fitted on."
-        )
+        hint = " Pass the table that it was fitted on."
+        if trained < given:
+            hint = " If the target is still in the data, drop it."
         raise ValueError(f"data has {given} columns, but the model was fitted on {trained}.{hint}")

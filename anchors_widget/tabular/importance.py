@@ -1,4 +1,4 @@
-"""Global importance of each feature, to set beside how often anchors name it."""
+"""Global measures of each feature's importance, which a summary shows beside its anchors."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from anchors_widget._utils.types import Bools, Ints, Task
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
-from anchors_widget.rules.count import Count
+from anchors_widget.rules.count import Count, count_true
 from anchors_widget.tabular.background import RealRows, Valid
 from anchors_widget.tabular.data.dataset import Dataset, FeatureGroup
 from anchors_widget.tabular.data.ordered import OrderedColumn
@@ -18,62 +18,60 @@ from anchors_widget.tabular.samplers.perturbed import ask_valid
 
 SHUFFLED_ROWS = 1000
 
-_NARROW, _WIDE = (500, 8), (200, 4)  # rows, and the values tried in each
+# For `lone_flips`: the number of rows, and of values to try in each, in a narrow and a wide table.
+_NARROW, _WIDE = (500, 8), (200, 4)
 _WIDEST = 50
-_OUTLIERS = 0.01  # at each end, or every feature of a linear model could flip every row
+# We skip this share of the values at each end, or every feature of a linear model could flip a row.
+_OUTLIERS = 0.01
 
 
 def permutation_importance(
     real: RealRows, valid: Valid, run: Run, seed: int
 ) -> Task[dict[Hashable, float]]:
-    """The share of the model's own predictions that change when a feature is shuffled.
+    """Compute the share of predictions that change when each feature is shuffled.
 
-    It is of the shuffled rows that are valid. A feature with none has no importance.
+    Only valid shuffled rows count. A feature that has none is left out of the result.
     """
     real, columns = real[:SHUFFLED_ROWS], real.dataset.columns
-    # The shuffles of scikit-learn's function, which would call the model once for each of them.
-    first = np.random.RandomState(seed % 2**32).randint(2**31)
-    rng, order, rows, shuffles = (
-        np.random.RandomState(first),
-        np.arange(len(real.rows)),
-        real.rows,
-        [],
-    )
-    for _ in range(3 if len(columns) <= 50 else 1):
+    # Use the same shuffles as scikit-learn's `permutation_importance`, but in fewer calls.
+    rng = np.random.RandomState(np.random.RandomState(seed % 2**32).randint(2**31))
+    rows, order, shuffles = real.rows, np.arange(len(real.rows)), []
+    for _ in range(3 if len(columns) <= _WIDEST else 1):
         rng.shuffle(order)
         shuffles.append(rows := rows[order])
     importance = {}
     for column in columns:
-        changed, asked = yield from changed_predictions(
-            real, column.positions, np.array(shuffles), valid, run
+        changed, asked = yield from _changed_predictions(
+            real, column.positions, shuffles, valid, run
         )
         if asked:
             importance[column.name] = int(changed.sum()) / asked
     return importance
 
 
-def changed_predictions(
-    real: RealRows, positions: Sequence[int], sources: Ints, valid: Valid, run: Run
+def _changed_predictions(
+    real: RealRows, positions: Sequence[int], sources: Sequence[Ints], valid: Valid, run: Run
 ) -> Task[tuple[Bools, int]]:
-    """Which rows get another prediction with some columns taken from each line of `sources`.
+    """Replace some columns with those of each array in `sources`, and predict the rows.
 
-    Invalid rows never reach the model and count as unchanged. The number is that of the rest.
+    Returns which predictions changed, with shape (len(sources), n_rows), and the number of valid
+    rows. Invalid rows never reach the model, and count as unchanged.
     """
     table = real.dataset.table
     source_rows = np.tile(real.rows, (len(table.names), len(sources)))
-    source_rows[list(positions)] = sources.ravel()
-    changed = np.zeros(sources.size, dtype=bool)
-    asked = ~changed if valid is None else ask_valid(valid, table.build, source_rows)
+    source_rows[list(positions)] = np.concatenate(sources)
+    asked = ask_valid(valid, table.build, source_rows)
+    changed = np.zeros_like(asked)
     if asked.any():
         answers = yield from run.predict(
             Inputs(table.build, source_rows[:, asked]), "ranking features"
         )
         changed[asked] = answers.labels != np.tile(real.labels, len(sources))[asked]
-    return changed.reshape(sources.shape), int(asked.sum())
+    return changed.reshape(len(sources), -1), int(asked.sum())
 
 
 def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:
-    """A value for each column, or a matrix such as SHAP's, whose mean absolute values are taken."""
+    """Validate a user's importances. For a matrix such as SHAP's, take mean absolute values."""
     names = dataset.table.names
     if isinstance(given, pd.DataFrame):
         given = given.abs().mean()
@@ -94,32 +92,31 @@ def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:
             f"a Series or an array; got {brief(unknown or given)}."
         )
     for column in dataset.columns:
-        if parts := [
-            values[dummy.column] for dummy in column.source.dummies if dummy.column in values
-        ]:
+        dummies = [dummy.column for dummy in column.source.dummies]
+        if parts := [values[name] for name in dummies if name in values]:
             values.setdefault(column.name, sum(parts))
     return values
 
 
 def lone_flips(real: RealRows, valid: Valid, run: Run) -> Task[dict[Hashable, Count]]:
-    """A group moves as one, so its features share a count. Untried values might flip more."""
+    """Count the rows whose prediction can be flipped by changing one feature alone.
+
+    We try only a few values, so the counts are lower bounds. The features of a group change
+    together, and share one count.
+    """
     dataset, counts = real.dataset, dict[Hashable, Count]()
     size, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
     tried_on = real[:size]
     for group in (group for group in dataset.feature_groups if group.features):
-        source_rows = np.repeat(
-            _rows_by_value(real, group, most)[:, None], len(tried_on.rows), axis=1
-        )
-        changed, _ = yield from changed_predictions(
-            tried_on, group.positions, source_rows, valid, run
-        )
-        count = Count(int(changed.any(axis=0).sum()), len(tried_on.rows))
+        sources = [np.full(len(tried_on.rows), row) for row in _rows_by_value(real, group, most)]
+        changed, _ = yield from _changed_predictions(tried_on, group.positions, sources, valid, run)
+        count = count_true(np.asarray(changed.any(axis=0)))
         counts |= {dataset.columns[feature].name: count for feature in group.features}
     return counts
 
 
 def _rows_by_value(real: RealRows, group: FeatureGroup, most: int) -> Ints:
-    """Rows that hold every value, or else values across the range, or else the commonest."""
+    """Choose rows whose values to try: all values, a spread of numbers, or the most common."""
     columns = [real.dataset.columns[feature] for feature in group.features]
     codes = [column.value_codes(real.rows) for column in columns]
     _, firsts, counts = np.unique(codes, axis=1, return_index=True, return_counts=True)
@@ -128,9 +125,8 @@ def _rows_by_value(real: RealRows, group: FeatureGroup, most: int) -> Ints:
     if len(firsts) <= most or not ordered:
         return np.asarray(commonest)
     rows_by_value = [] if len(ordered) == len(columns) else commonest[: most // 2].tolist()
-    shares = np.linspace(
-        _OUTLIERS, 1 - _OUTLIERS, max(2, (most - len(rows_by_value)) // len(ordered))
-    )
+    count = max(2, (most - len(rows_by_value)) // len(ordered))
+    shares = np.linspace(_OUTLIERS, 1 - _OUTLIERS, count)
     for column in ordered:
         rows = real.rows[column.is_present(real.rows)]
         rows = rows[np.argsort(column.keys[rows], kind="stable")]

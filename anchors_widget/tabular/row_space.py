@@ -1,7 +1,11 @@
 """The perturbation space of one row of a table.
 
-Bins are too coarse to tell "≤ 640" from "< 640". So the model is asked about a few samples with
-the outermost value that a bound lets in, and about the same samples with values just inside it.
+`RowSpace` draws samples around the row, builds them for the model, and converts between the
+search's bins and rules.
+
+Bins are too coarse to distinguish "≤ 640" from "< 640". So we also probe each bound of a rule: we
+predict a few samples with the most extreme value that the bound allows, and the same samples with
+values just inside it. If only the extreme value flips the prediction, we tighten the bound.
 """
 
 import operator
@@ -29,119 +33,39 @@ from anchors_widget.sampling import (
     SourceRows,
 )
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
+from anchors_widget.tabular.data.casting import parse_value, spelled_like
 from anchors_widget.tabular.data.categorical import on_one_hot_sets
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset
 from anchors_widget.tabular.data.ordered import BinnedNumber, OrderedColumn
-from anchors_widget.tabular.data.typed_values import parse_value, spelled_like
-from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid
+from anchors_widget.tabular.samplers.perturbed import RowPerturber, Valid, ask_valid
 
-_BOUND_CONTEXTS = 5  # samples in which each bound is tried; a step shows in all of them
-_MIN_BOUND_WITNESSES = 3  # fewer could be a slope, on which any bound is as good
+# Each bound is probed in this many samples. A real threshold in the model shows in all of them.
+_BOUND_CONTEXTS = 5
+# We tighten a bound only if this many samples agree. Fewer could be a gradual change in the model.
+_MIN_BOUND_WITNESSES = 3
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
-class _Bound(NamedTuple):
-    predicate: Range
-    position: int
-    values: tuple[int, int, int]  # donors of the outermost, the next, and one inside `retreated`
-    opened: Range
-    retreated: Range  # to the cut before
-
-
-def probe_bounds(
-    row: BinnedInstance, rule: Rule, contexts: SourceRows, valid: Callable[[Any], Any] | None
-) -> Probe | None:
-    """`contexts` are a few samples under the rule."""
-    table, extra = row.dataset.table, [[value] for value in row.row]
-    bounds = [bound for predicate in rule for bound in _bounds(row, predicate, extra)]
-    if not bounds or not contexts.size:
-        return None
-    source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
-    for index, bound in enumerate(bounds):
-        source_rows[bound.position, index] = np.array(bound.values)[:, None]
-    build = partial(table.build, extra=table.extra(extra, row.dtypes))
-    shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
-    is_asked = (
-        ask_valid(valid, build, source_rows) if valid else np.ones(source_rows.shape[1], dtype=bool)
-    )
-
-    def amendments(hits: Bools) -> dict[Predicate, Predicate]:
-        holds = np.zeros(shape, dtype=bool)
-        holds[is_asked.reshape(shape)] = hits
-        holds &= is_asked.reshape(shape).all(axis=1, keepdims=True)
-        found: dict[Predicate, Predicate] = {}
-        for bound, (outermost, *inner) in zip(bounds, holds, strict=True):
-            for inside, amended in zip(inner, (bound.opened, bound.retreated), strict=True):
-                if not outermost.any() and inside.sum() >= _MIN_BOUND_WITNESSES:
-                    found.setdefault(bound.predicate, amended)
-        return found
-
-    return Probe(source_rows[:, is_asked], build, amendments)
-
-
-def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -> Iterator[_Bound]:
-    """A value that no row has is added to `extra`, in a column where the model must expect one."""
-    dataset, index = row.dataset, row.dataset.index[predicate.feature]
-    column, binned = dataset.columns[index], row.binned[index]
-    if not isinstance(predicate, Range) or not isinstance(column, OrderedColumn):
-        return
-    assert isinstance(binned, BinnedNumber)
-    position, scale = column.positions[0], column.scale
-    if (
-        np.count_nonzero(dataset.leader_of == dataset.leader_of[position]) > 1
-        or binned.bin >= binned.binning.ordered
-    ):
-        return  # the members of a group never change alone
-    own, keys = scale.key(binned.value), column.distinct
-    inside = column.keys_meet(predicate, keys)
-    for side, beyond, inward in (("low", keys < own, 1), ("high", keys > own, -1)):
-        if (value := getattr(predicate, side)) is None or (key := scale.key(value)) == own:
-            continue
-        places = np.flatnonzero(inside & beyond)[::inward]
-        source_rows = column.rows_by_value[places[:2]].tolist()
-        is_closed = getattr(predicate, f"{side}_closed")
-        is_unmet = is_closed and key not in keys[places[:1]]
-        # A row of short floats could not be told from a bound so near it.
-        is_apart = column.kind != "number" or abs(key - own) > 1e-6 * abs(own)
-        if is_unmet and is_apart and column.is_continuous and not column.source.spelling:
-            extra[position].append(value)
-            source_rows, is_unmet = [INSTANCE - len(extra[position]) + 1, *source_rows], False
-        if not source_rows:
-            continue
-        outermost = key if source_rows[0] < 0 else keys[places[0]]
-        retreated = binned.retreat(predicate, side, outermost)
-        left = column.rows_by_value[places[column.keys_meet(retreated, keys[places])][:1]].tolist()
-        opened = replace(predicate, **{f"{side}_closed": False})  # type: ignore[arg-type]
-        at_bound = is_closed and not is_unmet
-        values = source_rows[0], [*source_rows, INSTANCE][at_bound], [*left, INSTANCE][0]
-        yield _Bound(predicate, position, values, opened, retreated)
-
-
 class RowSpace(PerturbationSpace):
+    """The samples around one row of a table."""
+
     samples_are_real = True
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        valid: Callable[[Any], Any] | None,
-        values: Sequence[Any],
-        label: Any,
-    ) -> None:
+    def __init__(self, dataset: Dataset, valid: Valid, values: Sequence[Any], label: Any) -> None:
         self.dataset, self.label, self._valid = dataset, label, valid
         row, dtypes = dataset.table.fit_row(values)
         self.n_parts = len(row)
         self.key = repr([_identity(value) for value in row]).encode()
-        # Two objects of the user's may print alike, and one may have changed since.
+        # Other objects may print alike or be mutated, so a row that has any is never reused.
         is_plain = all(map(pd.api.types.is_scalar, row))
         self.cells = dataset.table.cells(values, row)
-        # Values that print alike may reach the model as null or NaN, or in 32 bits or 64.
+        # Values that print alike may still differ for the model: null or NaN, 32 or 64 bits.
         kinds = (*map(type, self.cells), *map(operator.is_, dtypes, dataset.table.dtypes))
         self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
-        self._build = partial(
-            dataset.table.build, extra=dataset.table.extra(list(zip(self.cells)), dtypes)
-        )
+        extra = dataset.table.extra([[cell] for cell in self.cells], dtypes)
+        self._build = partial(dataset.table.build, extra=extra)
         is_valid = valid and partial(ask_valid, valid, self._build)
         self.perturber = RowPerturber(dataset, is_valid)
         self._predicates: dict[BinCondition, ColumnPredicate] = {}
@@ -177,9 +101,7 @@ class RowSpace(PerturbationSpace):
         return np.flatnonzero(leader_of == leader_of[self.dataset.columns[feature].positions[0]])
 
     def is_restated_by(self, rule: Rule) -> bool:
-        rows = np.arange(self.dataset.table.size)
-        for predicate in rule:
-            rows = rows[self.dataset.meets(predicate, rows)]
+        rows = self.dataset.rows_meeting(rule)
         return all((value.bins(rows) == value.bin).all() for value in self.binned_row.binned)
 
     @property
@@ -189,8 +111,6 @@ class RowSpace(PerturbationSpace):
     def are_valid(
         self, source_rows: SourceRows, build: Callable[[SourceRows], Any] | None = None
     ) -> Bools:
-        if self._valid is None or not source_rows.size:
-            return super().are_valid(source_rows)
         return ask_valid(self._valid, build or self._build, source_rows)
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
@@ -198,17 +118,20 @@ class RowSpace(PerturbationSpace):
         return probe_bounds(self.binned_row, among, contexts, self._valid)
 
     def over(self, dataset: Dataset) -> "RowSpace":
-        """The same row, set against other rows."""
+        """Return the same row's space in another dataset, such as held-out rows."""
         return RowSpace(dataset, self._valid, self.binned_row.row, self.label)
 
     def search_space(self, rows: Ints, hits: Bools) -> SearchSpace:
-        """Some real rows are the population, and the base samples too unless those are smoothed."""
+        """Describe the features, and some real rows, for the search.
+
+        The real rows are used to count coverage. They are also the base samples, unless the table
+        has smoothed rows.
+        """
         binned, dataset = self.binned_row.binned, self.dataset
         base = real = self.binned_row.bins_of_rows(rows)
         if dataset.n_source_rows > dataset.table.size:
-            base = self.binned_row.bins_of_rows(
-                np.arange(dataset.table.size, dataset.n_source_rows)
-            )
+            smoothed = np.arange(dataset.table.size, dataset.n_source_rows)
+            base = self.binned_row.bins_of_rows(smoothed)
         instance = np.array([value.bin for value in binned], dtype=int)
         features = [value.binning for value in binned]
         return SearchSpace(features, instance, dataset.groups, dataset.offered, base, real, hits)
@@ -226,7 +149,7 @@ class RowSpace(PerturbationSpace):
         return Rule(self._check_predicate(predicate, others) for predicate in predicates)
 
     def assert_meets(self, rule: Rule) -> None:
-        """A last check, by way of pandas, that a rule is true of the row that it explains."""
+        """Check with pandas, independently of our bins, that the row meets its own rule."""
         if not rule.matches(pd.Series(self._row_as_mapping, dtype=object))[0]:
             raise RuntimeError(f"The rule “{rule}” is not true of its own row. This is a bug.")
 
@@ -234,27 +157,21 @@ class RowSpace(PerturbationSpace):
         return parse_value(self.dataset.columns[self.index_of(feature)], text)
 
     def value_of(self, feature: Hashable) -> Any:
-        row = self._row_as_mapping
-        return (
-            row[feature] if feature in row else self.binned_row.binned[self.index_of(feature)].value
-        )
+        if feature in self._row_as_mapping:
+            return self._row_as_mapping[feature]
+        return self.binned_row.binned[self.index_of(feature)].value
 
     def with_changes(self, changes: Mapping[Hashable, Any]) -> Any:
         dataset = self.dataset
         row = dict(zip(dataset.table.names, self.cells, strict=True))
         for name, value in changes.items():
             if name in row:
-                spelling = (
-                    dataset.columns[dataset.index[name]].source.spelling
-                    if name in dataset.index
-                    else None
-                )
+                spelling = dataset.column(name).source.spelling if name in dataset.index else None
                 row[name] = spelled_like(value, row[name], spelling)
                 continue
             dummies = dataset.columns[self.index_of(name)].source.dummies
-            if not is_missing(value) and value not in (
-                labels := [dummy.label for dummy in dummies]
-            ):
+            labels = [dummy.label for dummy in dummies]
+            if not is_missing(value) and value not in labels:
                 raise ValueError(f"{name!r} must be one of {brief(labels)}; got {brief(value)}.")
             row.update({dummy.column: int(dummy.label == value) for dummy in dummies})
         return pd.Series(row, dtype=object, name=self.label)
@@ -266,8 +183,9 @@ class RowSpace(PerturbationSpace):
         return index[feature]
 
     def _check_predicate(self, predicate: Predicate, others: Dataset | None) -> ColumnPredicate:
+        """Validate one of a user's conditions, and attach its column's source to it."""
         dataset, name = self.dataset, predicate.feature
-        if name not in dataset.index:  # text can only name the column 0 as `0`
+        if name not in dataset.index:  # A rule in text names the integer column 0 as "0".
             name = next((known for known in dataset.index if str(known) == name), name)
         if not isinstance(predicate, ColumnPredicate) or name not in dataset.index:
             raise ValueError(
@@ -277,9 +195,8 @@ class RowSpace(PerturbationSpace):
         index = dataset.index[name]
         column, binned = dataset.columns[index], self.binned_row.binned[index]
         try:
-            checked = replace(
-                column.check_predicate(predicate), feature=column.name, source=column.source
-            )
+            typed = column.check_predicate(predicate)
+            checked = replace(typed, feature=column.name, source=column.source)
             meets = checked.matches(pd.Series(self._row_as_mapping, dtype=object))[0]
         except (TypeError, ValueError, OverflowError):
             raise ValueError(
@@ -291,7 +208,7 @@ class RowSpace(PerturbationSpace):
                 f"The row does not meet the rule: its {name} is {format_value(binned.value)}, "
                 f"and the rule asks that {checked}."
             )
-        # A written != lets missing cells in, which is not worth saying where there are none.
+        # "!=" includes missing cells. Do not print that if the column has none.
         has_gaps = column.has_missing or (others or dataset).columns[index].has_missing
         if isinstance(checked, NoneOf) and not (has_gaps or is_missing(binned.value)):
             return replace(checked, or_missing=False)
@@ -300,6 +217,85 @@ class RowSpace(PerturbationSpace):
     @cached_property
     def _row_as_mapping(self) -> dict[Any, Any]:
         return dict(zip(self.dataset.table.names, self.binned_row.row, strict=True))
+
+
+class _Bound(NamedTuple):
+    """One bound to probe, and the two tighter conditions that could replace it."""
+
+    predicate: Range
+    position: int
+    # The source row indices of the most extreme value, one inside `opened`, and one in `retreated`.
+    values: tuple[int, int, int]
+    opened: Range  # The same bound, made strict.
+    retreated: Range  # The bound moved inward to the next cut.
+
+
+def probe_bounds(
+    row: BinnedInstance, rule: Rule, contexts: SourceRows, valid: Valid
+) -> Probe | None:
+    """Return the samples that probe a rule's bounds. `contexts` are samples under the rule."""
+    table, extra = row.dataset.table, [[value] for value in row.row]
+    bounds = [bound for predicate in rule for bound in _bounds(row, predicate, extra)]
+    if not bounds or not contexts.size:
+        return None
+    source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
+    for index, bound in enumerate(bounds):
+        source_rows[bound.position, index] = np.array(bound.values)[:, None]
+    build = partial(table.build, extra=table.extra(extra, row.dtypes))
+    shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
+    is_asked = ask_valid(valid, build, source_rows)
+
+    def amendments(hits: Bools) -> dict[Predicate, Predicate]:
+        holds = np.zeros(shape, dtype=bool)
+        holds[is_asked.reshape(shape)] = hits
+        holds &= is_asked.reshape(shape).all(axis=1, keepdims=True)
+        found: dict[Predicate, Predicate] = {}
+        for bound, (outermost, *inner) in zip(bounds, holds, strict=True):
+            for inside, amended in zip(inner, (bound.opened, bound.retreated), strict=True):
+                if not outermost.any() and inside.sum() >= _MIN_BOUND_WITNESSES:
+                    found.setdefault(bound.predicate, amended)
+        return found
+
+    return Probe(source_rows[:, is_asked], build, amendments)
+
+
+def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -> Iterator[_Bound]:
+    """Yield the bounds of a condition that can be probed.
+
+    If no row has a bound's exact value and the column is continuous, the value is added to `extra`.
+    """
+    dataset, index = row.dataset, row.dataset.index[predicate.feature]
+    column, binned = dataset.columns[index], row.binned[index]
+    if not isinstance(predicate, Range) or not isinstance(column, OrderedColumn):
+        return
+    assert isinstance(binned, BinnedNumber)
+    position, scale = column.positions[0], column.scale
+    is_grouped = np.count_nonzero(dataset.leader_of == dataset.leader_of[position]) > 1
+    if is_grouped or binned.key is None:
+        return  # A column in a group never changes alone, and a missing value has no bounds.
+    own, keys = binned.key, column.distinct
+    inside = column.keys_meet(predicate, keys)
+    for side, beyond, inward in (("low", keys < own, 1), ("high", keys > own, -1)):
+        if (value := getattr(predicate, side)) is None or (key := scale.key(value)) == own:
+            continue
+        places = np.flatnonzero(inside & beyond)[::inward]
+        source_rows = column.rows_by_value[places[:2]].tolist()
+        is_closed = getattr(predicate, f"{side}_closed")
+        is_unmet = is_closed and key not in keys[places[:1]]
+        # In low precision, a bound this close to the row's value could round to that value.
+        is_apart = column.kind != "number" or abs(key - own) > 1e-6 * abs(own)
+        if is_unmet and is_apart and column.is_continuous and not column.source.spelling:
+            extra[position].append(value)
+            source_rows, is_unmet = [INSTANCE - len(extra[position]) + 1, *source_rows], False
+        if not source_rows:
+            continue
+        outermost = key if source_rows[0] < 0 else keys[places[0]]
+        retreated = binned.retreat(predicate, side, outermost)
+        left = column.rows_by_value[places[column.keys_meet(retreated, keys[places])][:1]].tolist()
+        opened = replace(predicate, **{f"{side}_closed": False})  # type: ignore[arg-type]
+        at_bound = is_closed and not is_unmet
+        values = source_rows[0], [*source_rows, INSTANCE][at_bound], [*left, INSTANCE][0]
+        yield _Bound(predicate, position, values, opened, retreated)
 
 
 def _identity(value: Any) -> str:

@@ -1,9 +1,12 @@
-"""The warnings about a rule on a table, and the pairs of features that some of them rest on."""
+"""The warnings about a rule on a table.
+
+`table_notices` collects them. Several depend on `Realism`, which knows how the features are related
+in the real data.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,14 +24,8 @@ from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset
 
-BINS = 22  # no column has more coarse bins
-_SURPRISING = 6.0  # rows that an empty combination would have if the features were unrelated
-_STRONG_CORRELATION, _STRONG_ASSOCIATION = 0.8, 0.7
-_STRAY_SHARE = 0.01
-_NEIGHBOURS, _PROBES = 1024, 128
-
-_MANY_UNSEEN = 0.25
 _COLUMNS_NAMED = 5
+# How a warning about one column introduces the other columns that have the same warning.
 _LIKEWISE = {
     "column_kept_out": "Also kept out",
     "dates_as_text": "Also read as dates",
@@ -36,134 +33,28 @@ _LIKEWISE = {
     "numbers_with_units": "Also with units",
     "similar_labels": "Also with such labels",
 }
+_MANY_UNSEEN = 0.25  # We warn if over this share of the samples have an unseen pair of values.
 
-
-@dataclass(frozen=True)
-class Pairs:
-    """One feature against each of the others."""
-
-    unseen: Bools  # by other feature, own bin and the other's bin
-    twin: int | None  # the feature that it follows most closely, if closely at all
-
-
-class Realism:
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        self._pairs: dict[int, Pairs] = {}
-        self._reaches: dict[int, float] = {}
-
-    def pairs(self, index: int) -> Pairs:
-        if index not in self._pairs:
-            self._pairs[index] = self._count_pairs(index)
-        return self._pairs[index]
-
-    def unseen_pairs(self, row: BinnedInstance, features: Iterable[Hashable], bins: Ints) -> Ints:
-        """For each sample, one of `features` and another that no row pairs in that way, or -1."""
-        found = np.full((2, bins.shape[1]), -1)
-        binned, columns = row.binned, self._dataset.columns
-        # A value that the data lacks altogether has a warning of its own.
-        known = np.array([not each.is_novel for each in binned], dtype=bool)
-
-        @cache
-        def bins_of(index: int) -> Ints:
-            return np.asarray(columns[index].coarse[binned[index].parents].take(bins[index]))
-
-        for index in map(self._dataset.index.__getitem__, features):
-            unseen = self.pairs(index).unseen
-            others = np.flatnonzero(unseen.any(axis=(1, 2)) & known & known[index])
-            if len(others):
-                spots = bins_of(index) * BINS + np.array(
-                    [bins_of(other) for other in others.tolist()]
-                )
-                flags = unseen.reshape(-1).take(spots + others[:, None] * BINS**2)
-                new = np.flatnonzero(flags.any(axis=0) & (found[0] < 0))
-                found[0, new], found[1, new] = index, others[flags[:, new].argmax(axis=0)]
-        return found
-
-    def is_sparse(self, coordinates: Floats) -> bool:
-        """Whether a row is much further from its nearest neighbour than real rows are."""
-        reach, probes = self._nearest(coordinates, skip=None), self._neighbours[0, :_PROBES]
-        return all(reach > 1.25 * self._reach_of(probe) + 0.05 for probe in range(len(probes)))
-
-    def _count_pairs(self, index: int) -> Pairs:
-        dataset, bins = self._dataset, self._bins
-        scaled = bins[index].astype(np.intp) * BINS
-        counts = np.array([np.bincount(scaled + other, minlength=BINS**2) for other in bins])
-        shares = counts.reshape(-1, BINS, BINS) / bins.shape[1]
-        own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
-        unrelated = own * others
-        # Among many features some combinations are empty by chance, so the bar rises with them.
-        surprising = _SURPRISING + max(np.log(len(bins) / 10), 0)
-        unseen = (shares == 0) & (unrelated * bins.shape[1] >= surprising)
-
-        # A few stray rows, such as repeated header lines, make no correlation.
-        least = max(MIN_ROWS / bins.shape[1], _STRAY_SHARE)
-        shares = shares * ((own >= least) & (others >= least))
-        shares /= shares.sum(axis=(1, 2), keepdims=True) + 1e-12
-        own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
-        unrelated = own * others
-        # Rank correlation where both features are ordered; otherwise Cramér's V, less its bias.
-        ranks = [np.cumsum(m, axis=a) - m / 2 - 0.5 for m, a in ((own, 1), (others, 2))]
-        spreads = (own * ranks[0] ** 2).sum(axis=(1, 2)) * (others * ranks[1] ** 2).sum(axis=(1, 2))
-        correlation = (shares * ranks[0] * ranks[1]).sum(axis=(1, 2)) / np.sqrt(spreads + 1e-12)
-        sizes = np.array([(own > 0).sum(axis=(1, 2)), (others > 0).sum(axis=(1, 2))]) - 1
-        phi = (
-            (shares**2 / (unrelated + 1e-12)).sum(axis=(1, 2))
-            - 1
-            - sizes.prod(axis=0) / bins.shape[1]
-        )
-        association = np.sqrt(phi.clip(0) / sizes.min(axis=0).clip(1))
-        ordered = np.array([column.binning.ordered > 0 for column in dataset.columns])
-        strength = np.maximum(
-            (ordered & ordered[index]) * np.abs(correlation) / _STRONG_CORRELATION,
-            association / _STRONG_ASSOCIATION,
-        )
-        together = list(next(features for features in dataset.groups if index in features))
-        strength[together], unseen[together] = 0, False
-        is_strong = strength.max() >= 1 and bins.shape[1] >= 30
-        return Pairs(unseen, int(strength.argmax()) if is_strong else None)
-
-    def _nearest(self, coordinates: Floats, skip: int | None) -> float:
-        gaps = self._neighbours - coordinates.astype(np.float32)
-        distances = np.minimum(np.abs(gaps, out=gaps), 1, out=gaps).sum(axis=0)
-        if skip is not None:
-            distances[skip] = np.inf
-        return float(distances.min())
-
-    def _reach_of(self, probe: int) -> float:
-        if probe not in self._reaches:
-            self._reaches[probe] = self._nearest(self._neighbours[:, [probe]], probe)
-        return self._reaches[probe]
-
-    @cached_property
-    def _neighbours(self) -> Floats:
-        rows = self._dataset.reference[:_NEIGHBOURS]
-        coordinates = [column.coordinates(rows) for column in self._dataset.columns]
-        return np.array(coordinates, dtype=np.float32).reshape(-1, len(rows))
-
-    @cached_property
-    def _bins(self) -> Ints:
-        rows = np.sort(self._dataset.reference)
-        return np.array(
-            [c.coarse.astype(np.uint8).take(c.bins(rows)) for c in self._dataset.columns]
-        )
-
-
-def pair_in_words(dataset: Dataset, pair: Ints, wording: Wording) -> str | None:
-    if pair[0] < 0:
-        return None
-    return " and ".join(wording.name(dataset.columns[index].name) for index in pair.tolist())
+_BINS = 22  # No column has more coarse bins than this.
+# A pair of bins with no rows is "unseen" if independent features would put this many rows in it.
+_SURPRISING = 6.0
+# The rank correlation, and the Cramér's V, at which we warn about two features.
+_STRONG_CORRELATION, _STRONG_ASSOCIATION = 0.8, 0.7
+_STRAY_SHARE = 0.01
+# To judge whether a row is isolated, we compare it and a few probe rows with this many real rows.
+_NEIGHBOURS, _PROBES = 1024, 128
 
 
 def table_notices(
     row: BinnedInstance,
-    realism: Realism,
+    realism: "Realism",
     rule: Rule,
     unseen: Ints,
     evidence: Evidence,
     sampler: SamplerName,
     wording: Wording,
 ) -> list[Notice]:
+    """Return all the warnings about a rule. `unseen` is from `Realism.unseen_pairs`."""
     predicates = {row.dataset.index[predicate.feature]: predicate for predicate in rule}
     return [
         *_label_notices(row, predicates),
@@ -175,11 +66,17 @@ def table_notices(
     ]
 
 
+def pair_in_words(dataset: Dataset, pair: Ints, wording: Wording) -> str | None:
+    if pair[0] < 0:
+        return None
+    return " and ".join(wording.name(dataset.columns[index].name) for index in pair.tolist())
+
+
 def _is_alone(row: BinnedInstance, rule: Rule, evidence: Evidence) -> bool:
-    """Whether the explained row is in the data, and is the only row there that meets the rule."""
+    """Return whether the explained row is in the data, and is the only row that meets the rule."""
     if not rule or evidence.coverage != Count(1, row.dataset.table.size):
         return False
-    meeting = np.flatnonzero(np.all([row.dataset.meets(each) for each in rule], axis=0))
+    meeting = row.dataset.rows_meeting(rule)
     # The row's own value has a bin to itself in every column.
     return np.array_equal(row.bins_of_rows(meeting), [[each.bin] for each in row.binned])
 
@@ -197,7 +94,7 @@ def _accuracy_notices(accuracy: Accuracy | None) -> Iterator[Notice]:
 def _column_notices(
     notices: dict[Hashable, Notice], rule: Rule, wording: Wording
 ) -> Iterator[Notice]:
-    """One of each kind. It is spelled out for a column of the rule, if any has it."""
+    """Yield one warning of each kind, worded for a column of the rule if one has it."""
     names = sorted(notices, key=lambda name: name not in rule.features)
     for code in dict.fromkeys(notices[name].code for name in names):
         first, *others = (name for name in names if notices[name].code == code)
@@ -208,7 +105,8 @@ def _column_notices(
         yield Notice(code, message + more)
 
 
-def _row_notices(row: BinnedInstance, realism: Realism, wording: Wording) -> Iterator[Notice]:
+def _row_notices(row: BinnedInstance, realism: "Realism", wording: Wording) -> Iterator[Notice]:
+    """Warn if the explained row is outside the data, or far from every real row."""
     pairs = zip(row.dataset.columns, row.binned, strict=True)
     novel = [(column, binned.value) for column, binned in pairs if binned.is_novel]
     if novel:
@@ -234,13 +132,11 @@ def _novel_value(column: Column, value: Any, wording: Wording) -> str:
 
 
 def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Iterator[Notice]:
+    """Warn about labels in a user's rule that the data lacks."""
     for index, predicate in predicates.items():
         column, own = row.dataset.columns[index], row.binned[index].value
         if isinstance(column, CategoricalColumn) and isinstance(predicate, OneOf | NoneOf):
-            known = {
-                format_value(own),
-                *map(format_value, set(predicate.values) & column.code_of.keys()),
-            }
+            known = set(map(format_value, [own, *(set(predicate.values) & column.code_of.keys())]))
             for label in sorted({*map(format_value, predicate.values)} - known):
                 yield Notice(
                     "unknown_label",
@@ -250,18 +146,19 @@ def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Ite
 
 def _pair_notices(
     row: BinnedInstance,
-    realism: Realism,
+    realism: "Realism",
     predicates: Iterable[int],
     unseen: Ints,
     evidence: Evidence,
     sampler: SamplerName,
     wording: Wording,
 ) -> Iterator[Notice]:
+    """Warn about correlated features, and about samples that are unrealistic or invalid."""
     names = [wording.name(column.name) for column in row.dataset.columns]
-    twins = {index: realism.pairs(index).twin for index in predicates}
+    partners = {index: realism.pairs(index).correlated for index in predicates}
     pairs = {
         frozenset((a, b)): f"{names[a]} with {names[b]}"
-        for a, b in reversed(twins.items())
+        for a, b in reversed(partners.items())
         if b is not None
     }
     if pairs:
@@ -290,3 +187,113 @@ def _pair_notices(
             f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
             f"{sampler} rows: put columns that depend on each other in groups=.",
         )
+
+
+class Pairs(NamedTuple):
+    """How one feature is related to each of the others."""
+
+    unseen: Bools  # Indexed by the other feature, this feature's bin, and the other's bin.
+    correlated: int | None  # The most strongly associated feature, if the association is strong.
+
+
+class Realism:
+    """Statistics of the real rows, for judging whether a row or a sample is realistic."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._pairs: dict[int, Pairs] = {}
+        self._probe_distances: dict[int, float] = {}
+
+    def pairs(self, index: int) -> Pairs:
+        if index not in self._pairs:
+            self._pairs[index] = self._count_pairs(index)
+        return self._pairs[index]
+
+    def unseen_pairs(self, row: BinnedInstance, features: Iterable[Hashable], bins: Ints) -> Ints:
+        """Find a pair of features in each sample whose values never occur together in the data.
+
+        The first feature is one of `features`. The result has shape (2, n_samples), with -1 for a
+        sample that has no such pair.
+        """
+        found = np.full((2, bins.shape[1]), -1)
+        binned, columns = row.binned, self._dataset.columns
+        # Skip values that the data lacks altogether, which have their own warning.
+        known = np.array([not each.is_novel for each in binned], dtype=bool)
+
+        @cache
+        def bins_of(index: int) -> Ints:
+            return np.asarray(columns[index].coarse[binned[index].parents].take(bins[index]))
+
+        for index in map(self._dataset.index.__getitem__, features):
+            unseen = self.pairs(index).unseen
+            others = np.flatnonzero(unseen.any(axis=(1, 2)) & known & known[index])
+            if len(others):
+                spots = bins_of(index) * _BINS + np.array(list(map(bins_of, others.tolist())))
+                flags = unseen.reshape(-1).take(spots + others[:, None] * _BINS**2)
+                new = np.flatnonzero(flags.any(axis=0) & (found[0] < 0))
+                found[0, new], found[1, new] = index, others[flags[:, new].argmax(axis=0)]
+        return found
+
+    def is_sparse(self, coordinates: Floats) -> bool:
+        """Return whether a row is much further from its nearest neighbour than real rows are."""
+        distance, probes = self._nearest(coordinates, skip=None), range(self._neighbours.shape[1])
+        return all(distance > 1.25 * self._probe_distance(each) + 0.05 for each in probes[:_PROBES])
+
+    def _count_pairs(self, index: int) -> Pairs:
+        dataset, bins = self._dataset, self._bins
+        scaled = bins[index].astype(np.intp) * _BINS
+        counts = np.array([np.bincount(scaled + other, minlength=_BINS**2) for other in bins])
+        shares = counts.reshape(-1, _BINS, _BINS) / bins.shape[1]
+        own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
+        unrelated = own * others
+        # With many features some pairs are empty by chance, so we require more evidence.
+        surprising = _SURPRISING + max(np.log(len(bins) / 10), 0)
+        unseen = (shares == 0) & (unrelated * bins.shape[1] >= surprising)
+
+        # Ignore tiny bins, so that stray rows such as repeated headers cause no correlation.
+        least = max(MIN_ROWS / bins.shape[1], _STRAY_SHARE)
+        shares = shares * ((own >= least) & (others >= least))
+        shares /= shares.sum(axis=(1, 2), keepdims=True) + 1e-12
+        own, others = shares.sum(axis=2, keepdims=True), shares.sum(axis=1, keepdims=True)
+        unrelated = own * others
+        # Compute the rank correlation, for ordered features, and the bias-corrected Cramér's V.
+        ranks = [np.cumsum(m, axis=a) - m / 2 - 0.5 for m, a in ((own, 1), (others, 2))]
+        spreads = (own * ranks[0] ** 2).sum(axis=(1, 2)) * (others * ranks[1] ** 2).sum(axis=(1, 2))
+        correlation = (shares * ranks[0] * ranks[1]).sum(axis=(1, 2)) / np.sqrt(spreads + 1e-12)
+        sizes = np.array([(own > 0).sum(axis=(1, 2)), (others > 0).sum(axis=(1, 2))]) - 1
+        bias = sizes.prod(axis=0) / bins.shape[1]
+        phi = (shares**2 / (unrelated + 1e-12)).sum(axis=(1, 2)) - 1 - bias
+        association = np.sqrt(phi.clip(0) / sizes.min(axis=0).clip(1))
+        ordered = np.array([column.binning.ordered > 0 for column in dataset.columns])
+        strength = np.maximum(
+            (ordered & ordered[index]) * np.abs(correlation) / _STRONG_CORRELATION,
+            association / _STRONG_ASSOCIATION,
+        )
+        together = list(next(features for features in dataset.groups if index in features))
+        strength[together], unseen[together] = 0, False
+        is_strong = strength.max() >= 1 and bins.shape[1] >= 30
+        return Pairs(unseen, int(strength.argmax()) if is_strong else None)
+
+    def _nearest(self, coordinates: Floats, skip: int | None) -> float:
+        gaps = self._neighbours - coordinates.astype(np.float32)
+        distances = np.minimum(np.abs(gaps, out=gaps), 1, out=gaps).sum(axis=0)
+        if skip is not None:
+            distances[skip] = np.inf
+        return float(distances.min())
+
+    def _probe_distance(self, probe: int) -> float:
+        if probe not in self._probe_distances:
+            self._probe_distances[probe] = self._nearest(self._neighbours[:, [probe]], probe)
+        return self._probe_distances[probe]
+
+    @cached_property
+    def _neighbours(self) -> Floats:
+        rows = self._dataset.reference[:_NEIGHBOURS]
+        coordinates = [column.coordinates(rows) for column in self._dataset.columns]
+        return np.array(coordinates, dtype=np.float32).reshape(-1, len(rows))
+
+    @cached_property
+    def _bins(self) -> Ints:
+        rows = np.sort(self._dataset.reference)
+        columns = self._dataset.columns
+        return np.array([each.coarse.astype(np.uint8).take(each.bins(rows)) for each in columns])

@@ -44,17 +44,11 @@ def _dense(dtypes):
     return [dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype for dtype in dtypes]
 
 
-def explain_and_check(model, data, position=0, **options):
-    is_pandas = isinstance(data, pd.DataFrame)
-    before, spy, row = (
-        (data.copy() if is_pandas else data.clone()),
-        Spy(model),
-        row_of(data, position),
-    )
+def _explain(spy, data, row, progress, **options):
+    """Explain a row, and check that dtypes are kept and that the rule matches."""
+    before = data.copy() if isinstance(data, pd.DataFrame) else data.clone()
     explainer = aw.TabularExplainer(spy, data, **options)
-    stages = []
-    anchor = explainer.explain(row, progress=lambda progress: stages.append(progress.stage))
-    rule = anchor.rule
+    anchor = explainer.explain(row, progress=progress)
 
     assert data.equals(before)
     for batch in spy.batches:
@@ -62,14 +56,30 @@ def explain_and_check(model, data, position=0, **options):
         assert list(batch.columns) == list(data.columns)
         assert list(batch.dtypes) == list(data.dtypes)
 
-    assert rule.matches(row).tolist() == [True]
-    assert rule.matches(anchor.instance).tolist() == [True]
+    assert anchor.rule.matches(row).tolist() == [True]
+    assert anchor.rule.matches(anchor.instance).tolist() == [True]
+    assert anchor.coverage == anchor.rule.matches(data).mean()
+    return explainer, anchor
+
+
+def explain_and_check_basics(model, data):
+    """The quick check, for the matrix of dtypes and containers."""
+    return _explain(Spy(model), data, row_of(data, 0), progress=False)[1]
+
+
+def explain_and_check(model, data, position=0, **options):
+    """The full check, which also covers examples, queries, storage, reasons and changes."""
+    is_pandas = isinstance(data, pd.DataFrame)
+    spy, row, stages = Spy(model), row_of(data, position), []
+    explainer, anchor = _explain(spy, data, row, lambda each: stages.append(each.stage), **options)
+    rule = anchor.rule
+
     if anchor.settings.sampler == "perturbed":
         # The samples behind the reported precision end a call. If that call amended a bound, one
-        # more follows, with samples for the ladder's steps alone.
-        ladder = sum(step.precision_count.total for step in anchor.steps[1:-1])
+        # more follows, with samples only for the precision by condition.
+        for_steps = sum(step.precision_count.total for step in anchor.steps[1:-1])
         batches = spy.batches[: -1 if stages[-1] == "making examples" else None]
-        measured = batches[-2 if len(batches[-1]) <= ladder else -1]
+        measured = batches[-2 if len(batches[-1]) <= for_steps else -1]
         assert rule.matches(measured)[-anchor.evidence.precision.total :].all()
     for examples in (anchor.holds, anchor.flips):
         assert rule.matches(examples).all()

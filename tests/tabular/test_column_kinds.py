@@ -9,18 +9,24 @@ import pytest
 import anchors_widget as aw
 from tests.tabular.columns import (
     COMMON,
+    CONTAINERS,
     GRADES,
+    KINDS,
     PANDAS_ONLY,
     cells,
     is_label,
     make_column,
     numbers,
 )
-from tests.tabular.invariants import codes, explain_and_check, model_of
+from tests.tabular.invariants import codes, explain_and_check, explain_and_check_basics, model_of
 
 
-def check_kind(data):
-    anchor = explain_and_check(model_of(data, ["v"], 0), data)
+def has_gaps(kind):
+    return kind in COMMON and kind not in ("constant", "mostly_zero", "beyond_floats", "flag")
+
+
+def check_kind(data, explain=explain_and_check_basics):
+    anchor = explain(model_of(data, ["v"], 0), data)
     is_constant = cells(data, "v").nunique(dropna=False) == 1
     assert anchor.status == ("unconditional" if is_constant else "found")
     assert anchor.rule.features == (() if is_constant else ("v",))
@@ -28,8 +34,7 @@ def check_kind(data):
 
 @pytest.mark.parametrize("kind", COMMON)
 def test_each_kind_in_each_container(kind, contain, rng):
-    has_gaps = kind not in ("constant", "mostly_zero", "beyond_floats", "flag")
-    check_kind(contain(pd.DataFrame({"v": make_column(kind, rng, 200, has_gaps), "w": 1})))
+    check_kind(contain(pd.DataFrame({"v": make_column(kind, rng, 200, has_gaps(kind)), "w": 1})))
 
 
 @pytest.mark.parametrize("kind", PANDAS_ONLY)
@@ -47,7 +52,15 @@ def test_kinds_that_only_pandas_has(kind, rng):
     ],
 )
 def test_kinds_of_polars(values):
-    check_kind(pl.DataFrame({"v": values * 50, "w": [1] * 150}))
+    check_kind(pl.DataFrame({"v": values * 50, "w": [1] * 150}), explain_and_check)
+
+
+@pytest.mark.parametrize("container", ["pandas", "arrow", "polars"])
+def test_a_table_of_every_kind_keeps_all_the_invariants(container, rng):
+    kinds = KINDS if container == "pandas" else COMMON
+    columns = {kind: make_column(kind, rng, 200, has_gaps(kind)) for kind in kinds}
+    data = CONTAINERS[container](pd.DataFrame(columns))
+    explain_and_check(model_of(data, ["float", "integer"], 0), data)
 
 
 def test_a_cut_lands_on_the_models_boundary(table, contain):

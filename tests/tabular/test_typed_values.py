@@ -3,9 +3,9 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.rules.source import Source
+from anchors_widget.tabular.data.casting import parse_value
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.ordered import OrderedColumn
-from anchors_widget.tabular.data.typed_values import parse_value
 
 WAITS = pd.Series(pd.to_timedelta(range(40), "D"))
 

@@ -1,4 +1,4 @@
-"""What a counterfactual may change: the options `fixed` and `directions`, checked."""
+"""The constraints on a counterfactual: the validated options `fixed` and `directions`."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -18,21 +18,27 @@ from anchors_widget.tabular.data.ordered import OrderedColumn
 
 @dataclass(frozen=True)
 class Direction:
-    """Where one feature may go. A value that does not change is always allowed."""
+    """The values that one feature may change to. Keeping its value is always allowed."""
 
-    words: str  # with {} for what `asked` says
-    sign: int = 0
-    within: ColumnPredicate | None = None
-    asked: ColumnPredicate | None = None
+    words: str  # A description, in which {} stands for `asked`.
+    sign: int = 0  # 1 if the value can only go up, and -1 if it can only go down.
+    within: ColumnPredicate | None = None  # The condition that a new value must meet.
+    asked: ColumnPredicate | None = None  # The same condition, as the user wrote it.
 
 
 @dataclass(frozen=True)
 class Limits:
-    fixed: dict[int, Hashable] = field(default_factory=dict)  # the name of each position
-    directions: dict[int, Direction] = field(default_factory=dict)  # by feature
+    """The name of each fixed column by position, and the direction of each feature by index."""
+
+    fixed: dict[int, Hashable] = field(default_factory=dict)
+    directions: dict[int, Direction] = field(default_factory=dict)
 
     def overridden(self, dataset: Dataset, fixed: Any, directions: Any) -> "Limits":
-        """Each argument that is given replaces its default, and wins over the other's."""
+        """Apply the arguments of one call to these defaults.
+
+        Each argument that is given replaces its own default. It also takes precedence over the
+        other argument's default, for any column that both name.
+        """
         held = self.fixed if fixed is None else _read_fixed(dataset, fixed)
         going = self.directions if directions is None else _read_directions(dataset, directions)
         both = [index for index in going if dataset.columns[index].positions[0] in held]
@@ -47,15 +53,14 @@ class Limits:
         return Limits({place: name for place, name in held.items() if place not in freed}, going)
 
     def holds_still(self, dataset: Dataset, feature: int) -> bool:
-        """A column that `exclude` keeps out of rules stays too, unless it is given a direction."""
+        """Return whether a feature is fixed. An excluded one is, unless it has a direction."""
         is_excluded = not dataset.offered[feature] and feature not in self.directions
         return is_excluded or dataset.columns[feature].positions[0] in self.fixed
 
     def in_words(self, dataset: Dataset, wording: Wording) -> tuple[str, ...]:
         named: dict[str, list[str]] = {}
-        for index, column in sorted(
-            enumerate(dataset.columns), key=lambda e: e[0] in self.directions
-        ):
+        for index in sorted(dataset.index.values(), key=lambda index: index in self.directions):
+            column = dataset.columns[index]
             if self.holds_still(dataset, index):
                 named.setdefault("cannot change", []).append(wording.name(column.name))
             elif way := self.directions.get(index):
@@ -65,16 +70,15 @@ class Limits:
 
 
 def _positions(dataset: Dataset, argument: str, name: Any) -> list[int]:
-    """Those of a column, a feature or a group. One column of a one-hot set stands for the set."""
+    """Return the positions of a column, feature or group. A one-hot column stands for its set."""
     name, names = plain(name), dataset.table.names
     if isinstance(name, Hashable) and not isinstance(name, bool):
         if name in dataset.index:
-            return list(dataset.columns[dataset.index[name]].positions)
+            return list(dataset.column(name).positions)
         if name in names or (isinstance(name, int) and 0 <= name < len(names)):
             place = names.index(name) if name in names else cast(int, name)
-            return next(
-                (list(c.positions) for c in dataset.columns if place in c.positions), [place]
-            )
+            holding = (list(each.positions) for each in dataset.columns if place in each.positions)
+            return next(holding, [place])
         for group in dataset.feature_groups:
             if group.name == name:
                 return group.positions
@@ -103,12 +107,9 @@ def _read_directions(dataset: Dataset, directions: Any) -> dict[int, Direction]:
             )
         column = dataset.columns[found[0]]
         labels = {dummy.column: dummy.label for dummy in column.source.dummies}
-        if name in labels and name != column.name and isinstance(way, str):  # one flag of a set
-            way = (
-                [each for each in labels.values() if (each == labels[name]) == (way == "up")]
-                if way in ("up", "down")
-                else way
-            )
+        is_one_flag = name in labels and name != column.name
+        if is_one_flag and isinstance(way, str) and way in ("up", "down"):
+            way = [each for each in labels.values() if (each == labels[name]) == (way == "up")]
         read[found[0]] = _read_direction(column, way)
     return read
 
@@ -116,21 +117,21 @@ def _read_directions(dataset: Dataset, directions: Any) -> dict[int, Direction]:
 def _read_direction(column: Column, way: Any) -> Direction:
     argument = f"directions[{column.name!r}]"
     scale = column.scale if isinstance(column, OrderedColumn) else None
-    labels = getattr(scale or column, "levels", None)
+    labels = column.levels
     is_flag = labels is not None and set(labels) <= {0, 1}
     if isinstance(way, str) and way in ("up", "down") and (scale or is_flag):
         if scale:
             return Direction(f"can only go {way}", 1 if way == "up" else -1)
         return Direction(f"can only go {way}", within=OneOf(column.name, [int(way == "up")]))
     is_listed = isinstance(way, list | tuple | set | np.ndarray) and len(way) > 0
-    if is_listed and scale and len(way) == 2 and isinstance(way, tuple if labels else tuple | list):
+    # For an ordered category, a list of two means two labels, so only a tuple is a range.
+    is_pair = isinstance(way, tuple if labels else tuple | list) and len(way) == 2
+    if is_pair and isinstance(column, OrderedColumn):
         return _read_range(column, argument, *way)
     if not is_listed or (scale and not labels and isinstance(way, tuple)):
-        allowed = (
-            "'up', 'down' or a (low, high) pair"
-            if scale
-            else "a list of its labels, which have no order"
-        )
+        allowed = "a list of its labels, which have no order"
+        if scale:
+            allowed = "'up', 'down' or a (low, high) pair"
         raise ValueError(f"{argument} must be {allowed}; got {brief(way)}.")
     if labels is None:
         assert isinstance(column, OrderedColumn)
@@ -143,14 +144,11 @@ def _read_direction(column: Column, way: Any) -> Direction:
     return Direction("can only become {}", within=within, asked=within)
 
 
-def _read_range(column: Column, argument: str, low: Any, high: Any) -> Direction:
-    assert isinstance(column, OrderedColumn)
+def _read_range(column: OrderedColumn, argument: str, low: Any, high: Any) -> Direction:
     try:
         asked = Range(column.name, low, high, low_closed=True)
-        within, keys = (
-            column.check_predicate(asked),
-            [column.scale.key(b) for _, b in asked.comparisons()],
-        )
+        within = column.check_predicate(asked)
+        keys = [column.scale.key(bound) for _, bound in asked.comparisons()]
     except (TypeError, ValueError, OverflowError):
         raise ValueError(
             f"{argument} must be a (low, high) pair of values like the column's ({column.kind}), "

@@ -1,7 +1,9 @@
-"""The fewest and smallest changes that give another prediction.
+"""The search for the fewest and smallest changes to a row that give another prediction.
 
-One call tries every single change. A beam then adds one change a call, and where that fails, real
-rows with the wanted prediction show a way. Each answer is last pared down, on the model.
+1. One call to the model tries every single move.
+2. A beam search adds one move in each further call.
+3. If that finds nothing short, we move toward real rows that have the wanted prediction.
+4. We prune each counterfactual, dropping or shrinking moves while the prediction still flips.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
@@ -23,187 +25,30 @@ from anchors_widget.results.reasons import Counterfactual, Counterfactuals, Flip
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.counterfactuals.moves import Moves, Plan, thinned
-from anchors_widget.tabular.data.dataset import FeatureGroup
 from anchors_widget.tabular.row_space import RowSpace
 
 _STAGE = "trying changes"
-_REPEATS = (3, 20)  # for a random model: a few to weed out luck, and then enough to trust
+# For a non-deterministic model we repeat each flip a few times, and the survivors many more times.
+_REPEATS = (3, 20)
 
-_ROWS_A_STEP, _ROWS_ALONE = 4000, 300  # the second for a model that takes a call for each row
-_EXHAUSTIVE_ROWS = 12_000  # for each change; a step that is no larger leaves nothing out
+# The rows in one step of the beam, and the same for a model that needs one call for each row.
+_ROWS_A_STEP, _ROWS_ALONE = 4000, 300
+# A step tries every combination if that takes at most this many rows for each move in a plan.
+_EXHAUSTIVE_ROWS = 12_000
+# Otherwise it tries about this many moves for each of this many feature groups.
 _BEAM_MOVES, _BEAM_GROUPS = 8, 30
-DEEP, _DEEPER_THAN_BEST = 5, 2
-DEEPEST = 12  # reached only while each change brings the score nearer
+# Beyond `_DEEP` moves, the search goes on only while each move brings the score closer.
+_DEEP, _DEEPEST = 5, 12
+# We do not look for plans with more than this many moves beyond the shortest one found.
+_DEEPER_THAN_BEST = 2
 
+# The real rows to move toward, and the random subsets of a long plan that pruning tries.
 _SEEDS, _SUBSETS = 48, 48
 
 
-class ChangedRows:
-    def __init__(self, moves: Moves, run: Run, known: Predictions) -> None:
-        self._moves, self._run, self._known = moves, run, known
-        self.wanted: Any = None  # a label, or None for any but the row's own
-        self.labels: dict[Plan, Any] = {}  # of valid rows only; the empty plan is the row itself
-        self._outputs: dict[Plan, Array] = {}
-        self._seen: set[Plan] = set()
-        self._decision_scores: DecisionScores | None = None
-        self.is_random = known.noise is not None
-
-    def ask(self, plans: Iterable[Plan]) -> Task[None]:
-        if not (new := [plan for plan in dict.fromkeys(plans) if plan not in self._seen]):
-            return
-        inputs, is_valid = self._moves.inputs(new)
-        self._seen.update(new)
-        if len(inputs):
-            predict = self._run.predict if new[0] else self._run.predict_instance
-            asked, valid = (yield from predict(inputs, _STAGE)), list(compress(new, is_valid))
-            self.labels.update(zip(valid, asked.labels.tolist(), strict=True))
-            self._outputs.update(zip(valid, asked.outputs, strict=True))
-            for repeats in _REPEATS if self.is_random else ():
-                yield from self.confirm(valid, repeats)
-
-    def confirm(self, plans: Iterable[Plan], repeats: int = _REPEATS[-1]) -> Task[bool]:
-        """Ask again about those that flip. One that ever gets another label counts as no flip."""
-        if not (flipping := list(filter(self.flips, plans))):
-            return True
-        inputs, _ = self._moves.inputs(flipping)
-        said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
-        draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
-        lucky = [plan for plan, labels in draws if (labels != self.labels[plan]).any()]
-        self.labels.update(dict.fromkeys(lucky, self.labels[()]))
-        return not lucky
-
-    def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
-        """The outputs that show how far valid plans lean, after that of the row itself."""
-        run, known, plans = self._run, self._known, [(), *plans]
-        if (
-            self._decision_scores is None
-            and known.decoder.kind == "label"
-            and run.has_scores(known)
-        ):
-            inputs, _ = self._moves.inputs(plans)
-            self._decision_scores, outputs = yield from run.classifier_scores(
-                inputs, _STAGE, known, self.labels[()]
-            )
-        elif self._decision_scores and self._decision_scores.method:
-            inputs, _ = self._moves.inputs(plans)
-            outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
-        self._decision_scores = self._decision_scores or decision_scores_of(known)
-        if self._decision_scores.method is None:
-            dtype = object if known.outputs.dtype == object else None
-            outputs = np.array([self._outputs[plan] for plan in plans], dtype=dtype)
-        return self._decision_scores, outputs
-
-    def is_goal(self, label: Any) -> bool:
-        return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)
-
-    def succeeds(self, plan: Plan) -> bool:
-        return plan in self.labels and self.is_goal(self.labels[plan])
-
-    def flips(self, plan: Plan) -> bool:
-        return plan in self.labels and self.labels[plan] != self.labels[()]
-
-
-class Beam:
-    def __init__(self, moves: Moves, answers: ChangedRows, background: TableBackground) -> None:
-        self._moves, self._answers, self._background = moves, answers, background
-        self._is_slow = background.fingerprint.depends_on_batch
-
-    def search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
-        moves, answers = self._moves, self._answers
-        found, beam = moves.best_of(filter(answers.succeeds, singles), n), singles
-        is_discrete = (
-            max(map(len, moves.of_group)) <= 2 * _BEAM_MOVES
-            and len(singles) <= _BEAM_MOVES * _BEAM_GROUPS
-            and not self._is_slow
-        )
-        steps, furthest = list[int](), 0.0
-        for depth in range(2, DEEPEST + 1):
-            taken = [moves.groups(plan) for plan in found]
-            is_done = len(found) >= n or (found and depth > len(found[0]) + _DEEPER_THAN_BEST)
-            if is_done or not (
-                beam := [s for s in beam if not any(t <= moves.groups(s) for t in taken)]
-            ):
-                break
-            if is_discrete and len(beam) * len(singles) <= _EXHAUSTIVE_ROWS * depth:
-                added = [number for (number,) in singles]
-            else:
-                gains = yield from self._gains(beam)
-                if depth > DEEP and gains.max() <= furthest:
-                    break
-                furthest, gains = gains.max(), self._with_hints(beam, gains)
-                steps = added = steps or self._steps(beam, gains)
-                rows = _ROWS_ALONE if self._is_slow else _ROWS_A_STEP // (1 + 2 * (depth > DEEP))
-                beam = self._leaders(beam, gains, max(2, rows // len(steps)))
-            yield from answers.ask(beam := self._grown(beam, added, taken))
-            found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
-        return found
-
-    def _grown(self, beam: list[Plan], added: list[int], taken: list[frozenset[int]]) -> list[Plan]:
-        """Each plan with each move, unless it then changes all that some answer does."""
-        group_of, grown = [move.group for move in self._moves.all], dict[Plan, None]()
-        for plan in beam:
-            groups = self._moves.groups(plan)
-            closed = groups.union(*(each - groups for each in taken if len(each - groups) == 1))
-            grown |= dict.fromkeys(
-                tuple(sorted((*plan, n))) for n in added if group_of[n] not in closed
-            )
-        return list(grown)
-
-    @property
-    def _heading(self) -> tuple[Any, int]:
-        """A label, and whether to move toward it or away."""
-        answers = self._answers
-        return (answers.labels[()], -1) if answers.wanted is None else (answers.wanted, 1)
-
-    def _gains(self, plans: list[Plan]) -> Task[Floats]:
-        """How far each plan has come, by the model's score."""
-        is_valid, (label, sign) = [plan in self._answers.labels for plan in plans], self._heading
-        decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
-        own, *others = sign * decision_scores.inside(outputs, label)
-        gains = np.zeros(len(plans))
-        gains[is_valid] = np.subtract(others, own)
-        return gains
-
-    def _with_hints(self, plans: list[Plan], gains: Floats) -> Floats:
-        """Where the model gives no sign, the surrogate does."""
-        label, sign = self._heading
-        hints = sign * self._moves.shifts(self._background.prior(label))
-        hinted = np.array([hints[list(plan)].sum() for plan in plans])
-        weight = 1e-3 * np.abs(gains).max() or 1.0
-        return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))
-
-    def _steps(self, plans: list[Plan], gains: Floats) -> list[int]:
-        """A few moves for each of the likeliest groups: its best, and others across its range."""
-        by_group: dict[int, dict[int, float]] = {}
-        for plan, gain in zip(plans, gains.tolist(), strict=True):
-            for number in plan:
-                moves = by_group.setdefault(self._moves.all[number].group, {})
-                moves[number] = max(gain, moves.get(number, -np.inf))
-        steps: list[int] = []
-        for moves in sorted(by_group.values(), key=lambda each: -max(each.values()))[:_BEAM_GROUPS]:
-            helpful = [number for number, gain in moves.items() if gain > 0]
-            spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)]
-            steps += dict.fromkeys([max(moves, key=moves.__getitem__), *spread])
-        return steps
-
-    def _leaders(self, plans: list[Plan], gains: Floats, width: int) -> list[Plan]:
-        """The furthest, which need fewest changes, and the best value for cost, in turn.
-
-        Each set of features has its turn before any has a second, so that answers differ.
-        """
-        costs = np.array([self._moves.cost(plan)[1] for plan in plans])
-        orders = []
-        for worth in (gains, gains / (costs + 0.05)):
-            order = np.argsort(-worth, kind="stable")[: 8 * width]
-            sets = pd.Series([self._moves.groups(plans[index]) for index in order])
-            turns = sets.groupby(pd.factorize(sets)[0]).cumcount().to_numpy()
-            orders.append(
-                order[np.argsort(turns + len(plans) * (gains[order] <= 0), kind="stable")]
-            )
-        return [plans[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
-
-
 class CounterfactualSearch:
+    """The whole search for one row's counterfactuals."""
+
     def __init__(
         self,
         space: RowSpace,
@@ -218,6 +63,7 @@ class CounterfactualSearch:
         self._answers = ChangedRows(self._moves, run, background.fingerprint)
 
     def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
+        """Find up to `n` counterfactuals with the outcome `to`, or any other if it is None."""
         moves, answers, decoder = self._moves, self._answers, self._decoder
         answers.wanted = None if to is None else self._label_named(to)
         singles: list[Plan] = [(number,) for number in range(len(moves.all))]
@@ -227,7 +73,7 @@ class CounterfactualSearch:
                 f"to must be another outcome than the row's own, {decoder.outcome(label)!r}."
             )
         found, flips = yield from self._search(singles, n)
-        # Set-up can miss that a model is random near its boundary, which is where the search looks.
+        # A model may be non-deterministic only near its decision boundary, which set-up can miss.
         is_cheap = not self._background.fingerprint.depends_on_batch
         if not answers.is_random and is_cheap and not (yield from answers.confirm(found)):
             answers.is_random = True
@@ -251,10 +97,10 @@ class CounterfactualSearch:
         )
 
     def _search(self, singles: list[Plan], n: int) -> Task[tuple[list[Plan], list[Plan]]]:
-        """The best answers, and for each feature the nearest change that flips by itself."""
+        """Return the best plans, and each group's smallest move that flips by itself."""
         moves, allowed = self._moves, list(filter(self._is_allowed, singles))
         found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
-        if not found or len(found[0]) > DEEP:
+        if not found or len(found[0]) > _DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
         flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_group]
         found, flips = yield from self._prune(found, flips)
@@ -268,7 +114,7 @@ class CounterfactualSearch:
         return (*limits, f"{join_words(names, 'and')} stayed the same, since {kinds}")
 
     def _nearest_flip(self, numbers: list[int], is_private: bool) -> Plan:
-        """The cheapest of some moves that flips the prediction by itself."""
+        """Return the cheapest of some moves that flips the prediction by itself."""
         plans = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
         return min(filter(self._answers.flips, plans), key=self._moves.cost, default=())
 
@@ -279,37 +125,35 @@ class CounterfactualSearch:
         """Move toward real rows with the wanted prediction: the nearest, and some others."""
         background = self._background
         rows = background.rows[[self._answers.is_goal(label) for label in background.labels]]
-        distances = self._space.binned_row.distances(background.dataset.whole_rows(rows)).sum(
-            axis=0
-        )
-        rows = rows[np.argsort(distances, kind="stable")]
+        distances = self._space.binned_row.distances(background.dataset.whole_rows(rows))
+        rows = rows[np.argsort(distances.sum(axis=0), kind="stable")]
         chosen = [*rows[: _SEEDS // 2], *thinned(list(rows[_SEEDS // 2 :]), _SEEDS // 2)]
         plans = [tuple(sorted(self._moves.toward(row))) for row in chosen]
         yield from self._answers.ask(plans)
         return list(filter(self._answers.succeeds, plans))
 
     def _prune(self, found: list[Plan], flips: list[Plan]) -> Task[tuple[list[Plan], list[Plan]]]:
-        """Drop or shorten one change at a time, until the model allows no more."""
+        """Drop or shrink one move at a time, for as long as the prediction still flips."""
         plans, n_found = [*found, *flips], len(found)
         moving = {place for place, plan in enumerate(plans) if plan}
         while moving:
-            rivals = {
-                place: list(self._rivals(plans[place], place < n_found)) for place in sorted(moving)
-            }
+            rivals = {i: list(self._rivals(plans[i], i < n_found)) for i in sorted(moving)}
             yield from self._answers.ask(rival for each in rivals.values() for rival in each)
             for place, each in rivals.items():
                 works = self._answers.succeeds if place < n_found else self._answers.flips
                 best = min([plans[place], *filter(works, each)], key=self._moves.cost)
-                moving -= {place} if best == plans[place] else set()
+                if best == plans[place]:
+                    moving.remove(place)
                 plans[place] = best
         return plans[:n_found], plans[n_found:]
 
     def _rivals(self, plan: Plan, is_limited: bool) -> Iterator[Plan]:
+        """Yield cheaper variants of a plan. If `is_limited`, they use only allowed moves."""
         moves = self._moves
         for number in plan:
             rest = tuple(other for other in plan if other != number)
             yield rest
-            for other in moves.nearer(number) if len(plan) <= DEEPEST else ():
+            for other in moves.nearer(number) if len(plan) <= _DEEPEST else ():
                 if moves.all[other].is_allowed or not is_limited:
                     yield tuple(sorted((*rest, other)))
         for _ in range(_SUBSETS * (len(plan) > 3)):
@@ -340,10 +184,8 @@ class CounterfactualSearch:
             has_own_score=True,
         )
 
-    def _why_withheld(self, group: FeatureGroup) -> Withheld:
-        return "rare" if self._space.dataset.offered[group.features].any() else "excluded"
-
     def _flip_points(self, flips: list[Plan]) -> Iterator[FlipPoint]:
+        """Yield, for each feature group, the smallest change to it alone that flips."""
         groups = self._space.dataset.feature_groups
         for group, numbers, plan in zip(groups, self._moves.of_group, flips, strict=True):
             tried = sum((number,) in self._answers.labels for number in numbers)
@@ -352,8 +194,180 @@ class CounterfactualSearch:
                 yield FlipPoint(group.name, tried, found.differences, found.outcome)
             elif private := self._nearest_flip(numbers, is_private=True):
                 outcome = self._decoder.outcome(self._answers.labels[private])
-                yield FlipPoint(
-                    group.name, tried, outcome=outcome, withheld=self._why_withheld(group)
-                )
+                is_offered = self._space.dataset.offered[group.features].any()
+                why: Withheld = "rare" if is_offered else "excluded"
+                yield FlipPoint(group.name, tried, outcome=outcome, withheld=why)
             else:
                 yield FlipPoint(group.name, tried)
+
+
+class Beam:
+    """A beam search that extends the most promising plans by one move at a time."""
+
+    def __init__(self, moves: Moves, answers: "ChangedRows", background: TableBackground) -> None:
+        self._moves, self._answers, self._background = moves, answers, background
+        self._is_slow = background.fingerprint.depends_on_batch
+
+    def search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
+        """Return up to `n` plans that give the wanted prediction, starting from single moves."""
+        moves, answers = self._moves, self._answers
+        found, beam = moves.best_of(filter(answers.succeeds, singles), n), singles
+        is_discrete = (
+            max(map(len, moves.of_group)) <= 2 * _BEAM_MOVES
+            and len(singles) <= _BEAM_MOVES * _BEAM_GROUPS
+            and not self._is_slow
+        )
+        steps, furthest = list[int](), 0.0
+        for depth in range(2, _DEEPEST + 1):
+            taken = [moves.groups(plan) for plan in found]
+            is_done = len(found) >= n or (found and depth > len(found[0]) + _DEEPER_THAN_BEST)
+            beam = [plan for plan in beam if not any(each <= moves.groups(plan) for each in taken)]
+            if is_done or not beam:
+                break
+            if is_discrete and len(beam) * len(singles) <= _EXHAUSTIVE_ROWS * depth:
+                added = [number for (number,) in singles]
+            else:
+                gains = yield from self._gains(beam)
+                if depth > _DEEP and gains.max() <= furthest:
+                    break
+                furthest, gains = gains.max(), self._with_hints(beam, gains)
+                steps = added = steps or self._steps(beam, gains)
+                rows = _ROWS_ALONE if self._is_slow else _ROWS_A_STEP // (1 + 2 * (depth > _DEEP))
+                beam = self._leaders(beam, gains, max(2, rows // len(steps)))
+            yield from answers.ask(beam := self._grown(beam, added, taken))
+            found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
+        return found
+
+    def _grown(self, beam: list[Plan], added: list[int], taken: list[frozenset[int]]) -> list[Plan]:
+        """Extend each plan by each move, unless it would then contain a found plan's groups."""
+        group_of, grown = [move.group for move in self._moves.all], dict[Plan, None]()
+        for plan in beam:
+            groups = self._moves.groups(plan)
+            closed = groups.union(*(each - groups for each in taken if len(each - groups) == 1))
+            extended = (tuple(sorted((*plan, n))) for n in added if group_of[n] not in closed)
+            grown |= dict.fromkeys(extended)
+        return list(grown)
+
+    @property
+    def _heading(self) -> tuple[Any, int]:
+        """A label, and 1 to move toward it or -1 to move away from it."""
+        answers = self._answers
+        return (answers.labels[()], -1) if answers.wanted is None else (answers.wanted, 1)
+
+    def _gains(self, plans: list[Plan]) -> Task[Floats]:
+        """Return how far each plan moves the model's score toward the goal."""
+        is_valid, (label, sign) = [plan in self._answers.labels for plan in plans], self._heading
+        decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
+        own, *others = sign * decision_scores.inside(outputs, label)
+        gains = np.zeros(len(plans))
+        gains[is_valid] = np.subtract(others, own)
+        return gains
+
+    def _with_hints(self, plans: list[Plan], gains: Floats) -> Floats:
+        """Break ties between the gains with the surrogate's estimates."""
+        label, sign = self._heading
+        hints = sign * self._moves.shifts(self._background.prior(label))
+        hinted = np.array([hints[list(plan)].sum() for plan in plans])
+        weight = 1e-3 * np.abs(gains).max() or 1.0
+        return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))
+
+    def _steps(self, plans: list[Plan], gains: Floats) -> list[int]:
+        """Choose moves for the most promising groups: the best, and others across the range."""
+        by_group: dict[int, dict[int, float]] = {}
+        for plan, gain in zip(plans, gains.tolist(), strict=True):
+            for number in plan:
+                moves = by_group.setdefault(self._moves.all[number].group, {})
+                moves[number] = max(gain, moves.get(number, -np.inf))
+        steps: list[int] = []
+        for moves in sorted(by_group.values(), key=lambda each: -max(each.values()))[:_BEAM_GROUPS]:
+            helpful = [number for number, gain in moves.items() if gain > 0]
+            spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)]
+            steps += dict.fromkeys([max(moves, key=moves.__getitem__), *spread])
+        return steps
+
+    def _leaders(self, plans: list[Plan], gains: Floats, width: int) -> list[Plan]:
+        """Choose the next beam, alternating between the most gain and the most gain per cost.
+
+        Every set of feature groups gets one place before any gets a second, so that the
+        counterfactuals differ from each other.
+        """
+        costs = np.array([self._moves.cost(plan)[1] for plan in plans])
+        orders = []
+        for worth in (gains, gains / (costs + 0.05)):
+            order = np.argsort(-worth, kind="stable")[: 8 * width]
+            sets = pd.Series([self._moves.groups(plans[index]) for index in order])
+            turns = sets.groupby(pd.factorize(sets)[0]).cumcount().to_numpy()
+            ranks = turns + len(plans) * (gains[order] <= 0)
+            orders.append(order[np.argsort(ranks, kind="stable")])
+        return [plans[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
+
+
+class ChangedRows:
+    """The model's predictions for the plans that have been tried."""
+
+    def __init__(self, moves: Moves, run: Run, known: Predictions) -> None:
+        self._moves, self._run, self._known = moves, run, known
+        self.wanted: Any = None  # The wanted label, or None for any but the row's own.
+        self.labels: dict[Plan, Any] = {}  # Plans that `valid` rejects have no entry.
+        self._outputs: dict[Plan, Array] = {}
+        self._seen: set[Plan] = set()
+        self._decision_scores: DecisionScores | None = None
+        self.is_random = known.noise is not None
+
+    def ask(self, plans: Iterable[Plan]) -> Task[None]:
+        """Get the predictions for those plans that have not been tried yet."""
+        if not (new := [plan for plan in dict.fromkeys(plans) if plan not in self._seen]):
+            return
+        inputs, is_valid = self._moves.inputs(new)
+        self._seen.update(new)
+        if len(inputs):
+            predict = self._run.predict if new[0] else self._run.predict_instance
+            asked, valid = (yield from predict(inputs, _STAGE)), list(compress(new, is_valid))
+            self.labels.update(zip(valid, asked.labels.tolist(), strict=True))
+            self._outputs.update(zip(valid, asked.outputs, strict=True))
+            for repeats in _REPEATS if self.is_random else ():
+                yield from self.confirm(valid, repeats)
+
+    def confirm(self, plans: Iterable[Plan], repeats: int = _REPEATS[-1]) -> Task[bool]:
+        """Repeat the plans that flip, and return whether all of them flip every time.
+
+        A plan that ever gets a different label is recorded as not flipping.
+        """
+        if not (flipping := list(filter(self.flips, plans))):
+            return True
+        inputs, _ = self._moves.inputs(flipping)
+        said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
+        draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
+        lucky = [plan for plan, labels in draws if (labels != self.labels[plan]).any()]
+        self.labels.update(dict.fromkeys(lucky, self.labels[()]))
+        return not lucky
+
+    def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
+        """Return how to read decision scores, and the outputs for the row and for each plan."""
+        run, known, plans = self._run, self._known, [(), *plans]
+        if (
+            self._decision_scores is None
+            and known.decoder.kind == "label"
+            and run.has_scores(known)
+        ):
+            inputs, _ = self._moves.inputs(plans)
+            self._decision_scores, outputs = yield from run.classifier_scores(
+                inputs, _STAGE, known, self.labels[()]
+            )
+        elif self._decision_scores and self._decision_scores.method:
+            inputs, _ = self._moves.inputs(plans)
+            outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
+        self._decision_scores = self._decision_scores or decision_scores_of(known)
+        if self._decision_scores.method is None:
+            dtype = object if known.outputs.dtype == object else None
+            outputs = np.array([self._outputs[plan] for plan in plans], dtype=dtype)
+        return self._decision_scores, outputs
+
+    def is_goal(self, label: Any) -> bool:
+        return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)
+
+    def succeeds(self, plan: Plan) -> bool:
+        return plan in self.labels and self.is_goal(self.labels[plan])
+
+    def flips(self, plan: Plan) -> bool:
+        return plan in self.labels and self.labels[plan] != self.labels[()]

@@ -1,4 +1,9 @@
-"""A feature of the table, its histogram, and the feature as seen from the explained row."""
+"""The interface of a feature of the table, and the histograms that results show.
+
+A `Column` divides a feature's values into bins, once for the whole table. A `BinnedValue` refines
+those bins for one explained row, so that the row's value has a bin to itself. The search works on
+the refined bins, and `BinnedValue.predicate` turns a set of them into a condition.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -20,33 +25,16 @@ from anchors_widget.tabular.data.scales import LevelScale, Scale
 _BARS = 24
 
 
-class BinnedValue(ABC):
-    """A column whose bins are split so that the row's value has one to itself."""
-
-    value: Any
-    binning: FeatureBins
-    bin: int
-    parents: Ints  # for each bin, the column's bin that it came from
-    coordinate: float
-    is_novel: bool  # the data has no such label, or no value as far out
-
-    @abstractmethod
-    def bins(self, rows: Ints) -> Ints: ...
-
-    @abstractmethod
-    def predicate(self, allowed: Bools) -> ColumnPredicate: ...
-
-    @abstractmethod
-    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None: ...
-
-
 class Column(ABC):
+    """One feature: a column of the table, or a one-hot set of columns."""
+
     name: Hashable
     source: Source
     kind: Kind
     binning: FeatureBins
     has_missing: bool
-    coarse: Ints  # for each bin, one of a few wider bins
+    coarse: Ints  # For each bin, the wider bin that is used to count pairs of features.
+    levels: list[Any] | None  # The labels, or None for numbers, dates and durations.
 
     @property
     def positions(self) -> tuple[int, ...]:
@@ -56,90 +44,118 @@ class Column(ABC):
         return tuple(dummy.position for dummy in self.source.dummies)
 
     @abstractmethod
-    def bins(self, rows: Ints) -> Ints: ...
+    def bins(self, rows: Ints) -> Ints:
+        """Return the bin of each of some rows."""
 
     @abstractmethod
     def value_codes(self, rows: Ints) -> Ints:
-        """Small numbers from 0 that are equal exactly where the values are."""
+        """Return small non-negative codes that are equal exactly when the values are equal."""
 
     @abstractmethod
     def coordinates(self, rows: Ints) -> Floats:
-        """Numbers whose difference, capped at 1, is a distance between values."""
+        """Return numbers whose difference, capped at 1, is the distance between two values."""
 
     @abstractmethod
     def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
-        """`predicate.matches` on the data, without going through pandas."""
+        """Return which rows meet a condition, as `predicate.matches` would, but without pandas."""
 
     @abstractmethod
     def is_common(self, rows: Ints) -> Bools:
-        """Whether each row's value is missing, or is shared by enough rows to be shown."""
+        """Return whether each row's value is missing or is shared by enough rows to be public."""
 
     @abstractmethod
     def may_show(self, value: Any) -> bool:
-        """Whether a result may hold a value even if it is not the explained row's own."""
+        """Return whether a value is public, so that any result may contain it."""
 
     @abstractmethod
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
-        """A user's predicate, with values of this column's type."""
+        """Validate a user's condition, and convert its values to this column's type."""
 
     @abstractmethod
-    def bin_value(self, value: Any) -> BinnedValue: ...
+    def bin_value(self, value: Any) -> "BinnedValue":
+        """Refine the bins around the explained row's value."""
 
     @abstractmethod
     def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> "Column":
-        """The same feature in other rows, of which the first `size` are real."""
+        """Return the same feature for other rows, of which the first `size` are real."""
+
+
+class BinnedValue(ABC):
+    """The explained row's value of one feature, with bins refined around that value.
+
+    Attributes
+    ----------
+    value
+        The row's value.
+    key
+        The value as a number. For an ordered feature it is the key on the column's scale, or None
+        if the value is missing. For a label it is the code, -1 if missing, or -2 if not in the
+        data.
+    binning, bin
+        The refined bins, and the one that holds the value.
+    parents
+        For each refined bin, the column's bin that it is part of.
+    coordinate
+        The value on the scale of `Column.coordinates`.
+    is_novel
+        Whether the data lacks this label, or has no value this extreme.
+    """
+
+    value: Any
+    key: Any
+    binning: FeatureBins
+    bin: int
+    parents: Ints
+    coordinate: float
+    is_novel: bool
+
+    @abstractmethod
+    def bins(self, rows: Ints) -> Ints:
+        """Return the refined bin of each of some rows of the table."""
+
+    @abstractmethod
+    def predicate(self, allowed: Bools) -> ColumnPredicate:
+        """Return the condition that selects the allowed bins."""
+
+    @abstractmethod
+    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
+        """Return the feature's histogram, with the part that meets a condition marked."""
 
 
 class Histogram:
-    """Even bars between round ends. The outer two also hold the stragglers beyond them."""
+    """Equal-width bars from `low` to `high`. The outer two also count the values beyond them."""
 
-    def __init__(
-        self,
-        scale: Scale,
-        distinct: Array,
-        counts: Array,
-        missing: int,
-        ends: tuple[Any, Any] | None,
-    ) -> None:
-        self._counts, self._missing = counts, missing
+    def __init__(self, scale: Scale, distinct: Array, counts: Array, low: Any, high: Any) -> None:
+        self._counts, self._low = counts, float(low)
         self._labels: tuple[Any, ...] = ()
-        self._edges: tuple[Any, ...] = ()
-        self._ends = ends
-        if ends is None:
-            return
-        low, high = ends
-        self._bars = _BARS
-        self._margin = 0.0
+        self._bars, self._margin = _BARS, 0.0
         if distinct.dtype.kind != "f" and scale.kind in ("integer", "ordered"):
-            # Every bar spans the same number of whole values, or some would stand out falsely.
-            width = math.ceil((high - low + 1) / _BARS)
-            self._bars, self._margin = math.ceil((high - low + 1) / width), 0.5
-            self._width = float(width)
-            if isinstance(scale, LevelScale) and width == 1:
+            # Each bar must span the same number of integers, or some would be misleadingly tall.
+            self._width: float = math.ceil((high - low + 1) / _BARS)
+            self._bars, self._margin = math.ceil((high - low + 1) / self._width), 0.5
+            if isinstance(scale, LevelScale) and self._width == 1:
                 self._labels = tuple(scale.levels[low : high + 1])
         else:
             self._width = float(high) / _BARS - float(low) / _BARS or 1.0
-        self._edges = () if self._labels else (scale.value(low), scale.value(high))
+        self._ends = () if self._labels else (scale.value(low), scale.value(high))
         self._bar_of = self._position(distinct).astype(int)
         self._totals = self._sum(counts)
 
-    def distribution(self, inside: Bools | None, key: Any) -> Distribution | None:
-        if self._ends is None:
-            return None
+    def distribution(self, inside: Bools | None, key: Any, missing: int) -> Distribution:
+        """Mark the distinct values that are `inside` a condition, and the explained row's `key`."""
         return Distribution(
             counts=self._totals,
             inside=() if inside is None else self._sum(self._counts * inside),
-            ends=self._edges,
+            ends=self._ends,
             labels=self._labels,
-            missing=self._missing,
+            missing=missing,
             position=None if key is None else round(float(self._position(key)), 2),
         )
 
     def _position(self, keys: Any) -> Array:
-        assert self._ends is not None
         with np.errstate(over="ignore"):
-            offset = np.asarray(keys, dtype=float) - float(self._ends[0]) + self._margin
-            return np.asarray(np.minimum(np.maximum(offset / self._width, 0), self._bars - 0.01))
+            offset = (np.asarray(keys, dtype=float) - self._low + self._margin) / float(self._width)
+        return np.asarray(np.minimum(np.maximum(offset, 0), self._bars - 0.01))
 
     def _sum(self, counts: Array) -> tuple[int, ...]:
         return tuple(np.bincount(self._bar_of, counts, self._bars).astype(int).tolist())
@@ -153,7 +169,7 @@ def label_distribution(
     shown: list[int],
     own: int | None,
 ) -> Distribution:
-    """One bar for each of the labels at the positions `shown`, and one for all the others."""
+    """Return a bar for each label whose code is in `shown`, and one for all the others."""
     has_others = counts.sum() > counts[shown].sum()
 
     def bars(some: Array) -> tuple[int, ...]:
@@ -170,17 +186,17 @@ def label_distribution(
 
 
 def histogram_ends(scale: Scale, distinct: Array, counts: Array) -> tuple[Any, Any] | None:
+    """Choose round ends for a histogram, or None if the column has no finite value."""
     finite = np.isfinite(distinct)
     distinct, ranks = distinct[finite], np.cumsum(counts[finite])
     if not len(distinct):
         return None
-    tail = min(
-        max(0.004 * ranks[-1], MIN_ROWS), ranks[-1] / 2
-    )  # so that no one outlier sets an end
+    # Leave out a few rows at each end, so that no single outlier sets the range.
+    tail = min(max(0.004 * ranks[-1], MIN_ROWS), ranks[-1] / 2)
     low, high = distinct[np.searchsorted(ranks, [tail, ranks[-1] - tail])]
     if len(distinct) <= _BARS or low == high:
         low, high = distinct[0], distinct[-1]
-    low, high = plain(low), plain(high)  # Python's numbers, which do not overflow
+    low, high = plain(low), plain(high)  # Python's integers do not overflow.
     if isinstance(scale, LevelScale):
         return low, high
     slack = high / 25 - low / 25 if distinct.dtype.kind == "f" else (high - low) // 25

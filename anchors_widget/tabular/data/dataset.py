@@ -1,9 +1,15 @@
-"""The data as features, and the explained row's bin in each of them."""
+"""The table as features and feature groups, and the explained row's bins in them.
+
+A feature is one column, or one set of one-hot columns. A feature group is a set of columns that are
+always replaced together, from the same source row. A column that the user has not grouped with
+others is a feature group by itself.
+"""
 
 import copy
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import chain, compress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,200 +28,192 @@ from anchors_widget.tabular.data.inference import ColumnOptions, common_stem, in
 from anchors_widget.tabular.data.ordered import NOWHERE, OrderedColumn
 from anchors_widget.tabular.data.smoothing import can_be_smoothed, smallness, with_smoothed_rows
 from anchors_widget.tabular.data.tables import Table
+from typing import cast
 
-_ROWS, _ROWS_A_COLUMN = 512, 4  # that a tie is fitted on: the most, and the least
-_DIGITS = 9  # to which a tie must hold; a column of 32-bit floats has fewer
-
-REFERENCE_ROWS = 32_768  # cuts, histograms and associations come from this many at most
-_MASKS_KEPT, _MASKS_KEPT_UP_TO = 64, 100_000  # the latter in rows
-
-
-class Tie(NamedTuple):
-    """One column as a linear function of some others, or its logarithm as one of theirs."""
-
-    sources: list[OrderedColumn]
-    is_product: bool
-    coefficients: Floats
-    decimals: int
-    dtype: "np.dtype[np.generic]"
-
-    def values(self, keys: Mapping[OrderedColumn, Array]) -> Array:
-        terms = np.array([keys[each] for each in self.sources], dtype=float)
-        with np.errstate(all="ignore"):
-            linear = self.coefficients[0] + self.coefficients[1:] @ (
-                np.log(terms) if self.is_product else terms
-            )
-            return np.asarray(
-                np.round(np.exp(linear) if self.is_product else linear, self.decimals)
-            ).astype(self.dtype)
-
-
-def linear_ties(group: Sequence[Column], rows: Ints) -> dict[OrderedColumn, Tie]:
-    """The columns that follow from earlier ones of their group, on a sample of rows."""
-    numbers = [c for c in group if isinstance(c, OrderedColumn) and c.kind in ("number", "integer")]
-    rows = rows[:_ROWS]
-    if len(numbers) < 2 or len(rows) < _ROWS_A_COLUMN * len(numbers):
-        return {}
-    keys = {column: column.keys[rows] for column in numbers if column.is_finite(rows).all()}
-    digits = _DIGITS - 4 * any(each.dtype == np.float32 for each in keys.values())
-    free, ties = list(keys)[:1], {}
-    for column in list(keys)[1:]:
-        table = np.array([keys[each] for each in (*free, column)], dtype=float)
-        decimals = digits - int(np.log10(np.abs(table[-1]).max() or 1))
-        for is_product in (False, True)[: 1 + bool((table > 0).all())]:
-            *terms, target = np.log(table) if is_product else table
-            fitted = np.linalg.lstsq(
-                np.column_stack([np.ones(len(rows)), *terms]), target, rcond=None
-            )[0]
-            tie = Tie(list(free), is_product, fitted, decimals, np.dtype(float))
-            if np.abs(tie.values(keys) - table[-1]).max() <= 10.0**-decimals:
-                ties[column] = tie._replace(
-                    decimals=decimals * (column.kind == "number"), dtype=column.keys.dtype
-                )
-                break
-        else:
-            free.append(column)
-    return ties
+# Cuts, histograms and associations are computed from at most this many rows.
+REFERENCE_ROWS = 32_768
+# We cache the masks of this many conditions, in tables of up to this many rows.
+_MASKS_KEPT, _MASKS_KEPT_UP_TO = 64, 100_000
+# A tie between columns is fitted on at most this many rows, and needs this many for each column.
+_TIE_ROWS, _TIE_ROWS_PER_COLUMN = 512, 4
+# A tie must hold to this many significant digits, or four fewer for 32-bit floats.
+_TIE_DIGITS = 9
 
 
 class FeatureGroup(NamedTuple):
-    """Columns that change together: a group, or one alone."""
+    """Columns that always change together, or a single column."""
 
     name: Hashable
     positions: list[int]
-    features: list[int]  # none for a column that is kept out of rules
+    features: list[int]  # This is empty for a column that is kept out of rules.
 
 
 class Dataset:
+    """A table, with its columns interpreted as features.
+
+    Attributes
+    ----------
+    reference
+        A random sample of row indices, from which statistics are computed.
+    columns, index
+        The features, and the position of each one by name.
+    notices
+        The warning about each column that has one.
+    offered
+        For each feature, whether a rule may use it.
+    is_private
+        For each column, whether results must hide its values in other rows. This is true of IDs,
+        free text and excluded columns.
+    feature_groups, groups
+        The feature groups, and the indices of the features in each group that has any.
+    leader_of
+        For each column, the position of the first column of its feature group.
+    """
+
     def __init__(self, table: Table, options: ColumnOptions, rng: np.random.Generator) -> None:
-        self.table = table
+        self._set_table(table)
         self.reference = _reference_rows(table, rng)
-        self.notices: dict[Hashable, Notice] = {}  # by column
-        self.columns: list[Column] = []
-        self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
-        self._cell_counts: dict[int, dict[Any, int]] = {}
-        self._ties: dict[tuple[int, ...], dict[OrderedColumn, Tie]] = {}
-        excluded, named = options.excluded, {*options.categorical, *chain(*options.groups.values())}
+        self.notices: dict[Hashable, Notice] = {}
+        self.columns = list(self._infer_features(options))
+        self.index = {column.name: index for index, column in enumerate(self.columns)}
+        self.offered = np.array([not options.excluded & {*c.positions} for c in self.columns], bool)
+        self.is_private = np.ones(len(table.names), dtype=bool)
+        for column in compress(self.columns, self.offered):
+            self.is_private[list(column.positions)] = False
+
+        self.leader_of = np.arange(len(table.names))
+        by_leader = {p: FeatureGroup(name, [p], []) for p, name in enumerate(table.names)}
+        for name, members in options.groups.items():
+            self.leader_of[members] = members[0]
+            by_leader[members[0]] = FeatureGroup(name, members, [])
+        for index, column in enumerate(self.columns):
+            by_leader[self.leader_of[column.positions[0]]].features.append(index)
+        self.feature_groups = [
+            by_leader[leader] for leader in dict.fromkeys(self.leader_of.tolist())
+        ]
+        self.groups = sorted(tuple(each.features) for each in self.feature_groups if each.features)
+        self.has_groups = bool(options.groups)
+
+        
+
+    def _infer_features(self, options: ColumnOptions) -> Iterator[Column]:
+        """Yield the features in the table's order. One-hot sets are added to `options.groups`."""
+        table, named = self.table, {*options.categorical, *chain(*options.groups.values())}
         for members in find_one_hot_sets(table, skipped=named):
             options.add_group(members)
         one_hot = [self._one_hot(name, members) for name, members in options.groups.items()]
-        merged = {position: column for column in one_hot if column for position in column.positions}
+        merged = {position: each for each in one_hot if each for position in each.positions}
         for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
-            if position in merged:
-                if position == min(merged[position].positions):
-                    self.columns.append(merged[position])
-                continue
-            column, notice = infer_column(
-                name, position, values, self.reference, options.categorical.get(position)
-            )
-            self.columns += [column] if column else []
-            if notice and position not in excluded:
-                self.notices[name] = notice
-        self.index = {column.name: index for index, column in enumerate(self.columns)}
-        self.offered = np.array([not excluded & set(c.positions) for c in self.columns], dtype=bool)
+            if position not in merged:
+                categorical = options.categorical.get(position)
+                column, notice = infer_column(name, position, values, self.reference, categorical)
+                if notice and position not in options.excluded:
+                    self.notices[name] = notice
+                if column:
+                    yield column
+            elif position == min(merged[position].positions):
+                yield merged[position]
 
-        # Of an ID, free text or an excluded column, a result shows no other row's value.
-        self.is_private = np.ones(len(table.names), dtype=bool)
-        self.is_private[[p for c in compress(self.columns, self.offered) for p in c.positions]] = (
-            False
-        )
-        # Units are the sets of table columns that are always replaced from one donor row.
-        self.leader_of = np.arange(len(table.names))
-        for members in options.groups.values():
-            self.leader_of[members] = members[0]
-        self.has_groups = bool(options.groups)
-        by_group: dict[int, list[int]] = {}
-        for index, column in enumerate(self.columns):
-            by_group.setdefault(int(self.leader_of[column.positions[0]]), []).append(index)
-        self.groups = [tuple(features) for features in by_group.values()]
-        groups = {members[0]: (name, members) for name, members in options.groups.items()}
-        self.feature_groups = [
-            FeatureGroup(*groups.get(first, (table.names[first], [first])), by_group.get(first, []))
-            for first in dict.fromkeys(self.leader_of.tolist())
-        ]
+    def column(self, feature: Hashable) -> Column:
+        """Return the feature that has a name."""
+        return self.columns[self.index[feature]]
+
+    def is_one_feature(self, group: FeatureGroup) -> bool:
+        """Return whether a group is exactly one feature: a single column or a one-hot set."""
+        widths = [len(self.columns[feature].positions) for feature in group.features]
+        return widths == [len(group.positions)]
 
     def smoothed(self, rng: np.random.Generator) -> tuple["Dataset", Ints]:
-        """A small table with its smoothed rows, and those of them that have an extreme value."""
+        """Add smoothed rows to a small table. Also return those that hold an extreme value."""
         alone = (g.features[0] for g in self.feature_groups if g.features and not g.positions[1:])
-        is_small = smallness(self.table.size) > 0
-        if not (indices := [i for i in alone if is_small and can_be_smoothed(self.columns[i])]):
+        smoothable = filter(can_be_smoothed, (self.columns[feature] for feature in alone))
+        if not smallness(self.table.size) or not (columns := list(smoothable)):
             return self, self.reference[:0]
-        other, columns = copy.copy(self), [cast(OrderedColumn, self.columns[i]) for i in indices]
+        other = copy.copy(self)
         other._use(with_smoothed_rows(self.table, columns, rng))
         added, extreme = np.arange(self.table.size, other.n_source_rows), []
-        for index in indices:
-            column = cast(OrderedColumn, other.columns[index])
+        for column in (cast(OrderedColumn, other.column(each.name)) for each in columns):
             rows = added[column.is_finite(added)]
             extreme += [rows[column.keys[rows].argmin()], rows[column.keys[rows].argmax()]]
         return other, np.unique(extreme)
 
     @property
     def n_source_rows(self) -> int:
-        """The rows that samples are drawn from. A small table's real ones are followed by more."""
+        """The number of rows that samples are drawn from, including any smoothed rows."""
         return len(self.table.columns[0])
 
     def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
-        """Not to be written to: a search asks about the same few predicates again and again."""
+        """Return which rows meet a condition. The result may be a read-only view of a cache."""
         if (meets := self._meeting.get(predicate)) is None:
-            column, predicate = (
-                self.columns[self.index[predicate.feature]],
-                cast(ColumnPredicate, predicate),
-            )
+            assert isinstance(predicate, ColumnPredicate)
+            column = self.column(predicate.feature)
             if self.table.size > _MASKS_KEPT_UP_TO:
                 return column.meets(predicate, rows)
             meets = self._meeting.keep(predicate, column.meets(predicate, slice(None)))
             meets.flags.writeable = False
-        return (
-            meets[: rows.stop or self.table.size] if isinstance(rows, slice) else meets.take(rows)
-        )
+        if isinstance(rows, slice):
+            return meets[: rows.stop or self.table.size]
+        return meets.take(rows)
+
+    def meets_all(self, predicates: Iterable[Predicate], rows: Ints | slice) -> Bools:
+        """Return which rows meet all of one or more conditions."""
+        return reduce(np.logical_and, (self.meets(each, rows) for each in predicates))
+
+    def rows_meeting(self, rule: Rule) -> Ints:
+        """Return the indices of the real rows that meet a rule."""
+        rows = np.arange(self.table.size)
+        for predicate in rule:
+            rows = rows[self.meets(predicate, rows)]
+        return rows
 
     def cell_counts(self, position: int) -> dict[Any, int]:
-        """How many rows have each value of one of the table's columns."""
+        """Count the real rows that have each value of one column."""
         if position not in self._cell_counts:
-            self._cell_counts[position] = (
-                self.table.columns[position].head(self.table.size).value_counts().to_dict()
-            )
+            real = self.table.columns[position].head(self.table.size)
+            self._cell_counts[position] = real.value_counts().to_dict()
         return self._cell_counts[position]
 
-    def linear_ties(self, features: tuple[int, ...]) -> dict[OrderedColumn, Tie]:
+    def linear_ties(self, features: tuple[int, ...]) -> "dict[OrderedColumn, Tie]":
         if features not in self._ties:
-            self._ties[features] = linear_ties(
-                [self.columns[each] for each in features], self.reference
-            )
+            columns = [self.columns[each] for each in features]
+            self._ties[features] = linear_ties(columns, self.reference)
         return self._ties[features]
 
     def by_group(self, rule: Rule, leader_of: Ints) -> dict[int, tuple[Predicate, ...]]:
-        """A rule's conditions, under the leading position of the unit that each is on."""
-        units: dict[int, tuple[Predicate, ...]] = {}
+        """Collect a rule's conditions by the first column of the feature group that each is on."""
+        groups: dict[int, tuple[Predicate, ...]] = {}
         for predicate in rule:
-            unit = int(leader_of[self.columns[self.index[predicate.feature]].positions[0]])
-            units[unit] = (*units.get(unit, ()), predicate)
-        return units
+            leader = int(leader_of[self.column(predicate.feature).positions[0]])
+            groups[leader] = (*groups.get(leader, ()), predicate)
+        return groups
 
     def whole_rows(self, rows: Ints) -> SourceRows:
+        """Return the source row indices of a batch of unchanged rows."""
         return np.broadcast_to(rows.astype(SOURCE_ROW_TYPE), (len(self.table.names), len(rows)))
 
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
-        """The same features in other rows, such as held-out ones."""
+        """Return a dataset with the same features for other rows, such as held-out ones."""
         other = copy.copy(self)
         other.reference = _reference_rows(table, rng)
         other._use(table)
         return other
 
     def _use(self, table: Table) -> None:
-        self.table, self._meeting, self._cell_counts, self._ties = (
-            table,
-            Recent(_MASKS_KEPT),
-            {},
-            {},
-        )
+        self._set_table(table)
         self.columns = [
             column.over(feature_values(table, column.source), self.reference, table.size)
             for column in self.columns
         ]
 
+    def _set_table(self, table: Table) -> None:
+        """Set the table, and empty the caches that depend on it."""
+        self.table = table
+        self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
+        self._cell_counts: dict[int, dict[Any, int]] = {}
+        self._ties: dict[tuple[int, ...], dict[OrderedColumn, Tie]] = {}
+
     def _one_hot(self, name: Hashable, members: list[int]) -> Column | None:
-        """One feature in place of a group whose columns are flags, at most one set in any row."""
+        """Return a group as one feature if its columns are flags that never overlap."""
         flags = [each for p in members if (each := flags_of(self.table, p)) is not None]
         if not 2 <= len(members) == len(flags) or np.sum(flags, axis=0).max() > 1:
             return None
@@ -230,8 +228,61 @@ class Dataset:
         return CategoricalColumn(name, feature_values(self.table, source), source, self.reference)
 
 
+class BinnedInstance:
+    """The explained row, with each feature's bins refined around the row's value."""
+
+    def __init__(self, dataset: Dataset, row: tuple[Any, ...], dtypes: Sequence[Any]) -> None:
+        self.dataset, self.row, self.dtypes = dataset, row, dtypes
+        self.binned = [self._bin_value(column) for column in dataset.columns]
+        self._positions = [column.positions[0] for column in dataset.columns]
+        self._own_bins = np.array([binned.bin for binned in self.binned], dtype=np.uint8)[:, None]
+        self.coordinates = np.array([binned.coordinate for binned in self.binned])[:, None]
+
+    def bins(self, source_rows: SourceRows) -> Ints:
+        """Return the bins of some samples, with shape (n_features, n_samples)."""
+        bins = np.empty((len(self.binned), source_rows.shape[1]), dtype=np.uint8)
+        for index, binned in enumerate(self.binned):
+            bins[index] = binned.bins(source_rows[self._positions[index]])
+        return self._with_own(bins, self._own_bins, source_rows)
+
+    def bins_of_rows(self, rows: Ints) -> Ints:
+        """Return the bins of some unchanged rows of the table."""
+        bins = [binned.bins(rows) for binned in self.binned]
+        return np.array(bins, dtype=np.uint8).reshape(len(bins), len(rows))
+
+    def coordinates_of(self, source_rows: SourceRows) -> Floats:
+        coordinates = np.empty((len(self.binned), source_rows.shape[1]))
+        for index, column in enumerate(self.dataset.columns):
+            coordinates[index] = column.coordinates(source_rows[self._positions[index]])
+        return self._with_own(coordinates, self.coordinates, source_rows)
+
+    def distances(self, source_rows: SourceRows) -> Floats:
+        """Return each sample's distance from the row in each feature, from 0 to 1."""
+        coordinates = self.coordinates_of(source_rows)
+        gaps = np.abs(coordinates - self.coordinates)
+        # Keep this distance small, or nearly empty rows would always rank as the most different.
+        one_is_missing = (coordinates == NOWHERE) != (self.coordinates == NOWHERE)
+        return np.where(one_is_missing, 0.2, gaps.clip(max=1))
+
+    def _with_own(self, values: Array, own: Array, source_rows: SourceRows) -> Array:
+        """Fill in the explained row's own values wherever a sample takes them."""
+        if source_rows.size and source_rows.min() == INSTANCE:
+            np.copyto(values, own, where=(source_rows == INSTANCE)[self._positions])
+        return values
+
+    def _bin_value(self, column: Column) -> BinnedValue:
+        value = feature_value(column, self.row)
+        try:
+            return column.bin_value(value)
+        except (TypeError, OverflowError):
+            raise ValueError(
+                f"The row's {column.name!r} must be a value like those of the data "
+                f"({column.kind}); got {brief(value)}."
+            ) from None
+
+
 def feature_value(column: Column, row: Sequence[Any]) -> Any:
-    """A feature's value in the explained row."""
+    """Return a feature's value in a row."""
     source = column.source
     if source.position is None:
         chosen = [dummy for dummy in source.dummies if _is_set(row[dummy.position])]
@@ -253,6 +304,7 @@ def _is_set(flag: Any) -> bool:
 
 
 def feature_values(table: Table, source: Source) -> "pd.Series[Any]":
+    """Return a feature's values in every row of a table."""
     if source.position is not None:
         return respell(table.columns[source.position], source.spelling)
     flags = {dummy.column: table.columns[dummy.position].to_numpy() for dummy in source.dummies}
@@ -263,49 +315,48 @@ def _reference_rows(table: Table, rng: np.random.Generator) -> Ints:
     return rng.choice(table.size, min(table.size, REFERENCE_ROWS), replace=False)
 
 
-class BinnedInstance:
-    def __init__(self, dataset: Dataset, row: tuple[Any, ...], dtypes: Sequence[Any]) -> None:
-        self.dataset, self.row, self.dtypes = dataset, row, dtypes
-        self.binned = [self._bin_value(column) for column in dataset.columns]
-        self._positions = [column.positions[0] for column in dataset.columns]
-        self._own_bins = np.array([binned.bin for binned in self.binned], dtype=np.uint8)[:, None]
-        self.coordinates = np.array([binned.coordinate for binned in self.binned])[:, None]
+class Tie(NamedTuple):
+    """A column as a linear function of other columns, such as a total.
 
-    def bins(self, source_rows: SourceRows) -> Ints:
-        bins = np.empty((len(self.binned), source_rows.shape[1]), dtype=np.uint8)
-        for index, binned in enumerate(self.binned):
-            bins[index] = binned.bins(source_rows[self._positions[index]])
-        return self._with_own(bins, self._own_bins, source_rows)
+    If `is_product` is True, the function relates the logarithms, as it does for a ratio.
+    """
 
-    def bins_of_rows(self, rows: Ints) -> Ints:
-        bins = [binned.bins(rows) for binned in self.binned]
-        return np.array(bins, dtype=np.uint8).reshape(len(bins), len(rows))
+    sources: list[OrderedColumn]
+    is_product: bool
+    coefficients: Floats
+    decimals: int
+    dtype: "np.dtype[np.generic]"
 
-    def coordinates_of(self, source_rows: SourceRows) -> Floats:
-        coordinates = np.empty((len(self.binned), source_rows.shape[1]))
-        for index, column in enumerate(self.dataset.columns):
-            coordinates[index] = column.coordinates(source_rows[self._positions[index]])
-        return self._with_own(coordinates, self.coordinates, source_rows)
+    def values(self, keys: Mapping[OrderedColumn, Array]) -> Array:
+        terms = np.array([keys[each] for each in self.sources], dtype=float)
+        with np.errstate(all="ignore"):
+            terms = np.log(terms) if self.is_product else terms
+            linear = self.coefficients[0] + self.coefficients[1:] @ terms
+            exact: Floats = np.exp(linear) if self.is_product else linear
+            return np.round(exact, self.decimals).astype(self.dtype)
 
-    def distances(self, source_rows: SourceRows) -> Floats:
-        """How far each feature of each sample is from the row's value, from 0 to 1."""
-        coordinates = self.coordinates_of(source_rows)
-        gaps = np.abs(coordinates - self.coordinates)
-        # Or rows that are nearly empty would lead every list of the most different.
-        one_is_missing = (coordinates == NOWHERE) != (self.coordinates == NOWHERE)
-        return np.where(one_is_missing, 0.2, gaps.clip(max=1))
 
-    def _with_own(self, values: Array, own: Array, source_rows: SourceRows) -> Array:
-        if source_rows.size and source_rows.min() == INSTANCE:
-            np.copyto(values, own, where=(source_rows == INSTANCE)[self._positions])
-        return values
-
-    def _bin_value(self, column: Column) -> BinnedValue:
-        value = feature_value(column, self.row)
-        try:
-            return column.bin_value(value)
-        except (TypeError, OverflowError):
-            raise ValueError(
-                f"The row's {column.name!r} must be a value like those of the data "
-                f"({column.kind}); got {brief(value)}."
-            ) from None
+def linear_ties(group: Sequence[Column], rows: Ints) -> dict[OrderedColumn, Tie]:
+    """Find the columns of a group that are functions of its earlier columns."""
+    numbers = [c for c in group if isinstance(c, OrderedColumn) and c.kind in ("number", "integer")]
+    rows = rows[:_TIE_ROWS]
+    if len(numbers) < 2 or len(rows) < _TIE_ROWS_PER_COLUMN * len(numbers):
+        return {}
+    keys = {column: column.keys[rows] for column in numbers if column.is_finite(rows).all()}
+    digits = _TIE_DIGITS - 4 * any(each.dtype == np.float32 for each in keys.values())
+    free, ties = list(keys)[:1], {}
+    for column in list(keys)[1:]:
+        table = np.array([keys[each] for each in (*free, column)], dtype=float)
+        decimals = digits - int(np.log10(np.abs(table[-1]).max() or 1))
+        for is_product in (False, True)[: 1 + bool((table > 0).all())]:
+            *terms, target = np.log(table) if is_product else table
+            design = np.column_stack([np.ones(len(rows)), *terms])
+            fitted = np.linalg.lstsq(design, target, rcond=None)[0]
+            tie = Tie(list(free), is_product, fitted, decimals, np.dtype(float))
+            if np.abs(tie.values(keys) - table[-1]).max() <= 10.0**-decimals:
+                decimals = decimals if column.kind == "number" else 0
+                ties[column] = tie._replace(decimals=decimals, dtype=column.keys.dtype)
+                break
+        else:
+            free.append(column)
+    return ties

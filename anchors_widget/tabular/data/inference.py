@@ -1,4 +1,8 @@
-"""Deciding how each column is treated, from its cells and the user's options."""
+"""Inferring each column's kind from its cells and the user's options.
+
+`infer_column` decides whether a column is categorical, ordered, or kept out of rules. It also
+returns a warning if the decision might surprise the user.
+"""
 
 import os.path
 import re
@@ -20,6 +24,12 @@ from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
 
+_SAMPLE_ROWS = 4000  # A column's kind is inferred from this many rows.
+_FEW_PRESENT = 50
+# Text with at most this many distinct values is treated as labels, even if it spells numbers.
+_FEW_LABELS = 10
+_FEW_UNITS = 4
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _SEPARATORS = "_=:. -"
 
 _ID_NAME = re.compile(
@@ -28,17 +38,182 @@ _ID_NAME = re.compile(
 _LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
 _DIGIT = re.compile(r"\d")
 _ZERO_PADDED = re.compile(r"\s*0\d")
-# A number before its unit, or one with a separator after it: "88 bhp", "USD 1,200".
+# A number followed by a unit, as in "88 bhp", or a unit followed by one, as in "USD 1,200".
 _WITH_UNIT = re.compile(r"\s*(?:[-+]?\d[\d.,]*\s*(\D{1,12}\d?)|(\D{1,5}?)\s*\d+(?:[.,]\d+)+\s*)")
-_FEW_UNITS = 4
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
-_FEW_LABELS = 10  # text with no more values than this works well as labels, whatever it spells
-_LOOKED_AT = 4000
-_FEW_PRESENT = 50
+
+
+def infer_column(
+    name: Hashable,
+    position: int,
+    values: "pd.Series[Any]",
+    reference: Ints,
+    categorical: bool | None,
+) -> tuple[Column | None, Notice | None]:
+    """Return a column as a feature, and any warning about it.
+
+    The feature is None for a column that is passed to the model but kept out of rules.
+    """
+    sample = values.take(reference[:_SAMPLE_ROWS]).dropna()
+    if len(sample) < _FEW_PRESENT and len(values) > _SAMPLE_ROWS:
+        sample = values.dropna().head(_SAMPLE_ROWS)
+    try:
+        distinct = sample.drop_duplicates()
+        if distinct.dtype.kind not in "iufbmM":
+            hash(tuple(distinct))
+    except (TypeError, NotImplementedError):
+        return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
+    source = Source(position, compared_as=comparable_dtype(values.dtype))
+    if categorical or not len(sample):
+        return CategoricalColumn(name, values, source, reference), None
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        return OrderedColumn(name, values, source, reference), None
+
+    forced = categorical is False
+    spelling, notice = _spelling(name, sample, distinct, forced)
+    if not (spelling or forced or values.dtype.kind in "iufmM"):
+        if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
+            if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
+                return None, _unread_dates(name)
+            kept_out = _kept_out(name, "looks like an ID or free text")
+            return None, _with_units(name, distinct) or kept_out
+        column = CategoricalColumn(name, values, source, reference)
+        return column, _with_units(name, distinct) or _similar_labels(column)
+
+    typed = respell(distinct, spelling).dropna()
+    if typed.dtype.kind not in "iufbmM":
+        raise ValueError(
+            f"categorical says that {name!r} is ordered, but it holds labels such as "
+            f"{distinct.iloc[0]!r}. Make it an ordered category instead."
+        )
+    if not forced and typed.dtype.kind in "iuf":
+        is_unique = len(distinct) == len(sample) >= _FEW_PRESENT
+        if is_unique and _ID_NAME.search(str(name)) and (typed.astype(float) % 1 == 0).all():
+            return None, _kept_out(name, "looks like an ID")
+        if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
+            return CategoricalColumn(name, values, source, reference), None  # a flag
+    if spelling:
+        source = Source(position, spelling)
+    return OrderedColumn(name, respell(values, spelling), source, reference), notice
+
+
+def _spelling(
+    name: Hashable, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
+) -> tuple[Spelling | None, Notice | None]:
+    """Detect numbers or dates that are stored as text or as Python objects."""
+    dtype = sample.dtype
+    is_arrow_date = str(dtype).startswith(("date3", "date6"))
+    if dtype.kind in "iufbmM" and not is_arrow_date:
+        return None, None
+    content = pd.api.types.infer_dtype(distinct.astype(object))
+    is_category = isinstance(dtype, pd.CategoricalDtype)
+    if content in _NUMERIC:
+        return ("objects" if forced or not is_category else None), None
+    if content in ("date", "datetime") and not is_category:
+        zoned = any(getattr(value, "tzinfo", None) for value in distinct)
+        return (None if zoned else "dates"), None
+    if content == "timedelta" and not is_category:
+        return "durations", None
+    has_few_labels = len(distinct) <= _FEW_LABELS and not forced
+    if content not in ("string", "mixed", "mixed-integer") or has_few_labels:
+        return None, None
+    texts = [str(value) for value in distinct]
+    if 2 * sum(map(bool, map(_DIGIT.search, texts))) < len(texts):
+        return None, None
+    undated = [text for text in texts if not re.match(TEXT_DATE, text)]
+    if len(undated) <= min(3, len(texts) // 4):
+        gaps = ", and its other text as missing" if undated else ""
+        return "date_text", Notice(
+            "dates_as_text",
+            f"{name} holds dates as text, so rules treat it as dates{gaps}: list it in "
+            "categorical= to treat it as labels.",
+        )
+    if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
+        return None, None  # These are codes, such as postal codes.
+    spellings: tuple[Spelling, ...] = ("decimal_point", "decimal_comma")
+    readings = {spelling: respell(distinct, spelling).to_numpy() for spelling in spellings}
+    spelling = min(spellings, key=lambda option: pd.isna(readings[option]).sum())
+    numbers = readings[spelling]
+    unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
+    if len(unread) > min(5, len(texts) // 4):
+        return None, None
+    # Illustrate with a value that has a separator, where our reading could be wrong. Replace its
+    # digits, because the real value may be private.
+    read = (text for text, number in zip(texts, numbers, strict=True) if number == number)
+    digits = cycle("123456789")
+    text = _DIGIT.sub(lambda _: next(digits), max(read, key=lambda t: ("," in t, "." in t)))
+    number = respell(pd.Series([text]), spelling).iloc[0]
+    common = (each for each in unread if is_common((sample.astype(str) == each).sum()))
+    gaps = f", and {next(map(format_value, common), 'its other text')} as missing" * bool(unread)
+    return spelling, Notice(
+        "numbers_as_text",
+        f"{name} holds numbers as text, so rules would read “{text}” as {number:.15g}{gaps}: "
+        "list it in categorical= to treat it as labels.",
+    )
+
+
+def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sampled: int) -> bool:
+    """Return whether a column looks like IDs or free text.
+
+    `distinct` holds the labels in a sample of `values`, and `sampled` is the size of that sample.
+    """
+    if len(distinct) <= max(0.25 * sampled, 20):
+        return False
+    words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
+    # Thousands of real labels also look unique in a small sample, so count them in the large one.
+    return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
+
+
+def _with_units(name: Hashable, distinct: "pd.Series[Any]") -> Notice | None:
+    found = [match for value in distinct if (match := _WITH_UNIT.fullmatch(str(value)))]
+    units = {(match[1] or match[2]).strip().casefold() for match in found}
+    if len(found) <= max(_FEW_LABELS, 0.6 * len(distinct)) or len(units) > _FEW_UNITS:
+        return None
+    return Notice(
+        "numbers_with_units",
+        f"{name} seems to hold numbers with a unit as text, so rules cannot put them in order: "
+        "convert it to numbers, or list it in categorical= if these are labels.",
+    )
+
+
+def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
+    allow = "categorical= to allow it, or in " if can_allow else ""
+    return Notice(
+        "column_kept_out",
+        f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
+        f"{allow}exclude= to silence this.",
+    )
+
+
+def _unread_dates(name: Hashable) -> Notice:
+    return Notice(
+        "column_kept_out",
+        f"{name} holds dates whose order or time zone would be a guess, so it is passed to the "
+        "model but kept out of rules: convert it with pd.to_datetime to allow it.",
+    )
+
+
+def _similar_labels(column: CategoricalColumn) -> Notice | None:
+    seen: dict[str, str] = {}
+    for level in column.levels[:_SAMPLE_ROWS]:
+        if isinstance(level, str) and (first := seen.setdefault(folded(level), level)) != level:
+            quoted = [f"“{label}”" for label in (first, level) if column.may_show(label)]
+            pair = " and ".join([*quoted, "a rare spelling of it"][:2])
+            return Notice(
+                "similar_labels",
+                f"{column.name} has labels that differ only in case or spaces"
+                + f", such as {pair}" * bool(quoted)
+                + ", and rules keep them apart as the model does: clean them if they are one.",
+            )
+    return None
+
+
+def folded(label: Any) -> str:
+    """Return a label without its capitals and outer spaces."""
+    return str(label).strip().casefold()
 
 
 class ColumnOptions:
-    """The options, with each column as its position."""
+    """The validated `categorical`, `exclude` and `groups` options, with columns as positions."""
 
     def __init__(
         self, names: Sequence[Hashable], categorical: Any, exclude: Any, groups: Any
@@ -82,7 +257,7 @@ class ColumnOptions:
         }
 
     def add_group(self, positions: list[int]) -> None:
-        """It is named by the start that its columns' names share, or else by those names."""
+        """Add a group, named by its columns' common prefix or else by their joined names."""
         names = [str(self._names[position]) for position in positions]
         stem = common_stem(names).rstrip(_SEPARATORS)
         is_free = stem and stem not in self.groups and stem not in self.positions
@@ -102,171 +277,6 @@ class ColumnOptions:
 
 
 def common_stem(names: list[str]) -> str:
-    """The start that dummy columns share, up to its last separator: "colour_"."""
+    """Return the common prefix of some names up to its last separator, such as "colour_"."""
     shared = os.path.commonprefix(names)  # noqa: RUF071 (these are names, not paths)
     return shared[: max(shared.rfind(mark) for mark in _SEPARATORS) + 1]
-
-
-def infer_column(
-    name: Hashable,
-    position: int,
-    values: "pd.Series[Any]",
-    reference: Ints,
-    categorical: bool | None,
-) -> tuple[Column | None, Notice | None]:
-    """A column's treatment: None for one that is passed to the model and kept out of rules."""
-    sample = values.take(reference[:_LOOKED_AT]).dropna()
-    if len(sample) < _FEW_PRESENT and len(values) > _LOOKED_AT:
-        sample = values.dropna().head(_LOOKED_AT)
-    try:
-        distinct = sample.drop_duplicates()
-        if distinct.dtype.kind not in "iufbmM":
-            hash(tuple(distinct))
-    except (TypeError, NotImplementedError):
-        return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
-    source = Source(position, compared_as=comparable_dtype(values.dtype))
-    if categorical or not len(sample):
-        return CategoricalColumn(name, values, source, reference), None
-    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
-        return OrderedColumn(name, values, source, reference), None
-
-    forced = categorical is False
-    spelling, notice = _spelling(name, sample, distinct, forced)
-    if not (spelling or forced or values.dtype.kind in "iufmM"):
-        if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
-            if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
-                return None, _unread_dates(name)
-            return None, _with_units(name, distinct) or _kept_out(
-                name, "looks like an ID or free text"
-            )
-        column = CategoricalColumn(name, values, source, reference)
-        return column, _with_units(name, distinct) or _similar_labels(column)
-
-    typed = respell(distinct, spelling).dropna()
-    if typed.dtype.kind not in "iufbmM":
-        raise ValueError(
-            f"categorical says that {name!r} is ordered, but it holds labels such as "
-            f"{distinct.iloc[0]!r}. Make it an ordered category instead."
-        )
-    if not forced and typed.dtype.kind in "iuf":
-        is_unique = len(distinct) == len(sample) >= _FEW_PRESENT
-        if is_unique and _ID_NAME.search(str(name)) and (typed.astype(float) % 1 == 0).all():
-            return None, _kept_out(name, "looks like an ID")
-        if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
-            return CategoricalColumn(name, values, source, reference), None  # a flag
-    if spelling:
-        source = Source(position, spelling)
-    return OrderedColumn(name, respell(values, spelling), source, reference), notice
-
-
-def _spelling(
-    name: Hashable, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
-) -> tuple[Spelling | None, Notice | None]:
-    dtype = sample.dtype
-    if dtype.kind in "iufbm" or (
-        dtype.kind == "M" and not str(dtype).startswith(("date3", "date6"))
-    ):
-        return None, None
-    content = pd.api.types.infer_dtype(distinct.astype(object))
-    is_category = isinstance(dtype, pd.CategoricalDtype)
-    if content in _NUMERIC:
-        return ("objects" if forced or not is_category else None), None
-    if content in ("date", "datetime") and not is_category:
-        zoned = any(getattr(value, "tzinfo", None) for value in distinct)
-        return (None if zoned else "dates"), None
-    if content == "timedelta" and not is_category:
-        return "durations", None
-    if content not in ("string", "mixed", "mixed-integer") or (
-        len(distinct) <= _FEW_LABELS and not forced
-    ):
-        return None, None
-    texts = [str(value) for value in distinct]
-    if 2 * sum(map(bool, map(_DIGIT.search, texts))) < len(texts):
-        return None, None
-    undated = [text for text in texts if not re.match(TEXT_DATE, text)]
-    if len(undated) <= min(3, len(texts) // 4):
-        gaps = ", and its other text as missing" if undated else ""
-        return "date_text", Notice(
-            "dates_as_text",
-            f"{name} holds dates as text, so rules treat it as dates{gaps}: list it in "
-            "categorical= to treat it as labels.",
-        )
-    if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
-        return None, None  # codes, such as postal ones
-    spellings: tuple[Spelling, ...] = ("decimal_point", "decimal_comma")
-    readings = {spelling: respell(distinct, spelling).to_numpy() for spelling in spellings}
-    spelling = min(spellings, key=lambda option: pd.isna(readings[option]).sum())
-    numbers = readings[spelling]
-    unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
-    if len(unread) > min(5, len(texts) // 4):
-        return None, None
-    # Show the reading on a value with a separator, where there could be any doubt, but with
-    # other digits than that row's.
-    read = (text for text, number in zip(texts, numbers, strict=True) if number == number)
-    digits = cycle("123456789")
-    text = _DIGIT.sub(lambda _: next(digits), max(read, key=lambda t: ("," in t, "." in t)))
-    number = respell(pd.Series([text]), spelling).iloc[0]
-    common = (each for each in unread if is_common((sample.astype(str) == each).sum()))
-    gaps = f", and {next(map(format_value, common), 'its other text')} as missing" * bool(unread)
-    return spelling, Notice(
-        "numbers_as_text",
-        f"{name} holds numbers as text, so rules would read “{text}” as {number:.15g}{gaps}: "
-        "list it in "
-        "categorical= to treat it as labels.",
-    )
-
-
-def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sampled: int) -> bool:
-    """`distinct` are the labels in a sample of `values`, of size `sampled`."""
-    if len(distinct) <= max(0.25 * sampled, 20):
-        return False
-    words = [len(value.split()) for value in distinct.head(200) if isinstance(value, str)]
-    # Thousands of real labels look unique in a small sample too, so count them in a large one.
-    return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
-
-
-def _with_units(name: Hashable, distinct: "pd.Series[Any]") -> Notice | None:
-    found = [match for value in distinct if (match := _WITH_UNIT.fullmatch(str(value)))]
-    units = {(match[1] or match[2]).strip().casefold() for match in found}
-    if len(found) <= max(_FEW_LABELS, 0.6 * len(distinct)) or len(units) > _FEW_UNITS:
-        return None
-    return Notice(
-        "numbers_with_units",
-        f"{name} seems to hold numbers with a unit as text, so rules cannot put them in order: "
-        "convert it to numbers, or list it in categorical= if these are labels.",
-    )
-
-
-def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
-    allow = "categorical= to allow it, or in " if can_allow else ""
-    return Notice(
-        "column_kept_out",
-        f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
-        f"{allow}exclude= to silence this.",
-    )
-
-
-def _unread_dates(name: Hashable) -> Notice:
-    return Notice(
-        "column_kept_out",
-        f"{name} holds dates whose order or time zone would be a guess, so it is passed to the "
-        "model but kept out of rules: convert it with pd.to_datetime to allow it.",
-    )
-
-
-def _similar_labels(column: CategoricalColumn) -> Notice | None:
-    seen: dict[str, str] = {}
-    for level in column.levels[:_LOOKED_AT]:
-        if (
-            isinstance(level, str)
-            and (twin := seen.setdefault(level.strip().casefold(), level)) != level
-        ):
-            quoted = [f"“{label}”" for label in (twin, level) if column.may_show(label)]
-            pair = " and ".join([*quoted, "a rare spelling of it"][:2])
-            return Notice(
-                "similar_labels",
-                f"{column.name} has labels that differ only in case or spaces"
-                + f", such as {pair}" * bool(quoted)
-                + ", and rules keep them apart as the model does: clean them if they are one.",
-            )
-    return None

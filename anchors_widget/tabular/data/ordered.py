@@ -1,11 +1,15 @@
-"""Columns of numbers, dates, durations and ordered categories, and one row's bin in them."""
+"""Columns of numbers, dates, durations and ordered categories.
+
+`OrderedColumn` holds the values as keys on a `Scale`, and cuts them into bins at round values.
+`BinnedNumber` adds cuts around the explained row's value, and turns a run of bins into a condition.
+"""
 
 import math
 import operator
 from bisect import bisect_left
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -36,60 +40,309 @@ from anchors_widget.tabular.data.scales import (
     cuts_for,
 )
 
-_BINS_KEPT_UP_TO = 100_000  # rows; in a longer table only the rows drawn are looked up
+NOWHERE = -9.0  # The coordinate of a missing value.
+
+# Up to this many rows we store every row's bin. In a longer table we look up only the rows drawn.
+_BINS_KEPT_UP_TO = 100_000
+# The same limit for refined bins. It is lower because each explained row has its own.
+_SPLIT_BINS_KEPT_UP_TO = 32_768
+# The explained row's bin is cut again within these ranges of distinct values on each side of it.
+_NEARBY = ((4, 10), (20, 45))
 _COARSE_BINS = 8
 _MANY_VALUES = 50
-_GAP_SPACINGS, _GAP_SHARE = 4, 0.02  # a wide gap's least size, in usual spacings and of the range
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
-
-
-_SPLIT_BINS_KEPT_UP_TO = 32_768  # rows; fewer than a column's, as each explained row has its own
-_NEARBY = ((4, 10), (20, 45))  # how many values from the row's a full bin is cut again
 _MOST_LEVELS_SHOWN = 60
-NOWHERE = -9.0  # the coordinate of a missing value
+# A gap between two values is wide if it exceeds this many median spacings and this share of the
+# column's range.
+_GAP_SPACINGS, _GAP_SHARE = 4, 0.02
+
+
+class OrderedColumn(Column):
+    """A feature whose values have an order.
+
+    Attributes
+    ----------
+    keys
+        Each row's value as a number on `scale`.
+    distinct, counts
+        The sorted distinct keys of the reference rows, and how often each occurs.
+    cuts, edges
+        The cuts between the bins, and the greatest key below each. Missing values get a last bin.
+    """
+
+    def __init__(
+        self,
+        name: Hashable,
+        values: "pd.Series[Any]",
+        source: Source,
+        reference: Ints,
+        size: int | None = None,
+    ) -> None:
+        self.name, self.source, self._size = name, source, size
+        self.scale, self.keys, gaps = _keys_of(values)
+        self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
+        self.levels = self.scale.levels if isinstance(self.scale, LevelScale) else None
+        self._gaps = gaps if self.has_missing else None
+        self._present = reference[~gaps[reference]]
+        sample = self.keys[self._present]
+        self.distinct, self.counts = np.unique(sample, return_counts=True)
+        self.cuts = cuts_for(self.scale, self.distinct, self.counts, self.may_show_key)
+        self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
+        self.reference_size, self.reference_missing = len(reference), len(reference) - len(sample)
+
+        finite = sample[np.isfinite(sample)].astype(float) / 2  # Halving prevents overflow below.
+        low, high = np.quantile(finite, [0.02, 0.98]) if len(finite) else (0, 0)
+        self._origin = low
+        self._spread = (high - low) or (np.ptp(finite) if len(finite) else 0) or 1.0
+        penalty = self.roundness_penalty(self.cuts)
+        self.binning = self.binning_for(self.edges, penalty, self.has_missing)
+        self.all_bins: Ints | None = None
+        if len(self.keys) <= _BINS_KEPT_UP_TO:
+            self.all_bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
+        middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
+        self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
+        self.coarse[self.binning.ordered :] = _COARSE_BINS
+
+    def binning_for(self, edges: Array, penalty: Floats | None, with_missing: bool) -> FeatureBins:
+        """Describe the bins between some edges for the search."""
+        below = self._ranks[self.distinct.searchsorted(edges, side="right")]
+        ends = [self._ranks[-1], self.reference_size][: 1 + with_missing]
+        totals = np.concatenate([[0], below, ends])
+        mass, ordered = (totals[1:] - totals[:-1]) / self.reference_size, len(edges) + 1
+        return FeatureBins(mass, ordered, penalty, missing=ordered if with_missing else None)
+
+    def roundness_penalty(self, cuts: list[Cut]) -> Floats:
+        """Penalize each cut by 0.5 for each digit that it needs beyond those of the spread."""
+        coarse = math.log10(self._spread) - math.log10(5)
+        digits = (coarse - math.log10(max(cut.step, 1e-300)) for cut in cuts)
+        return np.array([0.5 * min(max(count, 0), 4) for count in digits])
+
+    def bins(self, rows: Ints) -> Ints:
+        if self.all_bins is not None:
+            return self.all_bins.take(rows)
+        bins = np.searchsorted(self.edges, self.keys[rows])
+        if self._gaps is not None:
+            bins[self._gaps[rows]] = len(self.edges) + 1
+        return bins
+
+    def value_codes(self, rows: Ints) -> Ints:
+        codes = pd.factorize(self.keys[rows])[0].astype(np.int32) + 1
+        return codes if self._gaps is None else np.where(self._gaps[rows], 0, codes)
+
+    def coordinates(self, rows: Ints) -> Floats:
+        scaled = self.scaled(self.keys[rows])
+        return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
+
+    def scaled(self, keys: Any) -> Floats:
+        """Scale keys so that the central 96% of the values span 0 to 1, and limit outliers."""
+        scaled = (np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread
+        return np.asarray(np.minimum(np.maximum(scaled, -5), 6))  # `clip` is slower.
+
+    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
+        meets = self.keys_meet(predicate, self.keys[rows])
+        if self._gaps is None:
+            return meets
+        return meets | self._gaps[rows] if predicate.or_missing else meets & ~self._gaps[rows]
+
+    def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
+        if isinstance(predicate, Range):
+            bounds = predicate.comparisons()
+            passed = [getattr(operator, op)(keys, self.scale.key(bound)) for op, bound in bounds]
+            return cast(Bools, reduce(operator.and_, passed))
+        if isinstance(predicate, OneOf | NoneOf):
+            listed = [self.scale.key(value) for value in predicate.values]
+            return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
+        return np.full(len(keys), not predicate.or_missing)
+
+    def is_common(self, rows: Ints) -> Bools:
+        # In a text column, a cell that we treat as missing can hold any words, so it is private.
+        is_blank = ~self.is_present(rows)
+        is_common = np.isin(self.keys[rows], self.common_keys)
+        return np.where(is_blank, self.source.spelling is None, is_common)
+
+    def may_show(self, value: Any) -> bool:
+        return is_missing(value) or self.may_show_key(self.scale.key(value))
+
+    def may_show_key(self, key: Any, step: float | None = None) -> bool:
+        """Return whether a key is public: common, infinite or round.
+
+        If the caller knows the step that the key is a multiple of, passing it saves time.
+        """
+        place = int(self.distinct.searchsorted(key))
+        count = self.counts[place] if key in self.distinct[place : place + 1] else 0
+        if is_common(count) or not math.isfinite(key):
+            return True
+        low, high = self._bulk
+        spread = max(high - low, abs(float(key) - low))
+        step = step or self.scale.roundest(key, key)[1]
+        return self.scale.is_round(key, step, spread, is_in_data=bool(count))
+
+    @cached_property
+    def common_keys(self) -> Array:
+        return np.asarray(self.distinct[is_common(self.counts)])
+
+    @cached_property
+    def public_keys(self) -> Array:
+        """The sorted values for made-up rows: common ones, and round ones if those are few."""
+        if self.kind == "ordered" or 2 * len(self.common_keys) > len(self.distinct) > _MANY_VALUES:
+            return self.common_keys
+        if self.holds_codes:
+            return np.asarray(self.distinct[list(map(self.may_show_key, self.distinct))])
+        cuts = np.array([cut.shown for cut in self.cuts], dtype=self.keys.dtype)
+        return np.union1d(self.common_keys, cuts[~self.is_in_gap(cuts)])
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether most values repeat, so that they may be codes with no valid value in between."""
+        return self.kind == "ordered" or bool(len(self.counts) and np.median(self.counts) > 1)
+
+    def is_in_gap(self, keys: Array) -> Bools:
+        """Return which keys lie in a wide gap in the data, as between -9 for "unknown" and 0."""
+        places = self.distinct.searchsorted(keys)
+        is_new = self.distinct.take(places, mode="clip") != keys
+        return np.asarray(self._follows_gap[places] & is_new)
+
+    @cached_property
+    def _follows_gap(self) -> Bools:
+        """Whether each distinct value has a wide gap before it, with a final False.
+
+        The space between the bulk of the values and a few outliers does not count as a gap.
+        """
+        below = self._ranks[1:-1]
+        is_inner = is_common(np.minimum(below, self._ranks[-1] - below))
+        widths = np.diff(self.distinct.astype(float) / 2)
+        is_inner &= np.isfinite(widths)
+        inner = widths[is_inner] if is_inner.any() else np.zeros(1)
+        least = max(_GAP_SPACINGS * np.median(inner), _GAP_SHARE * inner.sum())
+        return np.concatenate([[False], is_inner & (widths > least), [False]])
+
+    @cached_property
+    def _bulk(self) -> tuple[float, float]:
+        """The range of the values without the extremes, or an infinite one if there are few."""
+        finite = self.distinct[np.isfinite(self.distinct)]
+        if len(finite) < 4 * MIN_ROWS:
+            return 0.0, math.inf
+        return float(finite[MIN_ROWS - 1]), float(finite[-MIN_ROWS])
+
+    def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
+        def typed(value: Any) -> Any:
+            if value is None:
+                return None
+            key = self.scale.key(value)  # This raises if the value does not suit the column.
+            return self.scale.value(key) if self.kind in ("date", "duration") else value
+
+        if isinstance(predicate, OneOf | NoneOf):
+            return replace(predicate, values=tuple(map(typed, predicate.values)))
+        if not isinstance(predicate, Range):
+            return predicate
+        if self.levels is None:
+            return replace(predicate, low=typed(predicate.low), high=typed(predicate.high))
+        if any(self.scale.key(bound) == len(self.levels) for _, bound in predicate.comparisons()):
+            raise ValueError(f"A bound of “{predicate}” is not a level of the column.")
+        codes = np.flatnonzero(self.keys_meet(predicate, np.arange(len(self.levels)))).tolist()
+        return self.among_levels(self.levels, codes, predicate.or_missing) if codes else predicate
+
+    def among_levels(self, levels: list[Any], codes: list[int], or_missing: bool) -> OneOf:
+        """Return the condition for some levels. It prints as a range if they are consecutive."""
+        span: Literal["from", "up_to", "between"] | None = None
+        if codes[-1] - codes[0] < len(codes):
+            is_first, is_last = codes[0] == 0, codes[-1] == len(levels) - 1
+            span = "up_to" if is_first else "from" if is_last else "between"
+        values = tuple(levels[code] for code in codes)
+        return OneOf(self.name, values, span=span, or_missing=or_missing, source=self.source)
+
+    def bin_value(self, value: Any) -> BinnedValue:
+        return BinnedNumber(self, value)
+
+    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
+        if isinstance(self.scale, LevelScale):
+            values = values.astype(object).where(values.isin(self.scale.levels))
+            values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
+        return OrderedColumn(self.name, values, self.source, reference, size)
+
+    def percentiles(self, keys: Any) -> Floats:
+        """Return the percentile of each key, from 0 to 1. Tied values get their middle rank."""
+        below = self._ranks[self.distinct.searchsorted(keys, "left")]
+        up_to = self._ranks[self.distinct.searchsorted(keys, "right")]
+        return np.asarray((below + up_to) / (2 * max(self._ranks[-1], 1)))
+
+    def is_present(self, rows: Ints) -> Bools:
+        return np.ones(len(rows), dtype=bool) if self._gaps is None else ~self._gaps[rows]
+
+    def is_finite(self, rows: Ints) -> Bools:
+        finite: Bools = np.isfinite(self.keys[rows])
+        return finite if self._gaps is None else finite & ~self._gaps[rows]
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether values repeat so seldom that the model must accept values it has not seen."""
+        is_varied = len(self.distinct) > max(_MANY_VALUES, len(self._present) / 4)
+        return is_varied and not isinstance(self.scale, LevelScale)
+
+    @cached_property
+    def rows_by_value(self) -> Ints:
+        """For each distinct value, a row that has it."""
+        return self._present[np.unique(self.keys[self._present], return_index=True)[1]]
+
+    @cached_property
+    def histogram(self) -> Histogram | None:
+        """The histogram between two public values, or None if there are none."""
+        ends = histogram_ends(self.scale, self.distinct, self.counts)
+        if ends and not all(map(self.may_show_key, ends)):
+            public = self.public_keys[np.isfinite(self.public_keys)].tolist()
+            ends = (public[0], public[-1]) if public else None
+        return Histogram(self.scale, self.distinct, self.counts, *ends) if ends else None
+
+    @cached_property
+    def extremes(self) -> tuple[Any, Any] | None:
+        present = self.keys[: self._size]
+        present = present if self._gaps is None else present[~self._gaps[: self._size]]
+        return (present.min(), present.max()) if len(present) else None
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        """The number of reference rows below each distinct value, followed by the total."""
+        return np.append(0, np.cumsum(self.counts))
 
 
 class BinnedNumber(BinnedValue):
-    def __init__(self, column: "OrderedColumn", value: Any) -> None:
+    """The explained row's value of an ordered feature, with extra cuts around it."""
+
+    def __init__(self, column: OrderedColumn, value: Any) -> None:
         self._column, self.value = column, value
         self._cuts, self._splits = column.cuts, list[Cut]()
         self.binning, self.parents = column.binning, np.arange(len(column.binning.mass))
-        self._key: Any = None if is_missing(value) else column.scale.key(value)
-        if self._key is None:
+        self.key = None if is_missing(value) else column.scale.key(value)
+        if self.key is None:
             self.bin, self.coordinate = self.binning.ordered, NOWHERE
             self.is_novel = not column.has_missing
             if self.is_novel:
-                self.binning = column.binning_for(
-                    column.edges, self.binning.roundness_penalty, with_missing=True
-                )
+                penalty = self.binning.roundness_penalty
+                self.binning = column.binning_for(column.edges, penalty, with_missing=True)
                 self.parents = np.append(self.parents, np.argmax(column.binning.mass))
             return
-        self.coordinate = float(column.scaled(self._key))
+        self.coordinate = float(column.scaled(self.key))
         extremes = column.extremes
-        self.is_novel = extremes is None or not extremes[0] <= self._key <= extremes[1]
-        self._parent = self.bin = int(column.edges.searchsorted(self._key))
+        self.is_novel = extremes is None or not extremes[0] <= self.key <= extremes[1]
+        self._parent = self.bin = int(column.edges.searchsorted(self.key))
         self._split()
 
     def _split(self) -> None:
-        """Cut the row's value off from the other values in its bin."""
-        column, key, parent = self._column, self._key, self._parent
+        """Add cuts that separate the row's value from the other values in its bin."""
+        column, key, parent = self._column, self.key, self._parent
         distinct, edges, scale = column.distinct, column.edges, column.scale
         under = int(distinct.searchsorted(key)) - 1
         over = int(distinct.searchsorted(key, side="right"))
-        # A fraction in a column of whole numbers is cut off at the whole numbers around it.
+        # A fraction in an integer column is separated at the integers on each side of it.
         is_fraction = column.kind != "number" and isinstance(key, float)
         if is_fraction and not np.isfinite(key):
             return
         floor, ceiling = (int(np.floor(key)), int(np.ceil(key))) if is_fraction else (key, key)
         if is_fraction and parent and self._cuts[parent - 1].shown > key:
-            # "From 650" and "over 649" select the same rows, but only one is true of 649.5.
+            # "≥ 650" and "> 649" select the same integers, but only the second is true of 649.5.
             self._cuts = [*self._cuts[: parent - 1], Cut(floor, floor, 1), *self._cuts[parent:]]
-        first = int(distinct.searchsorted(edges[parent - 1], side="right")) if parent else 0
-        end = (
-            int(distinct.searchsorted(edges[parent], side="right"))
-            if parent < len(edges)
-            else len(distinct)
-        )
+        # The bin holds the distinct values from `first` up to, but not including, `end`.
+        starts = [0, *distinct.searchsorted(edges, side="right").tolist(), len(distinct)]
+        first, end = starts[parent : parent + 2]
 
         def may_show(cut_at: Any, step: float) -> bool:
             return bool(cut_at == key) or column.may_show_key(cut_at, step)
@@ -117,16 +370,10 @@ class BinnedNumber(BinnedValue):
             self._cuts = [*self._cuts[:parent], *self._splits, *self._cuts[parent:]]
             split_edges = np.array([cut.edge for cut in self._splits])
             all_edges = np.concatenate([edges[:parent], split_edges, edges[parent:]])
-            known = column.binning.roundness_penalty
-            assert known is not None
-            roundness_penalty = [
-                known[:parent],
-                column.roundness_penalty(self._splits),
-                known[parent:],
-            ]
-            self.binning = column.binning_for(
-                all_edges, np.concatenate(roundness_penalty), column.has_missing
-            )
+            known = cast(Floats, column.binning.roundness_penalty)
+            added = column.roundness_penalty(self._splits)
+            penalty = np.concatenate([known[:parent], added, known[parent:]])
+            self.binning = column.binning_for(all_edges, penalty, column.has_missing)
             self.parents = np.repeat(self.parents, 1 + len(self._splits) * (self.parents == parent))
 
     def bins(self, rows: Ints) -> Ints:
@@ -142,7 +389,7 @@ class BinnedNumber(BinnedValue):
         return self._split_bins(self._column.all_bins, None)
 
     def _split_bins(self, bins: Ints, rows: Ints | None) -> Ints:
-        """From the column's own bins of some rows, or of all."""
+        """Refine the column's bins of some rows, or of all rows if `rows` is None."""
         shared = (bins == self._parent).nonzero()[0]
         bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
         keys = self._column.keys[shared if rows is None else rows[shared]]
@@ -156,327 +403,66 @@ class BinnedNumber(BinnedValue):
             return Missing(column.name, negated=len(run) > 0, source=column.source)
         low = self._cuts[run[0] - 1] if run[0] else None
         high = self._cuts[run[-1]] if run[-1] + 1 < count else None
-        scale = column.scale
-        if isinstance(scale, LevelScale):
-            levels = scale.levels
+        if (levels := column.levels) is not None:
             start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
             named = [code for code in self._levels_shown if start <= code < end]
-            if self._key == len(levels) and not high:
-                # A level that the data lacks has no place in the order, so a range would mislead.
+            if self.key == len(levels) and not high:
+                # A level that the data lacks has no place in the order, so list the levels.
                 values = (*(levels[code] for code in named), self.value)
                 return OneOf(column.name, values, or_missing=or_missing, source=column.source)
             if not named:
                 return Missing(column.name, source=column.source)
             return column.among_levels(levels, named, or_missing)
+        between = partial(Range, column.name, or_missing=or_missing, source=column.source)
+        value = column.scale.value
         if self._is_only_value_between(low, high):
-            value = scale.value(self._key)
-            return Range(
-                column.name,
-                value,
-                value,
-                low_closed=True,
-                or_missing=or_missing,
-                source=column.source,
-            )
-        return Range(
-            column.name,
-            low and scale.value(low.shown),
-            high and scale.value(high.shown),
+            return between(value(self.key), value(self.key), low_closed=True)
+        return between(
+            low and value(low.shown),
+            high and value(high.shown),
             low_closed=low is not None and low.shown != low.edge,
             high_closed=high is None or high.shown == high.edge,
-            or_missing=or_missing,
-            source=column.source,
         )
 
     def retreat(self, predicate: Range, side: str, key: Any) -> Range:
-        """The condition with one bound moved in, to the first cut that leaves out a key."""
+        """Tighten one bound of a condition to the nearest cut that excludes `key`."""
         scale, is_low = self._column.scale, side == "low"
         cut = self._cuts[bisect_left(self._cuts, key, key=lambda cut: cut.edge) - (not is_low)]
         is_closed = bool(cut.shown != cut.edge) == is_low
         return replace(predicate, **{side: scale.value(cut.shown), f"{side}_closed": is_closed})
 
     def _is_only_value_between(self, low: Cut | None, high: Cut | None) -> bool:
-        """Whether "= 0" says the same of the data as "≤ 0" does."""
-        key, extremes = self._key, self._column.extremes
+        """Return whether the row's value is the only one between two cuts, so we can write "="."""
+        key, extremes = self.key, self._column.extremes
         if key is None or extremes is None or self.is_novel or not np.isfinite(key):
             return False
         starts_here = low.edge == self._column.scale.before(key) if low else key == extremes[0]
         return bool(starts_here and key == (high.edge if high else extremes[1]))
 
     def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
-        column, scale = self._column, self._column.scale
-        if isinstance(scale, LevelScale):
-            levels, shown = scale.levels, self._levels_shown[:_MOST_LEVELS_SHOWN]
-            if len(shown) < len(levels):
-                counts = np.bincount(column.distinct, column.counts, len(levels)).astype(int)
-                meets = column.keys_meet(predicate, np.arange(len(levels))) if predicate else None
-                missing = column.reference_missing
-                return label_distribution(levels, counts, missing, meets, shown, self._key)
+        column, levels, missing = self._column, self._column.levels, self._column.reference_missing
+        if levels and len(shown := self._levels_shown[:_MOST_LEVELS_SHOWN]) < len(levels):
+            counts = np.bincount(column.distinct, column.counts, len(levels)).astype(int)
+            meets = column.keys_meet(predicate, np.arange(len(levels))) if predicate else None
+            return label_distribution(levels, counts, missing, meets, shown, self.key)
+        if column.histogram is None:
+            return None
         inside = None if predicate is None else column.keys_meet(predicate, column.distinct)
-        found = column.histogram.distribution(inside, self._key)
-        if found and found.ends and predicate and isinstance(scale, LevelScale):
-            return replace(found, labels=tuple(scale.levels))  # for the condition's editor
+        found = column.histogram.distribution(inside, self.key, missing)
+        if found.ends and predicate and levels:
+            return replace(found, labels=tuple(levels))  # The condition's editor needs them.
         return found
 
     @cached_property
     def _levels_shown(self) -> list[int]:
-        """Of an ordered category, the codes of the common levels and of the row's own."""
+        """The codes of an ordered category's common levels, and of the row's own level."""
         codes = set(self._column.common_keys.tolist())
-        is_known = self._key is not None and self._key < len(
-            cast(LevelScale, self._column.scale).levels
-        )
-        return sorted(codes | {self._key} if is_known else codes)
-
-
-class OrderedColumn(Column):
-    def __init__(
-        self,
-        name: Hashable,
-        values: "pd.Series[Any]",
-        source: Source,
-        reference: Ints,
-        size: int | None = None,
-    ) -> None:
-        self.name, self.source, self._size = name, source, size
-        self.scale, self.keys, gaps = _keys_of(values)
-        self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
-        self._gaps = gaps if self.has_missing else None
-        self._present = reference[~gaps[reference]]
-        sample = self.keys[self._present]
-        self.distinct, self.counts = np.unique(sample, return_counts=True)
-        self.cuts = cuts_for(self.scale, self.distinct, self.counts, self.may_show_key)
-        self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
-        self.reference_size, self.reference_missing = len(reference), len(reference) - len(sample)
-
-        finite = sample[np.isfinite(sample)].astype(float) / 2  # halved, so that no gap overflows
-        low, high = np.quantile(finite, [0.02, 0.98]) if len(finite) else (0, 0)
-        self._origin, self._spread = (
-            low,
-            (high - low) or (np.ptp(finite) if len(finite) else 0) or 1.0,
-        )
-        self.binning = self.binning_for(
-            self.edges, self.roundness_penalty(self.cuts), self.has_missing
-        )
-        self.all_bins: Ints | None = None
-        if len(self.keys) <= _BINS_KEPT_UP_TO:
-            self.all_bins = self.bins(np.arange(len(self.keys))).astype(np.uint8)
-        middles = np.cumsum(self.binning.mass) - self.binning.mass / 2
-        self.coarse = np.minimum(middles * _COARSE_BINS, _COARSE_BINS - 1).astype(int)
-        self.coarse[self.binning.ordered :] = _COARSE_BINS
-
-    def binning_for(
-        self, edges: Array, roundness_penalty: Floats | None, with_missing: bool
-    ) -> FeatureBins:
-        below = self._ranks[self.distinct.searchsorted(edges, side="right")]
-        ends = [self._ranks[-1], self.reference_size][: 1 + with_missing]
-        totals = np.concatenate([[0], below, ends])
-        mass, ordered = (totals[1:] - totals[:-1]) / self.reference_size, len(edges) + 1
-        return FeatureBins(
-            mass, ordered, roundness_penalty, missing=ordered if with_missing else None
-        )
-
-    def roundness_penalty(self, cuts: list[Cut]) -> Floats:
-        """Half a unit for each digit that a cut has beyond those of the column's spread."""
-        coarse = math.log10(self._spread) - math.log10(5)
-        digits = (coarse - math.log10(max(cut.step, 1e-300)) for cut in cuts)
-        return np.array([0.5 * min(max(count, 0), 4) for count in digits])
-
-    def bins(self, rows: Ints) -> Ints:
-        if self.all_bins is not None:
-            return self.all_bins.take(rows)
-        bins = np.searchsorted(self.edges, self.keys[rows])
-        if self._gaps is not None:
-            bins[self._gaps[rows]] = len(self.edges) + 1
-        return bins
-
-    def value_codes(self, rows: Ints) -> Ints:
-        codes = pd.factorize(self.keys[rows])[0].astype(np.int32) + 1
-        return codes if self._gaps is None else np.where(self._gaps[rows], 0, codes)
-
-    def coordinates(self, rows: Ints) -> Floats:
-        scaled = self.scaled(self.keys[rows])
-        return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
-
-    def scaled(self, keys: Any) -> Floats:
-        scaled = (np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread
-        return np.asarray(np.minimum(np.maximum(scaled, -5), 6))  # clip is slow on few values
-
-    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
-        meets = self.keys_meet(predicate, self.keys[rows])
-        if self._gaps is None:
-            return meets
-        return meets | self._gaps[rows] if predicate.or_missing else meets & ~self._gaps[rows]
-
-    def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
-        if isinstance(predicate, Range):
-            passed = [
-                getattr(operator, name)(keys, self.scale.key(bound))
-                for name, bound in predicate.comparisons()
-            ]
-            meets: Bools = passed[0] if len(passed) == 1 else passed[0] & passed[1]
-            return meets
-        if isinstance(predicate, OneOf | NoneOf):
-            listed = [self.scale.key(value) for value in predicate.values]
-            return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
-        return np.full(len(keys), not predicate.or_missing)
-
-    def is_common(self, rows: Ints) -> Bools:
-        # In a column of text, what counts as missing can be any words at all.
-        is_blank = ~self.is_present(rows)
-        is_common = np.isin(self.keys[rows], self.common_keys)
-        return np.where(is_blank, self.source.spelling is None, is_common)
-
-    def may_show(self, value: Any) -> bool:
-        return is_missing(value) or self.may_show_key(self.scale.key(value))
-
-    def may_show_key(self, key: Any, step: float | None = None) -> bool:
-        """`step` saves working out again what the key is a multiple of."""
-        place = int(self.distinct.searchsorted(key))
-        count = self.counts[place] if key in self.distinct[place : place + 1] else 0
-        if is_common(count) or not math.isfinite(key):
-            return True
-        low, high = self._bulk
-        spread = max(high - low, abs(float(key) - low))
-        step = step or self.scale.roundest(key, key)[1]
-        return self.scale.is_round(key, step, spread, is_in_data=bool(count))
-
-    @cached_property
-    def common_keys(self) -> Array:
-        return np.asarray(self.distinct[is_common(self.counts)])
-
-    @cached_property
-    def public_keys(self) -> Array:
-        """Values for a made-up row, in order: the common ones, and round ones if those are few."""
-        if self.kind == "ordered" or 2 * len(self.common_keys) > len(self.distinct) > _MANY_VALUES:
-            return self.common_keys
-        if self.holds_codes:
-            return np.asarray(self.distinct[list(map(self.may_show_key, self.distinct))])
-        cuts = np.array([cut.shown for cut in self.cuts], dtype=self.keys.dtype)
-        return np.union1d(self.common_keys, cuts[~self.is_in_gap(cuts)])
-
-    @cached_property
-    def holds_codes(self) -> bool:
-        """Whether most of its values repeat, so that one in between may mean nothing."""
-        return self.kind == "ordered" or bool(len(self.counts) and np.median(self.counts) > 1)
-
-    def is_in_gap(self, keys: Array) -> Bools:
-        """Which keys lie in a wide stretch with no value, as between -9 for "unknown" and 0."""
-        places = self.distinct.searchsorted(keys)
-        return np.asarray(
-            self._follows_gap[places] & (self.distinct.take(places, mode="clip") != keys)
-        )
-
-    @cached_property
-    def _follows_gap(self) -> Bools:
-        """For each distinct value, and one more. The stretch out to a few outliers is no gap."""
-        below = self._ranks[1:-1]
-        is_inner = is_common(np.minimum(below, self._ranks[-1] - below))
-        widths = np.diff(self.distinct.astype(float) / 2)
-        is_inner &= np.isfinite(widths)
-        least = (
-            max(_GAP_SPACINGS * np.median(widths[is_inner]), _GAP_SHARE * widths[is_inner].sum())
-            if is_inner.any()
-            else 0
-        )
-        return np.concatenate([[False], is_inner & (widths > least), [False]])
-
-    @cached_property
-    def _bulk(self) -> tuple[float, float]:
-        """The range of the values without their extremes. With few of them it is not known."""
-        finite = self.distinct[np.isfinite(self.distinct)]
-        if len(finite) < 4 * MIN_ROWS:
-            return 0.0, math.inf
-        return float(finite[MIN_ROWS - 1]), float(finite[-MIN_ROWS])
-
-    def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
-        scale = self.scale
-
-        def typed(value: Any) -> Any:
-            key = None if value is None else scale.key(value)
-            if (
-                isinstance(scale, LevelScale)
-                and isinstance(predicate, Range)
-                and key == len(scale.levels)
-            ):
-                raise ValueError(value)
-            return (
-                scale.value(key) if key is not None and self.kind in ("date", "duration") else value
-            )
-
-        if isinstance(predicate, OneOf | NoneOf):
-            return replace(predicate, values=tuple(map(typed, predicate.values)))
-        if not isinstance(predicate, Range):
-            return predicate
-        predicate = replace(predicate, low=typed(predicate.low), high=typed(predicate.high))
-        if isinstance(scale, LevelScale):
-            codes = np.flatnonzero(self.keys_meet(predicate, np.arange(len(scale.levels))))
-            if len(codes):
-                return self.among_levels(scale.levels, codes.tolist(), predicate.or_missing)
-        return predicate
-
-    def among_levels(self, levels: list[Any], codes: list[int], or_missing: bool) -> OneOf:
-        """Worded as a range, unless the codes skip a level."""
-        span: Literal["from", "up_to", "between"] | None = None
-        if codes[-1] - codes[0] < len(codes):
-            span = (
-                "up_to" if codes[0] == 0 else "from" if codes[-1] == len(levels) - 1 else "between"
-            )
-        values = tuple(levels[code] for code in codes)
-        return OneOf(self.name, values, span=span, or_missing=or_missing, source=self.source)
-
-    def bin_value(self, value: Any) -> BinnedValue:
-        return BinnedNumber(self, value)
-
-    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
-        if isinstance(self.scale, LevelScale):
-            values = values.astype(object).where(values.isin(self.scale.levels))
-            values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
-        return OrderedColumn(self.name, values, self.source, reference, size)
-
-    def percentiles(self, keys: Any) -> Floats:
-        """From 0 to 1. Tied values share the middle of their ranks."""
-        below, up_to = (self._ranks[self.distinct.searchsorted(keys, side)] for side in _SIDES)
-        return np.asarray((below + up_to) / (2 * max(self._ranks[-1], 1)))
-
-    def is_present(self, rows: Ints) -> Bools:
-        return np.ones(len(rows), dtype=bool) if self._gaps is None else ~self._gaps[rows]
-
-    def is_finite(self, rows: Ints) -> Bools:
-        finite: Bools = np.isfinite(self.keys[rows])
-        return finite if self._gaps is None else finite & ~self._gaps[rows]
-
-    @cached_property
-    def is_continuous(self) -> bool:
-        """Whether values so seldom repeat that a model must take new ones in its stride."""
-        is_varied = len(self.distinct) > max(_MANY_VALUES, len(self._present) / 4)
-        return is_varied and not isinstance(self.scale, LevelScale)
-
-    @cached_property
-    def rows_by_value(self) -> Ints:
-        """For each distinct value, a row that has it."""
-        return self._present[np.unique(self.keys[self._present], return_index=True)[1]]
-
-    @cached_property
-    def histogram(self) -> Histogram:
-        ends = histogram_ends(self.scale, self.distinct, self.counts)
-        if ends and not all(map(self.may_show_key, ends)):
-            public = self.public_keys[np.isfinite(self.public_keys)].tolist()
-            ends = (public[0], public[-1]) if public else None
-        return Histogram(self.scale, self.distinct, self.counts, self.reference_missing, ends)
-
-    @cached_property
-    def extremes(self) -> tuple[Any, Any] | None:
-        present = self.keys[: self._size]
-        present = present if self._gaps is None else present[~self._gaps[: self._size]]
-        return (present.min(), present.max()) if len(present) else None
-
-    @cached_property
-    def _ranks(self) -> Ints:
-        return np.append(0, np.cumsum(self.counts))
+        is_known = self.key is not None and self.key < len(self._column.levels or ())
+        return sorted(codes | {self.key} if is_known else codes)
 
 
 def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
-    """The scale, keys and missing cells of a column, with no copy of a long one in numpy."""
+    """Return a column's scale, keys and missing cells. A long numpy column is not copied."""
     dtype, gaps = values.dtype, values.isna().to_numpy(bool)
     if isinstance(dtype, pd.CategoricalDtype):
         return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
@@ -486,16 +472,18 @@ def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
     if dtype.kind == "m":
         durations = pd.TimedeltaIndex(values)
         return DurationScale(durations.unit), durations.asi8, gaps
-    storage = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
-    keys = (
-        values.to_numpy() if isinstance(dtype, np.dtype) else values.to_numpy(storage, na_value=0)
-    )
+    storage, is_numpy = storage_dtype(dtype), isinstance(dtype, np.dtype)
+    keys = values.to_numpy() if is_numpy else values.to_numpy(storage, na_value=0)
     if len(keys) <= _BINS_KEPT_UP_TO:
-        keys = np.ascontiguousarray(keys)  # an array's column is slow to scan
-    if (
-        storage == np.uint64 and keys.max(initial=0) < 2**63
-    ):  # or numpy would compare them as floats
-        keys = keys.astype(np.int64)
+        keys = np.ascontiguousarray(keys)  # A column of a 2-D array is slow to scan.
+    if storage == np.uint64 and keys.max(initial=0) < 2**63:
+        keys = keys.astype(np.int64)  # numpy would compare unsigned with signed integers as floats.
     if storage.kind != "f":
         return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
     return FloatScale(storage), keys, gaps | np.isnan(keys)
+
+
+def storage_dtype(dtype: Any) -> "np.dtype[Any]":
+    """Return the numpy dtype behind a nullable, Arrow or sparse numeric dtype."""
+    storage: np.dtype[Any] = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return np.dtype(storage)

@@ -1,4 +1,4 @@
-"""Reading the explained row, and other rows such as a test set, in any form that users hold."""
+"""Reading the explained row, and other rows such as a test set, from any supported container."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -16,9 +16,9 @@ from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table, a
 
 
 def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[list[Any], Any]:
-    """A row's values in the order of `names`, and its index label if it has one.
+    """Return a row's values in the order of `names`, and its index label if it has one.
 
-    `positional` says that the names were made up, so that a labelled row cannot match them.
+    `positional` is True if we generated the names, so that a row's own names cannot match them.
     """
     label = None
     if sparse.issparse(row):
@@ -74,7 +74,7 @@ def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hash
 
 
 def split_rows(rows: Any) -> Sequence[Any]:
-    """The single rows of a table, made as they are asked for, or a list of the one row given."""
+    """Split a table lazily into single rows. A single row gives a list of that row."""
     if isinstance(rows, pd.DataFrame) or _frame(rows) is not None:
         return _FrameRows(rows)
     if isinstance(rows, np.ndarray):
@@ -86,7 +86,7 @@ def split_rows(rows: Any) -> Sequence[Any]:
 
 
 def copy_rows(rows: Any) -> Any:
-    """One row or many, in containers of their own. The objects in the cells are shared."""
+    """Copy the containers of one row or many. The objects in the cells are not copied."""
     if isinstance(rows, pd.DataFrame | pd.Series | np.ndarray):
         return rows.copy()
     if (frame := _frame(rows)) is not None:
@@ -101,10 +101,12 @@ def copy_rows(rows: Any) -> Any:
 
 
 def index_labels(inputs: Sequence[Any]) -> list[Any]:
-    """The label of each row from `split_rows`, or None, with no need to read its values."""
-    if isinstance(inputs, _FrameRows):
-        return inputs.labels()
-    return list(map(_label, inputs))
+    """Return the index label of each row from `split_rows`, or None, without reading its values."""
+    if not isinstance(inputs, _FrameRows):
+        return list(map(_label, inputs))
+    if isinstance(inputs.frame, pd.DataFrame):
+        return list(map(plain, inputs.frame.index))
+    return [None] * len(inputs)
 
 
 def _label(row: Any) -> Any:
@@ -114,7 +116,7 @@ def _label(row: Any) -> Any:
 
 
 def _cell(column: "nw.Series[Any]") -> Any:
-    """The one value of a series, exactly: Python's own times stop at microseconds."""
+    """Return the only value of a series exactly, including any nanoseconds."""
     kind = column.dtype
     if column.null_count():
         return NativeNull("nan") if kind.is_float() else None
@@ -129,7 +131,8 @@ def _cell(column: "nw.Series[Any]") -> Any:
     value = column.to_list()[0]
     if kind.is_float() and value != value:
         return NativeNaN(value)
-    # With its width, which tells `fit_value` that this is no short way to write a float32.
+    # Return a numpy float, so that `fit_value` takes it as exact and does not round it to a
+    # float32.
     if isinstance(kind, nw.Float32 | nw.Float64):
         return np.float32(value) if isinstance(kind, nw.Float32) else np.float64(value)
     return value
@@ -145,30 +148,29 @@ def _frame(rows: Any) -> Any:
 
 
 class _FrameRows(Sequence[Any]):
+    """The rows of a data frame, each built only when it is accessed."""
+
     def __init__(self, rows: Any) -> None:
-        self._rows = rows
+        self.frame = rows
 
     def __len__(self) -> int:
-        return len(self._rows)
-
-    def labels(self) -> list[Any]:
-        if isinstance(self._rows, pd.DataFrame):
-            return list(map(plain, self._rows.index))
-        return [None] * len(self)
+        return len(self.frame)
 
     def __getitem__(self, position: Any) -> Any:
         position = range(len(self))[position]
-        if not isinstance(self._rows, pd.DataFrame):
-            row = _frame(self._rows)[position : position + 1]
+        if not isinstance(self.frame, pd.DataFrame):
+            row = _frame(self.frame)[position : position + 1]
             return {name: _cell(row.get_column(name)) for name in row.columns}
-        # Cell by cell, since iloc would turn large integers beside floats into floats.
-        values = np.empty(self._rows.shape[1], dtype=object)
-        for column, (_, cells) in enumerate(self._rows.items()):
+        # Copy cell by cell, because `iloc` would turn large integers into floats in a row that has
+        # floats.
+        values = np.empty(self.frame.shape[1], dtype=object)
+        for column, (_, cells) in enumerate(self.frame.items()):
             values[column] = cells.array[position]
-        return pd.Series(values, self._rows.columns, dtype=object, name=self._rows.index[position])
+        return pd.Series(values, self.frame.columns, dtype=object, name=self.frame.index[position])
 
 
 def table_like(known: Table, data: Any) -> Table:
+    """Convert other data, such as a test set, to the columns and dtypes of the known table."""
     if isinstance(known, ArrayTable):
         return _array_like(known, data)
     table = as_table(data)
@@ -201,31 +203,31 @@ def _array_like(known: Table, data: Any) -> Table:
 
 
 def _conform(name: Hashable, column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
-    """A column in the known dtype, unless that would change a value."""
+    """Cast a column to the known dtype, unless that would change a value."""
     if isinstance(dtype, pd.CategoricalDtype):
-        # A test set has its own codes for the same labels, and some models read the codes.
+        # Use the known codes for the labels, because some models read the codes.
         new = [label for label in column.dropna().unique() if label not in dtype.categories]
         levels = [*dtype.categories, *new] if new else dtype.categories
         return column.astype(object).astype(pd.CategoricalDtype(levels, dtype.ordered))
     if column.dtype == dtype:
         return column
     content = column.dropna().infer_objects()
-    if dtype.kind in "iub" and content.dtype.kind in "iubf":
-        # Missing cells, fractions or larger numbers stay in the dtype that can hold them.
-        with np.errstate(invalid="ignore"):
-            try:
-                cast = column.astype(dtype)
-            except (TypeError, ValueError, OverflowError):
-                return column
-        is_kept = cast.isna().equals(column.isna()) and (cast.dropna() == content).all()
-        return cast if is_kept else column
+    # Keep the column as it is if integers cannot hold its missing cells, fractions or large
+    # numbers.
+    to_integer = dtype.kind in "iub" and content.dtype.kind in "iubf"
     try:
-        cast = column.astype(dtype)
+        with np.errstate(invalid="ignore"):
+            cast = column.astype(dtype)
     except (TypeError, ValueError, OverflowError):
+        if to_integer:
+            return column
         raise ValueError(
             f"data's {name!r} must fit that column of the explainer's data, which holds {dtype}; "
             f"got {column.dtype}, such as {brief(content.head(3).tolist())}."
         ) from None
-    # Finer times stay as they are, as they do in the explained row.
+    if to_integer:
+        is_kept = cast.isna().equals(column.isna()) and (cast.dropna() == content).all()
+        return cast if is_kept else column
+    # Times in a finer unit keep that unit, as they do in the explained row.
     is_rounded = dtype.kind == column.dtype.kind and dtype.kind in "mM"
     return column if is_rounded and not cast.astype(column.dtype).equals(column) else cast

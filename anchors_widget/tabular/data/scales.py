@@ -1,4 +1,8 @@
-"""Ordered values as plain numbers ("keys"), and the round values at which a column is cut."""
+"""Ordered values as plain numbers, and the round values at which a column is cut.
+
+A `Scale` maps a column's values to numbers that we call keys, such as dates to nanoseconds. It also
+knows which keys are round, such as the first day of a month. `cuts_for` uses it to choose the bins.
+"""
 
 import math
 import re
@@ -16,22 +20,25 @@ from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Kind
 
-_LAST_DAY = 253_402_214_400  # 9999-12-31 in seconds, which databases use for "never"
-_ROUND_STEPS_IN_SPREAD = 200  # so a day is round among dates that span up to 200 days
+# 9999-12-31 in seconds. Databases use this date for "never".
+_LAST_DAY = 253_402_214_400
+# A step is round if the dates span at most this many of it, so a day is round within 200 days.
+_ROUND_STEPS_IN_SPREAD = 200
 
-_EVERY_GAP = 110  # with no more distinct values than this, each gets its own bin
+# In a column with at most this many distinct values, each value gets its own bin.
+_EVERY_GAP = 110
+# Otherwise we cut near these quantiles of the rows, which are denser in the tails.
 _TAIL = np.array([0.0005, 0.001, 0.002, 0.004, 0.007, 0.011])
 _BY_ROWS = np.concatenate([_TAIL, np.linspace(0, 1, 65), 1 - _TAIL])
-_BY_VALUES = np.linspace(0, 1, 25)  # these spread over the rest where one value dominates
+# We also cut near these quantiles of the distinct values, in case one value fills most rows.
+_BY_VALUES = np.linspace(0, 1, 25)
 
-
-MayShow: TypeAlias = Callable[
-    [Any, float], bool
-]  # given a key, and the step that it is a multiple of
+# Says whether a key is public, given the key and the step that it is a multiple of.
+MayShow: TypeAlias = Callable[[Any, float], bool]
 
 
 class Scale:
-    """Whole numbers. Other scales differ in how they map to keys, and in what is round."""
+    """The scale of integers. Subclasses map other values to keys, and define what is round."""
 
     kind: Kind = "integer"
     most: float = math.inf  # the greatest key that has a value
@@ -45,16 +52,20 @@ class Scale:
         return plain(key)
 
     def before(self, key: Any) -> Any:
-        """The greatest key under this one."""
+        """Return the greatest key that is less than this one."""
         return key - 1
 
     def roundest(self, low: Any, high: Any) -> tuple[Any, float]:
-        """The roundest key from `low` to `high`, and the step of which it is a multiple."""
+        """Return the roundest key from `low` to `high`, and the step that it is a multiple of."""
         key, step = roundest(int(low), int(high))
         return int(key), step
 
     def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
-        """Where no row has the key, digits count from the column's `spread`, as for a latitude."""
+        """Return whether a key has few enough significant digits to be public.
+
+        If no row has the key, we count digits relative to the column's `spread`. This allows useful
+        cuts in a column such as latitude, whose values all share their first digits.
+        """
         return is_round(step, min(abs(float(key)), math.inf if is_in_data else spread))
 
 
@@ -66,7 +77,7 @@ class FloatScale(Scale):
         self.most = float(np.finfo(dtype).max)
 
     def key(self, value: Any) -> Any:
-        # In the column's own precision, which is how pandas compares it with a number.
+        # Convert to the column's precision, as pandas does when it compares with a number.
         if abs(key := super().key(value)) <= self.most:
             return self._type(key)
         with np.errstate(over="ignore"):
@@ -81,14 +92,14 @@ class FloatScale(Scale):
         return self._type(value), step
 
     def _held(self, end: Any) -> Any:
-        """In the column's precision, or two ends could cross when one of them is rounded."""
+        """Round an end of an interval to the column's precision, so that the ends cannot cross."""
         if not -self.most <= (end := float(end)) <= self.most:
             end = math.copysign(self.most, end)
         return end if self._type is np.float64 else plain(self._type(end))
 
 
 def as_duration(value: Any) -> pd.Timedelta:
-    """Text must have a unit, unless it is zero: pandas would take "10" for nanoseconds."""
+    """Parse a duration. Text other than "0" needs a unit, or pandas would assume nanoseconds."""
     if isinstance(value, str) and re.fullmatch(r"[\d\s.,+-]*", value) and value.strip() != "0":
         raise ValueError(f"{value!r} has no unit")
     duration: pd.Timedelta = pd.Timedelta(value)
@@ -96,7 +107,7 @@ def as_duration(value: Any) -> pd.Timedelta:
 
 
 def _ticks(time: pd.Timestamp | pd.Timedelta, unit: Any) -> float:
-    """A time that is finer than the unit lies halfway between two ticks."""
+    """Count the units in a time. A time that is finer than the unit gets a half-integer key."""
     whole = time.as_unit(unit)
     ticks = int(whole.asm8.view("i8"))
     return ticks if whole == time else ticks + (0.5 if whole < time else -0.5)  # type: ignore[operator]
@@ -159,7 +170,7 @@ class DateScale(Scale):
         return super().roundest(low, high)
 
     def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
-        """A whole day can be one person's birthday, so that takes the first of a month."""
+        """A day in the data could be one person's birthday, so it must be the first of a month."""
         seconds = dict(self._STEPS)["M" if is_in_data else "D"]
         return step >= min(seconds * self._second, spread / _ROUND_STEPS_IN_SPREAD)
 
@@ -172,7 +183,7 @@ class LevelScale(Scale):
         self._codes = {level: code for code, level in enumerate(self.levels)}
 
     def key(self, value: Any) -> Any:
-        # A level that the data lacks goes last, as it does in the frames that the model gets.
+        # A level that the data lacks comes last, as it does in the frames that the model gets.
         return self._codes.get(value, len(self.levels))
 
     def value(self, key: Any) -> Any:
@@ -182,17 +193,19 @@ class LevelScale(Scale):
         return int(low), math.inf
 
     def is_round(self, key: Any, step: float, spread: float, is_in_data: bool) -> bool:
-        return False  # a level is a label
+        return False  # A level is public only if it is common.
 
 
 class Cut(NamedTuple):
-    edge: Any  # keys up to this one lie below the cut
-    shown: Any  # the round key: the edge, or the first key above it
-    step: float
+    """A boundary between two bins."""
+
+    edge: Any  # The greatest key below the cut.
+    shown: Any  # The round key that a rule prints: either the edge or the first key above it.
+    step: float  # The step that `shown` is a multiple of.
 
 
 def cut_between(scale: Scale, low: Any, high: Any, may_show: MayShow) -> Cut | None:
-    """The roundest cut that has `low` below it and `high` above, among those that may be shown."""
+    """Return the roundest public cut that separates `low` from `high`, if there is one."""
     cut = _roundest_cut(scale, low, high)
     if may_show(cut.shown, cut.step):
         return cut
@@ -215,9 +228,10 @@ def _roundest_cut(scale: Scale, low: Any, high: Any) -> Cut:
 
 
 def cuts_for(scale: Scale, distinct: Array, counts: Array, may_show: MayShow) -> list[Cut]:
-    """One cut between each two neighbours among some quantiles.
+    """Choose a column's cuts: one between each pair of adjacent quantiles.
 
-    As each is the roundest value in its gap, any round boundary of a model's is among them.
+    Each cut is the roundest value in its interval, so a model's round threshold is likely to be
+    one.
     """
     marks = np.arange(len(distinct))
     if len(distinct) > _EVERY_GAP:

@@ -1,12 +1,13 @@
-"""Extra rows for a small table, so that samples are not made of its few numbers alone.
+"""Extra rows for a small table, so that samples are not limited to its few values.
 
-A rule can hold for every mixture of 30 rows' values and still fail between and beyond them. So
-samples are drawn from a smoothed bootstrap: real rows whose numbers are moved a little. The noise
-is added to normal scores, which keeps each column's shape and the correlations between columns.
+A rule can hold for every combination of the values in 30 rows, and still fail between and beyond
+those values. So for a small table we draw samples from a smoothed bootstrap: real rows with a
+little noise added to their numbers. The noise is added to normal scores, which preserves each
+column's distribution and the correlations between columns.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,25 +20,28 @@ from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.data.tables import Table, as_table
 
-SMALL_TABLE = 500  # rows, from which on a table is used as it is
+SMALL_TABLE = 500  # A table with at least this many rows is not smoothed.
 _SMOOTHED_ROWS, _MOST_CELLS = 4096, 2_000_000
-_BANDWIDTH = 1.5  # times the usual n ** -0.2
-_WIDENING = 0.25  # of the spread, for the very smallest table
-_MARGIN = 0.6  # of the flip rate that a threshold allows, likewise
+_BANDWIDTH = 1.5  # This multiplies Scott's rule, n ** -0.2.
+# For the smallest tables, we widen the spread and lower the maximum error rate by these shares.
+_WIDENING, _MARGIN = 0.25, 0.6
 
 
 def smallness(n_rows: float) -> float:
-    """From 1 for a table with no rows to 0 for one that is not small."""
+    """Return a weight that falls from 1 for an empty table to 0 at `SMALL_TABLE` rows."""
     return max(1 - n_rows / SMALL_TABLE, 0.0) ** 3
 
 
 def flip_rate_share(n_rows: float) -> float:
-    """How much of the allowed flip rate a rule may use, as so few rows may not be typical."""
+    """Return the share of the maximum error rate that a rule may use.
+
+    It is below 1 for a small table, whose rows may not be typical of new data.
+    """
     return 1 - _MARGIN * smallness(n_rows)
 
 
-def can_be_smoothed(column: Column) -> bool:
-    """Only fractions that seldom repeat, since a model may look any other value up."""
+def can_be_smoothed(column: Column) -> TypeGuard[OrderedColumn]:
+    """Return whether a column holds fractions that seldom repeat. Other values may be codes."""
     if not isinstance(column, OrderedColumn) or column.kind != "number" or column.source.spelling:
         return False
     finite = column.distinct[np.isfinite(column.distinct)]
@@ -47,11 +51,10 @@ def can_be_smoothed(column: Column) -> bool:
 def with_smoothed_rows(
     table: Table, columns: Sequence[OrderedColumn], rng: np.random.Generator
 ) -> Table:
-    """The table, followed by smoothed copies of its rows that do not count toward its `size`."""
+    """Append smoothed copies of a table's rows. They do not count toward its `size`."""
     size, real = table.size, np.arange(table.size)
-    own, first, second = rng.integers(
-        size, size=(3, min(_SMOOTHED_ROWS, _MOST_CELLS // len(table.names)))
-    )
+    count = min(_SMOOTHED_ROWS, _MOST_CELLS // len(table.names))
+    own, first, second = rng.integers(size, size=(3, count))
     bandwidth = _BANDWIDTH * size**-0.2
     spread = (1 + _WIDENING * smallness(size)) / np.hypot(1, bandwidth)
     rows = table.build(np.tile(np.append(real, own), (len(table.names), 1)))
@@ -69,17 +72,17 @@ def with_smoothed_rows(
 
 
 def _quantiles(ordered: Floats, scores: Floats) -> Floats:
-    """The values at some normal scores. The tails go on, unless the data seems to end there."""
-    known, reach = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), max(1, len(ordered) // 4)
+    """Convert normal scores to values, extrapolating the tails unless the data seems bounded."""
+    known, tail = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), max(1, len(ordered) // 4)
     values = np.interp(scores, known, ordered)
     for end, inner, beyond in ((0, 1, np.minimum), (-1, -1, np.maximum)):
         if ordered[end] != ordered[end + inner]:  # a repeated extreme is a floor or a ceiling
-            far = end + inner * reach
+            far = end + inner * tail
             slope = (ordered[end] - ordered[far]) / (known[end] - known[far])
             values += slope * beyond(scores - known[end], 0)
     low, high = ordered[[0, -1]]
     ceiling = next(((high + top) / 2 for top in (1, 100) if low >= 0 and high <= top), np.inf)
-    # A column keeps its sign, and a share or a percentage stays one.
+    # Keep the column's sign, and keep a share within 1 and a percentage within 100.
     return np.clip(values, low / 2 if low >= 0 else -np.inf, high / 2 if high <= 0 else ceiling)
 
 

@@ -1,4 +1,8 @@
-"""Checking the user's table, and building new ones of the same kind and dtypes from its cells."""
+"""Validating the user's table, and building batches of the same type and dtypes from its cells.
+
+`as_table` wraps the data in a `Table`. There is one subclass for pandas, one for numpy arrays, and
+one for polars and the other libraries that narwhals supports.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -20,17 +24,21 @@ from anchors_widget.rules.source import to_pandas
 from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.data.casting import NativeNaN, NativeNull, fit_value, inexact
 
-# Up to this many cells the table is copied, so that changing it later cannot reach the explainer.
-_COPIED_CELLS = 5_000_000
-_COLUMNS_AT_ONCE = 64  # of an array, so that the work on a wide one stays in the processor's cache
-_numpy_name = cache(str)  # numpy works a dtype's name out anew each time
-
 MOST_COLUMNS = 5_000
+# A table of up to this many cells is copied, so that later changes to it do not affect us.
+_COPIED_CELLS = 5_000_000
+# An array is built this many columns at a time, so that the work fits in the processor's cache.
+_COLUMNS_AT_ONCE = 64
+# numpy is slow to compute the name of a dtype.
+_numpy_name = cache(str)
 
 
 class Table(ABC):
-    """A donor index from 0 up is a row of the table. A negative one is a value that need be in no
-    row: -1 is the first of its column's `extra` values, -2 the second, and so on.
+    """The user's table, from whose cells we build batches for the model.
+
+    A batch is described by source row indices, one for each cell. An index from 0 up is a row of
+    the table. A negative index selects one of the column's `extra` values, which need not occur in
+    the table: -1 is the first, -2 the second, and so on.
     """
 
     def __init__(self, names: Sequence[Hashable], columns: "list[pd.Series[Any]]") -> None:
@@ -42,30 +50,28 @@ class Table(ABC):
         ]
 
     @abstractmethod
-    def build(self, source_rows: SourceRows, extra: Any = None) -> Any: ...
+    def build(self, source_rows: SourceRows, extra: Any = None) -> Any:
+        """Build a batch of the same type and dtypes as the user's table."""
 
     @abstractmethod
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
-        """Some values for each column, as `build` takes them. The dtypes are from `fit_value`."""
+        """Pack a list of extra values for each column into the form that `build` takes.
+
+        `dtypes` are those that `fit_row` returned.
+        """
 
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
-        """A row's values as their columns would hold them, and the dtypes that can."""
+        """Return a row's values as the columns would store them, and the dtypes that hold them."""
         fitted = list(map(fit_value, self.names, values, self.dtypes))
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
 
     def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
-        """A row's values for `extra`, from those given and those of `fit_row`."""
+        """Choose the values to pass to `extra`, from those given and those from `fit_row`."""
         return list(fitted)
 
     def values(self, position: int, rows: Ints) -> list[Any]:
-        taken = _take(self._arrays[position], rows)
-        if (
-            isinstance(taken, np.ndarray)
-            and taken.dtype.kind in "iubf"
-            and taken.dtype not in (np.float32, np.float16)
-        ):
-            return list(taken.tolist())
-        return [plain(value) for value in taken]
+        """Return some cells of one column as Python values."""
+        return [plain(value) for value in _take(self._arrays[position], rows)]
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
         if not isinstance(dtype, pd.CategoricalDtype):
@@ -78,18 +84,14 @@ class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         frame = frame.copy(deep=frame.size <= _COPIED_CELLS)
         self.labels, self.index = frame.columns, frame.index
-        super().__init__(
-            frame.columns.tolist(), [_one_chunk(column) for _, column in frame.items()]
-        )
+        super().__init__(self.labels.tolist(), [_one_chunk(column) for _, column in frame.items()])
 
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
         return list(zip(map(_as_array, values, dtypes), dtypes, strict=True))
 
     def build(self, source_rows: SourceRows, extra: Any = None) -> pd.DataFrame:
-        index, has_extra = (
-            pd.RangeIndex(source_rows.shape[1]),
-            np.asarray((source_rows < 0).any(axis=1)),
-        )
+        index = pd.RangeIndex(source_rows.shape[1])
+        has_extra = np.asarray((source_rows < 0).any(axis=1))
         columns: dict[int, Any] = {}
         for position, (array, rows) in enumerate(zip(self._arrays, source_rows, strict=True)):
             taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
@@ -99,11 +101,9 @@ class PandasTable(Table):
                     taken = taken.astype(dtype)
                 if has_extra[position]:
                     taken = _with_extra(taken, rows, values)
-            # Without its dtype spelled out, pandas would turn an object column into another type.
-            is_object = taken.dtype == object
-            columns[position] = (
-                pd.Series(taken, index, dtype=object, copy=False) if is_object else taken
-            )
+            if taken.dtype == object:  # Otherwise pandas would infer another dtype.
+                taken = pd.Series(taken, index, dtype=object, copy=False)
+            columns[position] = taken
         frame = pd.DataFrame(columns, index=index, copy=False)
         frame.columns = self.labels.copy()
         return frame
@@ -114,9 +114,8 @@ class ArrayTable(Table):
         is_copied = array.size <= _COPIED_CELLS
         self._array = np.array(array, order="C") if is_copied else np.asarray(array)
         dtype = object if array.dtype.kind in "OUS" else None
-        super().__init__(
-            names, [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
-        )
+        columns = [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
+        super().__init__(names, columns)
 
     def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Array:
         padded = [some[i % len(some)] for i in range(max(map(len, values))) for some in values]
@@ -134,7 +133,7 @@ class ArrayTable(Table):
         for start in range(0, width, _COLUMNS_AT_ONCE):
             part = slice(start, start + _COLUMNS_AT_ONCE)
             rows = np.ascontiguousarray(source_rows[part].T)
-            if array.flags.c_contiguous:  # by flat position, which is several times as fast
+            if array.flags.c_contiguous:  # Indexing by flat position is several times as fast.
                 cells = array.take(rows.astype(np.intp) * width + columns[part], mode="clip")
             else:
                 cells = array[np.maximum(rows, 0), columns[part]]
@@ -145,7 +144,7 @@ class ArrayTable(Table):
 
 
 class NarwhalsTable(Table):
-    """Polars, or any other frame that narwhals reads."""
+    """A polars frame, an Arrow table, or any other frame that narwhals supports."""
 
     def __init__(self, frame: "nw.DataFrame[Any]") -> None:
         self._backend = frame.implementation
@@ -171,7 +170,7 @@ class NarwhalsTable(Table):
             native, values = self._native[position], extra[position] if extra else None
             is_plain = self._backend.is_polars() and not has_extra[position]
             if is_plain and (values is None or values.dtype == native.dtype):
-                columns[str(name)] = native.gather(rows)  # the usual case, at half the cost
+                columns[str(name)] = native.gather(rows)  # This is twice as fast.
             else:
                 columns[str(name)] = self._take(position, rows, values).to_native()
         return nw.from_dict(columns, backend=self._backend).to_native()
@@ -192,26 +191,21 @@ class NarwhalsTable(Table):
         return column.alias(str(self.names[position]))  # an Arrow array has no name of its own
 
     def _single(self, column: "nw.Series[Any]", value: Any, wider: Any) -> "nw.Series[Any]":
-        """One value as a series of the column's dtype, or of a wider one that can hold it."""
+        """Make a series of one value, in the column's dtype or in a `wider` one if given."""
         kind, is_wider = column.dtype, wider is not None
 
         def series(content: Any, dtype: Any) -> "nw.Series[Any]":
             return nw.new_series(column.name, [content], dtype, backend=self._backend)
 
         if is_missing(value):
-            # Where the row does not tell a null from a NaN, follow the column.
-            if (
-                kind.is_float()
-                and not isinstance(value, NativeNull)
-                and (
-                    isinstance(value, NativeNaN)
-                    or (not column.null_count() and column.is_nan().any())
-                )
-            ):
+            # If the row does not say whether it is a null or a NaN, use what the column has.
+            may_be_nan = kind.is_float() and not isinstance(value, NativeNull)
+            is_nan = isinstance(value, NativeNaN)
+            if may_be_nan and (is_nan or (not column.null_count() and column.is_nan().any())):
                 return series(float("nan"), kind)
             return column.head(1).shift(1)
         if isinstance(kind, nw.Categorical) and not is_wider:
-            return column.filter(column == value).head(1)  # with the column's own codes
+            return column.filter(column == value).head(1)  # This keeps the codes.
         if isinstance(kind, nw.Enum) and is_wider:
             return series(value, nw.Enum(list(wider.categories)))
         if (kind.is_integer() or kind.is_float()) and is_wider:
@@ -226,10 +220,10 @@ class NarwhalsTable(Table):
                 is_moment = isinstance(kind, nw.Datetime)
                 zone = getattr(kind, "time_zone", None)
                 kind = nw.Datetime(unit, zone) if is_moment else nw.Duration(unit)
-            # By way of a count of ticks, since Python's own times stop at microseconds.
+            # Convert through an integer, because Python's times have no nanoseconds.
             ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
             return series(ticks, nw.Int64()).cast(kind)
-        # In the library's own terms where possible, as narwhals cannot name every dtype.
+        # Use the native library where possible, because narwhals cannot represent every dtype.
         native = column.to_native()
         if self._backend.is_polars():
             exact = type(native)(column.name, [value], native.dtype)
@@ -244,14 +238,13 @@ class NarwhalsTable(Table):
 
 
 def _take(column: Any, rows: Ints) -> Any:
-    """numpy's `take` would first copy the whole of a column that is a view of a matrix."""
-    if isinstance(column, np.ndarray):
-        return column.take(rows) if column.flags.c_contiguous else column[rows]
-    return column.take(rows)
+    """Take rows from a column. numpy's `take` would first copy a non-contiguous column whole."""
+    is_strided = isinstance(column, np.ndarray) and not column.flags.c_contiguous
+    return column[rows] if is_strided else column.take(rows)
 
 
 def _dtype_name(dtype: Any) -> str:
-    """A name from which pandas rebuilds the same dtype: several print as "string"."""
+    """Return a name from which pandas rebuilds the same dtype. Several dtypes print as "string"."""
     if isinstance(dtype, np.dtype):
         return _numpy_name(dtype)
     if isinstance(dtype, pd.ArrowDtype):
@@ -260,7 +253,7 @@ def _dtype_name(dtype: Any) -> str:
 
 
 def _one_chunk(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Taking from an Arrow column in several chunks joins them anew each time."""
+    """Combine the chunks of an Arrow column once, because each `take` would otherwise do so."""
     if isinstance(column.array, pd.arrays.ArrowExtensionArray):
         chunked = column.array.__arrow_array__()
         if chunked.num_chunks > 1:
@@ -275,10 +268,13 @@ def _as_array(values: Sequence[Any], dtype: Any) -> Any:
         return pd.Series(values, dtype=dtype).array
     if dtype.kind in "mM":
         return np.array(["NaT" if value is pd.NaT else value.asm8 for value in values], dtype)
-    return np.fromiter(values, dtype, len(values))  # which leaves a list in a cell whole
+    return np.fromiter(
+        values, dtype, len(values)
+    )  # Unlike np.array, this keeps a list as one cell.
 
 
 def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
+    """Put the extra values into the cells whose source row index is negative."""
     if isinstance(taken, pd.arrays.ArrowExtensionArray | pd.arrays.SparseArray):
         # Sparse arrays, and nested Arrow types, cannot be assigned to.
         return pd.concat([pd.Series(taken), pd.Series(extra)]).array.take(_after(rows))
@@ -290,17 +286,17 @@ def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
 
 
 def _from_codes(codes: Any, dtype: Any) -> Any:
-    """Many times as fast as by the labels."""
+    """Build a categorical from its codes, which is many times as fast as from its labels."""
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def _after(rows: Ints) -> Ints:
-    """Where each cell is, once the extra values are put after those taken from the rows."""
+    """Return each cell's position in the concatenation of the taken cells and the extra values."""
     return np.where(rows < 0, len(rows) - 1 - rows, np.arange(len(rows)))
 
 
 def _joined(parts: "list[nw.Series[Any]]") -> "nw.Series[Any]":
-    """In the dtype of the last, which is the widest."""
+    """Concatenate series in the dtype of the last one, which is the widest."""
     name, dtype = parts[0].name, parts[-1].dtype
 
     def widened(part: "nw.Series[Any]") -> "nw.DataFrame[Any]":
@@ -312,6 +308,7 @@ def _joined(parts: "list[nw.Series[Any]]") -> "nw.Series[Any]":
 
 
 def as_table(data: Any, feature_names: Any = None, argument: str = "data") -> Table:
+    """Validate the user's data, and wrap it in the `Table` for its type."""
     data = _frame_or_array(data, argument)
     shape = data.shape
     if 0 in shape:
@@ -387,13 +384,10 @@ def _names(own: Any, given: Any, width: int, argument: str) -> list[Hashable]:
 
 
 def _array_of(rows: Sequence[Any]) -> Array:
+    """Convert a list of rows to a numeric array, or to objects if that would change a value."""
     array = np.array(rows, dtype=object)
-    is_numeric = pd.api.types.infer_dtype(array.ravel(), skipna=False) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-    )
-    if not is_numeric:
+    content = pd.api.types.infer_dtype(array.ravel(), skipna=False)
+    if content not in ("integer", "floating", "mixed-integer-float"):
         return array
-    numbers = np.array(rows)  # in which a large integer beside a float would be rounded
+    numbers = np.array(rows)
     return numbers if (numbers.astype(object) == array)[numbers == numbers].all() else array

@@ -1,7 +1,11 @@
-"""Perturbed rows: a real row, with the values that break the rule replaced."""
+"""Perturbed rows: real rows in which the values that break the rule are replaced.
+
+Each replacement comes from a random row that meets the conditions on that feature group. Values
+that already meet the rule are kept.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,13 +18,19 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows, pin_pattern
 from anchors_widget.tabular.data.dataset import Dataset
 
-LEAST_VALID = 0.01
-_LISTED_UP_TO = 100_000  # rows; in a longer table donors are found by rejection
+# The user's function that says which rows of a table are possible.
+Valid: TypeAlias = Callable[[Any], Any] | None
+
+LEAST_VALID = 0.01  # `valid` must accept at least this share of the draws.
+# Up to this many rows, we list those that meet a condition. Beyond it we use rejection sampling.
+_LISTED_UP_TO = 100_000
 _LISTS_KEPT = 48
 _LARGEST_DRAW = 50_000
 
 
 class RowPerturber:
+    """Draws perturbed rows as source row indices, keeping only those that are valid."""
+
     def __init__(self, dataset: Dataset, is_valid: Callable[[SourceRows], Bools] | None) -> None:
         self._dataset, self._is_valid = dataset, is_valid
         self._size, self._width = dataset.n_source_rows, len(dataset.table.names)
@@ -29,19 +39,22 @@ class RowPerturber:
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
     ) -> tuple[SourceRows, Count | None]:
+        """Draw samples under a rule. Also return how many draws were valid, if that is checked."""
         dataset, groups = self._dataset, self._dataset.by_group(rule, self._dataset.leader_of)
 
         def unchecked(count: int) -> SourceRows:
             base = rng.integers(self._size, size=count)
             source_rows = base.astype(SOURCE_ROW_TYPE)[None].repeat(self._width, axis=0)
             for leader, predicates in groups.items():
-                broken = (~self._all_meet(predicates, base)).nonzero()[0]
+                broken = (~self._dataset.meets_all(predicates, base)).nonzero()[0]
                 source_rows[leader][broken] = self._draw_source_rows(predicates, len(broken), rng)
             return source_rows[dataset.leader_of] if dataset.has_groups else source_rows
 
         return self.valid_draws(unchecked, size)
 
     def initial_sample(self, size: int, rng: np.random.Generator) -> SourceRows:
+        """Draw real rows in which random feature groups take the explained row's values."""
+
         def unchecked(count: int) -> SourceRows:
             pinned = pin_pattern(self._width, count, rng)[self._dataset.leader_of]
             return np.where(pinned, SOURCE_ROW_TYPE(INSTANCE), self._draw_rows(count, rng))
@@ -52,7 +65,7 @@ class RowPerturber:
         return source_rows
 
     def mixtures(self, size: int, rng: np.random.Generator) -> SourceRows:
-        """Real rows with some groups taken from other rows, as they would be under some rule."""
+        """Draw real rows in which random feature groups come from other rows."""
 
         def unchecked(count: int) -> SourceRows:
             swapped = rng.random((self._width, count), dtype=np.float32) < rng.random(count)
@@ -78,42 +91,38 @@ class RowPerturber:
             tally += Count(kept[-1].shape[1], source_rows.shape[1])
         return np.hstack(kept)[:, :size], tally
 
-    def _all_meet(self, predicates: tuple[Predicate, ...], rows: Ints | slice) -> Bools:
-        meets = self._dataset.meets(predicates[0], rows)
-        for predicate in predicates[1:]:
-            meets = meets & self._dataset.meets(predicate, rows)
-        return meets
-
     def _draw_source_rows(
         self, predicates: tuple[Predicate, ...], count: int, rng: np.random.Generator
     ) -> Ints:
+        """Draw rows that meet some conditions, or the explained row if none does."""
         if self._size > _LISTED_UP_TO:
             found = np.empty(0, dtype=np.intp)
             for tries in (2 * count, 8 * count, 30 * count):
                 rows = rng.integers(self._size, size=tries)
-                found = np.append(found, rows[self._all_meet(predicates, rows)])
+                found = np.append(found, rows[self._dataset.meets_all(predicates, rows)])
                 if len(found) >= count:
                     return found[:count]
         if (source_rows := self._listed.get(predicates)) is None:
-            meets = self._all_meet(predicates, slice(self._size))
+            meets = self._dataset.meets_all(predicates, slice(self._size))
             source_rows = self._listed.keep(predicates, meets.nonzero()[0])
         if not len(source_rows):
             return np.full(count, INSTANCE)
-        return source_rows.take(
-            (rng.random(count) * len(source_rows)).astype(int)
-        )  # quicker than integers
+        # Scaling random floats is faster than `rng.integers`.
+        return source_rows.take((rng.random(count) * len(source_rows)).astype(int))
 
 
-def ask_valid(
-    valid: Callable[[Any], Any], build: Callable[[SourceRows], Any], source_rows: SourceRows
-) -> Bools:
-    rows, size = build(source_rows), source_rows.shape[1]
+def ask_valid(valid: Valid, build: Callable[[SourceRows], Any], source_rows: SourceRows) -> Bools:
+    """Return which samples the user's `valid` function accepts, or all if there is none."""
+    size = source_rows.shape[1]
+    if valid is None or not size:
+        return np.ones(size, dtype=bool)
+    rows = build(source_rows)
     try:
         answer = valid(rows)
     except Exception as error:
         blame_on_inputs(error, rows, f"valid raised this when it was given {brief(rows)}.")
         raise
-    # A comparison with a missing value gives a missing answer in nullable columns: not a yes.
+    # In a nullable column, comparing a missing value gives a missing answer. Count it as False.
     for fill in ("fillna", "fill_null"):
         if hasattr(answer, fill) and "bool" in str(getattr(answer, "dtype", "")).lower():
             answer = getattr(answer, fill)(False)
