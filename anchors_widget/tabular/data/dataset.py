@@ -9,7 +9,7 @@ import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,6 @@ from anchors_widget.tabular.data.inference import ColumnOptions, common_stem, in
 from anchors_widget.tabular.data.ordered import NOWHERE, OrderedColumn
 from anchors_widget.tabular.data.smoothing import can_be_smoothed, smallness, with_smoothed_rows
 from anchors_widget.tabular.data.tables import Table
-from typing import cast
 
 # Cuts, histograms and associations are computed from at most this many rows.
 REFERENCE_ROWS = 32_768
@@ -93,8 +92,6 @@ class Dataset:
         ]
         self.groups = sorted(tuple(each.features) for each in self.feature_groups if each.features)
         self.has_groups = bool(options.groups)
-
-        
 
     def _infer_features(self, options: ColumnOptions) -> Iterator[Column]:
         """Yield the features in the table's order. One-hot sets are added to `options.groups`."""
