@@ -265,8 +265,10 @@ def rung(step: Step, result: Anchor) -> Rung:
     count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
     is_counted = result.settings.sampler == "observed" or count == step.real_count
-    # All positions of the slider share this text, so it must not round onto any whole percent.
-    text = percent(count.share, 0, bounds=[round(count.share or 0, 2), result.threshold])
+    # The slider's positions are whole percents and share this text, so it rounds up onto none.
+    whole, threshold = round(count.share or 0, 2), result.threshold
+    bounds = [whole] if whole >= 0.5 and (count.share or 0) < whole else []
+    text = percent(count.share, 0, bounds=bounds + [threshold] * (threshold != round(threshold, 2)))
     # The last step is the gauge's own figure, which has its interval beside it.
     if count.total and not is_counted and step is not result.steps[-1]:
         text = interval_text(count, result.evidence.confidence, decimals=0)
