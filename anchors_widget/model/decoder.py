@@ -1,4 +1,19 @@
-"""Turning what the model returns into labels, with no silent guess."""
+"""Turning the model's outputs into labels.
+
+An anchor explains a discrete prediction, but a model may return classes, probabilities, scores or
+a matrix of any of these. The decoder works out which, from the user's options, the library's
+conventions and a first batch of outputs. Where it has to guess, it adds a warning, and where no
+guess is safe, it raises an error that names the option to pass.
+
+Four terms are used throughout:
+
+- An *output* is what the model returns for one input: one value, or one row of a matrix.
+- A *band* is an interval between cutoffs. Bands are numbered from 0, lowest first.
+- A *label* is what the search compares for equality. It is the model's own class if the model has
+  classes, and otherwise the number of a column or a band. If `target` sets one class against the
+  rest, the label is True or False.
+- A *prediction* is the name that the user sees for a label.
+"""
 
 from collections.abc import Mapping
 from numbers import Integral
@@ -26,18 +41,38 @@ from anchors_widget.model.outputs import (
 from anchors_widget.results.anchor import ModelOutcome, OutcomeKind
 from anchors_widget.results.evidence import Notice
 
-_LABELS_CHECKED = 1000
-_MOST_FRACTIONAL_LABELS = 100
-_ON_FIRST_CLASS = " (the model's own threshold, on its first class)"
+_LABELS_CHECKED = 1000  # the most distinct labels that are looked up in `class_names` at set-up
+_MOST_FRACTIONAL_LABELS = 100  # with more distinct fractions, the outputs are surely scores
 
 
 class OutputDecoder:
-    """Decided once from a first batch of outputs; later batches must agree with it.
+    """Map outputs to labels, and labels to their names.
 
-    `kind` is "label", "likeliest" (a column for each class), "probability" or "score".
+    The reading is decided once, from the first batch. A later batch that contradicts it raises an
+    error.
 
-    A label is the model's own class wherever it has classes, and otherwise the number of a column
-    or of a band between cuts. If one class is set against the rest, a label is True or False.
+    Parameters
+    ----------
+    model
+        The adapter that produced the outputs.
+    outputs
+        The first batch of outputs.
+    options
+        Used in place of the adapter's own options, if given.
+
+    Attributes
+    ----------
+    kind
+        "label" if the outputs are labels already, "likeliest" if the largest column gives the
+        class, and "probability" or "score" if one number is compared with `cutoffs`.
+    cutoffs
+        The boundaries between bands, in rising order. Empty unless one number is cut.
+    cuts_amounts
+        Whether the number that is cut is an amount, such as a regressor's, and not a class score.
+    possible_labels
+        The labels that the model is known to have. It may return others.
+    notices
+        Warnings about the guesses that were made.
     """
 
     def __init__(
@@ -46,13 +81,15 @@ class OutputDecoder:
         self._options = options = options or model.options
         self._width, self._given_names = outputs.shape[1:], options.class_names
         self._classes = model.classes  # in the order of the columns, or of the bands
-        self._column: int | None = None  # the one column that is read
-        self._quantity: str | None = None  # what the one column or number is called
+        self._column: int | None = None  # set if only one column of a matrix is read
+        self._quantity: str | None = None  # the name of that column, or of a single score
         self._versus: Any = None  # the class that is set against the rest
         self._names: Mapping[Any, Any] = {}
-        self._true_bands: dict[Any, int] = {}  # of each class, if one's probability alone is cut
-        self._is_inclusive = False  # whether a value on a cut is above it
-        self._must_be_whole = self._must_sum_to_one = False  # what a guess was based on
+        # If one class's probability is cut, this is the correct band for a row of each true class.
+        self._true_bands: dict[Any, int] = {}
+        self._is_inclusive = False  # whether a value equal to a cutoff counts as above it
+        # If the reading was guessed from one of these properties, later batches must have it too.
+        self._must_be_whole = self._must_sum_to_one = False
         self._conversion, self._cut_origin = model.conversion, ""
         self.cutoffs, self.notices = options.cutoffs or (), list(model.notices)
 
@@ -60,7 +97,7 @@ class OutputDecoder:
         declared = _checked_declaration(model, outputs)
         output: str = options.output
         if output == "auto" and declared != "network":
-            output = "score" if declared == "margin" else declared
+            output = "score" if declared == "decision" else declared
         own = None if self.cutoffs else threshold_of(model.estimator)
         if own and own.method == model.method:
             self.cutoffs, self._is_inclusive = (own.value,), own.is_inclusive
@@ -76,18 +113,19 @@ class OutputDecoder:
         self.reads_one_column = self._column is not None
         self._name_outcomes(outputs)
         if self._column == 0 and self._quantity is None:  # the first class lies above the cut
-            self._classes, self._cut_origin = self._classes[::-1], _ON_FIRST_CLASS
-        # As far as they are known without seeing them.
+            self._classes = self._classes[::-1]
+            self._cut_origin = " (the model's own threshold, on its first class)"
         self.possible_labels = self._classes if self._versus is None else [False, True]
         self._class_array = pd.Index(self._classes).to_numpy()
         for label in pd.unique(self.labels(outputs))[:_LABELS_CHECKED]:
             self.prediction(label)  # raises now if class_names has no name for it
 
     def values(self, outputs: Array) -> Array:
+        """Select the column that is read, if only one is."""
         return outputs if self._column is None else outputs[:, self._column]
 
     def labels(self, outputs: Array) -> Array:
-        """One label for each answer, to be compared by equality."""
+        """Return the label of each output."""
         if outputs.shape[1:] != self._width:
             raise ValueError(
                 f"The model's answers changed shape, from {(len(outputs), *self._width)} to "
@@ -102,13 +140,13 @@ class OutputDecoder:
         return labels if self._versus is None else np.asarray(labels == self._versus)
 
     def bands(self, values: Array) -> Array:
-        """How many cuts lie below each value."""
-        # In the model's own precision, so that its 0.3 is not above a cut at 0.3.
+        """Return the band of each value, which is the number of cutoffs below it."""
+        # Compare in the model's own dtype, or a float32 0.3 would lie above a cutoff of 0.3.
         cuts = np.array(self.cutoffs, dtype=values.dtype if values.dtype.kind == "f" else float)
         return np.searchsorted(cuts, values, "right" if self._is_inclusive else "left")
 
     def is_close_call(self, outputs: Array, slack: float) -> bool:
-        """Whether the first answer is so near a cut or a tie that last digits decide its label."""
+        """Whether a rounding error of size `slack` could change the first output's label."""
         if self.kind == "label" or outputs.dtype.kind != "f":
             return False
         value = self.values(outputs)[0].astype(float)
@@ -118,15 +156,15 @@ class OutputDecoder:
         return bool(np.abs(np.array(self.cutoffs) - value).min() <= slack)
 
     def labels_with(self, seen: list[Any]) -> list[Any]:
+        """List the labels that the model is known to have, then any others among `seen`."""
         return list(dict.fromkeys([*self.possible_labels, *seen]))
 
     def label_of(self, answer: Any) -> Any:
-        """The label for a class that the model returned, or else for a column's position."""
-        own = answer if self.kind == "label" else self._classes[answer]
-        return own if self._versus is None else bool(own == self._versus)
+        """Return the label for a class if `kind` is "label", and else for a column's position."""
+        return self._label_of_class(answer if self.kind == "label" else self._classes[answer])
 
     def class_of(self, label: Any) -> Any:
-        """The inverse of `label_of`. For "the rest", it is the class that they are set against."""
+        """Invert `label_of`. With one class against the rest, both labels give that one class."""
         own = label if self._versus is None else self._versus
         return own if self.kind == "label" else self._classes.index(own)
 
@@ -134,20 +172,20 @@ class OutputDecoder:
         return self._versus is not None and not label
 
     def band_of(self, label: Any) -> int:
-        """How many cuts lie below the numbers that get a label."""
+        """Return the band whose values get this label."""
         return int(self.class_of(label)) ^ self.is_the_rest(label)
 
     def label_of_truth(self, value: Any) -> Any:
-        """The right label for a row of some true class. None if the model has no such class."""
+        """Return the correct label for a true class, or None if the model has no such class."""
         if self._true_bands:
             return self._true_bands.get(value)
         own = next((each for each, name in self._names.items() if name == value), value)
         if self.kind != "label" and (own not in self._classes or self.cutoffs[1:]):
             return None
-        return own if self._versus is None else bool(own == self._versus)
+        return self._label_of_class(own)
 
     def prediction(self, label: Any) -> Any:
-        """What a label is called: the class itself where there is one, or else words."""
+        """Return a label's name: its class if it has one, or a phrase such as "price > 100"."""
         label, quantity = plain(label), self._quantity
         if self._versus is not None:
             name = self._name(self._versus)
@@ -157,35 +195,30 @@ class OutputDecoder:
         is_yes_or_no = self.kind == "probability" and len(self.cutoffs) == 1
         if not self.cutoffs or label in self._names or (is_yes_or_no and quantity is None):
             return self._name(label)
-        band = self.band_of(label)
         if is_yes_or_no:
-            return quantity if band else f"not {quantity}"
-        above, below = "≥<" if self._is_inclusive else ">≤"
-        bounds = [f"{above} {format_value(cut)}" for cut in self.cutoffs[:band][-1:]]
-        bounds += [f"{below} {format_value(cut)}" for cut in self.cutoffs[band:][:1]]
+            return quantity if self.band_of(label) else f"not {quantity}"
+        bounds = " and ".join(f"{sign} {format_value(cut)}" for sign, cut in self._bounds(label))
         name = (quantity or "prediction") if self.kind == "score" else self.score_name
-        return f"{name} {' and '.join(bounds)}"
+        return f"{name} {bounds.replace('>=', '≥').replace('<=', '≤')}"
 
     def outcome(self, label: Any) -> str:
+        """Return a label's name as text."""
         return format_value(self.prediction(label))
 
     def model_outcome(self, label: Any) -> ModelOutcome:
-        """What a label stands for, whatever `class_names` calls it."""
+        """Describe a label in the model's own terms, which do not depend on `class_names`."""
         if self._versus is not None:
             return ModelOutcome("class" if label else "rest", plain(self._versus))
         output = () if self._options.target is None else (self._quantity, self._column)
         if not self.cuts_amounts and len(self.cutoffs) < 2:
             return ModelOutcome("class", plain(label), (), *output)
-        cuts, band = tuple(map(float, self.cutoffs)), self.band_of(label)
-        above, below = (">=", "<") if self._is_inclusive else (">", "<=")
-        bounds = [(above, cut) for cut in cuts[:band][-1:]]
-        bounds += [(below, cut) for cut in cuts[band:][:1]]
         kind: OutcomeKind = "score" if self.kind == "score" else "probability"
-        return ModelOutcome(kind, None, tuple(bounds), *output)
+        bounds = tuple((sign, float(cut)) for sign, cut in self._bounds(label))
+        return ModelOutcome(kind, None, bounds, *output)
 
     @property
     def score_name(self) -> str:
-        """What the one number that is cut is called."""
+        """The name of the number that is compared with the cutoffs."""
         if self.kind == "score":
             return self._quantity or "score"
         if self._quantity is None and len(self.cutoffs) == 1:
@@ -193,6 +226,7 @@ class OutputDecoder:
         return "probability" + f" of {self._quantity}" * (self._quantity is not None)
 
     def describe(self) -> str:
+        """Say how the outputs are read, for example "a probability, cut at 0.5"."""
         text = "the likeliest class" if self.kind == "likeliest" else f"a {self.kind}"
         if cuts := [format_value(cut) for cut in self.cutoffs]:
             text += f", cut at {join_words(cuts, 'and')}{self._cut_origin}"
@@ -201,6 +235,16 @@ class OutputDecoder:
         if self._versus is not None:
             return f"{text}, {self.outcome(True)} against the rest"
         return text if self._quantity is None else f"{text}, for {self._quantity}"
+
+    def _label_of_class(self, own: Any) -> Any:
+        return own if self._versus is None else bool(own == self._versus)
+
+    def _bounds(self, label: Any) -> list[tuple[str, float]]:
+        """Return the one or two bounds of a label's band, each as an operator and a cutoff."""
+        band = self.band_of(label)
+        above, below = (">=", "<") if self._is_inclusive else (">", "<=")
+        lower = [(above, cut) for cut in self.cutoffs[:band][-1:]]
+        return lower + [(below, cut) for cut in self.cutoffs[band:][:1]]
 
     def _name(self, label: Any) -> Any:
         listed = self._given_names
@@ -212,6 +256,7 @@ class OutputDecoder:
         return self._names.get(label, label)
 
     def _read_vector(self, values: Array, output: str) -> str:
+        """Decide `kind` for a model that returns one value for each input."""
         if values.dtype.kind not in "iuf" or output == "label":
             if self._options.wants:
                 raise ValueError(
@@ -219,7 +264,7 @@ class OutputDecoder:
                     f"numbers, but this one returned the labels {brief(values[:3].tolist())}. "
                     "Pass the estimator itself, or its predict_proba."
                 )
-            # Half stars are labels, but a score must never be compared by equality.
+            # A few fractions, such as half-star ratings, can be labels. A continuous score cannot.
             if not are_whole(values) and len(np.unique(values)) > _MOST_FRACTIONAL_LABELS:
                 raise ValueError(
                     f"output='label' needs classes, but the model returned {len(set(values)):,} "
@@ -234,16 +279,17 @@ class OutputDecoder:
     def _read_matrix(
         self, outputs: Array, output: str, declared: Declared, is_multi_label: bool
     ) -> str:
+        """Decide `kind` for a model that returns several columns, and select one if need be."""
         options, width = self._options, outputs.shape[1]
         has_classes = len(self._classes) == width
         self._classes = self._classes if has_classes else list(range(width))
-        # A regressor's outputs are separate amounts, even where they are shares of a whole.
+        # A regressor's columns are separate amounts, even if they happen to sum to 1.
         are_amounts = declared == "score" and options.output != "probability"
         numeric = outputs.dtype.kind in "iufb" and not (is_multi_label or are_amounts)
         exclusive = numeric and output != "label" and sum_to_one(outputs)
         unbounded = numeric and not within_unit(outputs)
         if numeric and not exclusive and not options.wants and options.target is None:
-            if declared == "margin" and has_classes and output != "label":
+            if declared == "decision" and has_classes and output != "label":
                 return "likeliest"
             if declared == "network" and unbounded and output == "auto":
                 self.notices.append(_guessed_logits(width))
@@ -274,7 +320,10 @@ class OutputDecoder:
         )
 
     def _select_column(self, exclusive: bool) -> None:
-        """Read only the column that `target` names. `class_names` name the columns if they can."""
+        """Read only the column that `target` names.
+
+        `class_names` is taken to name the columns, unless its length fits only the bands.
+        """
         columns, given = self._classes, self._given_names
         n_listed = len(given) if isinstance(given, tuple) and self.cutoffs else 0
         name_bands = n_listed == len(self.cutoffs) + 1 != len(columns)
@@ -288,12 +337,16 @@ class OutputDecoder:
         self._classes, self._given_names = [], given if name_bands else None
 
     def _choose_cut(self, values: Array, declared: Declared) -> None:
+        """Check the user's cutoffs, or else choose one.
+
+        The default is 0.5 for a probability, 0 for a decision score, and otherwise the median.
+        """
         if self.kind == "probability" and not all(0 <= cut <= 1 for cut in self.cutoffs):
             raise ValueError(
                 "a cutoff on a probability must be a number from 0 to 1; got "
                 f"{brief(list(self.cutoffs))}. To cut a score, add output='score'."
             )
-        if self.kind == "score" and not self.cutoffs and declared != "margin":
+        if self.kind == "score" and not self.cutoffs and declared != "decision":
             self.cutoffs, self._classes = (rounded_median(values),), []
             self._cut_origin = " (the median prediction, rounded)"
             given = self._given_names
@@ -308,16 +361,16 @@ class OutputDecoder:
                 self.notices.append(_uncrossed_cut(self.cutoffs[0], values))
 
     def _name_outcomes(self, outputs: Array) -> None:
-        """Apply `class_names` and `target`, unless they have served to select a column."""
+        """Apply `class_names` and `target`, unless they were used up in selecting a column."""
         target, given = self._options.target if self._quantity is None else None, self._given_names
-        self.cuts_amounts = self.kind == "score" and not self._classes  # as a regressor's cut does
+        self.cuts_amounts = self.kind == "score" and not self._classes
         if self.cutoffs and (len(self._classes) != 2 or self.cutoffs[1:]):
             self._classes = list(range(len(self.cutoffs) + 1))
         if self.kind == "score" and isinstance(given, tuple) and len(given) == 1:
             self._quantity, self._given_names = format_value(given[0]), None
         self._names = _name_table(self._given_names, self._classes)
         if self.cutoffs[1:] and not self._names.keys() >= set(self._classes):
-            self._names = {}  # they name the classes 0 and 1, which these bands are not
+            self._names = {}  # the names are meant for the two classes, not for the bands
         if target is None:
             return
         if self._width:
@@ -341,6 +394,7 @@ class OutputDecoder:
             )
 
     def _checked(self, values: Array) -> Array:
+        """Return the values unchanged, or raise if they contradict the reading."""
         if values.dtype.kind not in "iufb":
             problem = "something other than numbers"
         elif self.kind == "probability" and not within_unit(values):
@@ -359,16 +413,19 @@ class OutputDecoder:
 
 
 def _checked_declaration(model: ModelAdapter, outputs: Array) -> Declared:
-    """What the model says that it returns, unless that is labels and these are none of its own."""
+    """Return the kind of output that the library promises, unless the outputs contradict it.
+
+    Some classifiers return scores from `predict`, for example under a custom objective.
+    """
     declared, classes = model.declared_output, model.classes
     if declared != "label" or are_whole(outputs) or np.isin(outputs, classes).all():
         return declared
-    is_margin = not within_unit(outputs) and (outputs.ndim == 2 or len(classes) == 2)
-    return "margin" if is_margin else "auto"
+    are_decision_scores = not within_unit(outputs) and (outputs.ndim == 2 or len(classes) == 2)
+    return "decision" if are_decision_scores else "auto"
 
 
 def _name_table(given: Any, classes: list[Any]) -> Mapping[Any, Any]:
-    """`class_names` as a dict. With no known classes, a list names the labels 0, 1 and so on."""
+    """Convert `class_names` to a dict. With no known classes, a list names the labels 0, 1, ..."""
     if not isinstance(given, tuple):
         return given or {}
     if classes and len(given) != len(classes):
@@ -376,13 +433,13 @@ def _name_table(given: Any, classes: list[Any]) -> Mapping[Any, Any]:
             f"class_names must have {len(classes)} names, one for each outcome of the model; "
             f"got {len(given)}: {brief(list(given))}. Pass one for each, or leave class_names out."
         )
-    # A class that is itself among the names keeps its own, whatever the order of the list.
+    # A class whose own label is in the list keeps that label, whatever the order of the list.
     pairs = zip(classes or range(len(given)), given, strict=True)
     return {own: own if isinstance(own, str) and own in given else name for own, name in pairs}
 
 
 def _position_of(target: Any, classes: list[Any], names: Mapping[Any, Any]) -> int:
-    """Of the column that `target` gives: by its name, by its class, or else by its position."""
+    """Find the column that `target` refers to: by name, then by class, then by position."""
     named = [names.get(each, each) for each in classes]
     for known in (named, classes, [f"output {column}" for column in range(len(classes))]):
         if target in known:

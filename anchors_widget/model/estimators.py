@@ -1,27 +1,33 @@
-"""What a fitted estimator says of itself, and what tells it from another model."""
+"""Inspecting a fitted estimator without calling it.
+
+These functions read an estimator's type, classes, decision threshold, parameters and training set
+size. They follow scikit-learn's conventions, but accept any object, including a plain function.
+"""
 
 import hashlib
 import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anchors_widget._utils.types import Array
 from anchors_widget.model.outputs import OutputOptions
 
+# scikit-learn's estimator types, by whether their `predict` returns labels or scores.
 LABELLERS = ("classifier", "clusterer", "density_estimator", "outlier_detector")
 SCORERS = ("regressor", "ranker")
-_DEEPEST_WRAPPER = 5
 
+# `main_settings` lists this many parameters at most. It leaves out those that do not affect the
+# predictions or may be secret, and shows a string only if it looks like the name of an option.
 _MOST_SETTINGS = 8
-_DEEPEST_PART = 10  # a scaler in a pipeline in a ColumnTransformer in a pipeline
 _OF_NO_INTEREST = re.compile(r"verbos|n_jobs|thread|silent|device|_dir|file|key|secret|token|passw")
 _CHOICE = re.compile(r"[A-Za-z][\w:-]{0,23}")  # such as "binary:logistic"; never a path or a URL
+
+# The public attributes in which estimators record the size of their training set.
 _SIZE_READERS: tuple[Callable[[Any], Any], ...] = (
     lambda part: part.n_samples_seen_,
     lambda part: part.n_samples_fit_,
@@ -30,22 +36,21 @@ _SIZE_READERS: tuple[Callable[[Any], Any], ...] = (
     lambda part: part.tree_.n_node_samples,
     lambda part: part.tree_.weighted_n_node_samples,  # a bootstrap sample is given as weights
     lambda part: part.estimators_[0, 0].tree_.n_node_samples,
-    lambda part: part.dump_model(1)["tree_info"][0]["tree_structure"]["internal_count"],
+    lambda part: _lightgbm_size(getattr(part, "booster_", part)),
 )
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """Where a model cuts one of its own methods to get its labels."""
+class Threshold(NamedTuple):
+    """The decision threshold that a model applies to one of its methods to get its labels."""
 
     method: str
     value: float
-    column: int = 1  # of predict_proba
-    is_inclusive: bool = False  # whether a value on the cut is above it
+    column: int = 1  # the column of `predict_proba` that is compared with the threshold
+    is_inclusive: bool = False  # whether a score equal to the threshold counts as above it
 
 
 def comes_from(model: Any, library: str, name: str | None = None) -> bool:
-    """Whether a model is of a library's class, without importing the library."""
+    """Whether a model inherits from a library's class. The library is not imported."""
     return any(
         kind.__module__.partition(".")[0] == library and name in (None, kind.__name__)
         for kind in type(model).__mro__
@@ -53,6 +58,7 @@ def comes_from(model: Any, library: str, name: str | None = None) -> bool:
 
 
 def role_of(estimator: Any) -> str | None:
+    """Return scikit-learn's estimator type, such as "classifier", or None if it is unknown."""
     try:
         role = estimator.__sklearn_tags__().estimator_type
     except AttributeError:
@@ -64,7 +70,7 @@ def role_of(estimator: Any) -> str | None:
 
 
 def method_for(model: Any, options: OutputOptions) -> str:
-    """The method that returns what the user asked to read."""
+    """Choose the estimator's method that returns the kind of output which the user asked for."""
     role, wants = role_of(model), options.wants
     if wants is None or role in SCORERS:
         return "predict"
@@ -90,6 +96,7 @@ def method_for(model: Any, options: OutputOptions) -> str:
 
 
 def threshold_of(estimator: Any) -> Threshold | None:
+    """Return the threshold of a PyOD detector or of a scikit-learn threshold classifier."""
     estimator = last_step(estimator)
     if comes_from(estimator, "pyod") and hasattr(estimator, "threshold_"):
         return Threshold("decision_function", float(estimator.threshold_))
@@ -98,7 +105,7 @@ def threshold_of(estimator: Any) -> Threshold | None:
     asked = estimator.response_method
     if asked == "auto":
         asked = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
-    # A tuned threshold does not say which class it is on. Set-up checks it against `predict`.
+    # A tuned threshold does not record its positive class, so set-up checks it against `predict`.
     value: Any = getattr(estimator, "best_threshold_", getattr(estimator, "threshold", "auto"))
     positive = getattr(estimator, "pos_label", None)
     if value == "auto":
@@ -107,11 +114,11 @@ def threshold_of(estimator: Any) -> Threshold | None:
         return Threshold(asked, float(value), is_inclusive=True)
     if asked == "predict_proba":
         return Threshold(asked, float(value), column=0, is_inclusive=True)
-    return Threshold(asked, 0.0 - value)  # scikit-learn negates the first class's margin
+    return Threshold(asked, 0.0 - value)  # scikit-learn negates the first class's decision score
 
 
 def classes_of(estimator: Any) -> list[Any]:
-    """Empty if it has none, or a set for each of several outputs."""
+    """Return the class labels. The list is empty for a regressor or a multi-output classifier."""
     classes = getattr(estimator, "classes_", None)
     if classes is None and comes_from(estimator, "sklearn", "FixedThresholdClassifier"):
         return classes_of(estimator.estimator)
@@ -120,22 +127,23 @@ def classes_of(estimator: Any) -> list[Any]:
     return list(np.asarray(classes).tolist())
 
 
-def with_wrapped(model: Any, depth: int = _DEEPEST_WRAPPER) -> Iterator[Any]:
-    """A model, then the models and steps inside it."""
+def with_wrapped(model: Any, depth: int = 5, public_only: bool = False) -> Iterator[Any]:
+    """Yield a model, then the estimators and transformers among its attributes, recursively."""
     if isinstance(model, list | tuple):
         inner = list(model[:8])  # the members of a large ensemble are all alike
     elif any(hasattr(type(model), name) for name in ("predict", "predict_proba", "transform")):
         yield model
-        inner = list(getattr(model, "__dict__", {}).values())
+        attributes = getattr(model, "__dict__", {}).items()
+        inner = [value for name, value in attributes if not (public_only and name.startswith("_"))]
     else:
         return
     for each in inner if depth else ():
         if not hasattr(each, "shape"):
-            yield from with_wrapped(each, depth - 1)
+            yield from with_wrapped(each, depth - 1, public_only)
 
 
 def last_step(estimator: Any) -> Any:
-    """The estimator that has the last word in a pipeline or a search."""
+    """Return the final estimator of a pipeline, a frozen estimator or a parameter search."""
     if comes_from(estimator, "sklearn", "Pipeline") and estimator.steps:
         return last_step(estimator.steps[-1][1])
     if comes_from(estimator, "sklearn", "FrozenEstimator"):
@@ -145,7 +153,7 @@ def last_step(estimator: Any) -> Any:
 
 
 def main_settings(estimator: Any) -> str:
-    """The parameters that were changed from their defaults. Empty if it does not list any."""
+    """Describe the parameters that differ from their defaults. Empty without `get_params`."""
     estimator = last_step(estimator)
     if not hasattr(estimator, "get_params"):
         return ""
@@ -166,6 +174,7 @@ def main_settings(estimator: Any) -> str:
 
 
 def _setting(value: Any) -> str:
+    """Format a parameter's value, or return an empty string if it should not be shown."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return f"{type(value).__name__}({main_settings(value)})"
     if isinstance(value, str):
@@ -178,20 +187,30 @@ def _setting(value: Any) -> str:
 
 
 def digest(outputs: Array) -> str:
-    """Numbers count to three digits, as the last ones differ from machine to machine."""
+    """Hash a model's outputs, so that a stored result can tell whether the model has changed.
+
+    Floats are rounded to three significant digits, because later digits vary between machines.
+    """
     show = "{:.3g}".format if outputs.dtype.kind == "f" else str
     text = "\n".join(map(show, outputs.ravel().tolist()))
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def training_sizes(model: Any) -> set[int]:
-    """The numbers of rows that a model and its parts say that they were fitted on.
+    """Collect the training set sizes that a model and its parts report in public attributes.
 
-    They serve only a remark on the results, so a part that does not answer is passed over.
+    They are used only to remark that accuracy may have been measured on the training data, so any
+    error in reading them is ignored.
     """
     sizes = set()
+    # This depth reaches a scaler in a pipeline in a ColumnTransformer in a pipeline.
+    parts = with_wrapped(model, depth=10, public_only=True)
     with suppress(Exception):
-        for part, size_of in product(with_wrapped(model, _DEEPEST_PART), _SIZE_READERS):
+        for part, size_of in product(parts, _SIZE_READERS):
             with suppress(Exception):
                 sizes.add(round(float(np.ravel(size_of(part))[0])))
     return sizes
+
+
+def _lightgbm_size(booster: Any) -> Any:
+    return booster.dump_model(1)["tree_info"][0]["tree_structure"]["internal_count"]

@@ -1,4 +1,7 @@
-"""What the user said about the model's output, and what its values show."""
+"""The user's options about the model's output, and functions that examine arrays of outputs.
+
+`OutputDecoder` uses both to decide how outputs become labels.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -17,12 +20,14 @@ from anchors_widget._utils.values import plain
 
 Output: TypeAlias = Literal["auto", "label", "probability", "score"]
 
-_MOST_GUESSED_LABELS = 30
-_MOST_DIGITS = 8
+_MOST_GUESSED_LABELS = 30  # more distinct whole numbers than this may be amounts, not classes
+_MOST_DIGITS = 8  # a default cutoff with more significant digits is too long to read
 
 
 @dataclass(frozen=True)
 class OutputOptions:
+    """The explainer's arguments of the same names. `checked` builds them from user input."""
+
     output: Output = "auto"
     target: Any = None
     cutoffs: tuple[float, ...] | None = None
@@ -42,12 +47,13 @@ class OutputOptions:
         return cls(output, plain(target), cutoffs, class_names)
 
     def given(self) -> dict[str, Any]:
-        """The options that are not at their defaults."""
+        """Return the options that differ from their defaults."""
         options = {**vars(self), "output": None if self.output == "auto" else self.output}
         return {name: value for name, value in options.items() if value is not None}
 
     @property
     def wants(self) -> str | None:
+        """The kind of number that the options call for, or None if labels would do."""
         if self.output in ("probability", "score"):
             return self.output
         return "probability" if self.cutoffs else None
@@ -67,7 +73,7 @@ def _checked_names(given: Any) -> Mapping[Any, Any] | tuple[Any, ...]:
     names = tuple(map(plain, listed))
     if not names or (len(set(names)) < len(names) and not is_mapping):
         raise ValueError(f"class_names must be distinct names; got {brief(list(names))}.")
-    if is_mapping:  # a model's own table may repeat a name, as ImageNet's does
+    if is_mapping:  # a model's own mapping may give two classes one name, as ImageNet's does
         uses = Counter(names)
         names = tuple(
             name if uses[name] == 1 else f"{name} ({label})"
@@ -77,6 +83,7 @@ def _checked_names(given: Any) -> Mapping[Any, Any] | tuple[Any, ...]:
 
 
 def guess_output(values: Array, has_cutoffs: bool, names: Any) -> Output:
+    """Infer from a vector of numbers whether they are labels, probabilities or scores."""
     if has_cutoffs and values.dtype.kind != "f" and set(np.unique(values)) in ({0, 1}, {-1, 1}):
         raise ValueError(
             f"cutoffs need a probability or a score, but the model returned the labels "
@@ -101,24 +108,29 @@ def guess_output(values: Array, has_cutoffs: bool, names: Any) -> Output:
 
 
 def rounded_median(values: Array) -> float:
+    """Return a round number that splits the values as their median does, for a default cutoff."""
     finite = values[np.isfinite(values)].astype(float)
     low, middle, high = np.quantile(finite if len(finite) else [0.0], [0.495, 0.5, 0.505]).tolist()
     below = finite[finite < middle]
-    if len(below) and not (finite > high).any():  # the median is also the most: cut just under it
+    # If the median is also the maximum, cut just below it, so that both sides have some values.
+    if len(below) and not (finite > high).any():
         low, high = float(below.max()), float(np.nextafter(middle, -np.inf))
     if low < middle <= high:
         low = max(low, middle - abs(middle) / 100)
     cut = roundest(low, high)[0]
     if float(f"{cut:.{_MOST_DIGITS}g}") == cut:
         return cut
-    # Tied scores leave no room at the median, but a cut in the gap above them splits alike.
+    # Many values tie at the median. Any cutoff in the gap above them gives the same split.
     tied = cut + abs(cut) * 10.0**-12
     room = (finite[finite > tied].min(initial=np.inf) - tied) / 2
     return roundest(tied, float(tied + min(room, abs(cut) / 100)))[0]
 
 
 def float_slack(outputs: Array) -> float:
-    """How far answers may differ and be the same: a network's last digits depend on the batch."""
+    """Return the tolerance within which two outputs count as equal.
+
+    Floats need one, because a neural network's rounding errors depend on the rest of the batch.
+    """
     if outputs.dtype.kind != "f":
         return 0.0
     share = max(1e-4, 4 * float(np.finfo(outputs.dtype).eps))
@@ -126,7 +138,10 @@ def float_slack(outputs: Array) -> float:
 
 
 def gaps(first: Array, second: Array, slack: float) -> Floats:
-    """How far apart two answers to each input are. Zero if only last digits differ."""
+    """Return the distance between the two outputs for each input, or 0 if it is within `slack`.
+
+    The distance between different labels is 1.
+    """
     if first.shape != second.shape:
         return np.ones(len(first))
     apart = np.array(first != second, dtype=float)
@@ -138,16 +153,18 @@ def gaps(first: Array, second: Array, slack: float) -> Floats:
 
 
 def check_complete(outputs: Array) -> Array:
-    if outputs.dtype.kind in "fOmM" and (gaps := pd.isna(outputs)).any():
+    """Return the outputs unchanged, or raise if any of them is missing."""
+    if outputs.dtype.kind in "fOmM" and (missing := pd.isna(outputs)).any():
         raise ValueError(
             "The model returned NaN or None for "
-            f"{int(gaps.reshape(len(gaps), -1).any(axis=1).sum()):,} of {len(outputs):,} "
+            f"{int(missing.reshape(len(missing), -1).any(axis=1).sum()):,} of {len(outputs):,} "
             "inputs. It needs an answer for each: look at how it treats missing values."
         )
     return outputs
 
 
 def numeric_if_possible(values: Array) -> Array:
+    """Convert an object array to a numeric dtype if it holds only numbers."""
     if values.dtype != object:
         return values
     kind = pd.api.types.infer_dtype(values.ravel())
@@ -165,8 +182,10 @@ def are_whole(values: Array) -> bool:
 
 
 def within_unit(values: Array) -> bool:
+    """Whether all values lie between 0 and 1, apart from rounding errors."""
     return bool(values.min() >= -1e-6 and values.max() <= 1 + 1e-6)
 
 
 def sum_to_one(outputs: Array) -> bool:
+    """Whether each row is a probability distribution, perhaps rounded to two decimals."""
     return within_unit(outputs) and bool(np.abs(outputs.sum(axis=1) - 1).max() < 0.011)

@@ -13,7 +13,7 @@ import numpy as np
 
 from anchors_widget._utils.types import Array, Returned, Task
 from anchors_widget._utils.validation import check_integer
-from anchors_widget.model.libraries import adapt
+from anchors_widget.model.adapter import adapt
 from anchors_widget.model.outputs import OutputOptions
 from anchors_widget.model.predictions import Inputs, ModelChanged, join, layout
 from anchors_widget.model.progress import Meter, ProgressOption

@@ -1,9 +1,16 @@
-"""The model's score toward a label, on a scale on which contributions add up."""
+"""Decision scores: how strongly the model's output favours a label.
 
-from abc import ABC, abstractmethod
+Anchors need only labels. Shapley values, the counterfactual search and the ranking of words and
+patches work better with a continuous score. Probabilities are converted to log odds, because
+contributions to log odds add up. Other scores keep their own scale.
+
+`DecisionScores` serves a model that gives only labels. `_Bands` serves one number that is compared
+with cutoffs, and `_Classes` serves one column for each class.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import logit, logsumexp
@@ -17,71 +24,65 @@ from anchors_widget.model.outputs import sum_to_one
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.reasons import EffectUnit, ModelScore
 
-_CLOSE_LOG_ODDS = 0.4  # from 40% to 60% at an even cut
-_CLOSE_SPREAD = 0.1  # of a score's standard deviation
-_LEAST_AGREEMENT = 0.97  # of a classifier's scores with its labels, for them to explain those
+# A prediction is reported as a close call if its score is this near to a cutoff.
+_CLOSE_LOG_ODDS = 0.4  # a probability from 40% to 60%, if the cutoff is 50%
+_CLOSE_SPREAD = 0.1  # in standard deviations, for a score that is not a probability
+# A classifier's scores are used only if they agree with `predict` on this share of the inputs.
+_MIN_AGREEMENT = 0.97
 
 
-class DecisionScores(ABC):
-    """Reads the outputs of the model's usual method, or of the one that `method` names."""
+@dataclass
+class DecisionScores:
+    """Convert outputs to scores for a label. This base class scores 1 for the label and else 0."""
 
+    decoder: OutputDecoder
+    # The estimator's method that gives the outputs. None is the method that gives the labels.
     method: str | None = None
 
     @property
-    @abstractmethod
-    def unit(self) -> EffectUnit: ...
-
-    @abstractmethod
-    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
-        """The score toward a label, and the sign with which the model's own score enters it.
-
-        Probabilities of 0 and 1 and infinite scores are made finite. The `reference` outputs alone
-        decide how, so that every batch that is read with them has the same scale.
-        """
-
-    def inside(self, outputs: Array, label: Any) -> Floats:
-        """Rises as an output nears a label, and then lies deeper within it."""
-        return self.toward(outputs, label, outputs)[0]
+    def unit(self) -> EffectUnit:
+        return "agreement"
 
     @property
     def knows_cut(self) -> bool:
+        """Whether the score at which the label changes is known."""
         return False
 
+    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
+        """Return scores that rise toward a label, and -1 if the model's own score falls, else 1.
+
+        Infinite log odds and scores are clipped. The limits depend only on the `reference` outputs,
+        so all batches that are converted with the same reference have the same scale.
+        """
+        return (self.decoder.labels(outputs) == label).astype(float), 1
+
+    def inside(self, outputs: Array, label: Any) -> Floats:
+        """Return scores that rise as an output approaches a label and moves further into it."""
+        return self.toward(outputs, label, outputs)[0]
+
     def beyond_cut(self, outputs: Array, label: Any) -> Floats:
-        """As `inside`, but zero where the label changes. It needs a known cut."""
+        """Like `inside`, but zero at the decision boundary. This requires `knows_cut`."""
         return self.inside(outputs, label)
 
     def scores(self, outputs: Array, label: Any) -> Floats | None:
-        """The numbers to show, for the explanation of a label."""
+        """Return the model's own scores, as they are shown in the explanation of a label."""
         return None
 
     def model_score(self, outputs: Array, label: Any) -> ModelScore | None:
-        """That of the first output."""
+        """Describe the first output's score for display."""
         return None
 
 
-@dataclass
-class Agreement(DecisionScores):
-    """For a model that gives only labels."""
-
-    decoder: OutputDecoder
-    unit: ClassVar[EffectUnit] = "agreement"
-
-    def toward(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, int]:
-        return (self.decoder.labels(outputs) == label).astype(float), 1
-
-
-@dataclass
+@dataclass(kw_only=True)
 class _Bands(DecisionScores):
-    """One number, cut into bands."""
+    """One probability or score, which cutoffs divide into bands."""
 
     name: str
     values: Callable[[Array], Array]
     band_of: Callable[[Any], int]
-    cutoffs: tuple[float, ...]  # empty for two bands whose cut is not known
+    cutoffs: tuple[float, ...]  # empty if there are two bands and the cutoff is unknown
     is_probability: bool
-    spread: float
-    method: str | None = None
+    spread: float  # the standard deviation of the values
 
     @property
     def unit(self) -> EffectUnit:
@@ -112,12 +113,13 @@ class _Bands(DecisionScores):
         return ModelScore(self.name, score, self.cutoffs, self.is_probability, is_close)
 
     def _distance_to_band(self, outputs: Array, band: int, reference: Array) -> Floats:
-        """The distance to the band's nearest cut: positive inside the band, negative outside."""
+        """Return the distance to the band's nearest edge, which is negative outside the band."""
         cuts = [-np.inf, *self._additive(np.array(self.cutoffs), reference), np.inf]
         values = self._additive(self.values(outputs), reference)
         return np.asarray(np.minimum(values - cuts[band], cuts[band + 1] - values))
 
     def _additive(self, values: Array, reference: Array) -> Floats:
+        """Convert probabilities to log odds, and make all values finite."""
         values, seen = values.astype(float), np.append(self.cutoffs, self.values(reference))
         if self.is_probability:
             least = _least_probability(np.minimum(seen, 1 - seen))
@@ -127,14 +129,12 @@ class _Bands(DecisionScores):
         return np.where(np.isinf(values), np.ldexp(np.sign(values), exponent), values)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Classes(DecisionScores):
-    """A probability or a logit for each class, of which the greatest wins."""
+    """One probability or logit for each class. The largest gives the label."""
 
-    decoder: OutputDecoder
     column_of: Callable[[Any], int]
     is_probability: bool
-    method: str | None = None
 
     @property
     def unit(self) -> EffectUnit:
@@ -167,28 +167,35 @@ class _Classes(DecisionScores):
         return -1 if self.decoder.is_the_rest(label) else 1
 
     def _logs(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, Floats]:
+        """Return the log probability or logit of the label's class, and those of the others."""
         logs, column = outputs.astype(float), self.column_of(self.decoder.class_of(label))
         logs = np.log(logs.clip(_least_probability(reference))) if self.is_probability else logs
         return logs[:, column], np.delete(logs, column, axis=1)
 
 
 def decision_scores_of(known: Predictions) -> DecisionScores:
-    """From the outputs that the labels are read from."""
+    """Take the scores from the same outputs that give the labels."""
     decoder = known.decoder
     if decoder.kind == "label":
-        return Agreement(decoder)
+        return DecisionScores(decoder)
     if decoder.kind != "likeliest":
         values = decoder.values(known.outputs).astype(float)
-        spread = float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
-        cut = decoder.band_of, decoder.cutoffs, decoder.kind == "probability", spread
-        return _Bands(decoder.score_name, decoder.values, *cut)
+        return _Bands(
+            decoder,
+            name=decoder.score_name,
+            values=decoder.values,
+            band_of=decoder.band_of,
+            cutoffs=decoder.cutoffs,
+            is_probability=decoder.kind == "probability",
+            spread=float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0,
+        )
     if (is_probability := sum_to_one(known.outputs)) and known.outputs.shape[1] == 2:
-        return _two_classes(decoder, [0, 1], (0.5,), None, 0.0)
-    return _Classes(decoder, int, is_probability)
+        return _two_classes(decoder, decoder.label_of(1), (0.5,), None, 0.0)
+    return _Classes(decoder, column_of=int, is_probability=is_probability)
 
 
 def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
-    """A classifier's method for scores, where its labels are what is explained."""
+    """Name the method that gives a classifier's scores, if its labels come from `predict`."""
     if decoder.kind != "label" or model.method != "predict" or decoder.reads_one_column:
         return None
     own = threshold_of(model.estimator)
@@ -199,55 +206,55 @@ def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
 def classifier_decision_scores(
     model: ModelAdapter, method: str, decoder: OutputDecoder, labels: Array, outputs: Array
 ) -> DecisionScores:
-    """From that method's outputs, if they bear out the labels of the same inputs."""
-    is_probability, seen = method == "predict_proba", np.unique(labels).tolist()
-    classes = classes_of(model.estimator) or seen
+    """Take the scores from `method`, provided that its outputs agree with the predicted labels."""
+    is_probability, labels_only = method == "predict_proba", DecisionScores(decoder)
+    classes = classes_of(model.estimator) or np.unique(labels).tolist()
     if outputs.dtype.kind != "f" or np.isnan(outputs).any():
-        return Agreement(decoder)
+        return labels_only
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):
-        found: DecisionScores = _Classes(decoder, classes.index, is_probability, method)
-    elif len(classes) == 2 and outputs.shape[1:] == ((2,) if is_probability else ()):
-        own, cut = threshold_of(model.estimator), 0.5 * is_probability
-        if own and own.method == method:
-            cut = own.value if own.column else 1 - own.value
-        values = outputs[:, 1] if is_probability else outputs
-        is_second = labels == decoder.label_of(classes[1])
-        # Where the model cuts elsewhere, its scores still order the rows, but no cut is shown.
-        cutoffs = (cut,) if ((values > cut) == is_second)[values != cut].all() else ()
-        is_top = values >= np.sort(values)[::-1][max(is_second.sum() - 1, 0)]
-        if not cutoffs and np.mean(is_top == is_second) < _LEAST_AGREEMENT:
-            return Agreement(decoder)
-        return _two_classes(decoder, classes, cutoffs, method, float(np.std(values)))
-    else:
-        return Agreement(decoder)
-    likeliest = [decoder.label_of(classes[column]) for column in outputs.argmax(axis=1)]
-    return found if np.mean(labels == likeliest) >= _LEAST_AGREEMENT else Agreement(decoder)
+        likeliest = [decoder.label_of(classes[column]) for column in outputs.argmax(axis=1)]
+        if np.mean(labels == likeliest) >= _MIN_AGREEMENT:
+            return _Classes(decoder, method, column_of=classes.index, is_probability=is_probability)
+    if len(classes) != 2 or outputs.shape[1:] != ((2,) if is_probability else ()):
+        return labels_only
+
+    own, cut = threshold_of(model.estimator), 0.5 * is_probability
+    if own and own.method == method:
+        cut = own.value if own.column else 1 - own.value
+    values, second = outputs[:, 1] if is_probability else outputs, decoder.label_of(classes[1])
+    is_second = labels == second
+    # If the model uses some other cutoff, we show none. Its scores are still useful if the inputs
+    # with the highest scores are those that get the second class.
+    cutoffs = (cut,) if ((values > cut) == is_second)[values != cut].all() else ()
+    is_top = values >= np.sort(values)[::-1][max(is_second.sum() - 1, 0)]
+    if not cutoffs and np.mean(is_top == is_second) < _MIN_AGREEMENT:
+        return labels_only
+    return _two_classes(decoder, second, cutoffs, method, float(np.std(values)))
 
 
 def _two_classes(
-    decoder: OutputDecoder,
-    classes: list[Any],
-    cutoffs: tuple[float, ...],
-    method: str | None,
-    spread: float,
+    decoder: OutputDecoder, label: Any, cuts: tuple[float, ...], method: str | None, spread: float
 ) -> DecisionScores:
-    is_probability, second = method != "decision_function", decoder.label_of(classes[1])
+    """Treat a binary classifier as one score, that of its second class, which has this `label`."""
+    is_probability = method != "decision_function"
     return _Bands(
-        f"{'probability' if is_probability else 'score'} of {decoder.outcome(second)}",
-        lambda outputs: outputs[:, 1] if is_probability else outputs,
-        lambda label: int(label == second),
-        cutoffs,
-        is_probability,
-        spread,
+        decoder,
         method,
+        name=f"{'probability' if is_probability else 'score'} of {decoder.outcome(label)}",
+        values=lambda outputs: outputs[:, 1] if is_probability else outputs,
+        band_of=lambda other: int(other == label),
+        cutoffs=cuts,
+        is_probability=is_probability,
+        spread=spread,
     )
 
 
 def _least_probability(seen: Array) -> float:
-    """Where to clip probabilities, so that their logarithm is finite.
+    """Return the value at which to clip probabilities, so that their logarithm is finite.
 
-    A forest's 0 is one vote less than its smallest probability, and should not lie far below it.
-    So if the model gives zeros, we clip at the next power of ten, which is no row's own score.
+    A random forest's 0 is only one vote less than its smallest positive probability, so the two
+    should have similar log odds. If the model returns zeros, we therefore clip just below that
+    probability. We round down to a power of ten, so that the limit reveals no row's own score.
     """
     least = 0 if seen.all() else float(seen[seen > 0].min(initial=0.1)) / 2
     return float(10 ** np.floor(np.log10(max(least, 2e-15))))

@@ -1,4 +1,4 @@
-"""True values, read as the labels that the model should have given."""
+"""Validating the true values `y`, and converting them to the labels that would be correct."""
 
 import warnings
 from numbers import Real
@@ -12,11 +12,11 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.decoder import OutputDecoder
 
-_NO_LABEL = "no outcome of the model"
+_NO_LABEL = "no outcome of the model"  # for a true value that no prediction can match
 
 
 def check_truth(y: Any, rows: Any, size: int) -> Array:
-    """One value for each row, in the rows' order."""
+    """Return `y` as an object array in the order of `rows`. Blank strings count as missing."""
     values = np.array(y.to_numpy() if hasattr(y, "to_numpy") else y, dtype=object)
     if values.shape not in ((size,), (size, 1)):
         raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
@@ -28,7 +28,7 @@ def check_truth(y: Any, rows: Any, size: int) -> Array:
 
 
 def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
-    """By label or by position, unless either could be meant."""
+    """Align `y` with the rows by index label or by position, and raise if that is ambiguous."""
     is_numbered = [index.equals(pd.RangeIndex(len(index))) for index in (of_y, of_rows)]
     is_shuffled = of_y.is_unique and of_rows.is_unique and of_rows.isin(of_y).all()
     if of_y.equals(of_rows) or (any(is_numbered) and not is_shuffled):
@@ -42,7 +42,11 @@ def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
 
 
 def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
-    """None where y is missing. `seen` has the labels that the model has given."""
+    """Return the correct label for each row, or None where `y` is missing.
+
+    `seen` lists the labels that the model has predicted so far. A `y` that seems to be coded
+    differently from the predictions raises an error, since every row would count as wrong.
+    """
     codes, values = pd.factorize(y)
     if not len(values):
         raise ValueError("y must have some true values; all are missing.")
@@ -50,11 +54,12 @@ def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
     by_name = {decoder.prediction(label): label for label in known}
     labels = [_label(decoder, plain(value), by_name) for value in values]
     strange = [value for value, label in zip(values, labels, strict=True) if label not in known]
-    # A class that the model lacks is possible, but not in place of one that it has.
+    # A 0/1 target whose values fall in the same band holds classes, where amounts are needed.
     is_one_band = decoder.cuts_amounts and len(values) == 2 and set(values) == {0, 1}
     is_one_band &= labels[0] == labels[-1]
     spellings = {str(value).strip().casefold() for value in values}
     is_misspelt = len(spellings) < len(set(map(str, values)))
+    # `y` may have a class that the model lacks, but only if it also has all that were predicted.
     if is_one_band or (strange and (is_misspelt or not set(seen) <= set(labels))):
         amounts = ", or amounts in the units of its output" * decoder.cuts_amounts
         raise ValueError(
@@ -72,6 +77,7 @@ def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
 
 
 def _label(decoder: OutputDecoder, value: Any, by_name: dict[Any, Any]) -> Any:
+    """Read one true value as a prediction's name, as an amount, or as a class."""
     if value in by_name:
         return by_name[value]
     if decoder.cuts_amounts:
