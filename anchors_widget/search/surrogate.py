@@ -1,14 +1,20 @@
-"""An additive logistic model of "the prediction holds", with one weight for each bin.
+"""The surrogate: a cheap additive model of whether a sample keeps the explained prediction.
 
-It only proposes rules, so its errors cost coverage and never precision. Weights are smoothed
-along ordered bins. The smoothing gives way where the weights already jump, which sharpens a step
-until it sits on the model's own boundary, and it flattens features that show no effect.
+A sample that keeps the prediction is a *hit*, and any other is a *flip*. Every feature is cut into
+bins, and the surrogate is a logistic regression of hits on the one-hot encoded bins. It is used
+only to propose rules, so its errors can cost coverage but never precision.
+
+The weights have a Gaussian prior. Along ordered bins it is a random walk, which smooths the
+weights; unordered bins get a ridge penalty. The prior variances are re-estimated before each Newton
+step, as in iteratively reweighted least squares. They grow where the weights already jump, which
+sharpens a step until it lies on the model's own decision boundary. They shrink for a feature that
+shows no effect, which flattens it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
@@ -19,37 +25,52 @@ from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget.search import config
 from anchors_widget.search.space import FeatureBins, LabelledSamples, SearchSpace, bin_offsets
 
-# The prior variance of a change in the weights: (for a feature with no effect so far, per unit of
-# the variance of its effect, per squared step that is already there). A fit around one instance
-# has few samples, and so is the stiffer.
-_GLOBAL_VARIANCE = (0.3, 4.0, 1.5)
-_LOCAL_VARIANCE = (0.4, 0.5, 0.6)
-_EXPECTED_ACTIVE_FEATURES = 12  # with more features than this, most do nothing
-_WALK_VARIANCE = 3  # the weights of ordered bins are a random walk, this free from end to end
-_ORDERED_RIDGE = 0.1  # weak: it only pins the level of that walk
-_INTERCEPT_VARIANCE = 25.0  # nearly flat, yet finite when no sample flips
-# Newton steps. A warm start needs few.
-_COLD_FIT_STEPS = 6
-_MIN_CURVATURE = 0.05  # of a sample's error, so that a confident mistake cannot blow up a step
-# A step is halved until the slope at its end has turned back by less than a share of its start.
-_MAX_OVERSHOOT = 0.4
+# The prior.
+_EXPECTED_ACTIVE_FEATURES = 12  # with more features than this, we expect most to have no effect
+_WALK_VARIANCE = 3  # of the random walk from a feature's first bin to its last, relative to a label
+_ORDERED_RIDGE = 0.1  # a weak ridge penalty, which only fixes the level of the random walk
+_INTERCEPT_VARIANCE = 25.0  # nearly flat, but it keeps the intercept finite if no sample flips
+
+# Newton's method.
+_COLD_FIT_STEPS = 6  # when starting from zero weights
+_MIN_CURVATURE = 0.05  # times a sample's error, so that a confident mistake cannot blow up a step
+_MAX_OVERSHOOT = 0.4  # the reversed slope allowed at a step's end, relative to that at its start
 _MIN_STEP_LENGTH = 0.02
-# Conjugate gradients: the preconditioner is so good that a few iterations do.
 _CG_ITERATIONS = 5
 _CG_TOLERANCE = 1e-6
-# Refitting the scale and the intercept of weights that were learnt before the instance was seen.
-_RESCALE_RIDGE = (4.0, 0.1)  # the scale should stay near 1; the intercept may move
+
+# Rescaling weights that were fitted at set-up, before the instance was known.
+_RESCALE_RIDGE = (4.0, 0.1)  # the scale should stay near 1, but the intercept may move freely
 _RESCALE_STEPS = 6
-_MAX_PRIOR_SCALE = 1.5  # separable samples would inflate it without end
+_MAX_PRIOR_SCALE = 1.5  # on separable samples, the scale would grow without limit
+
 _MIN_CENTRED_WEIGHT = -8  # so that one extreme bin does not decide a feature's rank
 
-Scope: TypeAlias = Literal["global", "local"]  # fitted to the whole data, or around one instance
-GLOBAL: Scope = "global"
-LOCAL: Scope = "local"
+
+class PriorVariance(NamedTuple):
+    """The three terms of the prior variance of a weight, or of a difference between neighbours."""
+
+    floor: float  # for a feature that has shown no effect so far
+    per_effect: float  # times the variance of the feature's present effect
+    per_jump: float  # times the square of the present weight or difference
+
+
+GLOBAL = PriorVariance(0.3, 4.0, 1.5)  # for a fit to the whole data
+LOCAL = PriorVariance(0.4, 0.5, 0.6)  # stiffer, because a fit around one instance has few samples
 
 
 class Surrogate:
-    """Weights for every bin, followed by the intercept."""
+    """A penalised logistic regression with one weight for each bin.
+
+    Attributes
+    ----------
+    weights
+        The weights of all features' bins, followed by the intercept, in log odds of a hit.
+    prior
+        The prior mean of `weights`. It is `start` if that is given, and otherwise zero.
+    offsets
+        The position in `weights` at which each feature starts.
+    """
 
     def __init__(self, features: Sequence[FeatureBins], start: Floats | None = None) -> None:
         self.offsets = bin_offsets(features)
@@ -59,26 +80,28 @@ class Surrogate:
         rank = np.arange(len(self._mass)) - self.offsets[self._feature_of]
         ordered = np.array([feature.ordered for feature in features])[self._feature_of]
         self._is_label = rank >= ordered
-        self._is_linked = rank + 1 < ordered  # to the next bin
-        # Distance along a feature is half by share of the data and half by rank, so that thin
-        # tails can bend as well.
+        self._is_linked = rank + 1 < ordered  # whether the random walk goes on to the next bin
+        # The distance to the next bin is measured half by share of the data and half by rank, so
+        # that the weights can also bend in a tail with few rows.
         self._width = ((self._mass + np.roll(self._mass, -1)) / 2 + 1 / np.maximum(ordered, 1)) / 2
         self.prior = np.zeros(len(self._mass) + 1) if start is None else start
         self.weights = self.prior.copy()
 
     def of_feature(self, feature: int) -> Floats:
+        """Return the weights of one feature's bins."""
         return self.weights[self.offsets[feature] : self.offsets[feature + 1]]
 
     def log_odds(self, bins: Ints) -> Floats:
+        """Predict the log odds of a hit. `bins` has a row per feature and a column per sample."""
         total: Floats = self.weights.take(bins + self.offsets[:-1, None]).sum(axis=0)
         return total + float(self.weights[-1])
 
     def spread(self) -> Floats:
-        """For each feature, the mean size of its effect."""
+        """Return each feature's mean absolute effect, which is a measure of its importance."""
         return np.add.reduceat(self._mass * np.abs(self._centred()), self.offsets[:-1])
 
     def room_to_gain(self, instance: Ints) -> Floats:
-        """For each feature, about how far a condition on it could lower the log odds of a flip."""
+        """Estimate how far a condition on each feature could lower the log odds of a flip."""
         centred, starts = self._centred(), self.offsets[:-1]
         floored = np.maximum(centred, _MIN_CENTRED_WEIGHT)
         odds = np.add.reduceat(self._mass * np.exp(-floored), starts)
@@ -86,7 +109,10 @@ class Surrogate:
         return room
 
     def rescale_prior(self, bins: Ints, hits: Bools) -> None:
-        """Keep only as much of the prior as these samples bear out."""
+        """Fit a scale and an intercept for the prior weights, as in Platt scaling.
+
+        This shrinks the prior if it predicts the samples around this instance poorly.
+        """
         log_odds = self.log_odds(bins)
         design = np.stack([log_odds, np.ones_like(log_odds)])
         ridge, centre = np.array(_RESCALE_RIDGE), np.array([1.0, 0.0])
@@ -101,14 +127,16 @@ class Surrogate:
         self.prior[-1] += fit[1]
         self.weights = self.prior.copy()
 
-    def fit(self, bins: Ints, hits: Bools, sample_weight: Floats, scope: Scope, steps: int) -> None:
-        """Take Newton steps from the present weights, adapting the smoothing before each."""
+    def fit(
+        self, bins: Ints, hits: Bools, sample_weight: Floats, variance: PriorVariance, steps: int
+    ) -> None:
+        """Take Newton steps from the present weights, and update the prior variances each time."""
         design = self._design(bins)
         transposed = design.T
         log_odds = design @ self.weights
         sign = np.where(hits, 1.0, -1.0)
         for _ in range(steps):
-            penalty = self._penalty(scope)
+            penalty = self._penalty(variance)
             error = expit(-sign * log_odds)
             curvature = sample_weight * np.maximum(error * (1 - error), _MIN_CURVATURE * error)
             pull = penalty.times(self.weights - self.prior)
@@ -126,10 +154,12 @@ class Surrogate:
             log_odds += length * shift
 
     def _centred(self) -> Floats:
+        """Return the weights without the intercept, shifted to a mean of zero in each feature."""
         weights = self.weights[:-1]
         return weights - np.add.reduceat(self._mass * weights, self.offsets[:-1])[self._feature_of]
 
     def _design(self, bins: Ints) -> "csr_array[np.float64]":
+        """One-hot encode the samples, with a last column of ones for the intercept."""
         width, count = len(bins) + 1, bins.shape[1]
         columns = np.empty((count, width), dtype=np.int32)
         np.add(bins.T, self.offsets[:-1].astype(np.int32), out=columns[:, :-1], casting="unsafe")
@@ -138,10 +168,11 @@ class Surrogate:
         shape = (count, len(self.weights))
         return csr_array((np.ones(count * width), columns.ravel(), starts), shape=shape)
 
-    def _penalty(self, scope: Scope) -> "_Tridiagonal":
+    def _penalty(self, prior_variance: PriorVariance) -> "_Tridiagonal":
+        """Return the precision matrix of the prior, given the present weights."""
         centred, starts = self._centred(), self.offsets[:-1]
         effect = np.add.reduceat(self._mass * centred**2, starts)
-        floor, per_effect, per_jump = _GLOBAL_VARIANCE if scope == GLOBAL else _LOCAL_VARIANCE
+        floor, per_effect, per_jump = prior_variance
         floor *= min(1.0, _EXPECTED_ACTIVE_FEATURES / len(starts))
         variance = (floor + per_effect * effect)[self._feature_of]
         jumps = np.diff(self.weights)
@@ -156,8 +187,9 @@ class Surrogate:
         return _Tridiagonal(diagonal, -links)
 
 
-@dataclass(frozen=True)
-class _Tridiagonal:
+class _Tridiagonal(NamedTuple):
+    """A symmetric tridiagonal matrix."""
+
     diagonal: Floats
     beside: Floats
 
@@ -175,10 +207,11 @@ def _newton_step(
     penalty: _Tridiagonal,
     gradient: Floats,
 ) -> tuple[Floats, Floats]:
-    """Solve for the step by conjugate gradients; return it and its effect on the log odds.
+    """Return the Newton step, and the change that it makes to each sample's log odds.
 
-    Each feature's own block of the Hessian is tridiagonal, which makes a preconditioner so good
-    that a few iterations do. A general solver's set-up alone would cost more than they do.
+    We use preconditioned conjugate gradients. Each feature's own block of the Hessian is
+    tridiagonal, and these blocks are so good a preconditioner that a few iterations suffice. They
+    take less time than the set-up of a general sparse solver would.
     """
     *factors, _ = dpttrf(penalty.diagonal + transposed @ curvature, penalty.beside)
     step, shift = np.zeros_like(gradient), np.zeros_like(curvature)
@@ -201,11 +234,11 @@ def _newton_step(
 
 @dataclass(frozen=True)
 class InitialFit:
-    """The initial sample, and the surrogate as fitted to it."""
+    """The initial sample around an instance, and the surrogate fitted to it on first use."""
 
     space: SearchSpace
     samples: LabelledSamples
-    prior: Floats | None  # surrogate weights learnt before this instance was seen
+    prior: Floats | None  # weights that were fitted at set-up, before this instance was known
 
     @cached_property
     def surrogate(self) -> Surrogate:

@@ -31,7 +31,7 @@ def problem(seed):
         FEATURES, np.full(4, 5), groups, np.ones(4, bool), GRID, GRID, chances > 0.5
     )
     surrogate = Surrogate(FEATURES, np.append(weights, 0.5))
-    return SurrogateScorer(space, surrogate, OPTIONS, size=2560, members=GRID.shape[1]), chances
+    return SurrogateScorer(space, surrogate, OPTIONS, size=2560, n_rows=GRID.shape[1]), chances
 
 
 def test_scores_agree_with_counting_over_the_grid():
@@ -59,9 +59,9 @@ def test_moves_score_as_the_rules_that_they_lead_to(rule):
     )
 
 
-@pytest.mark.parametrize(("allowed", "max_conditions"), [(0.05, None), (0.15, None), (0.05, 2)])
-def test_the_optimum_of_an_exhaustive_search_is_reached(allowed, max_conditions):
-    objective = Objective(lambda scores: scores.flip_rate, allowed, max_conditions)
+@pytest.mark.parametrize(("max_rate", "max_conditions"), [(0.05, None), (0.15, None), (0.05, 2)])
+def test_the_optimum_of_an_exhaustive_search_is_reached(max_rate, max_conditions):
+    objective = Objective(lambda scores: scores.flip_rate, max_rate, max_conditions)
     gaps = []
     for seed in range(10):
         scorer, _ = problem(seed)
@@ -73,7 +73,7 @@ def test_the_optimum_of_an_exhaustive_search_is_reached(allowed, max_conditions)
     assert np.count_nonzero(np.abs(gaps) < 1e-4) >= 9
 
 
-def test_the_objective_prefers_a_broad_short_rule_within_the_allowed_rate():
+def test_the_objective_prefers_a_broad_short_rule_within_the_maximum_error_rate():
     def objective(flip_rate, coverage, conditions):
         scores = Scores(*np.array([[flip_rate, coverage, 0, 0, conditions, conditions]]).T)
         return Objective(lambda scores: scores.flip_rate, 0.05, max_conditions=3)(scores)[0]
