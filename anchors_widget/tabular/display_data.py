@@ -1,4 +1,4 @@
-"""What a result stores for display: its row, the features' histograms, and display names."""
+"""The display data that a result stores: its row, the features' histograms, and display names."""
 
 import warnings
 from collections import Counter
@@ -18,6 +18,7 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import (
     PLAIN,
     ColumnType,
+    Example,
     Examples,
     Feature,
     TableScene,
@@ -31,8 +32,10 @@ from anchors_widget.tabular.background import RealRows, TableProblem
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset, feature_value
 
-_MOST_CATEGORIES = 200  # of a longer list, only those that the stored rows have are kept
-_ABOUT_THE_ROW = ("unseen_value", "outside_data", "sparse_region")  # codes of warnings
+# With more categories than this, we store only those that the stored rows have.
+_MOST_CATEGORIES = 200
+# The codes of the warnings that describe the explained row.
+_ABOUT_THE_ROW = ("unseen_value", "outside_data", "sparse_region")
 _MADE_UP_ROW = Notice(
     "made_up_row",
     "This row is made up. It stands in for the real row that the rule was found for, which a "
@@ -43,6 +46,7 @@ _MADE_UP_ROW = Notice(
 def table_scene(
     problem: TableProblem, rule: Rule, examples: Examples[tuple[Any, ...]]
 ) -> TableScene:
+    """Collect the display data for a rule on the explained row."""
     row = counted_row = problem.space.binned_row
     counted = cast(RealRows, problem.counted).dataset
     if counted is not row.dataset:
@@ -60,7 +64,7 @@ def table_scene(
 
 
 def names_only_public_values(dataset: Dataset, rule: Rule) -> bool:
-    """A rule may name the value of the row that it explains, however rare that is."""
+    """Return whether all of a rule's values are public. A rule may name its row's rare value."""
     for condition in rule:
         values = condition.values if isinstance(condition, OneOf | NoneOf) else []
         values = [v for _, v in condition.comparisons()] if isinstance(condition, Range) else values
@@ -71,9 +75,9 @@ def names_only_public_values(dataset: Dataset, rule: Rule) -> bool:
 
 
 def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
-    """An anchor about one of its own made-up rows, with nothing left of the row that it explained.
+    """Replace an anchor's row by one of its made-up examples, leaving no trace of the original.
 
-    Examples take that row's own value in some columns, so those columns are left out.
+    In some columns the examples hold the original row's private value, so we drop those columns.
     """
     scene = cast(TableScene, anchor.scene)
     rows = [each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds)]
@@ -86,13 +90,12 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
         return without_its_row(anchor)
     last = scene.perturbed.holds[-1]
     positions = sorted(position for column in columns.values() for position in column.positions)
-    flips, (*holds, stand_in) = (
-        [
-            replace(each, input=tuple(each.input[at] for at in positions), score=None)
-            for each in side
-        ]
-        for side in (scene.perturbed.flips, scene.perturbed.holds)
-    )
+
+    def narrowed(example: Example[tuple[Any, ...]]) -> Example[tuple[Any, ...]]:
+        return replace(example, input=tuple(example.input[at] for at in positions), score=None)
+
+    flips = tuple(map(narrowed, scene.perturbed.flips))
+    holds = tuple(map(narrowed, scene.perturbed.holds[:-1]))
     conditions = {each.feature: cast(ColumnPredicate, each) for each in anchor.rule}
 
     def remade(feature: Feature) -> Feature:
@@ -106,33 +109,29 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
     scene = replace(
         scene,
         columns=tuple(types[position] for position in positions),
-        row=stand_in.input,
+        row=narrowed(last).input,
         label=None,
         features=tuple(remade(each) for each in scene.features if each.name in columns),
-        perturbed=replace(scene.perturbed, flips=tuple(flips), holds=tuple(holds)),
+        perturbed=replace(scene.perturbed, flips=flips, holds=holds),
     )
-    warnings = (
-        _MADE_UP_ROW,
-        *(each for each in anchor.warnings if each.code not in _ABOUT_THE_ROW),
-    )
-    # A score could give away the real row's value of a column that is left out.
+    kept = (each for each in anchor.warnings if each.code not in _ABOUT_THE_ROW)
+    # If a column was dropped, the score could reveal the original row's value in it.
     score = last.score if len(positions) == len(dataset.table.names) else None
-    return replace(anchor, scene=scene, score=score, warnings=warnings)
+    return replace(anchor, scene=scene, score=score, warnings=(_MADE_UP_ROW, *kept))
 
 
 def _is_public(column: Column, row: tuple[Any, ...]) -> bool:
     value = feature_value(column, row)
-    # In a column of numbers held as text, any words at all count as missing.
-    is_text = (
-        column.source.spelling and is_missing(value) and not is_missing(row[column.positions[0]])
-    )
-    return column.may_show(value) and not is_text
+    if column.source.spelling and is_missing(value):
+        # In a text column, a cell that we treat as missing can hold any words.
+        return is_missing(row[column.positions[0]])
+    return column.may_show(value)
 
 
 def _column_types(
     dataset: Dataset, dtypes: Sequence[Any], rows: list[tuple[Any, ...]]
 ) -> Iterator[ColumnType]:
-    """A categorical dtype keeps the categories that are common, or that one of `rows` has."""
+    """Yield each column's dtype, keeping only categories that are common or occur in `rows`."""
     for position, dtype in enumerate(dtypes):
         kind = dataset.table.column_type(position, dtype)
         if kind.categories is None:
@@ -150,6 +149,7 @@ def _column_types(
 def _features(
     row: BinnedInstance, counted: BinnedInstance, rule: Rule, influence: Floats
 ) -> Iterator[Feature]:
+    """Yield the features, most influential first, and then the columns that rules cannot use."""
     dataset = row.dataset
     predicates = {dataset.index[each.feature]: cast(ColumnPredicate, each) for each in rule}
     ranked = np.argsort(-influence, kind="stable").tolist()
@@ -172,10 +172,9 @@ def _features(
 
 
 def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) -> Wording:
-    """`units` can also give the unit of the model's output, under the name that `target` has."""
-    features = dict.fromkeys(
-        [*dataset.table.names, *dataset.index, *(group.name for group in dataset.feature_groups)]
-    )
+    """Validate `names` and `units`. A key of `units` may also be `target`, the model's output."""
+    groups = [group.name for group in dataset.feature_groups]
+    features = dict.fromkeys([*dataset.table.names, *dataset.index, *groups])
     wording = PLAIN.with_options(names, units, features)
     wording = wording if wording == PLAIN else _with_groups(wording, dataset)
     shown = Counter(map(wording.name, features))
@@ -186,7 +185,7 @@ def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) 
     unknown += [key for key in keys if isinstance(key, tuple) and key[0] not in features]
     unknown += _unseen(dataset, [key for key in keys if not isinstance(key, tuple)])
     if unknown:
-        # One dict often serves several models, so this is no error.
+        # This is only a warning, because users often share one dict between several models.
         warnings.warn(
             f"names or units has {brief(list(dict.fromkeys(unknown)))}, which the data has as no "
             "column or text label.",
@@ -198,7 +197,7 @@ def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) 
 def without_rare_labels(
     wording: Wording, dataset: Dataset, row: BinnedInstance | None = None
 ) -> Wording:
-    """Results store the display names, and those of labels can list every label in the data."""
+    """Drop the display names of rare labels, except the row's own, so that none is stored."""
     own = [] if row is None else [each.value for each in row.binned]
     columns = {column.name: column for column in compress(dataset.columns, dataset.offered)}
     of_labels = [column for column in columns.values() if column.kind in ("category", "ordered")]
@@ -209,7 +208,7 @@ def without_rare_labels(
             return True
         if feature is None:
             return any(column.may_show(label) for column in of_labels)
-        with suppress(TypeError, ValueError):  # a label that does not suit its column names nothing
+        with suppress(TypeError, ValueError):  # The label may not suit its column.
             return feature in columns and columns[feature].may_show(label)
         return False
 
@@ -217,7 +216,7 @@ def without_rare_labels(
 
 
 def _with_groups(wording: Wording, dataset: Dataset) -> Wording:
-    """A group with no name of its own takes its columns', and a one-hot column names its label."""
+    """Derive display names for feature groups and one-hot labels from their columns' names."""
     names, labels, groups = dict(wording.names), dict(wording.labels), []
     for column in dataset.columns:
         for dummy in (each for each in column.source.dummies if each.column in names):
@@ -231,10 +230,7 @@ def _with_groups(wording: Wording, dataset: Dataset) -> Wording:
 
 
 def _unseen(dataset: Dataset, labels: list[Any]) -> list[Any]:
-    if not labels:
-        return []
-    levels = (getattr(getattr(each, "scale", each), "levels", None) for each in dataset.columns)
-    seen = {
-        level for each in levels if each is not None for level in each if isinstance(level, str)
-    }
+    """Return the labels that no column has as text."""
+    levels = (level for column in dataset.columns for level in column.levels or ())
+    seen = {level for level in levels if isinstance(level, str)} if labels else set()
     return [label for label in labels if label not in seen]

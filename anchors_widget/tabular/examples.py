@@ -1,8 +1,12 @@
-"""The example rows under a rule: made-up ones for a result, and real ones for a live view.
+"""Example rows under a rule: made-up ones to store in a result, and real ones for a live view.
 
-A made-up row starts from one of the sampler's own draws, and takes at least about half of its
-values from similar rows that meet the rule. Rare values are replaced, and copies of real rows are
-dropped. The model then scores the rest, and its answers decide which of them hold and which flip.
+Made-up rows must not reveal anyone's data. We make them in four steps:
+
+1. Start from one of the sampler's draws, and replace about half or more of its values with those
+   of similar rows that meet the rule. We call the result a mixture.
+2. Replace rare labels, and round rare numbers.
+3. Drop the mixtures that equal a real row.
+4. Ask the model which of the rest keep the prediction (holds) and which change it (flips).
 """
 
 from collections.abc import Callable
@@ -13,7 +17,7 @@ import numpy as np
 
 from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Bools, Floats, Ints, Task
-from anchors_widget._utils.values import is_missing, plain
+from anchors_widget._utils.values import plain
 from anchors_widget.explain.sampler import EXAMPLES, Measurement, choose_examples, stream
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.results.display_data import Example, Examples, Wording
@@ -29,20 +33,23 @@ from anchors_widget.tabular.public_cells import PublicCells, nearest
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.warnings import Realism, pair_in_words
 
-_STAGE = "making examples"
-_STARTS = 24  # draws of each side
-_PARTNERS, _NEIGHBOURS = 256, 4  # rows to mix them with, and how many of the nearest each takes
-_FEATURES_COMPARED = 32  # the most influential, in looking for similar rows
-_KEPT_OF_A_HOLD, _KEPT_OF_A_FLIP = 0.2, 0.5  # a flip seldom survives with less of its own
-_WIDEST_CHECKED = 40  # features; in a wider table only the rule's are checked for unseen pairs
-_ENOUGH = 4  # examples on one side
-_REAL_ROWS_LOOKED_AT = 1500
-
 RowExamples = Examples[tuple[Any, ...]]
+
+_STAGE = "making examples"
+_STARTS = 24  # Mixtures start from this many holds and this many flips.
+# Each start is mixed with its few nearest neighbours among this many rows.
+_PARTNERS, _NEIGHBOURS = 256, 4
+_FEATURES_COMPARED = 32  # Neighbours are found on this many of the most influential features.
+# The share of a start's values that a mixture keeps. With less, a flip would seldom stay a flip.
+_KEPT_OF_A_HOLD, _KEPT_OF_A_FLIP = 0.2, 0.5
+# With more features than this, we check only the rule's features for unseen pairs of values.
+_WIDEST_CHECKED = 40
+_ENOUGH = 4  # With this many good holds or flips, we do not use worse ones.
+_REAL_ROWS_LOOKED_AT = 1500
 
 
 class _Codes(NamedTuple):
-    """One column's rounded values, as numbers that can be compared."""
+    """One feature's rounded values as integer codes, for comparing mixtures with real rows."""
 
     of_mixtures: Ints
     of_rows: Callable[[Ints], Ints]
@@ -52,11 +59,12 @@ class _Codes(NamedTuple):
 def made_up_examples(
     problem: TableProblem, rule: Rule, measured: Measurement, realism: Realism, wording: Wording
 ) -> Task[RowExamples]:
+    """Make up a few holds and flips under a rule, using only public values."""
     space = problem.space
     label, row, cells = problem.initial.label, space.binned_row, PublicCells(space)
     rng, size = stream(problem.random_state, space, EXAMPLES), problem.budget.for_examples
     draws, hits = measured.source_rows, measured.labels == label
-    if not len(hits):  # the observed sampler draws nothing
+    if not len(hits):  # The observed sampler has no draws, so start from real rows.
         real = problem.background[problem.background.meeting(rule, labelled=True)[-1]]
         draws, hits = real.source_rows, real.labels == label
     weights = _weights(problem.background, label)
@@ -65,8 +73,8 @@ def made_up_examples(
     mixed = _without_rare_labels(space, cells, mixed, rng)
     source_rows, meets_rule, codes = _rounded(space, cells, rule, mixed)
     matches, near_matches = _count_matches(space, rule, codes, mixed.shape[1])
-    is_shared = is_common(matches) | (len(codes) < 2)  # one value alone is no one's row
-    # A common combination of values, beside a number that no row has, is no one's row either.
+    is_shared = is_common(matches) | (len(codes) < 2)  # A single value identifies no one.
+    # Nor does a common combination of values together with a number that no row has.
     is_new = (matches == 0) | (is_common(near_matches) & (source_rows < INSTANCE).any(axis=0))
     features = row.dataset.index if len(row.binned) <= _WIDEST_CHECKED else rule.features
     build, unseen = cells.builder(), realism.unseen_pairs(row, features, row.bins(mixed))
@@ -77,27 +85,19 @@ def made_up_examples(
     if len(usable) and not (
         said := (yield from run.try_predict(Inputs(build, source_rows[:, usable]), _STAGE))
     ):
-        # The model may take only values that it was fitted on, as a one-hot encoder does.
-        usable = usable[(source_rows[:, usable] >= INSTANCE).all(axis=0)][
-            : problem.budget.take(len(usable))
-        ]
-        said = (
-            (yield from run.predict(Inputs(build, source_rows[:, usable]), _STAGE))
-            if len(usable)
-            else None
-        )
+        # The model may accept only values that it was fitted on, as a one-hot encoder does.
+        is_in_data = (source_rows[:, usable] >= INSTANCE).all(axis=0)
+        usable = usable[is_in_data][: problem.budget.take(len(usable))]
+        if len(usable):
+            said = yield from run.predict(Inputs(build, source_rows[:, usable]), _STAGE)
     if said is None:
         return Examples()
 
     holds, outcome = said.labels == label, cache(said.decoder.outcome)
     sides = (holds, ~holds) if has_flips else (holds,)
     distances = weights @ row.distances(mixed[:, usable])
-    kept = np.concatenate(
-        [
-            _best_of_each_start(np.flatnonzero(side), starts[usable], flaws[usable], distances)
-            for side in sides
-        ]
-    )
+    starts, flaws = starts[usable], flaws[usable]
+    kept = np.concatenate([_best_of_each_start(side, starts, flaws, distances) for side in sides])
 
     flips, held = (kept[side] for side in choose_examples(holds[kept], distances[kept].take))
     shown, scores = np.append(flips, held), said.scores
@@ -106,11 +106,11 @@ def made_up_examples(
             values,
             outcome(said.labels[each]),
             pair_in_words(space.dataset, unseen[:, usable[each]], wording),
-            # The last hold stands in for the explained row in a summary, which shows its score.
+            # Only the last hold needs a score: a summary shows it in place of the explained row.
             score=None if scores is None or each != shown[-1] else float(plain(scores[each])),
         )
         for each, values in zip(shown, cells.rows(source_rows[:, usable[shown]]), strict=True)
-    }.values()  # two mixtures can round to the same row
+    }.values()  # The dict removes mixtures that round to the same row.
     return Examples(
         tuple(each for each in examples if each.prediction != outcome(label)),
         tuple(each for each in examples if each.prediction == outcome(label)),
@@ -121,6 +121,7 @@ def made_up_examples(
 def real_examples(
     space: RowSpace, background: TableBackground, rule: Rule, label: Any
 ) -> RowExamples:
+    """Choose a few real rows under a rule that keep the prediction, and a few that do not."""
     real = background[background.meeting(rule, labelled=True)[-1]][:_REAL_ROWS_LOOKED_AT]
     source_rows, weights = real.source_rows, _weights(background, label)
     outcome, cells = background.fingerprint.decoder.outcome, PublicCells(space)
@@ -135,7 +136,7 @@ def real_examples(
 
 
 def _weights(background: TableBackground, label: Any) -> Floats:
-    """How much each feature counts in the distance between two rows."""
+    """Return each feature's weight in the distance between two rows."""
     influence = background.influence(label)
     return np.asarray(influence + influence.sum() / (4 * len(influence) + 1) + 1e-9)
 
@@ -149,48 +150,39 @@ def _mix(
     size: int,
     rng: np.random.Generator,
 ) -> tuple[SourceRows, Ints]:
-    """Mixtures, and the draw that each starts from. All the rows that are mixed meet the rule."""
+    """Return `size` mixtures of rows that meet the rule, and the start that each comes from."""
     row = space.binned_row
-    # A few real rows are too few to hide among, so those are mixed with perturbed ones.
-    partners = (
-        draws[:, -_PARTNERS:] if len(hits) >= _PARTNERS else space.sample(rule, _PARTNERS, rng)[0]
-    )
+    partners = draws[:, -_PARTNERS:]
+    if len(hits) < _PARTNERS:  # Mixing only a few real rows would not hide them.
+        partners, _ = space.sample(rule, _PARTNERS, rng)
     if not partners.size or not size:
         return partners[:, :0].copy(), np.zeros(0, dtype=int)
-    flips, holds = choose_examples(
-        hits, lambda some: weights @ row.distances(draws[:, some]), _STARTS
-    )
+    flips, holds = choose_examples(hits, lambda i: weights @ row.distances(draws[:, i]), _STARTS)
     starts = np.hstack([draws[:, flips], draws[:, holds], partners[:, : _STARTS - len(holds)]])
     compared = np.argsort(-weights, kind="stable")[:_FEATURES_COMPARED]
-    own, others = np.split(
-        row.coordinates_of(np.hstack([starts, partners]))[compared], [starts.shape[1]], axis=1
-    )
-    gaps = sum(
-        (np.minimum(np.abs(a[:, None] - b), 1) for a, b in zip(own, others, strict=True)),
-        np.zeros((own.shape[1], others.shape[1])),
-    )
-    neighbours = np.argsort(np.where(gaps, gaps, np.inf), axis=1)[:, :_NEIGHBOURS]  # not itself
+    own, others = row.coordinates_of(starts)[compared], row.coordinates_of(partners)[compared]
+    gaps = np.zeros((own.shape[1], others.shape[1]))
+    for own_values, other_values in zip(own, others, strict=True):
+        gaps += np.minimum(np.abs(own_values[:, None] - other_values), 1)
+    # A row at distance 0 is the start itself, so it is ranked last.
+    neighbours = np.argsort(np.where(gaps, gaps, np.inf), axis=1)[:, :_NEIGHBOURS]
 
-    # Three in four start from a flip, as most of those will no longer flip.
+    # Three mixtures in four start from a flip, because most of those will no longer flip.
     is_flip = (np.arange(size) % 4 > 0) & bool(flips)
     turns = np.where(is_flip, np.cumsum(is_flip), np.cumsum(~is_flip)) - 1
-    chosen = np.where(
-        is_flip, turns % (len(flips) or 1), len(flips) + turns % (starts.shape[1] - len(flips))
-    )
+    n_holds = starts.shape[1] - len(flips)
+    chosen = np.where(is_flip, turns % (len(flips) or 1), len(flips) + turns % n_holds)
     shape, positions = (space.n_parts, size), np.arange(space.n_parts)[:, None]
-    borrowed = partners[
-        positions, neighbours[chosen, rng.integers(neighbours.shape[1], size=shape)]
-    ]
+    lenders = neighbours[chosen, rng.integers(neighbours.shape[1], size=shape)]
     is_kept = rng.random(shape) < np.where(is_flip, _KEPT_OF_A_FLIP, _KEPT_OF_A_HOLD)
-    return np.asarray(
-        np.where(is_kept, starts[:, chosen], borrowed)[space.dataset.leader_of]
-    ), chosen
+    mixed = np.where(is_kept, starts[:, chosen], partners[positions, lenders])
+    return mixed[space.dataset.leader_of], chosen
 
 
 def _without_rare_labels(
     space: RowSpace, cells: PublicCells, mixed: SourceRows, rng: np.random.Generator
 ) -> SourceRows:
-    """A value that rounding cannot mend comes from another mixture, or from the explained row."""
+    """Replace each rare value that cannot be rounded by another mixture's, or the row's own."""
     for group in space.dataset.feature_groups if mixed.size else ():
         rows = mixed[group.positions[0]]
         offered = [feature for feature in group.features if space.dataset.offered[feature]]
@@ -205,7 +197,7 @@ def _without_rare_labels(
 def _rounded(
     space: RowSpace, cells: PublicCells, rule: Rule, mixed: SourceRows
 ) -> tuple[SourceRows, Bools, list[_Codes]]:
-    """The mixtures with round numbers, which of them still meet the rule, and their codes."""
+    """Round the mixtures' rare numbers. Also return which still meet the rule, and their codes."""
     dataset, source_rows, codes = space.dataset, mixed.copy(), []
     conditions = {each.feature: cast(ColumnPredicate, each) for each in rule}
     meets_rule = np.ones(mixed.shape[1], dtype=bool)
@@ -213,35 +205,24 @@ def _rounded(
         features = [feature for feature in group.features if dataset.offered[feature]]
         rows = mixed[dataset.columns[features[0]].positions[0]] if features else mixed[0]
         for feature, lent in zip(features, cells.lend(features, rows, conditions), strict=True):
-            column, own = dataset.columns[feature], space.binned_row.binned[feature].value
-            source_rows[list(column.positions)], within = (
-                lent.source_rows,
-                conditions.get(column.name),
-            )
+            column, own = dataset.columns[feature], space.binned_row.binned[feature].key
+            source_rows[list(column.positions)] = lent.source_rows
+            within, is_own = conditions.get(column.name), lent.source_rows == INSTANCE
             if within and isinstance(column, OrderedColumn) and lent.keys is not None:
-                meets_rule &= (
-                    column.keys_meet(within, lent.keys)
-                    | (lent.source_rows == rows)
-                    | (lent.source_rows == INSTANCE)
-                )
+                is_unchanged = lent.source_rows == rows
+                meets_rule &= column.keys_meet(within, lent.keys) | is_unchanged | is_own
             code_of, own_code = _coding(cells, column, within, own)
             n_rounded = int(np.count_nonzero(lent.source_rows < INSTANCE))
-            codes.append(
-                _Codes(
-                    np.where(lent.source_rows == INSTANCE, own_code, code_of(rows)),
-                    code_of,
-                    n_rounded,
-                )
-            )
+            codes.append(_Codes(np.where(is_own, own_code, code_of(rows)), code_of, n_rounded))
     return source_rows, meets_rule, codes
 
 
 def _coding(
     cells: PublicCells, column: Column, within: ColumnPredicate | None, own: Any
 ) -> tuple[Callable[[Ints], Ints], int]:
-    """A function that gives rows equal codes where their values round alike, and `own`'s code."""
+    """Return a function that codes rows by their rounded value, and the code of the key `own`."""
     if isinstance(column, CategoricalColumn):
-        return column.codes.take, -1 if is_missing(own) else column.code_of.get(own, -2)
+        return column.codes.take, own
     assert isinstance(column, OrderedColumn)
     keys = cells.keys(column, within)
     keys = keys if len(keys) else column.keys[:1]
@@ -249,22 +230,18 @@ def _coding(
     def code_of(rows: Ints) -> Ints:
         return np.where(column.is_present(rows), nearest(keys, column.keys[rows]), -1)
 
-    if is_missing(own):
-        return code_of, -1
-    return code_of, int(nearest(keys, np.array([column.scale.key(own)]))[0])
+    return code_of, -1 if own is None else int(nearest(keys, np.array([own]))[0])
 
 
 def _count_matches(
     space: RowSpace, rule: Rule, codes: list[_Codes], size: int
 ) -> tuple[Ints, Ints]:
-    """For each mixture, the real rows that equal it once they are rounded in the same way.
+    """Count, for each mixture, the real rows that equal it after the same rounding.
 
-    The second count leaves out the column that was rounded most often.
+    The second result is the same count, ignoring the feature that was rounded most often.
     """
-    rows = np.arange(space.dataset.table.size)
-    for condition in rule:
-        rows = rows[space.dataset.meets(condition, rows)]
-    # Mixtures and real rows are in one class for as long as they agree on every column so far.
+    rows = space.dataset.rows_meeting(rule)
+    # Mixtures and real rows share a class if they agree on all the features seen so far.
     classes, of_rows = np.zeros(size, dtype=np.int64), np.zeros(len(rows), dtype=np.int64)
     near_matches = np.zeros(size, dtype=np.int64)
     for of_mixtures, code_of, _ in sorted(codes, key=lambda each: each.n_rounded):
@@ -279,11 +256,13 @@ def _count_matches(
     return np.bincount(of_rows, minlength=size)[classes], near_matches
 
 
-def _best_of_each_start(side: Ints, starts: Ints, flaws: Ints, distances: Floats) -> Ints:
-    """One mixture of each draw at most, since several would let a reader work that draw out.
+def _best_of_each_start(among: Bools, starts: Ints, flaws: Ints, distances: Floats) -> Ints:
+    """Keep at most one mixture of each start, because several could reveal the original row.
 
-    Unseen pairs of values are a second choice, and a row that real rows share is the last.
+    We prefer a mixture with no flaw, then one with an unseen pair of values (flaw 1), and last one
+    that several real rows share (flaw 2 or 3).
     """
+    side = np.flatnonzero(among)
     side = side[np.lexsort((distances[side], flaws[side]))]
     side = side[np.unique(starts[side], return_index=True)[1]]
     flawless, new = side[flaws[side] == 0], side[flaws[side] < 2]
@@ -293,6 +272,7 @@ def _best_of_each_start(side: Ints, starts: Ints, flaws: Ints, distances: Floats
 def _what_flips_share(
     space: RowSpace, draws: SourceRows, hits: Bools, wording: Wording
 ) -> str | None:
+    """Describe the one condition that most of the flips meet, if there is one."""
     row, dataset = space.binned_row, space.dataset
     found = what_flips_share([each.binning for each in row.binned], hits, lambda: row.bins(draws))
     if found is None:

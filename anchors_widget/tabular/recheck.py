@@ -1,4 +1,8 @@
-"""Testing a stored anchor, with its own THEN, against another model or other data."""
+"""Testing a stored anchor against another model or other data.
+
+The test keeps the anchor's stored outcome, the THEN of its rule. So we first work out which of the
+current model's outputs mean that outcome, and then measure the rule's precision again.
+"""
 
 import math
 import operator
@@ -7,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -26,44 +30,48 @@ from anchors_widget.results.display_data import TableScene
 from anchors_widget.results.recheck import RecheckVerdict, RuleCheck
 from anchors_widget.results.review import Review
 from anchors_widget.results.summary import WITHHELD, Summary
-from anchors_widget.rules.count import Count
+from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.inference import folded
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.realistic import realistic_samples
 
-_RECHECK_FLIPS = (100, 400, 2000)  # expected at the allowed rate, in each further look
-_MAX_RECHECK_SAMPLES = 100_000  # in one look
-
-Agrees: TypeAlias = Callable[[Predictions], Bools]
+# Each interim test adds enough samples to expect this many flips at the maximum error rate.
+_RECHECK_FLIPS = (100, 400, 2000)
+_MAX_RECHECK_SAMPLES = 100_000  # The most samples for one interim test.
+_OUTCOMES_NAMED = 5
+# These options change the distribution of the samples, so a test without them is not comparable.
+_SHAPING = ("groups", "valid")
 
 _BOUND = re.compile(r" ([<>≤≥]) (-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?: and(?= [<≤])|$)")
-_OUTCOMES_NAMED = 5
-_SHAPING = ("groups", "valid")  # options without which samples are of another kind
 _SIGNS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 
 
 class _Match(NamedTuple):
-    """How a stored THEN is recognised in the answers of the present model."""
+    """How to recognise a stored outcome in the current model's predictions."""
 
-    agrees: Agrees
+    agrees: Callable[[Predictions], Bools]
     notes: list[str]
-    keeps_bounds: bool = False  # whether scores are compared with the stored bounds, not our cuts
+    keeps_bounds: bool = False  # True if scores are compared with the stored cutoffs, not ours.
 
 
 class _Untestable(Exception):
-    pass
+    """The stored rule or outcome cannot be applied to this model and data."""
 
 
 def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
-    """Each with the label of its row, which is all that is left of one that failed."""
-    if isinstance(given, Summary):  # that of an earlier release has the labels of real rows
+    """Validate the argument of `recheck`, and return each anchor with its row's label.
+
+    The anchor is None for a row that could not be explained.
+    """
+    if isinstance(given, Summary):  # Earlier releases stored the labels of real rows, so drop them.
         given = [
             replace(a, scene=replace(cast(TableScene, a.scene), label=None)) for a in given.anchors
         ]
@@ -84,7 +92,7 @@ def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
 
 
 def check_of(label: Any, stored: Anchor | None, outcome: RuleCheck | str | None) -> RuleCheck:
-    """The check for one stored anchor, from its test or from the message of that test's failure."""
+    """Return the check for one stored anchor, given its test's result or error message."""
     if stored is None:
         return RuleCheck("undecided", label, note="This row has no stored anchor.")
     if isinstance(outcome, RuleCheck):
@@ -110,6 +118,8 @@ def _untested(stored: Anchor) -> RuleCheck:
 
 
 class Rechecker:
+    """Tests stored anchors against one explainer's model and data."""
+
     def __init__(self, modality: TableModality, random_state: int) -> None:
         self._modality, self._random_state = modality, random_state
 
@@ -127,26 +137,31 @@ class Rechecker:
         (agrees, remarks, keeps_bounds), own = _match(stored, background), self._own_row(stored)
         remarks += _label_notes(stored.rule, background.dataset)
         space, rule = self._space_under(stored.rule, own, background)
-        ask = partial(_predict, space, run)
-        if own:
-            said = yield from _predict(own, run, own.instance())
-            other = (
-                f"not {stored.outcome}" if keeps_bounds else said.decoder.outcome(said.labels[0])
-            )
-            check = replace(check, row_outcome=stored.outcome if agrees(said)[0] else other)
 
-        def count(rows: RealRows) -> Task[Count]:
-            meeting = rows.rows[rows.meeting(rule, labelled=True)[-1]]
-            return _counted(agrees, ask, rows.dataset.whole_rows(meeting))
+        def predict(source_rows: SourceRows) -> Task[Predictions]:
+            return run.predict(Inputs(space.build, source_rows), "certifying")
+
+        def count(source_rows: SourceRows) -> Task[Count]:
+            if not source_rows.size:
+                return Count()
+            return count_true(agrees((yield from predict(source_rows))))
+
+        def count_real(rows: RealRows) -> Task[Count]:
+            return count(rows[rows.meeting(rule, labelled=True)[-1]].source_rows)
+
+        if own:
+            said = yield from predict(own.instance())
+            now = f"not {stored.outcome}" if keeps_bounds else said.decoder.outcome(said.labels[0])
+            check = replace(check, row_outcome=stored.outcome if agrees(said)[0] else now)
 
         alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
-        real = yield from count(background)
+        real = yield from count_real(background)
         if stored.settings.sampler == "observed":
-            # Rows that may have chosen the rule cannot test it.
+            # Use only held-out rows, because the others may have been used to choose the rule.
             split = yield from background.split(run, self._random_state)
             counts = []
             for held_out in split.test_sets:
-                counts.append((yield from count(held_out)))
+                counts.append((yield from count_real(held_out)))
             precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
         else:
             is_realistic = stored.settings.sampler == "realistic"
@@ -155,12 +170,12 @@ class Rechecker:
             precision, risk = Count(), alpha / len(sizes)
             rng = stream(self._random_state, space, RECHECK)
             for size in sizes:
-                precision += yield from _counted(agrees, ask, draw(rule, size, rng)[0])
+                precision += yield from count(draw(rule, size, rng)[0])
                 if _verdict(precision, risk, threshold) != "undecided":
                     break
         verdict, notes = _verdict(precision, risk, threshold), []
-        lost = [f"{name}=" for name in _SHAPING if name in dict(stored.settings.options)]
-        lost = [each for each in lost if each[:-1] not in self._modality.options]
+        dropped = dict(stored.settings.options).keys() - self._modality.options.keys()
+        lost = [f"{name}=" for name in _SHAPING if name in dropped]
         if lost and stored.settings.sampler != "observed":
             verdict = "undecided"
             notes.append(
@@ -189,7 +204,7 @@ class Rechecker:
         )
 
     def _own_row(self, stored: Anchor) -> RowSpace | None:
-        """None if it was withheld, or no longer fits the data."""
+        """Return the anchor's own row, or None if it was withheld or no longer fits the data."""
         row, names = stored.instance, self._modality.dataset.table.names
         if not set(names) <= set(row.index) or all(str(each) == WITHHELD for each in row):
             return None
@@ -201,7 +216,11 @@ class Rechecker:
     def _space_under(
         self, rule: Rule, own: RowSpace | None, background: TableBackground
     ) -> tuple[RowSpace, Rule]:
-        """A row gives samples only the values that no row of the data has, so any will do."""
+        """Return a space to sample from, and the rule as it applies to this data.
+
+        Any row that meets the rule will do. Samples take its value only where no row of the data
+        meets a condition.
+        """
         dataset = background.dataset
         if gone := [str(name) for name in rule.features if name not in dataset.index]:
             raise _Untestable(f"The data has no feature {join_words(gone, 'or')} to test it on.")
@@ -209,7 +228,7 @@ class Rechecker:
             space = own or self._modality.space(self._row_meeting(rule, background))
             return space, space.check_rule(rule)
         except (TypeError, ValueError) as error:
-            # The message can quote the row, which may only be the anchor's own.
+            # The error can quote the row, so we show it only if that is the anchor's own row.
             unsuited = "Its conditions do not suit the values in this data."
             raise _Untestable(str(error) if own else unsuited) from None
 
@@ -217,8 +236,9 @@ class Rechecker:
         dataset = background.dataset
         rows = background.all_rows
         for predicate in rule:
-            column = dataset.columns[dataset.index[predicate.feature]]
-            checked = column.check_predicate(cast(ColumnPredicate, predicate))
+            checked = dataset.column(predicate.feature).check_predicate(
+                cast(ColumnPredicate, predicate)
+            )
             rows = rows[dataset.meets(checked, rows)]
         if not len(rows):
             raise _Untestable("No row of the data meets it, and its own row cannot be used.")
@@ -226,23 +246,24 @@ class Rechecker:
 
 
 def _label_notes(rule: Rule, dataset: Dataset) -> Iterator[str]:
-    """Say which labels of a rule the data lacks or spells differently.
+    """Yield notes on the rule's labels that the data lacks or spells differently.
 
-    A condition cannot be tested if one of its labels was respelled, or if none of them is left.
+    A condition cannot be tested if one of its labels has a new spelling, or if none of them
+    remains.
     """
     for predicate in rule:
         if not isinstance(predicate, OneOf | NoneOf) or predicate.feature not in dataset.index:
             continue
-        column = dataset.columns[dataset.index[predicate.feature]]
+        column = dataset.column(predicate.feature)
         if isinstance(column, CategoricalColumn):
             levels = set(column.levels)
         elif isinstance(column, OrderedColumn) and column.kind == "ordered":
             levels = set(map(column.scale.value, column.distinct))
         else:
             continue
-        listed = {_folded(label): label for label in predicate.values}
+        listed = {folded(label): label for label in predicate.values}
         others = sorted(levels.difference(predicate.values), key=str)
-        spellings = {listed[_folded(each)]: each for each in others if _folded(each) in listed}
+        spellings = {listed[folded(each)]: each for each in others if folded(each) in listed}
         gone = [label for label in predicate.values if label not in levels]
         notes = [f"The data has no label {_quoted(gone)} in {column.name}."] * bool(gone)
         for label, other in spellings.items():
@@ -253,19 +274,16 @@ def _label_notes(rule: Rule, dataset: Dataset) -> Iterator[str]:
         yield from notes
 
 
-def _folded(label: Any) -> str:
-    return str(label).strip().casefold()
-
-
 def _quoted(labels: list[Any]) -> str:
     return join_words([f"“{format_value(each)}”" for each in labels[:_OUTCOMES_NAMED]], "or")
 
 
 def _match(stored: Anchor, background: TableBackground) -> _Match:
+    """Find the stored outcome among the current model's, by name, by label or by its cutoffs."""
     decoder, then = background.fingerprint.decoder, stored.model_outcome or _read_old_then(stored)
     labels = decoder.labels_with(background.classes)
     now = decoder.model_outcome(labels[0])
-    # One of several outputs is known by its name or, if it was renamed, by its position.
+    # We recognise one of several outputs by its name or, if it was renamed, by its position.
     is_same_output = then.target == now.target or then.column == now.column is not None
 
     def has_label(label: Any) -> bool:
@@ -286,12 +304,12 @@ def _match(stored: Anchor, background: TableBackground) -> _Match:
     same, named = list(filter(has_label, labels)), list(filter(has_name, labels))
     if named and (not same or same[0] in named or stored.model_outcome is None):
         return by(has_name)
-    # A name that moved to another class usually means that a new model numbers its classes anew.
+    # If a name moved to another class, a new model has usually renumbered its classes.
     if named and not stored.settings.model_fingerprint == background.digest != "":
         return by(has_name, f"“{stored.outcome}” is now another class, and was matched by name.")
     if same:
         return by(has_label, f"“{stored.outcome}” is now called “{decoder.outcome(same[0])}”.")
-    # A band such as "price > 160,000" keeps its bounds, wherever this explainer cuts.
+    # A band such as "price > 160,000" keeps its stored cutoffs, whatever this explainer's are.
     if then.kind == decoder.kind and (is_same_output or None in (then.target, now.target)):
 
         def is_within(said: Predictions) -> Bools:
@@ -299,7 +317,7 @@ def _match(stored: Anchor, background: TableBackground) -> _Match:
             return np.asarray(np.all([_SIGNS[sign](scores, cut) for sign, cut in then.bounds], 0))
 
         return _Match(is_within, [], keeps_bounds=True)
-    # A function that lists no classes may have stopped giving this one.
+    # A plain function does not list its classes, and may just have stopped predicting this one.
     if len(labels) == 1 and is_same_output and not then.bounds:
         if isinstance(now.label, str) == isinstance(then.label, str):
             return by(has_label)
@@ -313,7 +331,7 @@ def _match(stored: Anchor, background: TableBackground) -> _Match:
 
 
 def _read_old_then(stored: Anchor) -> ModelOutcome:
-    """Releases up to 0.2.0 stored a band only in words, so this is the one place that parses it."""
+    """Parse an outcome from its text, which is all that releases up to 0.2.0 stored."""
     bounds = tuple(
         (sign.replace("≤", "<=").replace("≥", ">="), float(number.replace(",", "")))
         for sign, number in _BOUND.findall(stored.outcome)
@@ -327,7 +345,7 @@ def _read_old_then(stored: Anchor) -> ModelOutcome:
 
 
 def _test_sizes(threshold: float, is_expensive: bool) -> list[int]:
-    """Fixed beforehand, so that each look can have an equal share of the risk."""
+    """Return the size of each interim test. They are fixed, so they can share the risk equally."""
     flips = _RECHECK_FLIPS[:1] if is_expensive else _RECHECK_FLIPS
     return [min(math.ceil(each / (1 - threshold)), _MAX_RECHECK_SAMPLES) for each in flips]
 
@@ -336,16 +354,3 @@ def _verdict(count: Count, risk: float, threshold: float) -> RecheckVerdict:
     if count.lower_bound(risk) >= threshold:
         return "holds"
     return "broken" if count.upper_bound(risk) < threshold else "undecided"
-
-
-def _predict(space: RowSpace, run: Run, source_rows: SourceRows) -> Task[Predictions]:
-    return run.predict(Inputs(space.build, source_rows, space.largest_batch), "certifying")
-
-
-def _counted(
-    agrees: Agrees, ask: Callable[[SourceRows], Task[Predictions]], source_rows: SourceRows
-) -> Task[Count]:
-    if not source_rows.shape[1]:
-        return Count()
-    hits = agrees((yield from ask(source_rows)))
-    return Count(int(np.count_nonzero(hits)), len(hits))

@@ -1,8 +1,10 @@
-"""Each feature's Shapley value against the rows that got another prediction.
+"""Each feature's contribution to a prediction, as a Shapley value.
 
-A order starts at one of those rows and takes the explained row's values one feature at a time. What
-a step adds to the score is one draw of that feature's effect. Walks come in pairs: a random order
-of the features, and its reverse.
+We compare the explained row with the rows that got another prediction, and estimate the Shapley
+values by permutation sampling. Each random order of the features starts from one of those rows, and
+replaces its values with the explained row's, one feature group at a time. The change in the score
+at each step is one sample of that group's contribution. To reduce the variance, we pair each order
+with its reverse, and use the starting values as control variates.
 """
 
 from typing import Any, NamedTuple
@@ -23,126 +25,41 @@ from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.row_space import RowSpace
 
 _STAGE = "weighing reasons"
-_ROWS, _PAIRS_RANGE = 9000, (128, 512)  # rows for the model, and the pairs of orders that make them
-_LABELS_MULTIPLE = 2  # a label says less than a score
-_PAIRS_ALONE = 24  # for a model that takes a call for each row
-# A wider table is screened with a few orders. The best then get many, and the rest move as one.
+# We aim to send the model this many rows, using a number of pairs of orders within this range.
+_ROWS, _PAIRS_RANGE = 9000, (128, 512)
+_LABELS_MULTIPLE = 2  # A label is less informative than a score, so it needs more orders.
+_PAIRS_ALONE = 24  # The pairs for a model that needs one call for each row.
+# A table with more than `_WIDEST` feature groups is first screened with a few orders. The best
+# `_SCREENED` groups then get the full number of orders, in which the others move together.
 _WIDEST, _SCREENED, _FEWEST_PAIRS = 48, 32, 3
-_PAIRS_FOR_BINS = 64  # with fewer, only a number's own value can be adjusted for
-_CLEAR_Z, _NEGLIGIBLE = 3.0, 0.01  # of the largest effect
-_ROUNDING = 1e-5  # of a order's whole gain; a model's last digits can depend on the batch
+# With this many pairs for each feature, its bins are control variates as well as its value.
+_PAIRS_FOR_BINS = 64
+# A contribution is clear if it exceeds this many standard errors and this share of the largest.
+_CLEAR_Z, _NEGLIGIBLE = 3.0, 0.01
+# A gain below this share of an order's range of scores is rounding error in the model.
+_ROUNDING = 1e-5
 _REFERENCE_ROWS, _REFERENCE_ROWS_ALONE = 256, 16
 _CELLS_AT_ONCE = 10_000_000
 
 
 class _Estimate(NamedTuple):
+    """An estimate and its standard error."""
+
     mean: float
     error: float
-
-
-class _Orders:
-    """The rows along each order, made only as the model is ready for them.
-
-    A player is the column positions that move in one step. A stop is a row on a order, numbered
-    `order * (players + 1) + steps taken`.
-    """
-
-    def __init__(
-        self,
-        space: RowSpace,
-        rows: Ints,
-        players: list[list[int]],
-        pairs: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self._space, self._width, self.rows = space, len(players), rows
-        self.starts = np.resize(rng.permutation(rows), pairs)
-        forth = rng.permuted(np.tile(np.arange(self._width), (pairs, 1)), axis=1)
-        # By order and player: the step at which the player moves, and whether that changes the row.
-        self._steps = np.stack([forth, self._width - 1 - forth], axis=1).reshape(2 * pairs, -1)
-        differs = [_differs(space, positions, self.starts) for positions in players]
-        self._moves = np.column_stack(differs).repeat(2, axis=0)
-        self._player_of = np.empty(space.n_parts, dtype=int)
-        for player, positions in enumerate(players):
-            self._player_of[positions] = player
-        if space.checks_validity:
-            self._postpone_invalid_steps()
-        self.inputs = Inputs(lambda some: space.build(self._source_rows(some)), self._points())
-
-    def read(self, scores: Floats) -> tuple[Floats, _Estimate, float]:
-        """The gains by pair of orders and player, the baseline, and the explained row's score.
-
-        Each order scores the explained row anew, so a random model's noise is in the gains.
-        """
-        points = np.arange(len(self._steps) * (self._width + 1))
-        last_scored = self.inputs.source_rows.searchsorted(points, side="right") - 1
-        along = scores[last_scored].reshape(len(self._steps), -1)
-        shares = np.diff(along, axis=1) / self._movers().clip(1)
-        gains = np.take_along_axis(shares, self._steps, axis=1) * self._moves
-        rounding = _ROUNDING * np.median(np.ptp(along, axis=1))
-        gains[:, np.abs(gains).max(axis=0) <= rounding] = 0
-
-        starts = along[: 2 * len(self.rows) : 2, 0]  # each compared row at most once
-        error = _deviation(starts) * np.sqrt(1 / len(starts) - 1 / len(self.rows))
-        by_pair = gains.reshape(-1, 2, self._width).mean(axis=1)
-        return by_pair, _Estimate(starts.mean(), error), float(along[:, -1].mean())
-
-    def _postpone_invalid_steps(self) -> None:
-        """Reorder the orders until `valid` accepts every row on them.
-
-        A player whose step is rejected goes to the end of its order. Players that only block each
-        other take the last step together. So a column that `valid` does not read always has a
-        step of its own, and is never credited with another's gain.
-        """
-        rejected_at = np.full(self._steps.shape, -1)
-        valid_up_to = np.zeros(len(self._steps), dtype=int)  # steps taken, by order
-        while (valid_up_to < self._width).any():
-            points = self._points()
-            orders, taken = np.divmod(points, self._width + 1)
-            points = points[taken > valid_up_to[orders]]
-            chunks = np.array_split(points, 1 + len(points) * self._space.n_parts // _CELLS_AT_ONCE)
-            is_valid = np.concatenate([self._space.are_valid(self._source_rows(c)) for c in chunks])
-            orders, taken = np.divmod(points[~is_valid], self._width + 1)
-            orders, first = np.unique(orders, return_index=True)
-            valid_up_to[:] = self._width
-            for order, step in zip(orders, taken[first] - 1, strict=True):
-                steps = self._steps[order]
-                player = np.argmax(steps == step)
-                if rejected_at[order, player] == step:  # all the others were rejected here too
-                    steps[steps > step] = step
-                else:
-                    steps[steps > step] -= 1
-                    steps[player] = self._width - 1
-                    rejected_at[order, player] = valid_up_to[order] = step
-
-    def _movers(self) -> Ints:
-        """By order and step, how many players change the row."""
-        movers = np.zeros(self._steps.shape, dtype=int)
-        np.add.at(movers, (np.arange(len(movers))[:, None], self._steps), self._moves)
-        return movers
-
-    def _points(self) -> Ints:
-        """Those that need a score: each order's start, and each step that changes the row."""
-        return np.flatnonzero(np.insert(self._movers(), 0, 1, axis=1))
-
-    def _source_rows(self, points: Ints) -> SourceRows:
-        orders, taken = np.divmod(points, self._width + 1)
-        is_own = self._steps[orders] < taken[:, None]
-        return np.where(
-            is_own.T[self._player_of], INSTANCE, self.starts[orders // 2].astype(np.int32)
-        )
 
 
 def find_reasons(
     space: RowSpace, background: TableBackground, run: Run, n: int, rng: np.random.Generator
 ) -> Task[Reasons]:
+    """Estimate every feature group's contribution to one row's prediction."""
     groups, known = space.dataset.feature_groups, background.fingerprint
     count = _REFERENCE_ROWS_ALONE if known.depends_on_batch else _REFERENCE_ROWS
     label, decision_scores, reference = yield from run.score(
         _reference_inputs(space, count), _STAGE, known
     )
     rows = background.rows[background.labels != label]
-    if not is_common(len(rows)):  # their mean would say too much about one person
+    if not is_common(len(rows)):  # The mean of so few rows would not be private.
         rows = background.rows
 
     is_wide = len(groups) > _WIDEST
@@ -155,28 +72,24 @@ def find_reasons(
     outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
     scores, direction = decision_scores.toward(outputs, label, reference)
     gains, baseline, own_score = orders.read(scores)
-    estimates = [
-        _estimate(background, group, orders, gains[:, i]) for i, group in enumerate(groups)
-    ]
+    estimates = [_estimate(background, g, orders, gains[:, i]) for i, g in enumerate(groups)]
+    weighed = list(range(len(groups)))
     if is_wide:
-        influence = np.append(background.influence(label), 0.0)
         promise = np.array([abs(each.mean) + each.error for each in estimates])
-        # Labels seldom change within a few orders, so the surrogate has a say in the screening.
-        hints = np.array([influence[group.features or [-1]].sum() for group in groups])
-        promise += (
-            (decision_scores.unit == "agreement") * hints * promise.max() / (hints.max() + 1e-12)
-        )
+        if decision_scores.unit == "agreement":
+            # A few orders seldom change a label, so the surrogate helps to rank the groups.
+            influence = background.influence(label)
+            hints = np.array([influence[group.features].sum() for group in groups])
+            promise += hints * promise.max() / (hints.max() + 1e-12)
         best = np.argsort(-promise, kind="stable").tolist()
+        weighed = best[:_SCREENED]
         rest = [position for index in best[_SCREENED:] for position in groups[index].positions]
-        players = [*(groups[index].positions for index in best[:_SCREENED]), rest]
-        orders = _Orders(space, rows, players, pairs, rng)
+        orders = _Orders(space, rows, [*(groups[i].positions for i in weighed), rest], pairs, rng)
         outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
-        gains, baseline, own_score = orders.read(
-            decision_scores.toward(outputs, label, reference)[0]
-        )
-        for player, index in enumerate(best[:_SCREENED]):
+        scores, _ = decision_scores.toward(outputs, label, reference)
+        gains, baseline, own_score = orders.read(scores)
+        for player, index in enumerate(weighed):
             estimates[index] = _estimate(background, groups[index], orders, gains[:, player])
-    weighed = set(best[:_SCREENED] if is_wide else range(len(groups)))
     baseline, *estimates = _adding_up_to(own_score, [baseline, *estimates])
 
     least = _NEGLIGIBLE * max(abs(each.mean) for each in estimates)
@@ -206,16 +119,18 @@ def find_reasons(
 
 
 def _reference_inputs(space: RowSpace, count: int) -> Inputs:
-    """The explained row, then evenly spaced rows. No seed chooses them, as they set the scale."""
+    """Return the explained row, followed by evenly spaced rows of the data.
+
+    These rows set the scale of the scores, so they must not depend on the seed.
+    """
     rows = np.unique(np.linspace(0, space.dataset.table.size - 1, count).astype(int))
     source_rows = space.dataset.whole_rows(rows)
-    return Inputs(
-        space.build, np.hstack([space.instance(), source_rows[:, space.are_valid(source_rows)]])
-    )
+    valid = source_rows[:, space.are_valid(source_rows)]
+    return Inputs(space.build, np.hstack([space.instance(), valid]))
 
 
 def _differs(space: RowSpace, positions: list[int], rows: Ints) -> Bools:
-    """Which rows may differ from the explained row in these columns."""
+    """Return which rows may differ from the explained row in some columns."""
     differs = np.zeros(len(rows), dtype=bool)
     for position in positions:
         own = space.binned_row.row[position]
@@ -228,11 +143,11 @@ def _differs(space: RowSpace, positions: list[int], rows: Ints) -> Bools:
 
 
 def _adding_up_to(total: float, terms: list[_Estimate]) -> list[_Estimate]:
-    """Adjust the baseline, which comes first, and the effects to add up to the row's score.
+    """Adjust the baseline, which comes first, and the contributions to add up to a total.
 
-    They share the gap in proportion to their variances, so an effect with no error stays as it is.
-    The baseline takes any part that is too large for their errors, such as that of rare values
-    that no order started from.
+    The terms share the difference in proportion to their variances, so a term with no error is
+    unchanged. Any part that their errors cannot explain goes to the baseline. This happens, for
+    example, with rare values that no order started from.
     """
     means, errors = np.array(terms).T
     gap, error = total - means.sum(), np.hypot.reduce(errors)
@@ -243,12 +158,13 @@ def _adding_up_to(total: float, terms: list[_Estimate]) -> list[_Estimate]:
 
 
 def _estimate(
-    background: TableBackground, group: FeatureGroup, orders: _Orders, gains: Floats
+    background: TableBackground, group: FeatureGroup, orders: "_Orders", gains: Floats
 ) -> _Estimate:
-    """The mean gain, adjusted for how the orders' starting values differ from all compared rows'.
+    """Estimate a group's contribution from its gains, using control variates.
 
-    What a step gains depends chiefly on the value that it replaces, so this removes most of the
-    noise, and for a linear model all of it.
+    A step's gain depends mostly on the value that it replaces. So we regress the gains on how the
+    starting values differ from those of all compared rows. This removes most of the noise, and all
+    of it for a linear model.
     """
     if not np.ptp(gains):
         return _Estimate(float(gains[0]), 0.0)
@@ -256,7 +172,7 @@ def _estimate(
     for column in (background.dataset.columns[feature] for feature in group.features):
         if isinstance(column, OrderedColumn) and (finite := column.is_finite(rows)).any():
             values = column.keys[rows[finite]].astype(float)
-            size = np.abs(values).max() or 1  # divided out, so that no square overflows
+            size = np.abs(values).max() or 1  # Rescale, so that no square overflows.
             centred = column.keys[orders.starts] / size - (values / size).mean()
             centred = np.where(column.is_finite(orders.starts), centred, 0)
             controls.append(centred / ((values / size).std() or 1))
@@ -276,27 +192,117 @@ def _estimate(
 
 
 def _deviation(values: Floats) -> float:
-    """The standard deviation, with no square that could overflow."""
+    """Compute the standard deviation without squaring, which could overflow."""
     return float(np.hypot.reduce(values - values.mean()) / np.sqrt(len(values)))
 
 
 def _shares_around(space: RowSpace, group: FeatureGroup) -> tuple[float | None, float | None]:
-    """The shares of the measured values that are lower than the row's, and that are higher."""
+    """Return the shares of the data's values that are below the row's, and above it."""
     column = space.dataset.columns[group.features[0]] if group.features else None
     if len(group.positions) > 1 or not isinstance(column, OrderedColumn):
         return None, None
-    if is_missing(value := _value(space, group)) or not len(column.counts):
+    if (key := space.binned_row.binned[group.features[0]].key) is None or not len(column.counts):
         return None, None
-    key, counts, size = column.scale.key(value), column.counts, int(column.counts.sum())
+    counts, size = column.counts, int(column.counts.sum())
     lower, higher = counts[column.distinct < key].sum(), counts[column.distinct > key].sum()
     return int(lower) / size, int(higher) / size
 
 
 def _value(space: RowSpace, group: FeatureGroup) -> Any:
-    row, columns = space.binned_row, space.dataset.columns
-    if len(group.features) == 1 and len(columns[group.features[0]].positions) == len(
-        group.positions
-    ):
+    row = space.binned_row
+    if space.dataset.is_one_feature(group):
         return row.binned[group.features[0]].value
     values = tuple(row.row[position] for position in group.positions)
     return values if len(values) > 1 else values[0]
+
+
+class _Orders:
+    """Random orders of the players, and the rows along them, which are built on demand.
+
+    A player is a list of column positions that change in one step. A point is one row along one
+    order, and is numbered `order * (n_players + 1) + steps_taken`.
+    """
+
+    def __init__(
+        self,
+        space: RowSpace,
+        rows: Ints,
+        players: list[list[int]],
+        pairs: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._space, self._width, self.rows = space, len(players), rows
+        self.starts = np.resize(rng.permutation(rows), pairs)
+        forth = rng.permuted(np.tile(np.arange(self._width), (pairs, 1)), axis=1)
+        # For each order and player: the step at which it moves, and whether that changes the row.
+        self._steps = np.stack([forth, self._width - 1 - forth], axis=1).reshape(2 * pairs, -1)
+        differs = [_differs(space, positions, self.starts) for positions in players]
+        self._moves = np.column_stack(differs).repeat(2, axis=0)
+        self._player_of = np.empty(space.n_parts, dtype=int)
+        for player, positions in enumerate(players):
+            self._player_of[positions] = player
+        if space.checks_validity:
+            self._postpone_invalid_steps()
+        self.inputs = Inputs(lambda some: space.build(self._source_rows(some)), self._points())
+
+    def read(self, scores: Floats) -> tuple[Floats, _Estimate, float]:
+        """Return the gains by pair of orders and player, the baseline, and the row's score.
+
+        Every order scores the explained row again, so the gains include any noise in the model.
+        """
+        points = np.arange(len(self._steps) * (self._width + 1))
+        last_scored = self.inputs.source_rows.searchsorted(points, side="right") - 1
+        along = scores[last_scored].reshape(len(self._steps), -1)
+        shares = np.diff(along, axis=1) / self._movers().clip(1)
+        gains = np.take_along_axis(shares, self._steps, axis=1) * self._moves
+        rounding = _ROUNDING * np.median(np.ptp(along, axis=1))
+        gains[:, np.abs(gains).max(axis=0) <= rounding] = 0
+
+        starts = along[: 2 * len(self.rows) : 2, 0]  # Use each compared row at most once.
+        error = _deviation(starts) * np.sqrt(1 / len(starts) - 1 / len(self.rows))
+        by_pair = gains.reshape(-1, 2, self._width).mean(axis=1)
+        return by_pair, _Estimate(starts.mean(), error), float(along[:, -1].mean())
+
+    def _postpone_invalid_steps(self) -> None:
+        """Rearrange the orders until `valid` accepts every row along them.
+
+        A player whose step is rejected moves to the end of its order. Players that only block each
+        other take the last step together. So a column that `valid` does not read always has a step
+        of its own, and is never credited with another column's gain.
+        """
+        rejected_at = np.full(self._steps.shape, -1)
+        valid_up_to = np.zeros(len(self._steps), dtype=int)  # The valid steps in each order.
+        while (valid_up_to < self._width).any():
+            points = self._points()
+            orders, taken = np.divmod(points, self._width + 1)
+            points = points[taken > valid_up_to[orders]]
+            chunks = np.array_split(points, 1 + len(points) * self._space.n_parts // _CELLS_AT_ONCE)
+            is_valid = np.concatenate([self._space.are_valid(self._source_rows(c)) for c in chunks])
+            orders, taken = np.divmod(points[~is_valid], self._width + 1)
+            orders, first = np.unique(orders, return_index=True)
+            valid_up_to[:] = self._width
+            for order, step in zip(orders, taken[first] - 1, strict=True):
+                steps = self._steps[order]
+                player = np.argmax(steps == step)
+                if rejected_at[order, player] == step:  # All the others were rejected here too.
+                    steps[steps > step] = step
+                else:
+                    steps[steps > step] -= 1
+                    steps[player] = self._width - 1
+                    rejected_at[order, player] = valid_up_to[order] = step
+
+    def _movers(self) -> Ints:
+        """Count the players that change the row, for each order and step."""
+        movers = np.zeros(self._steps.shape, dtype=int)
+        np.add.at(movers, (np.arange(len(movers))[:, None], self._steps), self._moves)
+        return movers
+
+    def _points(self) -> Ints:
+        """Return the points to score: each order's start, and each step that changes the row."""
+        return np.flatnonzero(np.insert(self._movers(), 0, 1, axis=1))
+
+    def _source_rows(self, points: Ints) -> SourceRows:
+        orders, taken = np.divmod(points, self._width + 1)
+        is_own = self._steps[orders] < taken[:, None]
+        starts = self.starts[orders // 2].astype(np.int32)
+        return np.where(is_own.T[self._player_of], INSTANCE, starts)

@@ -1,4 +1,8 @@
-"""Summaries and reviews of many rows."""
+"""Summaries and reviews of many rows.
+
+`build_summary` picks the few anchors that together describe most of the model's predictions, and
+counts how well they do. `case_of` and `marked` build the cases of a review.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -25,7 +29,7 @@ from anchors_widget.results.summary import (
     FeatureUse,
     Summary,
 )
-from anchors_widget.rules.count import Count
+from anchors_widget.rules.count import Count, count_true
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values
 from anchors_widget.tabular.display_data import (
@@ -36,101 +40,15 @@ from anchors_widget.tabular.display_data import (
 from anchors_widget.tabular.importance import SHUFFLED_ROWS, lone_flips, permutation_importance
 from anchors_widget.tabular.modality import TableModality
 
-# In rows covered rightly: a wrong rule misleads more than a gap does.
-_PICK_WRONG_ROW_COSTS = np.geomspace(2, 8, 13).tolist()
-_PICK_FLIP_SHARE = 0.85  # of the allowed rate, so that new rows too stay within it
-# A further rule must add this share of the rows of its class, and so many rows.
-_PICK_LEAST_SHARE, _PICK_LEAST_ROWS = 0.01, 5
-_PICK_SWAP_PASSES = 3  # swaps mend a greedy choice, and soon run out
-
-_PICKED_ON = 12_000  # rows
-
-
-def find_rows(scored: RealRows, seeds: Sequence[Sequence[Any]]) -> list[int | None]:
-    """For each seed, the position of a row with the same features. No row is given twice."""
-    rows, count = np.sort(scored.rows), len(seeds)
-    keys = np.zeros(count + len(rows), dtype=np.intp)  # the seeds', then the rows'
-    for column in scored.dataset.columns:
-        cells = feature_values(scored.dataset.table, column.source).take(rows)
-        values = [feature_value(column, seed) for seed in seeds]
-        own = pd.Series([None if is_missing(value) else value for value in values], dtype=object)
-        if cells.dtype.kind in "fM":  # a short float or a date is equal only in the column's type
-            own = own.astype(cells.dtype)
-        codes, distinct = pd.factorize(np.append(own.to_numpy(object), cells.to_numpy(object)))
-        keys = pd.factorize(keys * (len(distinct) + 1) + codes + 1)[0]
-        is_kept = np.isin(keys, keys[:count])
-        rows, keys = rows[is_kept[count:]], keys[is_kept]
-    equal = defaultdict(list)
-    for key, row in zip(keys[count:][::-1], rows[::-1].tolist(), strict=True):
-        equal[key].append(row)
-    return [equal[key].pop() if equal[key] else None for key in keys[:count]]
-
-
-def _class_weights(classes: Ints) -> Floats:
-    """Halfway between counting rows and counting classes, so that a rare class gets its share."""
-    return np.asarray(1 / np.sqrt(np.bincount(classes)[classes]), dtype=np.float32)
-
-
-def pick_precise_rules(
-    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, threshold: float
-) -> list[int]:
-    """Charge more for a wrong row until the rules together are precise enough, or else at most.
-
-    Rules overlap where they are right, so together they are less precise than each alone.
-    """
-    for cost in _PICK_WRONG_ROW_COSTS:
-        chosen = pick_rules(covers, rule_classes, row_classes, count, cost)
-        covered = covers[chosen].any(axis=0)
-        is_wrong = rule_classes[chosen][covers[chosen].argmax(axis=0)] != row_classes
-        if is_wrong[covered].sum() <= _PICK_FLIP_SHARE * (1 - threshold) * covered.sum():
-            break
-    return chosen
-
-
-def pick_rules(
-    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, wrong_row_cost: float = 2
-) -> list[int]:
-    """Choose greedily, then swap while that helps. Returns rules in the order to list them.
-
-    That is class by class, and otherwise by what each adds, most first.
-    `covers` has a row for each rule and a column for each row of data. Every class that has a rule
-    gets one, as far as `count` allows, and no further rule is taken that adds next to nothing.
-    """
-    right = rule_classes[:, None] == row_classes
-    weights = _class_weights(row_classes)
-    row_gains = np.where(right, weights, -wrong_row_cost * weights) * covers
-
-    speaks_for = covers & right
-    least = np.maximum(_PICK_LEAST_SHARE * right.sum(axis=1), _PICK_LEAST_ROWS)
-
-    def gains(chosen: list[int], places_left: int) -> Floats:
-        gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
-        lacking = ~np.isin(rule_classes, rule_classes[chosen])
-        gain[chosen] = -np.inf
-        adds = np.count_nonzero(speaks_for[:, ~covers[chosen].any(axis=0)], axis=1)
-        gain[(adds < least) & ~lacking] = -np.inf
-        if len(set(rule_classes[lacking])) >= places_left:
-            gain[~lacking] = -np.inf
-        # A class's first rule is taken even if it adds nothing.
-        return np.where(lacking, np.maximum(gain, 1e-9), gain)
-
-    chosen: list[int] = []
-    while len(chosen) < count and (gain := gains(chosen, count - len(chosen))).max() > 0:
-        chosen.append(int(gain.argmax()))
-    for _ in range(_PICK_SWAP_PASSES):
-        for place in range(len(chosen)):
-            gain = gains(chosen[:place] + chosen[place + 1 :], 1)
-            if gain.max() > gain[chosen[place]] + 1e-6:
-                chosen[place] = int(gain.argmax())
-
-    ordered: list[int] = []
-    while chosen:
-        rivals = [rule for rule in chosen if rule_classes[rule] in rule_classes[ordered]] or chosen
-        adds = (covers[rivals] & ~covers[ordered].any(axis=0)).sum(axis=1)
-        chosen.remove(best := rivals[int(adds.argmax())])
-        if adds.max() >= least[best] or rule_classes[best] not in rule_classes[ordered]:
-            ordered.append(best)
-    return ordered
+_PICKED_ON = 12_000  # Rules are picked on at most this many rows.
+# The costs to try for a wrongly covered row, where a correctly covered row gains 1. They are above
+# 1 because a wrong rule misleads more than no rule.
+_WRONG_ROW_COSTS = np.geomspace(2, 8, 13).tolist()
+# The picked rules may use this share of the maximum error rate, which leaves room for new rows.
+_FLIP_SHARE = 0.85
+# A further rule for a class must add at least this share of the class, and this many rows.
+_LEAST_SHARE, _LEAST_ROWS = 0.01, 5
+_SWAP_PASSES = 3  # Swaps improve on the greedy choice, and converge quickly.
 
 
 @dataclass(frozen=True)
@@ -152,6 +70,7 @@ def summary_basis(
     importance: dict[Hashable, float] | None,
     run: Run,
 ) -> Task[SummaryBasis]:
+    """Get the predictions and importances that a summary needs from the model."""
     background = yield from modality.background(run)
     yield from run.check()
     own = yield from background.extended(run)
@@ -165,13 +84,14 @@ def summary_basis(
 
 
 def is_candidate(anchor: Anchor | str, dataset: Dataset) -> bool:
-    """A summary explains no row, so its rules may not name a rare value of the row behind them."""
-    is_certified = isinstance(anchor, Anchor) and anchor.evidence.certification is not None
-    return is_certified and names_only_public_values(dataset, cast(Anchor, anchor).rule)
+    """Return whether an anchor can be in a summary: it is certified, and names no rare value."""
+    if not isinstance(anchor, Anchor) or anchor.evidence.certification is None:
+        return False
+    return names_only_public_values(dataset, anchor.rule)
 
 
 def about_no_one(anchor: Anchor, dataset: Dataset) -> Anchor:
-    """An anchor as a summary stores it."""
+    """Remove an anchor's own row and any rare labels, so that a summary can store it."""
     wording = without_rare_labels(anchor.wording, dataset)
     return replace(with_made_up_row(dataset, anchor), wording=wording)
 
@@ -179,14 +99,13 @@ def about_no_one(anchor: Anchor, dataset: Dataset) -> Anchor:
 def build_summary(
     explained: Mapping[int, Anchor | str], n_rules: int, basis: SummaryBasis
 ) -> tuple[Summary, list[Any]]:
-    """The summary, and the real row that each of its rules was found for.
+    """Return the summary, and the real row that each of its rules was found for.
 
-    `explained` holds, at each row's position, its anchor or the message of its failure.
+    `explained` maps each row's position to its anchor, or to an error message if it failed.
     """
     dataset = basis.picked_on.dataset
-    certified = [
-        a for a in explained.values() if isinstance(a, Anchor) and a.evidence.certification
-    ]
+    found = [each for each in explained.values() if isinstance(each, Anchor)]
+    certified = [anchor for anchor in found if anchor.evidence.certification]
     if not (candidates := [anchor for anchor in certified if is_candidate(anchor, dataset)]):
         raise ValueError(
             f"None of the {len(explained):,} rows got a certified rule"
@@ -201,38 +120,30 @@ def build_summary(
     first = covers & (np.cumsum(covers, axis=0) == 1)
     covered = np.asarray(covers.any(axis=0))
     by_own_rule = (covers & right).any(axis=0)
-    seeds = _seed_rows(scored, anchors, certified)
-    overlaps = (
-        Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
-        for a, b in combinations(range(len(anchors)), 2)
-        if anchors[a].outcome != anchors[b].outcome
-    )
+    contributions = []
+    for i, seeds in enumerate(_seed_rows(scored, anchors, certified)):
+        agrees = right[i, covers[i] & ~np.isin(scored.rows, seeds)]
+        added, covering = count_true(first[i]), count_true(covers[i])
+        contributions.append(Contribution(added, covering, count_true(agrees), seeds))
     uses = (
         FeatureUse(
             column.name,
-            _count([column.name in a.rule.features for a in certified]),
+            Count(sum(column.name in a.rule.features for a in certified), len(certified)),
             basis.importance.get(column.name),
             basis.flips.get(column.name),
         )
-        for column in basis.picked_on.dataset.columns
+        for column in dataset.columns
     )
     summary = Summary(
         anchors=tuple(about_no_one(anchor, dataset) for anchor in anchors),
-        contributions=tuple(
-            Contribution(
-                _count(adds), _count(meets), _count(agrees[meets & ~np.isin(scored.rows, own)]), own
-            )
-            for adds, meets, agrees, own in zip(first, covers, right, seeds, strict=True)
-        ),
-        covered=_count(covered),
-        agreeing=_count((first & right)[:, covered].any(axis=0)),
+        contributions=tuple(contributions),
+        covered=count_true(covered),
+        agreeing=count_true((first & right)[:, covered].any(axis=0)),
         classes=tuple(
-            ClassCoverage(names[code], _count(by_own_rule[codes == code]))
+            ClassCoverage(names[code], count_true(by_own_rule[codes == code]))
             for code in np.argsort(-np.bincount(codes), kind="stable")
         ),
-        disagreements=tuple(
-            sorted((each for each in overlaps if each.rows), key=lambda each: -each.rows)
-        ),
+        disagreements=_disagreements(anchors, covers),
         uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
         features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
         importance_source=_importance_source(basis),
@@ -247,13 +158,23 @@ def build_summary(
     return summary, [anchor.instance for anchor in anchors]
 
 
+def _disagreements(anchors: list[Anchor], covers: Bools) -> tuple[Disagreement, ...]:
+    """Return the pairs of rules that overlap and have different outcomes, largest first."""
+    found = [
+        Disagreement(a, b, int(np.count_nonzero(covers[a] & covers[b])))
+        for a, b in combinations(range(len(anchors)), 2)
+        if anchors[a].outcome != anchors[b].outcome
+    ]
+    return tuple(sorted((each for each in found if each.rows), key=lambda each: -each.rows))
+
+
 def _seed_rows(
     scored: RealRows, anchors: list[Anchor], certified: list[Anchor]
 ) -> list[tuple[int, ...]]:
-    """A rule is right about the rows that it was found for, so they are no evidence for it."""
+    """Return the rows that each rule was found for. They are not independent evidence for it."""
     places = {(anchor.rule, anchor.outcome): place for place, anchor in enumerate(anchors)}
     seeds = [anchor for anchor in certified if (anchor.rule, anchor.outcome) in places]
-    rows = find_rows(scored, [cast(TableScene, seed.scene).row for seed in seeds])
+    rows = _find_rows(scored, [cast(TableScene, seed.scene).row for seed in seeds])
     found: list[list[int]] = [[] for _ in anchors]
     for seed, row in zip(seeds, rows, strict=True):
         found[places[seed.rule, seed.outcome]] += [] if row is None else [row]
@@ -271,13 +192,97 @@ def _importance_source(basis: SummaryBasis) -> str:
 def _pick(
     certified: list[Anchor], n_rules: int, rows: RealRows, decoder: OutputDecoder
 ) -> list[Anchor]:
-    # Shortest first, so that of two rules that cover the same rows the plainer is picked.
+    # Sort by length, so that the shorter of two rules that cover the same rows is picked.
     distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
     candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
     codes, names = _outcomes(rows, decoder)
     covers, classes = _covers(rows, candidates), _class_codes(candidates, names)
     chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
     return [candidates[index] for index in chosen]
+
+
+def pick_precise_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, threshold: float
+) -> list[int]:
+    """Pick rules, raising the cost of a wrong row until together they are precise enough.
+
+    Rules overlap mostly where they are right, so their union is less precise than each one alone.
+    If no cost is high enough, we return the pick for the highest.
+    """
+    for cost in _WRONG_ROW_COSTS:
+        chosen = pick_rules(covers, rule_classes, row_classes, count, cost)
+        covered = covers[chosen].any(axis=0)
+        is_wrong = rule_classes[chosen][covers[chosen].argmax(axis=0)] != row_classes
+        if is_wrong[covered].sum() <= _FLIP_SHARE * (1 - threshold) * covered.sum():
+            break
+    return chosen
+
+
+def pick_rules(
+    covers: Bools, rule_classes: Ints, row_classes: Ints, count: int, wrong_row_cost: float = 2
+) -> list[int]:
+    """Pick rules greedily, improve them by swaps, and return their indices in display order.
+
+    `covers` has shape (n_rules, n_rows). Each class that has a rule gets one, as far as `count`
+    allows, and a further rule must add a minimum number of rows. The result is ordered by class,
+    and then by the number of rows that each rule adds.
+    """
+    right = rule_classes[:, None] == row_classes
+    # Weigh rows by one over the square root of their class's size, so that rare classes count too.
+    weights = (1 / np.sqrt(np.bincount(row_classes)[row_classes])).astype(np.float32)
+    row_gains = np.where(right, weights, -wrong_row_cost * weights) * covers
+
+    speaks_for = covers & right
+    least = np.maximum(_LEAST_SHARE * right.sum(axis=1), _LEAST_ROWS)
+
+    def gains(chosen: list[int], places_left: int) -> Floats:
+        gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
+        lacking = ~np.isin(rule_classes, rule_classes[chosen])
+        gain[chosen] = -np.inf
+        adds = np.count_nonzero(speaks_for[:, ~covers[chosen].any(axis=0)], axis=1)
+        gain[(adds < least) & ~lacking] = -np.inf
+        if len(set(rule_classes[lacking])) >= places_left:
+            gain[~lacking] = -np.inf
+        # A class's first rule is taken even if it adds nothing.
+        return np.where(lacking, np.maximum(gain, 1e-9), gain)
+
+    chosen: list[int] = []
+    while len(chosen) < count and (gain := gains(chosen, count - len(chosen))).max() > 0:
+        chosen.append(int(gain.argmax()))
+    for _ in range(_SWAP_PASSES):
+        for place in range(len(chosen)):
+            gain = gains(chosen[:place] + chosen[place + 1 :], 1)
+            if gain.max() > gain[chosen[place]] + 1e-6:
+                chosen[place] = int(gain.argmax())
+
+    ordered: list[int] = []
+    while chosen:
+        rivals = [rule for rule in chosen if rule_classes[rule] in rule_classes[ordered]] or chosen
+        adds = (covers[rivals] & ~covers[ordered].any(axis=0)).sum(axis=1)
+        chosen.remove(best := rivals[int(adds.argmax())])
+        if adds.max() >= least[best] or rule_classes[best] not in rule_classes[ordered]:
+            ordered.append(best)
+    return ordered
+
+
+def _find_rows(scored: RealRows, seeds: Sequence[Sequence[Any]]) -> list[int | None]:
+    """Find, for each seed row, a row of the data with the same values. No row is used twice."""
+    rows, count = np.sort(scored.rows), len(seeds)
+    keys = np.zeros(count + len(rows), dtype=np.intp)  # The seeds come first, then the rows.
+    for column in scored.dataset.columns:
+        cells = feature_values(scored.dataset.table, column.source).take(rows)
+        values = [feature_value(column, seed) for seed in seeds]
+        own = pd.Series([None if is_missing(value) else value for value in values], dtype=object)
+        if cells.dtype.kind in "fM":  # Compare floats and dates in the column's own precision.
+            own = own.astype(cells.dtype)
+        codes, distinct = pd.factorize(np.append(own.to_numpy(object), cells.to_numpy(object)))
+        keys = pd.factorize(keys * (len(distinct) + 1) + codes + 1)[0]
+        is_kept = np.isin(keys, keys[:count])
+        rows, keys = rows[is_kept[count:]], keys[is_kept]
+    equal = defaultdict(list)
+    for key, row in zip(keys[count:][::-1], rows[::-1].tolist(), strict=True):
+        equal[key].append(row)
+    return [equal[key].pop() if equal[key] else None for key in keys[:count]]
 
 
 def _outcomes(rows: RealRows, decoder: OutputDecoder) -> tuple[Ints, list[str]]:
@@ -294,12 +299,8 @@ def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:
     return np.array([codes.setdefault(anchor.outcome, len(codes)) for anchor in anchors])
 
 
-def _count(flags: Any) -> Count:
-    return Count(int(np.count_nonzero(flags)), len(flags))
-
-
 def case_of(*parts: Any) -> Case:
-    """From an anchor, reasons and counterfactuals. An error in one does not cost the others."""
+    """Make a case from an anchor, reasons and counterfactuals, any of which may be an error."""
     errors = [message_of(part) for part in parts if isinstance(part, Exception)]
     anchor, reasons, changes = (None if isinstance(part, Exception) else part for part in parts)
     return Case(None, anchor, reasons, changes, next(iter(errors), None))
@@ -312,7 +313,7 @@ def marked(
     background: TableBackground,
     training_sizes: set[int],
 ) -> list[Case]:
-    """Each case with its true value, and the accuracy on the cases under its rule."""
+    """Add to each case its true value, and the model's accuracy on the cases under its rule."""
     decoder = background.fingerprint.decoder
     outcomes = {label: decoder.outcome(label) for label in decoder.labels_with(background.classes)}
     said = np.array([case.anchor.outcome if case.anchor else None for case in cases])
@@ -322,7 +323,7 @@ def marked(
     table = pd.DataFrame(rows).infer_objects()
 
     def among(some: Bools) -> Count:
-        return Count(int((is_right & some).sum()), int((is_known & some).sum()))
+        return count_true(is_right[is_known & some])
 
     def mark(position: int, case: Case) -> Case:
         value: Any = None if truth[position] is None else plain(y[position])
