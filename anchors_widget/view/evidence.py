@@ -1,4 +1,7 @@
-"""The evidence for a rule in words: its precision, coverage, accuracy, verdict and warnings."""
+"""The evidence for a rule in words: its verdict, precision, coverage, accuracy and warnings.
+
+Numbers are rounded so that they never appear on the wrong side of a threshold or a cut-off.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,14 +22,14 @@ from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range, phrases
 from anchors_widget.search.certify import fewest_samples, grid_around
 from anchors_widget.search.config import GRID_ALPHA_SHARES
-from anchors_widget.view.types import Gauge, Rung, Verdict
+from anchors_widget.view.types import Gauge, StepView, Verdict
 
 _FEW_SAMPLES = 100
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _LONGEST_SHORT_RULE, _MOST_WORDS_OF_A_SHORT_RULE = 5, 15
-_MANY_PARTS = 80  # of which a rule that is too long to read may be under half
-# What was found, and the advice that only a notebook's user can take.
+_MANY_PARTS = 80  # with more words or patches, a rule can be unreadable without copying the input
+# For each stop reason: what happened, and advice for someone who can change the arguments.
 _WHY_NOT = {
     "exhausted": ("No rule that was tried is that precise.", "A lower threshold may find one."),
     "max_conditions": ("No rule of the allowed length is that precise.", "Raise max_conditions."),
@@ -47,13 +50,10 @@ _WHY_NOT = {
         "Pass more data.",
     ),
 }
-_ABOUT_PRECISION = ("exhausted", "max_conditions")  # their finding is that no rule was precise
+_ABOUT_PRECISION = ("exhausted", "max_conditions")  # these say that no rule was precise enough
 _TOO_MANY_PARTS = "To be that precise, a rule had to keep more of this {noun} than can be read."
 
-_LONG = 5  # conditions
-_FEWER, _BROADER = 2, 1.5
-
-# These end in a colon and then advice, as they have since the first release.
+# The messages of these warnings end in a colon followed by advice, in every release.
 _ENDING_IN_ADVICE = {
     "column_kept_out",
     "constant_model",
@@ -82,126 +82,173 @@ _IN_OTHER_WORDS = {
 _MORE_COLUMNS = ". Also "
 
 
-def interval_text(count: Count, confidence: float, threshold: float = 0, decimals: int = 1) -> str:
-    """Rounded outward, so that the printed interval holds the exact one."""
-    low, high = count.interval(confidence)
-    bounds = [threshold] if threshold else []
-    start = percent(low, decimals, bounds=bounds, away_from=2).removesuffix("%")
-    return f"{start}–{percent(high, decimals, bounds=bounds, away_from=-1)}"
+# The rule and its verdict
 
 
-def bound_text(low: float, threshold: float) -> str:
-    """A lower bound, rounded down."""
-    return percent(low, bounds=[threshold], away_from=2)
+def sentence(result: Anchor) -> str:
+    """The rule as one IF-THEN line."""
+    return f"IF {joined(conditions(result))} THEN {result.outcome}"
 
 
-def share_text(share: float | None, threshold: float) -> str:
-    return percent(share, bounds=[threshold])
+def conditions(result: Anchor) -> list[str]:
+    """The rule's conditions in words. Neighbouring words of a text make one condition."""
+    if isinstance(result.scene, TableScene):
+        return list(map(result.wording.condition, result.rule))
+    return phrases(result.rule)
 
 
-def score_text(score: float, cutoffs: Sequence[float]) -> str:
-    """A probability is shown as 1 only if it is exactly that."""
-    return format_number(rounded(score, bounds=[*cutoffs, *[1] * (score < 1)]))
+def joined(listed: Sequence[str]) -> str:
+    """Join a rule's conditions into one line."""
+    return " AND ".join(listed) or "(no condition)"
 
 
-def score_and_cutoffs(
-    score: float, cutoffs: Sequence[float], with_unit: Callable[[str], str] = str
-) -> str:
-    cuts = [
-        with_unit(format_number(rounded(cut, bounds=[score], among=cutoffs))) for cut in cutoffs
-    ]
-    against = f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
-    return with_unit(score_text(score, cutoffs)) + against * bool(cuts)
+def conditions_shown(result: Anchor) -> int:
+    """How many conditions the headline shows. The rest are folded away.
+
+    A long rule shows one fewer than the limit, because folding a single condition would save no
+    room. The words of a text are all shown.
+    """
+    length = len(conditions(result))
+    is_short = length <= _LONGEST_SHORT_RULE or isinstance(result.scene, TextScene)
+    return length if is_short else _LONGEST_SHORT_RULE - 1
 
 
-def out_of(count: Count) -> str:
-    return f"{count.hits:,} of {count.total:,}"
+def is_broad(result: Anchor) -> bool:
+    """Whether enough real inputs meet the rule for it to say something about others."""
+    return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
 
 
-def bounds_of(predicate: Predicate | None) -> Sequence[Any]:
-    """The values that a condition names, which are never rounded."""
-    if isinstance(predicate, Range):
-        return predicate.low, predicate.high
-    return predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
-
-
-def accuracy_of(result: Anchor, noun: str) -> Verdict | None:
-    if (accuracy := result.evidence.accuracy) is None:
-        return None
-    return accuracy_view(accuracy, result.outcome, noun, counts_only_itself(result))
-
-
-def counts_only_itself(result: Anchor) -> bool:
-    """Whether the one row of the data that meets the rule is the explained row."""
-    has_no_other = any(each.code == "no_real_support" for each in result.warnings)
-    return has_no_other and result.evidence.coverage.hits == 1
-
-
-def accuracy_view(
-    accuracy: Accuracy, outcome: str, noun: str, counts_itself: bool, are_picked: bool = False
-) -> Verdict:
-    """`counts_itself` says that the explained row is one of those counted under its rule."""
-    covered, alike, overall = _shares(accuracy)
-    is_partial = accuracy.overall.total < accuracy.n_rows
-    if accuracy.covered.total > counts_itself:
-        title = f"The model is right for {covered} of the {noun}s under this rule"
-        title, text = f"{title} ({out_of(accuracy.covered)}),", "against "
-    else:
-        title = f"No other {noun}{' that was counted' * is_partial} meets this rule."
-        text = "The model is right for "
-    text += f"{alike} where it says “{outcome}” and " * bool(accuracy.alike.total)
-    whole = f"of all {plural(accuracy.overall.total, noun)}" if are_picked else "overall"
-    text += f"{overall} {whole}."
-    if are_picked:
-        text += " They may not be typical of the model."
-    elif is_partial:
-        text += f" Counted on {accuracy.overall.total:,} of {accuracy.n_rows:,} rows."
-    if accuracy.is_training_data:
-        text += (
-            f" It was fitted on {accuracy.n_rows:,} rows, so most likely on these: expect it to be "
-            "right less often on new ones."
-        )
-    return Verdict(tone="narrow" if accuracy.is_clearly_worse else "plain", title=title, text=text)
-
-
-def accuracy_in_brief(accuracy: Accuracy) -> str:
-    if not accuracy.covered.total:
-        return "none of its rows has a known outcome"
-    covered, alike, _ = _shares(accuracy)
-    against = "clearly under" if accuracy.is_clearly_worse else "against"
-    rows = "training rows" if accuracy.is_training_data else "rows"
-    return f"the model is right for {covered} of its {rows}, {against} {alike} for this prediction"
-
-
-def _shares(accuracy: Accuracy) -> list[str]:
-    shares = [each.share for each in (accuracy.covered, accuracy.alike, accuracy.overall)]
-    return [percent(share, 0, among=shares) for share in shares]
-
-
-def gauge(
-    name: str, count: Count, caption: str, help: str = "", confidence: float = 0, tick: float = 0
-) -> Gauge:
-    """Only a figure that is given a `confidence` shows its interval."""
-    drawn = Gauge(
-        name=name,
-        value=count.share,
-        text=share_text(count.share, tick),
-        interval=None,
-        interval_text="",
-        caption=caption,
-        help=help,
+def no_short_rule(result: Anchor) -> str:
+    """A sentence that points to the reasons if the rule is long or uncertified, or else empty."""
+    longest = (
+        _MOST_WORDS_OF_A_SHORT_RULE if isinstance(result.scene, TextScene) else _LONGEST_SHORT_RULE
     )
-    if confidence and count.total:
-        low, high = count.interval(confidence)
-        drawn["interval"] = round(low, 5), round(high, 5)
-        drawn["interval_text"] = interval_text(count, confidence, tick)
-    return drawn
+    is_long = result.status == "found" and len(result.rule) > longest
+    if is_long or result.status == "not_reached":
+        return "No short rule was found to be enough, so go by the reasons."
+    return ""
 
 
-def sample_of_real(result: Anchor) -> str:
-    """Coverage counts every real input, but the model may have been asked about only some."""
-    asked = result.steps[0].real_count.total
-    return f", in a sample of {asked:,}" * (0 < asked < result.evidence.coverage.total)
+def suggests_realistic(result: Anchor) -> bool:
+    """Whether to suggest the realistic sampler, because the rule is long, narrow or uncertified."""
+    if result.settings.sampler == "realistic" or not isinstance(result.scene, TableScene):
+        return False
+    return result.status != "evaluated" and (bool(no_short_rule(result)) or not is_broad(result))
+
+
+def verdict(result: Anchor, with_advice: bool) -> Verdict:
+    """Say what the rule is worth. `with_advice` adds which arguments to change, if any."""
+    evidence, noun = result.evidence, result.scene.noun
+    threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
+    sure = f"({exact_percent(evidence.confidence)} confidence)"
+    if result.status == "not_reached":
+        best = "best short" if result.stop_reason == "restates_input" else "best"
+        return Verdict(
+            tone="bad",
+            title="Threshold not reached.",
+            text=f"This is the {best} rule seen, and it is no explanation: it was not certified "
+            f"at {threshold}. {why_not_reached(result, with_advice)}",
+        )
+    if result.status == "evaluated":
+        low, high = evidence.precision_interval
+        side = "above" if low >= result.threshold else "below" if high < result.threshold else None
+        finding = f"is {side}" if side else "cannot be told from"
+        return Verdict(
+            tone="bad" if side == "below" else "plain",
+            title="Edited rule: measured, not certified.",
+            text=f"Its precision {finding} the threshold of {threshold}.",
+        )
+    if result.status == "unconditional" and (offer := fill_offer(result)):
+        return weak_fill_verdict(result, offer, with_advice)
+    if result.status == "unconditional":
+        share = share_text(evidence.base_rate.share, result.threshold)
+        is_real = evidence.base_rate == evidence.real_precision
+        kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"
+        return Verdict(
+            tone="plain",
+            title="No condition needed.",
+            text=f"With no rule at all, {says} for {share} of {kind}, "
+            f"which already meets the threshold of {threshold} {sure}.",
+        )
+    holds, they = (
+        ("this holds", "It describes") if len(result.rule) == 1 else ("these hold", "They describe")
+    )
+    promise = f"While {holds}, {says} at least {threshold} of the time {sure}."
+    if not result.settings.data_rows:
+        return Verdict(
+            tone="good",
+            title="Precise.",
+            text=f"{promise} How many real {noun}s it describes is not known.",
+        )
+    if is_broad(result):
+        return Verdict(
+            tone="good",
+            title="Precise and broad.",
+            text=f"{promise} {they} {one_in(result.coverage, noun)}.",
+        )
+    return Verdict(
+        tone="narrow",
+        title=f"Precise, but true of almost no other {noun}.",
+        text=f"{promise} {they} {out_of(evidence.coverage)} {noun}s.",
+    )
+
+
+def why_not_reached(result: Anchor, with_advice: bool) -> str:
+    """Say why no rule was certified at the threshold."""
+    finding, advice = _WHY_NOT.get(result.stop_reason, ("", ""))
+    if result.stop_reason == "restates_input" and len(result.scene.features) > _MANY_PARTS:
+        finding = finding if isinstance(result.scene, TableScene) else _TOO_MANY_PARTS
+    if result.stop_reason == "too_few_rows" and result.settings.sampler == "observed":
+        finding = _too_few_held_out(result)
+        advice = "Lower the threshold, pass more data, or use realistic rows."
+    elif result.stop_reason in _ABOUT_PRECISION and result.precision >= result.threshold:
+        finding = "Its measured precision reaches that, but the evidence is too thin to be sure."
+    rows = plural(result.settings.data_rows, "row")
+    return f"{finding} {advice * with_advice}".strip().format(noun=result.scene.noun, rows=rows)
+
+
+def _too_few_held_out(result: Anchor) -> str:
+    """Say that it is the held-out rows that were too few, since larger counts are shown nearby."""
+    held_out, real = result.evidence.precision, result.evidence.real_precision
+    # Alpha is split between the grid thresholds, so a test needs more rows than it would alone.
+    share = max(GRID_ALPHA_SHARES[each] for each in grid_around(result.threshold))
+    risk = (1 - result.evidence.confidence) * share
+    needed = fewest_samples(result.threshold, risk)
+    if held_out.total < needed:
+        others = plural(real.total - held_out.total, "other row")
+        return (
+            f"It is true of {held_out.total:,} of the rows held out for the test, which takes "
+            f"{needed:,} or more."
+        ) + f" The test cannot use the {others} under it." * (real.total > held_out.total)
+    if held_out.lower_bound(risk) < result.threshold:
+        return (
+            f"Of the {held_out.total:,} held-out rows that meet it, {held_out.hits:,} keep the "
+            "prediction, which is too few to be sure."
+        )
+    return (
+        "The test stopped at its first candidate, which too few held-out rows meet. The figures "
+        "here were counted afterwards, so they certify nothing."
+    )
+
+
+def fill_offer(result: Anchor) -> FillOffer | None:
+    """A better fill for an image, if the present one hides too little from the model."""
+    return result.scene.fill_offer if isinstance(result.scene, ImageScene) else None
+
+
+def weak_fill_verdict(result: Anchor, offer: FillOffer, with_advice: bool) -> Verdict:
+    fill = f"{offer.argument}, {offer.name}," if with_advice else offer.name
+    return Verdict(
+        tone="narrow",
+        title="The fill hides too little.",
+        text=f"With no rule at all, the model says “{result.outcome}” for "
+        f"{percent(result.evidence.base_rate.share)} of perturbed images, so no patch stands out. "
+        f"Under {fill} it says so for only {offer.holds.hits:,} of "
+        f"{offer.holds.total:,}{': use that fill to find a rule' * with_advice}.",
+    )
+
+
+# Precision and coverage
 
 
 def precision_gauge(result: Anchor) -> Gauge:
@@ -261,7 +308,8 @@ def coverage_gauge(result: Anchor) -> Gauge:
     return gauge("Coverage", evidence.coverage, caption, explained)
 
 
-def rung(step: Step, result: Anchor) -> Rung:
+def step_view(step: Step, result: Anchor) -> StepView:
+    """Describe the precision and coverage of the rule up to one of its conditions."""
     count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
     is_counted = result.settings.sampler == "observed" or count == step.real_count
@@ -269,11 +317,11 @@ def rung(step: Step, result: Anchor) -> Rung:
     whole, threshold = round(count.share or 0, 2), result.threshold
     bounds = [whole] if whole >= 0.5 and (count.share or 0) < whole else []
     text = percent(count.share, 0, bounds=bounds + [threshold] * (threshold != round(threshold, 2)))
-    # The last step is the gauge's own figure, which has its interval beside it.
+    # The last step needs no interval, because the precision gauge already shows it.
     if count.total and not is_counted and step is not result.steps[-1]:
         text = interval_text(count, result.evidence.confidence, decimals=0)
         text = f"{out_of(count)} ({text})" if count.total < _FEW_SAMPLES else text
-    return Rung(
+    return StepView(
         precision=count.share,
         precision_text=text,
         coverage_text=percent(step.coverage),
@@ -281,170 +329,101 @@ def rung(step: Step, result: Anchor) -> Rung:
     )
 
 
-def fill_offer(result: Anchor) -> FillOffer | None:
-    return result.scene.fill_offer if isinstance(result.scene, ImageScene) else None
-
-
-def weak_fill_verdict(result: Anchor, offer: FillOffer, advises: bool) -> Verdict:
-    fill = f"{offer.argument}, {offer.name}," if advises else offer.name
-    return Verdict(
-        tone="narrow",
-        title="The fill hides too little.",
-        text=f"With no rule at all, the model says “{result.outcome}” for "
-        f"{percent(result.evidence.base_rate.share)} of perturbed images, so no patch stands out. "
-        f"Under {fill} it says so for only {offer.holds.hits:,} of "
-        f"{offer.holds.total:,}{': use that fill to find a rule' * advises}.",
+def gauge(
+    name: str, count: Count, caption: str, help: str = "", confidence: float = 0, tick: float = 0
+) -> Gauge:
+    """Describe a share. It shows an interval if `confidence` is given. `tick` is a threshold."""
+    drawn = Gauge(
+        name=name,
+        value=count.share,
+        text=share_text(count.share, tick),
+        interval=None,
+        interval_text="",
+        caption=caption,
+        help=help,
     )
+    if confidence and count.total:
+        low, high = count.interval(confidence)
+        drawn["interval"] = round(low, 5), round(high, 5)
+        drawn["interval_text"] = interval_text(count, confidence, tick)
+    return drawn
 
 
-def sentence(result: Anchor) -> str:
-    return f"IF {' AND '.join(conditions(result)) or '(no condition)'} THEN {result.outcome}"
+def sample_of_real(result: Anchor) -> str:
+    """A phrase to append to a count if the model scored only a sample of the real inputs."""
+    asked = result.steps[0].real_count.total
+    return f", in a sample of {asked:,}" * (0 < asked < result.evidence.coverage.total)
 
 
-def conditions(result: Anchor) -> list[str]:
-    if isinstance(result.scene, TableScene):
-        return list(map(result.wording.condition, result.rule))
-    return phrases(result.rule)
+# Accuracy
 
 
-def is_broad(result: Anchor) -> bool:
-    return result.coverage >= _BROAD_SHARE and result.evidence.coverage.hits >= _BROAD_COUNT
+def accuracy_of(result: Anchor, noun: str) -> Verdict | None:
+    """How often the model is right under the rule. None if the true outcomes are not known."""
+    if (accuracy := result.evidence.accuracy) is None:
+        return None
+    return accuracy_view(accuracy, result.outcome, noun, counts_only_itself(result))
 
 
-def why_not_reached(result: Anchor, advises: bool) -> str:
-    finding, advice = _WHY_NOT.get(result.stop_reason, ("", ""))
-    if result.stop_reason == "restates_input" and len(result.scene.features) > _MANY_PARTS:
-        finding = finding if isinstance(result.scene, TableScene) else _TOO_MANY_PARTS
-    if result.stop_reason == "too_few_rows" and result.settings.sampler == "observed":
-        finding = _too_few_held_out(result)
-        advice = "Lower the threshold, pass more data, or use realistic rows."
-    elif result.stop_reason in _ABOUT_PRECISION and result.precision >= result.threshold:
-        finding = "Its measured precision reaches that, but the evidence is too thin to be sure."
-    rows = plural(result.settings.data_rows, "row")
-    return f"{finding} {advice * advises}".strip().format(noun=result.scene.noun, rows=rows)
+def accuracy_view(
+    accuracy: Accuracy, outcome: str, noun: str, counts_itself: bool, are_picked: bool = False
+) -> Verdict:
+    """Compare the model's accuracy under the rule with its accuracy elsewhere.
 
-
-def _too_few_held_out(result: Anchor) -> str:
-    """Names the rows that were too few, as larger counts of other rows stand beside this."""
-    held_out, real = result.evidence.precision, result.evidence.real_precision
-    # The thresholds share the risk, so one test needs more rows than the confidence alone implies.
-    share = max(GRID_ALPHA_SHARES[stop] for stop in grid_around(result.threshold))
-    risk = (1 - result.evidence.confidence) * share
-    needed = fewest_samples(result.threshold, risk)
-    if held_out.total < needed:
-        others = plural(real.total - held_out.total, "other row")
-        return (
-            f"It is true of {held_out.total:,} of the rows held out for the test, which takes "
-            f"{needed:,} or more."
-        ) + f" The test cannot use the {others} under it." * (real.total > held_out.total)
-    if held_out.lower_bound(risk) < result.threshold:
-        return (
-            f"Of the {held_out.total:,} held-out rows that meet it, {held_out.hits:,} keep the "
-            "prediction, which is too few to be sure."
+    `counts_itself` says that the explained row is among those counted under its rule. `are_picked`
+    says that the user chose the rows, so they may not be typical.
+    """
+    covered, alike, overall = _shares(accuracy)
+    is_partial = accuracy.overall.total < accuracy.n_rows
+    if accuracy.covered.total > counts_itself:
+        title = f"The model is right for {covered} of the {noun}s under this rule"
+        title, text = f"{title} ({out_of(accuracy.covered)}),", "against "
+    else:
+        title = f"No other {noun}{' that was counted' * is_partial} meets this rule."
+        text = "The model is right for "
+    text += f"{alike} where it says “{outcome}” and " * bool(accuracy.alike.total)
+    whole = f"of all {plural(accuracy.overall.total, noun)}" if are_picked else "overall"
+    text += f"{overall} {whole}."
+    if are_picked:
+        text += " They may not be typical of the model."
+    elif is_partial:
+        text += f" Counted on {accuracy.overall.total:,} of {accuracy.n_rows:,} rows."
+    if accuracy.is_training_data:
+        text += (
+            f" It was fitted on {accuracy.n_rows:,} rows, so most likely on these: expect it to be "
+            "right less often on new ones."
         )
-    return (
-        "The test stopped at its first candidate, which too few held-out rows meet. The figures "
-        "here were counted afterwards, so they certify nothing."
-    )
+    return Verdict(tone="narrow" if accuracy.is_clearly_worse else "plain", title=title, text=text)
 
 
-def conditions_shown(result: Anchor) -> int:
-    """One fewer of a long rule, as a single folded condition would save no room. Words all fit."""
-    length = len(conditions(result))
-    is_short = length <= _LONGEST_SHORT_RULE or isinstance(result.scene, TextScene)
-    return length if is_short else _LONGEST_SHORT_RULE - 1
+def accuracy_in_brief(accuracy: Accuracy) -> str:
+    if not accuracy.covered.total:
+        return "none of its rows has a known outcome"
+    covered, alike, _ = _shares(accuracy)
+    against = "clearly under" if accuracy.is_clearly_worse else "against"
+    rows = "training rows" if accuracy.is_training_data else "rows"
+    return f"the model is right for {covered} of its {rows}, {against} {alike} for this prediction"
 
 
-def no_short_rule(result: Anchor) -> str:
-    longest = (
-        _MOST_WORDS_OF_A_SHORT_RULE if isinstance(result.scene, TextScene) else _LONGEST_SHORT_RULE
-    )
-    is_long = result.status == "found" and len(result.rule) > longest
-    if is_long or result.status == "not_reached":
-        return "No short rule was found to be enough, so go by the reasons."
-    return ""
+def counts_only_itself(result: Anchor) -> bool:
+    """Whether the one row of the data that meets the rule is the explained row."""
+    has_no_other = any(each.code == "no_real_support" for each in result.warnings)
+    return has_no_other and result.evidence.coverage.hits == 1
 
 
-def verdict(result: Anchor, advises: bool = True) -> Verdict:
-    evidence, noun = result.evidence, result.scene.noun
-    threshold, says = exact_percent(result.threshold), f"the model says “{result.outcome}”"
-    sure = f"({exact_percent(evidence.confidence)} confidence)"
-    if result.status == "not_reached":
-        best = "best short" if result.stop_reason == "restates_input" else "best"
-        return Verdict(
-            tone="bad",
-            title="Threshold not reached.",
-            text=f"This is the {best} rule seen, and it is no explanation: it was not certified "
-            f"at {threshold}. {why_not_reached(result, advises)}",
-        )
-    if result.status == "evaluated":
-        low, high = evidence.precision_interval
-        side = "above" if low >= result.threshold else "below" if high < result.threshold else None
-        finding = f"is {side}" if side else "cannot be told from"
-        return Verdict(
-            tone="bad" if side == "below" else "plain",
-            title="Edited rule: measured, not certified.",
-            text=f"Its precision {finding} the threshold of {threshold}.",
-        )
-    if result.status == "unconditional" and (offer := fill_offer(result)):
-        return weak_fill_verdict(result, offer, advises)
-    if result.status == "unconditional":
-        share = share_text(evidence.base_rate.share, result.threshold)
-        is_real = evidence.base_rate == evidence.real_precision
-        kind = f"{noun}s" if is_real else f"{result.settings.sampler} {noun}s"
-        return Verdict(
-            tone="plain",
-            title="No condition needed.",
-            text=f"With no rule at all, {says} for {share} of {kind}, "
-            f"which already meets the threshold of {threshold} {sure}.",
-        )
-    holds, they = (
-        ("this holds", "It describes") if len(result.rule) == 1 else ("these hold", "They describe")
-    )
-    promise = f"While {holds}, {says} at least {threshold} of the time {sure}."
-    if not result.settings.data_rows:
-        return Verdict(
-            tone="good",
-            title="Precise.",
-            text=f"{promise} How many real {noun}s it describes is not known.",
-        )
-    if is_broad(result):
-        return Verdict(
-            tone="good",
-            title="Precise and broad.",
-            text=f"{promise} {they} {one_in(result.coverage, noun)}.",
-        )
-    return Verdict(
-        tone="narrow",
-        title=f"Precise, but true of almost no other {noun}.",
-        text=f"{promise} {they} {out_of(evidence.coverage)} {noun}s.",
-    )
+def _shares(accuracy: Accuracy) -> list[str]:
+    shares = [each.share for each in (accuracy.covered, accuracy.alike, accuracy.overall)]
+    return [percent(share, 0, among=shares) for share in shares]
 
 
-def may_improve(shown: Anchor) -> bool:
-    if shown.settings.sampler == "realistic" or not isinstance(shown.scene, TableScene):
-        return False
-    return shown.status == "not_reached" or len(shown.rule) > _LONG or not is_broad(shown)
-
-
-def offer_text(shown: Anchor, realistic: Anchor) -> str:
-    """Empty unless the realistic rule is clearly better."""
-    if realistic.status != "found":
-        return ""
-    ours, theirs = (each.evidence.coverage.hits for each in (shown, realistic))
-    saved = len(shown.rule) - len(realistic.rule)
-    is_shorter = saved >= _FEWER and theirs >= ours
-    is_broader = saved >= 0 and theirs > _BROADER * (ours + 1)
-    is_readable = shown.status == "not_reached" and len(realistic.rule) <= _LONG + _FEWER
-    if not (is_shorter or is_broader or is_readable):
-        return ""
-    return (
-        f"On realistic rows, a rule of {plural(len(realistic.rule), 'condition')} is certified, "
-        f"and is true of {plural(theirs, 'row')}."
-    )
+# Warnings
 
 
 def for_reader(notice: Notice) -> str:
+    """A warning for the reader of a report: what was found, without advice about arguments.
+
+    A stored warning has only a code and a message, so the advice is cut off the message.
+    """
     if notice.code in _IN_OTHER_WORDS:
         return _IN_OTHER_WORDS[notice.code]
     if notice.code == "duplicate_rows":
@@ -454,3 +433,49 @@ def for_reader(notice: Notice) -> str:
     first, also, more = notice.message.partition(_MORE_COLUMNS)
     finding = (first.rpartition(": ")[0] or first).replace("valid accepted", "A check accepted")
     return finding + (also + more or ".")
+
+
+# Numbers
+
+
+def interval_text(count: Count, confidence: float, threshold: float = 0, decimals: int = 1) -> str:
+    """The confidence interval, rounded outward so that it contains the exact one."""
+    low, high = count.interval(confidence)
+    bounds = [threshold] if threshold else []
+    start = percent(low, decimals, bounds=bounds, away_from=2).removesuffix("%")
+    return f"{start}–{percent(high, decimals, bounds=bounds, away_from=-1)}"
+
+
+def bound_text(low: float, threshold: float) -> str:
+    """A lower bound, rounded down."""
+    return percent(low, bounds=[threshold], away_from=2)
+
+
+def share_text(share: float | None, threshold: float) -> str:
+    return percent(share, bounds=[threshold])
+
+
+def score_text(score: float, cutoffs: Sequence[float]) -> str:
+    """A rounded score that stays on its side of each cut-off. Nothing below 1 is shown as 1."""
+    return format_number(rounded(score, bounds=[*cutoffs, *[1] * (score < 1)]))
+
+
+def score_and_cutoffs(
+    score: float, cutoffs: Sequence[float], with_unit: Callable[[str], str] = str
+) -> str:
+    cuts = [
+        with_unit(format_number(rounded(cut, bounds=[score], among=cutoffs))) for cut in cutoffs
+    ]
+    against = f", against {'cut-offs' if cuts[1:] else 'a cut-off'} at {join_words(cuts, 'and')}"
+    return with_unit(score_text(score, cutoffs)) + against * bool(cuts)
+
+
+def out_of(count: Count) -> str:
+    return f"{count.hits:,} of {count.total:,}"
+
+
+def bounds_of(predicate: Predicate | None) -> Sequence[Any]:
+    """The values that a condition names. Rounding must not move another value across them."""
+    if isinstance(predicate, Range):
+        return predicate.low, predicate.high
+    return predicate.values if isinstance(predicate, OneOf | NoneOf) else ()

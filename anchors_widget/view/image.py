@@ -1,4 +1,9 @@
-"""Describe the explained image and its samples: pictures, and outlines of the patches."""
+"""Describe the explained image and its examples.
+
+The rule is drawn once, into the picture's pixels, and every display shows that picture. The
+patches' contours only make them clickable and mark them on the small examples. Pictures need
+Pillow, which comes with the image extra. Without it, each URL is empty.
+"""
 
 import base64
 import io
@@ -13,8 +18,8 @@ from anchors_widget._utils.types import Array, Bools
 from anchors_widget.results.display_data import Example, ImageScene
 from anchors_widget.view.types import Contour, ImageView, Sample
 
-_GRID_PIXELS = 160 * 160  # contours are traced on about this many, at most
-_FINE_SIDE = 32  # a patch of few pixels is enlarged to this, to find a point between them
+_GRID_PIXELS = 160 * 160  # the most pixels that contours are traced on
+_SEARCH_SIDE = 96  # pixels; a patch is scaled to this size to find a place for its number
 
 _PLACES = (
     ("top left", "top", "top right"),
@@ -22,78 +27,15 @@ _PLACES = (
     ("bottom left", "bottom", "bottom right"),
 )
 
-
-def contour_grid(segments: Array) -> Array:
-    shrink = max(1.0, math.sqrt(segments.size / _GRID_PIXELS))
-    height, width = (max(1, round(side / shrink)) for side in segments.shape)
-    return resampled(segments, (width, height))
-
-
-def resampled(segments: Array, size: tuple[int, int]) -> Array:
-    rows, columns = (
-        ((np.arange(count) + 0.5) * side / count).astype(int)
-        for side, count in zip(segments.shape, size[::-1], strict=True)
-    )
-    return np.asarray(segments[np.ix_(rows, columns)])
-
-
-def middle(mask: Bools) -> tuple[float, float]:
-    """A point deep inside a patch. The centre of a bent one may lie on its edge, or outside."""
-    from scipy import ndimage  # here, to keep it out of the import of the package
-
-    [box] = ndimage.find_objects(mask.view(np.uint8))
-    zoom = math.ceil(_FINE_SIDE / max(mask[box].shape))
-    fine = np.pad(mask[box].repeat(zoom, axis=0).repeat(zoom, axis=1), 1)
-    depth = np.asarray(ndimage.distance_transform_edt(fine))
-    deepest = np.argwhere(depth == depth.max()) - 0.5
-    nearest = deepest[np.argmin(((deepest - deepest.mean(axis=0)) ** 2).sum(axis=1))]
-    y, x = (nearest / zoom).tolist()
-    return round(box[1].start + x, 2), round(box[0].start + y, 2)
-
-
-def contour_path(mask: Bools) -> str:
-    """An SVG path around a set of pixels, along their edges, holes included."""
-    padded = np.pad(mask, 1)
-    following: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    # For each side of a pixel: the neighbour that must be outside, and the edge's two ends.
-    sides = (
-        ((0, 1), (0, 0), (1, 0)),
-        ((1, 2), (1, 0), (1, 1)),
-        ((2, 1), (1, 1), (0, 1)),
-        ((1, 0), (0, 1), (0, 0)),
-    )
-    for (down, right), start, end in sides:
-        neighbours = padded[down : down + mask.shape[0], right : right + mask.shape[1]]
-        for y, x in np.argwhere(mask & ~neighbours).tolist():
-            following.setdefault((x + start[0], y + start[1]), []).append((x + end[0], y + end[1]))
-    path = []
-    while following:
-        here = next(iter(following))
-        path.append(f"M{here[0]} {here[1]}")
-        moves: list[list[int]] = []
-        while here in following:
-            there = following[here].pop()
-            if not following[here]:
-                del following[here]
-            axis = int(there[0] == here[0])
-            if moves and moves[-1][0] == axis:
-                moves[-1][1] += there[axis] - here[axis]
-            else:
-                moves.append([axis, there[axis] - here[axis]])
-            here = there
-        path += [f"{'hv'[axis]}{length}" for axis, length in moves] + ["z"]
-    return "".join(path)
-
-
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Size: TypeAlias = tuple[int, int]  # width and height
 
-_FEW_PIXELS = 64 * 64  # up to this many are drawn as sharp squares
-_CHECKS, _CHECK_SIDE = np.array([204, 160], np.uint8), 8  # behind what is transparent
-_DENSITY = 2  # pixels of a marked picture to one of the page, so that its numbers are sharp
-# As in js/src/styles/instances.css. The veil is a middle grey, so black and white both stand out.
+_FEW_PIXELS = 64 * 64  # in an image up to this size, each pixel is drawn as a sharp square
+_CHECKS, _CHECK_SIDE = np.array([204, 160], np.uint8), 8  # shown behind transparency
+_DENSITY = 2  # picture pixels for each pixel of the page, so that the numbers are sharp
+# The veil covers what is outside the rule. It is a middle grey, so black and white both stand out.
 _VEIL, _VEIL_OPACITY, _HALO = (128, 136, 144), 0.6, (16, 22, 28)
 _SOLID, _DASHED = (86, 180, 233), (230, 159, 0)
 _BADGES = {True: "#0072b2", False: "#b34700"}  # by whether a patch is in the rule
@@ -108,8 +50,70 @@ class Mark(NamedTuple):
     in_rule: bool
 
 
+def image_view(
+    scene: ImageScene, kept: tuple[Any, ...]
+) -> tuple[ImageView, Callable[[Example[Any], bool], Sample]]:
+    """Describe the image with its `kept` patches, and return how to draw an example."""
+    painter, grid = Painter(scene.image), contour_grid(scene.segments)
+    shown_size = fitted(scene.image, side=300, box=(760, 440), thinnest=36)
+    sample_size = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
+    named = [patch for patch in _named_patches(scene) if patch not in kept]
+    marks = [
+        Mark(patch, middle(scene.segments == patch), patch in kept) for patch in (*kept, *named)
+    ]
+
+    def draw(example: Example[Array], _holds: bool) -> Sample:
+        picture = painter.url(example.input, sample_size)
+        return Sample(pieces=[], picture=picture, prediction=example.prediction)
+
+    view = ImageView(
+        kind="image",
+        picture=painter.marked_url(scene.image, scene.segments, marks, shown_size),
+        size=(grid.shape[1], grid.shape[0]),
+        shown_size=shown_size,
+        sample_size=sample_size,
+        contours=[
+            Contour(feature=index, name=f"patch {each.name}", path=contour_path(grid == each.name))
+            for index, each in enumerate(scene.features)
+        ],
+        legend=_legend(len(kept), named),
+        places=" ".join(_place(mark, scene.segments) for mark in marks),
+    )
+    if scene.fill_offer:
+        view["offered_fill"] = scene.fill_offer.argument
+    return view, draw
+
+
+def _named_patches(scene: ImageScene) -> list[int]:
+    """The patches that the note on the flips mentions. A result stores only that sentence."""
+    numbers = re.findall(r"\bpatch (-?\d+)", scene.perturbed.flips_share or "")
+    return list(map(int, numbers))
+
+
+def _legend(n_kept: int, named: list[int]) -> str:
+    rule = f"Solid outline: the rule's {'patch' if n_kept == 1 else 'patches'}."
+    others = [f"Dashed: patch {patch}, named beside the flips." for patch in named]
+    return " ".join([rule] * bool(n_kept) + others)
+
+
+def _place(mark: Mark, segments: Array) -> str:
+    """Say where a patch lies, for documents that cannot show the picture."""
+    mask, (x, y) = segments == mark.patch, mark.at
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return (
+        f"Patch {mark.patch}: {_PLACES[int(3 * y)][int(3 * x)]}, within rows {rows[0]}–{rows[-1]} "
+        f"and columns {columns[0]}–{columns[-1]}."
+    )
+
+
+# Pictures
+
+
 def fitted(image: Array, side: int, box: Size, thinnest: int) -> Size:
-    """The image's shape at the area of a square, within a box. Only a sliver is stretched."""
+    """A display size with the image's proportions and the area of a square of `side` pixels.
+
+    It fits within `box`. A side that would be under `thinnest` pixels is stretched.
+    """
     height, width = image.shape[:2]
     scale = min(side / math.sqrt(width * height), box[0] / width, box[1] / height)
     return max(round(width * scale), thinnest), max(round(height * scale), thinnest)
@@ -126,7 +130,8 @@ class Painter:
         self._is_small = pixels[..., 0].size <= _FEW_PIXELS
 
     def url(self, image: Array, size: Size) -> str:
-        if not self._is_small:  # the browser enlarges it as well
+        """Encode an image as a data URL."""
+        if not self._is_small:  # leave any enlarging to the browser
             size = min(size[0], image.shape[1]), min(size[1], image.shape[0])
         try:
             return self._encoded(self._picture(image, size))
@@ -134,7 +139,10 @@ class Painter:
             return ""
 
     def marked_url(self, image: Array, segments: Array, marks: Sequence[Mark], size: Size) -> str:
-        """The marks are in the pixels, as an untrusted notebook strips SVG and positioning."""
+        """Encode the image with the marked patches outlined and numbered, and the rest greyed.
+
+        The marks are drawn in pixels because an untrusted notebook strips SVG and positioning.
+        """
         try:
             from PIL import Image
         except ImportError:
@@ -148,7 +156,7 @@ class Painter:
         if any(mark.in_rule for mark in marks):
             veil = (numbered <= 0) * np.uint8(255 * _VEIL_OPACITY)
             picture.paste(_VEIL, mask=Image.fromarray(veil))
-        for colour, line in _outlines(numbered):
+        for colour, line in _contour_lines(numbered):
             picture.paste(colour, mask=Image.fromarray(line))
         _number(picture, marks)
         return self._encoded(picture)
@@ -177,6 +185,7 @@ class Painter:
 
 
 def _value_range(values: Array) -> tuple[float, float]:
+    """Guess the values of black and white: 0 to 1, 0 to 255, or else the image's own range."""
     low, high = float(values.min()), float(values.max())
     if low >= 0 and (high <= 1 or 64 < high <= 255):
         return 0, 1 if high <= 1 else 255
@@ -188,8 +197,11 @@ def _chequered(size: Size, side: int) -> Bools:
     return np.asarray(rows[:, None] != columns)
 
 
-def _outlines(numbered: Array) -> list[tuple[tuple[int, int, int], Bools]]:
-    """Light lines on a dark one, to show on any picture. The rule's patches are those above 0."""
+def _contour_lines(numbered: Array) -> list[tuple[tuple[int, int, int], Bools]]:
+    """Colours and masks that draw light lines on a dark one, which show on any picture.
+
+    In `numbered`, the rule's patches are positive, and the other marked ones are negative.
+    """
     solid, dashed = (_edges(np.where(side, numbered, 0)) for side in (numbered > 0, numbered < 0))
     dashes = _chequered((numbered.shape[1], numbered.shape[0]), _DASH * _DENSITY)
     return [
@@ -225,68 +237,73 @@ def _number(picture: "Image", marks: Sequence[Mark]) -> None:
         pen.text((x, y), text, "white", font, anchor="mm")
 
 
-def image_view(
-    scene: ImageScene, kept: tuple[Any, ...]
-) -> tuple[ImageView, Callable[[Example[Any], bool], Sample]]:
-    painter, grid = Painter(scene.image), contour_grid(scene.segments)
-    shown_size = fitted(scene.image, side=300, box=(760, 440), thinnest=36)
-    sample_size = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
-    height, width = grid.shape
-    named = [patch for patch in _named_patches(scene) if patch not in kept]
-    contours, marks = [], {}
-    for index, patch in enumerate(feature.name for feature in scene.features):
-        mask = grid == patch
-        x, y = middle(mask) if mask.any() else _first_pixel(scene.segments == patch, grid)
-        contours.append(
-            Contour(feature=index, name=f"patch {patch}", path=contour_path(mask), middle=(x, y))
-        )
-        if patch in named:
-            contours[-1]["is_named"] = True
-        marks[patch] = (x / width, y / height)
-    numbered = [Mark(patch, marks[patch], patch in kept) for patch in (*kept, *named)]
+# The geometry of patches
 
-    def draw(example: Example[Array], _holds: bool) -> Sample:
-        picture = painter.url(example.input, sample_size)
-        return Sample(pieces=[], picture=picture, prediction=example.prediction)
 
-    view = ImageView(
-        kind="image",
-        picture=painter.url(scene.image, shown_size),
-        highlighted=painter.marked_url(scene.image, scene.segments, numbered, shown_size),
-        size=(width, height),
-        shown_size=shown_size,
-        sample_size=sample_size,
-        contours=contours,
-        legend=_legend(len(kept), named),
-        places=" ".join(_place(mark, scene.segments) for mark in numbered),
+def contour_grid(segments: Array) -> Array:
+    """Shrink a large array of patch numbers, so that its contours are quick to trace."""
+    shrink = max(1.0, math.sqrt(segments.size / _GRID_PIXELS))
+    height, width = (max(1, round(side / shrink)) for side in segments.shape)
+    return resampled(segments, (width, height))
+
+
+def resampled(segments: Array, size: tuple[int, int]) -> Array:
+    """Resize an array to a width and a height, by nearest neighbour."""
+    rows, columns = (
+        ((np.arange(count) + 0.5) * side / count).astype(int)
+        for side, count in zip(segments.shape, size[::-1], strict=True)
     )
-    if scene.fill_offer:
-        view["offered_fill"] = scene.fill_offer.argument
-    return view, draw
+    return np.asarray(segments[np.ix_(rows, columns)])
 
 
-def _named_patches(scene: ImageScene) -> list[int]:
-    """They are read from the sentence, which is all that a stored result has of them."""
-    numbers = re.findall(r"\bpatch (-?\d+)", scene.perturbed.flips_share or "")
-    return list(map(int, numbers))
+def middle(mask: Bools) -> tuple[float, float]:
+    """The point farthest inside a patch, as shares of the image's width and height.
 
+    The centroid would not do: for a bent patch it can lie on the edge, or outside.
+    """
+    from scipy import ndimage  # imported here, because it would slow down importing the package
 
-def _first_pixel(mask: Bools, grid: Array) -> tuple[float, float]:
-    """On the grid, for a patch so small that it falls between the grid's points."""
-    y, x = ((np.argwhere(mask)[0] + 0.5) * grid.shape / mask.shape).tolist()
+    [(rows, columns)] = ndimage.find_objects(mask.view(np.uint8))
+    box = mask[rows, columns]
+    height, width = (math.ceil(side * _SEARCH_SIDE / max(box.shape)) for side in box.shape)
+    depth = np.asarray(ndimage.distance_transform_edt(np.pad(resampled(box, (width, height)), 1)))
+    deepest = np.argwhere(depth == depth.max()) - 0.5
+    nearest = deepest[np.argmin(((deepest - deepest.mean(axis=0)) ** 2).sum(axis=1))]
+    y, x = (
+        (nearest * box.shape / (height, width) + (rows.start, columns.start)) / mask.shape
+    ).tolist()
     return x, y
 
 
-def _legend(n_kept: int, named: list[int]) -> str:
-    rule = f"Solid outline: the rule's {'patch' if n_kept == 1 else 'patches'}."
-    others = [f"Dashed: patch {patch}, named beside the flips." for patch in named]
-    return " ".join([rule] * bool(n_kept) + others)
-
-
-def _place(mark: Mark, segments: Array) -> str:
-    mask, (x, y) = segments == mark.patch, mark.at
-    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
-    return (
-        f"Patch {mark.patch}: {_PLACES[int(3 * y)][int(3 * x)]}, within rows {rows[0]}–{rows[-1]} "
-        f"and columns {columns[0]}–{columns[-1]}."
+def contour_path(mask: Bools) -> str:
+    """An SVG path around a set of pixels, along their edges, holes included."""
+    padded = np.pad(mask, 1)
+    following: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    # For each side of a pixel: the neighbour that must be outside, and the edge's two ends.
+    sides = (
+        ((0, 1), (0, 0), (1, 0)),
+        ((1, 2), (1, 0), (1, 1)),
+        ((2, 1), (1, 1), (0, 1)),
+        ((1, 0), (0, 1), (0, 0)),
     )
+    for (down, right), start, end in sides:
+        neighbours = padded[down : down + mask.shape[0], right : right + mask.shape[1]]
+        for y, x in np.argwhere(mask & ~neighbours).tolist():
+            following.setdefault((x + start[0], y + start[1]), []).append((x + end[0], y + end[1]))
+    path = []
+    while following:
+        here = next(iter(following))
+        path.append(f"M{here[0]} {here[1]}")
+        moves: list[list[int]] = []
+        while here in following:
+            there = following[here].pop()
+            if not following[here]:
+                del following[here]
+            axis = int(there[0] == here[0])
+            if moves and moves[-1][0] == axis:
+                moves[-1][1] += there[axis] - here[axis]
+            else:
+                moves.append([axis, there[axis] - here[axis]])
+            here = there
+        path += [f"{'hv'[axis]}{length}" for axis, length in moves] + ["z"]
+    return "".join(path)

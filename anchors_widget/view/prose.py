@@ -27,15 +27,20 @@ from anchors_widget.view.evidence import (
     out_of,
     share_text,
 )
-from anchors_widget.view.reasons import listed_changes, listed_reasons, result_in_words
+from anchors_widget.view.reasons import (
+    REASONS_CAVEAT,
+    listed_changes,
+    listed_reasons,
+    result_in_words,
+)
 from anchors_widget.view.render import one_line
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
 _MET_BY_MOST = 0.8
 _NO_SHORT_RULE = "No short rule that was tried is enough for this result."
-_TELLING = "What sets this case apart:"
-_GUARDS = "What most cases meet too, and only keeps out rarer values:"
+_DISTINCTIVE_HEADING = "What sets this case apart:"
+_COMMON_HEADING = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
     "restates_input": " It took nearly every detail of the case to be sure of the result, and "
     "repeating the case explains nothing.",
@@ -47,21 +52,18 @@ _CAVEAT = (
     "This describes how the model behaves. It does not say that the result is right, fair or "
     "lawful, that these things cause it in real life, or that changing one of them would change it."
 )
-_LETTER_CAVEAT = (
-    "This describes how the model behaves. It does not say that the result is right, fair or "
-    "lawful, or that these things cause it in real life."
-)
 
 
 def prose(result: Anchor, wording: Wording) -> str:
-    standing, *listed = _conditions(result, wording)
-    opening = f"{result_in_words(result.outcome)} {standing}"
+    """The text of `Anchor.describe`."""
+    introduction, *listed = _conditions(result, wording)
+    opening = f"{result_in_words(result.outcome)} {introduction}"
     paragraphs = [opening, *listed, _instead(result), *_figures(result), _CAVEAT]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def letter(case: Case, wording: Wording) -> str:
-    """The reasons come first, as every case has them. A rule follows only if it is of use."""
+    """The text of one reviewed case: its reasons, counterfactuals and any short rule."""
     anchor, reasons, changes = case.anchor, case.reasons, case.counterfactuals
     if anchor is None:
         return "This case could not be explained."
@@ -72,25 +74,26 @@ def letter(case: Case, wording: Wording) -> str:
         paragraphs.append(_NO_SHORT_RULE)
     else:
         paragraphs += [*_conditions(anchor, wording), *_figures(anchor)]
-    return "\n\n".join(filter(None, [*paragraphs, _LETTER_CAVEAT]))
+    return "\n\n".join(filter(None, [*paragraphs, REASONS_CAVEAT]))
 
 
 def _conditions(result: Anchor, wording: Wording) -> list[str]:
+    """The paragraphs that list the conditions. Those that most rows meet are listed apart."""
     shares = {each: _share_meeting(result, each) for each in result.rule}
-    guards = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
-    telling = [each for each in result.rule if each not in guards]
+    common = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
+    distinctive = [each for each in result.rule if each not in common]
     # Where a share was not stored, any condition might be one that most cases meet.
     marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
     in_words = partial(_in_words, result, wording=wording)
-    lines = list(map(in_words, telling))
+    lines = list(map(in_words, distinctive))
     if isinstance(result.scene, TextScene) and not wording.names:
-        lines = [f"The text contains {phrase}" for phrase in phrases(telling)]
+        lines = [f"The text contains {phrase}" for phrase in phrases(distinctive)]
     numbered = [one_line(f"{next(marks)} {line}.") for line in lines]
-    listed = [one_line(f"- {in_words(each)}.") for each in guards]
+    listed = [one_line(f"- {in_words(each)}.") for each in common]
     return [
-        _standing(result),
-        "\n".join([_TELLING] * bool(numbered and listed) + numbered),
-        "\n".join([_GUARDS] * bool(listed) + listed),
+        _introduction(result),
+        "\n".join([_DISTINCTIVE_HEADING] * bool(numbered and listed) + numbered),
+        "\n".join([_COMMON_HEADING] * bool(listed) + listed),
     ]
 
 
@@ -102,7 +105,10 @@ def _figures(result: Anchor) -> list[str]:
 
 
 def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
-    """Of the data, for this condition alone. A word or a patch is always the input's own."""
+    """The share of the data that meets this one condition, or None if it was not stored.
+
+    A word or a patch counts as 0, since it always sets the input apart.
+    """
     if not isinstance(scene := result.scene, TableScene):
         return 0
     feature = next(each for each in scene.features if each.name == predicate.feature)
@@ -116,8 +122,8 @@ def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
     return shares[0] + shares[1] * takes_missing
 
 
-def _standing(result: Anchor) -> str:
-    """What the list of conditions is worth."""
+def _introduction(result: Anchor) -> str:
+    """The sentence before the conditions, which says how far they can be relied on."""
     if result.status == "unconditional" and fill_offer(result):
         return "No part stands out, as too little of the image was hidden when it was tested."
     if result.status == "unconditional":
@@ -141,6 +147,7 @@ def _standing(result: Anchor) -> str:
 
 
 def _instead(result: Anchor) -> str:
+    """Point to the reasons and counterfactuals if there is no short rule."""
     if not no_short_rule(result):
         return ""
     return _NO_SHORT_RULE + (
@@ -149,11 +156,7 @@ def _instead(result: Anchor) -> str:
     ) * isinstance(result.scene, TableScene)
 
 
-def _in_words(
-    result: Anchor,
-    predicate: Predicate,
-    wording: Wording,
-) -> str:
+def _in_words(result: Anchor, predicate: Predicate, wording: Wording) -> str:
     feature, scene = predicate.feature, result.scene
     if not isinstance(scene, TableScene):
         return f"The {scene.noun} contains {predicate.sentence(dict(wording.names).get(feature))}"
@@ -217,12 +220,12 @@ def _precision(result: Anchor) -> str:
 def _coverage(result: Anchor) -> str:
     if not result.rule or not result.settings.data_rows:
         return ""
-    reach = (
+    scope = (
         "This explanation says nothing about the rest."
         if is_broad(result)
         else "That is very few, so this explanation says little about other cases."
     )
     return (
         f"How common this is: {out_of(result.evidence.coverage)} real cases "
-        f"({percent(result.coverage)}) meet {_meeting(result)}. {reach}"
+        f"({percent(result.coverage)}) meet {_meeting(result)}. {scope}"
     )

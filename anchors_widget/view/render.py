@@ -1,7 +1,7 @@
 """Blocks (paragraphs, tables and bars), rendered as HTML, Markdown, LaTeX and plain text.
 
-Styles are inline, as an untrusted notebook keeps only those, and text keeps the page's own
-colour, so it reads on any theme. With every style stripped it is still paragraphs and tables.
+`static_forms` is the entry point. The renderers know nothing about anchors, and they escape every
+text, since it may come from the user's data.
 """
 
 import html
@@ -9,14 +9,180 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from anchors_widget.view.types import Gauge
 
-Tone: TypeAlias = Literal["good", "narrow", "plain", "bad", "holds", "flips"]  # each has a symbol
-Emphasis: TypeAlias = Literal["bold", "quiet", "keyword", "chip", "dashed", "highlight"]
+_TERMINAL_WIDTH = 80
+_LONGEST_VALUE = 120  # characters
 
-# Each of these shows on white and on near-black.
+_Line: TypeAlias = tuple[str, str]  # a lead in bold, and the rest
+_Rows: TypeAlias = list[list[str]]  # the first is the header
+
+
+# Blocks
+
+
+Tone: TypeAlias = Literal["good", "narrow", "plain", "bad", "holds", "flips"]  # each has a symbol
+Emphasis: TypeAlias = Literal["bold", "figure", "quiet", "keyword", "chip", "dashed", "highlight"]
+
+
+class Span(NamedTuple):
+    """A piece of text with a style."""
+
+    text: str
+    style: Emphasis | Tone | Literal["kept", "changed", "dropped"] = "bold"
+    unstyled: str | None = None  # the text for formats without styles, if the style has a meaning
+
+
+class InlineBar(NamedTuple):
+    """A small bar beside a number. Only HTML shows it."""
+
+    share: float | None
+    signed: bool = False  # from -1 to 1, drawn outward from the middle
+
+
+class Picture(NamedTuple):
+    """An image. HTML shows it, and so does Markdown if it is a paragraph's whole content."""
+
+    url: str
+    alt: str
+    width: int
+    height: int | None = None
+
+
+Inline: TypeAlias = str | Span | InlineBar | Picture
+Content: TypeAlias = Inline | list[Inline]
+
+
+class Paragraph(NamedTuple):
+    lead: str | Span = ""  # a string is set in bold
+    content: Content = ""
+    style: Literal["normal", "quiet", "headline", "section", "passage", "folded"] = "normal"
+
+
+class GridRow(NamedTuple):
+    cells: Sequence[Content]
+    style: Literal["normal", "marked", "reference"] = "normal"  # only HTML shows a reference row
+
+
+class Grid(NamedTuple):
+    """A table."""
+
+    header: Sequence[Content]
+    rows: Sequence[GridRow | Paragraph]  # a paragraph heads the rows that follow it
+    document_columns: int | None = None  # how many to keep where a table cannot scroll
+
+
+class GaugeBar(NamedTuple):
+    """A gauge, with an optional tick at a threshold."""
+
+    gauge: Gauge
+    tick: float | None = None
+    tick_text: str = ""
+
+
+Block: TypeAlias = Paragraph | Grid | list[GaugeBar]
+
+
+def inlines(content: Content) -> list[Inline]:
+    return content if isinstance(content, list) else [content]
+
+
+def shorten(text: str) -> str:
+    """Cut a very long text, such as a cell's value, and end it with an ellipsis."""
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+
+def one_line(text: str) -> str:
+    """Replace control characters, which could break a table, steer a terminal or reverse text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
+
+
+def static_forms(outline: Iterable[Block], widget: str = "", stamp: str = "") -> dict[str, str]:
+    """Render blocks in every format, by MIME type. For `widget` and `stamp`, see `snapshot`."""
+    blocks = list(outline)
+    parts = [part for block in blocks for part in _flattened(block) if any(part)]
+
+    def drawn(
+        line: Callable[[str, str], str],
+        table: Callable[[_Rows], str],
+        picture: Callable[[Picture], str] | None = None,
+    ) -> Iterator[str]:
+        for part in parts:
+            if not isinstance(part, Picture):
+                yield table(part) if isinstance(part, list) else line(*part)
+            elif picture and part.url:
+                yield picture(part)
+
+    return {
+        "text/html": to_html(snapshot(blocks, widget, stamp)),
+        "text/markdown": "\n\n".join(drawn(_markdown_line, _markdown_table, _markdown_picture)),
+        "text/latex": "\n\n\\smallskip\n".join(drawn(_latex_line, _latex_table)),
+        "text/plain": "\n\n".join(drawn(_text_line, _text_table)),
+    }
+
+
+# HTML elements
+
+
+class Html(str):
+    """Trusted markup, which `to_html` writes as it is. Any other string is escaped."""
+
+    __slots__ = ()
+
+
+@dataclass
+class Element:
+    """An HTML element. Build one with `tag`."""
+
+    name: str
+    children: list["Element | str"]
+    attributes: dict[str, str]
+
+
+def tag(
+    name: str, *children: Element | str | Iterable[Element | str], **attributes: str
+) -> Element:
+    """Build an element. Write `class_` for "class", and `data_x` for "data-x"."""
+    groups = ([child] if isinstance(child, Element | str) else child for child in children)
+    named = {key.rstrip("_").replace("_", "-"): value for key, value in attributes.items()}
+    return Element(name, [child for group in groups for child in group], named)
+
+
+def to_html(node: Element | str, style_classes: dict[str, str] | None = None) -> str:
+    """Write an element or a text as HTML.
+
+    If `style_classes` is given, each inline style is replaced by a class, and the dict collects
+    the class of each style. The caller must then write the style sheet.
+    """
+    if isinstance(node, str):
+        return node if isinstance(node, Html) else _escape_html(node)
+    attributes = {key: value for key, value in node.attributes.items() if value or key == "alt"}
+    if style_classes is not None and "style" in attributes and "class" not in attributes:
+        style = attributes.pop("style")
+        attributes["class"] = style_classes.setdefault(style, f"s{len(style_classes)}")
+    written = "".join(f' {key}="{html.escape(value)}"' for key, value in attributes.items())
+    if node.name == "img":
+        return f"<img{written}>"
+    content = "".join(to_html(child, style_classes) for child in node.children)
+    return f"<{node.name}{written}>{content}</{node.name}>"
+
+
+def _escape_html(text: str) -> str:
+    # Notebooks typeset maths in HTML, but not if a delimiter is in an element of its own.
+    escaped = re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+    # An export to Markdown embeds this HTML. There a blank line would end it, and some renderers
+    # look inside it for links and code.
+    escaped = re.sub(r"\r\n?", "\n", escaped).replace("\0", "")
+    return re.sub(r"[\n\[*`]", lambda found: f"&#{ord(found[0])};", escaped)
+
+
+# Blocks as HTML
+
+
+# These colours are visible on both light and dark themes.
 _BLUE, _ORANGE, _GREY = "#2b8cc8", "#cc7000", "#808890"
 _TINT, _WASH = "rgba(43,140,200,0.18)", "rgba(43,140,200,0.07)"
 _WARM, _LINE = "rgba(230,140,0,0.16)", "rgba(128,128,128,0.25)"
@@ -41,6 +207,7 @@ _TONES = {
 }
 _SPANS = {
     "bold": ("b", ""),
+    "figure": ("b", "font-size:20px"),
     "highlight": ("b", ""),  # its whole cell is tinted
     "quiet": ("span", _QUIET),
     "keyword": ("small", "font-size:11px;font-weight:bold;opacity:0.7"),
@@ -59,122 +226,38 @@ _PARAGRAPHS = {
 }
 # Even a normal row needs a colour, or notebooks stripe it.
 _ROWS = {"normal": "transparent", "marked": _WASH, "reference": "rgba(128,128,128,0.1)"}
-# A long name must not push a picture out of sight, and an untrusted notebook strips word-break.
+# Wraps a long name so that the picture stays visible. An untrusted notebook strips word-break.
 _BESIDE_A_PICTURE = ";width:40%;max-width:0;word-wrap:break-word"
-_SHORT_CELL = 12  # characters that stay on one line, or a date would break at its dashes
-# JupyterLab prints an error in place of a widget whose kernel is gone; the snapshot says it all.
-# A widget is the one kind of output that it marks with no MIME type.
+_SHORT_CELL = 12  # a cell with this many characters is not wrapped, so a date stays whole
+# JupyterLab shows an error in place of a widget whose kernel is gone. This hides the error, as
+# the snapshot follows it. A widget is the only output that JupyterLab gives no MIME type.
 _HIDE_DEAD_WIDGET = (
     ".jp-OutputArea-child:has(+.jp-OutputArea-child .aw-snapshot-{widget})"
     ":not(:has(>[data-mime-type],.aw-host:not([hidden]))){{display:none!important}}"
 )
 
-_TERMINAL_WIDTH = 80
-_LONGEST_VALUE = 120  # characters
 
-_Line: TypeAlias = tuple[str, str]  # a lead in bold, and the rest
-_Rows: TypeAlias = list[list[str]]  # the first is the header
+def snapshot(blocks: Iterable[Block], widget: str = "", stamp: str = "") -> Element:
+    """Render blocks as static HTML, for wherever the live view cannot run.
 
-
-class Span(NamedTuple):
-    text: str
-    style: Emphasis | Tone | Literal["kept", "changed", "dropped"] = "bold"
-    unstyled: str | None = None  # what a document says instead, if the style carries meaning
-
-
-class InlineBar(NamedTuple):
-    """Documents leave it out."""
-
-    share: float | None
-    signed: bool = False  # from -1 to 1, drawn outward from the middle
-
-
-class Picture(NamedTuple):
-    """Of the documents only Markdown shows it, and only where it is a whole paragraph."""
-
-    url: str
-    alt: str
-    width: int
-    height: int | None = None
-
-
-Inline: TypeAlias = str | Span | InlineBar | Picture
-Content: TypeAlias = Inline | list[Inline]
-
-
-class Paragraph(NamedTuple):
-    lead: str | Span = ""  # a string is set in bold
-    content: Content = ""
-    style: Literal["normal", "quiet", "headline", "section", "passage", "folded"] = "normal"
-
-
-class GridRow(NamedTuple):
-    cells: Sequence[Content]
-    style: Literal["normal", "marked", "reference"] = "normal"  # documents leave out the last
-
-
-class Grid(NamedTuple):
-    header: Sequence[Content]
-    rows: Sequence[GridRow | Paragraph]  # a paragraph heads the rows that follow it
-    document_columns: int | None = None  # how many to keep where a table cannot scroll
-
-
-class GaugeBar(NamedTuple):
-    gauge: Gauge
-    tick: float | None = None
-    tick_text: str = ""
-
-
-Block: TypeAlias = Paragraph | Grid | list[GaugeBar]
-
-
-def inlines(content: Content) -> list[Inline]:
-    return content if isinstance(content, list) else [content]
-
-
-class Html(str):
-    """Markup that `tag` made. Any other string is escaped."""
-
-    __slots__ = ()
-
-
-def tag(name: str, *children: "str | Iterable[str]", **attributes: str) -> Html:
-    written = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{html.escape(value)}"'
-        for key, value in attributes.items()
-        if value or key == "alt"
-    )
-    if name == "img":
-        return Html(f"<img{written}>")
-    parts = (part for child in children for part in ([child] if isinstance(child, str) else child))
-    return Html(f"<{name}{written}>{''.join(map(_escaped, parts))}</{name}>")
-
-
-def _escaped(text: str) -> str:
-    if isinstance(text, Html):
-        return text
-    # Notebooks typeset maths in HTML, but not across elements.
-    escaped = re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
-    # An export to Markdown embeds this HTML. There a blank line would end it, and some renderers
-    # look inside it for links and code.
-    escaped = re.sub(r"\r\n?", "\n", escaped).replace("\0", "")
-    return re.sub(r"[\n\[*`]", lambda found: f"&#{ord(found[0])};", escaped)
-
-
-def to_html(blocks: Iterable[Block], widget: str = "", stamp: str = "") -> Html:
-    """`widget` and `stamp` let a live view find its snapshot and check its age."""
+    Styles are inline, because an untrusted notebook keeps only those. Text keeps the page's own
+    colour, so it is readable on any theme. `widget` is an id by which a live view finds its
+    snapshot, and `stamp` tells the view whether the snapshot is up to date.
+    """
     marks = f" aw-snapshot-{widget} aw-stamp-{stamp}" if widget else ""
     hiding = [tag("style", Html(_HIDE_DEAD_WIDGET.format(widget=widget)))] if widget else []
     classes = f"aw-snapshot{marks} tex2jax_ignore mathjax_ignore"
     return tag("div", hiding, map(_block, blocks), class_=classes, style=_CARD)
 
 
-def _block(block: Block) -> Html:
+def _block(block: Block) -> Element:
     if isinstance(block, Paragraph) and block.style == "folded":
         whole = _block(Paragraph("", block.content, "passage"))
         return tag("details", tag("summary", _drawn(block.lead), style=_QUIET), whole)
     if isinstance(block, Paragraph):
-        return tag("p", _drawn(_led(block)), style=f"text-align:left;{_PARAGRAPHS[block.style]}")
+        return tag(
+            "p", _drawn(_with_lead(block)), style=f"text-align:left;{_PARAGRAPHS[block.style]}"
+        )
     if isinstance(block, list):
         return tag("div", map(_gauge_bar, block), style=_DIVIDED)
     style = f"{_CELL};{_QUIET};font-weight:normal"
@@ -185,15 +268,15 @@ def _block(block: Block) -> Html:
     return tag("div", table, style="overflow-x:auto")
 
 
-def _led(paragraph: Paragraph) -> list[Inline]:
+def _with_lead(paragraph: Paragraph) -> list[Inline]:
     lead = Span(paragraph.lead) if isinstance(paragraph.lead, str) else paragraph.lead
     return [lead, " ", *inlines(paragraph.content)] if lead.text else inlines(paragraph.content)
 
 
-def _row(row: GridRow | Paragraph, columns: int) -> Html:
+def _row(row: GridRow | Paragraph, columns: int) -> Element:
     if isinstance(row, Paragraph):
         style = f"{_CELL};padding-top:12px"
-        cell = tag("td", _drawn(_led(row)), style=style, colspan=str(columns))
+        cell = tag("td", _drawn(_with_lead(row)), style=style, colspan=str(columns))
         return tag("tr", cell, style="background-color:transparent")
     edge = f";border-left:3px solid {_BLUE}" * (row.style == "marked")
     wrap = _BESIDE_A_PICTURE * any(isinstance(cell, Picture) for cell in row.cells)
@@ -201,7 +284,7 @@ def _row(row: GridRow | Paragraph, columns: int) -> Html:
     return tag("tr", cells, style=f"background-color:{_ROWS[row.style]}")
 
 
-def _cell(content: Content, style: str = "") -> Html:
+def _cell(content: Content, style: str = "") -> Element:
     texts = (each.text if isinstance(each, Span) else each for each in inlines(content))
     if sum(len(text) for text in texts if isinstance(text, str)) <= _SHORT_CELL:
         style += ";white-space:nowrap"
@@ -212,7 +295,7 @@ def _cell(content: Content, style: str = "") -> Html:
     return tag("td", _drawn(content), style=_CELL + style)
 
 
-def _drawn(content: Content) -> Iterator[str]:
+def _drawn(content: Content) -> Iterator[Element | str]:
     for each in inlines(content):
         match each:
             case Span(text, style) if style in _TONES:
@@ -231,7 +314,7 @@ def _drawn(content: Content) -> Iterator[str]:
                 yield each
 
 
-def _bar(bar: InlineBar, height: int, style: str) -> Html:
+def _bar(bar: InlineBar, height: int, style: str) -> Element:
     share, shape = bar.share or 0, f"height:{height}px;border-radius:{height // 2}px"
     start, length = (min(share + 1, 1) / 2, abs(share) / 2) if bar.signed else (0, share)
     fill = f"width:{length:.1%};background-color:{_ORANGE if share < 0 else _BLUE}"
@@ -239,10 +322,10 @@ def _bar(bar: InlineBar, height: int, style: str) -> Html:
     return tag("div", filled, style=f"{shape};background-color:{_LINE};{style}")
 
 
-def _gauge_bar(bar: GaugeBar) -> Html:
+def _gauge_bar(bar: GaugeBar) -> Element:
     gauge = bar.gauge
     aside = ", ".join(filter(None, [gauge["interval_text"], bar.tick_text]))
-    figure = tag("b", gauge["text"], style="font-size:20px")
+    figure = Span(gauge["text"], "figure")
     tick = f"width:{bar.tick or 0:.1%};height:16px;margin:-13px 0 -3px;border-right:2px solid"
     return tag(
         "div",
@@ -255,31 +338,11 @@ def _gauge_bar(bar: GaugeBar) -> Html:
     )
 
 
-def static_forms(outline: Iterable[Block], widget: str = "", stamp: str = "") -> dict[str, str]:
-    """An outline in every form, by MIME type. `widget` and `stamp` are those of `to_html`."""
-    blocks = list(outline)
-    parts = [part for block in blocks for part in _flattened(block) if any(part)]
-
-    def drawn(
-        line: Callable[[str, str], str],
-        table: Callable[[_Rows], str],
-        picture: Callable[[Picture], str] | None = None,
-    ) -> Iterator[str]:
-        for part in parts:
-            if not isinstance(part, Picture):
-                yield table(part) if isinstance(part, list) else line(*part)
-            elif picture and part.url:
-                yield picture(part)
-
-    return {
-        "text/html": str(to_html(blocks, widget, stamp)),
-        "text/markdown": "\n\n".join(drawn(_markdown_line, _markdown_table, _markdown_picture)),
-        "text/latex": "\n\n\\smallskip\n".join(drawn(_latex_line, _latex_table)),
-        "text/plain": "\n\n".join(drawn(_text_line, _text_table)),
-    }
+# Blocks as lines and tables of strings
 
 
 def _flattened(block: Block) -> Iterator[_Line | _Rows | Picture]:
+    """Reduce a block to lines, tables of strings and pictures, for the formats other than HTML."""
     if isinstance(block, Paragraph) and isinstance(block.content, Picture):
         yield block.content
     elif isinstance(block, Paragraph):
@@ -302,14 +365,14 @@ def _flattened(block: Block) -> Iterator[_Line | _Rows | Picture]:
 
 
 def _in_words(rows: list[Sequence[Content]], most: int | None) -> _Rows:
-    """A column of only bars or pictures has no words, and is left out."""
+    """Convert a table's cells to strings. A column of only bars or pictures is left out."""
     cells = [[_words(cell, is_running=isinstance(cell, list)) for cell in row] for row in rows]
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*columns[:most], strict=True)]
 
 
 def _words(content: Content, is_running: bool = False) -> str:
-    """In running text, spaces close up over what is left out."""
+    """The plain text of some content. If it `is_running` text, repeated spaces are collapsed."""
     text = ""
     for each in inlines(content):
         if isinstance(each, Span):
@@ -319,9 +382,7 @@ def _words(content: Content, is_running: bool = False) -> str:
     return one_line(" ".join(text.split()) if is_running else text)
 
 
-def one_line(text: str) -> str:
-    """Control characters could end a table's row, steer a terminal or reverse the text."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
+# Plain text
 
 
 def _text_line(lead: str, text: str) -> str:
@@ -345,8 +406,11 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
 
 
-# Entities, since a backslash before these is lost in one renderer or another. Notebooks typeset
-# maths after they render Markdown, but not across elements.
+# Markdown
+
+
+# These are written as entities, because some renderers lose a backslash before them. The spans
+# stop notebooks from typesetting maths, which they do after they render Markdown.
 _MARKDOWN = {
     "&": "&amp;",
     "<": "&lt;",
@@ -354,7 +418,7 @@ _MARKDOWN = {
     "$": "<span>&#36;</span>",
     "\\": "<span>&#92;</span>",
 }
-# Punctuation with a meaning, and what makes a bare address a link or a :word: an emoji.
+# Markdown's punctuation, and the characters that turn an address into a link or :x: into an emoji.
 _MARKDOWN_SPECIAL = re.compile(r"[&<>$\\`*_{}\[\]#!|~^@]|:(?=//|\w+:)|(?<=www)\.")
 
 
@@ -365,7 +429,7 @@ def _escape_markdown(text: str) -> str:
 def _markdown_line(lead: str, text: str) -> str:
     bold = f"**{_escape_markdown(lead).strip()}** " if lead else ""
     line = (bold + _escape_markdown(text)).strip()
-    return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", line)  # not a list
+    return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", line)  # or it would start a list
 
 
 def _markdown_table(rows: _Rows) -> str:
@@ -375,6 +439,9 @@ def _markdown_table(rows: _Rows) -> str:
 
 def _markdown_picture(picture: Picture) -> str:
     return f"![{_escape_markdown(picture.alt)}]({picture.url})"
+
+
+# LaTeX
 
 
 _LATEX = {
@@ -420,7 +487,3 @@ def _latex_table(rows: _Rows) -> str:
     header, *lines = (" & ".join(map(_latex_cell, row)) + r" \tabularnewline" for row in rows)
     body = "\n".join([header + r" \hline", *lines])
     return f"\\noindent{{\\small\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}}}"
-
-
-def shorten(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

@@ -1,11 +1,10 @@
 """A review's index of cases, and the page that `Review.save` writes.
 
-Each case is also there in static form, for a reader with no scripts and for paper. A browser with
-scripts does not build what is in <noscript>, and unpacks only the case that is opened, so a page
-of hundreds opens at once.
+On the page, js/src/review/ makes the index sortable and opens one case at a time. Each case is also
+there as static HTML inside <noscript>, for printing and for a reader without scripts. A browser
+that runs scripts skips that part, so a page of hundreds of cases opens at once.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,17 +18,29 @@ from anchors_widget._utils.formatting import (
     rounded,
 )
 from anchors_widget.results.review import Case, Review
-from anchors_widget.view.anchor import describe, facts, make_read_only
+from anchors_widget.view.anchor import describe, facts
 from anchors_widget.view.evidence import (
     accuracy_view,
     conditions,
     counts_only_itself,
+    joined,
     out_of,
     score_text,
     share_text,
 )
 from anchors_widget.view.reasons import change_in_words, describe_findings, reason_in_words
-from anchors_widget.view.render import Block, Grid, GridRow, Html, Paragraph, shorten, tag, to_html
+from anchors_widget.view.render import (
+    Block,
+    Element,
+    Grid,
+    GridRow,
+    Html,
+    Paragraph,
+    shorten,
+    snapshot,
+    tag,
+    to_html,
+)
 from anchors_widget.view.report import embedded, whole_page
 from anchors_widget.view.static import anchor_outline, summary_outline
 from anchors_widget.view.summary import describe_summary
@@ -37,7 +48,6 @@ from anchors_widget.view.summary import describe_summary
 _CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
 
 _SAMPLES_KEPT = 4
-_STYLE = re.compile(r'<(\w+) style="([^"]*)"')  # a user's own quotes and brackets are escaped
 _HOW_TO_READ = (
     "A rule's precision is how often the model keeps its prediction while the rule holds, and not "
     "how often it is right. Its coverage is the share of the data that meets it. Reasons say what "
@@ -45,35 +55,44 @@ _HOW_TO_READ = (
 )
 
 
+# The index
+
+
 class Cell(NamedTuple):
+    """One cell of the index."""
+
     text: str
-    number: float | None = None  # what it is sorted by, in place of its text
-    whole: str = ""  # if the text is only its beginning
+    number: float | None = None  # the key to sort by, if not the text
+    whole: str = ""  # the full text, if `text` is shortened
 
 
-def case_name(position: int, case: Case) -> str:
-    return shorten(format_label(position if case.label is None else case.label))
+_EMPTY = Cell("")
+_HEADINGS = (
+    "Case",
+    "Prediction",
+    "Score",
+    "True outcome",
+    "Main reasons",
+    "Rule",
+    "Precision",
+    "Coverage",
+    "Right under the rule",
+    "What would change it",
+)
 
 
-def reasons_in_words(case: Case) -> str | None:
-    if (reasons := case.reasons) is None:
-        return None
-    return "; ".join(reason_in_words(each, reasons.wording) for each in reasons.strongest)
-
-
-def truth_text(case: Case) -> str:
-    cutoffs = case.anchor.cutoffs if case.anchor else ()
-    return shorten(format_value(rounded(case.truth, bounds=cutoffs)))
-
-
-def best_change_in_words(case: Case) -> str | None:
-    if (changes := case.counterfactuals) is None or not changes.found:
-        return None
-    best = changes.found[0]
-    return f"“{best.outcome}” if {change_in_words(best.differences, changes.wording)}"
+def review_outline(review: Review) -> Iterator[Block]:
+    """The static display of a review: the first few lines of its index."""
+    yield Paragraph(f"A review of {plural(len(review.cases), 'case')}.", overview(review))
+    headings, lines = index_table(review)
+    shown = lines[:_CASES_IN_A_NOTEBOOK]
+    yield Grid(headings, [GridRow([cell.text for cell in line]) for line in shown])
+    more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
+    yield Paragraph("", f"{more}save(path) writes every case in full, as one page.", "quiet")
 
 
 def overview(review: Review) -> str:
+    """A few sentences that count the predictions, the certified rules and the failures."""
     anchors = [case.anchor for case in review.cases if case.anchor]
     counts = Counter(anchor.outcome for anchor in anchors).most_common()
     said = [
@@ -104,36 +123,13 @@ def index_table(review: Review) -> tuple[list[str], list[list[Cell]]]:
     if len(names) == 1:
         name = names.pop()
         headings[headings.index("Score")] = name[:1].upper() + name[1:]
-    elif names:  # of several classes, each has the score of its own
+    elif names:  # with several classes, each case has the score of its own class
         headings[headings.index("Score")] = "Score of the prediction"
     return headings, cells
 
 
-def review_outline(review: Review) -> Iterator[Block]:
-    yield Paragraph(f"A review of {plural(len(review.cases), 'case')}.", overview(review))
-    headings, lines = index_table(review)
-    shown = lines[:_CASES_IN_A_NOTEBOOK]
-    yield Grid(headings, [GridRow([cell.text for cell in line]) for line in shown])
-    more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
-    yield Paragraph("", f"{more}save(path) writes every case in full, as one page.", "quiet")
-
-
-_EMPTY = Cell("")
-_HEADINGS = (
-    "Case",
-    "Prediction",
-    "Score",
-    "True outcome",
-    "Main reasons",
-    "Rule",
-    "Precision",
-    "Coverage",
-    "Right under the rule",
-    "What would change it",
-)
-
-
 def _line(position: int, case: Case) -> dict[str, Cell]:
+    """The cells of one case, by heading."""
     line = {"Case": Cell(case_name(position, case))}
     if case.truth is not None:
         mark = {None: "", True: "✓ ", False: "✕ "}[case.is_right]
@@ -168,19 +164,45 @@ def _line(position: int, case: Case) -> dict[str, Cell]:
 
 
 def _rule(listed: list[str]) -> Cell:
-    whole, rest = " AND ".join(listed) or "(no condition)", len(listed) - _CONDITIONS_NAMED
+    whole, rest = joined(listed), len(listed) - _CONDITIONS_NAMED
     if rest <= 1:
         return Cell(whole, len(listed))
-    return Cell(" AND ".join([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
+    return Cell(joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
+
+
+def case_name(position: int, case: Case) -> str:
+    return shorten(format_label(position if case.label is None else case.label))
+
+
+def truth_text(case: Case) -> str:
+    cutoffs = case.anchor.cutoffs if case.anchor else ()
+    return shorten(format_value(rounded(case.truth, bounds=cutoffs)))
+
+
+def reasons_in_words(case: Case) -> str | None:
+    if (reasons := case.reasons) is None:
+        return None
+    return "; ".join(reason_in_words(each, reasons.wording) for each in reasons.strongest)
+
+
+def best_change_in_words(case: Case) -> str | None:
+    if (changes := case.counterfactuals) is None or not changes.found:
+        return None
+    best = changes.found[0]
+    return f"“{best.outcome}” if {change_in_words(best.differences, changes.wording)}"
+
+
+# The saved page
 
 
 def review_page(review: Review) -> str:
+    """The whole review as one self-contained HTML page."""
     title = f"A review of {plural(len(review.cases), 'prediction')}"
     summary = review.summary and describe_summary(review.summary)
     front = [tag("p", overview(review)), *_model(review)]
     front += [tag("h2", "Cases"), tag("p", _HOW_TO_READ, class_="aw-aside"), _index(review)]
     if summary:
-        static = to_html(summary_outline(summary))
+        static = snapshot(summary_outline(summary))
         front += [
             tag("h2", "The rules that cover most", id="aw-summary"),
             tag("div", static, id="aw-report"),
@@ -190,9 +212,12 @@ def review_page(review: Review) -> str:
         heading = _heading(position, case)
         data, outline = _described(case, dict(review.groups))
         packed.append(embedded({"heading": heading, **data}, f"aw-data-{position}"))
-        parts = tag("h2", heading), to_html(outline), tag("a", "All cases", href="#aw-index")
+        parts = tag("h2", heading), snapshot(outline), tag("a", "All cases", href="#aw-index")
         sections.append(tag("section", parts, id=f"case-{position}", class_="aw-static-case"))
-    cases, styles = _with_shared_styles("".join(sections))
+    # Inline styles would make up most of the page, so the cases share them as classes.
+    classes: dict[str, str] = {}
+    cases = [Html(to_html(section, classes)) for section in sections]
+    styles = "".join(f".{name}{{{style}}}" for style, name in classes.items())
     main = tag(
         "main",
         tag("div", tag("h1", title), front, id="aw-front"),
@@ -202,16 +227,16 @@ def review_page(review: Review) -> str:
     return whole_page(title, {"kind": "review", "summary": summary}, [main, *packed], styles)
 
 
-def _model(review: Review) -> Iterator[Html]:
-    """More than one, if the model was refitted while the review ran."""
+def _model(review: Review) -> Iterator[Element]:
+    """List the model's settings. They appear again if it was refitted during the review."""
     listed = (tuple(facts(case.anchor)) for case in review.cases if case.anchor)
     for each in dict.fromkeys(listed):
         yield tag("h2", "The model")
         yield tag("dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in each))
 
 
-def _index(review: Review) -> Html:
-    def cell(each: Cell) -> Html:
+def _index(review: Review) -> Element:
+    def cell(each: Cell) -> Element:
         number = "" if each.number is None else repr(float(each.number))
         return tag("td", each.text, data_number=number, title=each.whole)
 
@@ -233,29 +258,17 @@ def _heading(position: int, case: Case) -> str:
 
 
 def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], list[Block]]:
+    """One case, as data for the script and as static blocks."""
     if (anchor := case.anchor) is None:
         problem = f"This case could not be explained. {shorten(str(case.error))}"
         return {"problem": problem}, [Paragraph("", problem)]
-    view = describe(anchor, most_samples=_SAMPLES_KEPT, advises=False)
-    make_read_only(view)
+    view = describe(anchor, most_samples=_SAMPLES_KEPT, for_report=True)
     if case.accuracy and not view["accuracy"]:
         view["accuracy"] = accuracy_view(
             case.accuracy, anchor.outcome, "reviewed case", case.is_right is not None, True
         )
     problem = f"A part of this case failed. {shorten(case.error)}" if case.error else ""
     findings = describe_findings(case.reasons, case.counterfactuals, groups, problem)
-    # The settings stand once, at the front.
+    # Drop the last block, the settings, which the front page already shows.
     outline = list(anchor_outline(view, findings))[:-1]
     return {"shown": {"view": view, "findings": findings}}, outline
-
-
-def _with_shared_styles(markup: str) -> tuple[Html, str]:
-    """Snapshots style each element by itself, which would be most of the page."""
-    counts = Counter(style for _, style in _STYLE.findall(markup))
-    classes = {style: f"s{n}" for n, (style, count) in enumerate(counts.most_common()) if count > 2}
-
-    def shared(found: re.Match[str]) -> str:
-        return f"<{found[1]} class={classes[found[2]]}" if found[2] in classes else found[0]
-
-    rules = "".join(f".{name}{{{style}}}" for style, name in classes.items())
-    return Html(_STYLE.sub(shared, markup)), rules

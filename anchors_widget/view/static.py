@@ -1,4 +1,8 @@
-"""What the static display of each result says, as a sequence of blocks."""
+"""What the static display of each result says.
+
+An *outline* is a sequence of the blocks in `render`, which writes it as HTML, Markdown, LaTeX or
+plain text. The outlines of reasons and counterfactuals are in `reasons`.
+"""
 
 import math
 from collections import Counter
@@ -8,7 +12,8 @@ from itertools import accumulate, groupby
 from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.recheck import Recheck, RecheckVerdict, RuleCheck
-from anchors_widget.view.evidence import bound_text, out_of, share_text
+from anchors_widget.view.evidence import bound_text, joined, out_of, share_text
+from anchors_widget.view.reasons import changes_table, contribution_cell, main_reasons
 from anchors_widget.view.render import (
     Block,
     Content,
@@ -25,65 +30,160 @@ from anchors_widget.view.render import (
     shorten,
 )
 from anchors_widget.view.types import (
-    ChangesView,
     FeatureView,
     FindingsView,
     ImageView,
-    Influence,
     InstanceView,
     PickedRule,
     Piece,
-    Rung,
     Sample,
     SampleSet,
+    StepView,
     SummaryView,
     TableView,
     View,
 )
 
 _SAMPLES_SHOWN = 2
-_CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # of samples, so that they fit on paper
+_CHARACTERS_ACROSS, _DOCUMENT_COLUMNS = 72, 6  # limits that make the examples fit on paper
 
 _INFLUENCES_SHOWN, _VALUES_SHOWN = 5, 30
 
-_TONES: dict[RecheckVerdict, Tone] = {"broken": "bad", "undecided": "plain", "holds": "good"}
-_METHOD = (
+_RECHECK_TONES: dict[RecheckVerdict, Tone] = {
+    "broken": "bad",
+    "undecided": "plain",
+    "holds": "good",
+}
+_RECHECK_METHOD = (
     "Each rule keeps its stored THEN, threshold and sampler. The bounds are exact, and each holds "
     "at the rule's own confidence, for that rule alone."
 )
 
 
-def main_reasons(view: View, findings: FindingsView) -> Iterator[Block]:
-    if reasons := findings["reasons"]:
-        against = reasons["against"] and f" Counting the other way: {reasons['against']}."
-        lead = f"{view['no_short_rule']} Main reasons:".strip()
-        yield Paragraph(lead, [f"{reasons['main']}.", Span(against, "quiet")])
-    if findings["problem"]:
-        yield Paragraph("", findings["problem"], "quiet")
+# An anchor
 
 
-def push_cell(influence: Influence | None, is_first: bool) -> Content:
-    """A group's push goes beside the first of its features."""
-    if influence is None:
+def anchor_outline(
+    view: View, findings: FindingsView | None = None, position: int | None = None
+) -> Iterator[Block]:
+    """The outline of an anchor. `position` is that of the input, if it is one of several."""
+    verdict = view["verdict"]
+    if view["what_if"]:
+        yield Paragraph("", view["what_if"])
+    yield _headline(view)
+    reasons, score = findings["reasons"] if findings else None, view["score"]
+    sentences = [
+        verdict["text"],
+        (reasons["score"] if reasons else "") or (score["text"] if score else ""),
+        score["spread"] if score else "",
+    ]
+    yield Paragraph(Span(verdict["title"], verdict["tone"]), " ".join(filter(None, sentences)))
+    if findings:
+        yield from main_reasons(view, findings)
+    if accuracy := view["accuracy"]:
+        style: Tone | Emphasis = "bold" if accuracy["tone"] == "plain" else accuracy["tone"]
+        yield Paragraph(Span(accuracy["title"], style), accuracy["text"])
+    is_told_apart = view["label"] or position is not None  # otherwise there is no name to give
+    if is_told_apart:
+        yield Paragraph("", f"This explains {subject(view, position)}.", "quiet")
+    threshold = f"threshold {view['threshold_text']}"
+    yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
+    yield from instance_blocks(view)
+    yield from _steps_tables(view, findings)
+    if findings and (changes := findings["changes"]):
+        yield Paragraph("What would change it:", Span(changes["note"], "quiet"), "section")
+        yield from changes_table(changes)
+    for chosen in view["samples"][:1]:
+        yield from sample_blocks(view, chosen)
+    for warning in view["warnings"]:
+        yield Paragraph("Note:", warning, "quiet")
+    yield _facts(view)
+
+
+def subject(view: View, position: int | None = None) -> str:
+    """Name the explained input, such as "row 17". Empty if it has no label and no position."""
+    noun, label, instance = view["noun"], view["label"], view["instance"]
+    if label:
+        return f"{noun} {label}"
+    if instance["kind"] == "text":
+        opening = shorten(" ".join("".join(piece["text"] for piece in instance["pieces"]).split()))
+        return f"the text “{opening}”" if position is None else f"text {position}, “{opening}”"
+    if position is None:
         return ""
-    if not is_first:
-        return Span(f"with {influence['group']}", "quiet")
-    group = Span(influence["group"] and f" ({influence['group']})", "quiet")
-    push = influence["push"]
-    return [InlineBar(push["size"], True), push["text"], group] if push else "none clear"
+    return (
+        f"{noun} {position}" if instance["kind"] == "image" else f"the row at position {position}"
+    )
 
 
-def what_would_change_it(changes: ChangesView) -> Iterator[Block]:
-    yield Paragraph("What would change it:", Span(changes["note"], "quiet"), "section")
-    rows = []
-    for change in changes["found"]:
-        parts = (f"{d['name']} were {d['new']}, not {d['old']}" for d in change["differences"])
-        rows.append(GridRow([", and ".join(parts), Span(change["outcome"], "flips")]))
-    if rows:
-        yield Grid(["If", "The model says"], rows)
+def _headline(view: View) -> Paragraph:
+    style: Emphasis = "dashed" if view["status"] == "not_reached" else "chip"
+    chips = [Span(condition, style) for condition in view["conditions"]]
+    if folded := [chip.text for chip in chips[view["conditions_shown"] :]]:
+        chips[-len(folded) :] = [Span(f"{len(folded)} more", "bold", " AND ".join(folded))]
+    parts: list[Inline] = []
+    for chip in chips or [Span("no condition", style, "(no condition)")]:
+        parts += [Span("AND" if parts else "IF", "keyword"), " ", chip, " "]
+    return Paragraph("", [*parts, Span("THEN", "keyword"), " ", Span(view["outcome"])], "headline")
+
+
+def _steps_tables(view: View, findings: FindingsView | None) -> Iterator[Block]:
+    """The table of the rule's steps, followed by the features that are not in the rule."""
+    reasons, influences = (findings["reasons"], findings["influences"]) if findings else (None, [])
+    influence_of = {name: each for each in influences for name in each["features"]}
+    is_table = view["instance"]["kind"] == "table"  # a word or patch has no value
+    shown: set[int] = set()
+
+    def start(name: Content, feature: FeatureView | None) -> list[Content]:
+        influence = influence_of.get(feature["name"]) if feature else None
+        contribution = contribution_cell(influence, id(influence) not in shown)
+        shown.add(id(influence))
+        return [
+            name,
+            *[feature["value"] if feature else ""] * is_table,
+            *[contribution] * bool(reasons),
+        ]
+
+    def end(phrase: Content, step: StepView) -> list[Content]:
+        precision: Content = [InlineBar(step["precision"]), step["precision_text"]]
+        return [*[phrase] * is_table, precision, step["coverage_text"]]
+
+    rows, outside = [GridRow(start("no condition", None) + end("", view["base"]))], {}
+    for feature in view["features"]:
+        if condition := feature.get("condition"):
+            figures = end(Span(condition["phrase"], "chip"), condition["step"])
+            rows.append(GridRow(start(Span(feature["name"]), feature) + figures, "marked"))
+        else:
+            outside[feature["id"]] = feature
+    header = [*["This row"] * is_table, *([reasons["heading"]] if reasons else [])]
+    yield Grid(
+        ["Feature", *header, *["Condition"] * is_table, "Precision so far", "Coverage"], rows
+    )
+    if reasons:
+        by_name = {feature["name"]: feature for feature in outside.values()}
+        rows = []
+        for name in [name for name in influence_of if name in by_name][:_INFLUENCES_SHOWN]:
+            feature = outside.pop(by_name[name]["id"])
+            rows.append(GridRow([*start(name, feature), influence_of[name]["flip_text"]]))
+        if rows:
+            yield Grid(["Not in the rule", *header, "Changed alone"], rows)
+        yield Paragraph("", reasons["note"], "quiet")
+    rest = [f"{feature['name']} = {feature['value']}" for feature in outside.values()]
+    if len(rest) > _VALUES_SHOWN:
+        rest[_VALUES_SHOWN:] = [f"and {len(rest) - _VALUES_SHOWN:,} more"]
+    if rest:
+        lead = "Also not in the rule:" if reasons else "Not in the rule:"
+        yield Paragraph(lead, " · ".join(rest), "quiet")
+
+
+def _facts(view: View | SummaryView) -> Paragraph:
+    return Paragraph("", " · ".join(f"{name}: {value}" for name, value in view["facts"]), "quiet")
+
+
+# The explained input and its examples
 
 
 def instance_blocks(view: View) -> Iterator[Block]:
+    """The explained text or image. A row is shown in the tables instead."""
     instance = view["instance"]
     if instance["kind"] == "text":
         pieces = instance["pieces"]
@@ -95,7 +195,16 @@ def instance_blocks(view: View) -> Iterator[Block]:
         yield from image_blocks(instance)
 
 
+def image_blocks(image: ImageView) -> Iterator[Block]:
+    alt = f"The explained image. {image['legend']}".strip()
+    yield Paragraph("", Picture(image["picture"], alt, *image["shown_size"]))
+    if image["legend"]:
+        caption = image["legend"] if image["picture"] else image["places"]
+        yield Paragraph("", Span(caption, "quiet", image["places"]))
+
+
 def sample_blocks(view: View, chosen: SampleSet) -> Iterator[Block]:
+    """A table of a few examples that flip the prediction, and a few that keep it."""
     instance = view["instance"]
     header: list[Content] = [view["noun"]]
     rows: list[GridRow | Paragraph] = []
@@ -150,7 +259,7 @@ def _marked(piece: Piece, is_excerpt: bool) -> Iterator[Inline]:
 
 
 def _columns_that_fit(table: TableView) -> int:
-    """However narrow that leaves them, this includes a free column: samples differ most there."""
+    """How many columns fit on paper, counting up to at least one that is not in the rule."""
     columns = list(zip(table["headings"], table["pieces"], strict=True))
     widths = (max(len(heading["name"]), len(own["text"])) + 3 for heading, own in columns)
     fitting = sum(total <= _CHARACTERS_ACROSS for total in accumulate(widths))
@@ -158,48 +267,7 @@ def _columns_that_fit(table: TableView) -> int:
     return max(fitting, next(free, 0) + 1)
 
 
-def image_blocks(image: ImageView) -> Iterator[Block]:
-    alt = f"The explained image. {image['legend']}".strip()
-    yield Paragraph("", Picture(image["highlighted"], alt, *image["shown_size"]))
-    if image["legend"]:
-        caption = image["legend"] if image["highlighted"] else image["places"]
-        yield Paragraph("", Span(caption, "quiet", image["places"]))
-
-
-def anchor_outline(
-    view: View, findings: FindingsView | None = None, position: int | None = None
-) -> Iterator[Block]:
-    """`position` is that of the input, if it is one of several."""
-    verdict = view["verdict"]
-    if view["what_if"]:
-        yield Paragraph("", view["what_if"])
-    yield _headline(view)
-    reasons, score = findings["reasons"] if findings else None, view["score"]
-    sentences = [
-        verdict["text"],
-        (reasons["score"] if reasons else "") or (score["text"] if score else ""),
-        score["spread"] if score else "",
-    ]
-    yield Paragraph(Span(verdict["title"], verdict["tone"]), " ".join(filter(None, sentences)))
-    if findings:
-        yield from main_reasons(view, findings)
-    if accuracy := view["accuracy"]:
-        style: Tone | Emphasis = "bold" if accuracy["tone"] == "plain" else accuracy["tone"]
-        yield Paragraph(Span(accuracy["title"], style), accuracy["text"])
-    is_told_apart = view["label"] or position is not None  # a text or an image is shown below
-    if is_told_apart:
-        yield Paragraph("", f"This explains {subject(view, position)}.", "quiet")
-    threshold = f"threshold {view['threshold_text']}"
-    yield [GaugeBar(view["precision"], view["threshold"], threshold), GaugeBar(view["coverage"])]
-    yield from instance_blocks(view)
-    yield from _ladder(view, findings)
-    if findings and findings["changes"]:
-        yield from what_would_change_it(findings["changes"])
-    for chosen in view["samples"][:1]:
-        yield from sample_blocks(view, chosen)
-    for warning in view["warnings"]:
-        yield Paragraph("Note:", warning, "quiet")
-    yield _facts(view)
+# A summary
 
 
 def summary_outline(view: SummaryView) -> Iterator[Block]:
@@ -227,100 +295,18 @@ def summary_outline(view: SummaryView) -> Iterator[Block]:
 def _picked_rule(rule: PickedRule) -> GridRow:
     precision = f"{rule['precision_text']} ({rule['precision_count']})"
     figures = [rule["adds_text"], rule["total_text"], precision]
-    conditions = " AND ".join(rule["conditions"]) or "(no condition)"
+    conditions = joined(rule["conditions"])
     conditions += f" · {rule['accuracy']}" if "accuracy" in rule else ""
     return GridRow([str(rule["number"]), *figures, conditions])
 
 
-def _facts(view: View | SummaryView) -> Paragraph:
-    return Paragraph("", " · ".join(f"{name}: {value}" for name, value in view["facts"]), "quiet")
-
-
-def _headline(view: View) -> Paragraph:
-    style: Emphasis = "dashed" if view["status"] == "not_reached" else "chip"
-    chips = [Span(condition, style) for condition in view["conditions"]]
-    if folded := [chip.text for chip in chips[view["conditions_shown"] :]]:
-        chips[-len(folded) :] = [Span(f"{len(folded)} more", "bold", " AND ".join(folded))]
-    parts: list[Inline] = []
-    for chip in chips or [Span("no condition", style, "(no condition)")]:
-        parts += [Span("AND" if parts else "IF", "keyword"), " ", chip, " "]
-    return Paragraph("", [*parts, Span("THEN", "keyword"), " ", Span(view["outcome"])], "headline")
-
-
-def _ladder(view: View, findings: FindingsView | None) -> Iterator[Block]:
-    """The rule step by step, and the features outside it."""
-    reasons, influences = (findings["reasons"], findings["influences"]) if findings else (None, [])
-    influence_of = {name: each for each in influences for name in each["features"]}
-    is_table = view["instance"]["kind"] == "table"  # a word or patch has no value
-    pushed: set[int] = set()
-
-    def start(name: Content, feature: FeatureView | None) -> list[Content]:
-        influence = influence_of.get(feature["name"]) if feature else None
-        push = push_cell(influence, id(influence) not in pushed)
-        pushed.add(id(influence))
-        return [name, *[feature["value"] if feature else ""] * is_table, *[push] * bool(reasons)]
-
-    def end(phrase: Content, rung: Rung) -> list[Content]:
-        precision: Content = [InlineBar(rung["precision"]), rung["precision_text"]]
-        return [*[phrase] * is_table, precision, rung["coverage_text"]]
-
-    rows, outside = [GridRow(start("no condition", None) + end("", view["base"]))], {}
-    for feature in view["features"]:
-        if condition := feature.get("condition"):
-            figures = end(Span(condition["phrase"], "chip"), condition["rung"])
-            rows.append(GridRow(start(Span(feature["name"]), feature) + figures, "marked"))
-        else:
-            outside[feature["id"]] = feature
-    header = [*["This row"] * is_table, *([reasons["heading"]] if reasons else [])]
-    yield Grid(
-        ["Feature", *header, *["Condition"] * is_table, "Precision so far", "Coverage"], rows
-    )
-    if reasons:
-        by_name = {feature["name"]: feature for feature in outside.values()}
-        rows = []
-        for name in [name for name in influence_of if name in by_name][:_INFLUENCES_SHOWN]:
-            feature = outside.pop(by_name[name]["id"])
-            rows.append(GridRow([*start(name, feature), influence_of[name]["flip_text"]]))
-        if rows:
-            yield Grid(["Not in the rule", *header, "Changed alone"], rows)
-        yield Paragraph("", reasons["note"], "quiet")
-    rest = [f"{feature['name']} = {feature['value']}" for feature in outside.values()]
-    if len(rest) > _VALUES_SHOWN:
-        rest[_VALUES_SHOWN:] = [f"and {len(rest) - _VALUES_SHOWN:,} more"]
-    if rest:
-        lead = "Also not in the rule:" if reasons else "Not in the rule:"
-        yield Paragraph(lead, " · ".join(rest), "quiet")
-
-
-def subject(view: View, position: int | None = None) -> str:
-    """Such as "row 17". `position` is among several inputs. Empty if nothing tells it apart."""
-    noun, label, instance = view["noun"], view["label"], view["instance"]
-    if label:
-        return f"{noun} {label}"
-    if instance["kind"] == "text":
-        opening = shorten(" ".join("".join(piece["text"] for piece in instance["pieces"]).split()))
-        return f"the text “{opening}”" if position is None else f"text {position}, “{opening}”"
-    if position is None:
-        return ""
-    return (
-        f"{noun} {position}" if instance["kind"] == "image" else f"the row at position {position}"
-    )
-
-
-def tally(result: Recheck) -> str:
-    counts = Counter(check.verdict for check in result.checks)
-    never = sum(each.verdict == "broken" and not each.was_certified for each in result.checks)
-    broken = f"{counts['broken']:,} broken" + f" ({never:,} never certified)" * bool(never)
-    stopped = ", interrupted before the rest" * result.interrupted
-    return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding{stopped}"
+# A recheck
 
 
 def recheck_outline(result: Recheck) -> Iterator[Block]:
+    """The outline of a recheck: a table with the broken rules first."""
     yield Paragraph(f"{plural(len(result.checks), 'stored anchor')}:", f"{tally(result)}.")
-    ranked = sorted(
-        enumerate(result.checks),
-        key=lambda pair: _urgency(pair[1]),
-    )
+    ranked = sorted(enumerate(result.checks), key=lambda pair: _urgency(pair[1]))
     header = [
         "Verdict",
         "Row",
@@ -332,20 +318,35 @@ def recheck_outline(result: Recheck) -> Iterator[Block]:
         "Real rows",
         "Note",
     ]
-    yield Grid(header, [_row(position, check, result.wording) for position, check in ranked])
+    yield Grid(
+        header, [_recheck_row(position, check, result.wording) for position, check in ranked]
+    )
     before = "; ".join(dict.fromkeys(filter(None, (each.stored_model for each in result.checks))))
     now = f"Now: {result.model}, on {plural(result.data_rows, 'row')}."
-    yield Paragraph("", f"{_METHOD} {now}" + f" Before: {before}." * bool(before), "quiet")
+    yield Paragraph("", f"{_RECHECK_METHOD} {now}" + f" Before: {before}." * bool(before), "quiet")
+
+
+def tally(result: Recheck) -> str:
+    """Count the rules that are broken, undecided and holding."""
+    counts = Counter(check.verdict for check in result.checks)
+    never = sum(each.verdict == "broken" and not each.was_certified for each in result.checks)
+    broken = f"{counts['broken']:,} broken" + f" ({never:,} never certified)" * bool(never)
+    stopped = ", interrupted before the rest" * result.interrupted
+    return f"{broken}, {counts['undecided']:,} undecided, {counts['holds']:,} holding{stopped}"
 
 
 def _urgency(check: RuleCheck) -> tuple[int, bool, float]:
-    return list(_TONES).index(check.verdict), not check.was_certified, check.precision.share or 0
+    return (
+        list(_RECHECK_TONES).index(check.verdict),
+        not check.was_certified,
+        check.precision.share or 0,
+    )
 
 
-def _row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
+def _recheck_row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
     rule: Content = ""
     if check.rule is not None:
-        conditions = " AND ".join(map(wording.condition, check.rule)) or "(no condition)"
+        conditions = joined([wording.condition(each) for each in check.rule])
         rule = [f"IF {conditions} THEN ", Span(check.outcome)]
     bounds, threshold = "–", check.threshold or 0
     if check.precision.total:
@@ -355,7 +356,7 @@ def _row(position: int, check: RuleCheck, wording: Wording) -> GridRow:
     has_moved = check.row_outcome not in (None, check.outcome)
     return GridRow(
         [
-            Span(check.verdict, _TONES[check.verdict]),
+            Span(check.verdict, _RECHECK_TONES[check.verdict]),
             shorten(format_label(position if check.label is None else check.label)),
             rule,
             share_text(check.precision.share, threshold),

@@ -8,11 +8,12 @@ from anchors_widget.view.evidence import accuracy_in_brief, conditions, gauge, o
 from anchors_widget.view.types import ClassRules, FeatureBars, PickedRule, SummaryView
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
-_UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # more, that no anchor names but that flip this share of rows
-_SAMPLED_BY_0_1_0 = 32_768  # rows, of a table whose size that release did not store
+_UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # extra features in no anchor, if they flip this share of rows
+_SAMPLED_BY_0_1_0 = 32_768  # release 0.1.0 sampled this many rows, and stored no total
 
 
 def describe_summary(summary: Summary) -> SummaryView:
+    """Describe a summary for display."""
     rows = "held-out rows" if summary.held_out else "rows of the data"
     sampling = _sampling(summary, rows)
     rows = f"sampled {rows}" if sampling else rows
@@ -42,6 +43,7 @@ def describe_summary(summary: Summary) -> SummaryView:
 
 
 def _sampling(summary: Summary, rows: str) -> str:
+    """A sentence that says the figures come from a sample of the rows, or else empty."""
     settings, scored = summary.anchors[0].settings, summary.covered.total
     total = summary.data_rows if summary.held_out else settings.data_rows
     if total is None:
@@ -96,6 +98,7 @@ def _heading(summary: Summary, outcome: str) -> ClassRules:
 
 
 def _features(summary: Summary) -> list[FeatureBars]:
+    """The features to list: those that rank highest by use, importance or power to flip."""
     uses = summary.features
     greatest = max((abs(use.importance or 0) for use in uses), default=0) or 1
     bars = []
@@ -111,7 +114,7 @@ def _features(summary: Summary) -> list[FeatureBars]:
             each["flips"], each["flips_text"] = use.flips.share or 0, percent(use.flips.share, 0)
         bars.append(each)
     flips = [0 if use.flips is None else use.flips.share or 0 for use in uses]
-    # By the largest measure, so that a feature on which they differ is in sight.
+    # Rank by the largest of the three measures, so a feature is listed if any of them is high.
     ranked = sorted(
         range(len(uses)), key=lambda i: -max(bars[i]["use"], bars[i]["importance"], flips[i])
     )

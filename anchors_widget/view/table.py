@@ -11,7 +11,7 @@ from anchors_widget.results.display_data import Example, Feature, ImageScene, Ta
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Patch, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.evidence import bounds_of, rung
+from anchors_widget.view.evidence import bounds_of, step_view
 from anchors_widget.view.render import shorten
 from anchors_widget.view.types import (
     Bar,
@@ -24,22 +24,80 @@ from anchors_widget.view.types import (
     LabelsEditor,
     Piece,
     Plot,
-    Rung,
     Sample,
     TableView,
 )
 
 _LABELS_DRAWN = 7
 
-DrawSample: TypeAlias = Callable[[Example[Any], bool], Sample]  # told whether the example holds
+DrawSample: TypeAlias = Callable[[Example[Any], bool], Sample]  # takes whether the example holds
 
 _COLUMNS, _FREE_COLUMNS = 14, 5
 _SHORT_RULE, _LEADING_FREE_COLUMNS = 4, 3
-_NOTICEABLE = 0.08  # of a histogram's width: a smaller change in a number is not stressed
+_NOTICEABLE = 0.08  # the smallest change that is highlighted, as a share of a histogram's width
 
 
-def feature_views(result: Anchor) -> list[FeatureView]:
-    """The rule's features in the order of its steps, then for a table all the others."""
+def table_view(scene: TableScene, rule: Rule, wording: Wording) -> tuple[InstanceView, DrawSample]:
+    """Describe the row as the head of a table of examples, and return how to draw an example."""
+    kept = {predicate.feature: predicate for predicate in rule}
+    rows = [scene.row, *(each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds))]
+    by_name = {feature.name: feature for feature in scene.features}
+    free = [feature for feature in scene.features if feature.name not in kept]
+    free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
+    # Examples differ most in the columns outside the rule, so a few go before a long rule.
+    ahead = _LEADING_FREE_COLUMNS * (len(kept) > _SHORT_RULE)
+    shown = [*free[:ahead], *(by_name[name] for name in kept), *free[ahead:]]
+
+    columns = {feature.name: [_value_in(feature, row) for row in rows] for feature in shown}
+
+    def cell(feature: Feature, value: Any) -> Piece:
+        near = rounded(value, bounds=bounds_of(kept.get(feature.name)), among=columns[feature.name])
+        piece = Piece(text=shorten(wording.cell(feature.name, near)))
+        if is_missing(value):
+            piece["missing"] = True
+        return piece
+
+    def draw(example: Example[tuple[Any, ...]], _holds: bool) -> Sample:
+        pieces = []
+        for feature in shown:
+            value = _value_in(feature, example.input)
+            pieces.append(cell(feature, value))
+            if _differs(feature, _value_in(feature, scene.row), value):
+                pieces[-1]["mark"] = "changed"
+        return Sample(pieces=pieces, prediction=example.prediction)
+
+    hidden = len(scene.features) - len(shown)
+    table = TableView(
+        kind="table",
+        headings=[
+            Heading(name=wording.name(feature.name), in_rule=feature.name in kept)
+            for feature in shown
+        ],
+        pieces=[cell(feature, _value_in(feature, scene.row)) for feature in shown],
+        note=f"Not shown: {plural(hidden, 'less influential column')}." if hidden else "",
+    )
+    return table, draw
+
+
+def _value_in(feature: Feature, row: tuple[Any, ...]) -> Any:
+    """A feature's value in a row. For a one-hot set, the label of the column that is set."""
+    if not feature.dummy_labels:
+        return row[feature.positions[0]]
+    pairs = zip(feature.dummy_labels, feature.positions, strict=True)
+    return next((label for label, position in pairs if row[position]), None)
+
+
+def _differs(feature: Feature, own: Any, other: Any) -> bool:
+    """Whether an example's value is far enough from the row's own to be highlighted."""
+    ends = feature.distribution.ends if feature.distribution else ()
+    if ends and all(is_number(value) and not is_missing(value) for value in (own, other, *ends)):
+        gap = abs(float(own) - float(other))
+        return gap > _NOTICEABLE * (float(ends[1]) - float(ends[0]))
+    return format_value(own) != format_value(other)
+
+
+def feature_views(result: Anchor, with_editors: bool) -> list[FeatureView]:
+    """Describe the rule's features in the order of its steps, then a table's other features."""
     scene, wording = result.scene, result.wording
     ids = {feature.name: index for index, feature in enumerate(scene.features)}
     steps = {ids[step.predicate.feature]: step for step in result.steps if step.predicate}
@@ -59,20 +117,30 @@ def feature_views(result: Anchor) -> list[FeatureView]:
             offered=feature.offered,
             editable=feature.kind != "other",
         )
-        if view["editable"] and (entry := _typed(feature, feature.value, wording)) != view["value"]:
+        entry = (
+            _typed(feature, feature.value, wording) if with_editors and view["editable"] else None
+        )
+        if entry is not None and entry != view["value"]:
             view["entry"] = entry
-        if feature.distribution and feature.distribution.labels:
+        if with_editors and feature.distribution and feature.distribution.labels:
             view["options"] = [
                 _typed(feature, label, wording) for label in feature.distribution.labels
             ]
         if predicate:
-            view["condition"] = _condition(feature, predicate, rung(steps[index], result), wording)
+            phrase = wording.phrase(predicate)
+            view["condition"] = ConditionView(
+                sentence=wording.condition(predicate),
+                phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
+                step=step_view(steps[index], result),
+                plot=_plot(feature, predicate, wording),
+                editor=_editor(feature, predicate, wording) if with_editors else None,
+            )
         views.append(view)
     return views
 
 
 def as_typed(value: Any) -> str:
-    """A value in the form that a person would type it, and that is read back exactly."""
+    """Write a value as a person would type it, so that parsing it gives the same value."""
     if is_missing(value):
         return ""
     if isinstance(value, dt.datetime | dt.timedelta):
@@ -90,19 +158,6 @@ def label_choices(feature: Feature, predicate: Predicate) -> list[Any]:
     listed = predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
     own = () if is_missing(feature.value) else (feature.value,)
     return list(dict.fromkeys([*shown, *own, *listed]))
-
-
-def _condition(
-    feature: Feature, predicate: Predicate, reached: Rung, wording: Wording
-) -> ConditionView:
-    phrase = wording.phrase(predicate)
-    return ConditionView(
-        sentence=wording.condition(predicate),
-        phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
-        rung=reached,
-        plot=_plot(feature, predicate, wording),
-        editor=_editor(feature, predicate, wording),
-    )
 
 
 def _editor(
@@ -131,6 +186,7 @@ def _editor(
 
 
 def _plot(feature: Feature, predicate: Predicate, wording: Wording) -> Plot | None:
+    """The feature's distribution in the data, or None if the result does not store it."""
     if not (distribution := feature.distribution):
         return None
     counts, missing, position = distribution.counts, distribution.missing, distribution.position
@@ -168,7 +224,10 @@ def _plot(feature: Feature, predicate: Predicate, wording: Wording) -> Plot | No
 def _commonest(
     parts: list[Count], labels: list[str], own: int | None
 ) -> tuple[list[Count], list[str], int | None]:
-    """The first few labels with the row's own among them, then one part for all the rest."""
+    """Keep the most common labels and the row's own, and pool the rest into one last part.
+
+    Returns the counts, the labels, and the new position of the row's own label.
+    """
     drawn = list(range(min(len(labels), _LABELS_DRAWN)))
     if own is not None and own not in drawn:
         drawn[-1], own = own, len(drawn) - 1
@@ -179,59 +238,3 @@ def _commonest(
 
 def _bar(size: float, meeting: Count, label: str = "") -> Bar:
     return Bar(size=size, inside=round(meeting.share or 0, 2), label=label)
-
-
-def table_view(scene: TableScene, rule: Rule, wording: Wording) -> tuple[InstanceView, DrawSample]:
-    kept = {predicate.feature: predicate for predicate in rule}
-    rows = [scene.row, *(each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds))]
-    by_name = {feature.name: feature for feature in scene.features}
-    free = [feature for feature in scene.features if feature.name not in kept]
-    free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
-    # Samples differ most in the free columns, which a long rule would push out of sight.
-    ahead = _LEADING_FREE_COLUMNS * (len(kept) > _SHORT_RULE)
-    shown = [*free[:ahead], *(by_name[name] for name in kept), *free[ahead:]]
-
-    columns = {feature.name: [_value_in(feature, row) for row in rows] for feature in shown}
-
-    def cell(feature: Feature, value: Any) -> Piece:
-        near = rounded(value, bounds=bounds_of(kept.get(feature.name)), among=columns[feature.name])
-        piece = Piece(text=shorten(wording.cell(feature.name, near)))
-        if is_missing(value):
-            piece["missing"] = True
-        return piece
-
-    def draw(example: Example[tuple[Any, ...]], _holds: bool) -> Sample:
-        pieces = []
-        for feature in shown:
-            value = _value_in(feature, example.input)
-            pieces.append(cell(feature, value))
-            if _differs(feature, _value_in(feature, scene.row), value):
-                pieces[-1]["mark"] = "changed"
-        return Sample(pieces=pieces, prediction=example.prediction)
-
-    hidden = len(scene.features) - len(shown)
-    table = TableView(
-        kind="table",
-        headings=[
-            Heading(name=wording.name(feature.name), in_rule=feature.name in kept)
-            for feature in shown
-        ],
-        pieces=[cell(feature, _value_in(feature, scene.row)) for feature in shown],
-        note=f"Not shown: {plural(hidden, 'less influential column')}." if hidden else "",
-    )
-    return table, draw
-
-
-def _value_in(feature: Feature, row: tuple[Any, ...]) -> Any:
-    if not feature.dummy_labels:
-        return row[feature.positions[0]]
-    pairs = zip(feature.dummy_labels, feature.positions, strict=True)
-    return next((label for label, position in pairs if row[position]), None)
-
-
-def _differs(feature: Feature, own: Any, other: Any) -> bool:
-    ends = feature.distribution.ends if feature.distribution else ()
-    if ends and all(is_number(value) and not is_missing(value) for value in (own, other, *ends)):
-        gap = abs(float(own) - float(other))
-        return gap > _NOTICEABLE * (float(ends[1]) - float(ends[0]))
-    return format_value(own) != format_value(other)

@@ -1,4 +1,8 @@
-"""Describe the explained text and its samples. A long text is folded around what matters."""
+"""Describe the explained text and its examples.
+
+A text is a list of pieces, with the words at the odd positions and the separators between them. In
+a long text, the pieces far from the words that matter are marked as folded.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import takewhile
@@ -11,16 +15,17 @@ from anchors_widget.rules.predicates import Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.view.types import Piece, Sample, TextView
 
-_WORDS_IN_SIGHT = 110  # of the explained text
+_WORDS_IN_SIGHT = 110  # the most words of the explained text that are shown unfolded
 _WORDS_OF_A_SAMPLE = 30
-_MOST_CHANGES = 64  # in sight at once
-_MOST_WORDS_OPENED = 1500  # of a sample; the description would otherwise grow to megabytes
+_MOST_CHANGES = 64  # shown in one example
+_MOST_WORDS_OPENED = 1500  # a longer example cannot be unfolded, as it would take megabytes
 _WIDEST_CONTEXT = 12
 
 
 def text_view(
     scene: TextScene, rule: Rule
 ) -> tuple[TextView, Callable[[Example[Any], bool], Sample]]:
+    """Describe the explained text, and return a function that describes an example."""
     kept = {index for index, each in enumerate(scene.features) if each.name in rule.features}
     pieces = [Piece(text=text) for text in scene.pieces]
     for word, piece in enumerate(pieces[1::2]):
@@ -41,6 +46,7 @@ def text_view(
 def _perturbed(
     scene: TextScene, kept: set[int], example: Example[tuple[str, ...]], holds: bool
 ) -> Sample:
+    """Describe a perturbed text, marking the words that were kept, changed or dropped."""
     pieces, changed = [Piece(text=text) for text in scene.pieces], []
     for word, (piece, text) in enumerate(zip(pieces[1::2], example.input[1::2], strict=True)):
         if word in kept:
@@ -55,7 +61,7 @@ def _perturbed(
         # A word that was replaced by itself is no change.
         telling = [word for word in example.telling if word in changed]
         shown = telling[:_MOST_CHANGES]
-        # The words around them would show other changes, which are not the ones that were tried.
+        # Hide the other changed words: the model was asked about the shown changes alone.
         _fold(pieces, {*kept, *shown}, _WORDS_OF_A_SAMPLE, 0, avoided={*changed} - {*shown})
         sample["note"] = _why(len(changed), len(telling), len(shown), holds)
     sample["pieces"] = _joined(pieces)
@@ -63,6 +69,7 @@ def _perturbed(
 
 
 def _why(n_changed: int, n_telling: int, n_shown: int, holds: bool) -> str:
+    """Say how the changes that are shown relate to all the changes in a long example."""
     changes = plural(n_changed, "change")
     if not n_shown:
         return f"It has {changes}."
@@ -76,6 +83,7 @@ def _why(n_changed: int, n_telling: int, n_shown: int, holds: bool) -> str:
 
 
 def _real(text: str, rule: Rule) -> list[Piece]:
+    """Split a real text into pieces, and mark the rule's words in it."""
     words = cast(Sequence[Word], rule)
     spans = set(word_spans(text))
     wanted = sorted({span for word in words for span in word.places_in(text)})
@@ -101,7 +109,10 @@ def _fold(
     least_context: int,
     avoided: Collection[int] = (),
 ) -> None:
-    """Mark all but the wanted words, and as many around each as there is room for."""
+    """Fold all but the `wanted` words and their neighbours, to show about `room` words.
+
+    The context around a word ends at the first `avoided` word.
+    """
     count = len(pieces) // 2
     context = min(max((room // max(len(wanted), 1) - 1) // 2, least_context), _WIDEST_CONTEXT)
     in_sight = set(wanted) or set(takewhile(lambda word: word not in avoided, range(room // 2)))
@@ -110,13 +121,13 @@ def _fold(
             near = range(word + step, word + step * (context + 1), step)
             in_sight.update(takewhile(lambda each: each not in avoided, near))
     for place, piece in enumerate(pieces):
-        # What lies between two words is in sight if both are.
+        # A separator is shown if the words on both sides of it are.
         if not {max((place - 1) // 2, 0), min(place // 2, count - 1)} <= in_sight:
             piece["folded"] = True
 
 
 def _joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """Fewer pieces that show the same."""
+    """Merge neighbouring unmarked pieces, which makes the description smaller."""
     listed = [piece for piece in pieces if piece["text"]]
     if len(listed) > 2 * _MOST_WORDS_OPENED:
         listed = [Piece(text="", folded=True) if piece.get("folded") else piece for piece in listed]

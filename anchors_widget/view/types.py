@@ -1,12 +1,17 @@
-"""The JSON description that every display draws. `make bundle` turns it into TypeScript."""
+"""The JSON description that every display draws. `make bundle` turns it into TypeScript.
+
+All wording and rounding is done in Python, so a field is either a finished text or a number that
+sizes a bar. `View` describes an anchor, `FindingsView` a row's reasons and counterfactuals, and
+`SummaryView` a summary.
+"""
 
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from anchors_widget.results.evidence import Status
 
 
-class Rung(TypedDict):
-    """One step of the ladder from the base rate."""
+class StepView(TypedDict):
+    """The precision and coverage of a rule's first few conditions."""
 
     precision: float | None
     precision_text: str
@@ -21,6 +26,8 @@ class Bar(TypedDict):
 
 
 class Plot(TypedDict):
+    """A feature's distribution in the data, showing which part meets the condition."""
+
     kind: Literal["histogram", "labels"]
     bars: list[Bar]
     marker: float | None  # from 0 at the left to 1 at the right
@@ -44,18 +51,20 @@ class LabelChoice(TypedDict):
 class LabelsEditor(TypedDict):
     kind: Literal["labels"]
     choices: list[LabelChoice]
-    has_others: bool  # rarer labels, which must be typed
+    has_others: bool  # whether there are rarer labels, which must be typed
 
 
 class ConditionView(TypedDict):
     sentence: str
     phrase: str
-    rung: Rung
+    step: StepView
     plot: Plot | None
     editor: BoundsEditor | LabelsEditor | None
 
 
 class FeatureView(TypedDict):
+    """One line of the table of features. It has a `condition` if the feature is in the rule."""
+
     id: int
     name: str
     value: str
@@ -78,6 +87,8 @@ class Piece(TypedDict):
 
 
 class Sample(TypedDict):
+    """One example that meets the rule, and the model's prediction for it."""
+
     pieces: list[Piece]
     picture: NotRequired[str]
     prediction: str
@@ -92,6 +103,8 @@ class SampleGroup(TypedDict):
 
 
 class SampleSet(TypedDict):
+    """The examples under a rule: those that flip the prediction, and those that keep it."""
+
     name: Literal["perturbed", "real"]
     label: str  # "made-up" or "real"
     flips: SampleGroup
@@ -116,17 +129,16 @@ class TextView(TypedDict):
 
 
 class Contour(TypedDict):
+    """The border of one patch, as an SVG path."""
+
     feature: int
     name: str
     path: str
-    middle: tuple[float, float]  # where its name goes
-    is_named: NotRequired[bool]  # by a sentence, though it is not in the rule
 
 
 class ImageView(TypedDict):
     kind: Literal["image"]
-    picture: str
-    highlighted: str  # with its patches outlined and numbered, for displays that cannot draw
+    picture: str  # a data URL, with the rule's patches outlined and numbered
     size: tuple[int, int]  # in the units of the contours
     shown_size: tuple[int, int]  # in the page's pixels
     sample_size: tuple[int, int]
@@ -140,12 +152,16 @@ InstanceView: TypeAlias = TableView | TextView | ImageView
 
 
 class Verdict(TypedDict):
+    """A judgement, as a bold title and a sentence or two."""
+
     tone: Literal["good", "narrow", "plain", "bad"]
     title: str
     text: str
 
 
 class Gauge(TypedDict):
+    """A share, such as the precision, drawn as a bar with a caption."""
+
     name: str
     value: float | None
     text: str
@@ -156,16 +172,13 @@ class Gauge(TypedDict):
 
 
 class ScoreView(TypedDict):
+    """The model's numeric output for the input, and its cut-offs."""
+
     text: str
-    spread: str  # of the predictions under the rule
-    is_amount: bool  # and not a probability
+    spread: str  # a sentence on the range of the outputs under the rule
+    is_amount: bool  # whether the output is a quantity, as opposed to a probability
     cutoffs: list[str]  # as they would be typed
     nearer: tuple[str, str] | None  # a cut-off near the row's own prediction, typed and shown
-
-
-class Push(TypedDict):
-    size: float  # from -1 to 1; a positive one is toward the prediction
-    text: str
 
 
 class Influence(TypedDict):
@@ -173,8 +186,9 @@ class Influence(TypedDict):
 
     features: list[str]
     group: str
-    push: Push | None  # None unless it is clear
-    is_main: bool  # a main reason, the strongest push the other way, or able to flip it alone
+    contribution: float | None  # scaled to -1 to 1, positive toward the prediction; None if unclear
+    contribution_text: str
+    is_main: bool  # a main reason, the strongest one against, or able to flip the prediction
     flips: bool
     flip_text: str  # empty where nothing is known
 
@@ -212,20 +226,23 @@ class FindingsView(TypedDict):
     problem: str
 
 
-class Standing(TypedDict):
-    """All that the threshold changes in the view of one rule."""
+class ThresholdView(TypedDict):
+    """The fields of a `View` that can differ between two thresholds that give the same rule."""
 
     threshold: float
     threshold_text: str
     status: Status
     verdict: Verdict
-    no_short_rule: str  # what leads in to the reasons, if the rule is long or was not reached
+    no_short_rule: str  # a sentence that points to the reasons, if the rule is long or uncertified
+    suggests_realistic: bool  # whether the live view has a button for the realistic sampler
     precision: Gauge
     warnings: list[str]
     facts: list[tuple[str, str]]
 
 
-class View(Standing):
+class View(ThresholdView):
+    """Everything that a display shows of one anchor."""
+
     noun: str
     label: str
     changed: list[int]
@@ -233,38 +250,34 @@ class View(Standing):
     outcome: str
     score: ScoreView | None
     accuracy: Verdict | None
-    conditions: list[str]  # neighbouring words are one
+    conditions: list[str]  # neighbouring words of a text count as one condition
     conditions_shown: int  # the rest are folded
     sentence: str
     query: str | None
     coverage: Gauge
-    base: Rung
+    base: StepView
     features: list[FeatureView]  # those of the rule first, in the order of its steps
     instance: InstanceView
     samples: list[SampleSet]
 
 
-class Position(TypedDict):
-    """One position of the slider: its rule's number, and what differs from that rule's view."""
+class Position(ThresholdView):
+    """One position of the slider. Its fields replace those in the view of its rule."""
 
-    rule: int
-    threshold: NotRequired[float]
-    threshold_text: NotRequired[str]
-    status: NotRequired[Status]
-    verdict: NotRequired[Verdict]
-    no_short_rule: NotRequired[str]
-    precision: NotRequired[Gauge]
-    warnings: NotRequired[list[str]]
-    facts: NotRequired[list[tuple[str, str]]]
+    rule: int  # the number of that rule, as `PathPart` counts them
 
 
 class PathPart(TypedDict):
+    """Some of the slider's positions, and those of their rules that no earlier part had."""
+
     first: int  # the number of the first of `rules`; earlier parts have those before it
     rules: list[View]
     positions: list[Position]
 
 
 class PickedRule(TypedDict):
+    """One line in a summary's list of rules."""
+
     position: int  # in the summary's anchors
     number: int  # as listed
     conditions: list[str]
@@ -295,6 +308,8 @@ class FeatureBars(TypedDict):
 
 
 class SummaryView(TypedDict):
+    """Everything that a display shows of a summary."""
+
     title: str
     text: str
     coverage: Gauge

@@ -29,10 +29,10 @@ from anchors_widget.view.render import Block
 from anchors_widget.view.report import OnDisplay, Report, anchor_report
 from anchors_widget.view.static import anchor_outline
 from anchors_widget.widget.base import LiveWidget, SettingError
-from anchors_widget.widget.messages import Result, inputs_of, requested_inputs, result_of
-from anchors_widget.widget.questions import INPUTS, Answers, Question
+from anchors_widget.widget.messages import Payloads, inputs_of, payloads_of, requested_inputs
+from anchors_widget.widget.requests import INPUTS, Request, ResultCache
 from anchors_widget.widget.runner import Runner
-from anchors_widget.widget.state import State
+from anchors_widget.widget.state import WidgetState
 from anchors_widget.widget.worker import LOCK, ORIGIN, is_attended
 
 _LOG = logging.getLogger("anchors_widget")
@@ -49,16 +49,16 @@ SECTIONS = (
 )
 
 
-class _Remains(NamedTuple):
-    """What a closed widget keeps, which is neither the model nor the data."""
+class _AfterClose(NamedTuple):
+    """What a closed widget keeps. It does not keep the model or the data alive."""
 
     explainer: weakref.ref[Explainer]
     tradeoff: dict[float, Anchor]
     on_display: OnDisplay
 
 
-class _Finding(traitlets.Any):
-    """A read-only trait that is computed when it is read, if the background has not got to it."""
+class _ComputedOnRead(traitlets.Any):
+    """A read-only trait that is computed when it is read, unless the worker has already done so."""
 
     def get(self, obj: Any, cls: Any = None) -> Any:
         if hasattr(obj, "_runner"):
@@ -67,55 +67,92 @@ class _Finding(traitlets.Any):
 
 
 class AnchorWidget(LiveWidget):
-    """Shows an anchor, and finds it again as its inputs change.
+    """An interactive view of the anchor for one row, text or image.
 
-    A change made from Python is computed before the assignment returns. One made in the browser
-    is computed on a worker thread, and is taken back if that fails or is cancelled.
+    The widget finds the anchor again whenever one of its input traits changes. A change made from
+    Python is computed before the assignment returns. If that fails, the trait keeps its value,
+    the last result stays on display, and `error` is set. A change made in the browser is computed
+    on a worker thread, and is taken back if it fails or is cancelled.
 
     Parameters
     ----------
     explainer : TabularExplainer, TextExplainer or ImageExplainer
-    rows
-        One input, or many to step through.
-    threshold, index, sampler
-        The first values of those traits.
-    confidence, max_conditions, max_samples, max_seconds
-        As for `explain`.
-    precompute : bool
-        Whether to fill the trade-off chart in the background.
-    threaded : bool
-        False never calls the model from another thread, and so does no background work.
-    examples : bool
-        False leaves the examples and histograms out of the widget, its snapshot and its reports.
-    reasons : bool
-        False leaves out a row's reasons and counterfactuals, which spares a slow model their calls.
+        Holds the model and the data.
+    rows : row, text, image, or a collection of them
+        One input to explain, or many to step through. They are copied.
+    threshold : float, default=0.95
+        The precision that the rule must reach, from 0.5 to 0.999.
+    index : int, default=0
+        The position in `rows` of the input to show first.
+    sampler : {"perturbed", "realistic", "observed"}, optional
+        The rows on which precision is measured. The default is the explainer's sampler.
+    confidence : float, default=0.95
+        The confidence with which the rule is certified.
+    max_conditions, max_samples : int, optional
+        Limits on the rule's length and on each search's samples, as for `explain`.
+    max_seconds : float, optional
+        A limit on each search's time, as for `explain`.
+    precompute : bool, default=True
+        Whether to search at other thresholds in the background, to fill the trade-off chart.
+    threaded : bool, default=True
+        If False, the model is never called from another thread, and no background work is done.
+    examples : bool, default=True
+        If False, the widget, its snapshot and its reports have no examples and no histograms.
+    reasons : bool, default=True
+        If False, a row's reasons and counterfactuals are not computed, which saves model calls.
 
     Attributes
     ----------
-    threshold, index, sampler
-        Inputs, which work with `ipywidgets.link`.
+    threshold : float
+        Input trait: the required precision. Input traits work with `ipywidgets.link`.
+    index : int
+        Input trait: the position of the input on display. Setting it clears `rule` and `changes`.
+    sampler : str
+        Input trait: the sampler.
     rule : Rule or None
-        An edited rule to measure in place of the one found. It can be set to a line of text.
+        Input trait: a rule to measure in place of the one found. It can be set to a line of text.
     changes : dict
-        Values that replace the row's own.
+        Input trait: values that replace the row's own, by feature. Setting it clears `rule`.
     cutoffs : tuple of float, or None
-        For a table, cut-offs in place of the explainer's own, which stays as it is.
+        Input trait, for a table: cut-offs that replace the explainer's in this widget only. None
+        restores the explainer's own.
     fill : optional
-        For an image, a fill in place of the explainer's own, likewise.
+        Input trait, for an image: a fill that replaces the explainer's, in the same way.
     showing : {"perturbed", "real"}
-        Whether made-up or real examples are on display. Real ones go to the live view alone, and
-        are never saved.
+        Input trait: whether made-up or real examples are on display. Real ones are sent only to
+        the live view, and are never saved.
     expanded : list of str
-        The open sections, among "conditions", "features", "changes", "flips", "holds", "help",
-        "warnings", "facts" and "text".
+        Input trait: the open sections, among "conditions", "features", "changes", "flips",
+        "holds", "help", "warnings", "facts" and "text".
     anchor : Anchor
-        The latest result. Read-only and observable.
+        The latest result. It is read-only and can be observed.
     reasons : Reasons or None
-    counterfactuals : Counterfactuals or None
-        Those of the row on display, computed when read if need be. Read-only and observable.
+        The reasons for the row on display, computed when first read. Read-only and observable.
         None for a text or an image, with `reasons=False`, or if the model fails on them.
+    counterfactuals : Counterfactuals or None
+        The counterfactuals for the row on display, on the same terms as `reasons`.
     error : str or None
         Why the latest run failed, if it did. Read-only.
+    tradeoff : dict
+        The anchors found so far, by threshold. Read-only.
+    explainer : TabularExplainer, TextExplainer or ImageExplainer
+        The explainer that was passed in. Read-only.
+
+    See Also
+    --------
+    explore : Build a tabular explainer and its widget in one call.
+    SummaryWidget : A view of the rules that describe a whole model.
+
+    Examples
+    --------
+    >>> import anchors_widget as aw
+    >>> X, _ = aw.make_loans(500)
+    >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+    >>> widget = aw.AnchorWidget(explainer, X.iloc[:10], threshold=0.9)
+    >>> widget.index = 3
+    >>> widget.anchor == explainer.explain(X.iloc[3], threshold=0.9)
+    True
+    >>> widget.close()
     """
 
     threshold = traitlets.Any(0.95).tag(sync=True)
@@ -128,13 +165,13 @@ class AnchorWidget(LiveWidget):
     showing = traitlets.Enum(["perturbed", "real"], "perturbed").tag(sync=True)
     expanded = traitlets.List(traitlets.Enum(SECTIONS)).tag(sync=True)
     anchor = traitlets.Instance(Anchor, read_only=True)
-    reasons = _Finding(None, read_only=True)
-    counterfactuals = _Finding(None, read_only=True)
+    reasons = _ComputedOnRead(None, read_only=True)
+    counterfactuals = _ComputedOnRead(None, read_only=True)
     error = traitlets.Unicode(None, allow_none=True, read_only=True)
 
     # marimo reruns the cells that read a widget only when its page sets a trait.
     _seen = traitlets.Int(0).tag(sync=True)
-    _remains: _Remains | None = None
+    _closed: _AfterClose | None = None
 
     def __init__(
         self,
@@ -168,25 +205,25 @@ class AnchorWidget(LiveWidget):
         options = explainer.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
         )
-        self._answers = Answers(explainer, rows, options, examples)
-        index = check_integer("index", index, 0, len(self._answers.inputs) - 1)
-        question = Question(index, options.sampler, options.threshold)
-        # Before there is a widget: a result that came from a thread would be missing in an export.
-        self._state = State(self._answers.find(question, progress=True))
-        self._mirrored, self._saved_result = question, {}
+        self._cache = ResultCache(explainer, rows, options, examples)
+        index = check_integer("index", index, 0, len(self._cache.inputs) - 1)
+        request = Request(index, options.sampler, options.threshold)
+        # Computed here and not on the worker thread, or an exported notebook would lack it.
+        self._state = WidgetState(self._cache.find(request, progress=True))
+        self._mirrored, self._saved_result = request, {}
         self._write_report: Callable[[OnDisplay], Report] = anchor_report
         has_findings = reasons and isinstance(explainer, TabularExplainer)
-        self._runner = Runner(self._answers, self._state, self, precompute, threaded, has_findings)
+        self._runner = Runner(self._cache, self._state, self, precompute, threaded, has_findings)
         setup = {
             "kind": "anchor",
-            "rows": len(self._answers.inputs),
+            "rows": len(self._cache.inputs),
             "samplers": list(explainer.samplers),
             "threaded": self._runner.is_threaded,
             "has_findings": self._runner.has_findings,
             "has_real": examples and bool(self._state.anchor.settings.data_rows),
         }
         super().__init__(
-            setup, threshold=question.threshold, index=question.index, sampler=question.sampler
+            setup, threshold=request.threshold, index=request.index, sampler=request.sampler
         )
         self._publish()
         self.observe(self._on_input, list(INPUTS))
@@ -194,7 +231,8 @@ class AnchorWidget(LiveWidget):
 
     @property
     def explainer(self) -> Explainer:
-        explainer = self._remains.explainer() if self._remains else self._answers.explainer
+        """The explainer. After `close`, it is available only while you keep a reference to it."""
+        explainer = self._closed.explainer() if self._closed else self._cache.explainer
         if explainer is None:
             raise ValueError(
                 "The widget is closed, and has let go of its explainer. To go on using that, keep "
@@ -204,31 +242,59 @@ class AnchorWidget(LiveWidget):
 
     @property
     def tradeoff(self) -> dict[float, Anchor]:
-        """The anchors so far at the chart's stops and at the thresholds chosen, by threshold."""
-        remains = self._remains
-        return dict(remains.tradeoff) if remains else self._answers.tradeoff(self._state.wanted)
+        """The anchors found so far for the input on display, by threshold.
+
+        It has the thresholds that were chosen, and those of the chart that have been searched.
+        """
+        closed = self._closed
+        return dict(closed.tradeoff) if closed else self._cache.tradeoff(self._state.wanted)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a self-contained HTML report, in which the slider works with no kernel.
+        """Write the input on display as a self-contained HTML report.
 
-        It holds the input on display. For many rows in one file, see `TabularExplainer.review`.
+        The report's slider works without Python, so any thresholds that are still missing are
+        searched first. For many rows in one file, see `TabularExplainer.review`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The HTML file to write. An existing file is replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The path of the file.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import anchors_widget as aw
+        >>> X, _ = aw.make_loans(500)
+        >>> widget = aw.explore(lambda rows: rows["credit_score"] > 640, X, X.iloc[0])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     widget.save(pathlib.Path(folder, "report.html")).name
+        'report.html'
+        >>> widget.close()
         """
-        check_report_path(path)  # before the model is put to work
+        check_report_path(path)  # fail before any model call
         return write_whole(path, self._write_report(self._completed()).html)
 
     def cancel(self) -> None:
         """Stop the run that is under way, and keep the last result."""
-        if not self._remains:
+        if not self._closed:
             self._runner.cancel()
 
     def close(self) -> None:
-        """Stop all background work, remove the live views, and let go of the model and the data."""
+        """Stop all background work, remove the live views, and release the model and the data.
+
+        Afterwards, `anchor`, `tradeoff` and `save` still give what had been found.
+        """
         if hasattr(self, "_runner"):
             with LOCK:
                 self._runner.close()
                 explainer = weakref.ref(self.explainer)
-                self._remains = _Remains(explainer, self.tradeoff, self._on_display())
-                del self._runner, self._answers, self._state, self._mirrored
+                self._closed = _AfterClose(explainer, self.tradeoff, self._on_display())
+                del self._runner, self._cache, self._state, self._mirrored
         super().close()
 
     def __repr__(self) -> str:
@@ -236,28 +302,29 @@ class AnchorWidget(LiveWidget):
 
     @traitlets.validate(*INPUTS)
     def _check(self, proposal: Any) -> Any:
-        if self._remains:  # a linked control may go on writing
+        """Validate a new value of an input trait, and return it in its standard form."""
+        if self._closed:  # a linked control may go on writing
             return proposal.value
-        name, value, answers = proposal.trait.name, proposal.value, self._answers
+        name, value, cache = proposal.trait.name, proposal.value, self._cache
         try:
             if name == "threshold":
                 check_threshold(value)
                 return float(value)
             if name == "index":
-                return check_integer("index", value, 0, len(answers.inputs) - 1)
+                return check_integer("index", value, 0, len(cache.inputs) - 1)
             if name == "sampler":
                 return check_choice("sampler", value, self.explainer.samplers)
             if name == "rule":
                 if value is None:
                     return None
-                return answers.session(self._state.wanted).space.check_rule(value)
+                return cache.session(self._state.wanted).space.check_rule(value)
             if name == "cutoffs":
-                variant = answers.variant(cutoffs=value)
+                variant = cache.variant(cutoffs=value)
                 return variant and variant._predictor.options.cutoffs
             if name == "fill":
-                answers.variant(fill=value)
+                cache.variant(fill=value)
                 return value.tolist() if hasattr(value, "tolist") else value  # so that == works
-            answers.replaced(self.index, value)
+            cache.replaced(self.index, value)
             return dict(value)
         except (TypeError, ValueError) as error:
             raise SettingError(str(error)) from None
@@ -268,33 +335,37 @@ class AnchorWidget(LiveWidget):
         return inputs | {"threshold": check_threshold(self.threshold)}
 
     def _on_input(self, _: Any) -> None:
+        """Submit a request when an input trait has changed."""
         with LOCK:
-            if self._remains or not self._state.wanted.differences(self._inputs):
+            if self._closed or not self._state.wanted.differences(self._inputs):
                 return
-            answer = self._ask(self._answers.revised(self._state.wanted, self._inputs))
-        answer()
+            start = self._submit(self._cache.revised(self._state.wanted, self._inputs))
+        start()
 
     def _on_showing(self, _: Any) -> None:
         with LOCK:
-            if not self._remains:
+            if not self._closed:
                 self._publish_result()
 
-    def _ask(self, question: Question) -> Callable[[], None]:
-        """Returns what starts the run, which Python's own callers do outside the lock."""
-        runner = self._runner
-        attempt = runner.ask(question, ORIGIN.rolls_back)
+    def _submit(self, request: Request) -> Callable[[], None]:
+        """Submit a request, and return a function that starts the run.
 
-        def answer() -> None:
+        They are separate so that an assignment from Python can run the model outside the lock.
+        """
+        runner = self._runner
+        attempt = runner.submit(request, ORIGIN.rolls_back)
+
+        def start() -> None:
             try:
                 self._mirror()
-            finally:  # an observer of the user's may raise
+            finally:  # a user's observer may raise
                 if ORIGIN.is_page:
-                    ORIGIN.put_off(partial(runner.answer_soon, attempt))
+                    ORIGIN.put_off(partial(runner.run_soon, attempt))
                 else:
-                    runner.answer_now(attempt)
+                    runner.run_now(attempt)
                     self._after_assignment()
 
-        return answer
+        return start
 
     def _after_assignment(self) -> None:
         if self.error:
@@ -305,9 +376,9 @@ class AnchorWidget(LiveWidget):
             self._find_if_unattended()
 
     def _mirror(self) -> None:
-        """Bring the input traits into line with the state, all before any observer is told."""
+        """Set the input traits from the state. Observers are notified once all of them are set."""
         with LOCK:
-            if self._remains:
+            if self._closed:
                 return
             inputs, wanted = self._inputs, self._state.wanted
             just_assigned = self._mirrored.differences(inputs)  # perhaps by another thread
@@ -318,8 +389,8 @@ class AnchorWidget(LiveWidget):
                         setattr(self, name, getattr(wanted, name))
 
     def _find_if_unattended(self) -> None:
-        """In an export no view will ask for the findings, and no first paint waits for them."""
-        if not (self._remains or self._has_viewer or is_attended()):
+        """Compute the findings now if the notebook is being exported, as no view will ask."""
+        if not (self._closed or self._has_viewer or is_attended()):
             self._runner.find_now()
 
     def _ipython_display_(self) -> None:
@@ -332,17 +403,19 @@ class AnchorWidget(LiveWidget):
         return super()._boxed_snapshot()
 
     def _publish(self) -> None:
+        """Update the views, the snapshots and the output traits from the state."""
         state = self._state
         self._publish_result()
-        failure = state.setback and state.setback.problem
-        error = self._answers.words_for(failure) if isinstance(failure, Exception) else None
-        # Each step tells the user's observers, and one that raises must not stop the later ones.
+        problem = state.failure and state.failure.problem
+        error = self._cache.error_text(problem) if isinstance(problem, Exception) else None
+        # Each step notifies the user's observers, and must run even if an earlier one raises.
+        # The callbacks run in reverse order.
         with ExitStack() as steps:
             steps.callback(self._set_findings)
             steps.callback(lambda: self.set_trait("anchor", state.anchor))
             steps.callback(self.set_trait, "error", error)
             steps.callback(self._publish_working)
-            # A linked widget must not roll back in its turn, or two could do so for ever.
+            # If a linked widget rolled back too, the two could undo each other for ever.
             with ORIGIN.page(rolls_back=False):
                 self._mirror()
 
@@ -353,23 +426,27 @@ class AnchorWidget(LiveWidget):
         self._set_findings()
 
     def _publish_working(self) -> None:
-        if self._has_viewer and not self._remains:
+        """Tell the views which inputs are being computed, if any."""
+        if self._has_viewer and not self._closed:
             attempt = self._state.attempt
-            inputs = attempt and inputs_of(attempt.question, self._state.anchor)
+            inputs = attempt and inputs_of(attempt.request, self._state.anchor)
             self.send({"type": "working", "inputs": inputs})
 
     def _publish_result(self) -> None:
+        """Send the result to the views, and update the snapshots if it looks different."""
         last, findings = self._saved_result, self._runner.findings
-        result = result_of(self._state, self._answers, findings, self.showing == "real")
-        is_new = any(result.saved[key] != last.get(key) for key in ("view", "findings", "position"))
+        payloads = payloads_of(self._state, self._cache, findings, self.showing == "real")
+        is_new = any(
+            payloads.saved[key] != last.get(key) for key in ("view", "findings", "position")
+        )
         stamp = {"stamp": last.get("stamp", 0) + is_new}
-        self._set_result(Result(*(each | stamp for each in result)))
+        self._set_payloads(Payloads(*(each | stamp for each in payloads)))
         if is_new:
             self._update_snapshots()
 
     def _set_findings(self) -> None:
         for name in ("reasons", "counterfactuals"):
-            if not self._remains:  # an observer may close the widget
+            if not self._closed:  # an observer may close the widget
                 self.set_trait(name, getattr(self._runner.findings, name))
 
     def _greet(self) -> None:
@@ -377,11 +454,11 @@ class AnchorWidget(LiveWidget):
         self._publish_working()
 
     def _handle(self, message: dict[str, Any]) -> None:
-        if self._remains:
+        if self._closed:
             return
         runner, state = self._runner, self._state
         match message["type"]:
-            case "chart":  # which a view asks for once it has painted
+            case "chart":  # sent by a view after its first paint
                 ORIGIN.put_off(runner.greet)
             case "cancel":
                 runner.cancel(message.get("seen"))
@@ -389,19 +466,19 @@ class AnchorWidget(LiveWidget):
                 ORIGIN.put_off(partial(runner.send_report, self._report_for_page))
             case "retry":
                 runner.retry_findings()
-                if state.setback and not state.attempt:
-                    self._ask(state.setback.question)()
+                if state.failure and not state.attempt:
+                    self._submit(state.failure.request)()
                 else:
                     ORIGIN.put_off(runner.resume)
             case "undo" if state.is_stalled:
-                runner.give_up()
+                runner.revert()
             case "undo":
                 if state.dropped:
-                    self._ask(state.dropped)()
+                    self._submit(state.dropped)()
             case _:
                 if state.is_stalled:  # the user acts on what is on display
-                    runner.give_up()
-                inputs = requested_inputs(message, state, self._answers, runner.findings)
+                    runner.revert()
+                inputs = requested_inputs(message, state, self._cache, runner.findings)
                 for name, value in inputs.items():
                     setattr(self, name, value)
 
@@ -409,24 +486,25 @@ class AnchorWidget(LiveWidget):
         return self._write_report(self._on_display())._asdict()
 
     def _completed(self) -> OnDisplay:
-        if not self._remains:
+        """Compute whatever a report still lacks, and return its content."""
+        if not self._closed:
             self._runner.complete(progress=True)
         return self._on_display()
 
     def _on_display(self) -> OnDisplay:
         with LOCK:
-            if self._remains:
-                return self._remains.on_display
-            answers, shown, result = self._answers, self._state.shown, self._saved_result
-            # Any other rule is saved alone: a slider would swap it for one of the path.
-            is_on_path = shown.is_on_path and shown.version == answers.version(shown.question)
+            if self._closed:
+                return self._closed.on_display
+            cache, shown, saved = self._cache, self._state.shown, self._saved_result
+            # An edited or outdated rule is saved without a slider, which would replace it.
+            is_on_path = shown.is_on_path and shown.version == cache.version(shown.request)
             return OnDisplay(
                 shown.anchor,
-                answers.path(shown.question) if is_on_path else [],
-                shown.question.replaced,
-                answers.examples,
-                result["findings"],
-                result["position"],
+                cache.path(shown.request) if is_on_path else [],
+                shown.request.replaced,
+                cache.examples,
+                saved["findings"],
+                saved["position"],
             )
 
     def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
@@ -434,26 +512,35 @@ class AnchorWidget(LiveWidget):
 
 
 def explore(model: Any, data: Any, rows: Any, **options: Any) -> AnchorWidget:
-    """Explain a model's prediction for a row of a table, in a live widget.
+    """Explain a model's prediction for a row of a table, in an interactive widget.
+
+    This builds a `TabularExplainer`, and returns an `AnchorWidget` for it.
 
     Parameters
     ----------
     model : object with `predict`, or callable
+        The fitted model. It is called with tables of the same kind as `data`.
     data : pandas or polars DataFrame, or 2-D array
-        Usually the training rows, without the target.
-    rows
+        The rows that samples are drawn from: usually the training rows, without the target.
+    rows : row or table
         The row to explain, or a table of rows to step through.
     **options
         Any keyword of `TabularExplainer` or of `AnchorWidget`.
 
+    Returns
+    -------
+    AnchorWidget
+        Its `anchor` is the result, and its `explainer` can be used for other rows.
+
     Examples
     --------
     >>> import anchors_widget as aw
-    >>> X, _ = aw.make_loans()
+    >>> X, _ = aw.make_loans(500)
     >>> widget = aw.explore(lambda rows: rows["credit_score"] > 640, X, X.iloc[0])
     >>> widget.threshold = 0.99
-    >>> widget.anchor.status
-    'found'
+    >>> widget.anchor.status, widget.anchor.rule.features
+    ('found', ('credit_score',))
+    >>> widget.close()
     """
     for_explainer, for_widget = _keywords(TabularExplainer), _keywords(AnchorWidget)
     if unknown := [name for name in options if name not in for_explainer | for_widget]:

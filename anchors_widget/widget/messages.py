@@ -16,57 +16,61 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.view.anchor import describe, describe_real
 from anchors_widget.view.evidence import fill_offer
 from anchors_widget.view.table import as_typed, label_choices
-from anchors_widget.widget.questions import Answers, Findings, Question
-from anchors_widget.widget.state import State
+from anchors_widget.widget.requests import Findings, Request, ResultCache
+from anchors_widget.widget.state import WidgetState
 
 _LONGEST_MESSAGE = 600
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
-def inputs_of(question: Question, shown: Anchor) -> dict[str, Any]:
-    rule, features = question.rule, enumerate(shown.scene.features)
+def inputs_of(request: Request, shown: Anchor) -> dict[str, Any]:
+    """A request's inputs, as a view needs them to draw its controls."""
+    rule, features = request.rule, enumerate(shown.scene.features)
     return {
-        "index": question.index,
-        "sampler": question.sampler,
-        "threshold": question.threshold,
-        "context": question.context,
-        "is_recut": question.cutoffs is not None,
-        "is_refilled": question.fill is not None,
+        "index": request.index,
+        "sampler": request.sampler,
+        "threshold": request.threshold,
+        "context": request.context,
+        "is_recut": request.cutoffs is not None,
+        "is_refilled": request.fill is not None,
         "edited": None if rule is None else [i for i, f in features if f.name in rule.features],
     }
 
 
-class Result(NamedTuple):
-    """One result, for each of the places that it goes to."""
+class Payloads(NamedTuple):
+    """One result, described for each of the three places that it goes to."""
 
-    live: dict[str, Any]  # sent to live views alone, so it may have real rows and a model's message
+    live: dict[str, Any]  # for live views only, so it may hold real rows and error details
     saved: dict[str, Any]  # for snapshots and reports
     state: dict[str, Any]  # for the widget's trait, with no examples
 
 
-def result_of(state: State, answers: Answers, findings: Findings, shows_real: bool) -> Result:
-    question, anchor, setback = state.shown.question, state.anchor, state.setback
+def payloads_of(
+    state: WidgetState, cache: ResultCache, findings: Findings, shows_real: bool
+) -> Payloads:
+    """Describe the result that is shown, and any failure, with what each place may hold."""
+    request, anchor, failure = state.shown.request, state.anchor, state.failure
 
     def problems(shorten: Callable[[str], str]) -> dict[str, Any]:
-        problem = setback and {
-            "text": shorten(answers.words_for(setback.problem)),
-            "failed": isinstance(setback.problem, Exception),
+        problem = failure and {
+            "text": shorten(cache.error_text(failure.problem)),
+            "failed": isinstance(failure.problem, Exception),
         }
         view = findings.view and {**findings.view, "problem": shorten(findings.problem)}
         return {"problem": problem, "findings": view}
 
     saved = {
         "number": state.number,
-        "inputs": inputs_of(question, anchor),
+        "inputs": inputs_of(request, anchor),
         "context": state.shown.context,
-        "position": question.index if len(answers.inputs) > 1 else None,
-        "view": describe(anchor, question.replaced),
+        "position": request.index if len(cache.inputs) > 1 else None,
+        "view": describe(anchor, request.replaced),
         **problems(without_private_message),
-        "attempted": setback
+        "attempted": failure
         and {
-            "text": _what_differs(setback.question, question, anchor),
-            "index": setback.question.index,
+            "text": _what_differs(failure.request, request, anchor),
+            "index": failure.request.index,
             "is_held": state.is_stalled,
         },
         "dropped_rule": state.dropped is not None,
@@ -76,39 +80,42 @@ def result_of(state: State, answers: Answers, findings: Findings, shows_real: bo
         saved | problems(lambda text: text.partition(":")[0]),
     )
     if not anchor.scene.withheld:
-        bare["view"] = describe(anchor.without_examples(), question.replaced)
+        bare["view"] = describe(anchor.without_examples(), request.replaced)
         if shows_real and anchor.settings.data_rows:
-            live["real"] = describe_real(anchor, answers.real_examples(state.shown))
-    return Result(live, saved, bare)
+            live["real"] = describe_real(anchor, cache.real_examples(state.shown))
+    return Payloads(live, saved, bare)
 
 
-def _what_differs(asked: Question, shown: Question, anchor: Anchor) -> str:
+def _what_differs(requested: Request, shown: Request, anchor: Anchor) -> str:
+    """Name what a failed request would have changed, such as "a threshold of 99%"."""
     noun, wording = anchor.scene.noun, anchor.wording
     values = ", ".join(
-        f"{wording.name(name)} = {wording.cell(name, new)}" for name, new in asked.changes.items()
+        f"{wording.name(name)} = {wording.cell(name, new)}"
+        for name, new in requested.changes.items()
     )
     words = {
-        "threshold": f"a threshold of {exact_percent(asked.threshold)}",
-        "index": f"{noun} {asked.index}",
-        "sampler": f"the {asked.sampler} sampler",
-        "rule": "the rule found" if asked.rule is None else "the edited rule",
+        "threshold": f"a threshold of {exact_percent(requested.threshold)}",
+        "index": f"{noun} {requested.index}",
+        "sampler": f"the {requested.sampler} sampler",
+        "rule": "the rule found" if requested.rule is None else "the edited rule",
         "changes": values or f"the {noun}'s own values",
     }
-    names = shown.differences(vars(asked))
-    if asked.case[:2] != shown.case[:2]:  # these merely follow from another row
-        names = [name for name in names if name != "rule" or asked.rule is not None]
+    names = shown.differences(vars(requested))
+    if requested.input_key[:2] != shown.input_key[:2]:  # a new row resets the edits anyway
+        names = [name for name in names if name != "rule" or requested.rule is not None]
         names = [name for name in names if name != "changes" or values or "index" not in names]
     return join_words([words.get(name, f"the new {name}") for name in names], "and")
 
 
 def requested_inputs(
-    message: dict[str, Any], state: State, answers: Answers, findings: Findings
+    message: dict[str, Any], state: WidgetState, cache: ResultCache, findings: Findings
 ) -> dict[str, Any]:
+    """Translate a message from a view into new values for the input traits."""
     match message:
         case {"type": "set", "name": "threshold" | "index" | "sampler" as name}:
             return {name: message["value"]}
         case {"type": "go"}:
-            return {"index": answers.position_of(message["text"])}
+            return {"index": cache.position_of(message["text"])}
         case {"type": "reset", "what": "changes"}:
             return {"changes": {}}
         case {"type": "reset", "what": "rule" | "cutoffs" | "fill" as name}:
@@ -117,36 +124,38 @@ def requested_inputs(
             return {"fill": offer.fill} if (offer := fill_offer(state.anchor)) else {}
         case {"type": "cutoffs"}:
             return {"cutoffs": _typed_cutoffs(message["texts"])}
-    # The rest name a feature or a change by its place in the result that the user saw.
+    # The other messages refer to a feature or a change by its position in the result that was seen.
     wanted, seen = state.wanted, state.seen(message.get("seen"))
-    if seen and message["type"] == "value" and seen.question.index == wanted.index:
+    if seen and message["type"] == "value" and seen.request.index == wanted.index:
         name = seen.anchor.scene.features[message["feature"]].name
-        new = {name: _parsed(answers.session(wanted), seen.anchor, name, message["text"])}
-    elif not seen or {seen.question.context, state.shown.question.context} != {wanted.context}:
+        new = {name: _parsed(cache.session(wanted), seen.anchor, name, message["text"])}
+    elif not seen or {seen.request.context, state.shown.request.context} != {wanted.context}:
         raise ValueError("Wait for the new result before you edit it.")
     elif message["type"] == "try":
         chosen = (findings.counterfactuals or ())[message["choice"]]
         # A one-hot set is changed by its name, as it is when its value is typed.
         new = {d.feature: chosen.changes.get(d.feature, d.new) for d in chosen.differences}
     else:
-        kept = answers.kept(wanted.at(wanted.threshold))
+        kept = cache.kept(wanted.at(wanted.threshold))
         found = kept.anchor.rule if kept else Rule()
-        # A page paints a kept answer before it hears of it.
+        # A view shows a cached result from its own chart before the kernel has sent that result.
         anchor = kept.anchor if kept and seen.is_on_path else seen.anchor
-        unedited = found if kept and seen.question.rule is not None else anchor.rule
+        unedited = found if kept and seen.request.rule is not None else anchor.rule
         present = unedited if wanted.rule is None else wanted.rule
-        rule = _edited_rule(answers.session(wanted), anchor, present, found, message)
+        rule = _edited_rule(cache.session(wanted), anchor, present, found, message)
         return {"rule": None if kept and rule == found else rule}
     changes = {**wanted.changes, **new}
-    return {"changes": {name: changes[name] for name in answers.replaced(wanted.index, changes)}}
+    return {"changes": {name: changes[name] for name in cache.replaced(wanted.index, changes)}}
 
 
 def _edited_rule(
     session: Session, anchor: Anchor, rule: Rule, found: Rule, message: dict[str, Any]
 ) -> Rule:
-    """`rule` is the latest, perhaps ahead of the `anchor` on display; `found` is the search's.
+    """Apply an edit to `rule`.
 
-    A click asks for the opposite of what was on display, so a second one cannot undo it unseen.
+    `rule` is the latest rule, which may be newer than the `anchor` that the user saw. `found` is
+    the rule from the search. A click asks for the opposite of what the user saw, so clicking twice
+    before the view updates does not undo the first click.
     """
     feature = anchor.scene.features[message["feature"]]
     present = dict(zip(rule.features, rule, strict=True))
@@ -179,7 +188,7 @@ def _edited_rule(
 
 
 def _parsed(session: Session, anchor: Anchor, feature: Hashable, text: str) -> Any:
-    """A label may be typed as it is shown."""
+    """Parse a typed value. A label may be typed under its display name."""
     return session.space.parse(feature, as_typed(anchor.wording.real_label(feature, text)))
 
 

@@ -1,99 +1,94 @@
-"""Deciding what to compute for a widget, and when: the user's question first, then the rest."""
+"""Decide what to compute for a widget, and when.
+
+The user's request comes first. Then come the row's reasons and counterfactuals, and last the rules
+at the other thresholds, which fill the trade-off chart.
+"""
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
 from anchors_widget.model.progress import Progress, ProgressOption
 from anchors_widget.search.config import DEFAULT_THRESHOLD
-from anchors_widget.view.evidence import may_improve, offer_text
 from anchors_widget.view.report import PathDescriber
-from anchors_widget.widget.questions import (
+from anchors_widget.widget.requests import (
+    GRID_THRESHOLDS,
     POSITIONS,
-    STOPS,
-    Answer,
-    Answers,
     Finder,
     Findings,
-    Question,
+    Request,
+    Result,
+    ResultCache,
 )
-from anchors_widget.widget.state import Attempt, State
+from anchors_widget.widget.state import Attempt, WidgetState
 from anchors_widget.widget.worker import CELLS, LOCK, Cancelled, Checkpoint, Worker, WorkerTask
 
-_BACKGROUND_SECONDS = 30.0  # for one chart
-# Outward from the root, as each stop builds on the one before it. The dearest goes last.
-WALK = sorted(STOPS, key=lambda stop: (stop == STOPS[-1], abs(stop - DEFAULT_THRESHOLD)))
+_BACKGROUND_SECONDS = 30.0  # the most time spent on filling one chart
+# Outward from the default threshold, because each search builds on the one before it. The highest
+# threshold is the most expensive, so it goes last.
+SWEEP_ORDER = sorted(
+    GRID_THRESHOLDS,
+    key=lambda threshold: (threshold == GRID_THRESHOLDS[-1], abs(threshold - DEFAULT_THRESHOLD)),
+)
 
 _TRUSTED_SECONDS = 2.0
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress
 
 
 class Chart:
-    """Lasts as long as the row, the sampler and the model on display stay the same."""
+    """Fills the trade-off chart in the background, and sends its points to the views.
+
+    A new one is made when the row, the sampler or the model changes.
+    """
 
     def __init__(
         self,
-        answers: Answers,
-        about: Answer,
+        cache: ResultCache,
+        about: Result,
         send: Callable[[dict[str, Any]], None],
         may_fill: Callable[[], bool],
     ) -> None:
-        self.context, self._question, self._version = about.context, about.question, about.version
-        self._answers, self._send, self._may_fill = answers, send, may_fill
+        self.context, self._request, self._version = about.context, about.request, about.version
+        self._cache, self._send, self._may_fill = cache, send, may_fill
         self._spent = 0.0
         self.forget_sent()
 
     @property
     def is_outdated(self) -> bool:
-        return self._answers.version(self._question) != self._version
+        return self._cache.version(self._request) != self._version
 
     def forget_sent(self) -> None:
-        self._sent = PathDescriber(self._question.replaced, self._answers.examples)
+        self._sent = PathDescriber(self._request.replaced, self._cache.examples)
         self._said_filling: bool | None = None
-        self._offered: set[float] = set()
 
     def stop_filling(self) -> None:
         self._spent = _BACKGROUND_SECONDS
 
     def share(self) -> None:
-        """Tell the views of the positions that they lack, and whether more are coming."""
+        """Send the views the positions that they lack, and say whether more are coming."""
         with LOCK:
             unsent = [each for each in POSITIONS if each not in self._sent.thresholds]
-            known = self._answers.path(self._question, unsent)
+            known = self._cache.path(self._request, unsent)
             part = self._sent.add([] if self.is_outdated else known)
-            filling = len(part["positions"]) < len(unsent) and bool(self._stops_left())
+            filling = len(part["positions"]) < len(unsent) and bool(self._thresholds_left())
             if part["positions"] or filling != self._said_filling:
-                self._tell("path", part=part, filling=filling)
+                self._send(
+                    {"type": "path", "context": self.context, "part": part, "filling": filling}
+                )
                 self._said_filling = filling
 
-    def next_task(self, shown: Answer) -> WorkerTask | None:
-        if stops := self._stops_left():
-            return partial(self._search, self._question.at(stops[0]))
-        is_new = shown.question.rule is None and shown.question.threshold not in self._offered
-        if is_new and self._is_filling and may_improve(shown.anchor):
-            return partial(self._offer, shown)
-        return None
+    def next_task(self) -> WorkerTask | None:
+        thresholds = self._thresholds_left()
+        return partial(self._search, self._request.at(thresholds[0])) if thresholds else None
 
-    @property
-    def _is_filling(self) -> bool:
-        return self._may_fill() and self._spent < _BACKGROUND_SECONDS and not self.is_outdated
+    def _thresholds_left(self) -> list[float]:
+        if not self._may_fill() or self._spent >= _BACKGROUND_SECONDS or self.is_outdated:
+            return []
+        done = self._cache.visited(self._request)
+        return [threshold for threshold in SWEEP_ORDER if threshold not in done]
 
-    def _stops_left(self) -> list[float]:
-        done = self._answers.visited(self._question) if self._is_filling else WALK
-        return [stop for stop in WALK if stop not in done]
-
-    def _offer(self, shown: Answer, checkpoint: Checkpoint) -> None:
-        """Try the realistic sampler, and tell the views if it does clearly better."""
-        realistic = replace(shown.question, sampler="realistic")
-        self._search(realistic, checkpoint)
-        self._offered.add(realistic.threshold)
-        found = None if self.is_outdated else self._answers.kept(realistic)
-        if found and (text := offer_text(shown.anchor, found.anchor)):
-            self._tell("offer", threshold=realistic.threshold, text=text)
-
-    def _search(self, question: Question, checkpoint: Checkpoint) -> None:
+    def _search(self, request: Request, checkpoint: Checkpoint) -> None:
         began = time.monotonic()
 
         def watch(_: Progress) -> None:
@@ -102,17 +97,16 @@ class Chart:
                 raise Cancelled
 
         try:
-            self._answers.find(question, watch)
+            self._cache.find(request, watch)
         except Exception:
-            self.stop_filling()  # the user's own next question will show the error
+            self.stop_filling()  # the user's next request will show the error
         finally:
             self._spent += time.monotonic() - began
 
-    def _tell(self, kind: str, **content: Any) -> None:
-        self._send({"type": kind, "context": self.context, **content})
-
 
 class Display(Protocol):
+    """The methods of the widget that the runner calls."""
+
     def _publish(self) -> None: ...
     def _publish_findings(self) -> None: ...
     def _publish_working(self) -> None: ...
@@ -120,21 +114,21 @@ class Display(Protocol):
 
 
 class Runner:
-    """Moves a `State` along, and has the display follow each move."""
+    """Runs requests, updates the `WidgetState`, and has the widget publish each change."""
 
     def __init__(
         self,
-        answers: Answers,
-        state: State,
+        cache: ResultCache,
+        state: WidgetState,
         display: Display,
         precompute: bool,
         threaded: bool,
         has_findings: bool,
     ) -> None:
-        self._answers, self._state, self._display = answers, state, display
+        self._cache, self._state, self._display = cache, state, display
         self._precompute, self.has_findings = precompute, has_findings
         self._has_viewer = self._is_closed = False
-        self._finder = Finder(answers, self._on_findings)
+        self._finder = Finder(cache, self._on_findings)
         self._worker = Worker(threaded, self._next_prefetch)
         self._checked_at = CELLS.count, time.monotonic()
         self._chart = self._new_chart()
@@ -145,36 +139,39 @@ class Runner:
 
     @property
     def findings(self) -> Findings:
-        """Those so far of the row on display."""
+        """The findings so far for the row that is shown."""
         return self._finder.so_far(self._state.shown)
 
-    def ask(self, question: Question, rolls_back: bool) -> Attempt:
-        """Drop any run that is under way. `answer_now` or `answer_soon` must follow."""
+    def submit(self, request: Request, rolls_back: bool) -> Attempt:
+        """Replace any running request with this one. Call `run_now` or `run_soon` next."""
         with LOCK:
-            attempt = self._state.ask(question, rolls_back)
+            attempt = self._state.submit(request, rolls_back)
             self._worker.interrupt()
             self._display._publish_working()
             return attempt
 
-    def answer_now(self, attempt: Attempt) -> None:
+    def run_now(self, attempt: Attempt) -> None:
+        """Compute the result on this thread."""
         with self._worker.configuration.applied():
-            self._answer(attempt, progress=True, check_model=True)
+            self._run(attempt, progress=True, check_model=True)
         self._worker.wake()
         self._find_without_threads()
 
-    def answer_soon(self, attempt: Attempt) -> None:
-        # Kept answers hold unless the model was refitted; no need to ask that all through a drag.
+    def run_soon(self, attempt: Attempt) -> None:
+        """Show a cached result at once, or else compute it on the worker thread."""
+        # A cached result is valid unless the model was refitted. Checking that costs a model call,
+        # so a recent check is trusted while the slider is dragged.
         cell, moment = self._checked_at
         is_recent = time.monotonic() - moment < _TRUSTED_SECONDS
         is_checked = is_recent and cell == CELLS.count and not CELLS.running
 
         def task(checkpoint: Checkpoint) -> None:
-            self._answer(attempt, self._reporter(checkpoint), not is_checked)
+            self._run(attempt, self._reporter(checkpoint), not is_checked)
 
         with LOCK:
             if attempt is not self._state.attempt:
                 return
-            if is_checked and (kept := self._answers.kept(attempt.question)):
+            if is_checked and (kept := self._cache.kept(attempt.request)):
                 self._finish(attempt, kept)
             else:
                 self._worker.request(task)
@@ -189,19 +186,19 @@ class Runner:
             if self._lacks_findings:
                 self._finder.fail(self._state.shown, Cancelled())
 
-    def give_up(self) -> None:
+    def revert(self) -> None:
         with LOCK:
-            self._state.give_up()
+            self._state.revert()
             self._follow()
 
     def greet(self) -> None:
-        """A view has come alive: give it the answers so far, and fill in the chart."""
+        """A view has opened: send it the chart so far, and start the background work."""
         with LOCK:
             self._has_viewer = True
             self._chart.forget_sent()
             self._share_chart()
         self.resume()
-        self._share_chart()  # only now is a host with no threads found out
+        self._share_chart()  # again, as resuming reveals whether the host has threads
 
     def resume(self) -> None:
         self._worker.wake()
@@ -211,29 +208,31 @@ class Runner:
         """Complete the findings on this thread."""
         with self._worker.configuration.applied():
             if self._find(progress):
-                self._answer(self._ask_again(), progress, check_model=False)
+                self._run(self._resubmit(), progress, check_model=False)
                 self._find(progress)
 
     def retry_findings(self) -> None:
         self._finder.forget_failure(self._state.shown)
 
     def complete(self, progress: ProgressOption) -> None:
-        """Find all that a report of the result on display has. That changes only on a refit."""
-        answers, state = self._answers, self._state
+        """Compute all that a report needs. If the model was refitted, find the rule again."""
+        cache, state = self._cache, self._state
         with self._worker.configuration.applied():
             if attempt := state.attempt:
-                self._answer(attempt, progress, check_model=True)
+                self._run(attempt, progress, check_model=True)
             shown = state.shown
-            answers.session(shown.question).check_model()
-            if state.is_settled and answers.version(shown.question) != shown.version:
-                self._answer(self._ask_again(), progress, check_model=False)
+            cache.session(shown.request).check_model()
+            if state.is_settled and cache.version(shown.request) != shown.version:
+                self._run(self._resubmit(), progress, check_model=False)
             shown = state.shown
             self._find(progress)
-            for stop in WALK if shown.is_on_path else ():
-                answers.find(shown.question.at(stop), progress)
+            for threshold in SWEEP_ORDER if shown.is_on_path else ():
+                cache.find(shown.request.at(threshold), progress)
         self._share_chart()
 
     def send_report(self, write: Callable[[], dict[str, str]]) -> None:
+        """Complete a report on the worker thread, and send it to the view that asked."""
+
         def task(checkpoint: Checkpoint) -> None:
             try:
                 self.complete(self._reporter(checkpoint))
@@ -241,7 +240,7 @@ class Runner:
                     checkpoint()
                     reply = write()
             except Exception as error:
-                reply = {"refusal": f"No report was saved. {self._answers.words_for(error)}"}
+                reply = {"refusal": f"No report was saved. {self._cache.error_text(error)}"}
             self._display.send({"type": "report", **reply})
 
         self._worker.enqueue(task)
@@ -250,55 +249,58 @@ class Runner:
         self._is_closed = True
         self._worker.close()
 
-    def _ask_again(self) -> Attempt:
-        """This interrupts nothing, as the task that is running may be the one that asks."""
+    def _resubmit(self) -> Attempt:
+        """Submit the wanted request again. The worker is not interrupted: it may be the caller."""
         with LOCK:
-            attempt = self._state.attempt or self._state.ask(self._state.wanted, rolls_back=False)
+            attempt = self._state.attempt or self._state.submit(
+                self._state.wanted, rolls_back=False
+            )
             self._display._publish_working()
             return attempt
 
-    def _answer(self, attempt: Attempt, progress: ProgressOption, check_model: bool) -> None:
-        outcome: Answer | Exception
-        question, cell = attempt.question, CELLS.count
+    def _run(self, attempt: Attempt, progress: ProgressOption, check_model: bool) -> None:
+        outcome: Result | Exception
+        request, cell = attempt.request, CELLS.count
         try:
-            if check_model and self._answers.kept(question):
-                self._answers.session(question).check_model()
-            outcome = self._answers.find(question, progress)
+            if check_model and self._cache.kept(request):
+                self._cache.session(request).check_model()
+            outcome = self._cache.find(request, progress)
             self._checked_at = cell, time.monotonic()
         except Exception as error:
             outcome = error
-        except Cancelled:  # whoever stopped the run has moved the state on
+        except Cancelled:  # the code that cancelled the run has updated the state
             raise
         except BaseException as interruption:
             self._finish(attempt, interruption)
             raise
         self._finish(attempt, outcome)
 
-    def _finish(self, attempt: Attempt, outcome: Answer | BaseException) -> None:
+    def _finish(self, attempt: Attempt, outcome: Result | BaseException) -> None:
         with LOCK:
             if attempt is not self._state.attempt or self._is_closed:
                 return
-            if isinstance(outcome, Answer):
+            if isinstance(outcome, Result):
                 self._state.succeed(outcome)
             else:
-                self._state.fail(outcome.with_traceback(None))  # whose frames hold the samples
-            self._follow(stop_filling=not isinstance(outcome, Answer))
+                self._state.fail(outcome.with_traceback(None))  # frames would keep samples alive
+            self._follow(stop_filling=not isinstance(outcome, Result))
 
     def _follow(self, stop_filling: bool = False) -> None:
+        """Bring the chart and the widget up to date after a change of state."""
         if self._chart.context != self._state.shown.context:
             self._chart = self._new_chart()
         if stop_filling:
             self._chart.stop_filling()
         try:
             self._display._publish()
-        finally:  # an observer of the user's may raise
+        finally:  # a user's observer may raise
             self._share_chart()
 
     def _new_chart(self) -> Chart:
         def may_fill() -> bool:
             return self._precompute and self._has_viewer and self.is_threaded
 
-        return Chart(self._answers, self._state.shown, self._display.send, may_fill)
+        return Chart(self._cache, self._state.shown, self._display.send, may_fill)
 
     def _share_chart(self) -> None:
         with LOCK:
@@ -314,20 +316,21 @@ class Runner:
         return self.has_findings and self._finder.complete(self._state.shown, progress)
 
     def _find_without_threads(self) -> None:
-        """The anchor has been sent by now, so the page paints it meanwhile."""
+        """Without a worker thread, compute the findings here. The anchor was already sent."""
         if not self.is_threaded and self._lacks_findings:
             self.find_now(False)
 
-    def _on_findings(self, answer: Answer) -> None:
-        if answer.case == self._state.shown.case and not self._is_closed:
+    def _on_findings(self, result: Result) -> None:
+        if result.input_key == self._state.shown.input_key and not self._is_closed:
             self._display._publish_findings()
 
     def _next_prefetch(self) -> WorkerTask | None:
+        """The next piece of background work, if any."""
         if self._state.attempt:
             return None
         if self._lacks_findings:
             return partial(self._prefetch, lambda checkpoint: self._find(lambda _: checkpoint()))
-        task = self._chart.next_task(self._state.shown)
+        task = self._chart.next_task()
         return task and partial(self._prefetch, task)
 
     def _prefetch(self, task: Callable[[Checkpoint], object], checkpoint: Checkpoint) -> None:
@@ -337,7 +340,7 @@ class Runner:
             self._share_chart()
         with LOCK:
             if self._chart.is_outdated and self._state.is_settled:  # the model was refitted
-                self.answer_soon(self._ask_again())
+                self.run_soon(self._resubmit())
 
     def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:
         def report(progress: Progress) -> None:

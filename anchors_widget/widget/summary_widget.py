@@ -25,7 +25,7 @@ from anchors_widget.view.summary import describe_summary
 from anchors_widget.view.types import View
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.base import LiveWidget, SettingError
-from anchors_widget.widget.messages import Result
+from anchors_widget.widget.messages import Payloads
 from anchors_widget.widget.worker import ORIGIN
 
 _SAMPLES_KEPT = 4
@@ -36,37 +36,54 @@ _REFITTED = "The model has changed since the summary was made, so this may not b
 
 
 class _LiveOnlyWidget(AnchorWidget):
-    """The view of the real row behind a rule. Its state and snapshots hold nothing of that row."""
+    """Shows the real row behind a rule, but keeps it out of the saved state and snapshots."""
 
-    def _set_result(self, result: Result) -> None:
-        super()._set_result(result._replace(state={"stamp": result.state["stamp"]}))
+    def _set_payloads(self, payloads: Payloads) -> None:
+        super()._set_payloads(payloads._replace(state={"stamp": payloads.state["stamp"]}))
 
     def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
         return [Paragraph("", "The real row behind a rule is shown only in the live view.")]
 
 
 class SummaryWidget(LiveWidget):
-    """Shows a summary of a model. A click on a rule opens it in the anchor view.
+    """An interactive view of a summary: a few rules that together describe a model.
+
+    Clicking a rule opens it in an anchor view. Call this as `SummaryWidget(explainer, rows)` to
+    compute the summary, or as `SummaryWidget(summary)` to show one that you already have.
 
     Parameters
     ----------
     source : TabularExplainer or Summary
-        With an explainer, the anchor view is live, and shows the real row that the rule was found
-        for. With a summary, and in all that is saved, it shows a made-up row.
-    rows : optional
-        For an explainer, the rows to summarize.
-    examples : bool
-        False leaves all rows out of the widget, its snapshot and its report.
+        With an explainer, an open rule can be explored, and is shown on the real row that it was
+        found for. With a summary, and in everything that is saved, it is shown on a made-up row.
+    rows : table, optional
+        The rows to summarize. Required with an explainer, and not allowed with a summary.
+    examples : bool, default=True
+        If False, the widget, its snapshot and its report hold no rows at all.
     **options
-        For an explainer, the keywords of `summarize`.
+        With an explainer, any keyword of `TabularExplainer.summarize`.
 
     Attributes
     ----------
     selected : int or None
-        The position of the open rule in `summary.anchors`.
+        Input trait: the position of the open rule in `summary.anchors`.
     summary : Summary
+        The summary on display. Read-only.
     detail : AnchorWidget or None
-        The live view of the open rule's row. None if the model no longer gives that rule.
+        The live view of the real row behind the open rule. It is read-only, and is never saved.
+        None if no rule is open, if there is no explainer or `examples` is False, or if the model
+        no longer gives the listed rule for that row.
+
+    Examples
+    --------
+    >>> import anchors_widget as aw
+    >>> X, _ = aw.make_loans(500)
+    >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+    >>> widget = aw.SummaryWidget(explainer, X.iloc[:3], progress=False)
+    >>> widget.selected = 0
+    >>> widget.detail.anchor.rule == widget.summary.anchors[0].rule
+    True
+    >>> widget.close()
     """
 
     selected = traitlets.Any(None).tag(sync=True)
@@ -99,16 +116,29 @@ class SummaryWidget(LiveWidget):
         self._real_rows = self._explainer._rows_behind_summary if self._explainer else ()
         result = {"overview": describe_summary(summary), "views": _views(summary), "stamp": 0}
         super().__init__({"kind": "summary"})
-        self._set_result(Result(result, result, result | {"views": []}))
+        self._set_payloads(Payloads(result, result, result | {"views": []}))
         self.set_trait("summary", summary)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a self-contained HTML report, which opens on the rule that is open here."""
-        check_report_path(path)  # before the model is put to work
+        """Write the summary as a self-contained HTML report.
+
+        The report opens on the rule that is open in the widget, and shows it on a made-up row.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The HTML file to write. An existing file is replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The path of the file.
+        """
+        check_report_path(path)  # fail before any model call
         return write_whole(path, self._report(self.detail and self.detail._completed()).html)
 
     def close(self) -> None:
-        """Remove the live views, and let go of the model and the data."""
+        """Remove the live views, and release the model and the data."""
         self._explainer, self._real_rows = None, ()
         if self._trait_values.get("detail"):
             self._close_detail()
@@ -171,7 +201,7 @@ class SummaryWidget(LiveWidget):
             detail.close()
 
     def _without_real_row(self, detail: OnDisplay | None) -> OnDisplay | None:
-        """The open rule, about a made-up row. None if its conditions name a rare value."""
+        """Move the open rule onto a made-up row. None if its conditions name a rare value."""
         if detail is None or self._explainer is None:
             return None
         dataset, made_up = self._explainer._table_modality.dataset, dict[int, Scene]()
@@ -180,7 +210,7 @@ class SummaryWidget(LiveWidget):
             if not names_only_public_values(dataset, anchor.rule):
                 return None
             found = about_no_one(anchor, dataset)
-            # The anchors of one rule share their scene, by which a page stores it only once.
+            # The anchors of one rule must share a scene, so that the page stores the rule once.
             return replace(found, scene=made_up.setdefault(id(anchor.scene), found.scene))
 
         if (anchor := shareable(detail.anchor)) is None:
@@ -189,7 +219,7 @@ class SummaryWidget(LiveWidget):
         return OnDisplay(anchor, path, {}, detail.examples, None, None)
 
     def _report(self, live: OnDisplay | None) -> Report:
-        summary, views = self._saved_result["overview"], _views(self.summary, advises=False)
+        summary, views = self._saved_result["overview"], _views(self.summary, for_report=True)
         selected, note = self.selected if views else None, self._detail.get("note", "")
         detail = self._without_real_row(live)
         note = _NAMES_A_RARE_VALUE if live and not detail else note
@@ -211,7 +241,7 @@ class SummaryWidget(LiveWidget):
         return small_enough(write) if detail else write(None)
 
     def _handle(self, message: dict[str, Any]) -> None:
-        if message["type"] == "report":  # with a live detail, the page asks that instead
+        if message["type"] == "report":  # while a live detail is open, the view asks that widget
             report = self._report(self.detail and self.detail._on_display())
             self.send({"type": "report", **report._asdict()})
 
@@ -219,9 +249,15 @@ class SummaryWidget(LiveWidget):
         return summary_outline(result["overview"])
 
 
-def _views(summary: Summary, advises: bool = True) -> list[View]:
-    """Empty if the rows were taken out, or are real ones from an earlier release's file."""
+def _views(summary: Summary, for_report: bool = False) -> list[View]:
+    """Describe each rule on its made-up row.
+
+    The list is empty if the summary has no rows, or has real ones because an earlier release wrote
+    it.
+    """
     anchors = summary.anchors
     if all(anchor.scene.withheld for anchor in anchors) or any(map(holds_real_inputs, anchors)):
         return []
-    return [describe(anchor, most_samples=_SAMPLES_KEPT, advises=advises) for anchor in anchors]
+    return [
+        describe(anchor, most_samples=_SAMPLES_KEPT, for_report=for_report) for anchor in anchors
+    ]

@@ -49,7 +49,7 @@ def can_send_from_threads() -> bool:
 
 
 class NotebookCells:
-    """Follows the user's cells. One may use or refit the model, so background work waits for it."""
+    """Pauses background work while a cell runs, because the cell may use or refit the model."""
 
     def __init__(self) -> None:
         self.running = False
@@ -84,10 +84,16 @@ CELLS = NotebookCells()
 
 
 class Cancelled(BaseException):
-    """Not an Exception, so that code which handles a model's errors lets it pass."""
+    """Stops a run. It is not an Exception, so code that handles a model's errors lets it pass."""
 
 
 class Worker:
+    """Runs one task at a time on a thread: the latest request, then the queue, then prefetching.
+
+    A task is given a checkpoint function to call often. That raises `Cancelled` when the task
+    should stop. In a host without threads, tasks run on the caller's thread.
+    """
+
     def __init__(self, threaded: bool, next_prefetch: Callable[[], WorkerTask | None]) -> None:
         """`next_prefetch` offers background work, which runs only when nothing else is wanted."""
         self.threaded = threaded and can_send_from_threads()
@@ -117,7 +123,7 @@ class Worker:
         self.wake()
 
     def interrupt(self, queued_too: bool = False) -> bool:
-        """Returns whether any task was queued."""
+        """Stop the running task and drop the waiting request. Return whether any was queued."""
         with self._lock:
             self._request, self._ticket, queued = None, self._ticket + 1, self._queued
             if queued_too:
@@ -125,6 +131,7 @@ class Worker:
             return bool(queued)
 
     def step_aside(self) -> None:
+        """Wait for background work to pause, because a cell is about to run."""
         self._no_prefetch.wait(_LONGEST_WAIT)
 
     def finish(self) -> None:
@@ -134,10 +141,11 @@ class Worker:
             self._thread.join(_LONGEST_WAIT)
 
     def close(self) -> None:
-        self._is_closed, self._next_prefetch = True, lambda: None  # which held the model
+        self._is_closed, self._next_prefetch = True, lambda: None  # lets go of the model
         self.interrupt(queued_too=True)
 
     def wake(self) -> None:
+        """Start working, unless the worker is already running or is closed."""
         self.configuration.refresh()
         with self._lock:
             if self._is_running or self._is_closed:
@@ -184,7 +192,7 @@ class Worker:
                 task(checkpoint)
         except Cancelled:
             return True
-        except Exception:  # from an observer of the user's; the tasks behind it must still run
+        except Exception:  # raised by a user's observer; later tasks must still run
             logging.getLogger("anchors_widget").exception("A widget's update failed.")
         finally:
             self._no_prefetch.set()
@@ -194,7 +202,10 @@ class Worker:
 
 
 class _Origin(threading.local):
-    """Shared too, so that a widget linked to the one that was touched also uses its worker."""
+    """Records whether the present change came from a page or from Python.
+
+    All widgets share it, so a widget linked to the one that the user touched also uses its worker.
+    """
 
     afterwards: ExitStack | None = None
     rolls_back = False
@@ -205,7 +216,7 @@ class _Origin(threading.local):
 
     @contextmanager
     def page(self, rolls_back: bool = True) -> Iterator[None]:
-        """Runs are put off to the end, when every trait and link has taken up the change."""
+        """Handle a change from a page. Runs start at the end, once all linked traits are set."""
         before = self.afterwards, self.rolls_back
         with ExitStack() as afterwards, LOCK:
             self.afterwards, self.rolls_back = self.afterwards or afterwards, rolls_back

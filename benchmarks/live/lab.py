@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from anchors_widget.widget.questions import POSITIONS
+from anchors_widget.widget.requests import POSITIONS
 from benchmarks.report import notice
 from tests.support.chromium import launch
 from tests.support.jupyter import Notebook, serve

@@ -1,6 +1,6 @@
 // Generated from anchors_widget/view/types.py by "make bundle". Do not edit.
 
-export interface Rung {
+export interface StepView {
   precision: number | null;
   precision_text: string;
   coverage_text: string;
@@ -43,7 +43,7 @@ export interface LabelsEditor {
 export interface ConditionView {
   sentence: string;
   phrase: string;
-  rung: Rung;
+  step: StepView;
   plot: Plot | null;
   editor: BoundsEditor | LabelsEditor | null;
 }
@@ -110,14 +110,11 @@ export interface Contour {
   feature: number;
   name: string;
   path: string;
-  middle: [number, number];
-  is_named?: boolean;
 }
 
 export interface ImageView {
   kind: "image";
   picture: string;
-  highlighted: string;
   size: [number, number];
   shown_size: [number, number];
   sample_size: [number, number];
@@ -151,15 +148,11 @@ export interface ScoreView {
   nearer: [string, string] | null;
 }
 
-export interface Push {
-  size: number;
-  text: string;
-}
-
 export interface Influence {
   features: string[];
   group: string;
-  push: Push | null;
+  contribution: number | null;
+  contribution_text: string;
   is_main: boolean;
   flips: boolean;
   flip_text: string;
@@ -196,12 +189,13 @@ export interface FindingsView {
   problem: string;
 }
 
-export interface Standing {
+export interface ThresholdView {
   threshold: number;
   threshold_text: string;
   status: "found" | "unconditional" | "not_reached" | "evaluated";
   verdict: Verdict;
   no_short_rule: string;
+  suggests_realistic: boolean;
   precision: Gauge;
   warnings: string[];
   facts: [string, string][];
@@ -213,6 +207,7 @@ export interface View {
   status: "found" | "unconditional" | "not_reached" | "evaluated";
   verdict: Verdict;
   no_short_rule: string;
+  suggests_realistic: boolean;
   precision: Gauge;
   warnings: string[];
   facts: [string, string][];
@@ -228,22 +223,23 @@ export interface View {
   sentence: string;
   query: string | null;
   coverage: Gauge;
-  base: Rung;
+  base: StepView;
   features: FeatureView[];
   instance: TableView | TextView | ImageView;
   samples: SampleSet[];
 }
 
 export interface Position {
+  threshold: number;
+  threshold_text: string;
+  status: "found" | "unconditional" | "not_reached" | "evaluated";
+  verdict: Verdict;
+  no_short_rule: string;
+  suggests_realistic: boolean;
+  precision: Gauge;
+  warnings: string[];
+  facts: [string, string][];
   rule: number;
-  threshold?: number;
-  threshold_text?: string;
-  status?: "found" | "unconditional" | "not_reached" | "evaluated";
-  verdict?: Verdict;
-  no_short_rule?: string;
-  precision?: Gauge;
-  warnings?: string[];
-  facts?: [string, string][];
 }
 
 export interface PathPart {

@@ -62,7 +62,7 @@ def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget
     for text, refusal in [("soon", "takes a number"), ("300", "does not meet the rule")]:
         bound.fill(text)
         bound.press("Enter")
-        expect(view.locator(".aw-ladder").get_by_role("alert")).to_contain_text(refusal)
+        expect(view.locator(".aw-steps").get_by_role("alert")).to_contain_text(refusal)
     bound.fill("600")
     bound.press("Enter")
     expect(chips(view)).to_have_text(["credit_score ≤ 600"])
@@ -227,7 +227,9 @@ def test_a_word_is_added_by_a_click_and_removed_by_keys(page):
 def test_a_patch_is_removed_by_a_click(page):
     widget = states.image()
     view, kept = show(page, widget), widget.anchor.rule.features
-    expect(view.locator(".aw-patch-name")).to_have_text([str(name) for name in sorted(kept)])
+    expect(view.locator(".aw-patch.aw-kept title")).to_have_text(
+        [f"patch {n}" for n in sorted(kept)]
+    )
     view.get_by_role("button", name=f"patch {kept[0]}", exact=True).click()
     expect(view.locator(".aw-flips-rows img")).to_have_count(4)
     assert widget.anchor.rule.features == kept[1:]

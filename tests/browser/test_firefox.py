@@ -45,7 +45,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     assert firefox.part(".aw-card").rect["width"] > 700
     assert firefox.run(
         "const [p] = arguments; return p.scrollWidth <= p.clientWidth",
-        firefox.part(".aw-ladder .aw-scroller"),
+        firefox.part(".aw-steps .aw-scroller"),
     )
 
     firefox.focus(".aw-slider")

@@ -6,9 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.image import middle
 from tests.support.bridge import show
 from tests.support.images import corner_explainer, noise
 from tests.support.jupyter import Notebook
+from tests.support.waiting import wait_until
 
 SHAPES = pytest.mark.parametrize("shape", [(64, 64), (320, 40), (40, 320)], ids=str)
 WIDTHS = (1100, 420)
@@ -56,14 +59,17 @@ def test_the_snapshot_fits_any_shape_and_long_class_names(page, widget, shape):
 def test_each_patch_that_is_named_has_its_number_on_it(page, widget):
     view = show(page, widget)
     expect(view).to_contain_text("patch 15 is changed")
-    numbers, patches = view.locator(".aw-patch-name"), view.locator(".aw-patch")
-    expect(numbers).to_have_text(["0", "15"])
-    for number, patch in [(numbers.first, patches.first), (numbers.last, patches.last)]:
-        at, within = number.bounding_box(), patch.bounding_box()
-        assert 0 < at["x"] + at["width"] / 2 - within["x"] < within["width"]
-        assert 0 < at["y"] + at["height"] / 2 - within["y"] < within["height"]
+    expect(view).to_contain_text("Dashed: patch 15")
+    picture, patches = view.get_by_alt_text("The explained input"), view.locator(".aw-patch")
+    expect(picture).to_have_attribute("src", describe(widget.anchor)["instance"]["picture"])
+    whole, within = picture.bounding_box(), patches.last.bounding_box()
+    x, y = middle(widget.anchor.scene.segments == 15)
+    assert 0 < whole["x"] + x * whole["width"] - within["x"] < within["width"]
+    assert 0 < whole["y"] + y * whole["height"] - within["y"] < within["height"]
     patches.last.click()
-    expect(view.locator(".aw-patch-name:not(.aw-named)")).to_have_text(["0", "15"])
+    expect(view.locator(".aw-patch.aw-kept title")).to_have_text(["patch 0", "patch 15"])
+    wait_until(lambda: len(widget.anchor.rule) == 2)
+    expect(picture).to_have_attribute("src", describe(widget.anchor)["instance"]["picture"])
 
 
 def test_an_untrusted_notebook_keeps_the_marked_picture(server, page):

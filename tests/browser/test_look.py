@@ -49,7 +49,7 @@ def check_page(page, lacking):
             violations = page.evaluate("async () => (await axe.run('.aw-host')).violations")
             assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []
             overflowing = "(parts) => parts.map((part) => part.scrollWidth - part.clientWidth)"
-            parts = page.locator(".aw-card, .aw-ladder .aw-scroller")
+            parts = page.locator(".aw-card, .aw-steps .aw-scroller")
             assert max(parts.evaluate_all(overflowing)) <= 1, width
             assert page.locator(".aw").evaluate(BROKEN_WORDS) == [], width
 

@@ -1,4 +1,4 @@
-"""A long rule's verdict offers the realistic one. The table is synthetic."""
+"""A long rule's verdict has a button for the realistic sampler. The table is synthetic."""
 
 import numpy as np
 from playwright.sync_api import expect
@@ -13,10 +13,9 @@ def test_one_click_shows_the_realistic_rule(page):
     data = rng.normal(size=(3000, 1)) + 0.4 * rng.normal(size=(3000, 8))
     widget = aw.explore(lambda x: x.mean(axis=1) > 1, data, [1.5] * 8)
     view, before = show(page, widget), widget.anchor
-    offer = view.get_by_role("button", name="Show that rule")
+    offer = view.get_by_role("button", name="Try realistic rows")
     wait_until(offer.count)
     expected = widget.explainer.explain([1.5] * 8, sampler="realistic")
-    expect(view).to_contain_text(f"is true of {expected.evidence.coverage.hits:,} rows")
     offer.click()
     wait_until(lambda: offer.count() == 0 and widget.anchor == expected)
     assert (widget.sampler, len(expected.rule) < len(before.rule)) == ("realistic", True)

@@ -28,7 +28,7 @@ def test_a_long_rule_is_folded_and_points_to_the_reasons(page, tmp_path):
     page.goto(widget.save(tmp_path / "report.html").as_uri())
     expect(page.locator(".aw-reasons")).to_contain_text("No short rule was found")
     expect(page.locator(".aw-rule .aw-chip")).to_have_count(4)
-    expect(page.locator(".aw-ladder .aw-chip")).to_have_count(7)
+    expect(page.locator(".aw-steps .aw-chip")).to_have_count(7)
     expect(page.get_by_role("button", name="Try it")).to_have_count(0)
     page.get_by_role("button", name="3 more", exact=True).click()
     expect(page.locator(".aw-rule .aw-chip")).to_have_count(7)

@@ -218,7 +218,7 @@ def test_a_share_just_under_the_threshold_is_not_printed_as_reaching_it(anchor):
         replace(anchor, steps=steps, evidence=replace(anchor.evidence, precision=count))
     )
     assert view["precision"]["text"] == "94.97%"
-    assert view["features"][0]["condition"]["rung"]["precision_text"] == "94.97%"
+    assert view["features"][0]["condition"]["step"]["precision_text"] == "94.97%"
 
 
 def test_an_uncertified_rule_above_the_threshold_is_not_called_imprecise(anchor):

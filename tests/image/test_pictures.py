@@ -52,13 +52,13 @@ def test_the_snapshot_outlines_and_numbers_a_black_patch(anchor):
 def test_a_patch_that_a_sentence_names_is_numbered_too(anchor):
     view = describe(anchor)
     assert "patch 15 is changed" in view["samples"][0]["flips"]["note"]
-    picture = pixels_of(view["instance"]["highlighted"])
+    picture = pixels_of(view["instance"]["picture"])
     assert patches_with(NAMED_BADGE, picture) == [15]
     assert (picture == NAMED_LINE).all(axis=-1).any()
 
 
 def test_documents_show_the_picture_or_say_where_the_patches_lie(anchor):
-    assert f"]({describe(anchor)['instance']['highlighted']})" in anchor._repr_markdown_()
+    assert f"]({describe(anchor)['instance']['picture']})" in anchor._repr_markdown_()
     for document in (str(anchor), anchor._repr_latex_()):
         words = " ".join(document.split())
         assert "Patch 0: top left, within rows 0–7 and columns 0–7." in words
@@ -71,8 +71,8 @@ def test_a_shape_that_lies_in_the_alpha_channel_shows(scale):
     image = np.zeros((32, 32, 4), scale.dtype)
     image[:16, :, 3] = scale
     picture = pixels_of(unconditional(image, segments=GRID)["picture"])
-    assert (picture[:140] == 0).all()
-    assert np.unique(picture[160:]).tolist() == [160, 204]
+    assert (picture[:280] == 0).all()
+    assert np.unique(picture[320:]).tolist() == [160, 204]
 
 
 def test_a_fourth_channel_of_zeros_hides_nothing():
@@ -95,14 +95,11 @@ def test_any_shape_can_be_drawn_with_every_patch_numbered(shape):
 def test_a_patch_of_one_pixel_has_its_number_in_its_place():
     segments = np.zeros((800, 800), int)
     segments[600, 200] = 1
-    view = unconditional(np.zeros((800, 800), np.uint8), segments=segments)
-    assert np.divide(view["contours"][1]["middle"], view["size"]) == pytest.approx(
-        (0.25, 0.75), abs=0.01
-    )
+    assert middle(segments == 1) == pytest.approx((0.25, 0.75), abs=0.01)
 
 
 def test_the_number_of_a_thin_bent_patch_is_off_its_edges():
-    x, y = middle(np.array([[1, 0], [1, 1]], bool))
+    x, y = 2 * np.array(middle(np.array([[1, 0], [1, 1]], bool)))
     assert 0.3 < x < 0.7
     assert 1.3 < y < 1.7
 
@@ -110,5 +107,5 @@ def test_the_number_of_a_thin_bent_patch_is_off_its_edges():
 def test_the_number_of_a_ring_lies_well_within_it():
     ring = np.ones((30, 30), bool)
     ring[7:-7, 7:-7] = False
-    x, y = map(int, middle(ring))
+    x, y = (int(30 * share) for share in middle(ring))
     assert ring[y - 2 : y + 3, x - 2 : x + 3].sum() == 25

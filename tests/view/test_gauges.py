@@ -25,9 +25,9 @@ def test_only_sampled_steps_before_the_last_have_intervals_in_every_form(anchor)
         replace(anchor.steps[2], precision_count=Count(157, 160)),
     )
     view = describe(replace(anchor, steps=steps))
-    rungs = [view["base"], *(each["condition"]["rung"] for each in view["features"][:2])]
-    assert [rung["precision_text"] for rung in rungs] == ["32%", "29 of 40 (56–86%)", "98%"]
-    assert rungs[1]["precision"] == 29 / 40
+    views = [view["base"], *(each["condition"]["step"] for each in view["features"][:2])]
+    assert [each["precision_text"] for each in views] == ["32%", "29 of 40 (56–86%)", "98%"]
+    assert views[1]["precision"] == 29 / 40
     for text in static_forms(anchor_outline(view)).values():
         assert "29 of 40 (56" in text
 

@@ -7,7 +7,7 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.render import Grid, GridRow, InlineBar, to_html
+from anchors_widget.view.render import Grid, GridRow, InlineBar, snapshot, to_html
 from anchors_widget.view.static import anchor_outline
 from tests.support.models import loan_policy
 
@@ -37,7 +37,9 @@ def test_bars_are_as_long_as_their_figures(anchor):
 
 def test_a_signed_bar_runs_outward_from_the_middle():
     rows = [GridRow([InlineBar(share, signed=True)]) for share in (0.5, -0.2)]
-    bars = re.findall(r"left:([\d.]+)%;width:([\d.]+)%;[^#]*(#\w+)", to_html([Grid(["x"], rows)]))
+    bars = re.findall(
+        r"left:([\d.]+)%;width:([\d.]+)%;[^#]*(#\w+)", to_html(snapshot([Grid(["x"], rows)]))
+    )
     assert bars == [("50.0", "25.0", "#2b8cc8"), ("40.0", "10.0", "#cc7000")]
 
 
@@ -47,13 +49,13 @@ def test_it_needs_nothing_that_an_untrusted_notebook_strips(anchor):
 
 def test_a_widgets_style_reaches_only_the_widget_before_its_own_snapshot(anchor):
     style = re.search(
-        "<style>(.*)</style>", to_html(anchor_outline(describe(anchor)), widget="ab")
+        "<style>(.*)</style>", to_html(snapshot(anchor_outline(describe(anchor)), widget="ab"))
     )[1]
     assert ".aw-snapshot-ab)" in style
     assert ":not(:has(>[data-mime-type]" in style
 
 
-def test_without_examples_only_the_ladder_is_left(anchor):
+def test_without_examples_only_the_table_of_steps_is_left(anchor):
     assert anchor._repr_html_().count("<table") == 2
     assert anchor.without_examples()._repr_html_().count("<table") == 1
 

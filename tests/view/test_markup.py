@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchors_widget.view.render import Html, tag
+from anchors_widget.view.render import Html, tag, to_html
 
 
 class Parsed(HTMLParser):
@@ -22,24 +22,33 @@ class Parsed(HTMLParser):
 
 @given(st.text("<>&\"'$\\/[]*`\n;#ab é"))
 def test_any_text_comes_back_as_the_same_text(text):
-    parsed = Parsed(tag("p", text, title=text))
+    parsed = Parsed(to_html(tag("p", text, title=text)))
     assert parsed.text == text
     assert parsed.attributes.get("title", "") == text
     assert parsed.tags <= {"p", "span"}
 
 
 def test_only_marked_strings_are_markup():
-    assert tag("p", Html("<br>"), ["<br>", tag("b", "x")]) == "<p><br>&lt;br&gt;<b>x</b></p>"
+    written = to_html(tag("p", Html("<br>"), ["<br>", tag("b", "x")]))
+    assert written == "<p><br>&lt;br&gt;<b>x</b></p>"
 
 
 def test_no_maths_delimiter_shares_an_element_with_other_text():
-    assert tag("p", r"$a\(") == r"<p><span>$</span>a<span>\</span>(</p>"
+    assert to_html(tag("p", r"$a\(")) == r"<p><span>$</span>a<span>\</span>(</p>"
 
 
 def test_nothing_is_left_for_a_markdown_renderer_to_read():
-    assert not set(tag("p", "a\r\n\r\n[b](c) *d* `e`")) & set("\r\n[*`")
+    assert not set(to_html(tag("p", "a\r\n\r\n[b](c) *d* `e`"))) & set("\r\n[*`")
 
 
 def test_attribute_names_are_spelled_as_in_html_and_empty_ones_are_left_out():
-    written = tag("img", class_="a", aria_hidden="true", style="", alt="")
+    written = to_html(tag("img", class_="a", aria_hidden="true", style="", alt=""))
     assert written == '<img class="a" aria-hidden="true" alt="">'
+
+
+def test_equal_styles_can_share_a_class_and_text_that_looks_like_one_stays_text():
+    classes = {}
+    parts = tag("b", '<i style="x">', style="color:red"), tag("i", style="color:red")
+    written = to_html(tag("p", parts), classes)
+    assert written == '<p><b class="s0">&lt;i style=&quot;x&quot;&gt;</b><i class="s0"></i></p>'
+    assert classes == {"color:red": "s0"}

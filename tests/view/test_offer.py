@@ -1,14 +1,12 @@
 import anchors_widget as aw
-from anchors_widget.view.evidence import may_improve, offer_text
+from anchors_widget.view.evidence import suggests_realistic
 
 
-def test_nothing_is_offered_for_a_short_broad_rule_or_one_that_is_no_better(loans, denied_row):
+def test_the_realistic_sampler_is_suggested_only_for_a_poor_rule_of_another(loans, denied_row):
     explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, loans)
-    shown, realistic = (
-        explainer.explain(denied_row, sampler=s) for s in ("perturbed", "realistic")
+    assert suggests_realistic(explainer.explain(denied_row, max_conditions=0))
+    assert not suggests_realistic(explainer.explain(denied_row))
+    assert not suggests_realistic(
+        explainer.explain(denied_row, sampler="realistic", max_conditions=0)
     )
-    assert (may_improve(shown), offer_text(shown, realistic)) == (False, "")
-    failed = explainer.explain(denied_row, max_conditions=0)
-    assert may_improve(failed)
-    assert "1 condition is certified" in offer_text(failed, realistic)
-    assert offer_text(realistic, failed) == ""
+    assert not suggests_realistic(explainer.evaluate(denied_row, []))

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from anchors_widget.widget.questions import POSITIONS, STOPS
+from anchors_widget.widget.requests import GRID_THRESHOLDS, POSITIONS
 from anchors_widget.widget.worker import CELLS
 from tests.support.bridge import Wire, painted
 from tests.support.fickle import is_idle
@@ -68,7 +68,7 @@ def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_search(
     sent = wire.paths()
     assert sorted(painted(sent)) == list(POSITIONS)
     assert [message["filling"] for message in sent] == [True] * (len(sent) - 1) + [False]
-    assert list(widget.tradeoff) == list(STOPS)
+    assert list(widget.tradeoff) == list(GRID_THRESHOLDS)
     spy.forget()
     wire.set(threshold=0.83)
     wait_until(is_idle)
@@ -117,7 +117,7 @@ def test_background_work_yields_to_the_user(make_widget, spy):
     spy.may_answer.set()
     wait_until(is_idle)
     assert calls_when_answered == [1 + widget.anchor.cost.calls]
-    assert set(widget.tradeoff) == {*STOPS, 0.61}
+    assert set(widget.tradeoff) == {*GRID_THRESHOLDS, 0.61}
 
 
 def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, spy, monkeypatch):
@@ -127,7 +127,7 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
     wait_until(is_idle)
     calls_during_the_cell = len(spy.batches)
     CELLS._ended()
-    wait_until(lambda: len(widget.tradeoff) == len(STOPS))
+    wait_until(lambda: len(widget.tradeoff) == len(GRID_THRESHOLDS))
     assert calls_during_the_cell == 0
     monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
     bounded = make_widget()

@@ -10,7 +10,7 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
-from anchors_widget.widget.questions import INPUTS
+from anchors_widget.widget.requests import INPUTS
 from tests.support.bridge import Wire
 from tests.support.fickle import (
     BAD_ROW,

@@ -7,10 +7,10 @@ import { Changes } from "./Changes";
 import { useKeptFocus } from "./focus";
 import { Gauges } from "./Gauges";
 import { Headline } from "./Headline";
-import { Ladder } from "./Ladder";
 import { Notes } from "./Notes";
 import { Picture } from "./Picture";
 import { Samples } from "./Samples";
+import { Steps } from "./Steps";
 import { Toolbar } from "./Toolbar";
 import { Tradeoff } from "./Tradeoff";
 import { WayBack } from "./WayBack";
@@ -56,7 +56,7 @@ export function AnchorView({ session, isInside }: { session: Session; isInside?:
         <div class={`aw-section aw-fades aw-instance-${instance.kind}`}>
           {instance.kind === "text" && <Words instance={instance} />}
           {instance.kind === "image" && <Picture instance={instance} />}
-          <Ladder />
+          <Steps />
           {instance.kind === "image" && <Samples />}
         </div>
         <Changes />

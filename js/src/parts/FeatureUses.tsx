@@ -9,7 +9,7 @@ export function FeatureUses({ summary }: { summary: SummaryView }) {
   const bar = (share: number, text: string, style: string) => (
     <td>
       <span class="aw-bar-cell">
-        <span class={`aw-track aw-rung ${style}`}>
+        <span class={`aw-track aw-step-bar ${style}`}>
           <span class="aw-fill" style={{ width: percentOf(share) }} />
         </span>
         {text}

@@ -70,13 +70,10 @@ export function Headline() {
             </button>
           )}{" "}
           {kernel?.isRefilled && reset("fill", "Back to the explainer's fill")}
-          {kernel?.offer && (
-            <>
-              {kernel.offer}{" "}
-              <button type="button" class="aw-link" onClick={() => kernel.setSampler("realistic")}>
-                Show that rule
-              </button>
-            </>
+          {view.suggests_realistic && kernel?.samplers.includes("realistic") && (
+            <button type="button" class="aw-link" onClick={() => kernel.setSampler("realistic")}>
+              Try realistic rows
+            </button>
           )}
         </p>
         <MainReasons />
@@ -111,7 +108,7 @@ export function Headline() {
   );
 }
 
-/** A typed value is refused under its own line of the ladder, and all else under the headline. */
+/** A typed value is refused under its own line of the table of steps, and all else under the headline. */
 export function Refusal({ feature }: { feature?: number }) {
   const refusal = useSession().kernel?.refusal;
   if (!refusal || refusal.feature !== feature) return null;

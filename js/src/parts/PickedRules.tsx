@@ -73,11 +73,11 @@ function Line({ rule, selected, choose }: { rule: PickedRule } & Choosing) {
       </td>
       <td class="aw-number">{rule.adds_text}</td>
       <td class="aw-number">
-        <span class="aw-track aw-rung aw-stacked">
+        <span class="aw-track aw-step-bar aw-stacked">
           <span class="aw-fill" style={{ width: percentOf(rule.before) }} />
           <span class="aw-fill" style={{ width: percentOf(rule.adds) }} />
         </span>
-        <span class="aw-rung-text">{rule.total_text}</span>
+        <span class="aw-step-text">{rule.total_text}</span>
       </td>
       <td class="aw-number">
         {rule.precision_text}

@@ -1,12 +1,11 @@
 import type { Contour, ImageView } from "../description";
 import { useSession } from "../state/session";
 import { conditionsOf } from "./conditions";
-import { percentOf } from "./controls";
 import { useRovingToggles } from "./roving";
 
 const WIDE = 2; // times its height, from where a picture takes a line of its own
 
-/** The explained image, with the rule's patches bright, outlined and numbered. */
+/** The explained image. Python draws the rule into it; the paths over it take the clicks. */
 export function Picture({ instance }: { instance: ImageView }) {
   const { view, kernel } = useSession();
   const asToggle = useRovingToggles(
@@ -16,16 +15,12 @@ export function Picture({ instance }: { instance: ImageView }) {
   const kept = new Set(conditionsOf(view).map(({ id }) => id));
   const [width, height] = instance.size;
   const [shownWidth, shownHeight] = instance.shown_size;
-  const dimmed = instance.contours.filter(({ feature }) => kept.size && !kept.has(feature));
-  const numbered = instance.contours.filter((each) => each.is_named || kept.has(each.feature));
   return (
     <div class={shownWidth > WIDE * shownHeight ? "aw-wide" : undefined}>
       <div class="aw-picture" style={sized(instance.shown_size)}>
         {instance.picture && <img src={instance.picture} alt="The explained input" />}
         <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none">
           <title>Patches</title>
-          <path class="aw-dimmed" d={pathOf(dimmed)} />
-          <Outlines contours={numbered} />
           {instance.contours.map(({ feature, name, path }) => (
             <path
               key={feature}
@@ -37,16 +32,6 @@ export function Picture({ instance }: { instance: ImageView }) {
             </path>
           ))}
         </svg>
-        {numbered.map(({ feature, name, is_named, middle: [x, y] }) => (
-          <span
-            key={feature}
-            class={is_named ? "aw-patch-name aw-named" : "aw-patch-name"}
-            aria-hidden="true"
-            style={{ left: inside(x / width), top: inside(y / height) }}
-          >
-            {name.replace("patch ", "")}
-          </span>
-        ))}
       </div>
       {!instance.picture && <p class="aw-quiet">Pictures need the image extra.</p>}
       <p class="aw-quiet">
@@ -74,20 +59,8 @@ export function Thumbnail({ picture }: { picture: string }) {
   );
 }
 
-/** Light lines on a dark one, so that they show on any picture. */
-function Outlines({ contours }: { contours: Contour[] }) {
-  return (
-    <g class="aw-outlines">
-      <path class="aw-contour aw-halo" d={pathOf(contours)} />
-      <path class="aw-contour aw-named" d={pathOf(contours.filter((each) => each.is_named))} />
-      <path class="aw-contour" d={pathOf(contours.filter((each) => !each.is_named))} />
-    </g>
-  );
-}
-
 const pathOf = (contours: Contour[]) => contours.map(({ path }) => path).join("");
 const sized = ([width, height]: [number, number]) => ({
   width: `${width}px`,
   aspectRatio: width / height,
 });
-const inside = (share: number) => `clamp(9px, ${percentOf(share)}, 100% - 9px)`;

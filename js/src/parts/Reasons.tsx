@@ -1,4 +1,4 @@
-// What pushed the row toward its prediction, and where the model's number is cut.
+// The contributions to the row's prediction, and the cut-offs on the model's score.
 import type { Influence } from "../description";
 import { useSession } from "../state/session";
 import { Breakable } from "./Breakable";
@@ -33,23 +33,29 @@ export function MainReasons() {
   );
 }
 
-/** A group's push goes beside the first of its features. */
-export function PushCell({ influence, isFirst }: { influence?: Influence; isFirst: boolean }) {
-  const push = isFirst && influence?.push;
+/** A group's contribution goes beside the first of its features. */
+export function ContributionCell({
+  influence,
+  isFirst,
+}: {
+  influence?: Influence;
+  isFirst: boolean;
+}) {
+  const size = isFirst ? (influence?.contribution ?? null) : null;
   return (
-    <td class="aw-push">
-      {push ? (
+    <td class="aw-contribution">
+      {size !== null ? (
         <>
-          <span class="aw-push-bar">
+          <span class="aw-contribution-bar">
             <span
-              class={push.size < 0 ? "aw-flips" : "aw-holds"}
+              class={size < 0 ? "aw-flips" : "aw-holds"}
               style={{
-                left: percentOf(Math.min(1 + push.size, 1) / 2),
-                width: percentOf(Math.abs(push.size) / 2),
+                left: percentOf(Math.min(1 + size, 1) / 2),
+                width: percentOf(Math.abs(size) / 2),
               }}
             />
           </span>
-          {push.text}
+          {influence?.contribution_text}
         </>
       ) : (
         isFirst && influence && <span class="aw-quiet">none clear</span>

@@ -23,7 +23,6 @@ class Heard {
   result: Result | null = null;
   path = new Path();
   isFilling = false;
-  offers = new Map<number, string>();
   /** The view that a drag last passed, which stays while the next is being found. */
   painted: View | null = null;
 
@@ -33,9 +32,8 @@ class Heard {
       if (result.context !== this.result?.context) Object.assign(this, new Heard());
       this.result = result;
     }
-    if (!("context" in reply) || reply.context !== this.result?.context) return;
-    if (reply.type === "offer") this.offers.set(reply.threshold, reply.text);
-    else [this.path, this.isFilling] = [this.path.add(reply.part), reply.filling];
+    if (reply.type === "path" && reply.context === this.result?.context)
+      [this.path, this.isFilling] = [this.path.add(reply.part), reply.filling];
   }
 }
 
@@ -127,7 +125,6 @@ function sessionOf(
       problem: isChanging ? null : result.problem,
       settled: isChanging ? null : result,
       savedThreshold: view.threshold === result.view.threshold ? null : result.view.threshold_text,
-      offer: (!inputs.edited && heard.offers.get(view.threshold)) || null,
       refusal: channel.refusal,
       isKept,
       setIndex: choose("index"),

@@ -106,7 +106,6 @@ export type Reply =
   | { type: "working"; inputs: Inputs | null }
   | { type: "progress"; text: string }
   | { type: "path"; context: string; part: PathPart; filling: boolean }
-  | { type: "offer"; context: string; threshold: number; text: string }
   | { type: "report"; name?: string; html?: string; refusal?: string };
 
 /** The part of anywidget's model that the views use. */

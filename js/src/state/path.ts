@@ -1,4 +1,4 @@
-// The view at each position of the slider, from the parts that widget/chart.py writes.
+// The view at each position of the slider, from the parts that view/report.py writes.
 import type { PathPart, View } from "../description";
 
 export class Path {

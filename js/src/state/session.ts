@@ -27,8 +27,6 @@ export interface Kernel {
   /** While the page is ahead of the kernel, the threshold that a saved notebook would have. */
   savedThreshold: string | null;
   refusal: Channel["refusal"];
-  /** Why the realistic sampler would do better here, if it would. */
-  offer: string | null;
   /** Whether a feature is in the rule, counting the clicks that are yet to be answered. */
   isKept(feature: number): boolean;
   setIndex(index: number): void;

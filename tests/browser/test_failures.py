@@ -37,7 +37,7 @@ def button(view, name):
 
 
 def type_value(view, name, text):
-    line = view.locator(".aw-ladder tr", has=view.page.get_by_role("checkbox", name=name))
+    line = view.locator(".aw-steps tr", has=view.page.get_by_role("checkbox", name=name))
     line.locator("button.aw-value").click()
     view.get_by_label(f"Value of {name}").fill(text)
     view.page.keyboard.press("Enter")
@@ -188,7 +188,7 @@ def test_any_clicks_end_idle_and_showing_what_python_holds(page, view, widget, m
 
     actions = [
         click(".aw-stepper button"),
-        click(".aw-ladder input[type=checkbox]"),
+        click(".aw-steps input[type=checkbox]"),
         click(".aw-link"),
         click(".aw-activity .aw-link"),
         lambda: view.get_by_role("slider").fill(rng.choice(["0.6", "0.8", "0.95"])),

@@ -1,4 +1,8 @@
-"""The questions that a widget asks of its explainer, and the sessions that answer them."""
+"""What a widget requests from its explainer, and the caches that hold the results.
+
+A `Request` is one setting of the widget's inputs. `ResultCache` computes its `Result`, and `Finder`
+the reasons and counterfactuals of its row.
+"""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -30,21 +34,21 @@ from anchors_widget.view.reasons import describe_findings
 from anchors_widget.view.types import FindingsView
 from anchors_widget.widget.worker import LOCK
 
-STOPS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
+GRID_THRESHOLDS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
 POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
-_OF_THE_EXPLAINER = ("cutoffs", "fill")  # inputs that `Answers.variant` makes another explainer for
+_OF_THE_EXPLAINER = ("cutoffs", "fill")  # changing these needs a copy of the explainer
 INPUTS = ("threshold", "index", "sampler", "rule", "changes", *_OF_THE_EXPLAINER)
 _SESSIONS_KEPT = 6
 _POSITION = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
-_Visit: TypeAlias = tuple[int, SamplerName, float]  # the model's version, and a threshold asked for
+_Visit: TypeAlias = tuple[int, SamplerName, float]  # the model's version, sampler and threshold
 
-_KEPT = 6
+_FINDINGS_KEPT = 6
 _REFITTED = "No reasons. The model has changed since this rule was found."
 
 
 @dataclass(frozen=True)
-class Question:
-    """The inputs, under the names of their traits, and what follows from them."""
+class Request:
+    """One setting of the input traits, under the traits' names, and what is derived from it."""
 
     index: int
     sampler: SamplerName
@@ -54,44 +58,48 @@ class Question:
     cutoffs: tuple[float, ...] | None = None
     fill: Any = None
     replaced: ReplacedValues = field(default_factory=dict)
-    variant: Explainer | None = None  # in place of the user's explainer, with some option changed
-    changes_serial: int = 0  # values need not be hashable, so sessions are kept by number
+    variant: Explainer | None = None  # a copy of the explainer, if `cutoffs` or `fill` is set
+    changes_serial: int = 0  # identifies `changes` in keys, as its values may not be hashable
     variant_serial: int = 0
 
     @property
-    def case(self) -> tuple[int, int, int]:
-        """Which row, with which changes, for which explainer."""
+    def input_key(self) -> tuple[int, int, int]:
+        """Identifies the row, its changed values and the explainer."""
         return self.index, self.changes_serial, self.variant_serial
 
     @property
     def context(self) -> str:
-        """Everything but the threshold and an edited rule: what the trade-off chart is about."""
+        """Identifies the trade-off chart: every input but the threshold and an edited rule."""
         return f"{self.index}|{self.sampler}|{self.changes_serial}|{self.variant_serial}"
 
-    def at(self, threshold: float) -> "Question":
+    def at(self, threshold: float) -> "Request":
+        """The request for the best rule at another threshold."""
         return replace(self, threshold=threshold, rule=None)
 
     def differences(self, inputs: Mapping[str, Any]) -> list[str]:
+        """The names of the inputs whose values differ from this request's."""
         return [name for name in INPUTS if not same(inputs[name], getattr(self, name))]
 
 
-class Answer(NamedTuple):
-    question: Question
+class Result(NamedTuple):
+    """The anchor for a request. Its keys are those of the request, plus the model's version."""
+
+    request: Request
     anchor: Anchor
     version: int  # of the model
-    is_on_path: bool  # and so neither edited, nor cut short by time
+    is_on_path: bool  # False for an edited rule, and for a search that ran out of time
 
     @property
-    def case(self) -> tuple[int, ...]:
-        return *self.question.case, self.version
+    def input_key(self) -> tuple[int, ...]:
+        return *self.request.input_key, self.version
 
     @property
     def context(self) -> str:
-        return f"{self.version}|{self.question.context}"
+        return f"{self.version}|{self.request.context}"
 
 
-class Answers:
-    """A session for each row that was looked at lately, as it is or with changed values."""
+class ResultCache:
+    """Computes results, and keeps the sessions of the rows that were viewed most recently."""
 
     def __init__(
         self, explainer: Explainer, rows: Any, options: ExplainOptions, examples: bool
@@ -104,8 +112,8 @@ class Answers:
         self._visited: WeakKeyDictionary[Session, set[_Visit]] = WeakKeyDictionary()
         self._serials = count(1)
 
-    def revised(self, last: Question, inputs: Mapping[str, Any]) -> Question:
-        """The question that new inputs ask. An edit stays with the row that it was made on."""
+    def revised(self, last: Request, inputs: Mapping[str, Any]) -> Request:
+        """The request for new inputs. Moving to another row drops the edited rule and values."""
         new = {name: inputs[name] for name in last.differences(inputs)}
         if "index" in new:
             new.setdefault("changes", {})
@@ -120,6 +128,7 @@ class Answers:
         return replace(last, **new)
 
     def variant(self, cutoffs: Any = None, fill: Any = None) -> Explainer | None:
+        """A copy of the explainer with other cut-offs or another fill. None if both are None."""
         if fill is not None:
             if not isinstance(self.explainer, ImageExplainer):
                 raise ValueError(
@@ -132,27 +141,27 @@ class Answers:
             raise ValueError("cutoffs can be moved only for a table; pass them to the explainer.")
         return self.explainer._with_cutoffs(cutoffs)
 
-    def session(self, question: Question) -> Session:
-        if not (session := self._sessions.get(question.case)):
-            session = self.explainer_for(question).session(self.row(question))
-        return self._sessions.keep(question.case, session)
+    def session(self, request: Request) -> Session:
+        if not (session := self._sessions.get(request.input_key)):
+            session = self.explainer_for(request).session(self.row(request))
+        return self._sessions.keep(request.input_key, session)
 
-    def explainer_for(self, question: Question) -> Explainer:
-        return question.variant or self.explainer
+    def explainer_for(self, request: Request) -> Explainer:
+        return request.variant or self.explainer
 
-    def version(self, question: Question) -> int:
-        return self.explainer_for(question).model_version
+    def version(self, request: Request) -> int:
+        return self.explainer_for(request).model_version
 
-    def row(self, question: Question) -> Any:
-        if question.changes:
-            return self.original(question.index).with_changes(question.changes)
-        return self.inputs[question.index]
+    def row(self, request: Request) -> Any:
+        if request.changes:
+            return self.original(request.index).with_changes(request.changes)
+        return self.inputs[request.index]
 
     def original(self, index: int) -> PerturbationSpace:
-        return self.session(Question(index, self._options.sampler, self._options.threshold)).space
+        return self.session(Request(index, self._options.sampler, self._options.threshold)).space
 
     def replaced(self, index: int, changes: Mapping[Hashable, Any]) -> ReplacedValues:
-        """For each feature that really changes, the row's own value and the new one."""
+        """The original and the new value of each feature that the changes really alter."""
         if not changes:
             return {}
         original = self.original(index)
@@ -165,7 +174,7 @@ class Answers:
         }
 
     def position_of(self, text: str) -> int:
-        """Of the input that a typed position, or else an index label, stands for."""
+        """Find an input by its typed position, or else by its index label."""
         text, size = text.strip(), len(self.inputs)
         if _POSITION.fullmatch(text) and (typed := int(re.sub(r"\D", "", text))) < size:
             return typed
@@ -179,58 +188,64 @@ class Answers:
             f"Type a position from 0 to {size - 1:,}{other}."
         )
 
-    def tradeoff(self, question: Question) -> dict[float, Anchor]:
-        """The anchors at the thresholds asked for so far, from the model as it was last seen."""
-        anchors = self.path(question, self.visited(question))
+    def tradeoff(self, request: Request) -> dict[float, Anchor]:
+        """The anchors at the thresholds requested so far, for the latest version of the model."""
+        anchors = self.path(request, self.visited(request))
         return {anchor.threshold: self._private(anchor) for anchor in anchors}
 
-    def visited(self, question: Question) -> list[float]:
-        session = self._sessions.get(question.case)
-        asked = list(self._visited.get(session, ())) if session else []
-        present = self.version(question), question.sampler
-        return sorted(each[2] for each in asked if each[:2] == present)
+    def visited(self, request: Request) -> list[float]:
+        """The thresholds requested so far for this input, sampler and version of the model."""
+        session = self._sessions.get(request.input_key)
+        requested = list(self._visited.get(session, ())) if session else []
+        present = self.version(request), request.sampler
+        return sorted(each[2] for each in requested if each[:2] == present)
 
-    def path(self, question: Question, thresholds: Iterable[float] = POSITIONS) -> list[Anchor]:
-        """Those anchors, with their examples, that need no model. None was cut short by time."""
-        if not (session := self._sessions.get(question.case)):
+    def path(self, request: Request, thresholds: Iterable[float] = POSITIONS) -> list[Anchor]:
+        """The anchors at these thresholds that are known without calling the model.
+
+        They keep their examples. A search that `max_seconds` cut short is never among them.
+        """
+        if not (session := self._sessions.get(request.input_key)):
             return []
-        known = (session.known(self._asked(question.at(each))) for each in thresholds)
+        known = (session.known(self._options_for(request.at(each))) for each in thresholds)
         return [anchor for anchor in known if anchor is not None]
 
-    def kept(self, question: Question) -> Answer | None:
-        """The answer, if it needs no model."""
-        if question.rule is not None or not (known := self.path(question, [question.threshold])):
+    def kept(self, request: Request) -> Result | None:
+        """The result if it is known without calling the model, or else None."""
+        if request.rule is not None or not (known := self.path(request, [request.threshold])):
             return None
-        return Answer(question, self._visit(question, known[0]), self.version(question), True)
+        return Result(request, self._visit(request, known[0]), self.version(request), True)
 
-    def find(self, question: Question, progress: ProgressOption) -> Answer:
-        if kept := self.kept(question):
+    def find(self, request: Request, progress: ProgressOption) -> Result:
+        """The result, computed if necessary."""
+        if kept := self.kept(request):
             return kept
-        session, options = self.session(question), self._asked(question)
-        if question.rule is None:
-            anchor = self._visit(question, session.explain(options, progress))
+        session, options = self.session(request), self._options_for(request)
+        if request.rule is None:
+            anchor = self._visit(request, session.explain(options, progress))
             is_kept = session.known(options) is not None
-            return Answer(question, anchor, self.version(question), is_kept)
+            return Result(request, anchor, self.version(request), is_kept)
         unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
-        anchor = self._private(session.evaluate(question.rule, unlimited, progress))
-        return Answer(question, anchor, self.version(question), False)
+        anchor = self._private(session.evaluate(request.rule, unlimited, progress))
+        return Result(request, anchor, self.version(request), False)
 
-    def real_examples(self, answer: Answer) -> Examples[Any]:
-        return self.session(answer.question).real_examples(answer.anchor)
+    def real_examples(self, result: Result) -> Examples[Any]:
+        return self.session(result.request).real_examples(result.anchor)
 
-    def words_for(self, problem: BaseException, lead: str = "") -> str:
+    def error_text(self, problem: BaseException, lead: str = "") -> str:
+        """Word an error for display. With `examples=False`, omit details that might quote data."""
         if not isinstance(problem, Exception):
             return f"{lead}Cancelled."
         message = message_of(problem, f"{lead}The run failed with ")
         return message if self.examples else message.partition(":")[0]
 
-    def _visit(self, question: Question, anchor: Anchor) -> Anchor:
-        visit = self.version(question), question.sampler, question.threshold
-        self._visited.setdefault(self.session(question), set()).add(visit)
+    def _visit(self, request: Request, anchor: Anchor) -> Anchor:
+        visit = self.version(request), request.sampler, request.threshold
+        self._visited.setdefault(self.session(request), set()).add(visit)
         return self._private(anchor)
 
-    def _asked(self, question: Question) -> ExplainOptions:
-        return replace(self._options, threshold=question.threshold, sampler=question.sampler)
+    def _options_for(self, request: Request) -> ExplainOptions:
+        return replace(self._options, threshold=request.threshold, sampler=request.sampler)
 
     def _private(self, anchor: Anchor) -> Anchor:
         return anchor if self.examples else anchor.without_examples()
@@ -238,10 +253,12 @@ class Answers:
 
 @dataclass(frozen=True)
 class Findings:
+    """A row's reasons and counterfactuals, as far as they have been computed."""
+
     reasons: Reasons | None = None
     counterfactuals: Counterfactuals | None = None
-    members: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # of each group
-    problem: str = ""  # why some are missing
+    members: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # features, by group
+    problem: str = ""  # why the reasons or the counterfactuals are missing
 
     @property
     def is_whole(self) -> bool:
@@ -249,6 +266,7 @@ class Findings:
 
     @property
     def is_settled(self) -> bool:
+        """Whether the computation has ended, in success or failure."""
         return self.is_whole or bool(self.problem)
 
     @cached_property
@@ -260,59 +278,59 @@ class Findings:
 
 
 class Finder:
-    """Finds them, and keeps those of the latest rows. A failure is kept too, and not raised."""
+    """Computes and caches the findings of recent rows. An error is stored, and not raised."""
 
-    def __init__(self, answers: Answers, on_change: Callable[[Answer], None]) -> None:
-        self._answers, self._on_change = answers, on_change
-        self._kept: Recent[tuple[int, ...], Findings] = Recent(_KEPT)
+    def __init__(self, cache: ResultCache, on_change: Callable[[Result], None]) -> None:
+        self._cache, self._on_change = cache, on_change
+        self._kept: Recent[tuple[int, ...], Findings] = Recent(_FINDINGS_KEPT)
 
-    def so_far(self, answer: Answer) -> Findings:
-        return self._kept.get(answer.case) or Findings()
+    def so_far(self, result: Result) -> Findings:
+        return self._kept.get(result.input_key) or Findings()
 
-    def complete(self, answer: Answer, progress: ProgressOption) -> bool:
-        """Returns whether the model turned out to have been refitted since the anchor was found."""
-        found = self.so_far(answer)
+    def complete(self, result: Result, progress: ProgressOption) -> bool:
+        """Compute what is missing. Return True if the model was refitted after the anchor."""
+        found = self.so_far(result)
         while not found.is_whole:
             try:
-                found = self._with_next_part(answer.question, found, progress)
+                found = self._with_next_part(result.request, found, progress)
             except Exception as error:
-                self.fail(answer, error)
+                self.fail(result, error)
                 break
-            if self._answers.version(answer.question) != answer.version:
-                self._keep(answer, Findings(problem=_REFITTED))
+            if self._cache.version(result.request) != result.version:
+                self._keep(result, Findings(problem=_REFITTED))
                 return True
-            self._keep(answer, found)
+            self._keep(result, found)
         return False
 
-    def fail(self, answer: Answer, error: BaseException) -> None:
-        found = self.so_far(answer)
+    def fail(self, result: Result, error: BaseException) -> None:
+        found = self.so_far(result)
         lead = "No reasons. " if found.reasons is None else "No counterfactuals. "
-        self._keep(answer, replace(found, problem=self._answers.words_for(error, lead)))
+        self._keep(result, replace(found, problem=self._cache.error_text(error, lead)))
 
-    def forget_failure(self, answer: Answer) -> None:
-        self._keep(answer, replace(self.so_far(answer), problem=""))
+    def forget_failure(self, result: Result) -> None:
+        self._keep(result, replace(self.so_far(result), problem=""))
 
     def _with_next_part(
-        self, question: Question, found: Findings, progress: ProgressOption
+        self, request: Request, found: Findings, progress: ProgressOption
     ) -> Findings:
-        answers = self._answers
-        explainer = cast(TabularExplainer, answers.explainer_for(question))
+        cache = self._cache
+        explainer = cast(TabularExplainer, cache.explainer_for(request))
         if found.reasons is None:
             dataset = explainer._table_modality.dataset
             members = {
                 unit.name: [dataset.columns[each].name for each in unit.features] or [unit.name]
                 for unit in dataset.feature_groups
             }
-            reasons = explainer.reasons(answers.row(question), progress=progress)
+            reasons = explainer.reasons(cache.row(request), progress=progress)
             return Findings(reasons, None, members)
-        changes = explainer.counterfactuals(answers.row(question), progress=progress)
+        changes = explainer.counterfactuals(cache.row(request), progress=progress)
         return Findings(found.reasons, changes, found.members)
 
-    def _keep(self, answer: Answer, found: Findings) -> None:
+    def _keep(self, result: Result, found: Findings) -> None:
         with LOCK:
-            before = self.so_far(answer)
+            before = self.so_far(result)
             if before.is_whole:  # another thread was quicker
                 return
-            self._kept.keep(answer.case, found)
+            self._kept.keep(result.input_key, found)
             if found.is_settled or before.is_settled:
-                self._on_change(answer)
+                self._on_change(result)

@@ -1,5 +1,5 @@
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { FeatureView, Influence, Rung } from "../description";
+import type { FeatureView, Influence, StepView } from "../description";
 import { useSection, useSession } from "../state/session";
 import { Breakable } from "./Breakable";
 import { conditionsOf, isCalm } from "./conditions";
@@ -7,14 +7,14 @@ import { Fold, percentOf, Scroller } from "./controls";
 import { Distribution } from "./Distribution";
 import { ConditionEditor, ValueCell } from "./Editors";
 import { Refusal } from "./Headline";
-import { PushCell } from "./Reasons";
+import { ContributionCell } from "./Reasons";
 
 const FREE_SHOWN = 2;
 const MAIN_SHOWN = 4;
 const SEARCH_FROM = 12;
 const MOST_LISTED = 30;
 
-export function Ladder() {
+export function Steps() {
   const { view, findings, context, kernel } = useSession();
   // A feature that has just been unticked stays in sight, to be ticked again.
   const touched = useMemo(() => new Set<number>(), [context, view.threshold]);
@@ -71,7 +71,7 @@ export function Ladder() {
         </Fold>
       </td>
       {isTable && <td class="aw-wide-only" />}
-      {isWhole ? <td colSpan={2} /> : <RungCells rung={last.condition.rung} />}
+      {isWhole ? <td colSpan={2} /> : <StepCells step={last.condition.step} />}
     </tr>
   );
   const above = wanted ? heldShown.filter(isWanted).length : 0;
@@ -95,7 +95,7 @@ export function Ladder() {
     </tr>
   );
   return (
-    <div class="aw-ladder">
+    <div class="aw-steps">
       <Scroller label="The rule, step by step">
         <table>
           <thead>
@@ -131,7 +131,7 @@ export function Ladder() {
                 no condition
               </th>
               {isTable && <td class="aw-wide-only" />}
-              <RungCells rung={view.base} />
+              <StepCells step={view.base} />
             </tr>
             {[...heldShown.map(line), fold, searchLine, ...listed.map(line)]}
           </tbody>
@@ -184,7 +184,7 @@ function Line(props: {
           )}
         </th>
         {isTable && <ValueCell feature={feature} />}
-        {findings?.reasons && <PushCell influence={influence} isFirst={props.isFirst} />}
+        {findings?.reasons && <ContributionCell influence={influence} isFirst={props.isFirst} />}
         {!condition && (
           <td colSpan={4} class="aw-free-note">
             {feature.offered ? "not in the rule" : "kept out of rules"}
@@ -217,7 +217,7 @@ function Line(props: {
             {condition.plot && <Distribution plot={condition.plot} />}
           </td>
         )}
-        {condition && <RungCells rung={condition.rung} />}
+        {condition && <StepCells step={condition.step} />}
       </tr>
       {editor && isEditing && (
         <tr class="aw-held aw-editing">
@@ -244,16 +244,16 @@ function Line(props: {
   );
 }
 
-function RungCells({ rung }: { rung: Rung }) {
+function StepCells({ step }: { step: StepView }) {
   return (
     <>
-      <td class="aw-number" title={rung.detail}>
-        <span class="aw-track aw-rung">
-          <span class="aw-fill" style={{ width: percentOf(rung.precision ?? 0) }} />
+      <td class="aw-number" title={step.detail}>
+        <span class="aw-track aw-step-bar">
+          <span class="aw-fill" style={{ width: percentOf(step.precision ?? 0) }} />
         </span>
-        <span class="aw-rung-text">{rung.precision_text}</span>
+        <span class="aw-step-text">{step.precision_text}</span>
       </td>
-      <td class="aw-number">{rung.coverage_text}</td>
+      <td class="aw-number">{step.coverage_text}</td>
     </>
   );
 }
