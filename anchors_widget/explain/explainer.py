@@ -115,7 +115,8 @@ class Explainer:
         """Explain many inputs, with the same results as `explain` gives for each.
 
         Up to eight rows of a table share each model call. An input that fails twice is None in
-        the result, and `failures` says why. After an interrupt, the finished anchors are returned.
+        the result, and `failures` says why. If every input fails, a ValueError is raised. After an
+        interrupt, the finished anchors are returned. An anchor's `cost` includes the shared calls.
 
         Parameters
         ----------

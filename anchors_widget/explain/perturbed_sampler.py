@@ -211,7 +211,11 @@ class PerturbedSampler:
         )
 
     def _draw_steps(self, rule: Rule) -> list[Check]:
-        """Samples for the precision after each condition, unless that is known already."""
+        """Samples for the precision after each condition, unless that is known already.
+
+        Each prefix of the rule needs its own draw. If columns are correlated, samples that were
+        drawn for one rule and filtered by a longer one follow another distribution than its own.
+        """
         steps, budget = self._state.steps, self.problem.budget
 
         def learn(prefix: Rule, hits: Bools) -> None:

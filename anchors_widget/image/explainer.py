@@ -106,12 +106,13 @@ class ImageExplainer(Explainer):
 
     In a sample, each patch outside the rule is kept or filled with equal chance. An image has the
     shape (height, width) or (height, width, channels), with 1, 3 or 4 channels, and at most
-    2,048 by 2,048 pixels.
+    2,048 by 2,048 pixels. A PIL image in another mode becomes RGB or RGBA.
 
     Parameters
     ----------
     model : object with `predict`, or callable
-        It gets an array of images, each of the explained image's shape and dtype.
+        It gets an array of images, each of the explained image's shape and dtype. A torch module
+        gets a tensor, with the channels first if it accepts that.
     segments : int, array or callable, default=25
         A number asks scikit-image's SLIC for about that many patches, up to 1,000, and needs the
         `image` extra. An integer array of shape (height, width) gives each pixel's patch. A

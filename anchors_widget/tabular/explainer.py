@@ -114,6 +114,23 @@ class TabularExplainer(Explainer):
     random_state : int, default=0
         The seed of every random draw.
 
+    Notes
+    -----
+    Column names must not repeat. Your data is never changed, and the model may change the tables
+    that it gets. A category that only the explained row has is added last, so known codes stay.
+
+    A text column is treated as ordered if over 10 of its values spell numbers ("$1,200", "7%") or
+    year-first dates. Zero-padded codes stay labels, and a date such as 01/02/2024 is not guessed.
+    A column may have 1,000,000 labels. A rule can name the row's own, and the 60 commonest.
+    Coverage counts all rows, cut points come from 32,768, and real precision from 6,144.
+
+    Under `output="auto"`, up to 30 different whole numbers are labels, and more are an error. A
+    torch module's columns are logits. If the model's answers depend on the batch, each row is sent
+    alone, with fewer samples and at most 1,024 real rows.
+
+    Missing values of `y` are left out. Results say that `data` is the model's training data only if
+    the model reports the same number of training rows.
+
     Examples
     --------
     >>> import anchors_widget as aw
@@ -176,7 +193,9 @@ class TabularExplainer(Explainer):
         """Find the values that contributed most to a row's prediction.
 
         Each feature's contribution is its Shapley value, estimated from random orders of the
-        features. The row is compared with the real rows that got another prediction.
+        features. The row is compared with the real rows that got another prediction. A column that
+        the model does not read contributes exactly 0, unless the model is random. Columns that
+        `valid` only lets change together share their contribution equally.
 
         Parameters
         ----------
@@ -217,7 +236,9 @@ class TabularExplainer(Explainer):
         """Find the fewest and smallest changes to a row that give another prediction.
 
         The model has confirmed each answer. Every change in an answer is necessary: undo any one,
-        and the prediction flips back. The search is not exhaustive.
+        and the prediction flips back. The search is not exhaustive. It makes up to five changes, or
+        twelve while the score keeps nearing the goal. New values lie within the data's range, and
+        not inside a wide gap of it. A missing value may be filled in, but no value is removed.
 
         Parameters
         ----------
@@ -355,7 +376,8 @@ class TabularExplainer(Explainer):
     ) -> Review:
         """Find each row's anchor, reasons and counterfactuals, for one document about them all.
 
-        A row that fails keeps its place. After an interrupt, the finished cases are returned.
+        A row that fails keeps its place, and a case keeps its anchor if only its reasons or its
+        counterfactuals fail. After an interrupt, the finished cases are returned.
 
         Parameters
         ----------
@@ -415,7 +437,13 @@ class TabularExplainer(Explainer):
         """Test whether stored anchors still hold for this explainer's model and data.
 
         Each rule keeps its stored prediction, threshold, confidence and sampler. A rule that cannot
-        be tested is undecided. After an interrupt, the finished checks are returned.
+        be tested is undecided, for example if this explainer lacks its column, `groups` or `valid`.
+        After an interrupt, the finished checks are returned.
+
+        A rule gets up to three interim tests, with 50,000 samples in all at a threshold of 0.95.
+        Each has a third of the error rate on each side. The observed sampler has a single test, on
+        the held-out rows. A band such as `price > 160,000` keeps its bound wherever this explainer
+        cuts. A class is matched by the model's own label, unless another class now has its name.
 
         Parameters
         ----------

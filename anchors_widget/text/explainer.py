@@ -205,7 +205,7 @@ class TextExplainer(Explainer):
     """Explain a model's prediction for a text by the words that must stay in it.
 
     In a sample, each word outside the rule is kept or changed with equal chance. A text may have
-    up to 10,000 words, and a rule has at most 40.
+    up to 10,000 words, and a rule has at most 40. Repeats of a word are named "the #2" and so on.
 
     Parameters
     ----------
@@ -214,7 +214,7 @@ class TextExplainer(Explainer):
         samples than one that returns labels.
     corpus : list of str, optional
         Real texts. Coverage is then the share of them that contain the rule's words, and real
-        precision is counted on up to 512 of them.
+        precision is counted on up to 512 of them. Coverage ignores case if the model does.
     fill : {"drop", "mask", "corpus"} or callable, optional
         What becomes of a changed word. By default it is drawn from the corpus, or dropped if there
         is none. A function gets a list of drafts and a numpy Generator. Each draft is the text in

@@ -115,6 +115,9 @@ def test_a_counterfactual_names_the_class_whose_probability_it_shows(target):
         assert named == (target or change.outcome)
         assert float(shown) == pytest.approx(real[list(model.classes_).index(named)], rel=0.01)
         assert f"probability of {named}: {shown}" in flat(changes)
+    # In a file of release 0.2.0, the score is that of the explained row's class.
+    stored = replace(changes, found=tuple(replace(c, has_own_score=False) for c in changes))
+    assert set(re.findall(r"\(probability of (\w+):", flat(stored))) == {changes.outcome}
 
 
 def test_a_rare_class_is_compared_with_the_rows_of_the_same_prediction():
