@@ -166,7 +166,7 @@ def assemble(
         outcome=instance.decoder.outcome(problem.initial.label),
         score=None if instance.scores is None else float(plain(instance.scores[0])),
         rule=rule,
-        status="evaluated",
+        status="evaluated",  # this and the reason are placeholders until `at_threshold`
         stop_reason="evaluated",
         threshold=plan.threshold,
         evidence=evidence,

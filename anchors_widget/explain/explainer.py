@@ -272,7 +272,7 @@ class Explainer:
         return self._sessions.keep(new.space.identity, self._sessions.get(new.space.identity, new))
 
     def _set_up(self, random_state: int) -> None:
-        """Prepare everything that depends on the seed but not on the explained input."""
+        """The counterpart of `fit`: have the model label the real inputs, and cache the labels."""
         self.random_state, self._modality = random_state, self._modality_for(random_state)
         self._sessions: Recent[Hashable, Session] = Recent(_SESSIONS_KEPT)
         self._predictor = copy.copy(self._predictor)
@@ -281,7 +281,7 @@ class Explainer:
 
     def _check_background(self, run: Run) -> Task[None]:
         yield from self._modality.background(run)
-        yield from run.check()
+        yield from run.verify_model()
 
     def _prepare_for_many(self, n_jobs: Any, progress: Any) -> int:
         """Check the options and the model. Returns how many inputs should share their calls."""

@@ -56,7 +56,7 @@ class Modality(ABC, Generic[Space, RealInputs]):
         if run.state not in self.backgrounds:
             self.backgrounds[run.state] = yield from self._label_background(run)
         elif (known := self.backgrounds[run.state]) is not None:
-            run.rely_on(known.fingerprint[:n_checked])
+            run.queue_refit_check(known.fingerprint[:n_checked])
         return self.backgrounds[run.state]
 
     @abstractmethod

@@ -59,7 +59,7 @@ class PartsSampler(PerturbedSampler):
 
     def start_test(self, candidate: Candidate, size: int) -> Task[LabelledSamples | None]:
         """First note which parts move the score. That takes fewer samples than finding a flip."""
-        parts = [each.feature for each in candidate if not self.without_ignored((each,))]
+        parts = [each.feature for each in candidate if not self.only_proven((each,))]
         if self._reader and parts and self.problem.budget.take(len(parts) + 1) > len(parts):
             kept = np.ones((self._space.n_parts, len(parts) + 1), dtype=bool)
             kept[parts, np.arange(len(parts))] = False

@@ -128,8 +128,8 @@ class PerturbedSampler:
     def new_proposer(self, plan: Plan) -> Proposer:
         return Proposer(self.problem.initial.fit, plan)
 
-    def without_ignored(self, candidate: Candidate) -> Candidate:
-        return self._checks.without_ignored(candidate)
+    def only_proven(self, candidate: Candidate) -> Candidate:
+        return self._checks.only_proven(candidate)
 
     def real(self, candidate: Candidate) -> Count:
         return self.problem.counted.precision(self._checks.rule_of(candidate), self._label)[-1]
@@ -201,13 +201,13 @@ class PerturbedSampler:
 
     def _was_amended(self, candidate: Candidate, rule: Rule) -> bool:
         """Whether the checks have changed a rule, so that samples drawn for it no longer serve."""
-        coverage, pairs = (
-            self.problem.counted.coverage,
-            zip(rule, self._checks.rule_of(candidate), strict=True),
-        )
-        # A bound that has moved past no row draws exactly the same samples.
-        return self.without_ignored(candidate) != candidate or any(
-            old != new and coverage(Rule(old)) != coverage(Rule(new)) for old, new in pairs
+        coverage, amended = self.problem.counted.coverage, self._checks.rule_of(candidate)
+        # A bound that has moved past no real row draws exactly the same samples, unless the table
+        # is small, and its samples are smoothed.
+        is_small = self.problem.plan.flip_rate_share < 1
+        return self.only_proven(candidate) != candidate or any(
+            old != new and (is_small or coverage(Rule(old)) != coverage(Rule(new)))
+            for old, new in zip(rule, amended, strict=True)
         )
 
     def _draw_steps(self, rule: Rule) -> list[Check]:

@@ -52,7 +52,8 @@ class RuleChecks:
         rule = self._tie(rule) if self._tie else rule
         return Rule(self._amended.get(each, each) for each in rule) if self._amended else rule
 
-    def without_ignored(self, candidate: Candidate) -> Candidate:
+    def only_proven(self, candidate: Candidate) -> Candidate:
+        """The conditions whose features have so far been seen to change the model's answer."""
         return tuple(each for each in candidate if each.feature in self._used)
 
     def saw_used(self, features: list[int]) -> None:
@@ -106,7 +107,7 @@ class RuleChecks:
         """
         space = self.space
         found = [(space.instance()[:, :0], np.zeros(0, dtype=bool), np.zeros(0, dtype=int))]
-        if self._labelled and self.without_ignored(candidate) != candidate:
+        if self._labelled and self.only_proven(candidate) != candidate:
             source_rows, hits = map(np.hstack, zip(*self._labelled, strict=True))
             breaks = np.array([~space.meets(each, source_rows) for each in candidate])
             order = np.argsort(breaks.sum(axis=0) + rng.random(len(hits)))

@@ -88,7 +88,7 @@ class InitialSample:
     fit: InitialFit
     checks: RuleChecks
     decision_scores: DecisionScores | None  # how to read the model's scores, if they are used
-    n_repeated: int  # inputs that were sent twice, and count toward max_samples
+    n_resent: int  # inputs that were sent twice, and count toward max_samples
 
     @property
     def label(self) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.types import Bools, Recent, Task
+from anchors_widget._utils.types import Bools, Floats, Recent, Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
 from anchors_widget.explain.modality import AnyModality
@@ -30,10 +30,11 @@ from anchors_widget.explain.sampler import (
     stream,
 )
 from anchors_widget.model.estimators import main_settings
-from anchors_widget.model.predictions import AnswersMoved, Inputs
+from anchors_widget.model.predictions import AnswersMoved, Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.progress import ProgressOption
 from anchors_widget.model.run import ModelCache, ModelState, Run
+from anchors_widget.model.scores import DecisionScores
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Examples
 from anchors_widget.results.evidence import Settings
@@ -96,7 +97,7 @@ class Session:
             settings = self._settings(problem, options)
             draft = yield from assemble(self._modality, problem, measured, None, settings)
             anchor = at_threshold(draft, options.threshold, "evaluated")
-        yield from run.check()
+        yield from run.verify_model()
         return replace(anchor, cost=run.meter.cost)
 
     def _problem(
@@ -115,7 +116,7 @@ class Session:
         if has_moved:
             known.pop(size, None)
         if size in known:
-            run.rely_on(known[size].fingerprint[: plan.fingerprint])
+            run.queue_refit_check(known[size].fingerprint[: plan.fingerprint])
         else:
             known[size] = yield from self._initial_sample(run, background, size, has_moved)
         initial = known[size]
@@ -124,7 +125,7 @@ class Session:
         if data is not None:
             counted = yield from modality.label(data, run)
         # A cached initial sample is charged too, so that the result does not depend on the cache.
-        spent = size + 2 * plan.fingerprint + 1 + initial.n_repeated
+        spent = size + 2 * plan.fingerprint + 1 + initial.n_resent
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         return Problem(
             run,
@@ -144,50 +145,45 @@ class Session:
     ) -> Task[InitialSample]:
         """Label the input and samples around it. With no background, this also checks the model."""
         space, costs_by_sample = self.space, self._modality.costs_by_sample
-        n_repeated = 0 if background else min(_FINGERPRINT, size // 4 + 1)
-        drawn = space.initial_sample(size - n_repeated, stream(self._random_state, space, INITIAL))
+        # With no background, a few of the samples are spent on sending some inputs twice.
+        n_reserved = 0 if background else min(_FINGERPRINT, size // 4 + 1)
+        drawn = space.initial_sample(size - n_reserved, stream(self._random_state, space, INITIAL))
         inputs = Inputs(space.build, np.hstack([space.instance(), drawn]), space.largest_batch)
         rows_before = 0 if has_moved else run.meter.rows
 
-        # If samples are expensive, the model's scores are read too, as they say more than labels.
-        # If they need a call of their own, only the first few inputs are asked for a label as well.
+        n_watched = int(np.clip(n_reserved, 1, len(inputs)))
+        # A model that has to be called twice for labels and scores labels only the first few.
         uses_scores = costs_by_sample and not (run.scores_apart and len(inputs) < 2 * _CHECKED)
-        first = inputs[:_CHECKED] if uses_scores and run.scores_apart else inputs
-        n_watched = int(np.clip(n_repeated, 1, len(inputs)))
+        is_split = uses_scores and run.scores_apart
+        first = inputs[:_CHECKED] if is_split else inputs
         said = yield from run.predict_around(
             first, "surveying", n_watched, costs_by_sample, has_moved
         )
-        reader = (yield from run.steering_scores(said, "surveying")) if uses_scores else None
-        label, scores = said.labels[0], None
-        hits = said.labels[1:] == label
-        if reader and first is inputs:
-            scores = reader.beyond_cut(said.outputs, label)[1:]
-        elif reader:
-            outputs = yield from run.outputs_for(reader, inputs, "surveying")
-            scores = reader.beyond_cut(outputs, label)[1:]
-            hits = scores > 0
-        elif first is not inputs:
-            rest = yield from run.predict(inputs[_CHECKED:], "surveying")
-            hits = np.append(hits, rest.labels == label)
+        label, hits, reader, scores = said.labels[0], said.labels[1:] == said.labels[0], None, None
+        if uses_scores:  # only for texts and images
+            hits, reader, scores = yield from _read_scores(run, inputs, said, is_split)
 
-        n_repeated = 0 if first is inputs else 2 * _CHECKED + 1
+        n_resent = 2 * _CHECKED + 1 if is_split else 0
         if not said.is_steady and (background is None or background.fingerprint.is_steady):
-            n_repeated = run.meter.rows - rows_before - len(inputs)  # it took to find that out
+            n_resent = run.meter.rows - rows_before - len(inputs)  # it took to find that out
         samples = LabelledSamples(hits, partial(space.bins, drawn), decision_scores=scores)
         fit = self._modality.initial_fit(space, background, samples, label)
         checks = RuleChecks(space, background.tied if background else None)
         checks.remember(drawn, hits)
         if background and background.source_rows is not None:
             checks.remember(background.source_rows, background.labels == label)
-        return InitialSample(said[:_FINGERPRINT], fit, checks, reader, n_repeated)
+        return InitialSample(said[:_FINGERPRINT], fit, checks, reader, n_resent)
 
     def _sweep(self, problem: AnyProblem, options: ExplainOptions) -> Task[Anchor]:
-        """Search at each grid threshold from the default to the requested one, unless cached."""
+        """Search at each grid threshold from the default to the requested one, unless cached.
+
+        By default the loop runs once, at 0.95.
+        """
         run, threshold = problem.run, options.threshold
         cached = self._path(run.state, options)
         path, is_in_time = dict(cached), True
         known = [path[each] for each in sweep_needed(path, threshold) if each in path]
-        _rely_on(run, known[-1] if known else None)
+        _queue_refit_check(run, known[-1] if known else None)
         while (sweep := sweep_needed(path, threshold))[-1] not in path:
             *done, here = sweep[: sum(each in path for each in sweep) + 1]
             before = path[done[-1]] if done else None
@@ -204,7 +200,7 @@ class Session:
             path[here] = yield from self._search(
                 replace(problem, plan=plan, budget=budget, state=state), options, before
             )
-            yield from run.check()
+            yield from run.verify_model()
             # A result that a time limit cut short is not cached, nor is any that builds on it.
             if is_in_time := is_in_time and budget.stopped_by != "max_seconds":
                 cached[here] = path[here]
@@ -280,10 +276,10 @@ class Session:
             yield from self._modality.background(run)
             cached = self._cached(run.state)
             for initial in list(cached.initial.values()):
-                run.rely_on(initial.fingerprint)
+                run.queue_refit_check(initial.fingerprint)
             for path in list(cached.paths.values()):
-                _rely_on(run, path.get(config.DEFAULT_THRESHOLD))
-            yield from run.check()
+                _queue_refit_check(run, path.get(config.DEFAULT_THRESHOLD))
+            yield from run.verify_model()
 
         self._predictor.run(check)
 
@@ -310,7 +306,28 @@ class Session:
         return self._modality.backgrounds.get(self._predictor.state)
 
 
-def _rely_on(run: Run, result: GridResult | None) -> None:
+def _read_scores(
+    run: Run, inputs: Inputs, said: Predictions, is_split: bool
+) -> Task[tuple[Bools, DecisionScores | None, Floats | None]]:
+    """Which samples keep the prediction, and their decision scores if the model has any.
+
+    Scores say more than labels, and so save expensive samples later. `said` has the predictions for
+    all `inputs`, or under `is_split` for only the first few.
+    """
+    label, reader = said.labels[0], (yield from run.steering_scores(said, "surveying"))
+    hits = said.labels[1:] == label
+    if reader is None:
+        if is_split:
+            rest = yield from run.predict(inputs[_CHECKED:], "surveying")
+            hits = np.append(hits, rest.labels == label)
+        return hits, None, None
+    if not is_split:
+        return hits, reader, reader.beyond_cut(said.outputs, label)[1:]
+    scores = reader.beyond_cut((yield from run.outputs_for(reader, inputs, "surveying")), label)[1:]
+    return scores > 0, reader, scores
+
+
+def _queue_refit_check(run: Run, result: GridResult | None) -> None:
     """A cached rule is not tested again, so a refit that changes its samples must be noticed."""
     if result and result.fingerprint:
-        run.rely_on(result.fingerprint)
+        run.queue_refit_check(result.fingerprint)

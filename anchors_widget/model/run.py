@@ -2,7 +2,8 @@
 
 There are three checks. `calibrate` runs at set-up, and finds out whether the model's answers are
 random or depend on the batch. `predict_around` repeats the explained input, in case that happens
-only near it. `rely_on` repeats a few earlier predictions, called a fingerprint, to notice a refit.
+only near it. `queue_refit_check` repeats a few earlier predictions, called a fingerprint, to
+notice a refit.
 """
 
 import sys
@@ -85,7 +86,7 @@ class Run:
         """For another attempt at the same job, on the same meter."""
         return Run(self.state, self.model, self.meter, self._is_retry)
 
-    def rely_on(self, fingerprint: Predictions) -> None:
+    def queue_refit_check(self, fingerprint: Predictions) -> None:
         """Decode outputs as these were decoded, and repeat these inputs in the next model call."""
         self._known = fingerprint
         if not self._is_retry:
@@ -106,7 +107,7 @@ class Run:
         in a smaller batch, and a few `ordinary` ones alone. If the model must be asked about one
         input at a time, only those at the positions `fewer` are predicted.
         """
-        yield from self.check()
+        yield from self.verify_model()
         # The small call goes first, so that a model that cannot work fails at once.
         method, small = self.model.method, (yield from self._ask(inputs[repeated], stage))
         predictions = yield from self._decoded(inputs, stage, n_typical, _COMPARED)
@@ -238,7 +239,7 @@ class Run:
             return (yield from self._outputs(inputs, stage))
         return (yield from self._ask(inputs, stage, method=decision_scores.method))
 
-    def check(self) -> Task[None]:
+    def verify_model(self) -> Task[None]:
         """Repeat the fingerprints now, when there is no other call to send them with."""
         if self._unchecked:
             fingerprint = self._unchecked.pop()

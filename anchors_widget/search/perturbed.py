@@ -79,7 +79,7 @@ class Oracle(TestSamples, Protocol):
     def new_proposer(self, plan: Plan) -> Proposer:
         """A proposer whose estimates suit the way that samples are drawn."""
 
-    def without_ignored(self, candidate: Candidate) -> Candidate:
+    def only_proven(self, candidate: Candidate) -> Candidate:
         """The conditions whose features have been seen to change the model's answer."""
 
     def real(self, candidate: Candidate) -> Count:
@@ -216,7 +216,7 @@ class Search:
         while candidate is not None and self._admits(candidate):
             if bound := (yield from self._certifier.measure(self._in_order(candidate), size)):
                 return SearchResult(self._in_order(candidate), failed.reason, bound)
-            candidate = self._oracle.without_ignored(candidate)
+            candidate = self._oracle.only_proven(candidate)
         return SearchResult(None, failed.reason)
 
     def _start(self, plan: Plan, rule: Candidate) -> None:
@@ -242,6 +242,7 @@ class Search:
                 proposer.learn(list(extra.values()))
                 continue
             ranked = race.ranked([*proposals.best, *proposals.shorter, *proposals.known], alpha)
+            # The leader is the rule that would be tested next.
             leader = next((each for each in ranked if self._may_lead(each.candidate)), None)
             # Racing goes on while the surrogate still finds much better rules.
             improving = proposals.best[0].objective > last_objective + _MIN_ROUND_GAIN
@@ -249,9 +250,9 @@ class Search:
             likely = leader and race.chance_of_passing(leader, alpha) > _MIN_CHANCE_TO_CERTIFY
             last_objective = proposals.best[0].objective
             if leader and likely and not learning:
-                if self._passes_only_by_low_support(leader.candidate, proposals.unchecked):
-                    if (yield from self._may_hold(proposals.unchecked, proposer)):
-                        return SearchResult(proposals.unchecked, "real_rows_disagree")
+                if self._passes_only_by_low_support(leader.candidate, proposals.best_without_veto):
+                    if (yield from self._may_hold(proposals.best_without_veto, proposer)):
+                        return SearchResult(proposals.best_without_veto, "real_rows_disagree")
                     continue
                 if (yield from self._finds_a_swap(leader.candidate, proposer)):
                     continue
@@ -324,11 +325,12 @@ class Search:
         proposer.learn(list(drawn.values()))
         return not is_vetoed(self.race.counts.get(candidate, Count()), self._plan)
 
-    def _passes_only_by_low_support(self, leader: Candidate, unchecked: Candidate) -> bool:
-        """Whether the leader escapes the veto on `unchecked` only by covering fewer real rows."""
-        names, more_names = ({c.feature for c in rule} for rule in (unchecked, leader))
+    def _passes_only_by_low_support(self, leader: Candidate, best_without_veto: Candidate) -> bool:
+        """Whether the leader escapes a broader rule's veto only by covering fewer real rows."""
+        names, more_names = ({c.feature for c in rule} for rule in (best_without_veto, leader))
         if not (
-            names <= more_names and is_vetoed(vetoed := self._oracle.real(unchecked), self._plan)
+            names <= more_names
+            and is_vetoed(vetoed := self._oracle.real(best_without_veto), self._plan)
         ):
             return False
         real = self._oracle.real(leader)
@@ -352,7 +354,7 @@ class Search:
             ordered = self._in_order(candidate)
             if tested := (yield from self._certifier.test(ordered, guess)):
                 break
-            before, candidate = candidate, self._oracle.without_ignored(candidate)
+            before, candidate = candidate, self._oracle.only_proven(candidate)
             if self.proposer and not self.proposer.can_drop({*before} - {*candidate}):
                 return None
         certificate, drawn = tested

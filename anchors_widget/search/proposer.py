@@ -67,7 +67,7 @@ class Proposals:
 
     best: list[Proposal]  # one for each target error rate
     shorter: list[Proposal]  # `best[0]` with one condition dropped, the most precise first
-    unchecked: Candidate  # the best rule if the flips among real rows are ignored
+    best_without_veto: Candidate  # the best rule if the flips among real rows are ignored
     known: list[Proposal]  # the rules raced so far, with updated estimates
     samples_wanted: int = 0  # unconstrained samples to draw before any rule is worth racing
 
@@ -156,9 +156,9 @@ class Proposer:
         fresh = _proposals(scorer, proposed, proposed_scores, objectives[0])
         self._coverage = proposed_scores.coverage[0]
         self._leader, self._round = fresh[0].candidate, self._round + 1
-        unchecked = replace(objectives[0], rates=lambda scores: factor * scores.flip_rate)
+        best_without_veto = replace(objectives[0], rates=lambda scores: factor * scores.flip_rate)
         return Proposals(
-            unchecked=scorer.candidate_of(rules[np.argmax(unchecked(scores))]),
+            best_without_veto=scorer.candidate_of(rules[np.argmax(best_without_veto(scores))]),
             best=fresh[: len(best)],
             shorter=sorted(fresh[len(best) :], key=lambda proposal: proposal.flip_rate),
             known=_proposals(scorer, known, known_scores, objectives[0])[1:],

@@ -106,9 +106,9 @@ class TabularExplainer(Explainer):
         The defaults for `counterfactuals`.
     sampler : {"perturbed", "realistic", "observed"}, default="perturbed"
         The rows that precision is measured on. "perturbed" takes real rows and replaces the
-        values that break the rule. "realistic" draws synthetic rows that follow the data's joint
-        distribution. "observed" uses only real rows, and needs at least 66 held-out ones under a
-        rule to certify 0.95.
+        values that break the rule, after smoothing the numbers of a table of under 500 rows.
+        "realistic" draws synthetic rows that follow the data's joint distribution. "observed" uses
+        only real rows, and needs at least 66 held-out ones under a rule to certify 0.95.
     batch_size : int, optional
         The most rows in one call to the model. By default, as many as make 10 million cells.
     random_state : int, default=0
@@ -181,12 +181,19 @@ class TabularExplainer(Explainer):
         check_against_training(predictor.model, table, predictor.batch_size)
         positional = isinstance(table, ArrayTable) and feature_names is None
         truth = None if y is None else check_truth(y, data, table.size)
-        shown = copy.deepcopy((names, units, target))  # `stability` reads them again
-        probe = partial(can_predict, predictor.model, predictor.batch_size)
-        modality = partial(
-            TableModality, table, options, valid, positional, sampler, truth, shown, probe
+        make_modality = partial(
+            TableModality,
+            table=table,
+            options=options,
+            valid=valid,
+            positional=positional,
+            sampler=sampler,
+            y=truth,
+            # Copied, because `stability` reads them again later.
+            names_and_units=copy.deepcopy((names, units, target)),
+            can_predict=partial(can_predict, predictor.model, predictor.batch_size),
         )
-        super().__init__(predictor, modality, sampler, random_state)
+        super().__init__(predictor, make_modality, sampler, random_state)
         self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:

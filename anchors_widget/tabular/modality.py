@@ -60,6 +60,8 @@ class TableModality(Modality[RowSpace, TableBackground]):
 
     def __init__(
         self,
+        random_state: int,
+        *,
         table: Table,
         options: dict[str, Any],
         valid: Valid,
@@ -68,7 +70,6 @@ class TableModality(Modality[RowSpace, TableBackground]):
         y: Array | None,
         names_and_units: tuple[Any, Any, Any],  # and the target, which can have a unit
         can_predict: Callable[[Table, Ints], bool],
-        random_state: int,
     ) -> None:
         super().__init__(options)
         self.valid, self._random_state = valid, random_state

@@ -115,11 +115,11 @@ class RowSpace(PerturbationSpace):
 
     def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
         contexts, _ = self.sample(rule, _BOUND_CONTEXTS, rng)
-        return probe_bounds(self.binned_row, among, contexts, self._valid)
+        return probe_bounds(self.binned_row, self.cells, among, contexts, self._valid)
 
     def over(self, dataset: Dataset) -> "RowSpace":
         """Return the same row's space in another dataset, such as held-out rows."""
-        return RowSpace(dataset, self._valid, self.binned_row.row, self.label)
+        return RowSpace(dataset, self._valid, self.cells, self.label)
 
     def search_space(self, rows: Ints, hits: Bools) -> SearchSpace:
         """Describe the features, and some real rows, for the search.
@@ -231,10 +231,10 @@ class _Bound(NamedTuple):
 
 
 def probe_bounds(
-    row: BinnedInstance, rule: Rule, contexts: SourceRows, valid: Valid
+    row: BinnedInstance, cells: Sequence[Any], rule: Rule, contexts: SourceRows, valid: Valid
 ) -> Probe | None:
     """Return the samples that probe a rule's bounds. `contexts` are samples under the rule."""
-    table, extra = row.dataset.table, [[value] for value in row.row]
+    table, extra = row.dataset.table, [[cell] for cell in cells]
     bounds = [bound for predicate in rule for bound in _bounds(row, predicate, extra)]
     if not bounds or not contexts.size:
         return None

@@ -72,7 +72,7 @@ def summary_basis(
 ) -> Task[SummaryBasis]:
     """Get the predictions and importances that a summary needs from the model."""
     background = yield from modality.background(run)
-    yield from run.check()
+    yield from run.verify_model()
     own = yield from background.extended(run)
     held_out = None if data is None else (yield from modality.label(data, run))
     ranking = importance or (

@@ -240,3 +240,14 @@ def test_on_random_tables_rules_are_true_and_counterfactuals_are_possible(seed):
         assert (made_up[jobs].astype(int).sum(axis=1) == 1).all()
         assert made_up["store"].isin(table["store"]).all()
         assert made_up["count"].isin(table["count"]).all()
+
+
+@pytest.mark.parametrize("missing", [None, float("nan")])
+def test_a_check_of_a_bound_sends_the_rows_own_kind_of_missing_value(missing):
+    rng = np.random.default_rng(0)
+    data = pl.DataFrame({"a": rng.random(600), "gap": [None, float("nan"), 1.5] * 200})
+    row = pl.DataFrame({"a": [0.9], "gap": [missing]}, schema=data.schema)
+    space = aw.TabularExplainer(lambda rows: rows["a"] > 0.5, data).session(row).space
+    rule = space.check_rule("a > 0.5")
+    for build in (space.probe_bounds(rule, rule, rng).build, space.over(space.dataset).build):
+        assert build(space.instance()).equals(row)

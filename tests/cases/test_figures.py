@@ -117,7 +117,7 @@ def test_a_counterfactual_names_the_class_whose_probability_it_shows(target):
         assert f"probability of {named}: {shown}" in flat(changes)
     # In a file of release 0.2.0, the score is that of the explained row's class.
     stored = replace(changes, found=tuple(replace(c, has_own_score=False) for c in changes))
-    assert set(re.findall(r"\(probability of (\w+):", flat(stored))) == {changes.outcome}
+    assert set(re.findall(r"\(probability of (\w+):", flat(stored))) == {target or changes.outcome}
 
 
 def test_a_rare_class_is_compared_with_the_rows_of_the_same_prediction():

@@ -127,12 +127,12 @@ class ObservedSampler:
                 while before != (before := checks.rule_of(rule)):
                     check = checks.check(rule, _OBSERVED_PAIRS, budget, self._rng)
                     yield from problem.run_check(check)
-                offered[[c.feature for c in {*rule} - {*checks.without_ignored(rule)}]] = False
+                offered[[c.feature for c in {*rule} - {*checks.only_proven(rule)}]] = False
             if (offered == space.offered).all() or budget.is_out_of_time():
                 break
             space = replace(space, offered=offered)
-        to_test = dict.fromkeys(map(checks.without_ignored, found.to_test))
-        return Finalists(list(to_test), checks.without_ignored(found.most_precise))
+        to_test = dict.fromkeys(map(checks.only_proven, found.to_test))
+        return Finalists(list(to_test), checks.only_proven(found.most_precise))
 
     def _on_new_rows(
         self, rule: Rule, real: Count, split: RowSplit
@@ -165,7 +165,7 @@ class ObservedSampler:
         """The first call decides how many rows are labelled, and later ones keep to that."""
         problem, background, budget = self.problem, self.problem.background, self.problem.budget
         if problem.state.n_real_rows is None:
-            yield from problem.run.check()
+            yield from problem.run.verify_model()
             # Rows that set-up left unlabelled are charged even if an earlier call has labelled
             # them, so that the result does not depend on earlier calls.
             wanted = len(background.all_rows) - background.n_set_up
