@@ -313,7 +313,8 @@ def step_view(step: Step, result: Anchor) -> StepView:
     count, noun = step.precision_count, result.scene.noun
     real = f"; real {noun}s: {out_of(step.real_count)}" if step.real_count.total else ""
     is_counted = result.settings.sampler == "observed" or count == step.real_count
-    # The slider's positions are whole percents and share this text, so it rounds up onto none.
+    # Every position of the slider shows this text, and each is a whole percent. So the text must
+    # not round up to one, or the step would seem to reach that threshold.
     whole, threshold = round(count.share or 0, 2), result.threshold
     bounds = [whole] if whole >= 0.5 and (count.share or 0) < whole else []
     text = percent(count.share, 0, bounds=bounds + [threshold] * (threshold != round(threshold, 2)))

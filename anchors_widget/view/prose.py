@@ -82,7 +82,7 @@ def _conditions(result: Anchor, wording: Wording) -> list[str]:
     shares = {each: _share_meeting(result, each) for each in result.rule}
     common = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
     distinctive = [each for each in result.rule if each not in common]
-    # Where a share was not stored, any condition might be one that most cases meet.
+    # If a share was not stored, the common conditions cannot be set apart, so none is numbered.
     marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
     in_words = partial(_in_words, result, wording=wording)
     lines = list(map(in_words, distinctive))

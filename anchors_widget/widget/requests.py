@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from weakref import WeakKeyDictionary
 
 from anchors_widget._utils.formatting import format_label, format_value
-from anchors_widget._utils.privacy import message_of, without_private_message
+from anchors_widget._utils.privacy import message_of
 from anchors_widget._utils.types import Recent
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.explainer import Explainer
@@ -271,10 +271,10 @@ class Findings:
 
     @cached_property
     def view(self) -> FindingsView | None:
+        """The description, without the `problem`: `payloads_of` words that for each place."""
         if not self.is_settled:
             return None
-        problem = without_private_message(self.problem)
-        return describe_findings(self.reasons, self.counterfactuals, self.members, problem)
+        return describe_findings(self.reasons, self.counterfactuals, self.members)
 
 
 class Finder:

@@ -5,7 +5,6 @@ import { mount } from "./host/mount";
 import { LiveAnchor, SavedAnchor } from "./parts/AnchorView";
 import { LiveSummary, SavedSummary } from "./parts/SummaryView";
 import { showReview } from "./review/cases";
-import { withExamples } from "./state/examples";
 import { type AnchorTraits, listen, type Model, type SummaryTraits } from "./state/model";
 import "./styles/outer.css";
 import type { FindingsView, PathPart, SummaryView, View } from "./description";
@@ -33,17 +32,15 @@ Object.assign(globalThis, { anchorsWidgetReport: showReport });
 type EitherModel = Model<AnchorTraits> & Model<SummaryTraits>;
 
 function showLive(model: EitherModel, el: HTMLElement): () => void {
-  const [summary, stopHearing] =
-    model.get("_setup").kind === "summary" ? withExamples(model as Model<SummaryTraits>) : [];
+  const isSummary = model.get("_setup").kind === "summary";
   const [root, unmount] = mount(
     el,
-    summary ? <LiveSummary model={summary} /> : <LiveAnchor model={model} />,
+    isSummary ? <LiveSummary model={model} /> : <LiveAnchor model={model} />,
   );
   const takeBack = handOver(model as Model<Stamped>, root);
   return () => {
     takeBack();
     unmount();
-    stopHearing?.();
   };
 }
 

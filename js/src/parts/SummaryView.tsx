@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { SummaryView, View } from "../description";
 import { useChannel } from "../state/channel";
 import { useLiveSession } from "../state/live";
-import type { AnchorTraits, Model, SummaryTraits } from "../state/model";
+import { type AnchorTraits, listen, type Model, type SummaryTraits } from "../state/model";
 import { Activity, SaveButton } from "./Activity";
 import { AnchorView, SavedAnchor, type SavedCase } from "./AnchorView";
 import { FeatureUses } from "./FeatureUses";
@@ -14,6 +14,15 @@ import { PickedRules } from "./PickedRules";
 const TRAITS = ["selected", "_detail", "_result"];
 
 export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
+  // Saved notebooks store the traits, so `_result` has no examples. The whole comes by message.
+  const [whole, setWhole] = useState<SummaryTraits["_result"]>(null);
+  useLayoutEffect(
+    () =>
+      listen(model, ["msg:custom"], (reply) => {
+        if (reply.type === "result") setWhole(reply.result as SummaryTraits["_result"]);
+      }),
+    [model],
+  );
   const own = useChannel(model, TRAITS);
   const [live, setLive] = useState<{ id: string; model: Model<AnchorTraits> } | null>(null);
   const selected = model.get("selected");
@@ -30,7 +39,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
   const session = useLiveSession(live && live.id === id ? live.model : null);
   useLayoutEffect(() => live?.model.send({ type: "ping" }), [live]);
 
-  const result = model.get("_result");
+  const result = whole ?? model.get("_result");
   if (!result?.overview) return null;
   const select = (position: number | null) => {
     model.set("selected", position);
