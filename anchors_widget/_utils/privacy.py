@@ -15,7 +15,8 @@ import numpy as np
 MIN_ROWS = 5
 _ROUND_DIGITS = 3
 _WORD = re.compile(r"[^\W\d_]+")
-_PLAIN = re.compile(r"(?:[^\W\d]|-)+[.,:;!?]?")  # a word with no digit, quote or bracket
+# A word that contains no digit, quote or bracket.
+_PLAIN = re.compile(r"(?:[^\W\d]|-)+[.,:;!?]?")
 
 
 def is_common(count: Any) -> Any:
@@ -49,9 +50,8 @@ def blame_on_inputs(error: Exception, inputs: Any, note: str) -> None:
     quotable = set(_WORD.findall(" ".join(texts).casefold()))
 
     def is_safe(token: str) -> bool:
-        return bool(_PLAIN.fullmatch(token)) and quotable.isdisjoint(
-            _WORD.findall(token.casefold())
-        )
+        words = _WORD.findall(token.casefold())
+        return bool(_PLAIN.fullmatch(token)) and quotable.isdisjoint(words)
 
     tokens = str(error).split()
     if len(safe := list(takewhile(is_safe, tokens))) < len(tokens):

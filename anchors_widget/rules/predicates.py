@@ -185,6 +185,8 @@ class Range(ColumnPredicate):
 
 @dataclass(frozen=True)
 class _Listed(ColumnPredicate):
+    """The common base of `OneOf` and `NoneOf`, which tests whether a value is listed."""
+
     values: Sequence[Any]  # `__post_init__` converts this to a tuple.
 
     def __post_init__(self) -> None:
@@ -198,7 +200,7 @@ class _Listed(ColumnPredicate):
             )
         object.__setattr__(self, "values", values)
 
-    def _listed(self, present: "pd.Series[Any]") -> Any:
+    def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype.kind in "mM":  # `==` parses text as a date, but `isin` does not.
             return np.any([present == value for value in self.values], axis=0)
         if present.dtype in (np.float32, np.float16):
@@ -234,9 +236,6 @@ class OneOf(_Listed):
         default=None, compare=False, repr=False
     )
 
-    def _test(self, present: "pd.Series[Any]") -> Any:
-        return self._listed(present)
-
     def _phrase(self, show: Show) -> str:
         labels = [show(value) for value in self.values]
         if self.span is None or len(labels) <= 2:
@@ -265,7 +264,7 @@ class NoneOf(_Listed):
     """
 
     def _test(self, present: "pd.Series[Any]") -> Any:
-        return ~self._listed(present)
+        return ~super()._test(present)
 
     def phrase(self, show: Show | None = None) -> str:
         if not (self.source.dummies and self.or_missing):

@@ -73,11 +73,9 @@ class Source:
             dtype = self.compared_as or comparable_dtype(column.dtype)
             # pandas may have upcast a float32 0.6 to 0.60000002, which would fail "≤ 0.6".
             return column.astype(dtype) if dtype and _can_cast(column, dtype) else column  # type: ignore[call-overload]
-        labels: Any = None
-        for dummy in self.dummies:
-            is_set = equals_flag(_column(rows, dummy.column, dummy.position), True)
-            if labels is None:
-                labels = np.full(len(is_set), None, dtype=object)
+        flags = [equals_flag(_column(rows, d.column, d.position), True) for d in self.dummies]
+        labels = np.full(len(flags[0]), None, dtype=object)
+        for dummy, is_set in zip(self.dummies, flags, strict=True):
             labels[is_set] = dummy.label
         return pd.Series(labels, dtype=object)
 
@@ -157,11 +155,8 @@ def to_pandas(series: Any) -> "pd.Series[Any]":
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         moments = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.Series(pd.DatetimeIndex(moments, tz="UTC").tz_convert(dtype.time_zone))
-    if (
-        dtype.is_integer()
-        or dtype.is_float()
-        or isinstance(dtype, nw.Date | nw.Datetime | nw.Duration)
-    ):
+    is_time = isinstance(dtype, nw.Date | nw.Datetime | nw.Duration)
+    if dtype.is_integer() or dtype.is_float() or is_time:
         return pd.Series(series.to_numpy(), copy=False)
     return pd.Series(series.to_list(), dtype=object)
 
@@ -183,7 +178,7 @@ def _column(rows: Any, name: Hashable, position: int | None) -> "pd.Series[Any]"
         rows = np.array(rows, dtype=object) if rows else np.empty((0, position + 1))
     if isinstance(rows, np.ndarray):
         if position is None and re.fullmatch(r"x[0-9]+", str(name)):
-            position = int(str(name)[1:])  # the names that an array's columns get by default
+            position = int(str(name)[1:])  # These are the default names of an array's columns.
         if position is None:
             raise TypeError(
                 f"An array has no column named {name!r}. Pass a data frame, or use the rule that "

@@ -125,14 +125,16 @@ def real_examples(
     real = background[background.meeting(rule, labelled=True)[-1]][:_REAL_ROWS_LOOKED_AT]
     source_rows, weights = real.source_rows, _weights(background, label)
     outcome, cells = background.fingerprint.decoder.outcome, PublicCells(space)
-    flips, holds = (
-        tuple(map(Example, cells.rows(source_rows[:, side]), map(outcome, real.labels[side])))
-        for side in choose_examples(
-            real.labels == label,
-            lambda some: weights @ space.binned_row.distances(source_rows[:, some]),
-        )
-    )
-    return Examples(flips, holds)
+
+    def distances(some: Ints) -> Floats:
+        return weights @ space.binned_row.distances(source_rows[:, some])
+
+    def examples(some: list[int]) -> tuple[Example[tuple[Any, ...]], ...]:
+        rows = cells.rows(source_rows[:, some])
+        return tuple(map(Example, rows, map(outcome, real.labels[some])))
+
+    flips, holds = choose_examples(real.labels == label, distances)
+    return Examples(examples(flips), examples(holds))
 
 
 def _weights(background: TableBackground, label: Any) -> Floats:

@@ -236,9 +236,8 @@ class Rechecker:
         dataset = background.dataset
         rows = background.all_rows
         for predicate in rule:
-            checked = dataset.column(predicate.feature).check_predicate(
-                cast(ColumnPredicate, predicate)
-            )
+            assert isinstance(predicate, ColumnPredicate)
+            checked = dataset.column(predicate.feature).check_predicate(predicate)
             rows = rows[dataset.meets(checked, rows)]
         if not len(rows):
             raise _Untestable("No row of the data meets it, and its own row cannot be used.")

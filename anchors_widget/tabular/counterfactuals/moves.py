@@ -367,11 +367,11 @@ class Moves:
 
 def _grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | None) -> list[Any]:
     """Return the keys to try for a column: public values, and those that the user asked for."""
-    distinct = column.distinct[np.isfinite(column.distinct)]
+    distinct = column.finite_keys
     if not len(distinct):
         return []
     if not cells.takes_new_values(column):
-        asked = distinct[column.keys_meet(within, distinct)] if isinstance(within, OneOf) else []
+        asked = distinct[column.keys_meet(within, distinct)] if isinstance(within, OneOf) else ()
         return sorted({*np.intersect1d(cells.keys(column), distinct), *asked})
     low, high = distinct[[0, -1]].tolist()
     slack = (high / 50 - low / 50) if column.kind == "number" else (high - low) // 50
@@ -394,7 +394,7 @@ def _grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | N
 
 def _rare_keys(column: OrderedColumn, cells: PublicCells) -> list[Any]:
     """Return private keys, which we try only to learn whether they flip the prediction."""
-    distinct = column.distinct[np.isfinite(column.distinct)]
+    distinct = column.finite_keys
     if cells.takes_new_values(column):
         return [key for key in {*distinct[:1], *distinct[-1:]} if not column.may_show_key(key)]
     return list(np.setdiff1d(distinct, cells.keys(column)))
@@ -402,7 +402,7 @@ def _rare_keys(column: OrderedColumn, cells: PublicCells) -> list[Any]:
 
 def _between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> list[Any]:
     """Return a few round keys between two others, spaced no more finely than the data."""
-    distinct = column.distinct[np.isfinite(column.distinct)]
+    distinct = column.finite_keys
     if not cells.takes_new_values(column) or len(distinct) < 2:
         keys = cells.keys(column)
         return thinned(list(keys[(keys > low) & (keys < high)]), _FINER)

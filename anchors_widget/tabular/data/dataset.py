@@ -87,9 +87,8 @@ class Dataset:
             by_leader[members[0]] = FeatureGroup(name, members, [])
         for index, column in enumerate(self.columns):
             by_leader[self.leader_of[column.positions[0]]].features.append(index)
-        self.feature_groups = [
-            by_leader[leader] for leader in dict.fromkeys(self.leader_of.tolist())
-        ]
+        leaders = dict.fromkeys(self.leader_of.tolist())
+        self.feature_groups = [by_leader[leader] for leader in leaders]
         self.groups = sorted(tuple(each.features) for each in self.feature_groups if each.features)
         self.has_groups = bool(options.groups)
 

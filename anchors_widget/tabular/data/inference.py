@@ -90,7 +90,7 @@ def infer_column(
         if is_unique and _ID_NAME.search(str(name)) and (typed.astype(float) % 1 == 0).all():
             return None, _kept_out(name, "looks like an ID")
         if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
-            return CategoricalColumn(name, values, source, reference), None  # a flag
+            return CategoricalColumn(name, values, source, reference), None  # This is a 0/1 flag.
     if spelling:
         source = Source(position, spelling)
     return OrderedColumn(name, respell(values, spelling), source, reference), notice

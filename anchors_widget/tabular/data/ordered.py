@@ -176,6 +176,11 @@ class OrderedColumn(Column):
         step = step or self.scale.roundest(key, key)[1]
         return self.scale.is_round(key, step, spread, is_in_data=bool(count))
 
+    @property
+    def finite_keys(self) -> Array:
+        """The distinct keys, without infinities."""
+        return np.asarray(self.distinct[np.isfinite(self.distinct)])
+
     @cached_property
     def common_keys(self) -> Array:
         return np.asarray(self.distinct[is_common(self.counts)])
@@ -218,8 +223,7 @@ class OrderedColumn(Column):
     @cached_property
     def _bulk(self) -> tuple[float, float]:
         """The range of the values without the extremes, or an infinite one if there are few."""
-        finite = self.distinct[np.isfinite(self.distinct)]
-        if len(finite) < 4 * MIN_ROWS:
+        if len(finite := self.finite_keys) < 4 * MIN_ROWS:
             return 0.0, math.inf
         return float(finite[MIN_ROWS - 1]), float(finite[-MIN_ROWS])
 

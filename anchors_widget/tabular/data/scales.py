@@ -7,9 +7,10 @@ knows which keys are round, such as the first day of a month. `cuts_for` uses it
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ _BY_ROWS = np.concatenate([_TAIL, np.linspace(0, 1, 65), 1 - _TAIL])
 # We also cut near these quantiles of the distinct values, in case one value fills most rows.
 _BY_VALUES = np.linspace(0, 1, 25)
 
+TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 # Says whether a key is public, given the key and the step that it is a multiple of.
 MayShow: TypeAlias = Callable[[Any, float], bool]
 
@@ -41,7 +43,7 @@ class Scale:
     """The scale of integers. Subclasses map other values to keys, and define what is round."""
 
     kind: Kind = "integer"
-    most: float = math.inf  # the greatest key that has a value
+    most: float = math.inf  # The greatest key that has a value.
 
     def key(self, value: Any) -> Any:
         if not isinstance(value, int | float | Decimal):
@@ -106,7 +108,7 @@ def as_duration(value: Any) -> pd.Timedelta:
     return duration
 
 
-def _ticks(time: pd.Timestamp | pd.Timedelta, unit: Any) -> float:
+def _ticks(time: pd.Timestamp | pd.Timedelta, unit: TimeUnit) -> float:
     """Count the units in a time. A time that is finer than the unit gets a half-integer key."""
     whole = time.as_unit(unit)
     ticks = int(whole.asm8.view("i8"))
@@ -116,7 +118,7 @@ def _ticks(time: pd.Timestamp | pd.Timedelta, unit: Any) -> float:
 class DurationScale(Scale):
     kind: Kind = "duration"
 
-    def __init__(self, unit: Any) -> None:
+    def __init__(self, unit: TimeUnit) -> None:
         self._unit = unit
         self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
 
@@ -142,7 +144,7 @@ class DateScale(Scale):
     kind: Kind = "date"
     _STEPS = (("Y", 3.2e7), ("M", 2.6e6), ("D", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 
-    def __init__(self, unit: Any, zone: Any) -> None:
+    def __init__(self, unit: TimeUnit, zone: tzinfo | None) -> None:
         self._unit, self._zone = unit, zone
         self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
         self.most = min(_LAST_DAY * self._second, np.iinfo(np.int64).max - 86_400 * self._second)

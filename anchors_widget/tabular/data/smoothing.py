@@ -44,7 +44,7 @@ def can_be_smoothed(column: Column) -> TypeGuard[OrderedColumn]:
     """Return whether a column holds fractions that seldom repeat. Other values may be codes."""
     if not isinstance(column, OrderedColumn) or column.kind != "number" or column.source.spelling:
         return False
-    finite = column.distinct[np.isfinite(column.distinct)]
+    finite = column.finite_keys
     return not column.holds_codes and len(finite) > 2 and bool((finite != finite.round()).any())
 
 
@@ -76,7 +76,7 @@ def _quantiles(ordered: Floats, scores: Floats) -> Floats:
     known, tail = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), max(1, len(ordered) // 4)
     values = np.interp(scores, known, ordered)
     for end, inner, beyond in ((0, 1, np.minimum), (-1, -1, np.maximum)):
-        if ordered[end] != ordered[end + inner]:  # a repeated extreme is a floor or a ceiling
+        if ordered[end] != ordered[end + inner]:  # A repeated extreme suggests a hard limit.
             far = end + inner * tail
             slope = (ordered[end] - ordered[far]) / (known[end] - known[far])
             values += slope * beyond(scores - known[end], 0)

@@ -268,9 +268,8 @@ def _as_array(values: Sequence[Any], dtype: Any) -> Any:
         return pd.Series(values, dtype=dtype).array
     if dtype.kind in "mM":
         return np.array(["NaT" if value is pd.NaT else value.asm8 for value in values], dtype)
-    return np.fromiter(
-        values, dtype, len(values)
-    )  # Unlike np.array, this keeps a list as one cell.
+    # Unlike `np.array`, this keeps a list as one cell.
+    return np.fromiter(values, dtype, len(values))
 
 
 def _with_extra(taken: Any, rows: Ints, extra: Any) -> Any:
