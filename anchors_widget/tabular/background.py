@@ -29,7 +29,12 @@ from anchors_widget.tabular.data.tables import Table
 from anchors_widget.tabular.fitted_columns import check_index
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.joint import JointModel, mixed_rows
-from anchors_widget.tabular.samplers.perturbed import RowPerturber, ask_valid, check_acceptance
+from anchors_widget.tabular.samplers.perturbed import (
+    RowPerturber,
+    Valid,
+    ask_valid,
+    check_acceptance,
+)
 from anchors_widget.tabular.warnings import Realism
 
 _MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
@@ -55,8 +60,6 @@ _MAX_SEARCH_ROWS = 6144
 _MANY_COPIES = 0.2  # of the rows; real tables have a few
 _FEW_DISTINCT = 0.6  # of the distinct rows that unrelated columns would give
 _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
-
-Valid: TypeAlias = Callable[[Any], Any] | None
 
 
 class Marks:

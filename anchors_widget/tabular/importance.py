@@ -11,10 +11,10 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count, count_true
-from anchors_widget.tabular.background import RealRows, Valid
+from anchors_widget.tabular.background import RealRows
 from anchors_widget.tabular.data.dataset import Dataset, FeatureGroup
 from anchors_widget.tabular.data.ordered import OrderedColumn
-from anchors_widget.tabular.samplers.perturbed import ask_valid
+from anchors_widget.tabular.samplers.perturbed import Valid, ask_valid
 
 SHUFFLED_ROWS = 1000
 

@@ -23,7 +23,6 @@ from anchors_widget.tabular.background import (
     RealRows,
     TableBackground,
     TableProblem,
-    Valid,
     digest_of_answers,
     label_background,
     label_rows,
@@ -45,6 +44,7 @@ from anchors_widget.tabular.display_data import table_scene, table_wording, with
 from anchors_widget.tabular.examples import made_up_examples, real_examples
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.samplers.observed import ObservedSampler
+from anchors_widget.tabular.samplers.perturbed import Valid
 from anchors_widget.tabular.samplers.realistic import RealisticSampler
 from anchors_widget.tabular.warnings import Realism, table_notices
 
