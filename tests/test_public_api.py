@@ -7,7 +7,7 @@ from pathlib import Path
 import traitlets
 
 import anchors_widget as aw
-from anchors_widget.model.progress import Progress
+from anchors_widget.model.run import Progress
 from anchors_widget.results import evidence, reasons, summary
 from anchors_widget.results.anchors import Stability
 from anchors_widget.results.recheck import RuleCheck

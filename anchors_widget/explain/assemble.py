@@ -9,8 +9,7 @@ import numpy as np
 from anchors_widget._utils.formatting import exact_percent, plural
 from anchors_widget._utils.types import Array, Task
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.modality import AnyModality
-from anchors_widget.explain.sampler import AnyProblem, InitialSample, Measurement
+from anchors_widget.explain.interfaces import AnyModality, AnyProblem, InitialSample, Measurement
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import ImageScene, TableScene, TextScene
 from anchors_widget.results.evidence import (
@@ -47,7 +46,7 @@ def constant_model(inputs: str) -> Notice:
 
 
 def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
-    # For an image the likelier cause is the fill, so image/fill_check.py tries other fills first.
+    # For an image the likelier cause is the fill, so `check_fill` tries other fills first.
     if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
         yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else constant_model(noun)
     yield from initial.fingerprint.decoder.notices

@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 from anchors_widget._utils.types import Recent, Returned, Task
 from anchors_widget._utils.validation import check_choice, check_flag, check_integer
-from anchors_widget.explain.modality import AnyModality
+from anchors_widget.explain.interfaces import AnyModality
 from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.session import Session
 from anchors_widget.model.predictor import Job, Predictor
-from anchors_widget.model.progress import ProgressOption
-from anchors_widget.model.run import ModelState, Run
+from anchors_widget.model.run import ModelState, ProgressOption, Run
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors, Stability
 from anchors_widget.results.evidence import SamplerName

@@ -16,7 +16,7 @@ import numpy as np
 
 from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget._utils.types import Array
-from anchors_widget.model.progress import progress_line
+from anchors_widget.model.run import progress_line
 
 Outcome: TypeAlias = Any  # a result, or the message of a failure
 Deliver: TypeAlias = Callable[[int, Outcome], None]

@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from anchors_widget._utils.types import Bools, Floats, Ints, Task
-from anchors_widget.explain.modality import Modality, RealInputs
-from anchors_widget.explain.perturbed_sampler import PerturbedSampler, sample_keys, split_like
-from anchors_widget.explain.sampler import (
+from anchors_widget.explain.interfaces import (
     Background,
     Measurement,
+    Modality,
     Problem,
+    RealInputs,
     choose_examples,
 )
+from anchors_widget.explain.perturbed_sampler import PerturbedSampler, sample_keys, split_like
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.results.display_data import Example, Examples
 from anchors_widget.rules.predicates import Predicate

@@ -12,7 +12,7 @@ from anchors_widget._utils.validation import (
     check_threshold,
 )
 from anchors_widget.explain.assemble import at_threshold
-from anchors_widget.explain.sampler import AnyProblem, Measurement, SearchState
+from anchors_widget.explain.interfaces import AnyProblem, Measurement, SearchState
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.evidence import SamplerName, StopReason

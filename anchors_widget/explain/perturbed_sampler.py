@@ -14,14 +14,14 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from anchors_widget._utils.types import Array, Bools, Task
-from anchors_widget.explain.rule_checks import Check
-from anchors_widget.explain.sampler import (
+from anchors_widget.explain.interfaces import (
     MEASURE,
     AnyProblem,
     Measurement,
     search_stream,
     stream,
 )
+from anchors_widget.explain.rule_checks import Check
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.results.evidence import Step
 from anchors_widget.rules.count import Count

@@ -16,11 +16,9 @@ import pandas as pd
 from anchors_widget._utils.types import Bools, Floats, Recent, Task
 from anchors_widget._version import __version__
 from anchors_widget.explain.assemble import assemble, at_threshold
-from anchors_widget.explain.modality import AnyModality
-from anchors_widget.explain.path import ExplainOptions, GridResult, sweep_needed
-from anchors_widget.explain.rule_checks import RuleChecks
-from anchors_widget.explain.sampler import (
+from anchors_widget.explain.interfaces import (
     INITIAL,
+    AnyModality,
     AnyProblem,
     Background,
     InitialSample,
@@ -29,11 +27,12 @@ from anchors_widget.explain.sampler import (
     SearchState,
     stream,
 )
+from anchors_widget.explain.path import ExplainOptions, GridResult, sweep_needed
+from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.model.estimators import main_settings
 from anchors_widget.model.predictions import AnswersMoved, Inputs, Predictions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.progress import ProgressOption
-from anchors_widget.model.run import ModelCache, ModelState, Run
+from anchors_widget.model.run import ModelCache, ModelState, ProgressOption, Run
 from anchors_widget.model.scores import DecisionScores
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Examples

@@ -16,8 +16,7 @@ from anchors_widget._utils.validation import check_integer
 from anchors_widget.model.adapter import adapt
 from anchors_widget.model.outputs import OutputOptions
 from anchors_widget.model.predictions import Inputs, ModelChanged, join, layout
-from anchors_widget.model.progress import Meter, ProgressOption
-from anchors_widget.model.run import ModelState, Query, Run
+from anchors_widget.model.run import Meter, ModelState, ProgressOption, Query, Run
 
 Job: TypeAlias = Callable[[Run], Task[Returned]]
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent, Task
-from anchors_widget.explain.sampler import Background, Problem
+from anchors_widget.explain.interfaces import Background, Problem
 from anchors_widget.model.estimators import digest
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run

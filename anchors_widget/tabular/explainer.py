@@ -15,14 +15,13 @@ from anchors_widget._utils.types import Task
 from anchors_widget._utils.validation import check_callable, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.explainer import Explainer
+from anchors_widget.explain.interfaces import COUNTERFACTUALS, REASONS, stream
 from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
-from anchors_widget.explain.sampler import COUNTERFACTUALS, REASONS, stream
 from anchors_widget.model.estimators import main_settings, training_sizes
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.progress import ProgressOption
-from anchors_widget.model.run import Run
+from anchors_widget.model.run import ProgressOption, Run
 from anchors_widget.model.y_true import check_truth, true_labels
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import PLAIN, Names, Units

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from anchors_widget._utils.types import Array, Ints, Task
-from anchors_widget.explain.modality import Modality
+from anchors_widget.explain.interfaces import Measurement, Modality, Sampler
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
-from anchors_widget.explain.sampler import Measurement, Sampler
 from anchors_widget.model.run import Run
 from anchors_widget.model.y_true import true_labels
 from anchors_widget.results.display_data import Examples, Scene, Wording

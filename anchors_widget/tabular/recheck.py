@@ -21,7 +21,7 @@ from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.types import Bools, Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.sampler import RECHECK, stream
+from anchors_widget.explain.interfaces import RECHECK, stream
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.results.anchor import Anchor, ModelOutcome

@@ -20,7 +20,7 @@ from anchors_widget.explain.explainer import Explainer
 from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.session import Session
 from anchors_widget.image.explainer import ImageExplainer
-from anchors_widget.model.progress import ProgressOption
+from anchors_widget.model.run import ProgressOption
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Examples
 from anchors_widget.results.evidence import SamplerName

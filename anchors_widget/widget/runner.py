@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from anchors_widget.model.progress import Progress, ProgressOption
+from anchors_widget.model.run import Progress, ProgressOption
 from anchors_widget.search.config import DEFAULT_THRESHOLD
 from anchors_widget.view.report import PathDescriber
 from anchors_widget.widget.requests import (

@@ -117,7 +117,7 @@ def test_progress_names_each_stage_on_a_wide_table():
 
 def test_a_slow_run_prints_its_progress(loans, denied_row, capsys, monkeypatch):
     loan_explainer = aw.TabularExplainer(loan_policy, loans)
-    monkeypatch.setattr("anchors_widget.model.progress._PATIENCE", 0)
+    monkeypatch.setattr("anchors_widget.model.run._PATIENCE", 0)
     loan_explainer.explain(denied_row)
     assert "Certifying" in "".join(capsys.readouterr())
     loan_explainer.explain(denied_row, progress=False)

@@ -23,7 +23,7 @@ from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import FeatureGroup, feature_value
 from anchors_widget.tabular.data.ordered import OrderedColumn
-from anchors_widget.tabular.public_cells import PublicCells
+from anchors_widget.tabular.examples import PublicCells
 from anchors_widget.tabular.row_space import RowSpace
 
 # The sorted indices of some moves in `Moves.all`. The empty plan is the unchanged row.

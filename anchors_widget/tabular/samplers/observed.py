@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 
 from anchors_widget._utils.types import Ints, Task
+from anchors_widget.explain.interfaces import Measurement, search_stream
 from anchors_widget.explain.rule_checks import Check, RuleChecks
-from anchors_widget.explain.sampler import Measurement, search_stream
 from anchors_widget.results.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule

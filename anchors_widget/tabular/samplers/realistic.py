@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from anchors_widget._utils.types import Task
+from anchors_widget.explain.interfaces import Measurement
 from anchors_widget.explain.perturbed_sampler import PerturbedSampler
-from anchors_widget.explain.sampler import Measurement
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace, SourceRows
