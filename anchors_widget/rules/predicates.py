@@ -6,6 +6,7 @@ either reads them back exactly or refuses them.
 """
 
 import datetime as dt
+import operator
 import re
 import unicodedata
 from abc import ABC, abstractmethod
@@ -128,31 +129,27 @@ class Range(ColumnPredicate):
 
     def __post_init__(self) -> None:
         low, high = plain(self.low), plain(self.high)
-        if any(bound is not None and is_missing(bound) for bound in (low, high)) or (
-            low is None and high is None
-        ):
+        given = [bound for bound in (low, high) if bound is not None]
+        if not given or any(map(is_missing, given)):
             raise ValueError(
                 f"A Range on {self.feature!r} needs a low or a high bound that is not NaN; "
                 f"got low={low!r}, high={high!r}."
             )
         # Normalize the closedness of an absent bound, so that equal ranges compare equal.
-        settled = {
-            "low": low,
-            "high": high,
-            "low_closed": bool(self.low_closed and low is not None),
-            "high_closed": bool(self.high_closed or high is None),
-        }
-        for name, value in settled.items():
-            object.__setattr__(self, name, value)
+        low_closed = bool(self.low_closed and low is not None)
+        high_closed = bool(self.high_closed or high is None)
+        vars(self).update(low=low, high=high, low_closed=low_closed, high_closed=high_closed)
 
     def comparisons(self) -> list[tuple[Literal["gt", "ge", "lt", "le"], Any]]:
         """Return each bound, with the name of the operator that compares a value to it."""
-        found: list[tuple[Literal["gt", "ge", "lt", "le"], Any]] = []
-        if self.low is not None:
-            found.append(("ge" if self.low_closed else "gt", self.low))
-        if self.high is not None:
-            found.append(("le" if self.high_closed else "lt", self.high))
-        return found
+        low: Literal["gt", "ge"] = "ge" if self.low_closed else "gt"
+        high: Literal["lt", "le"] = "le" if self.high_closed else "lt"
+        return [pair for pair in ((low, self.low), (high, self.high)) if pair[1] is not None]
+
+    def contains(self, values: Any, convert: Callable[[Any], Any] = lambda bound: bound) -> Any:
+        """Return which of an array of values lie within the bounds, after converting the bounds."""
+        passed = [getattr(operator, op)(values, convert(bound)) for op, bound in self.comparisons()]
+        return passed[0] & passed[-1]
 
     def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype == object and isinstance(present.iloc[0], dt.date):
@@ -160,15 +157,13 @@ class Range(ColumnPredicate):
                 present = pd.to_datetime(present)
             except pd.errors.OutOfBoundsDatetime:
                 present = as_datetimes(present)
-        present, convert = _alike(present)
         try:
-            passed = [getattr(present, name)(convert(bound)) for name, bound in self.comparisons()]
+            return self.contains(*_alike(present))
         except TypeError:
             raise TypeError(
                 f"The condition “{self}” does not suit {self.feature!r}, which holds values such "
                 f"as {plain(present.iloc[0])!r}."
             ) from None
-        return passed[0] & passed[-1]
 
     def _phrase(self, show: Show) -> str:
         if self.low == self.high and self.low_closed and self.high_closed:

@@ -47,17 +47,14 @@ def table_scene(
     problem: TableProblem, rule: Rule, examples: Examples[tuple[Any, ...]]
 ) -> TableScene:
     """Collect the display data for a rule on the explained row."""
-    row = counted_row = problem.space.binned_row
-    counted = cast(RealRows, problem.counted).dataset
-    if counted is not row.dataset:
-        counted_row = BinnedInstance(counted, row.row, row.dtypes)
+    row, counted = problem.space.binned_row, cast(RealRows, problem.counted).dataset
     influence = problem.background.influence(problem.initial.label)
     rows = [row.row, *(each.input for each in (*examples.flips, *examples.holds))]
     return TableScene(
         columns=tuple(_column_types(row.dataset, row.dtypes, rows)),
         row=row.row,
         label=problem.space.label,
-        features=tuple(_features(row, counted_row, rule, influence)),
+        features=tuple(_features(row, counted, rule, influence)),
         perturbed=examples,
         is_shareable=True,
     )
@@ -101,7 +98,7 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
     def remade(feature: Feature) -> Feature:
         column = columns[feature.name]
         value = feature_value(column, rows[-1])
-        distribution = column.bin_value(value).distribution(conditions.get(feature.name))
+        distribution = column.histogram(value, conditions.get(feature.name))
         places = tuple(map(positions.index, feature.positions))
         return replace(feature, value=value, distribution=distribution, positions=places)
 
@@ -147,24 +144,17 @@ def _column_types(
 
 
 def _features(
-    row: BinnedInstance, counted: BinnedInstance, rule: Rule, influence: Floats
+    row: BinnedInstance, counted: Dataset, rule: Rule, influence: Floats
 ) -> Iterator[Feature]:
     """Yield the features, most influential first, and then the columns that rules cannot use."""
     dataset = row.dataset
     predicates = {dataset.index[each.feature]: cast(ColumnPredicate, each) for each in rule}
-    ranked = np.argsort(-influence, kind="stable").tolist()
-    for index in ranked:
-        column, binned = dataset.columns[index], counted.binned[index]
+    for index in np.argsort(-influence, kind="stable").tolist():
+        column, value = counted.columns[index], row.binned[index].value
         is_offered = bool(dataset.offered[index])
-        yield Feature(
-            column.name,
-            binned.value,
-            column.kind,
-            is_offered,
-            binned.distribution(predicates.get(index)) if is_offered else None,
-            column.positions,
-            tuple(dummy.label for dummy in column.source.dummies),
-        )
+        bars = column.histogram(value, predicates.get(index)) if is_offered else None
+        labels = tuple(dummy.label for dummy in column.source.dummies)
+        yield Feature(column.name, value, column.kind, is_offered, bars, column.positions, labels)
     in_rules = {position for column in dataset.columns for position in column.positions}
     for position, name in enumerate(dataset.table.names):
         if position not in in_rules:

@@ -1,8 +1,5 @@
 """Example rows under a rule: made-up ones to store in a result, and real ones for a live view.
 
-Examples and counterfactuals are built only from these values, so they never reveal a value that
-belongs to one other person.
-
 Made-up rows must not reveal anyone's data. We make them in four steps:
 
 1. Start from one of the sampler's draws, and replace about half or more of its values with those
@@ -12,8 +9,9 @@ Made-up rows must not reveal anyone's data. We make them in four steps:
 4. Ask the model which of the rest keep the prediction (holds) and which change it (flips).
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -30,7 +28,6 @@ from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.search.stumps import what_flips_share
 from anchors_widget.tabular.background import TableBackground, TableProblem
 from anchors_widget.tabular.data.casting import spelled_like
-from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.row_space import RowSpace
@@ -51,15 +48,23 @@ _ENOUGH = 4  # With this many good holds or flips, we do not use worse ones.
 _REAL_ROWS_LOOKED_AT = 1500
 
 
-class Lent(NamedTuple):
-    """One feature's public values for some rows."""
+class Cells(NamedTuple):
+    """One feature's values in some samples."""
 
     source_rows: Ints
-    keys: Array | None  # The values as keys, if the feature is ordered.
+    keys: Array
+    is_present: Bools
+
+    @classmethod
+    def of(cls, column: Column, rows: Ints) -> "Cells":
+        return cls(rows, column.keys[rows], column.is_present(rows))
 
 
 class PublicCells:
-    """Converts values to source row indices. A value that no row has gets a new negative index."""
+    """The public values from which examples and counterfactuals are built.
+
+    It gives each value a source row index, which is a new negative one if no row has the value.
+    """
 
     def __init__(self, space: RowSpace) -> None:
         self._dataset, self._row = space.dataset, space.binned_row
@@ -68,58 +73,60 @@ class PublicCells:
     def takes_new_values(self, column: OrderedColumn) -> bool:
         return not (column.holds_codes or self._is_categorical(column))
 
-    def keys(self, column: OrderedColumn, within: ColumnPredicate | None = None) -> Array:
-        """Return the sorted public keys of an ordered column that meet a condition."""
+    def grid(self, column: Column, within: ColumnPredicate | None = None) -> Array:
+        """Return the sorted keys that a rare value may be rounded to, given a condition.
+
+        Labels cannot be rounded, so each of them is on the grid and stays as it is.
+        """
+        if not isinstance(column, OrderedColumn):
+            return column.distinct
         keys = column.common_keys if self._is_categorical(column) else column.public_keys
         return keys if within is None else keys[column.keys_meet(within, keys)]
 
     def _is_categorical(self, column: OrderedColumn) -> bool:
         """Return whether numbers or dates are stored in a dtype that accepts no new value."""
-        if column.source.spelling is None:
-            return False
         position, table = column.positions[0], self._dataset.table
-        return table.column_type(position, table.dtypes[position]).categories is not None
+        is_text = column.source.spelling is not None
+        return is_text and table.column_type(position, table.dtypes[position]).dtype == "category"
 
-    def can_lend(self, features: Sequence[int], rows: Ints) -> Bools:
-        """Return which rows have public values for some features, once `lend` rounds them."""
+    def can_round(self, features: Sequence[int], rows: Ints) -> Bools:
+        """Return which rows have public values for some features, once they are rounded."""
         columns = [self._dataset.columns[feature] for feature in features]
         common = np.array([column.is_common(rows) for column in columns]).reshape(-1, len(rows))
         # Rounding can break a sum or ratio in a group, so we avoid it if most rows need none.
         if len(columns) < 2 or 2 * common.all(axis=0).sum() < len(rows):
             for column, is_shown in zip(columns, common, strict=True):
-                if isinstance(column, OrderedColumn) and len(self.keys(column)):
+                if isinstance(column, OrderedColumn) and len(self.grid(column)):
                     is_shown |= column.is_present(rows)
         return np.asarray(common.all(axis=0))
 
-    def lend(
+    def rounded(
         self, features: Sequence[int], rows: Ints, conditions: Mapping[Hashable, ColumnPredicate]
-    ) -> Iterator[Lent]:
-        """Yield each feature's public values for some rows that passed `can_lend`.
+    ) -> list[Cells]:
+        """Return each feature's public values for some rows that passed `can_round`.
 
-        A rare number is rounded to a public one that meets the feature's condition. A column that
-        is a sum or a ratio of others in its group is recomputed from their rounded values.
+        A rare number is rounded to a public one that meets the feature's condition. If there is
+        none, the explained row's value is used. A column that is a sum or a ratio of others in its
+        group is recomputed from their rounded values.
         """
-        rounded: dict[OrderedColumn, Array] = {}
-        ties = self._dataset.linear_ties(tuple(features))
+        ties, found = self._dataset.linear_ties(tuple(features)), dict[Column, Cells]()
         for column in (self._dataset.columns[feature] for feature in features):
-            if not isinstance(column, OrderedColumn):
-                yield Lent(rows, None)
-                continue
-            real, public = column.keys[rows], self.keys(column, conditions.get(column.name))
-            is_rare = ~column.is_common(rows) & (rows != INSTANCE)
-            if column in ties and self.takes_new_values(column):
-                keys = np.where(column.is_present(rows), ties[column].values(rounded), real)
-            elif len(public):
-                keys = np.where(is_rare, public[nearest(public, real)], real)
+            source_rows, real, is_present = Cells.of(column, rows.copy())
+            keys, grid = real, self.grid(column, conditions.get(column.name))
+            is_rare = ~column.is_common(rows)
+            if column in ties and self.takes_new_values(cast(OrderedColumn, column)):
+                keys = ties[column].values({each: found[each].keys for each in found})
+            elif len(grid):
+                keys = np.where(is_rare, grid[_nearest(grid, real)], real)
             else:
-                yield Lent(np.where(is_rare, INSTANCE, rows), rounded.setdefault(column, real))
-                continue
-            is_new = (is_rare | (keys != real)) & column.is_present(rows) & (rows != INSTANCE)
-            source_rows = rows.copy()
-            source_rows[is_new] = self.source_rows(column, keys[is_new])
-            yield Lent(source_rows, rounded.setdefault(column, keys))
+                source_rows[is_rare] = INSTANCE
+            is_new = (is_rare | (keys != real)) & is_present & (source_rows != INSTANCE)
+            if is_new.any():
+                source_rows[is_new] = self.source_rows(column, keys[is_new])
+            found[column] = Cells(source_rows, keys, is_present)
+        return list(found.values())
 
-    def source_rows(self, column: OrderedColumn, keys: Array) -> Ints:
+    def source_rows(self, column: Column, keys: Array) -> Ints:
         """Return a source row index for each key, adding extra values where no row has it."""
         keys, repeats = np.unique(keys, return_inverse=True)
         places = column.distinct.searchsorted(keys).clip(max=len(column.distinct) - 1)
@@ -135,8 +142,7 @@ class PublicCells:
 
     def builder(self) -> Callable[[SourceRows], Any]:
         """Return a function that builds batches from the indices that were handed out so far."""
-        table = self._dataset.table
-        return partial(table.build, extra=table.extra(self._extra, self._row.dtypes))
+        return self._dataset.table.with_extra(self._extra, self._row.dtypes).build
 
     def values(self, position: int, source_rows: Ints) -> list[Any]:
         """Return one column's cells as Python values."""
@@ -150,21 +156,13 @@ class PublicCells:
         return list(zip(*map(self.values, range(len(source_rows)), source_rows), strict=True))
 
 
-def nearest(ordered: Array, keys: Array) -> Ints:
+def _nearest(ordered: Array, keys: Array) -> Ints:
     """Return, for each key, the position of the nearest value in a sorted array."""
     above = ordered.searchsorted(keys).clip(max=len(ordered) - 1)
     below, numbers = (above - 1).clip(0), keys.astype(float)
     with np.errstate(over="ignore", invalid="ignore"):
         is_below = numbers - ordered[below] < ordered[above] - numbers
     return np.where(is_below & (ordered[above] != keys), below, above)
-
-
-class _Codes(NamedTuple):
-    """One feature's rounded values as integer codes, for comparing mixtures with real rows."""
-
-    of_mixtures: Ints
-    of_rows: Callable[[Ints], Ints]
-    n_rounded: int
 
 
 def made_up_examples(
@@ -180,11 +178,12 @@ def made_up_examples(
         draws, hits = real.source_rows, real.labels == label
     weights = _weights(problem.background, label)
     has_flips = bool(measured.steps[-1].precision_count.misses)
-    mixed, starts = _mix(space, rule, draws, hits | (not has_flips), weights, size, rng)
-    mixed = _without_rare_labels(space, cells, mixed, rng)
-    source_rows, meets_rule, codes = _rounded(space, cells, rule, mixed)
-    matches, near_matches = _count_matches(space, rule, codes, mixed.shape[1])
-    is_shared = is_common(matches) | (len(codes) < 2)  # A single value identifies no one.
+    if not (mixtures := _mix(space, rule, draws, hits | (not has_flips), weights, size, rng)):
+        return Examples()
+    mixed, starts = mixtures
+    source_rows, meets_rule = _made_public(space, cells, rule, mixed, rng)
+    matches, near_matches = _count_matches(space, cells, rule, mixed, source_rows)
+    is_shared = is_common(matches) | (row.dataset.offered.sum() < 2)  # One value identifies no one.
     # Nor does a common combination of values together with a number that no row has.
     is_new = (matches == 0) | (is_common(near_matches) & (source_rows < INSTANCE).any(axis=0))
     features = row.dataset.index if len(row.binned) <= _WIDEST_CHECKED else rule.features
@@ -262,14 +261,14 @@ def _mix(
     weights: Floats,
     size: int,
     rng: np.random.Generator,
-) -> tuple[SourceRows, Ints]:
-    """Return `size` mixtures of rows that meet the rule, and the start that each comes from."""
+) -> tuple[SourceRows, Ints] | None:
+    """Return `size` mixtures of rows that meet the rule, and the start of each, if any exist."""
     row = space.binned_row
     partners = draws[:, -_PARTNERS:]
     if len(hits) < _PARTNERS:  # Mixing only a few real rows would not hide them.
         partners, _ = space.sample(rule, _PARTNERS, rng)
     if not partners.size or not size:
-        return partners[:, :0].copy(), np.zeros(0, dtype=int)
+        return None
     flips, holds = choose_examples(hits, lambda i: weights @ row.distances(draws[:, i]), _STARTS)
     starts = np.hstack([draws[:, flips], draws[:, holds], partners[:, : _STARTS - len(holds)]])
     compared = np.argsort(-weights, kind="stable")[:_FEATURES_COMPARED]
@@ -292,77 +291,60 @@ def _mix(
     return mixed[space.dataset.leader_of], chosen
 
 
-def _without_rare_labels(
-    space: RowSpace, cells: PublicCells, mixed: SourceRows, rng: np.random.Generator
-) -> SourceRows:
-    """Replace each rare value that cannot be rounded by another mixture's, or the row's own."""
-    for group in space.dataset.feature_groups if mixed.size else ():
-        rows = mixed[group.positions[0]]
-        offered = [feature for feature in group.features if space.dataset.offered[feature]]
-        is_rare = ~cells.can_lend(offered, rows) & (rows != INSTANCE)
-        if is_rare.any():
-            others = [INSTANCE] if is_rare.all() else rows[~is_rare]
-            mixed[np.ix_(group.positions, is_rare)] = rng.choice(others, is_rare.sum())
-    mixed[space.dataset.is_private] = INSTANCE
-    return mixed
+def _made_public(
+    space: RowSpace, cells: PublicCells, rule: Rule, mixed: SourceRows, rng: np.random.Generator
+) -> tuple[SourceRows, Bools]:
+    """Return the mixtures with their rare numbers rounded, and which still meet the rule.
 
-
-def _rounded(
-    space: RowSpace, cells: PublicCells, rule: Rule, mixed: SourceRows
-) -> tuple[SourceRows, Bools, list[_Codes]]:
-    """Round the mixtures' rare numbers. Also return which still meet the rule, and their codes."""
-    dataset, source_rows, codes = space.dataset, mixed.copy(), []
+    A rare value that cannot be rounded is first replaced in `mixed`, by another mixture's value or
+    else by the explained row's.
+    """
+    dataset, source_rows = space.dataset, np.full_like(mixed, INSTANCE)
     conditions = {each.feature: cast(ColumnPredicate, each) for each in rule}
     meets_rule = np.ones(mixed.shape[1], dtype=bool)
-    for group in dataset.feature_groups if mixed.size else ():
+    for group in dataset.feature_groups:
         features = [feature for feature in group.features if dataset.offered[feature]]
-        rows = mixed[dataset.columns[features[0]].positions[0]] if features else mixed[0]
-        for feature, lent in zip(features, cells.lend(features, rows, conditions), strict=True):
-            column, own = dataset.columns[feature], space.binned_row.binned[feature].key
-            source_rows[list(column.positions)] = lent.source_rows
-            within, is_own = conditions.get(column.name), lent.source_rows == INSTANCE
-            if within and isinstance(column, OrderedColumn) and lent.keys is not None:
-                is_unchanged = lent.source_rows == rows
-                meets_rule &= column.keys_meet(within, lent.keys) | is_unchanged | is_own
-            code_of, own_code = _coding(cells, column, within, own)
-            n_rounded = int(np.count_nonzero(lent.source_rows < INSTANCE))
-            codes.append(_Codes(np.where(is_own, own_code, code_of(rows)), code_of, n_rounded))
-    return source_rows, meets_rule, codes
-
-
-def _coding(
-    cells: PublicCells, column: Column, within: ColumnPredicate | None, own: Any
-) -> tuple[Callable[[Ints], Ints], int]:
-    """Return a function that codes rows by their rounded value, and the code of the key `own`."""
-    if isinstance(column, CategoricalColumn):
-        return column.codes.take, own
-    assert isinstance(column, OrderedColumn)
-    keys = cells.keys(column, within)
-    keys = keys if len(keys) else column.keys[:1]
-
-    def code_of(rows: Ints) -> Ints:
-        return np.where(column.is_present(rows), nearest(keys, column.keys[rows]), -1)
-
-    return code_of, -1 if own is None else int(nearest(keys, np.array([own]))[0])
+        rows = mixed[group.positions[0]]
+        if (is_rare := ~cells.can_round(features, rows) & (rows != INSTANCE)).any():
+            others = [INSTANCE] if is_rare.all() else rows[~is_rare]
+            mixed[np.ix_(group.positions, is_rare)] = rng.choice(others, is_rare.sum())
+        for feature, new in zip(features, cells.rounded(features, rows, conditions), strict=True):
+            column = dataset.columns[feature]
+            source_rows[list(column.positions)] = new.source_rows
+            if within := conditions.get(column.name):
+                is_unchanged = (new.source_rows == rows) | (new.source_rows == INSTANCE)
+                meets_rule &= is_unchanged | column.keys_meet(within, new.keys)
+    mixed[dataset.is_private] = INSTANCE
+    return source_rows, meets_rule
 
 
 def _count_matches(
-    space: RowSpace, rule: Rule, codes: list[_Codes], size: int
+    space: RowSpace, cells: PublicCells, rule: Rule, mixed: SourceRows, rounded: SourceRows
 ) -> tuple[Ints, Ints]:
     """Count, for each mixture, the real rows that equal it after the same rounding.
 
     The second result is the same count, ignoring the feature that was rounded most often.
     """
-    rows = space.dataset.rows_meeting(rule)
+    dataset, size, rows = space.dataset, mixed.shape[1], space.dataset.rows_meeting(rule)
+    conditions = {each.feature: cast(ColumnPredicate, each) for each in rule}
+    n_rounded = np.count_nonzero(rounded < INSTANCE, axis=1)
+    offered = compress(zip(dataset.columns, space.binned_row.binned, strict=True), dataset.offered)
     # Mixtures and real rows share a class if they agree on all the features seen so far.
     classes, of_rows = np.zeros(size, dtype=np.int64), np.zeros(len(rows), dtype=np.int64)
     near_matches = np.zeros(size, dtype=np.int64)
-    for of_mixtures, code_of, _ in sorted(codes, key=lambda each: each.n_rounded):
+    for column, own in sorted(offered, key=lambda pair: n_rounded[pair[0].positions[0]]):
         near_matches = np.bincount(of_rows, minlength=size)[classes]
         if not len(rows):
             break
-        pairs, classes = np.unique((classes << 32) + of_mixtures, return_inverse=True)
-        wanted = (of_rows << 32) + code_of(rows)
+        position, grid = column.positions[0], cells.grid(column, conditions.get(column.name))
+        both, grid = np.append(mixed[position], rows), grid if len(grid) else column.keys[:1]
+        codes = np.where(column.is_present(both), _nearest(grid, column.keys[both]), -1)
+        own_code = -1 if own.key is None else _nearest(grid, np.array([own.key]))
+        if own.is_novel and column.kind == "category":  # No real row has this value.
+            own_code = -2
+        codes[:size][rounded[position] == INSTANCE] = own_code
+        pairs, classes = np.unique((classes << 32) + codes[:size], return_inverse=True)
+        wanted = (of_rows << 32) + codes[size:]
         places = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
         agrees = pairs[places] == wanted
         rows, of_rows = rows[agrees], places[agrees]

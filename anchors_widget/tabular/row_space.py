@@ -64,8 +64,7 @@ class RowSpace(PerturbationSpace):
         kinds = (*map(type, self.cells), *map(operator.is_, dtypes, dataset.table.dtypes))
         self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
-        extra = dataset.table.extra([[cell] for cell in self.cells], dtypes)
-        self._build = partial(dataset.table.build, extra=extra)
+        self._build = dataset.table.with_extra([[cell] for cell in self.cells], dtypes).build
         is_valid = valid and partial(ask_valid, valid, self._build)
         self.perturber = RowPerturber(dataset, is_valid)
         self._predicates: dict[BinCondition, ColumnPredicate] = {}
@@ -241,7 +240,7 @@ def probe_bounds(
     source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
     for index, bound in enumerate(bounds):
         source_rows[bound.position, index] = np.array(bound.values)[:, None]
-    build = partial(table.build, extra=table.extra(extra, row.dtypes))
+    build = table.with_extra(extra, row.dtypes).build
     shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
     is_asked = ask_valid(valid, build, source_rows)
 

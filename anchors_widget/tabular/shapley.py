@@ -210,7 +210,7 @@ def _shares_around(space: RowSpace, group: FeatureGroup) -> tuple[float | None, 
 
 def _value(space: RowSpace, group: FeatureGroup) -> Any:
     row = space.binned_row
-    if space.dataset.is_one_feature(group):
+    if space.dataset.only_feature(group):
         return row.binned[group.features[0]].value
     values = tuple(row.row[position] for position in group.positions)
     return values if len(values) > 1 else values[0]

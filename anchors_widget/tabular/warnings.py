@@ -136,7 +136,9 @@ def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Ite
     for index, predicate in predicates.items():
         column, own = row.dataset.columns[index], row.binned[index].value
         if isinstance(column, CategoricalColumn) and isinstance(predicate, OneOf | NoneOf):
-            known = set(map(format_value, [own, *(set(predicate.values) & column.code_of.keys())]))
+            known = set(
+                map(format_value, [own, *set(predicate.values).intersection(column.levels)])
+            )
             for label in sorted({*map(format_value, predicate.values)} - known):
                 yield Notice(
                     "unknown_label",

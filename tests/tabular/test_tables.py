@@ -164,7 +164,7 @@ def test_an_untidy_csv():
 def test_a_table_is_built_with_values_that_no_row_has(contain):
     columns = {"count": [1, 2, 3], "size": [0.5, 1.5, 2.5]}
     table = as_table(np.array([*columns.values()]).T if contain is np.array else contain(columns))
-    extra = table.extra([[7, 8], [9.25]], [column.dtype for column in table.columns])
-    built = table.build(np.array([[-2, 1, -1], [0, -1, -1]]), extra)
+    extended = table.with_extra([[7, 8], [9.25]], [column.dtype for column in table.columns])
+    built = extended.build(np.array([[-2, 1, -1], [0, -1, -1]]))
     assert np.asarray(built).tolist() == [[8, 0.5], [2, 9.25], [7, 9.25]]
     assert layout(built) == layout(table.build(np.zeros((2, 1), dtype=int)))

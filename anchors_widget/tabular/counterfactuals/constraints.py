@@ -2,22 +2,22 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from anchors_widget._utils.formatting import join_words
+from anchors_widget._utils.types import Bools
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.results.display_data import Wording
 from anchors_widget.rules.predicates import ColumnPredicate, OneOf, Range
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import Dataset
-from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.examples import Cells
 
 
-@dataclass(frozen=True)
-class Direction:
+class Direction(NamedTuple):
     """The values that one feature may change to. Keeping its value is always allowed."""
 
     words: str  # A description, in which {} stands for `asked`.
@@ -28,9 +28,9 @@ class Direction:
 
 @dataclass(frozen=True)
 class Limits:
-    """The name of each fixed column by position, and the direction of each feature by index."""
+    """The features that are fixed, and the directions of others, by their indices."""
 
-    fixed: dict[int, Hashable] = field(default_factory=dict)
+    fixed: frozenset[int] = frozenset()
     directions: dict[int, Direction] = field(default_factory=dict)
 
     def overridden(self, dataset: Dataset, fixed: Any, directions: Any) -> "Limits":
@@ -39,55 +39,60 @@ class Limits:
         Each argument that is given replaces its own default. It also takes precedence over the
         other argument's default, for any column that both name.
         """
-        held = self.fixed if fixed is None else _read_fixed(dataset, fixed)
-        going = self.directions if directions is None else _read_directions(dataset, directions)
-        both = [index for index in going if dataset.columns[index].positions[0] in held]
-        if both and fixed is not None and directions is not None:
+        held = self.fixed
+        if fixed is not None:
+            names = check_list("fixed", fixed, "column names")
+            held = frozenset(f for name in names for f in _features(dataset, "fixed", name))
+        if directions is None:
+            return Limits(held, {f: way for f, way in self.directions.items() if f not in held})
+        going = _read_directions(dataset, directions)
+        if fixed is not None and (both := held.intersection(going)):
             raise ValueError(
-                f"{dataset.columns[both[0]].name!r} is both in fixed and in directions. Take it "
+                f"{dataset.columns[min(both)].name!r} is both in fixed and in directions. Take it "
                 "out of one of them."
             )
-        if directions is None:
-            return Limits(held, {index: way for index, way in going.items() if index not in both})
-        freed = {position for index in both for position in dataset.columns[index].positions}
-        return Limits({place: name for place, name in held.items() if place not in freed}, going)
+        return Limits(held.difference(going), going)
 
     def holds_still(self, dataset: Dataset, feature: int) -> bool:
         """Return whether a feature is fixed. An excluded one is, unless it has a direction."""
-        is_excluded = not dataset.offered[feature] and feature not in self.directions
-        return is_excluded or dataset.columns[feature].positions[0] in self.fixed
+        return feature in self.fixed or not (dataset.offered[feature] or feature in self.directions)
+
+    def allows(self, dataset: Dataset, feature: int, own: Any, new: Cells) -> Bools:
+        """Return whether a feature may change from the key `own` to each of some values."""
+        column, way = dataset.columns[feature], self.directions.get(feature)
+        # No value may be removed. A one-hot set with no flag has a value: the dropped label.
+        is_allowed = new.is_present | bool(column.source.dummies)
+        if way and way.within:
+            is_allowed &= column.keys_meet(way.within, new.keys)
+        if way and way.sign and own is not None:  # A missing value has no direction.
+            is_allowed &= new.keys > own if way.sign > 0 else new.keys < own
+        return is_allowed & (not self.holds_still(dataset, feature))
 
     def in_words(self, dataset: Dataset, wording: Wording) -> tuple[str, ...]:
         named: dict[str, list[str]] = {}
         for index in sorted(dataset.index.values(), key=lambda index: index in self.directions):
-            column = dataset.columns[index]
-            if self.holds_still(dataset, index):
-                named.setdefault("cannot change", []).append(wording.name(column.name))
-            elif way := self.directions.get(index):
+            name = wording.name(dataset.columns[index].name)
+            if way := self.directions.get(index):
                 asked = wording.phrase(way.asked).removeprefix("is ") if way.asked else ""
-                named.setdefault(way.words.format(asked), []).append(wording.name(column.name))
+                named.setdefault(way.words.format(asked), []).append(name)
+            elif self.holds_still(dataset, index):
+                named.setdefault("cannot change", []).append(name)
         return tuple(f"{join_words(names, 'and')} {words}" for words, names in named.items())
 
 
-def _positions(dataset: Dataset, argument: str, name: Any) -> list[int]:
-    """Return the positions of a column, feature or group. A one-hot column stands for its set."""
+def _features(dataset: Dataset, argument: str, name: Any) -> list[int]:
+    """Return the features of a column, feature or group. A one-hot column stands for its set."""
     name, names = plain(name), dataset.table.names
     if isinstance(name, Hashable) and not isinstance(name, bool):
         if name in dataset.index:
-            return list(dataset.column(name).positions)
+            return [dataset.index[name]]
         if name in names or (isinstance(name, int) and 0 <= name < len(names)):
             place = names.index(name) if name in names else cast(int, name)
-            holding = (list(each.positions) for each in dataset.columns if place in each.positions)
-            return next(holding, [place])
+            return [i for i, column in enumerate(dataset.columns) if place in column.positions]
         for group in dataset.feature_groups:
             if group.name == name:
-                return group.positions
+                return group.features
     raise ValueError(f"{argument} must name columns among {brief(list(names))}; got {brief(name)}.")
-
-
-def _read_fixed(dataset: Dataset, fixed: Any) -> dict[int, Hashable]:
-    listed = check_list("fixed", fixed, "column names")
-    return {place: name for name in listed for place in _positions(dataset, "fixed", name)}
 
 
 def _read_directions(dataset: Dataset, directions: Any) -> dict[int, Direction]:
@@ -98,53 +103,41 @@ def _read_directions(dataset: Dataset, directions: Any) -> dict[int, Direction]:
         )
     read = {}
     for name, way in directions.items():
-        positions = _positions(dataset, "directions", name)
-        found = [i for i, column in enumerate(dataset.columns) if column.positions[0] in positions]
-        if len(found) != 1:
+        if len(found := _features(dataset, "directions", name)) != 1:
             raise ValueError(
                 f"directions must name single features, and {name!r} is "
                 + ("a group. Name its columns." if found else "never changed, as it is kept out.")
             )
         column = dataset.columns[found[0]]
         labels = {dummy.column: dummy.label for dummy in column.source.dummies}
-        is_one_flag = name in labels and name != column.name
-        if is_one_flag and isinstance(way, str) and way in ("up", "down"):
+        if name in labels and name != column.name and str(way) in ("up", "down"):
             way = [each for each in labels.values() if (each == labels[name]) == (way == "up")]
         read[found[0]] = _read_direction(column, way)
     return read
 
 
 def _read_direction(column: Column, way: Any) -> Direction:
-    argument = f"directions[{column.name!r}]"
-    scale = column.scale if isinstance(column, OrderedColumn) else None
-    labels = column.levels
-    is_flag = labels is not None and set(labels) <= {0, 1}
-    if isinstance(way, str) and way in ("up", "down") and (scale or is_flag):
-        if scale:
-            return Direction(f"can only go {way}", 1 if way == "up" else -1)
+    argument, labels = f"directions[{column.name!r}]", column.levels
+    is_ordered = column.kind != "category"
+    if str(way) in ("up", "down") and is_ordered:
+        return Direction(f"can only go {way}", 1 if way == "up" else -1)
+    if str(way) in ("up", "down") and set(labels or ()) <= {0, 1}:
         return Direction(f"can only go {way}", within=OneOf(column.name, [int(way == "up")]))
-    is_listed = isinstance(way, list | tuple | set | np.ndarray) and len(way) > 0
     # For an ordered category, a list of two means two labels, so only a tuple is a range.
-    is_pair = isinstance(way, tuple if labels else tuple | list) and len(way) == 2
-    if is_pair and isinstance(column, OrderedColumn):
+    if is_ordered and isinstance(way, tuple if labels else tuple | list) and len(way) == 2:
         return _read_range(column, argument, *way)
-    if not is_listed or (scale and not labels and isinstance(way, tuple)):
-        allowed = "a list of its labels, which have no order"
-        if scale:
-            allowed = "'up', 'down' or a (low, high) pair"
-        raise ValueError(f"{argument} must be {allowed}; got {brief(way)}.")
-    if labels is None:
-        assert isinstance(column, OrderedColumn)
-        labels = list(map(column.scale.value, column.distinct))
-    if unknown := [label for label in way if is_missing(label) or plain(label) not in labels]:
-        raise ValueError(
-            f"{argument} must list values among {brief(labels)}; got {brief(unknown)}."
-        )
+    is_listed = isinstance(way, list | tuple | set | np.ndarray) and len(way) > 0
+    if not is_listed or (labels is None and isinstance(way, tuple)):
+        kinds = ("a list of its labels, which have no order", "'up', 'down' or a (low, high) pair")
+        raise ValueError(f"{argument} must be {kinds[is_ordered]}; got {brief(way)}.")
+    labels = labels or list(map(column.scale.value, column.distinct))
+    if wrong := [label for label in way if is_missing(label) or plain(label) not in labels]:
+        raise ValueError(f"{argument} must list values among {brief(labels)}; got {brief(wrong)}.")
     within = OneOf(column.name, list(way))
     return Direction("can only become {}", within=within, asked=within)
 
 
-def _read_range(column: OrderedColumn, argument: str, low: Any, high: Any) -> Direction:
+def _read_range(column: Column, argument: str, low: Any, high: Any) -> Direction:
     try:
         asked = Range(column.name, low, high, low_closed=True)
         within = column.check_predicate(asked)

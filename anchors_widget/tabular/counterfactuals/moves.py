@@ -6,10 +6,11 @@ request, and builds the rows for plans.
 """
 
 from collections.abc import Iterable
-from itertools import compress, pairwise
+from itertools import compress, pairwise, zip_longest
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+import pandas as pd
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
@@ -23,7 +24,7 @@ from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import FeatureGroup, feature_value
 from anchors_widget.tabular.data.ordered import OrderedColumn
-from anchors_widget.tabular.examples import PublicCells
+from anchors_widget.tabular.examples import Cells, PublicCells
 from anchors_widget.tabular.row_space import RowSpace
 
 # The sorted indices of some moves in `Moves.all`. The empty plan is the unchanged row.
@@ -42,40 +43,20 @@ _FINER = 8
 
 
 class Move(NamedTuple):
-    """A new value for one feature group.
-
-    Attributes
-    ----------
-    group
-        The index of the feature group.
-    source_row
-        The source row index that holds the new value.
-    size, distance
-        The number of features that change, and their total distance from the row's values.
-    cost
-        The distance, plus a small term that breaks ties.
-    is_allowed
-        Whether a counterfactual may use the move.
-    key
-        The new key of an ordered feature, or the code of a new label. None for several features.
-    is_fine
-        Whether the move came from refining another move, so that it is not refined again.
-    is_private
-        Whether the value is rare or in an excluded column. We try it alone, and never show it.
-    rounded
-        For several columns, the source row index of each, which replaces `source_row`.
-    """
+    """A new value for one feature group."""
 
     group: int
-    source_row: int
-    size: int
+    source_rows: tuple[int, ...]  # For each column of the group.
+    keys: tuple[Any, ...]  # For each feature of the group that may change.
+    size: int  # The number of features that do change.
     distance: float
-    cost: float
-    is_allowed: bool
-    key: Any = None
-    is_fine: bool = False
-    is_private: bool = False
-    rounded: tuple[int, ...] = ()
+    cost: float  # The distance, plus a small term that breaks ties.
+    is_allowed: bool  # Whether a counterfactual may use the move.
+    is_private: bool  # A rare or excluded value. We try it alone, and never show it.
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return self.size, self.cost
 
 
 class Moves:
@@ -83,66 +64,43 @@ class Moves:
 
     def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
         self._space, self._dataset, self._limits = space, space.dataset, limits
-        self._row = space.binned_row
-        self._cells = PublicCells(space)
+        self._row, self._cells = space.binned_row, PublicCells(space)
+        self._groups, dataset = space.dataset.feature_groups, space.dataset
+        # An excluded feature may change only if it has a direction. A group in which none may
+        # change is still tried, to report whether it could flip the prediction.
+        self._is_open = dataset.offered | np.isin(range(len(dataset.columns)), [*limits.directions])
+        self._features = [
+            list(compress(group.features, self._is_open[group.features])) or group.features
+            for group in self._groups
+        ]
         self._finer: dict[int, list[int]] = {}
         self.all: list[Move] = []
-        self.of_group: list[list[int]] = []
-        groups = self._dataset.feature_groups
-        most = int(np.clip(_MOVES // len(groups), *_MOVES_PER_GROUP))
-        # Labels have no order in which to refine a guess later, so we try more of them.
-        most_labels = max(most, _MOVES // len(groups))
-        for index, group in enumerate(groups):
-            if not self._dataset.is_one_feature(group):
-                moves = self._of_rows(index, real[:_GROUP_ROWS]) if group.features else []
-                moves = thinned(sorted(moves, key=lambda move: (move.size, move.cost)), most)
-            elif isinstance(column := self._column(index), OrderedColumn):
-                keys = _grid(column, self._cells, self._within(group.features[0]))
-                rare = sorted(set(_rare_keys(column, self._cells)) - set(keys))
-                moves = self._of_keys(index, thinned(keys, most))
-                moves += map(_private, self._of_keys(index, thinned(rare, most // 2)))
-            else:
-                assert isinstance(column, CategoricalColumn)
-                moves = self._of_labels(index, column.by_count[: most_labels + 1].tolist())
-            self.of_group.append(self._add(moves))
+        self.of_group = [self._add(self._candidates(i, real)) for i in range(len(self._groups))]
 
     def inputs(self, listed: list[Plan]) -> tuple[Inputs, Bools]:
         """Return the rows for the plans that `valid` accepts, and a mask of those plans."""
-        table, groups = self._dataset.table, self._dataset.feature_groups
-        width = max(1, *map(len, listed))
-        plans = np.array([plan + (-1,) * (width - len(plan)) for plan in listed])
-        # Short plans are padded with -1, which selects the last entries here and fills a spare row.
-        leaders = [groups[move.group].positions[0] for move in self.all]
-        firsts = np.array([*leaders, len(table.names)])
-        sources = np.array([*(move.source_row for move in self.all), INSTANCE])
-        build = self._cells.builder()
-        rounded = [number for number in np.unique(plans[plans >= 0]) if self.all[number].rounded]
+        # Padding selects a last, empty move, which writes to a spare column.
+        plans, build = _padded([*listed, (-1,)])[:, :-1], self._cells.builder()
+        positions = _padded([*(self._groups[move.group].positions for move in self.all), (-1,)])
+        sources = _padded([*(move.source_rows for move in self.all), (-1,)])
 
         def source_rows(some: Ints) -> SourceRows:
-            chosen = np.full((len(table.names) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
-            chosen[firsts[some], np.arange(some.shape[1])] = sources[some]
-            chosen = chosen[self._dataset.leader_of]
-            for number in rounded:
-                move = self.all[number]
-                cells = np.ix_(groups[move.group].positions, (some == number).any(axis=0))
-                chosen[cells] = np.array(move.rounded)[:, None]
-            return np.asarray(chosen)
+            chosen = np.full((len(self._row.row) + 1, some.shape[1]), INSTANCE, dtype=np.int32)
+            chosen[positions[:, some], np.arange(some.shape[1])] = sources[:, some]
+            return chosen[:-1]
 
-        is_valid = np.ones(len(plans), dtype=bool)
+        is_valid = np.ones(len(listed), dtype=bool)
         if self._space.checks_validity:
-            is_valid = self._space.are_valid(source_rows(plans.T), build)
-        return Inputs(lambda some: build(source_rows(some)), plans[is_valid].T), is_valid
+            is_valid = self._space.are_valid(source_rows(plans), build)
+        return Inputs(lambda some: build(source_rows(some)), plans[:, is_valid]), is_valid
 
     def left_alone(self) -> list[FeatureGroup]:
         """Return the feature groups that have no allowed move, although the user set no limit."""
-        dataset, limits = self._dataset, self._limits
+        limited = {*self._limits.directions, *self._limits.fixed, *np.flatnonzero(~self._is_open)}
         return [
             group
-            for group, numbers in zip(dataset.feature_groups, self.of_group, strict=True)
-            if not any(self.all[number].is_allowed for number in numbers)
-            and not any(
-                limits.holds_still(dataset, f) or f in limits.directions for f in group.features
-            )
+            for group, numbers in zip(self._groups, self.of_group, strict=True)
+            if not self._allowed(numbers) and limited.isdisjoint(group.features)
         ]
 
     def cost(self, plan: Plan) -> tuple[int, float]:
@@ -153,10 +111,11 @@ class Moves:
     def groups(self, plan: Plan) -> frozenset[int]:
         return frozenset(self.all[number].group for number in plan)
 
+    def allows(self, plan: Plan) -> bool:
+        return all(self.all[number].is_allowed for number in plan)
+
     def best_of(self, plans: Iterable[Plan], n: int) -> list[Plan]:
-        """Return the `n` cheapest plans, skipping any that changes all of an earlier one's
-        groups.
-        """
+        """Return the `n` cheapest plans. None changes all the groups that a cheaper one does."""
         best: list[Plan] = []
         for plan in sorted(plans, key=self.cost):
             if len(best) < n and not any(self.groups(each) <= self.groups(plan) for each in best):
@@ -166,245 +125,167 @@ class Moves:
     def nearer(self, number: int) -> list[int]:
         """Return the cheaper moves that could replace one, adding finer moves for a number."""
         move = self.all[number]
-        cheaper = [
-            other
-            for other in self.of_group[move.group]
-            if (self.all[other].size, self.all[other].cost) < (move.size, move.cost)
-            and not self.all[other].is_private
-        ]
-        column, own = self._column(move.group), self._own_key(move.group)
-        if move.key is None or not isinstance(column, OrderedColumn) or move.is_fine:
-            return cheaper
-        if number not in self._finer and own is not None:
-            keys = [own, *(self.all[other].key for other in cheaper)]
-            if own < move.key:
-                low, high = max(key for key in keys if key < move.key), move.key
-            else:
-                low, high = move.key, min(key for key in keys if key > move.key)
-            finer = self._of_keys(move.group, _between(column, self._cells, low, high))
-            self._finer[number] = self._add([each._replace(is_fine=True) for each in finer])
+        public = (each for each in self.of_group[move.group] if not self.all[each].is_private)
+        cheaper = [each for each in public if self.all[each].rank < move.rank]
+        column, own = self._alone(move.group), self._row.binned[self._features[move.group][0]].key
+        if number not in self._finer and isinstance(column, OrderedColumn) and own is not None:
+            (new,), tried = move.keys, [own, *(self.all[other].keys[0] for other in cheaper)]
+            same_side = [key for key in tried if (key < new) == (own < new)]
+            span = sorted([new, max(same_side) if own < new else min(same_side)])
+            finer = self._add(self._to_keys(move.group, _between(column, self._cells, *span)))
+            self._finer |= {number: finer} | {each: [] for each in finer}  # Refine only once.
         return cheaper + self._finer.get(number, [])
 
-    def toward(self, row: int) -> list[int]:
-        """Return the allowed moves that bring the explained row closest to a real row."""
-        found: list[int] = []
-        for index, numbers in enumerate(self.of_group):
-            allowed = [number for number in numbers if self.all[number].is_allowed]
-            if not allowed:
-                continue
-            column = self._column(index)
-            if self.all[allowed[0]].key is None:
-                moves = self._of_rows(index, np.array([row]))
-                found += self._add([move for move in moves if move.is_allowed])
-            elif isinstance(column, CategoricalColumn):
-                code = int(column.codes[row])
-                if code >= 0 and all(self.all[n].key != code for n in numbers):
-                    numbers += self._add(self._of_labels(index, [code])[:1])
-                found += [n for n in numbers if self.all[n].key == code and self.all[n].is_allowed]
-            elif isinstance(column, OrderedColumn) and column.is_present(np.array([row]))[0]:
-                own = self._own_key(index)
-                keys = [self.all[number].key for number in allowed] + [own] * (own is not None)
-                gaps = np.abs(column.percentiles(keys) - column.percentiles(column.keys[row]))
-                found += allowed[(nearest := int(gaps.argmin())) : nearest + 1]
-        return found
+    def toward(self, rows: Ints) -> list[Plan]:
+        """Return, for each real row, the allowed plan that brings the explained row closest."""
+        chosen = []
+        for features, numbers in zip(self._features, self.of_group, strict=True):
+            options = self._allowed(numbers)
+            gaps = np.zeros((1 + len(options), len(rows)))  # The first option is to make no move.
+            for place, feature in enumerate(features if options else ()):
+                column = self._dataset.columns[feature]
+                keys, real = np.array([self.all[n].keys[place] for n in options]), column.keys[rows]
+                own = _distances(column, self._row.binned[feature].key, real)
+                has_value = column.is_present(rows) | bool(column.source.dummies)
+                gaps += np.vstack([own, _distances(column, keys[:, None], real)]) * has_value
+            chosen.append(np.array([-1, *options])[gaps.argmin(axis=0)])
+        return [tuple(each[each >= 0].tolist()) for each in np.transpose(chosen)]
 
-    def shifts(self, surrogate: Surrogate | None) -> Floats:
+    def shifts(self, surrogate: Surrogate) -> Floats:
         """Return how much each move changes a surrogate's log odds."""
         shifts = np.zeros(len(self.all))
-        for group, numbers in zip(self._dataset.feature_groups, self.of_group, strict=True):
-            for feature in group.features if surrogate and numbers else ():
-                column, value = self._dataset.columns[feature], self._row.binned[feature]
-                moves = [self.all[number] for number in numbers]
-                if isinstance(column, OrderedColumn) and moves[0].key is not None:
-                    bins: Ints = column.edges.searchsorted([move.key for move in moves])
-                else:
-                    bins = column.bins(np.array([move.source_row for move in moves]))
-                weights = cast(Surrogate, surrogate).of_feature(feature)
-                shifts[numbers] += weights[bins] - weights[value.parents[value.bin]]
+        for features, numbers in zip(self._features, self.of_group, strict=True):
+            for place, feature in enumerate(features if numbers else ()):
+                keys = np.array([self.all[number].keys[place] for number in numbers])
+                bins = self._dataset.columns[feature].bins_of_keys(keys)
+                weights, own = surrogate.of_feature(feature), self._row.binned[feature]
+                shifts[numbers] += weights[bins] - weights[own.parents[own.bin]]
         return shifts
 
-    def applied(
-        self, plan: Plan
-    ) -> tuple[tuple[Any, ...], tuple[int, ...], tuple[Difference, ...]]:
-        """Return the changed row, the changed positions, and the features' old and new values."""
-        dataset, row, changed, differences = self._dataset, list(self._row.row), [], []
-        for move in sorted((self.all[number] for number in plan), key=lambda move: move.group):
-            group = dataset.feature_groups[move.group]
-            source_rows = move.rounded or (move.source_row,) * len(group.positions)
-            for position, source_row in zip(group.positions, source_rows, strict=True):
+    def applied(self, plan: Plan) -> tuple[dict[int, Any], tuple[Difference, ...]]:
+        """Return the new value at each changed position, and the features' old and new values."""
+        row, changes, differences = self._row.row, {}, []
+        for move in sorted(self.all[number] for number in plan):
+            group = self._groups[move.group]
+            for position, source_row in zip(group.positions, move.source_rows, strict=True):
                 (value,) = self._cells.values(position, np.array([source_row]))
                 if not _are_equal(value, row[position]):
-                    row[position] = value
-                    changed.append(position)
+                    changes[position] = value
+            changed = [changes.get(position, value) for position, value in enumerate(row)]
             for feature in group.features:
-                column = dataset.columns[feature]
-                if set(column.positions) & set(changed):
-                    old = self._row.binned[feature].value
-                    differences.append(Difference(column.name, old, feature_value(column, row)))
-        return tuple(row), tuple(changed), tuple(differences)
+                column, old = self._dataset.columns[feature], self._row.binned[feature].value
+                if changes.keys() & column.positions:
+                    differences.append(Difference(column.name, old, feature_value(column, changed)))
+        return changes, tuple(differences)
 
     def _add(self, moves: list[Move]) -> list[int]:
-        self.all += [move if self._movable(move.group) else _private(move) for move in moves]
+        self.all += moves
         return list(range(len(self.all) - len(moves), len(self.all)))
 
-    def _movable(self, group: int) -> list[int]:
-        """Return a group's features that may change: not excluded, or else given a direction."""
-        features = self._dataset.feature_groups[group].features
-        return [f for f in features if self._dataset.offered[f] or f in self._limits.directions]
+    def _allowed(self, numbers: list[int]) -> list[int]:
+        return [number for number in numbers if self.all[number].is_allowed]
 
-    def _column(self, group: int) -> Column:
-        return self._dataset.columns[self._dataset.feature_groups[group].features[0]]
+    def _alone(self, group: int) -> Column | None:
+        """Return a group's feature, if the group is exactly one feature."""
+        return self._dataset.only_feature(self._groups[group])
 
-    def _within(self, feature: int) -> ColumnPredicate | None:
-        return getattr(self._limits.directions.get(feature), "within", None)
-
-    def _own_key(self, group: int) -> Any:
-        return self._row.binned[self._dataset.feature_groups[group].features[0]].key
-
-    def _of_keys(self, group: int, listed: list[Any]) -> list[Move]:
-        """Return the moves that give an ordered feature each of some keys."""
-        column, feature = self._column(group), self._dataset.feature_groups[group].features[0]
-        assert isinstance(column, OrderedColumn)
-        own, keys = self._row.binned[feature], np.array(listed, dtype=column.keys.dtype)
-        keys = keys[keys != own.key]
-        distances, is_allowed = self._judge_keys(feature, column, keys)
-        costs = distances + _TIE_BREAK * np.abs(column.scaled(keys) - max(own.coordinate, -5))
-        rows = self._cells.source_rows(column, keys)
-        return _single_moves(group, rows, distances, costs, is_allowed, keys)
-
-    def _of_labels(self, group: int, codes: list[int]) -> list[Move]:
-        """Return the moves to some labels, and to any that the user asked for."""
-        column, feature = self._column(group), self._dataset.feature_groups[group].features[0]
-        assert isinstance(column, CategoricalColumn)
-        within = self._within(feature)
-        asked = [column.code_of[v] for v in getattr(within, "values", ()) if v in column.code_of]
-        codes = codes + asked
-        # We never propose a missing value, except in a one-hot set, where it is the dropped label.
-        codes += [-1] * bool(column.source.dummies and column.has_missing)
-        rows = np.array([column.rows_by_value[code] for code in dict.fromkeys(codes)], dtype=int)
-        distances, is_allowed = self._judge_rows(feature, rows)
-        shares = column.counts[column.codes[rows]] / column.counts.sum()
-        costs = distances + _TIE_BREAK * (1 - shares)
-        keys = column.codes[rows].tolist()
-        moves = _single_moves(group, rows, distances, costs, is_allowed, keys)
-        moves = [move for move in moves if move.distance]
-        return [m if column.code_is_common[m.key] or m.key in asked else _private(m) for m in moves]
-
-    def _of_rows(self, group: int, rows: Ints) -> list[Move]:
-        """Return the moves that give a group the values of each real row, with rare ones
-        rounded.
-        """
-        dataset, members = self._dataset, self._dataset.feature_groups[group]
-        features = self._movable(group)
-        columns = [dataset.columns[feature] for feature in features]
-        if not columns:
+    def _candidates(self, group: int, real: Ints) -> list[Move]:
+        """List the first moves to try for a group."""
+        column, features, cells = self._alone(group), self._features[group], self._cells
+        share = _MOVES // len(self._groups)
+        most = int(np.clip(share, *_MOVES_PER_GROUP))
+        if not features:
             return []
-        is_public = self._cells.can_lend(features, rows)
-        source_rows, judged = np.full((len(dataset.table.names), len(rows)), INSTANCE), []
-        rounded = self._cells.lend(features, rows, {})
-        for feature, column, lent in zip(features, columns, rounded, strict=True):
-            keys = lent.keys
-            if isinstance(column, OrderedColumn) and keys is not None:
-                keys = np.where(is_public, keys, column.keys[rows])
-            judged.append(self._judge_rows(feature, rows, keys))
-            sources = np.where(is_public, lent.source_rows, rows)
-            source_rows[list(column.positions)] = np.where(judged[-1][0], sources, INSTANCE)
-        distances, is_allowed = (np.array(each) for each in zip(*judged, strict=True))
-        # Rows with equal codes give the same move, so we keep only the first of them.
-        firsts = source_rows[[column.positions[0] for column in columns]]
-        codes = np.where(firsts < 0, firsts, [column.value_codes(rows) for column in columns])
-        sizes, totals = np.count_nonzero(distances, axis=0).tolist(), distances.sum(axis=0).tolist()
-        return [
-            Move(
-                group,
-                int(rows[i]),
-                sizes[i],
-                totals[i],
-                totals[i],
-                bool(is_allowed[:, i].all() and is_public[i]),
-                is_private=not is_public[i],
-                rounded=tuple(source_rows[members.positions, i].tolist()),
-            )
-            for i in np.unique(codes, axis=1, return_index=True)[1]
-            if sizes[i]
-        ]
-
-    def _judge_rows(
-        self, feature: int, rows: Ints, keys: Array | None = None
-    ) -> tuple[Floats, Bools]:
-        """Return the distance to each row's value of a feature, and whether it is allowed.
-
-        If `keys` is given, it replaces the rows' own values.
-        """
-        column, own = self._dataset.columns[feature], self._row.binned[feature].key
+        within = getattr(self._limits.directions.get(features[0]), "within", None)
         if isinstance(column, OrderedColumn):
-            keys = column.keys[rows] if keys is None else keys
-            distances, is_allowed = self._judge_keys(feature, column, keys)
-            is_gap = ~column.is_present(rows)
-            distances[is_gap] = 0 if own is None else _LABEL_COST
-            is_allowed[is_gap] = own is None
-            return distances, is_allowed
-        assert isinstance(column, CategoricalColumn)
-        stays = column.codes[rows] == own
-        is_allowed = np.full(len(rows), not self._limits.holds_still(self._dataset, feature))
-        if within := self._within(feature):
-            is_allowed &= column.meets(within, rows)
-        return _LABEL_COST * ~stays, is_allowed | stays
+            public, rare = _keys_to_try(column, cells, within)
+            hidden = self._to_keys(group, thinned(rare, most // 2), is_private=True)
+            return self._to_keys(group, thinned(public, most)) + hidden
+        if isinstance(column, CategoricalColumn):
+            # Labels have no order in which to refine a guess later, so we try more of them.
+            asked = column.distinct[column.keys_meet(within, column.distinct) if within else []]
+            keys = pd.unique(np.append(column.by_count[: max(most, share) + 1], asked))
+            # We propose a missing value only in a one-hot set, where it is the dropped label.
+            keys = np.append(keys, -1) if column.source.dummies and column.has_missing else keys
+            rows = column.rows_by_value[keys]
+            rarity = 1 - column.binning.mass[column.bins(rows)]
+            is_private = ~column.is_common(rows) & ~np.isin(keys, asked)
+            return self._moves(group, [Cells.of(column, rows)], is_private, rarity)
+        rows = real[:_GROUP_ROWS]
+        is_public = cells.can_round(features, rows)
+        rare_cells = [Cells.of(self._dataset.columns[f], rows[~is_public]) for f in features]
+        moves = self._moves(group, cells.rounded(features, rows[is_public], {}), False)
+        moves += self._moves(group, rare_cells, True)
+        distinct = {(move.distance, repr(move.keys)): move for move in reversed(moves)}.values()
+        return thinned(sorted(distinct, key=lambda move: move.rank), most)
 
-    def _judge_keys(self, feature: int, column: OrderedColumn, keys: Array) -> tuple[Floats, Bools]:
-        """Return the distance to each key of an ordered feature, and whether it is allowed."""
-        own, way = self._row.binned[feature].key, self._limits.directions.get(feature)
-        is_allowed = np.full(len(keys), not self._limits.holds_still(self._dataset, feature))
-        if way and way.within:
-            is_allowed &= column.keys_meet(way.within, keys)
-        if way and way.sign and own is not None:  # A missing value has no direction.
-            is_allowed &= keys > own if way.sign > 0 else keys < own
-        if own is None:
-            return np.full(len(keys), _LABEL_COST), is_allowed
-        gaps = np.abs(column.percentiles(keys) - column.percentiles(own))
-        return np.where(keys == own, 0.0, np.maximum(gaps, 1e-9)), is_allowed | (keys == own)
+    def _to_keys(self, group: int, listed: list[Any], is_private: bool = False) -> list[Move]:
+        """Return the moves that give a group of one ordered feature each of some keys."""
+        column, (feature,) = cast(OrderedColumn, self._alone(group)), self._features[group]
+        keys = np.array(listed, dtype=column.keys.dtype)
+        new = Cells(self._cells.source_rows(column, keys), keys, np.ones(len(keys), dtype=bool))
+        gaps = np.abs(column.scaled(keys) - max(self._row.binned[feature].coordinate, -5))
+        return self._moves(group, [new], is_private, gaps)
+
+    def _moves(
+        self, group: int, new: list[Cells], is_private: Bools | bool, tie_break: Floats | float = 0
+    ) -> list[Move]:
+        """Make a move for each set of new values that changes anything."""
+        positions, features = self._groups[group].positions, self._features[group]
+        source_rows = np.full((len(positions), len(new[0].keys)), INSTANCE)
+        distances, is_allowed = np.zeros((len(features), len(new[0].keys))), True
+        for place, (feature, cells) in enumerate(zip(features, new, strict=True)):
+            column, own = self._dataset.columns[feature], self._row.binned[feature].key
+            to_missing = _LABEL_COST * (own is not None)
+            gaps = np.where(cells.is_present, _distances(column, own, cells.keys), to_missing)
+            places, distances[place] = list(map(positions.index, column.positions)), gaps
+            source_rows[places] = np.where(gaps, cells.source_rows, INSTANCE)
+            is_allowed &= self._limits.allows(self._dataset, feature, own, cells) | (gaps == 0)
+        hidden = np.broadcast_to(is_private | ~self._is_open[features[0]], len(new[0].keys))
+        sizes, totals = np.count_nonzero(distances, axis=0), distances.sum(axis=0)
+        fields = (sizes, totals, totals + _TIE_BREAK * tie_break, is_allowed & ~hidden, hidden)
+        keys = zip(*(cells.keys for cells in new), strict=True)
+        moves = zip(source_rows.T.tolist(), keys, *(each.tolist() for each in fields), strict=True)
+        return [Move(group, tuple(rows), *rest) for rows, *rest in compress(moves, sizes)]
 
 
-def _grid(column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | None) -> list[Any]:
-    """Return the keys to try for a column: public values, and those that the user asked for."""
+def _distances(column: Column, old: Any, new: Array) -> Floats:
+    """Return the distance from a key, or from None for a missing value, to each of some keys."""
+    if old is None or not isinstance(column, OrderedColumn):
+        return np.asarray(_LABEL_COST * (new != old))
+    gaps = np.abs(column.percentiles(new) - column.percentiles(old))
+    return np.where(new == old, 0.0, np.maximum(gaps, 1e-9))
+
+
+def _keys_to_try(
+    column: OrderedColumn, cells: PublicCells, within: ColumnPredicate | None
+) -> tuple[list[Any], list[Any]]:
+    """Return the keys to propose, and rare ones that we try only to learn whether they flip.
+
+    We propose public values, and those that the user asked for.
+    """
     distinct = column.finite_keys
-    if not len(distinct):
-        return []
-    if not cells.takes_new_values(column):
-        asked = distinct[column.keys_meet(within, distinct)] if isinstance(within, OneOf) else ()
-        return sorted({*np.intersect1d(cells.keys(column), distinct), *asked})
+    keys = list(distinct[column.keys_meet(within, distinct)]) if isinstance(within, OneOf) else []
+    if not cells.takes_new_values(column) or not len(distinct):
+        keys = sorted({*np.intersect1d(cells.grid(column), distinct), *keys})
+        return keys, list(np.setdiff1d(distinct, keys))
     low, high = distinct[[0, -1]].tolist()
     slack = (high / 50 - low / 50) if column.kind == "number" else (high - low) // 50
     ends = (column.scale.roundest(*span)[0] for span in ((low, low + slack), (high - slack, high)))
-    keys = [cut.shown for cut in column.cuts]
-    keys += [
-        *filter(column.may_show_key, (low, high, *ends)),
-        *thinned(list(column.common_keys), _FINER),
-    ]
-    keys = list(compress(keys, ~column.is_in_gap(np.array(keys))))
-    if isinstance(within, Range):
-        for name, bound in within.comparisons():
-            key = column.scale.key(bound)
-            is_exact = column.kind != "integer"
-            keys.append(key if is_exact else int((np.ceil if name == "ge" else np.floor)(key)))
-    elif isinstance(within, OneOf):
-        keys += map(column.scale.key, within.values)
-    return sorted({key for key in keys if distinct[0] <= key <= distinct[-1]})
-
-
-def _rare_keys(column: OrderedColumn, cells: PublicCells) -> list[Any]:
-    """Return private keys, which we try only to learn whether they flip the prediction."""
-    distinct = column.finite_keys
-    if cells.takes_new_values(column):
-        return [key for key in {*distinct[:1], *distinct[-1:]} if not column.may_show_key(key)]
-    return list(np.setdiff1d(distinct, cells.keys(column)))
+    public = [cut.shown for cut in column.cuts] + thinned(list(column.common_keys), _FINER)
+    public += filter(column.may_show_key, (low, high, *ends))
+    keys += compress(public, ~column.is_in_gap(np.array(public)))
+    for name, bound in within.comparisons() if isinstance(within, Range) else ():
+        key, to_integer = column.scale.key(bound), np.ceil if name == "ge" else np.floor
+        keys.append(int(to_integer(key)) if column.kind == "integer" else key)
+    return sorted({key for key in keys if low <= key <= high}), sorted({low, high} - set(keys))
 
 
 def _between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> list[Any]:
     """Return a few round keys between two others, spaced no more finely than the data."""
     distinct = column.finite_keys
     if not cells.takes_new_values(column) or len(distinct) < 2:
-        keys = cells.keys(column)
+        keys = cells.grid(column)
         return thinned(list(keys[(keys > low) & (keys < high)]), _FINER)
     start, end = (float(np.clip(key, distinct[0], distinct[-1])) for key in (low, high))
     parts = int(min(_FINER, round((end - start) / float(np.diff(distinct).min()), 6)))
@@ -422,16 +303,9 @@ def thinned(items: list[Any], most: int) -> list[Any]:
     return [items[index] for index in kept]
 
 
-def _private(move: Move) -> Move:
-    return move._replace(is_allowed=False, is_private=True)
-
-
-def _single_moves(
-    group: int, rows: Ints, distances: Floats, costs: Floats, allowed: Bools, keys: Iterable[Any]
-) -> list[Move]:
-    """Make moves of a single feature from an array for each field."""
-    lists = [each.tolist() for each in (rows, distances, costs, allowed)]
-    return [Move(group, row, 1, *rest) for row, *rest in zip(*lists, keys, strict=True)]
+def _padded(lists: Iterable[Iterable[int]]) -> Ints:
+    """Make an array with a column for each list, filling the short ones with -1."""
+    return np.array(list(zip_longest(*lists, fillvalue=-1)))
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -92,13 +92,13 @@ class CounterfactualSearch:
             ),
             flip_points=tuple(self._flip_points(flips)),
             limits=self._limits_in_words(wording, bool(found)),
-            tried=sum(map(self._is_allowed, answers.labels)) - 1,
+            tried=sum(map(moves.allows, answers.labels)) - 1,
             wording=wording,
         )
 
     def _search(self, singles: list[Plan], n: int) -> Task[tuple[list[Plan], list[Plan]]]:
         """Return the best plans, and each group's smallest move that flips by itself."""
-        moves, allowed = self._moves, list(filter(self._is_allowed, singles))
+        moves, allowed = self._moves, list(filter(self._moves.allows, singles))
         found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
         if not found or len(found[0]) > _DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
@@ -118,9 +118,6 @@ class CounterfactualSearch:
         plans = ((each,) for each in numbers if self._moves.all[each].is_private == is_private)
         return min(filter(self._answers.flips, plans), key=self._moves.cost, default=())
 
-    def _is_allowed(self, plan: Plan) -> bool:
-        return all(self._moves.all[number].is_allowed for number in plan)
-
     def _from_real_rows(self) -> Task[list[Plan]]:
         """Move toward real rows with the wanted prediction: the nearest, and some others."""
         background = self._background
@@ -128,7 +125,7 @@ class CounterfactualSearch:
         distances = self._space.binned_row.distances(background.dataset.whole_rows(rows))
         rows = rows[np.argsort(distances.sum(axis=0), kind="stable")]
         chosen = [*rows[: _SEEDS // 2], *thinned(list(rows[_SEEDS // 2 :]), _SEEDS // 2)]
-        plans = [tuple(sorted(self._moves.toward(row))) for row in chosen]
+        plans = self._moves.toward(np.array(chosen, dtype=int))
         yield from self._answers.ask(plans)
         return list(filter(self._answers.succeeds, plans))
 
@@ -170,17 +167,16 @@ class CounterfactualSearch:
         raise ValueError(f"to must be one of the outcomes {brief(outcomes)}; got {brief(to)}.")
 
     def _counterfactual(self, plan: Plan, score: float | None) -> Counterfactual:
-        (row, changed, differences), label = self._moves.applied(plan), self._answers.labels[plan]
-        moves, decoder = [self._moves.all[number] for number in plan], self._decoder
+        (changes, differences), label = self._moves.applied(plan), self._answers.labels[plan]
         return Counterfactual(
             differences,
-            decoder.prediction(label),
-            decoder.outcome(label),
+            self._decoder.prediction(label),
+            self._decoder.outcome(label),
             score,
-            sum(move.distance for move in moves),
+            sum(self._moves.all[number].distance for number in plan),
             self._space.dataset.table.names,
-            row,
-            changed,
+            tuple(changes.get(*each) for each in enumerate(self._space.binned_row.row)),
+            tuple(changes),
             has_own_score=True,
         )
 
@@ -266,7 +262,9 @@ class Beam:
     def _with_hints(self, plans: list[Plan], gains: Floats) -> Floats:
         """Break ties between the gains with the surrogate's estimates."""
         label, sign = self._heading
-        hints = sign * self._moves.shifts(self._background.prior(label))
+        if (prior := self._background.prior(label)) is None:
+            return gains
+        hints = sign * self._moves.shifts(prior)
         hinted = np.array([hints[list(plan)].sum() for plan in plans])
         weight = 1e-3 * np.abs(gains).max() or 1.0
         return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))

@@ -6,20 +6,24 @@ cells of a column that stores numbers or dates as text.
 """
 
 import datetime as dt
+import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype, pandas_dtype
 
 from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import as_datetimes, as_decimal, is_missing, plain
 from anchors_widget.rules.source import Spelling, respell
 from anchors_widget.tabular.data.column import Column
-from anchors_widget.tabular.data.ordered import OrderedColumn, storage_dtype
+from anchors_widget.tabular.data.ordered import storage_dtype
 from anchors_widget.tabular.data.scales import as_duration
 
 _TIME_UNITS = ("s", "ms", "us", "ns")
@@ -27,8 +31,6 @@ _TIME_UNITS = ("s", "ms", "us", "ns")
 _EXAMPLES = {
     "date": "a date such as 2024-03-31",
     "duration": "a duration with its unit, such as 3 days or 90 min",
-    "number": "a number",
-    "integer": "a number",
 }
 _NUMBER = re.compile(r"[-+]?(?:[\d.,][\d., \xa0]*)?\d(?:[eE][-+]?\d+)?")
 
@@ -41,18 +43,14 @@ class NativeNaN(float):
     """A NaN in a polars or Arrow float column, which a model may treat differently from a null."""
 
 
-class _InexactError(Exception):
-    """The value is of the right kind, but no dtype of the column's family can hold it exactly."""
-
-
 def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
     """Return a value as its column would store it, and the dtype that can hold it.
 
     The dtype is the column's own unless the value needs a wider one. This also undoes the upcasting
     in a pandas row, which has 3.0 for 3 and 1.0 for True.
     """
+    _check_not_rounded(name, value, dtype)
     given, value = value, float(value) if isinstance(value, float) else plain(value)
-    _check_not_rounded(name, given, dtype)
     try:
         if isinstance(dtype, pd.CategoricalDtype):
             return _category(value, dtype)
@@ -60,24 +58,23 @@ def fit_value(name: Hashable, value: Any, dtype: Any) -> tuple[Any, Any]:
             return value, dtype
         if is_missing(value):
             return _missing(dtype)
-        if dtype.kind in "iufb":
-            return _number(given if isinstance(given, np.floating) else value, dtype)
-        if dtype.kind in "mM" and not isinstance(value, str | dt.date | dt.timedelta):
+        if dtype.kind in "iufb" and isinstance(value, int | float | Decimal):
+            options = _as_numbers(given if isinstance(given, np.floating) else value, dtype)
+        elif dtype.kind in "mM" and isinstance(value, str | dt.date | dt.timedelta):
+            options = _as_times(value, dtype)
+        elif dtype.kind in "iufbmM" or (is_string_dtype(dtype) and not isinstance(value, str)):
             raise TypeError
-        if pd.api.types.is_string_dtype(dtype):
-            if not isinstance(value, str):
-                raise TypeError
-            return value, dtype
-        if dtype.kind in "mM":
-            return _time(value, dtype)
-        return plain(pd.array([value], dtype=dtype)[0]), dtype
-    except _InexactError:
-        raise inexact(name, value, dtype) from None
+        else:
+            is_text = is_string_dtype(dtype)
+            return value if is_text else plain(pd.array([value], dtype=dtype)[0]), dtype
+        if found := next(options, None):
+            return found
     except (TypeError, ValueError, ArithmeticError):
         raise ValueError(
             f"The row's {name!r} must fit that column of the data, which holds {dtype}; "
             f"got {brief(value)}."
         ) from None
+    raise inexact(name, value, dtype)
 
 
 def inexact(name: Hashable, value: Any, dtype: Any) -> ValueError:
@@ -120,76 +117,50 @@ def _missing(dtype: Any) -> tuple[Any, Any]:
     return float("nan"), wider.get(dtype.kind, dtype)
 
 
-def _time(value: Any, dtype: Any) -> tuple[Any, Any]:
-    """Fit a time in the column's unit, or else in the first finer unit that holds it exactly."""
+def _as_times(value: Any, dtype: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield a time in each unit that holds it exactly: the column's own, and then finer ones."""
     exact = pd.Timestamp(value) if dtype.kind == "M" else pd.Timedelta(value)
     if is_missing(exact):
-        return _missing(dtype)
-    is_arrow = isinstance(dtype, pd.ArrowDtype)
-    own = next((unit for unit in _TIME_UNITS if f"[{unit}" in str(dtype)), None)
-    finer = _TIME_UNITS[_TIME_UNITS.index(own) + 1 :] if own else ()
-    for unit in (own, *finer):
-        wider = dtype if unit == own else _in_unit(dtype, unit)
-        try:
+        yield _missing(dtype)
+    own = next((i for i, unit in enumerate(_TIME_UNITS) if f"[{unit}" in str(dtype)), 3)
+    for wider in chain([dtype], (_in_unit(dtype, unit) for unit in _TIME_UNITS[own + 1 :])):
+        with suppress(ValueError):
+            is_arrow = isinstance(dtype, pd.ArrowDtype)
             cells = pd.Series([exact]).astype(wider) if is_arrow else pd.array([exact], dtype=wider)
-            held = plain(cells[0])
-        except ValueError:
-            continue
-        back: Any = type(exact)(held)
-        # A time without a zone is taken to be in the column's zone.
-        if dtype.kind == "M" and getattr(exact, "tz", None) is None:
-            back = back.tz_localize(None)
-        if back == exact:
-            return held, wider
-    raise _InexactError
+            back: Any = type(exact)(held := plain(cells[0]))
+            # A time without a zone is taken to be in the column's zone.
+            is_naive = isinstance(exact, pd.Timestamp) and exact.tz is None
+            if exact == (back.tz_localize(None) if is_naive else back):
+                yield held, wider
 
 
-def _in_unit(dtype: Any, unit: str | None) -> Any:
+def _in_unit(dtype: Any, unit: Any) -> Any:
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return pd.DatetimeTZDtype(cast(Any, unit), dtype.tz)
-    return pd.api.types.pandas_dtype(re.sub(r"\[\w+", f"[{unit}", str(dtype), count=1))
+        return pd.DatetimeTZDtype(unit, dtype.tz)
+    return pandas_dtype(re.sub(r"\[\w+", f"[{unit}", str(dtype), count=1))
 
 
-def _float(value: Any, storage: np.dtype[Any], dtype: Any) -> tuple[Any, Any]:
-    """Fit a float in the column's precision if that holds it exactly, or else in 64 bits."""
-    if isinstance(value, float) and storage == np.float64:
-        return float(value), dtype
+def _as_numbers(value: Any, dtype: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield a number in each dtype that holds it exactly: the column's own, and then 64 bits."""
+    exact = value.item() if isinstance(value, np.floating) else value
     # A Python 0.1 is accepted as the float32 that prints as 0.1. A numpy float must match exactly.
     is_written = not isinstance(value, np.floating | int)
-    for width in (storage, np.dtype(float)):
-        with np.errstate(over="ignore"):
-            held = width.type(value)
-        exact = value.item() if isinstance(value, np.floating) else value
-        is_as_written = is_written and Decimal(str(held)) == Decimal(str(value))
-        if held.item() == exact or is_as_written or np.isnan(held):
-            return plain(held), dtype if width == storage else _float64_like(dtype)
-    raise _InexactError
+    is_whole = dtype.kind in "iu" and math.isfinite(exact) and exact == int(exact)
+    for name in (None, "int64" if is_whole else "float64")[: 1 + (dtype.kind != "b")]:
+        with np.errstate(all="ignore"):
+            held = np.array(value).astype(name or storage_dtype(dtype))[()]
+        is_exact = held.item() == exact or held != held
+        if is_exact or (is_written and Decimal(str(held)) == Decimal(str(value))):
+            yield plain(held), _same_family(dtype, name) if name else dtype
 
 
-def _float64_like(dtype: Any) -> Any:
-    if isinstance(dtype, pd.ArrowDtype):
-        return pd.api.types.pandas_dtype("double[pyarrow]")
+def _same_family(dtype: Any, name: str) -> Any:
+    """Return the numpy, Arrow, sparse or nullable dtype of a name, whichever `dtype` is."""
     if isinstance(dtype, pd.SparseDtype):
-        return cast(Any, dtype).update_dtype(float)
-    return np.dtype(float) if isinstance(dtype, np.dtype) else pd.Float64Dtype()
-
-
-def _number(value: Any, dtype: Any) -> tuple[Any, Any]:
-    if not isinstance(value, int | float | Decimal | np.floating):
-        raise TypeError
-    storage = storage_dtype(dtype)
-    if storage.kind == "b":
-        if value not in (0, 1):
-            raise ValueError
-        return bool(value), dtype
-    if storage.kind == "f":
-        return _float(value, storage, dtype)
-    limits, is_numpy = np.iinfo(storage), isinstance(dtype, np.dtype)
-    if abs(value) == float("inf") or value != int(value):
-        return _float(value, np.dtype(float), np.dtype(float) if is_numpy else pd.Float64Dtype())
-    if limits.min <= int(value) <= limits.max:
-        return int(value), dtype
-    return int(np.int64(int(value))), np.dtype(np.int64) if is_numpy else pd.Int64Dtype()
+        return cast(Any, dtype).update_dtype(name)
+    if isinstance(dtype, pd.ArrowDtype):
+        return pandas_dtype(f"{name}[pyarrow]")
+    return pandas_dtype(name if isinstance(dtype, np.dtype) else name.capitalize())
 
 
 def parse_value(column: Column, text: str) -> Any:
@@ -198,8 +169,7 @@ def parse_value(column: Column, text: str) -> Any:
         return None
     if column.levels is not None:
         return _label(column, column.levels, text)
-    assert isinstance(column, OrderedColumn)
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if column.kind == "duration":
             return as_duration(text)
         if column.kind == "date":  # Only ISO dates, because 01/02/2024 is ambiguous.
@@ -207,12 +177,10 @@ def parse_value(column: Column, text: str) -> Any:
             return column.scale.value(column.scale.key(moment))
         if text.strip().lstrip("-").isdecimal():
             return int(text)
-        number = float(respell(pd.Series([text]), "decimal_point").iloc[0])
-        if number == number:
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ValueError(f"{column.name} takes {_EXAMPLES[column.kind]}; got “{text:.60}”.")
+        (number,) = respell(pd.Series([text]), "decimal_point").dropna()
+        return number
+    example = _EXAMPLES.get(column.kind, "a number")
+    raise ValueError(f"{column.name} takes {example}; got “{text:.60}”.")
 
 
 def spelled_like(value: Any, example: Any, spelling: Spelling | None) -> Any:

@@ -1,6 +1,5 @@
 """Columns of unordered labels, and the detection of one-hot sets of columns."""
 
-import operator
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import is_common
-from anchors_widget._utils.types import Bools, Floats, Ints
-from anchors_widget._utils.values import is_missing, plain
-from anchors_widget.results.display_data import Distribution, Kind
+from anchors_widget._utils.types import Array, Bools, Ints
+from anchors_widget._utils.values import plain
+from anchors_widget.results.display_data import Distribution
 from anchors_widget.rules.predicates import (
     ColumnPredicate,
     Missing,
@@ -24,7 +23,8 @@ from anchors_widget.rules.predicates import (
 )
 from anchors_widget.rules.source import Source, equals_flag
 from anchors_widget.search.space import FeatureBins
-from anchors_widget.tabular.data.column import BinnedValue, Column, label_distribution
+from anchors_widget.tabular.data.column import BinnedValue, Column
+from anchors_widget.tabular.data.scales import LevelScale
 from anchors_widget.tabular.data.tables import Table
 
 MOST_LEVELS = 1_000_000
@@ -32,8 +32,6 @@ MOST_LEVELS = 1_000_000
 _NAMED = 60
 # The number of labels in the histogram of a feature that is not in the rule.
 _SUGGESTED = 7
-# The code of a missing value, and that of a label which the data lacks.
-_MISSING, _UNKNOWN = -1, -2
 
 _SEPARATOR = re.compile(r"[_=:. -]")
 # We test this many rows before the whole column, to reject most columns quickly.
@@ -47,10 +45,9 @@ class CategoricalColumn(Column):
     """A feature with unordered labels.
 
     Each common label has a bin. These are followed by one bin for all other labels, and one for
-    missing values.
+    missing values. A missing value has the key -1, so it selects the last entry of an array.
     """
 
-    kind: Kind = "category"
     levels: list[Any]
 
     def __init__(
@@ -61,87 +58,67 @@ class CategoricalColumn(Column):
         reference: Ints,
         size: int | None = None,
     ) -> None:
-        self.name, self.source = name, source
-        codes, levels = pd.factorize(values)
-        levels = levels[: codes.max(initial=-1) + 1]  # pandas 2.2 gives Arrow's null type a level
-        if len(levels) > MOST_LEVELS:
+        codes, found = pd.factorize(values)
+        count = codes.max(initial=-1) + 1  # pandas 2.2 also gives Arrow's null type a level.
+        if count > MOST_LEVELS:
             raise ValueError(
                 f"A categorical column may have up to {MOST_LEVELS:,} levels; {name!r} has "
-                f"{len(levels):,}."
+                f"{count:,}."
             )
         dtype = None if values.dtype == np.float32 else object
-        self.levels = [plain(level) for level in np.asarray(levels, dtype=dtype)]
-        # A missing value has code -1, so it selects the last entry of any array indexed by code.
-        self.codes = codes.astype(np.min_scalar_type(-len(levels) - 1))
-        self.has_missing = bool((codes < 0).any())
-        self.code_of = {level: code for code, level in enumerate(self.levels)}
-        self.counts = np.roll(np.bincount(codes[reference] + 1, minlength=len(levels) + 1), -1)
-        self.code_is_common = is_common(np.bincount(codes[:size] + 1, minlength=len(levels) + 1))
-        self.code_is_common = np.append(self.code_is_common[1:], True)
-        if self.code_of.keys() <= {0, 1}:  # The two values of a flag reveal nothing.
-            self.code_is_common[:] = True
-        self.by_count = np.argsort(-self.counts[:-1], kind="stable")
-        self.named = self.by_count[self.code_is_common[self.by_count]][:_NAMED]
-        pooled = len(self.named) if len(levels) > len(self.named) else None
-        self.missing_bin = len(self.named) + (pooled is not None)
-        self.bin_of = np.full(len(levels) + 1, len(self.named), dtype=np.uint8)
-        self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), self.missing_bin
-        n_bins = self.missing_bin + self.has_missing
-        self.binning = FeatureBins(
-            np.bincount(self.bin_of, self.counts)[:n_bins] / len(reference),
-            pooled=pooled,
-            missing=self.missing_bin if self.has_missing else None,
-        )
-        self.coarse = np.minimum(np.arange(n_bins), 20)
-        self.coarse[self.missing_bin :] = min(self.missing_bin, 21)
-
-    def bins(self, rows: Ints) -> Ints:
-        return self.bin_of.take(self.codes.take(rows))
+        scale = LevelScale(map(plain, np.asarray(found[:count], dtype=dtype)), "category")
+        keys = codes.astype(np.min_scalar_type(-count - 1))
+        super().__init__(name, source, scale, keys, codes < 0)
+        self.distinct = np.arange(count)
+        counts = np.roll(np.bincount(codes[reference] + 1, minlength=count + 1), -1)
+        self.counts, self.n_missing = counts[:-1], int(counts[-1])
+        is_flag = set(self.levels) <= {0, 1}  # The two values of a flag reveal nothing.
+        is_public = is_common(np.bincount(codes[:size] + 1, minlength=count + 1)[1:]) | is_flag
+        self.common_keys = self.distinct[is_public]
+        self.by_count = np.argsort(-self.counts, kind="stable")
+        self.named = self.by_count[is_public[self.by_count]][:_NAMED]
+        pooled = len(self.named) if count > len(self.named) else None
+        last = len(self.named) + (pooled is not None)
+        self.bin_of = np.full(count + 1, len(self.named), dtype=np.uint8)
+        self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), last
+        mass = np.bincount(self.bin_of, counts)[: last + self.has_missing] / len(reference)
+        self.binning = FeatureBins(mass, pooled=pooled, missing=last if self.has_missing else None)
+        self.coarse = np.minimum(np.arange(len(mass)), 20)
+        self.coarse[last:] = min(last, 21)
 
     @cached_property
-    def rows_by_value(self) -> dict[int, int]:
-        """For each code, a row that has it."""
-        codes, rows = np.unique(self.codes, return_index=True)
-        return dict(zip(codes.tolist(), rows.tolist(), strict=True))
+    def rows_by_value(self) -> Ints:
+        return np.roll(np.unique(self.keys, return_index=True)[1], -int(self.has_missing))
 
-    def value_codes(self, rows: Ints) -> Ints:
-        return self.codes[rows].astype(np.int32) + 1
+    def bins(self, rows: Ints) -> Ints:
+        return self.bin_of.take(self.keys.take(rows))
 
-    def coordinates(self, rows: Ints) -> Floats:
-        return self.codes[rows].astype(float)
+    def bins_of_keys(self, keys: Array) -> Ints:
+        return self.bin_of.take(keys)
 
-    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
-        return self.codes_meet(predicate).take(self.codes[rows])
-
-    def codes_meet(self, predicate: ColumnPredicate) -> Bools:
-        """Return whether each code meets a condition. The last entry is for missing values."""
-        meets = np.full(len(self.levels) + 1, not isinstance(predicate, OneOf))
-        if isinstance(predicate, OneOf | NoneOf):
-            listed = [self.code_of[value] for value in predicate.values if value in self.code_of]
-            meets[listed] = isinstance(predicate, OneOf)
-        elif isinstance(predicate, Range):
-            for name, bound in predicate.comparisons():
-                meets[:-1] &= [getattr(operator, name)(level, bound) for level in self.levels]
+    def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
+        if isinstance(predicate, Range):  # Labels that are numbers can be compared with bounds.
+            meets: Bools = predicate.contains(np.array(self.levels, dtype=object))
+        elif isinstance(predicate, OneOf | NoneOf):
+            meets = np.full(len(self.levels) + 1, isinstance(predicate, NoneOf))
+            meets[list(map(self.scale.key, predicate.values))] = isinstance(predicate, OneOf)
         else:
-            meets[:] = not predicate.or_missing
-        meets[-1] = predicate.or_missing
-        return meets
-
-    def is_common(self, rows: Ints) -> Bools:
-        return np.asarray(self.code_is_common[self.codes[rows]])
-
-    def may_show(self, value: Any) -> bool:
-        code = -1 if is_missing(value) else self.code_of.get(value)
-        return code is not None and bool(self.code_is_common[code])
+            meets = np.full(len(self.levels), not predicate.or_missing)
+        return np.append(meets[: len(self.levels)], predicate.or_missing).take(keys)
 
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         if isinstance(predicate, Range) and any(isinstance(level, str) for level in self.levels):
             raise TypeError("labels have no order")
-        self.codes_meet(predicate)
+        self.keys_meet(predicate, self.distinct)  # This raises if a bound does not suit the labels.
         return predicate
 
     def bin_value(self, value: Any) -> BinnedValue:
         return _BinnedLabel(self, value)
+
+    def histogram(self, value: Any, predicate: ColumnPredicate | None) -> Distribution:
+        shown, key = self.named[: None if predicate else _SUGGESTED].tolist(), self.key(value)
+        shown += [key] * (key not in (*shown, None, len(self.levels)))
+        return self._label_histogram(shown, key, predicate, self.n_missing)
 
     def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
         return CategoricalColumn(self.name, values, self.source, reference, size)
@@ -149,55 +126,38 @@ class CategoricalColumn(Column):
 
 class _BinnedLabel(BinnedValue):
     def __init__(self, column: CategoricalColumn, value: Any) -> None:
-        self._column, self.value = column, value
-        self.key = _MISSING if is_missing(value) else column.code_of.get(value, _UNKNOWN)
-        self.is_novel = self.key == _UNKNOWN or (self.key == _MISSING and not column.has_missing)
-        self.coordinate = float(self.key)
-        self.binning, self._bin_of = column.binning, column.bin_of
-        self.parents = np.arange(len(self.binning.mass))
-        self.bin = 0 if self.is_novel else int(column.bin_of[self.key])
+        super().__init__(column, value)
+        self._column, self._bin_of = column, column.bin_of
+        self.is_novel |= self.key == len(column.levels)
+        self.bin = 0 if self.is_novel else int(column.bin_of[-1 if self.key is None else self.key])
         if self.is_novel or self.bin == self.binning.pooled:  # Give the label a bin of its own.
             mass, parent = np.append(self.binning.mass, 0.0), self.bin
             self.bin, self.parents = len(mass) - 1, np.append(self.parents, parent)
             if not self.is_novel:
-                mass[-1] = column.counts[self.key] / column.counts.sum()
+                mass[-1] = column.counts[self.key] / (column.counts.sum() + column.n_missing)
                 mass[parent] = max(mass[parent] - mass[-1], 0)
                 self._bin_of = column.bin_of.copy()
                 self._bin_of[self.key] = self.bin
             self.binning = replace(self.binning, mass=mass)
 
     def bins(self, rows: Ints) -> Ints:
-        return self._bin_of.take(self._column.codes.take(rows))
+        return self._bin_of.take(self._column.keys.take(rows))
 
     def predicate(self, allowed: Bools) -> ColumnPredicate:
-        column, pooled = self._column, self.binning.pooled
-        labels = {i: column.levels[code] for i, code in enumerate(column.named.tolist())}
-        gap = column.missing_bin if column.has_missing else None
-        if self.key == _MISSING:
-            gap = self.bin
-        else:
-            labels = {self.bin: self.value, **labels}
-        flags = allowed.tolist()
+        column, pooled, flags = self._column, self.binning.pooled, allowed.tolist()
+        labels = {} if self.key is None else {self.bin: self.value}
+        labels |= {i: column.levels[key] for i, key in enumerate(column.named.tolist())}
+        gap = self.bin if self.key is None else self.binning.missing
         kept = tuple(label for i, label in labels.items() if flags[i])
         left = tuple(label for i, label in labels.items() if not flags[i])
         or_missing = gap is not None and flags[gap]
         as_kept = len(kept) <= len(left) if pooled is None else not flags[pooled]
         if column.source.dummies and pooled is None and gap is not None:
             as_kept = not or_missing  # Never describe a one-hot set's dropped label as missing.
-        if not (kept if as_kept else left):
+        if not (listed := kept if as_kept else left):
             return Missing(column.name, negated=not as_kept, source=column.source)
-        if as_kept:
-            return OneOf(column.name, kept, or_missing=or_missing, source=column.source)
-        return NoneOf(column.name, left, or_missing=or_missing, source=column.source)
-
-    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
-        column = self._column
-        shown = column.named[: None if predicate else _SUGGESTED].tolist()
-        if self.key >= 0 and self.key not in shown:
-            shown.append(self.key)
-        inside = None if predicate is None else column.codes_meet(predicate)[:-1]
-        counts, missing = column.counts[:-1], int(column.counts[-1])
-        return label_distribution(column.levels, counts, missing, inside, shown, self.key)
+        kind = OneOf if as_kept else NoneOf
+        return kind(column.name, listed, or_missing=or_missing, source=column.source)
 
 
 def flags_of(table: Table, position: int) -> Bools | None:

@@ -23,9 +23,9 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.rules.source import Dummy, Source, respell
 from anchors_widget.sampling import INSTANCE, SOURCE_ROW_TYPE, SourceRows
 from anchors_widget.tabular.data.categorical import CategoricalColumn, find_one_hot_sets, flags_of
-from anchors_widget.tabular.data.column import BinnedValue, Column
+from anchors_widget.tabular.data.column import NOWHERE, BinnedValue, Column
 from anchors_widget.tabular.data.inference import ColumnOptions, common_stem, infer_column
-from anchors_widget.tabular.data.ordered import NOWHERE, OrderedColumn
+from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.data.smoothing import can_be_smoothed, smallness, with_smoothed_rows
 from anchors_widget.tabular.data.tables import Table
 
@@ -114,15 +114,14 @@ class Dataset:
         """Return the feature that has a name."""
         return self.columns[self.index[feature]]
 
-    def is_one_feature(self, group: FeatureGroup) -> bool:
-        """Return whether a group is exactly one feature: a single column or a one-hot set."""
-        widths = [len(self.columns[feature].positions) for feature in group.features]
-        return widths == [len(group.positions)]
+    def only_feature(self, group: FeatureGroup) -> Column | None:
+        """Return a group's feature if it is the whole group: a single column or a one-hot set."""
+        columns = (self.columns[feature] for feature in group.features)
+        return next((c for c in columns if len(c.positions) == len(group.positions)), None)
 
     def smoothed(self, rng: np.random.Generator) -> tuple["Dataset", Ints]:
         """Add smoothed rows to a small table. Also return those that hold an extreme value."""
-        alone = (g.features[0] for g in self.feature_groups if g.features and not g.positions[1:])
-        smoothable = filter(can_be_smoothed, (self.columns[feature] for feature in alone))
+        smoothable = filter(can_be_smoothed, map(self.only_feature, self.feature_groups))
         if not smallness(self.table.size) or not (columns := list(smoothable)):
             return self, self.reference[:0]
         other = copy.copy(self)
@@ -169,7 +168,7 @@ class Dataset:
             self._cell_counts[position] = real.value_counts().to_dict()
         return self._cell_counts[position]
 
-    def linear_ties(self, features: tuple[int, ...]) -> "dict[OrderedColumn, Tie]":
+    def linear_ties(self, features: tuple[int, ...]) -> "dict[Column, Tie]":
         if features not in self._ties:
             columns = [self.columns[each] for each in features]
             self._ties[features] = linear_ties(columns, self.reference)
@@ -206,7 +205,7 @@ class Dataset:
         self.table = table
         self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
         self._cell_counts: dict[int, dict[Any, int]] = {}
-        self._ties: dict[tuple[int, ...], dict[OrderedColumn, Tie]] = {}
+        self._ties: dict[tuple[int, ...], dict[Column, Tie]] = {}
 
     def _one_hot(self, name: Hashable, members: list[int]) -> Column | None:
         """Return a group as one feature if its columns are flags that never overlap."""
@@ -317,13 +316,13 @@ class Tie(NamedTuple):
     If `is_product` is True, the function relates the logarithms, as it does for a ratio.
     """
 
-    sources: list[OrderedColumn]
+    sources: list[Column]
     is_product: bool
     coefficients: Floats
     decimals: int
     dtype: "np.dtype[np.generic]"
 
-    def values(self, keys: Mapping[OrderedColumn, Array]) -> Array:
+    def values(self, keys: Mapping[Column, Array]) -> Array:
         terms = np.array([keys[each] for each in self.sources], dtype=float)
         with np.errstate(all="ignore"):
             terms = np.log(terms) if self.is_product else terms
@@ -332,13 +331,13 @@ class Tie(NamedTuple):
             return np.round(exact, self.decimals).astype(self.dtype)
 
 
-def linear_ties(group: Sequence[Column], rows: Ints) -> dict[OrderedColumn, Tie]:
+def linear_ties(group: Sequence[Column], rows: Ints) -> dict[Column, Tie]:
     """Find the columns of a group that are functions of its earlier columns."""
     numbers = [c for c in group if isinstance(c, OrderedColumn) and c.kind in ("number", "integer")]
     rows = rows[:_TIE_ROWS]
     if len(numbers) < 2 or len(rows) < _TIE_ROWS_PER_COLUMN * len(numbers):
         return {}
-    keys = {column: column.keys[rows] for column in numbers if column.is_finite(rows).all()}
+    keys: dict[Column, Array] = {c: c.keys[rows] for c in numbers if c.is_finite(rows).all()}
     digits = _TIE_DIGITS - 4 * any(each.dtype == np.float32 for each in keys.values())
     free, ties = list(keys)[:1], {}
     for column in list(keys)[1:]:

@@ -5,11 +5,10 @@
 """
 
 import math
-import operator
 from bisect import bisect_left
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -17,18 +16,12 @@ import pandas as pd
 
 from anchors_widget._utils.privacy import MIN_ROWS, is_common
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
-from anchors_widget._utils.values import is_missing
+from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Distribution
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.source import Source
 from anchors_widget.search.space import FeatureBins
-from anchors_widget.tabular.data.column import (
-    BinnedValue,
-    Column,
-    Histogram,
-    histogram_ends,
-    label_distribution,
-)
+from anchors_widget.tabular.data.column import BinnedValue, Column
 from anchors_widget.tabular.data.scales import (
     Cut,
     DateScale,
@@ -40,8 +33,6 @@ from anchors_widget.tabular.data.scales import (
     cuts_for,
 )
 
-NOWHERE = -9.0  # The coordinate of a missing value.
-
 # Up to this many rows we store every row's bin. In a longer table we look up only the rows drawn.
 _BINS_KEPT_UP_TO = 100_000
 # The same limit for refined bins. It is lower because each explained row has its own.
@@ -50,7 +41,7 @@ _SPLIT_BINS_KEPT_UP_TO = 32_768
 _NEARBY = ((4, 10), (20, 45))
 _COARSE_BINS = 8
 _MANY_VALUES = 50
-_MOST_LEVELS_SHOWN = 60
+_BARS = 24  # in a histogram
 # A gap between two values is wide if it exceeds this many median spacings and this share of the
 # column's range.
 _GAP_SPACINGS, _GAP_SHARE = 4, 0.02
@@ -61,10 +52,6 @@ class OrderedColumn(Column):
 
     Attributes
     ----------
-    keys
-        Each row's value as a number on `scale`.
-    distinct, counts
-        The sorted distinct keys of the reference rows, and how often each occurs.
     cuts, edges
         The cuts between the bins, and the greatest key below each. Missing values get a last bin.
     """
@@ -77,17 +64,21 @@ class OrderedColumn(Column):
         reference: Ints,
         size: int | None = None,
     ) -> None:
-        self.name, self.source, self._size = name, source, size
-        self.scale, self.keys, gaps = _keys_of(values)
-        self.kind, self.has_missing = self.scale.kind, bool(gaps.any())
-        self.levels = self.scale.levels if isinstance(self.scale, LevelScale) else None
-        self._gaps = gaps if self.has_missing else None
-        self._present = reference[~gaps[reference]]
+        super().__init__(name, source, *_keys_of(values))
+        self._size, self._present = size, reference[self.is_present(reference)]
         sample = self.keys[self._present]
         self.distinct, self.counts = np.unique(sample, return_counts=True)
+        self.common_keys = self.distinct[is_common(self.counts)]
+        self.finite_keys = self.distinct[np.isfinite(self.distinct)]
+        # The number of reference rows below each distinct value, followed by the total.
+        self._ranks = np.append(0, np.cumsum(self.counts))
+        # The range of the values without the extremes, or an infinite one if there are few.
+        self._bulk = [0.0, math.inf]
+        if len(self.finite_keys) >= 4 * MIN_ROWS:
+            self._bulk = self.finite_keys[[MIN_ROWS - 1, -MIN_ROWS]].astype(float).tolist()
         self.cuts = cuts_for(self.scale, self.distinct, self.counts, self.may_show_key)
         self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
-        self.reference_size, self.reference_missing = len(reference), len(reference) - len(sample)
+        self._n_reference, self.n_missing = len(reference), len(reference) - len(sample)
 
         finite = sample[np.isfinite(sample)].astype(float) / 2  # Halving prevents overflow below.
         low, high = np.quantile(finite, [0.02, 0.98]) if len(finite) else (0, 0)
@@ -105,9 +96,9 @@ class OrderedColumn(Column):
     def binning_for(self, edges: Array, penalty: Floats | None, with_missing: bool) -> FeatureBins:
         """Describe the bins between some edges for the search."""
         below = self._ranks[self.distinct.searchsorted(edges, side="right")]
-        ends = [self._ranks[-1], self.reference_size][: 1 + with_missing]
+        ends = [self._ranks[-1], self._n_reference][: 1 + with_missing]
         totals = np.concatenate([[0], below, ends])
-        mass, ordered = (totals[1:] - totals[:-1]) / self.reference_size, len(edges) + 1
+        mass, ordered = (totals[1:] - totals[:-1]) / self._n_reference, len(edges) + 1
         return FeatureBins(mass, ordered, penalty, missing=ordered if with_missing else None)
 
     def roundness_penalty(self, cuts: list[Cut]) -> Floats:
@@ -119,48 +110,23 @@ class OrderedColumn(Column):
     def bins(self, rows: Ints) -> Ints:
         if self.all_bins is not None:
             return self.all_bins.take(rows)
-        bins = np.searchsorted(self.edges, self.keys[rows])
-        if self._gaps is not None:
-            bins[self._gaps[rows]] = len(self.edges) + 1
-        return bins
+        return np.where(self._gaps[rows], len(self.edges) + 1, self.bins_of_keys(self.keys[rows]))
 
-    def value_codes(self, rows: Ints) -> Ints:
-        codes = pd.factorize(self.keys[rows])[0].astype(np.int32) + 1
-        return codes if self._gaps is None else np.where(self._gaps[rows], 0, codes)
-
-    def coordinates(self, rows: Ints) -> Floats:
-        scaled = self.scaled(self.keys[rows])
-        return scaled if self._gaps is None else np.where(self._gaps[rows], NOWHERE, scaled)
+    def bins_of_keys(self, keys: Array) -> Ints:
+        return self.edges.searchsorted(keys)
 
     def scaled(self, keys: Any) -> Floats:
         """Scale keys so that the central 96% of the values span 0 to 1, and limit outliers."""
         scaled = (np.asarray(keys, dtype=float) / 2 - self._origin) / self._spread
         return np.asarray(np.minimum(np.maximum(scaled, -5), 6))  # `clip` is slower.
 
-    def meets(self, predicate: ColumnPredicate, rows: Ints | slice) -> Bools:
-        meets = self.keys_meet(predicate, self.keys[rows])
-        if self._gaps is None:
-            return meets
-        return meets | self._gaps[rows] if predicate.or_missing else meets & ~self._gaps[rows]
-
     def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
         if isinstance(predicate, Range):
-            bounds = predicate.comparisons()
-            passed = [getattr(operator, op)(keys, self.scale.key(bound)) for op, bound in bounds]
-            return cast(Bools, reduce(operator.and_, passed))
+            return cast(Bools, predicate.contains(keys, self.scale.key))
         if isinstance(predicate, OneOf | NoneOf):
             listed = [self.scale.key(value) for value in predicate.values]
             return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
         return np.full(len(keys), not predicate.or_missing)
-
-    def is_common(self, rows: Ints) -> Bools:
-        # In a text column, a cell that we treat as missing can hold any words, so it is private.
-        is_blank = ~self.is_present(rows)
-        is_common = np.isin(self.keys[rows], self.common_keys)
-        return np.where(is_blank, self.source.spelling is None, is_common)
-
-    def may_show(self, value: Any) -> bool:
-        return is_missing(value) or self.may_show_key(self.scale.key(value))
 
     def may_show_key(self, key: Any, step: float | None = None) -> bool:
         """Return whether a key is public: common, infinite or round.
@@ -175,15 +141,6 @@ class OrderedColumn(Column):
         spread = max(high - low, abs(float(key) - low))
         step = step or self.scale.roundest(key, key)[1]
         return self.scale.is_round(key, step, spread, is_in_data=bool(count))
-
-    @property
-    def finite_keys(self) -> Array:
-        """The distinct keys, without infinities."""
-        return np.asarray(self.distinct[np.isfinite(self.distinct)])
-
-    @cached_property
-    def common_keys(self) -> Array:
-        return np.asarray(self.distinct[is_common(self.counts)])
 
     @cached_property
     def public_keys(self) -> Array:
@@ -220,13 +177,6 @@ class OrderedColumn(Column):
         least = max(_GAP_SPACINGS * np.median(inner), _GAP_SHARE * inner.sum())
         return np.concatenate([[False], is_inner & (widths > least), [False]])
 
-    @cached_property
-    def _bulk(self) -> tuple[float, float]:
-        """The range of the values without the extremes, or an infinite one if there are few."""
-        if len(finite := self.finite_keys) < 4 * MIN_ROWS:
-            return 0.0, math.inf
-        return float(finite[MIN_ROWS - 1]), float(finite[-MIN_ROWS])
-
     def check_predicate(self, predicate: ColumnPredicate) -> ColumnPredicate:
         def typed(value: Any) -> Any:
             if value is None:
@@ -258,9 +208,9 @@ class OrderedColumn(Column):
         return BinnedNumber(self, value)
 
     def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
-        if isinstance(self.scale, LevelScale):
-            values = values.astype(object).where(values.isin(self.scale.levels))
-            values = values.astype(pd.CategoricalDtype(self.scale.levels, ordered=True))
+        if self.levels is not None:
+            values = values.astype(object).where(values.isin(self.levels))
+            values = values.astype(pd.CategoricalDtype(self.levels, ordered=True))
         return OrderedColumn(self.name, values, self.source, reference, size)
 
     def percentiles(self, keys: Any) -> Floats:
@@ -269,66 +219,99 @@ class OrderedColumn(Column):
         up_to = self._ranks[self.distinct.searchsorted(keys, "right")]
         return np.asarray((below + up_to) / (2 * max(self._ranks[-1], 1)))
 
-    def is_present(self, rows: Ints) -> Bools:
-        return np.ones(len(rows), dtype=bool) if self._gaps is None else ~self._gaps[rows]
-
     def is_finite(self, rows: Ints) -> Bools:
-        finite: Bools = np.isfinite(self.keys[rows])
-        return finite if self._gaps is None else finite & ~self._gaps[rows]
+        return np.asarray(np.isfinite(self.keys[rows]) & self.is_present(rows))
 
     @cached_property
     def is_continuous(self) -> bool:
         """Whether values repeat so seldom that the model must accept values it has not seen."""
         is_varied = len(self.distinct) > max(_MANY_VALUES, len(self._present) / 4)
-        return is_varied and not isinstance(self.scale, LevelScale)
+        return is_varied and self.levels is None
 
     @cached_property
     def rows_by_value(self) -> Ints:
-        """For each distinct value, a row that has it."""
         return self._present[np.unique(self.keys[self._present], return_index=True)[1]]
 
     @cached_property
-    def histogram(self) -> Histogram | None:
-        """The histogram between two public values, or None if there are none."""
-        ends = histogram_ends(self.scale, self.distinct, self.counts)
-        if ends and not all(map(self.may_show_key, ends)):
-            public = self.public_keys[np.isfinite(self.public_keys)].tolist()
-            ends = (public[0], public[-1]) if public else None
-        return Histogram(self.scale, self.distinct, self.counts, *ends) if ends else None
-
-    @cached_property
     def extremes(self) -> tuple[Any, Any] | None:
-        present = self.keys[: self._size]
-        present = present if self._gaps is None else present[~self._gaps[: self._size]]
+        """The least and the greatest key of all the real rows."""
+        present = self.keys[: self._size][self.is_present(slice(self._size))]
         return (present.min(), present.max()) if len(present) else None
 
+    def levels_shown(self, key: int | None) -> list[int]:
+        """Return the keys of an ordered category's common levels, and of the row's own level."""
+        own = [] if key is None or key == len(self.levels or ()) else [key]
+        return sorted({*self.common_keys.tolist(), *own})
+
+    def histogram(self, value: Any, predicate: ColumnPredicate | None) -> Distribution | None:
+        key = self.key(value)
+        if self.levels is not None:
+            return self._label_histogram(self.levels_shown(key), key, predicate, self.n_missing)
+        if (bars := self._bars) is None:
+            return None
+        inside = bars.totals(self.keys_meet(predicate, self.distinct)) if predicate else ()
+        position = None if key is None else round(float(bars.position(key)), 2)
+        return Distribution(bars.counts, inside, bars.ends, (), self.n_missing, position)
+
     @cached_property
-    def _ranks(self) -> Ints:
-        """The number of reference rows below each distinct value, followed by the total."""
-        return np.append(0, np.cumsum(self.counts))
+    def _bars(self) -> "_Bars | None":
+        """The histogram's bars between two public values, or None if there are none."""
+        if not len(finite := self.finite_keys):
+            return None
+        ranks = np.cumsum(self.counts[np.isfinite(self.distinct)])
+        # Leave out a few rows at each end, so that no single outlier sets the range.
+        tail = min(max(0.004 * ranks[-1], MIN_ROWS), ranks[-1] / 2)
+        low, high = map(plain, finite[np.searchsorted(ranks, [tail, ranks[-1] - tail])])
+        if len(finite) <= _BARS or low == high:
+            low, high = plain(finite[0]), plain(finite[-1])
+        slack = high / 25 - low / 25 if self.kind == "number" else (high - low) // 25
+        furthest = max(high, min(high + slack, self.scale.most))
+        ends = [self.scale.roundest(*span)[0] for span in ((low - slack, low), (high, furthest))]
+        if not all(map(self.may_show_key, ends)):
+            ends = self.public_keys[np.isfinite(self.public_keys)].tolist()
+        return _Bars(self, ends[0], ends[-1]) if ends else None
+
+
+class _Bars:
+    """Equal-width bars from `low` to `high`. The outer two also count the values beyond them."""
+
+    def __init__(self, column: OrderedColumn, low: Any, high: Any) -> None:
+        self.ends = column.scale.value(low), column.scale.value(high)
+        self._low, self._count = float(low), _BARS
+        self._width = float(high) / _BARS - float(low) / _BARS or 1.0
+        if column.kind == "integer":
+            # Each bar must span the same number of integers, or some would be misleadingly tall.
+            self._low, self._width = low - 0.5, float(math.ceil((high - low + 1) / _BARS))
+            self._count = math.ceil((high - low + 1) / self._width)
+        self._bar_of, self._rows = self.position(column.distinct).astype(int), column.counts
+        self.counts = self.totals(True)
+
+    def position(self, keys: Any) -> Array:
+        with np.errstate(over="ignore"):
+            offset = (np.asarray(keys, dtype=float) - self._low) / self._width
+        return np.asarray(np.minimum(np.maximum(offset, 0), self._count - 0.01))
+
+    def totals(self, is_counted: Bools | bool) -> tuple[int, ...]:
+        """Count each bar's rows, given which of the column's distinct values to count."""
+        totals = np.bincount(self._bar_of, self._rows * is_counted, self._count)
+        return tuple(totals.astype(int).tolist())
 
 
 class BinnedNumber(BinnedValue):
     """The explained row's value of an ordered feature, with extra cuts around it."""
 
     def __init__(self, column: OrderedColumn, value: Any) -> None:
-        self._column, self.value = column, value
-        self._cuts, self._splits = column.cuts, list[Cut]()
-        self.binning, self.parents = column.binning, np.arange(len(column.binning.mass))
-        self.key = None if is_missing(value) else column.scale.key(value)
-        if self.key is None:
-            self.bin, self.coordinate = self.binning.ordered, NOWHERE
-            self.is_novel = not column.has_missing
-            if self.is_novel:
-                penalty = self.binning.roundness_penalty
-                self.binning = column.binning_for(column.edges, penalty, with_missing=True)
-                self.parents = np.append(self.parents, np.argmax(column.binning.mass))
-            return
-        self.coordinate = float(column.scaled(self.key))
-        extremes = column.extremes
-        self.is_novel = extremes is None or not extremes[0] <= self.key <= extremes[1]
-        self._parent = self.bin = int(column.edges.searchsorted(self.key))
-        self._split()
+        super().__init__(column, value)
+        self._column, self._cuts, self._splits = column, column.cuts, list[Cut]()
+        self.bin = self.binning.ordered  # This is the bin of missing values.
+        if self.key is not None:
+            extremes = column.extremes
+            self.is_novel = extremes is None or not extremes[0] <= self.key <= extremes[1]
+            self._parent = self.bin = int(column.edges.searchsorted(self.key))
+            self._split()
+        elif self.is_novel:
+            self.binning = column.binning_for(column.edges, self.binning.roundness_penalty, True)
+            self.parents = np.append(self.parents, np.argmax(column.binning.mass))
 
     def _split(self) -> None:
         """Add cuts that separate the row's value from the other values in its bin."""
@@ -409,7 +392,7 @@ class BinnedNumber(BinnedValue):
         high = self._cuts[run[-1]] if run[-1] + 1 < count else None
         if (levels := column.levels) is not None:
             start, end = low.edge + 1 if low else 0, high.edge + 1 if high else len(levels)
-            named = [code for code in self._levels_shown if start <= code < end]
+            named = [code for code in column.levels_shown(self.key) if start <= code < end]
             if self.key == len(levels) and not high:
                 # A level that the data lacks has no place in the order, so list the levels.
                 values = (*(levels[code] for code in named), self.value)
@@ -442,27 +425,6 @@ class BinnedNumber(BinnedValue):
             return False
         starts_here = low.edge == self._column.scale.before(key) if low else key == extremes[0]
         return bool(starts_here and key == (high.edge if high else extremes[1]))
-
-    def distribution(self, predicate: ColumnPredicate | None) -> Distribution | None:
-        column, levels, missing = self._column, self._column.levels, self._column.reference_missing
-        if levels and len(shown := self._levels_shown[:_MOST_LEVELS_SHOWN]) < len(levels):
-            counts = np.bincount(column.distinct, column.counts, len(levels)).astype(int)
-            meets = column.keys_meet(predicate, np.arange(len(levels))) if predicate else None
-            return label_distribution(levels, counts, missing, meets, shown, self.key)
-        if column.histogram is None:
-            return None
-        inside = None if predicate is None else column.keys_meet(predicate, column.distinct)
-        found = column.histogram.distribution(inside, self.key, missing)
-        if found.ends and predicate and levels:
-            return replace(found, labels=tuple(levels))  # The condition's editor needs them.
-        return found
-
-    @cached_property
-    def _levels_shown(self) -> list[int]:
-        """The codes of an ordered category's common levels, and of the row's own level."""
-        codes = set(self._column.common_keys.tolist())
-        is_known = self.key is not None and self.key < len(self._column.levels or ())
-        return sorted(codes | {self.key} if is_known else codes)
 
 
 def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:

@@ -6,11 +6,11 @@ knows which keys are round, such as the first day of a month. `cuts_for` uses it
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import tzinfo
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Kind
 
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # 9999-12-31 in seconds. Databases use this date for "never".
 _LAST_DAY = 253_402_214_400
 # A step is round if the dates span at most this many of it, so a day is round within 200 days.
@@ -43,6 +44,7 @@ class Scale:
     """The scale of integers. Subclasses map other values to keys, and define what is round."""
 
     kind: Kind = "integer"
+    levels: list[Any] | None = None
     most: float = math.inf  # The greatest key that has a value.
 
     def key(self, value: Any) -> Any:
@@ -80,10 +82,8 @@ class FloatScale(Scale):
 
     def key(self, value: Any) -> Any:
         # Convert to the column's precision, as pandas does when it compares with a number.
-        if abs(key := super().key(value)) <= self.most:
-            return self._type(key)
         with np.errstate(over="ignore"):
-            return self._type(key)
+            return self._type(super().key(value))
 
     def before(self, key: Any) -> Any:
         with np.errstate(under="ignore"):
@@ -101,11 +101,10 @@ class FloatScale(Scale):
 
 
 def as_duration(value: Any) -> pd.Timedelta:
-    """Parse a duration. Text other than "0" needs a unit, or pandas would assume nanoseconds."""
-    if isinstance(value, str) and re.fullmatch(r"[\d\s.,+-]*", value) and value.strip() != "0":
-        raise ValueError(f"{value!r} has no unit")
-    duration: pd.Timedelta = pd.Timedelta(value)
-    return duration
+    """Parse a duration. Anything but "0" needs a unit, or pandas would assume nanoseconds."""
+    if isinstance(value, int | float) or re.fullmatch(r"(?!\s*0\s*$)[\d\s.,+-]*", str(value)):
+        raise TypeError(f"{value!r} has no unit")
+    return cast(pd.Timedelta, pd.Timedelta(value))
 
 
 def _ticks(time: pd.Timestamp | pd.Timedelta, unit: TimeUnit) -> float:
@@ -119,12 +118,9 @@ class DurationScale(Scale):
     kind: Kind = "duration"
 
     def __init__(self, unit: TimeUnit) -> None:
-        self._unit = unit
-        self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
+        self._unit, self._second = unit, _TICKS_A_SECOND[unit]
 
     def key(self, value: Any) -> Any:
-        if isinstance(value, int | float):
-            raise TypeError(value)
         return _ticks(as_duration(value), self._unit)
 
     def value(self, key: Any) -> Any:
@@ -145,18 +141,15 @@ class DateScale(Scale):
     _STEPS = (("Y", 3.2e7), ("M", 2.6e6), ("D", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 
     def __init__(self, unit: TimeUnit, zone: tzinfo | None) -> None:
-        self._unit, self._zone = unit, zone
-        self._second = int(np.timedelta64(1, "s") / np.timedelta64(1, unit))
+        self._unit, self._zone, self._second = unit, zone, _TICKS_A_SECOND[unit]
         self.most = min(_LAST_DAY * self._second, np.iinfo(np.int64).max - 86_400 * self._second)
 
     def key(self, value: Any) -> Any:
-        if isinstance(value, int | float):
-            raise TypeError(value)
         moment = pd.Timestamp(value)
+        if isinstance(value, int | float) or (moment.tzinfo and self._zone is None):
+            raise TypeError(value)
         if moment.tzinfo is None:
             moment = moment.tz_localize(self._zone, ambiguous=True, nonexistent="shift_forward")
-        elif self._zone is None:
-            raise TypeError(value)
         return _ticks(moment, self._unit)
 
     def value(self, key: Any) -> Any:
@@ -178,10 +171,12 @@ class DateScale(Scale):
 
 
 class LevelScale(Scale):
-    kind: Kind = "ordered"
+    """The scale of labels, whose keys are their positions in `levels`."""
 
-    def __init__(self, levels: Sequence[Any]) -> None:
-        self.levels = list(levels)
+    levels: list[Any]
+
+    def __init__(self, levels: Iterable[Any], kind: Kind = "ordered") -> None:
+        self.levels, self.kind = list(levels), kind
         self._codes = {level: code for code, level in enumerate(self.levels)}
 
     def key(self, value: Any) -> Any:
@@ -208,25 +203,15 @@ class Cut(NamedTuple):
 
 def cut_between(scale: Scale, low: Any, high: Any, may_show: MayShow) -> Cut | None:
     """Return the roundest public cut that separates `low` from `high`, if there is one."""
-    cut = _roundest_cut(scale, low, high)
-    if may_show(cut.shown, cut.step):
-        return cut
-    for key in filter(math.isfinite, (low, high)):
-        if may_show(key, step := scale.roundest(key, key)[1]):
-            return Cut(scale.before(key) if key == high else key, key, step)
+    start, end = low, high
+    if high == math.inf:  # Look for a round key near the finite end.
+        end = low + abs(low) / 2 + 1 if abs(low) < 1e30 else low
+    elif low == -math.inf:
+        start = high - abs(high) / 2 - 1 if abs(high) < 1e30 else high
+    for span in ((start, end), (low, low), (high, high)):
+        if math.isfinite(span[0]) and may_show(*(found := scale.roundest(*span))):
+            return Cut(scale.before(high) if found[0] == high else found[0], *found)
     return None
-
-
-def _roundest_cut(scale: Scale, low: Any, high: Any) -> Cut:
-    if high == math.inf:
-        high = low + abs(low) / 2 + 1 if abs(low) < 1e30 else low
-        key, step = scale.roundest(low, high)
-        return Cut(key, key, step)
-    if low == -math.inf:
-        key, step = scale.roundest(high - abs(high) / 2 - 1 if abs(high) < 1e30 else high, high)
-    else:
-        key, step = scale.roundest(low, high)
-    return Cut(scale.before(key) if key == high else key, key, step)
 
 
 def cuts_for(scale: Scale, distinct: Array, counts: Array, may_show: MayShow) -> list[Cut]:

@@ -40,7 +40,7 @@ def flip_rate_share(n_rows: float) -> float:
     return 1 - _MARGIN * smallness(n_rows)
 
 
-def can_be_smoothed(column: Column) -> TypeGuard[OrderedColumn]:
+def can_be_smoothed(column: Column | None) -> TypeGuard[OrderedColumn]:
     """Return whether a column holds fractions that seldom repeat. Other values may be codes."""
     if not isinstance(column, OrderedColumn) or column.kind != "number" or column.source.spelling:
         return False

@@ -4,16 +4,19 @@
 one for polars and the other libraries that narwhals supports.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from functools import cache
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.typing import IntoSeries
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 
 from anchors_widget._utils.types import Array, Ints
@@ -37,8 +40,8 @@ class Table(ABC):
     """The user's table, from whose cells we build batches for the model.
 
     A batch is described by source row indices, one for each cell. An index from 0 up is a row of
-    the table. A negative index selects one of the column's `extra` values, which need not occur in
-    the table: -1 is the first, -2 the second, and so on.
+    the table. A negative index selects one of the values that `with_extra` added to the column: -1
+    is the first, -2 the second, and so on.
     """
 
     def __init__(self, names: Sequence[Hashable], columns: "list[pd.Series[Any]]") -> None:
@@ -50,15 +53,20 @@ class Table(ABC):
         ]
 
     @abstractmethod
-    def build(self, source_rows: SourceRows, extra: Any = None) -> Any:
+    def build(self, source_rows: SourceRows) -> Any:
         """Build a batch of the same type and dtypes as the user's table."""
 
     @abstractmethod
-    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
-        """Pack a list of extra values for each column into the form that `build` takes.
+    def _set_extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> None: ...
 
-        `dtypes` are those that `fit_row` returned.
+    def with_extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Self:
+        """Return this table with a list of extra values for each column, which no row need have.
+
+        `dtypes` are those that `fit_row` returned. The table's cells are shared, and not copied.
         """
+        other = copy.copy(self)
+        other._set_extra(values, dtypes)
+        return other
 
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
         """Return a row's values as the columns would store them, and the dtypes that hold them."""
@@ -66,7 +74,7 @@ class Table(ABC):
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
 
     def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
-        """Choose the values to pass to `extra`, from those given and those from `fit_row`."""
+        """Choose the values to pass to `with_extra`, from those given and those from `fit_row`."""
         return list(fitted)
 
     def values(self, position: int, rows: Ints) -> list[Any]:
@@ -81,26 +89,27 @@ class Table(ABC):
 
 
 class PandasTable(Table):
+    _extra: Sequence[Array | ExtensionArray] = ()
+
     def __init__(self, frame: pd.DataFrame) -> None:
         frame = frame.copy(deep=frame.size <= _COPIED_CELLS)
         self.labels, self.index = frame.columns, frame.index
         super().__init__(self.labels.tolist(), [_one_chunk(column) for _, column in frame.items()])
 
-    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
-        return list(zip(map(_as_array, values, dtypes), dtypes, strict=True))
+    def _set_extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> None:
+        self._extra = list(map(_as_array, values, dtypes))
+        self._wider = {at: new for at, new in enumerate(dtypes) if new is not self.dtypes[at]}
 
-    def build(self, source_rows: SourceRows, extra: Any = None) -> pd.DataFrame:
+    def build(self, source_rows: SourceRows) -> pd.DataFrame:
         index = pd.RangeIndex(source_rows.shape[1])
         has_extra = np.asarray((source_rows < 0).any(axis=1))
         columns: dict[int, Any] = {}
         for position, (array, rows) in enumerate(zip(self._arrays, source_rows, strict=True)):
             taken = _take(array, np.maximum(rows, 0) if has_extra[position] else rows)
-            if extra is not None:
-                values, dtype = extra[position]
-                if dtype is not self.dtypes[position]:
-                    taken = taken.astype(dtype)
-                if has_extra[position]:
-                    taken = _with_extra(taken, rows, values)
+            if self._extra and position in self._wider:
+                taken = taken.astype(self._wider[position])
+            if has_extra[position]:
+                taken = _with_extra(taken, rows, self._extra[position])
             if taken.dtype == object:  # Otherwise pandas would infer another dtype.
                 taken = pd.Series(taken, index, dtype=object, copy=False)
             columns[position] = taken
@@ -113,31 +122,27 @@ class ArrayTable(Table):
     def __init__(self, array: Array, names: Sequence[Hashable]) -> None:
         is_copied = array.size <= _COPIED_CELLS
         self._array = np.array(array, order="C") if is_copied else np.asarray(array)
+        self._extra = self._array[:0]
         dtype = object if array.dtype.kind in "OUS" else None
         columns = [pd.Series(column, dtype=dtype, copy=False) for column in self._array.T]
         super().__init__(names, columns)
 
-    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Array:
+    def _set_extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> None:
         padded = [some[i % len(some)] for i in range(max(map(len, values))) for some in values]
-        cells: Array = _as_array(padded, np.dtype(object)).reshape(-1, len(values))
-        dtype = self._array.dtype
-        if dtype.kind in "mM":
-            finest = np.result_type(*set(dtypes))
-            return np.reshape(_as_array(cells.ravel().tolist(), finest), cells.shape)
-        return cells.astype(dtype.kind if dtype.kind in "US" else np.result_type(*set(dtypes)))
+        cells, kind = _as_array(padded, np.result_type(*set(dtypes))), self._array.dtype.kind
+        self._extra = (cells.astype(kind) if kind in "US" else cells).reshape(-1, len(values))
 
-    def build(self, source_rows: SourceRows, extra: Any = None) -> Array:
-        array, (width, count) = self._array, source_rows.shape
-        dtype = array.dtype if extra is None else np.result_type(array, extra)
-        built, columns = np.empty((count, width), dtype), np.arange(width)
+    def build(self, source_rows: SourceRows) -> Array:
+        array, extra, (width, count) = self._array, self._extra, source_rows.shape
+        built, columns = np.empty((count, width), np.result_type(array, extra)), np.arange(width)
         for start in range(0, width, _COLUMNS_AT_ONCE):
             part = slice(start, start + _COLUMNS_AT_ONCE)
             rows = np.ascontiguousarray(source_rows[part].T)
             if array.flags.c_contiguous:  # Indexing by flat position is several times as fast.
-                cells = array.take(rows.astype(np.intp) * width + columns[part], mode="clip")
+                flat = rows.astype(np.intp) * width + columns[part]
+                built[:, part] = array.take(flat, mode="clip")
             else:
-                cells = array[np.maximum(rows, 0), columns[part]]
-            built[:, part] = cells
+                built[:, part] = array[np.maximum(rows, 0), columns[part]]
             for place in range(-rows.min(initial=0)):
                 np.copyto(built[:, part], extra[place, part], where=rows == -1 - place)
         return built
@@ -145,6 +150,8 @@ class ArrayTable(Table):
 
 class NarwhalsTable(Table):
     """A polars frame, an Arrow table, or any other frame that narwhals supports."""
+
+    _extra: Sequence[IntoSeries] = ()  # These are native series, which can be pickled.
 
     def __init__(self, frame: "nw.DataFrame[Any]") -> None:
         self._backend = frame.implementation
@@ -155,31 +162,31 @@ class NarwhalsTable(Table):
         pairs = zip(given, fitted, strict=True)
         return [own if isinstance(own, NativeNaN | NativeNull) else fit for own, fit in pairs]
 
-    def extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> Any:
-        def series(position: int) -> Any:
-            column, dtype = self._column(position), dtypes[position]
+    def _set_extra(self, values: Sequence[Sequence[Any]], dtypes: Sequence[Any]) -> None:
+        self._extra = []
+        for position, (some, dtype) in enumerate(zip(values, dtypes, strict=True)):
+            column = self._column(position)
             wider = None if dtype is self.dtypes[position] else dtype
-            singles = [self._single(column, value, wider) for value in values[position]]
-            return _joined(singles).to_native()
+            singles = [self._single(column, value, wider) for value in some]
+            self._extra.append(_joined(singles).to_native())
 
-        return list(map(series, range(len(values))))
-
-    def build(self, source_rows: SourceRows, extra: Any = None) -> Any:
+    def build(self, source_rows: SourceRows) -> Any:
         columns, has_extra = {}, np.asarray((source_rows < 0).any(axis=1))
         for position, (name, rows) in enumerate(zip(self.names, source_rows, strict=True)):
-            native, values = self._native[position], extra[position] if extra else None
-            is_plain = self._backend.is_polars() and not has_extra[position]
-            if is_plain and (values is None or values.dtype == native.dtype):
+            native = self._native[position]
+            extra: Any = self._extra[position] if self._extra else native
+            if (
+                self._backend.is_polars()
+                and not has_extra[position]
+                and extra.dtype == native.dtype
+            ):
                 columns[str(name)] = native.gather(rows)  # This is twice as fast.
-            else:
-                columns[str(name)] = self._take(position, rows, values).to_native()
+                continue
+            taken = self._column(position)[np.maximum(rows, 0)]
+            if self._extra:
+                taken = _joined([taken, nw.from_native(extra, series_only=True)])[_after(rows)]
+            columns[str(name)] = taken.to_native()
         return nw.from_dict(columns, backend=self._backend).to_native()
-
-    def _take(self, position: int, rows: Ints, extra: Any) -> "nw.Series[Any]":
-        taken = self._column(position)[np.maximum(rows, 0)]
-        if extra is None:
-            return taken
-        return _joined([taken, nw.from_native(extra, series_only=True)])[_after(rows)]
 
     def column_type(self, position: int, dtype: Any) -> ColumnType:
         if isinstance(self._column(position).dtype, nw.String):
@@ -217,9 +224,8 @@ class NarwhalsTable(Table):
         if isinstance(kind, nw.Datetime | nw.Duration):
             if is_wider:
                 unit: Any = getattr(wider, "unit", None) or np.datetime_data(wider)[0]
-                is_moment = isinstance(kind, nw.Datetime)
                 zone = getattr(kind, "time_zone", None)
-                kind = nw.Datetime(unit, zone) if is_moment else nw.Duration(unit)
+                kind = nw.Datetime(unit, zone) if wider.kind == "M" else nw.Duration(unit)
             # Convert through an integer, because Python's times have no nanoseconds.
             ticks = int(value.as_unit(kind.time_unit).asm8.view("i8"))
             return series(ticks, nw.Int64()).cast(kind)
