@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,12 +27,17 @@ _BINS = FeatureBins(np.array([0.5, 0.5]))  # a free part is kept half the time, 
 _BASE_SAMPLES = 2048
 
 
-class Probe(NamedTuple):
-    """A few inputs whose labels may show that some conditions need amending."""
+# Draws independent samples under a rule. It also counts the valid draws, if validity is checked.
+Sampler: TypeAlias = Callable[[Rule, int, np.random.Generator], tuple[SourceRows, Count | None]]
+Amend: TypeAlias = Callable[[Predicate, Predicate], None]  # replaces a condition by a tighter one
+
+
+class Check(NamedTuple):
+    """Some samples to send to the model, and what to do with the answer."""
 
     source_rows: SourceRows
-    build: Callable[[SourceRows], Any]  # replaces the space's own, to build values that no row has
-    amendments: Callable[[Bools], dict[Predicate, Predicate]]  # given which keep the prediction
+    learn: Callable[[Bools], None] = lambda hits: None  # is told which keep the prediction
+    build: Callable[[SourceRows], Any] | None = None  # in place of the explained input's space's
 
 
 class PerturbationSpace(ABC):
@@ -41,8 +46,9 @@ class PerturbationSpace(ABC):
     n_parts: int
     key: bytes  # seeds the input's random numbers, so it is the same in any process
     identity: Hashable  # equal only for the same input, so that its session can be reused
-    samples_are_real = False  # whether a sample under no condition is simply a real input
-    samples_repeat = False  # whether equal samples are common enough to remember their labels
+    # A table's samples are cheap, and under no condition they are simply real rows. Those of a
+    # text or an image are expensive, and often repeat.
+    is_table = False
     largest_batch = sys.maxsize  # the most samples that fit in memory at once
 
     def instance(self) -> SourceRows:
@@ -56,7 +62,7 @@ class PerturbationSpace(ABC):
     def sample(
         self, rule: Rule, size: int, rng: np.random.Generator
     ) -> tuple[SourceRows, Count | None]:
-        """Independent samples under a rule, and the share of draws that were valid."""
+        """The perturbed `Sampler`."""
 
     @abstractmethod
     def build(self, source_rows: SourceRows) -> Any:
@@ -70,8 +76,8 @@ class PerturbationSpace(ABC):
     def rule_of(self, candidate: Candidate) -> Rule: ...
 
     @abstractmethod
-    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
-        """Check a user's rule against the instance, and tie it to the data that counts it."""
+    def check_rule(self, rule: Any, with_gaps: Collection[Hashable] = ()) -> Rule:
+        """Check a user's rule against the instance. `with_gaps` are missing in the counted data."""
 
     @abstractmethod
     def meets(self, condition: BinCondition, source_rows: SourceRows) -> Bools: ...
@@ -87,7 +93,9 @@ class PerturbationSpace(ABC):
     def are_valid(self, source_rows: SourceRows) -> Bools:
         return np.ones(source_rows.shape[1], dtype=bool)
 
-    def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
+    def probe_bounds(
+        self, rule: Rule, among: Rule, rng: np.random.Generator, amend: Amend
+    ) -> Check | None:
         """Inputs that show whether a bound of the conditions `among` admits a value that flips."""
         return None
 
@@ -111,8 +119,6 @@ def pin_pattern(parts: int, size: int, rng: np.random.Generator) -> Bools:
 
 class PartsSpace(PerturbationSpace):
     """An input made of words or patches, each of which is either kept or changed."""
-
-    samples_repeat = True
 
     def __init__(self, names: Sequence[Hashable], key: bytes) -> None:
         self.names, self.n_parts = list(names), len(names)
@@ -163,17 +169,13 @@ class PartsSpace(PerturbationSpace):
     def rule_of(self, candidate: Candidate) -> Rule:
         return self.keeping([condition.feature for condition in candidate])
 
-    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
-        given = (
-            rule
-            if isinstance(rule, Sequence | set | np.ndarray) and not isinstance(rule, str)
-            else [rule]
-        )
+    def check_rule(self, rule: Any, with_gaps: Collection[Hashable] = ()) -> Rule:
+        is_many = isinstance(rule, Sequence | set | np.ndarray) and not isinstance(rule, str)
+        given = rule if is_many else [rule]
         names = [item.feature if isinstance(item, Predicate) else item for item in given]
         for name in names:
             if not isinstance(name, Hashable) or name not in self.index:
                 raise ValueError(
                     f"rule must list parts of the input, {brief(self.names)}; got {brief(name)}."
                 )
-        kept = self.keeping([self.index[name] for name in dict.fromkeys(names)])
-        return counted.tied(kept) if counted else kept
+        return self.keeping([self.index[name] for name in dict.fromkeys(names)])

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.formatting import exact_percent, plural
-from anchors_widget._utils.types import Array, Task
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.interfaces import AnyModality, AnyProblem, InitialSample, Measurement
+from anchors_widget.explain.problem import InitialSample, Measurement, Problem
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.display_data import ImageScene, TableScene, TextScene
+from anchors_widget.results.display_data import ImageScene, Scene, TableScene, TextScene, Wording
 from anchors_widget.results.evidence import (
     Evidence,
     Notice,
@@ -22,7 +23,9 @@ from anchors_widget.results.evidence import (
     StopReason,
 )
 from anchors_widget.rules.count import Count
-from anchors_widget.search.certify import Certificate
+
+# What an explainer adds to a result: the input and its examples, warnings, and display names.
+Display: TypeAlias = tuple[Scene, list[Notice], Wording]
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 # Only changes to this one text were tried, so the model is not necessarily at fault.
@@ -136,38 +139,36 @@ def coverage_notices(
         )
 
 
-def assemble(
-    modality: AnyModality,
-    problem: AnyProblem,
-    measured: Measurement,
-    certificate: Certificate | None,
-    settings: Settings,
-) -> Task[Anchor]:
-    """Build a draft of the anchor. `at_threshold` adds what depends on the requested threshold."""
-    rule, background = measured.rule, problem.background
-    plan, instance = problem.plan, problem.initial.fingerprint[:1]
+def evidence_of(problem: Problem, measured: Measurement) -> Evidence:
+    background, certificate = problem.background, measured.certificate
     base, last = measured.steps[0], measured.steps[-1]
-    evidence = Evidence(
+    return Evidence(
         precision=last.precision_count,
         coverage=last.coverage_count,
         real_precision=last.real_count,
         base_rate=base.real_count if problem.base_rate_is_real else base.precision_count,
-        confidence=plan.confidence,
+        confidence=problem.plan.confidence,
         certification=certificate.count if certificate else None,
         lower_bound=certificate.lower_bound if certificate else None,
         valid=measured.valid,
-        accuracy=background.accuracy(rule, problem.initial.label) if background else None,
+        accuracy=background.accuracy(measured.rule, problem.initial.label) if background else None,
     )
-    scene, notices = yield from modality.display_data(problem, measured, evidence)
+
+
+def draft_anchor(
+    problem: Problem, measured: Measurement, evidence: Evidence, settings: Settings, shown: Display
+) -> Anchor:
+    """Build a draft of the anchor. `at_threshold` adds what depends on the requested threshold."""
+    instance, (scene, notices, wording) = problem.initial.fingerprint[:1], shown
     general = model_notices(problem.initial, evidence, scene.noun)
     return Anchor(
         prediction=instance.decoder.prediction(problem.initial.label),
         outcome=instance.decoder.outcome(problem.initial.label),
         score=None if instance.scores is None else float(plain(instance.scores[0])),
-        rule=rule,
+        rule=measured.rule,
         status="evaluated",  # this and the reason are placeholders until `at_threshold`
         stop_reason="evaluated",
-        threshold=plan.threshold,
+        threshold=problem.plan.threshold,
         evidence=evidence,
         steps=measured.steps,
         warnings=(*general, *measured.notices, *notices),
@@ -176,7 +177,7 @@ def assemble(
         cost=problem.run.meter.cost,
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
         score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
-        wording=modality.wording_for(problem.space),
+        wording=wording,
         model_outcome=instance.decoder.model_outcome(problem.initial.label),
     )
 

@@ -1,39 +1,56 @@
-"""The methods that every explainer has. Each checks its options and hands over to a `Session`."""
+"""The base class of the explainers.
+
+Its public methods check their options and hand over to a `Session`. The methods at its end are what
+a subclass fills in for its kind of data.
+"""
 
 import copy
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, Self
 
 from anchors_widget._utils.types import Recent, Returned, Task
-from anchors_widget._utils.validation import check_choice, check_flag, check_integer
-from anchors_widget.explain.interfaces import AnyModality
+from anchors_widget._utils.validation import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    check_threshold,
+)
+from anchors_widget._version import __version__
+from anchors_widget.explain.assemble import Display
 from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
-from anchors_widget.explain.session import Session
-from anchors_widget.model.predictor import Job, Predictor
-from anchors_widget.model.run import ModelState, ProgressOption, Run
+from anchors_widget.explain.problem import Background, Measurement, Problem, Real, Space
+from anchors_widget.explain.rule_checks import RuleChecks
+from anchors_widget.explain.session import Session, SessionCache
+from anchors_widget.explain.trial import measure_rule
+from anchors_widget.model.estimators import main_settings
+from anchors_widget.model.predictor import Predictor
+from anchors_widget.model.run import ModelCache, ModelState, ProgressOption, Run
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.anchors import Anchors, Stability
-from anchors_widget.results.evidence import SamplerName
+from anchors_widget.results.display_data import Examples
+from anchors_widget.results.evidence import Evidence, SamplerName, Settings, StopReason
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
 
 _SESSIONS_KEPT = 4
-_TOGETHER = 8  # explanations that share their calls in explain_many
 
 
-class Explainer:
+class Explainer(ABC, Generic[Space, Real]):
+    noun: ClassVar[str]  # for one input
     samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed",)
+    _together = 8  # explanations that share their calls in explain_many
+    _scores_examples = True  # whether examples are made up, and so need a model call of their own
+    _options: dict[str, Any]  # those that shape a result, and are listed in its settings
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        modality_for: Callable[[int], AnyModality],
-        sampler: Any,
-        random_state: Any,
-    ) -> None:
-        """`modality_for` takes the seed, because the seed chooses the real inputs to sample."""
-        self.sampler = check_choice("sampler", sampler, self.samplers)
-        self._predictor, self._modality_for = predictor, modality_for
+    def __init__(self, predictor: Predictor, sampler: Any, random_state: Any) -> None:
+        self.sampler, self._predictor = check_choice("sampler", sampler, self.samplers), predictor
         self._set_up(check_integer("random_state", random_state, 0))
 
     def explain(
@@ -148,9 +165,9 @@ class Explainer:
         )
         inputs = self.split(rows)
         work = partial(self._explain_chunk, options)
-        chunk = self._prepare_for_many(n_jobs, progress)
-        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, self.noun)
-        return Anchors(outcomes, interrupted, self._modality.index_labels(inputs)[: len(outcomes)])
+        self._prepare_for_many(n_jobs, progress)
+        outcomes, interrupted = run_many(work, inputs, n_jobs, progress, self.noun, self._together)
+        return Anchors(outcomes, interrupted, self._index_labels(inputs)[: len(outcomes)])
 
     def evaluate(
         self,
@@ -232,88 +249,170 @@ class Explainer:
         n_seeds = check_integer("n_seeds", n_seeds, 2, 100)
         anchors = [self.explain(row, **options)]
         for offset in range(1, n_seeds):
-            other = copy.copy(self)
+            other = self._copy()
             other._set_up(self.random_state + offset)
             anchors.append(other.explain(row, **options))
         session = self.session(row)
         return Stability.of(anchors, [session.covered(anchor.rule) for anchor in anchors])
 
-    # The next six methods serve the widget, and are not public.
-
-    @property
-    def noun(self) -> str:
-        return self._modality.noun
+    # The next three methods serve the widget, and are not public.
 
     @property
     def model_version(self) -> int:
         """Rises each time that the model turns out to have been refitted."""
         return self._predictor.state.version
 
-    def split(self, rows: Any) -> Sequence[Any]:
-        """The single inputs that `rows` holds: one, or many."""
-        return self._modality.split(rows)
-
-    def _split_copy(self, rows: Any) -> Sequence[Any]:
-        return self._modality.split_copy(rows)
-
     def checked_options(
         self, threshold: Any, confidence: Any, sampler: Any, *limits: Any
     ) -> ExplainOptions:
-        sampler = self.sampler if sampler is None else sampler
-        return ExplainOptions(threshold, confidence, sampler, *limits).checked(self.samplers)
+        """`limits` are `max_conditions`, `max_samples` and `max_seconds`, as far as given."""
+        conditions, samples, seconds = (*limits, None, None, None)[:3]
+        seconds = check_number("max_seconds", math.inf if seconds is None else seconds, 0, math.inf)
+        return ExplainOptions(
+            check_threshold(threshold),
+            check_number("confidence", confidence, 0.5, 0.9999),
+            check_choice("sampler", self.sampler if sampler is None else sampler, self.samplers),
+            None if conditions is None else check_integer("max_conditions", conditions, 0),
+            None if samples is None else check_integer("max_samples", samples, 20, 100_000_000),
+            None if seconds == math.inf else seconds,
+        )
 
-    def session(self, row: Any) -> Session:
-        return Session(self._modality, self._predictor, self.random_state, row)
+    def session(self, row: Any) -> Session[Space, Real]:
+        return Session(self, self._space(row), ModelCache())
 
-    def _recent_session(self, row: Any) -> Session:
-        """The session for an input. The latest few are kept, with their cached results."""
-        new = self.session(row)
-        return self._sessions.keep(new.space.identity, self._sessions.get(new.space.identity, new))
+    def _recent_session(self, row: Any) -> Session[Space, Real]:
+        """The session for an input. The latest few inputs keep their cached results."""
+        space = self._space(row)
+        kept = self._recent.get(space.identity, (space, ModelCache[SessionCache]()))
+        return Session(self, *self._recent.keep(space.identity, kept))
 
     def _set_up(self, random_state: int) -> None:
         """The counterpart of `fit`: have the model label the real inputs, and cache the labels."""
-        self.random_state, self._modality = random_state, self._modality_for(random_state)
-        self._sessions: Recent[Hashable, Session] = Recent(_SESSIONS_KEPT)
-        self._predictor = copy.copy(self._predictor)
-        self._predictor.state = ModelState()
-        self._predictor.run(self._modality.background, progress=True)
+        self.random_state, self._backgrounds = random_state, ModelCache[Real]()
+        self._recent = Recent[Hashable, tuple[Space, ModelCache[SessionCache]]](_SESSIONS_KEPT)
+        self._predictor.run(self._background, progress=True)
 
-    def _check_background(self, run: Run) -> Task[None]:
-        yield from self._modality.background(run)
+    def _copy(self) -> Self:
+        """A copy that shares no cached answer with this explainer."""
+        other = copy.copy(self)
+        other._predictor = copy.copy(self._predictor)
+        other._predictor.state = ModelState()
+        return other
+
+    def _background(self, run: Run, n_checked: int | None = None) -> Task[Real]:
+        """The real inputs with the model's current labels, or None if there are no real inputs."""
+        if is_new := run.state not in self._backgrounds:
+            self._backgrounds[run.state] = yield from self._label_background(run)
+        if (background := self._backgrounds[run.state]) is not None:
+            run.known = background.fingerprint[:n_checked]
+            if not is_new:
+                run.queue_check(run.known)
+        return background
+
+    def _check_background(self, run: Run) -> Task[Real]:
+        background = yield from self._background(run)
         yield from run.verify_model()
+        return background
 
-    def _prepare_for_many(self, n_jobs: Any, progress: Any) -> int:
-        """Check the options and the model. Returns how many inputs should share their calls."""
+    def _prepare_for_many(self, n_jobs: Any, progress: Any) -> Real:
+        """Check the options and the model once, and not in every job or worker."""
         if n_jobs is not None and check_integer("n_jobs", n_jobs, -1024, 1024) == 0:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         check_flag("progress", progress)
-        self._run_with_retry(self._check_background)  # once, and not in every job or worker
-        return 1 if self._modality.costs_by_sample else _TOGETHER
-
-    def _run_with_retry(self, job: Job[Returned], progress: bool = False) -> Returned:
-        try:
-            return self._predictor.run(job, progress)
-        except Exception:  # the error may be temporary, if the model is a web service
-            return self._predictor.run(job, progress)
+        return self._predictor.run(self._check_background, retry=True)
 
     def _explain_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
     ) -> Iterator[tuple[int, Anchor | Exception]]:
-        def job(position: int, run: Run) -> Task[Anchor]:
-            return self.session(rows[position]).task(options, run)
-
         # Under a time limit, one input must not wait for the others.
-        for group in [list(rows)] if options.max_seconds is None else [[each] for each in rows]:
-            yield from self._run_each(job, group)
+        for some in [rows] if options.max_seconds is None else [{i: rows[i]} for i in rows]:
+            yield from self._run_each(lambda row, run: self.session(row).task(options, run), some)
 
     def _run_each(
-        self, job: Callable[[int, Run], Task[Returned]], positions: list[int]
+        self, job: Callable[[Any, Run], Task[Returned]], inputs: dict[int, Any]
     ) -> Iterator[tuple[int, Returned | Exception]]:
-        for index, result in self._predictor.run_together([partial(job, i) for i in positions]):
-            outcome = result
-            if isinstance(result, Exception):  # the error may be temporary, so try once more
-                ((_, outcome),) = self._predictor.run_together([partial(job, positions[index])])
-            yield positions[index], outcome
+        """Run a job for each input, sharing their model calls. Yields each result with its key."""
+        keys, jobs = list(inputs), [partial(job, each) for each in inputs.values()]
+        return ((keys[index], result) for index, result in self._predictor.run_together(jobs))
+
+    def _settings(self, problem: Problem, options: ExplainOptions) -> Settings:
+        given = {**self._predictor.options.given(), **self._options}
+        background, counted, data_rows = problem.background, problem.counted, 0
+        if counted is not background and len(counted.labels):
+            given["held_out_rows"] = data_rows = counted.size
+        return Settings(
+            model=self._predictor.model.name,
+            reading=problem.initial.fingerprint.decoder.describe(),
+            data_rows=background.size if background else data_rows,
+            features=problem.space.n_parts,
+            random_state=self.random_state,
+            version=__version__,
+            options=tuple((name, repr(value)) for name, value in given.items()),
+            model_settings=main_settings(self._predictor.model.estimator),
+            model_fingerprint=background.digest if background else "",
+            **{name: value for name, value in vars(options).items() if name != "threshold"},
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_sessions": Recent(_SESSIONS_KEPT)}
+        return {**vars(self), "_recent": Recent(_SESSIONS_KEPT)}
+
+    # The remaining methods depend on the kind of data.
+
+    @abstractmethod
+    def split(self, rows: Any) -> Sequence[Any]:
+        """The single inputs in what the user passed, which may be one input or many."""
+
+    def _split_copy(self, rows: Any) -> Sequence[Any]:
+        """As `split`, but later changes to `rows` do not affect the result."""
+        return list(self.split(rows))
+
+    def _index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        """The index label, or None, of each input from `split`, even of an unreadable one."""
+        return [None] * len(inputs)
+
+    @abstractmethod
+    def _space(self, row: Any) -> Space:
+        """Check one input, and return the space of samples around it."""
+
+    @abstractmethod
+    def _label_background(self, run: Run) -> Task[Real]:
+        """Check the model on the real inputs, and label them."""
+
+    def _label(self, data: Any, run: Run) -> Task[Background]:
+        """Label other real inputs, such as held-out ones."""
+        raise TypeError(f"This explainer has no real {self.noun}s to count, so it takes no data.")
+
+    def _choose_sampler(self, problem: Problem[Space, Real]) -> None:
+        """Adapt a new problem to the sampler that it names. It starts with the perturbed one."""
+
+    @abstractmethod
+    def _initial_fit(
+        self,
+        problem: Problem[Space, Real],
+        samples: LabelledSamples,
+        checks: RuleChecks,
+        label: Any,
+    ) -> InitialFit:
+        """The starting point of every search. It may give `checks` more labelled samples."""
+
+    @abstractmethod
+    def _find(self, problem: Problem[Space, Real]) -> Task[Measurement | StopReason]:
+        """Search at one grid threshold. A reason alone means that the previous rule stays."""
+
+    def _measure(self, problem: Problem[Space, Real], rule: Rule) -> Task[Measurement]:
+        return measure_rule(problem, rule)
+
+    @abstractmethod
+    def _display(
+        self, problem: Problem[Space, Real], measured: Measurement, evidence: Evidence
+    ) -> Task[Display]: ...
+
+    @abstractmethod
+    def _suggest(self, session: Session[Space, Real], feature: Hashable, outcome: Any) -> Predicate:
+        """A first condition on a feature that the user wants to add to the rule."""
+
+    def _real_examples(
+        self, session: Session[Space, Real], rule: Rule, label: Any
+    ) -> Examples[Any]:
+        """Real inputs that meet a rule. Only a live view shows them, and no result stores them."""
+        return Examples()

@@ -1,13 +1,12 @@
 """The one loop over many inputs, in this process or on joblib's workers. It keeps finished work."""
 
 import pickle
-import secrets
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, TypeAlias, cast
 
@@ -25,9 +24,8 @@ Work: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an
 _HOPELESS = 4  # failures in a row, after which the remaining inputs are not tried
 _CHUNKS_IN_A_WAVE = 4  # for each worker
 
-# On a worker, the latest job. Without this, joblib would load the model again for every chunk.
-_unpacked: dict[str, Work] = {}
-_unpacking = threading.Lock()
+# A worker keeps its latest job, because joblib would have it load the model again for every chunk.
+_load = lru_cache(maxsize=1)(pickle.loads)
 
 
 def current_config() -> dict[str, Any]:
@@ -50,18 +48,16 @@ def configured(config: dict[str, Any]) -> AbstractContextManager[None]:
 class Configuration:
     """scikit-learn's configuration, which is per thread, for a worker thread that outlasts a call.
 
-    It follows what the creating thread sets later. A return to a default is not followed, because
-    that is usually the end of a `config_context`.
+    It follows what the creating thread turns on later. An option that is turned off again is not
+    followed, because that is usually the end of a `config_context`.
     """
 
     def __init__(self) -> None:
         self._config, self._maker = current_config(), threading.get_ident()
 
     def refresh(self) -> None:
-        if threading.get_ident() == self._maker and (now := current_config()):
-            from sklearn._config import _global_config as defaults
-
-            self._config = self._config | {k: v for k, v in now.items() if v != defaults[k]}
+        if threading.get_ident() == self._maker:
+            self._config |= {k: v for k, v in current_config().items() if v and v != "default"}
 
     def applied(self) -> AbstractContextManager[None]:
         self.refresh()
@@ -71,10 +67,10 @@ class Configuration:
 def run_many(
     work: Work,
     inputs: Sequence[Any],
-    chunk: int,
     n_jobs: int | None,
     progress: bool,
     noun: str,
+    chunk: int,
     positions: Sequence[int] | None = None,
 ) -> tuple[list[Outcome], bool]:
     """Run `work` on chunks of the inputs, or of those at `positions`.
@@ -159,10 +155,8 @@ def _on_workers(
         error.add_note("anchors_widget: workers need a model that can be pickled. Use n_jobs=1.")
         raise
     # joblib sends a large array to each worker once, by memory map or by Dask's scatter.
-    payload, token = np.frombuffer(packed, dtype=np.uint8), secrets.token_hex(8)
+    task = partial(joblib.delayed(_work), np.frombuffer(packed, dtype=np.uint8), current_config())
     waiting = {positions[0]: positions for positions in chunks}
-
-    task = partial(joblib.delayed(_work), token, payload, current_config())
     # A backend that cannot hand over results as they come gets its work in waves, so that the bar
     # moves and an interrupt keeps what is finished.
     streams = joblib.parallel.get_active_backend()[0].supports_return_generator
@@ -198,12 +192,8 @@ def _on_workers(
 
 
 def _work(
-    token: str, payload: Array, config: dict[str, Any], start: int, inputs: dict[int, Any]
+    payload: Array, config: dict[str, Any], start: int, inputs: dict[int, Any]
 ) -> tuple[int, dict[int, Outcome]]:
-    with _unpacking:
-        if token not in _unpacked:
-            _unpacked.clear()
-            _unpacked[token] = pickle.loads(payload.tobytes())
-        work = _unpacked[token]
+    work = _load(payload.tobytes())
     with configured(config):
         return start, {position: _outcome(result) for position, result in work(inputs)}

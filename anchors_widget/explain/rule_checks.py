@@ -5,16 +5,14 @@ once two inputs that differ in that feature alone have got different labels. The
 bound at its outermost value, and moves the bound if the prediction flips there.
 """
 
-import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from anchors_widget._utils.types import Bools, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, PerturbationSpace, SourceRows
+from anchors_widget.sampling import INSTANCE, Check, PerturbationSpace, SourceRows
 from anchors_widget.search.budget import Budget
 from anchors_widget.search.space import Candidate
 
@@ -23,28 +21,18 @@ _PAIRED_FLIPS, _PAIRED_HOLDS = 256, 64
 _PAIRED_BATCHES = 6
 
 
-class Check(NamedTuple):
-    """Some samples to send to the model, and what to do with the answer."""
-
-    source_rows: SourceRows
-    build: Callable[[SourceRows], Any]
-    learn: Callable[[Bools], None]  # is told which of the samples keep the prediction
-
-
 class RuleChecks:
-    """What the checks have found so far about one explained input."""
+    """What the checks have found so far about one explained input.
+
+    Its containers are replaced and never changed, so a shallow copy is independent.
+    """
 
     def __init__(self, space: PerturbationSpace, tie: Callable[[Rule], Rule] | None = None) -> None:
         self.space, self._tie = space, tie
-        self._used: set[int] = set()
+        self.used = frozenset[int]()  # the features that have been seen to change an answer
         self._amended: dict[Predicate, Predicate] = {}
-        self._probed: set[Predicate] = set()
+        self._probed = frozenset[Predicate]()
         self._labelled: list[tuple[SourceRows, Bools]] = []
-
-    def copy(self) -> "RuleChecks":
-        other = RuleChecks(self.space)
-        vars(other).update({k: copy.copy(v) for k, v in vars(self).items() if k != "space"})
-        return other
 
     def rule_of(self, candidate: Candidate) -> Rule:
         """A candidate as a rule, with the bounds that the checks have moved."""
@@ -54,48 +42,46 @@ class RuleChecks:
 
     def only_proven(self, candidate: Candidate) -> Candidate:
         """The conditions whose features have so far been seen to change the model's answer."""
-        return tuple(each for each in candidate if each.feature in self._used)
-
-    def saw_used(self, features: list[int]) -> None:
-        self._used.update(features)
+        return tuple(each for each in candidate if each.feature in self.used)
 
     def remember(self, source_rows: SourceRows, hits: Bools) -> None:
         """Keep some labelled samples to make pairs from: the first two batches, and the latest."""
         flips, holds = np.flatnonzero(~hits), np.flatnonzero(hits)
         kept = np.append(_spread(flips, _PAIRED_FLIPS), _spread(holds, _PAIRED_HOLDS))
-        self._labelled.append((source_rows[:, kept], hits[kept]))
+        self._labelled = [*self._labelled, (source_rows[:, kept], hits[kept])]
         del self._labelled[2 : 2 - _PAIRED_BATCHES]
 
-    def check(
-        self,
-        candidate: Candidate,
-        pairs: int,
-        budget: Budget,
-        rng: np.random.Generator,
-        bounds: bool = True,
-    ) -> Check | None:
-        """The samples that a rule's checks still need, as far as the budget allows."""
+    def both(
+        self, candidate: Candidate, pairs: int, budget: Budget, rng: np.random.Generator
+    ) -> list[Check]:
+        """The samples that a rule's two checks still need, as far as the budget allows."""
+        paired, rule = self.pairs(candidate, pairs, budget, rng), self.rule_of(candidate)
+        new = Rule(each for each in rule if each not in self._probed)
+        self._probed |= set(new)
+
+        def amend(old: Predicate, tighter: Predicate) -> None:
+            original = self.space.rule_of(candidate)[list(rule).index(old)]
+            self._amended = self._amended | {original: tighter}
+
+        probe = self.space.probe_bounds(rule, new, rng, amend) if new else None
+        if probe is None or not 0 < probe.source_rows.shape[1] <= budget.samples:
+            return [paired]
+        budget.take(probe.source_rows.shape[1])
+        return [probe, paired]  # the probe goes first, because only it can build them all
+
+    def pairs(
+        self, candidate: Candidate, pairs: int, budget: Budget, rng: np.random.Generator
+    ) -> Check:
+        """The samples that can show whether the model uses each of a rule's features."""
         changed, was_hit, features = self._one_feature_pairs(candidate, pairs, rng)
         if len(features) > (size := budget.take(len(features))):
             kept = rng.permutation(len(features))[:size]
             changed, was_hit, features = changed[:, kept], was_hit[kept], features[kept]
-        rule = self.rule_of(candidate)
-        new = Rule(each for each in rule if bounds and each not in self._probed)
-        self._probed.update(new)
-        probe = self.space.probe_bounds(rule, new, rng) if new else None
-        if probe and not 0 < probe.source_rows.shape[1] <= budget.samples:
-            probe = None
 
         def learn(hits: Bools) -> None:
-            self._used.update(features[hits[:size] != was_hit].tolist())
-            if probe and (found := probe.amendments(hits[size:])):
-                amended = (found.get(each, each) for each in rule)
-                self._amended.update(zip(self.space.rule_of(candidate), amended, strict=True))
+            self.used |= set(features[hits != was_hit].tolist())
 
-        if probe is None:
-            return Check(changed, self.space.build, learn) if size else None
-        budget.take(probe.source_rows.shape[1])
-        return Check(np.hstack([changed, probe.source_rows]), probe.build, learn)
+        return Check(changed, learn, self.space.build)
 
     def _one_feature_pairs(
         self, candidate: Candidate, pairs: int, rng: np.random.Generator
@@ -112,12 +98,12 @@ class RuleChecks:
             breaks = np.array([~space.meets(each, source_rows) for each in candidate])
             order = np.argsort(breaks.sum(axis=0) + rng.random(len(hits)))
             for condition, broken in zip(candidate, breaks, strict=True):
-                if condition.feature in self._used:
+                if condition.feature in self.used:
                     continue
                 parts = space.parts_of(condition.feature)
                 flips = order[(broken & ~hits)[order]][:pairs]
                 # A word or a patch is only ever proposed for the flips that it explains.
-                wanted = pairs * (space.samples_are_real and broken.any())
+                wanted = pairs * (space.is_table and broken.any())
                 holds = order[(~broken & hits)[order]][:wanted]
                 changed = source_rows[:, np.append(flips, holds)]
                 changed[parts, : len(flips)] = INSTANCE
@@ -125,7 +111,7 @@ class RuleChecks:
                 changed[parts, len(flips) :] = source_rows[parts][:, others]
                 is_valid = space.are_valid(changed)
                 if len(is_valid) and not is_valid.any():  # it cannot change alone
-                    self._used.add(condition.feature)
+                    self.used |= {condition.feature}
                 was_hit = (np.arange(len(is_valid)) >= len(flips))[is_valid]
                 found.append(
                     (changed[:, is_valid], was_hit, np.full(len(was_hit), condition.feature))

@@ -1,29 +1,35 @@
-"""`ImageExplainer`, all that the engine needs to know about images, and the check of the fill."""
+"""`ImageExplainer`, and the check that its fill hides enough of a patch."""
 
-import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.types import Task
 from anchors_widget._utils.validation import check_integer
-from anchors_widget.explain.assemble import never_flipped
-from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.interfaces import MEASURE, Measurement, Problem, stream
-from anchors_widget.explain.parts import PartsModality, part_examples, shown_samples
+from anchors_widget.explain.assemble import Display, never_flipped
+from anchors_widget.explain.parts import PartsExplainer, part_examples, shown_samples
+from anchors_widget.explain.problem import MEASURE, Measurement, Problem, stream
+from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.image import patches
 from anchors_widget.image.patches import PatchSpace, as_fill, fill_images, plain_colours
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import Run
-from anchors_widget.results.display_data import Example, Feature, FillOffer, ImageScene, Scene
+from anchors_widget.results.display_data import (
+    PLAIN,
+    Example,
+    Feature,
+    FillOffer,
+    ImageScene,
+)
 from anchors_widget.results.evidence import Evidence, Notice
-from anchors_widget.rules.count import Count
+from anchors_widget.rules.count import count_true
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
 
 _SAMPLES = 32  # for each colour
 _ALPHA = 0.05  # the chance of offering a colour under which no patch is needed either
@@ -32,8 +38,11 @@ _VALUES_IN_A_BATCH = 32 * 224 * 224 * 3
 _EXAMPLES, _MOST_EXAMPLE_BYTES = 8, 24_000_000
 
 
+ImageProblem: TypeAlias = Problem[PatchSpace, None]
+
+
 def check_fill(
-    problem: Problem[PatchSpace, None], measured: Measurement
+    problem: ImageProblem, measured: Measurement
 ) -> Task[tuple[FillOffer | None, list[Notice]]]:
     """If hardly any sample flipped, look for a colour that hides more than the present fill."""
     base, final = measured.steps[0].precision_count, measured.steps[-1].precision_count
@@ -50,8 +59,8 @@ def check_fill(
             break
         other = space.with_fills(fills)
         source_rows, _ = other.sample(Rule(), budget.take(_SAMPLES), rng)
-        labels = yield from problem.labels_of(source_rows, "measuring", other.build)
-        holds = Count(int(np.count_nonzero(labels == problem.initial.label)), len(labels))
+        said = yield from problem.run.predict(problem.inputs(source_rows, other.build), "measuring")
+        holds = count_true(said.labels == problem.initial.label)
         if holds.upper_bound(_ALPHA) < config.DEFAULT_THRESHOLD:
             offer = FillOffer(colour, name, holds)
             message = (
@@ -84,82 +93,7 @@ _NEVER_FLIPPED = Notice(
 )
 
 
-class ImageModality(PartsModality[PatchSpace, None]):
-    noun = "image"
-    scores_examples = False
-
-    def __init__(self, segments: Any, fits_batches: bool, fill: Any, random_state: int) -> None:
-        self._segments, self._fill, self._fits_batches = segments, fill, fits_batches
-        if not isinstance(fill, str):
-            fill = fill.tolist() if fill.ndim < 2 else f"{len(fill)} images"
-        super().__init__(
-            {"segments": segments if isinstance(segments, int) else "own", "fill": fill}
-        )
-
-    def split(self, rows: Any) -> Sequence[Any]:
-        rows = list(rows) if isinstance(rows, pd.Series) else rows
-        if isinstance(rows, list | tuple) and all(np.ndim(row) >= 2 for row in rows):
-            return rows
-        array = rows if isinstance(rows, np.ndarray) else patches.pixels_of(rows)
-        is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
-        if (
-            is_many
-            and array.ndim == 3
-            and (len(array) in (3, 4) or array.shape[2] == 2 < array.shape[1])
-        ):
-            # These may be the channels of one image. A stack of one is the same either way.
-            raise ValueError(
-                f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "
-                "as list(images)."
-            )
-        return list(array) if is_many else [rows]
-
-    def split_copy(self, rows: Any) -> Sequence[Any]:
-        return list(map(patches.pixels_of, self.split(rows)))
-
-    def space(self, row: Any) -> PatchSpace:
-        image = patches.as_image(row)
-        if isinstance(self._segments, int):
-            segments = patches.slic_segments(image, self._segments)
-        else:
-            given = self._segments(image.copy()) if callable(self._segments) else self._segments
-            segments = patches.as_segments(given, image)
-        space = PatchSpace(image, segments, fill_images(self._fill, image, segments))
-        if self._fits_batches:
-            space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
-        return space
-
-    def _label_background(self, run: Run) -> Task[None]:
-        """There are no real images to label."""
-        yield from ()
-
-    def display_data(
-        self, problem: Problem[PatchSpace, None], measured: Measurement, evidence: Evidence
-    ) -> Task[tuple[Scene, list[Notice]]]:
-        space = problem.space
-        offer, notices = yield from check_fill(problem, measured)
-        count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
-        outcome, source_rows = problem.initial.fingerprint.decoder.outcome, measured.source_rows
-        flips, holds = (
-            [
-                Example(space.build(source_rows[:, [i]])[0], outcome(measured.labels[i]))
-                for i in side
-            ]
-            for side in shown_samples(
-                space.bins(source_rows), measured.labels == problem.initial.label, count
-            )
-        )
-        scene = ImageScene(
-            image=space.image,
-            segments=space.segments,
-            features=tuple(Feature(name, name, "other") for name in space.names),
-            perturbed=part_examples(problem, measured, flips, holds),
-            fill_offer=offer,
-        )
-        return scene, notices
-
-
-class ImageExplainer(Explainer):
+class ImageExplainer(PartsExplainer[PatchSpace, None]):
     """Explain a model's prediction for an image by the patches that must stay in it.
 
     In a sample, each patch outside the rule is kept or filled with equal chance. An image has the
@@ -196,6 +130,9 @@ class ImageExplainer(Explainer):
     patch 3
     """
 
+    noun = "image"
+    _scores_examples = False
+
     def __init__(
         self,
         model: Any,
@@ -211,20 +148,87 @@ class ImageExplainer(Explainer):
     ) -> None:
         options = OutputOptions.checked(output, target, cutoffs, class_names)
         predictor = Predictor(model, options, 4096 if batch_size is None else batch_size)
-        if not callable(segments):
-            is_count = np.ndim(segments) == 0
-            segments = (
-                check_integer("segments", segments, 1, patches.MOST_PATCHES)
-                if is_count
-                else np.array(segments)
-            )
-        self._modality_with = partial(ImageModality, segments, batch_size is None)
-        modality = partial(self._modality_with, as_fill(fill))
-        super().__init__(predictor, modality, "perturbed", random_state)
+        if not callable(segments) and np.ndim(segments) == 0:
+            segments = check_integer("segments", segments, 1, patches.MOST_PATCHES)
+        self._segments = (
+            segments if callable(segments) or not np.ndim(segments) else np.array(segments)
+        )
+        self._fill, self._fits_batches = as_fill(fill), batch_size is None
+        super().__init__(predictor, "perturbed", random_state)
+
+    def _set_up(self, random_state: int) -> None:
+        segments, fill = self._segments if isinstance(self._segments, int) else "own", self._fill
+        if not isinstance(fill, str):
+            fill = fill.tolist() if fill.ndim < 2 else f"{len(fill)} images"
+        self._options = {"segments": segments, "fill": fill}
+        super()._set_up(random_state)
 
     def _with_fill(self, fill: Any) -> "ImageExplainer":
         """An explainer as if built with another fill. It calls the model only once it is used."""
-        other = copy.copy(self)
-        other._modality_for = partial(self._modality_with, as_fill(fill))
+        other = self._copy()
+        other._fill = as_fill(fill)
         other._set_up(self.random_state)
         return other
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        rows = list(rows) if isinstance(rows, pd.Series) else rows
+        if isinstance(rows, list | tuple) and all(np.ndim(row) >= 2 for row in rows):
+            return rows
+        array = rows if isinstance(rows, np.ndarray) else patches.pixels_of(rows)
+        is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
+        if (
+            array.ndim == 3
+            and is_many
+            and (len(array) in (3, 4) or array.shape[2] == 2 < array.shape[1])
+        ):
+            # These may be the channels of one image. A stack of one is the same either way.
+            raise ValueError(
+                f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "
+                "as list(images)."
+            )
+        return list(array) if is_many else [rows]
+
+    def _split_copy(self, rows: Any) -> Sequence[Any]:
+        return list(map(patches.pixels_of, self.split(rows)))
+
+    def _space(self, row: Any) -> PatchSpace:
+        image = patches.as_image(row)
+        if isinstance(self._segments, int):
+            segments = patches.slic_segments(image, self._segments)
+        else:
+            given = self._segments(image.copy()) if callable(self._segments) else self._segments
+            segments = patches.as_segments(given, image)
+        space = PatchSpace(image, segments, fill_images(self._fill, image, segments))
+        if self._fits_batches:
+            space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
+        return space
+
+    def _label_background(self, run: Run) -> Task[None]:
+        """There are no real images to label."""
+        yield from ()
+
+    def _initial_fit(
+        self, problem: ImageProblem, samples: LabelledSamples, checks: RuleChecks, label: Any
+    ) -> InitialFit:
+        return InitialFit(problem.space.search_space, samples)
+
+    def _display(
+        self, problem: ImageProblem, measured: Measurement, evidence: Evidence
+    ) -> Task[Display]:
+        space = problem.space
+        offer, notices = yield from check_fill(problem, measured)
+        count = int(np.clip(_MOST_EXAMPLE_BYTES // (2 * space.image.nbytes), 1, _EXAMPLES))
+        drawn, labels = measured.source_rows, measured.labels
+        outcome = problem.initial.fingerprint.decoder.outcome
+        flips, holds = (
+            [Example(space.build(drawn[:, [i]])[0], outcome(labels[i])) for i in side]
+            for side in shown_samples(space.bins(drawn), labels == problem.initial.label, count)
+        )
+        scene = ImageScene(
+            image=space.image,
+            segments=space.segments,
+            features=tuple(Feature(name, name, "other") for name in space.names),
+            perturbed=part_examples(problem, measured, flips, holds),
+            fill_offer=offer,
+        )
+        return scene, notices, PLAIN

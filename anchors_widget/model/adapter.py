@@ -117,6 +117,11 @@ class ModelAdapter:
             return "score" if self.role in SCORERS else "label"
         return SCORE_METHODS.get(self.method, "auto")
 
+    @property
+    def has_scores_apart(self) -> bool:
+        """Whether scores need a call to another method of the estimator than labels do."""
+        return self.method == "predict" and any(hasattr(self.estimator, m) for m in SCORE_METHODS)
+
     def defer_to_predict(self) -> None:
         """From now on, explain the estimator's own labels in place of its scores."""
         message = (

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -12,12 +11,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.types import Array, Bools, Ints
-from anchors_widget.model.adapter import ModelAdapter
+from anchors_widget._utils.types import Array, Ints
 from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.outputs import OutputOptions, float_slack, gaps
-
-_BY_CLASS, _MOVED = 6, 4  # inputs sent alone: one of each class, and some whose answer moved
+from anchors_widget.model.outputs import float_slack, gaps
 
 
 @dataclass(frozen=True)
@@ -57,16 +53,10 @@ def join(batches: Sequence[Any]) -> Any:
     return nw.concat([nw.from_native(batch, eager_only=True) for batch in batches]).to_native()
 
 
-class ModelChanged(Exception):
-    """The model no longer repeats its earlier answers. The predictor then restarts the job."""
-
-
-class AnswersMoved(Exception):
-    """Inputs that were sent twice within one job got different answers the second time."""
-
-
 @dataclass(frozen=True)
 class Predictions:
+    """The model's outputs for some inputs, and what set-up has found out about the model."""
+
     inputs: Inputs
     outputs: Array
     decoder: OutputDecoder
@@ -100,63 +90,14 @@ class Predictions:
             return None
         return float(np.mean(self.labels != self.decoder.labels(outputs)))
 
-    def check(self, outputs: Array) -> None:
-        """Raise unless these are the outputs that the same model would give again."""
-        if not len(self.moved(np.arange(len(self.outputs)), outputs)):
-            return
-        if (
-            self.noise is None
-            or outputs.shape != self.outputs.shape
-            or (self.disagreement(outputs) or 0) > 2 * self.noise + 0.1
-        ):
-            raise ModelChanged
+    def is_repeated_by(self, outputs: Array) -> bool:
+        """Whether the same model could have given these outputs for the same inputs."""
+        if self.noise is None or outputs.shape != self.outputs.shape:
+            return not len(self.moved(np.arange(len(self.outputs)), outputs))
+        return (self.disagreement(outputs) or 0) <= 2 * self.noise + 0.1
 
 
-def is_overruled(model: ModelAdapter, scores: Array, own: Array) -> bool:
-    """Whether a classifier's `own` predictions must take the place of its scores.
-
-    That is so if the usual reading of the scores gives another class for any of the same inputs.
-    A cut that the user chose is meant to differ, but it needs columns that stand for classes.
-    """
-    model.is_multi_label |= own.ndim == 2
-    if model.is_multi_label or not np.isin(own, model.classes).all():
-        return False
-    with suppress(ValueError):  # the scores have no usual reading
-        if (OutputDecoder(model, scores, OutputOptions()).labels(scores) == own).all():
-            return False
-    if model.options.cutoffs and scores.ndim == 2 and model.method == "decision_function":
-        raise ValueError(
-            "The largest column of the model's decision_function is not the class that its predict "
-            "gives, so its columns may not stand for classes. Leave out cutoffs, or pass a "
-            "function that returns the one score to cut."
-        )
-    return not model.options.cutoffs
-
-
-def choose_probes(predictions: Predictions, moved: Ints, ordinary: Bools) -> Ints:
-    """Ordinary inputs to ask about alone: of each class, at the extremes, and any that moved."""
-    among = np.flatnonzero(ordinary)
-    codes = pd.factorize(predictions.labels[among])[0]
-    # From the end, since the first of a batch is all but alone for a running total.
-    turns = pd.Series(codes).groupby(codes).cumcount(ascending=False).to_numpy()
-    chosen = [0, *np.lexsort((np.bincount(codes)[codes], turns))[:_BY_CLASS]]  # the rarest first
-    if predictions.outputs.dtype.kind == "f":
-        largest = predictions.outputs[among].reshape(len(codes), -1).max(axis=1)
-        chosen += [largest.argmin(), largest.argmax()]
-    return np.union1d(among[chosen], moved[ordinary[moved]][:_MOVED])
-
-
-def depends_on_batch(first: Sequence[Array], second: Sequence[Array], probes: Ints) -> bool:
-    """Tell the two reasons apart for which an input can get different answers in different calls.
-
-    `first` has the outputs for a small batch, for a large one, and for its `probes` alone, and
-    `second` those of the very same calls again. Only noise makes the two differ.
-    """
-    slack = float_slack(first[1])
-    small, large, alone = (gaps(*pair, slack) for pair in zip(first, second, strict=True))
-    if not (small.any() or large.any() or alone.any()):
-        return True
-    # A model can be both. Then the batch must matter far more than the noise, for many probes.
-    across = np.minimum(*(gaps(each[1][probes], each[2], slack) for each in (first, second)))
-    differ = across / 10 > np.maximum(large[probes], alone)
-    return bool(differ.sum() >= max(3, len(differ) / 2))
+def in_turns(labels: Array, count: int) -> Ints:
+    """Positions of the first `count` labels, taking the classes in turn."""
+    turns = pd.Series(labels).groupby(pd.factorize(labels)[0]).cumcount()
+    return np.argsort(turns.to_numpy(), kind="stable")[:count]

@@ -20,7 +20,7 @@ from anchors_widget._utils.values import plain
 from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.estimators import classes_of, threshold_of
-from anchors_widget.model.outputs import sum_to_one
+from anchors_widget.model.outputs import sum_to_one, within_unit
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.reasons import EffectUnit, ModelScore
 
@@ -204,11 +204,18 @@ def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
 
 
 def classifier_decision_scores(
-    model: ModelAdapter, method: str, decoder: OutputDecoder, labels: Array, outputs: Array
+    model: ModelAdapter, method: str, known: Predictions, checks: Array, label: Any, new: Array
 ) -> DecisionScores:
-    """Take the scores from `method`, provided that its outputs agree with the predicted labels."""
-    is_probability, labels_only = method == "predict_proba", DecisionScores(decoder)
+    """Take the scores from `method`, provided that its outputs agree with the predicted labels.
+
+    `checks` are its outputs for the known inputs. The first `new` output is for `label`.
+    """
+    decoder, is_probability = known.decoder, method == "predict_proba"
+    labels, outputs = np.append(known.labels, [label]), np.concatenate([checks, new[:1]])
     classes = classes_of(model.estimator) or np.unique(labels).tolist()
+    labels_only = DecisionScores(decoder)
+    if is_probability and not (within_unit(new) and within_unit(checks)):
+        return labels_only
     if outputs.dtype.kind != "f" or np.isnan(outputs).any():
         return labels_only
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):

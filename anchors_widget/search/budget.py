@@ -11,37 +11,13 @@ from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 
-# Sample sizes are given as the number of flips to expect at the maximum error rate.
-_RACE_FLIPS = 38
-_CERTIFY_FLIPS = 100
-_LATER_RACE_FLIPS = 18  # later grid thresholds also have the samples of earlier ones
-_LATER_CERTIFY_FLIPS = 56
-_TEST_BATCH_FLIPS = 30
-_MIN_TABLE_TEST_BATCH = 2000  # a table's model costs more by the call than by the sample
-_MEASURE_FLIPS = 20
+# Races and tests are sized by the number of flips to expect at the maximum error rate. Each has one
+# number for the default threshold, and a smaller one for later thresholds, which start from it.
+_RACE_FLIPS, _CERTIFY_FLIPS = (38, 18), (100, 56)
 _MAX_SIZING_RATE = 0.07  # a low threshold still gets the sample sizes of this error rate
-_MIN_MEASURE_SAMPLES = 1200  # the reported precision is then good to about a point
-_STEP_SAMPLES = 160  # the precision after each condition is only an illustration
-_EXAMPLE_SAMPLES = 128  # made-up inputs that are scored, to choose a rule's examples from
-_FINGERPRINT_SAMPLES = 128  # enough to notice a refitted model
-# The surrogate needs more samples for more features, up to a limit.
-_INITIAL_SAMPLES = 300
-_INITIAL_SAMPLES_PER_FEATURE = 8
-_MAX_EXTRA_INITIAL_SAMPLES = 1700
-# The largest share of `max_samples` that a stage takes at once, so that some are left for a test.
-_INITIAL_MAX_SHARE = 1 / 7
-_RACE_MAX_SHARE = 1 / 9
-_CERTIFY_MAX_SHARE = 1 / 3
-_MEASURE_MAX_SHARE = 1 / 6
-_STEP_MAX_SHARE = 1 / 60
-_EXAMPLE_MAX_SHARE = 1 / 30
-_FINGERPRINT_MAX_SHARE = 1 / 30
 _MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand a perfect rule
 # If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
-# A long rule is made of weak parts, and it takes extra samples to tell those from useless ones.
-_EXTRA_SAMPLES_PER_PART, _MAX_EXTRA_SAMPLES = 6, 2200
-_EXTRA_MAX_SHARE = 1 / 4  # of max_samples
 
 
 @dataclass(frozen=True)
@@ -49,7 +25,7 @@ class Plan:
     """Sample sizes. Most are counted in expected flips, so they grow with 1 / (1 - threshold).
 
     `effort` scales them all, and is below 1 if samples are expensive. Under a tight `max_samples`
-    each stage is held to a share of it, so that the search still reaches its test.
+    each stage is held to its `max_share` of it, so that the search still reaches its test.
     """
 
     threshold: float
@@ -85,56 +61,57 @@ class Plan:
     @cached_property
     def race(self) -> int:
         """The samples in one round of the race."""
-        flips = _RACE_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_RACE_FLIPS
-        flips = min(flips, round(self.sample_fraction * _RACE_FLIPS))
-        return self._size(self._for_flips(flips), _RACE_MAX_SHARE)
+        return self._size(self._for_stage(*_RACE_FLIPS), max_share=1 / 9)
 
     @cached_property
     def certify(self) -> int:
         """The most samples in one interim test. A low `effort` reduces it least of all sizes."""
-        flips = (
-            _CERTIFY_FLIPS if self.threshold == config.DEFAULT_THRESHOLD else _LATER_CERTIFY_FLIPS
-        )
-        flips = min(flips, round(self.sample_fraction * _CERTIFY_FLIPS))
-        wanted = self._for_flips(flips) / math.sqrt(self.effort)
-        return self._size(wanted, _CERTIFY_MAX_SHARE)
+        return self._size(self._for_stage(*_CERTIFY_FLIPS) / self.effort**0.5, max_share=1 / 3)
 
     @cached_property
     def test_batch(self) -> int:
-        """A large test is drawn in batches of this size, so that a hopeless one ends early."""
-        least = _MIN_TABLE_TEST_BATCH if self.effort >= 1 else 0
-        return max(least, self._size(self._for_flips(_TEST_BATCH_FLIPS), 1))
+        """A large test is drawn in batches of this size, so that a hopeless one ends early.
+
+        A table's batches are larger, because its model costs more by the call than by the sample.
+        """
+        return max(2000 if self.effort >= 1 else 0, self._size(self._for_flips(30), max_share=1))
 
     @cached_property
     def measure(self) -> int:
-        """The fewest samples behind a reported precision."""
-        wanted = max(_MIN_MEASURE_SAMPLES, self._for_flips(_MEASURE_FLIPS))
-        return self._size(wanted, _MEASURE_MAX_SHARE)
+        """The fewest samples behind a reported precision, which is then good to about a point."""
+        return self._size(max(1200, self._for_flips(20)), max_share=1 / 6)
 
     @cached_property
     def step(self) -> int:
-        return self._size(_STEP_SAMPLES, _STEP_MAX_SHARE)
+        """The samples for the precision after one condition, which is only an illustration."""
+        return self._size(160, max_share=1 / 60)
 
     @cached_property
     def examples(self) -> int:
-        return self._size(_EXAMPLE_SAMPLES, _EXAMPLE_MAX_SHARE)
+        """The made-up inputs that are scored, to choose a rule's examples from."""
+        return self._size(128, max_share=1 / 30)
 
     @cached_property
     def fingerprint(self) -> int:
-        return self._size(_FINGERPRINT_SAMPLES, _FINGERPRINT_MAX_SHARE)
+        """The earlier inputs that are sent again, to notice a refitted model."""
+        return self._size(128, max_share=1 / 30)
 
     def initial_sample(self, features: int) -> int:
-        extra = _INITIAL_SAMPLES_PER_FEATURE * features / math.sqrt(self.effort)
-        extra = min(extra, _MAX_EXTRA_INITIAL_SAMPLES / self.effort)
-        return self._size(_INITIAL_SAMPLES + extra, _INITIAL_MAX_SHARE)
+        """The samples for the surrogate's first fit. More features need more, up to a limit."""
+        extra = min(8 * features / math.sqrt(self.effort), 1700 / self.effort)
+        return self._size(300 + extra, max_share=1 / 7)
 
-    def steered(self, parts: int) -> "Plan":
+    def extra_sample(self, parts: int) -> int:
+        """More of those for a long rule, to tell its weak words or patches from useless ones."""
+        return self._size(min(6 * parts, 2200) / self.effort, max_share=1 / 4)
+
+    def with_scores(self, parts: int) -> "Plan":
         """The plan for words or patches, if the model's decision scores guide the search."""
         return replace(self, sample_fraction=min(max(parts / _MANY_PARTS, _MIN_SAMPLE_FRACTION), 1))
 
-    def extra_sample(self, parts: int) -> int:
-        wanted = min(_EXTRA_SAMPLES_PER_PART * parts, _MAX_EXTRA_SAMPLES)
-        return self._size(wanted / self.effort, _EXTRA_MAX_SHARE)
+    def is_vetoed(self, real: Count) -> bool:
+        """Whether the real rows under a rule show its precision to be under the threshold."""
+        return self.real_upper_bound(real) < self.threshold
 
     def real_upper_bound(self, real: Count) -> float:
         """The highest threshold at which the real inputs under a rule let it be certified."""
@@ -146,13 +123,15 @@ class Plan:
         error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
         return self.max_error_rate * max(1 - z * error, _MIN_TARGET_RATE)
 
+    def _for_stage(self, at_default: int, later: int) -> float:
+        flips = at_default if self.threshold == config.DEFAULT_THRESHOLD else later
+        return self._for_flips(min(flips, round(self.sample_fraction * at_default)))
+
     def _for_flips(self, flips: int) -> float:
         return flips / min(self.max_error_rate, _MAX_SIZING_RATE)
 
-    def _size(self, wanted: float, share_of_limit: float) -> int:
-        return max(
-            1, round(min(wanted * self.effort, share_of_limit * (self.max_samples or math.inf)))
-        )
+    def _size(self, wanted: float, max_share: float) -> int:
+        return max(1, round(min(wanted * self.effort, max_share * (self.max_samples or math.inf))))
 
 
 @dataclass
@@ -182,7 +161,7 @@ class Budget:
         self.samples, self.for_examples = self.samples + self.for_examples - taken, 0
         return taken
 
-    def grant(self, wanted: int, least: int) -> int:
+    def grant(self, wanted: int, least: int = 1) -> int:
         """Take up to `wanted` samples. Returns 0, and notes why, if fewer than `least` are left."""
         if self.is_out_of_time():
             return 0

@@ -13,8 +13,9 @@ Abandoning a test early costs nothing, because it then gives no bound.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal
 
 import numpy as np
 from scipy.special import bdtr, bdtrik
@@ -23,9 +24,7 @@ from anchors_widget._utils.types import Task
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
-from anchors_widget.search.space import Candidate, LabelledSamples
 
-_MIN_BROADENING = 1.03  # a new rule must cover this much more to replace the neighbour's
 _FIRST_ALPHA_SHARES = (0.7, 0.15)  # most searches end with the first or second rule tested
 _SECOND_TEST_SIZE = 2 / 3  # of the largest first interim test; it only settles a near miss
 # The first interim test takes the smallest of this many sizes that has this power.
@@ -37,34 +36,10 @@ _MIN_CHANCE_FOR_NEXT_BATCH = 0.3
 _NEXT_BATCH_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
 
 
-def sweep_to(threshold: float) -> list[float]:
-    """The grid thresholds from the default to this one, in that order."""
-    low, high = sorted((threshold, config.DEFAULT_THRESHOLD))
-    between = (each for each in config.GRID_ALPHA_SHARES if low <= each <= high)
-    return sorted(between, reverse=threshold < config.DEFAULT_THRESHOLD)
-
-
 def grid_around(threshold: float) -> tuple[float, float]:
     """The nearest grid thresholds at or below, and at or above, any threshold."""
     grid = config.GRID_ALPHA_SHARES
     return max(t for t in grid if t <= threshold), min(t for t in grid if t >= threshold)
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    """The rule at the previous grid threshold of the sweep, which the next one must nest with."""
-
-    candidate: Candidate
-    covered: int
-    is_stricter: bool  # whether its threshold is higher than the current one
-    holds: bool  # whether it is certified at the current threshold too
-
-    def admits(self, candidate: Candidate, covered: int) -> bool:
-        if not self.is_stricter:
-            return covered <= self.covered
-        is_worth_it = covered > self.covered * _MIN_BROADENING
-        is_shorter = len(candidate) < len(self.candidate)
-        return covered >= self.covered and (is_worth_it or is_shorter or not self.holds)
 
 
 @dataclass(frozen=True)
@@ -91,80 +66,50 @@ def passed(count: Count, plan: Plan, alpha: float) -> Certificate | None:
     return Certificate(count, bound) if bound >= plan.threshold else None
 
 
-class TestSamples(Protocol):
-    """The source of a test's samples. Each one is drawn afresh and sent to the model."""
-
-    def start_test(self, candidate: Candidate, size: int) -> Task[LabelledSamples | None]:
-        """The first batch, or None if a check has changed the rule, which then is not tested."""
-
-    def continue_test(self, candidate: Candidate, size: int) -> Task[LabelledSamples]: ...
-
-
 class Certifier:
     """Tests rules at one grid threshold, and gives each test its share of alpha."""
 
-    def __init__(self, samples: TestSamples, plan: Plan, budget: Budget) -> None:
-        self._samples, self._plan, self._budget = samples, plan, budget
-        self.tested = 0
+    def __init__(self, plan: Plan, budget: Budget) -> None:
+        self._plan, self._budget, self._tested = plan, budget, 0
 
     @property
     def alpha(self) -> float:
         """The error rate of the next rule's test."""
-        return self._plan.alpha * share_of_budget(self.tested)
+        return self._plan.alpha * share_of_budget(self._tested)
 
     def test(
-        self, candidate: Candidate, flip_rate: float
-    ) -> Task[tuple[Certificate | None, list[LabelledSamples]] | None]:
-        """Test a rule. `flip_rate` is a guess that only sets the sample size.
+        self, draw: Callable[[int], Task[Count | None]], flip_rate: float
+    ) -> Task[Certificate | Literal["amended"] | None]:
+        """Test a rule, and return its certificate if it passes.
 
-        Returns the certificate, if the rule passed, and the samples. Returns None if a check
-        changed the rule before its test began.
+        `draw` labels a batch of fresh samples. It returns None if a check has amended the rule,
+        which then is not tested. `flip_rate` is a guess that only sets the sample size.
         """
-        plan = self._plan
+        plan, budget = self._plan, self._budget
         first_alpha = self.alpha * config.FIRST_TEST_ALPHA_SHARE
         second_alpha = self.alpha * (1 - config.FIRST_TEST_ALPHA_SHARE)
         least = fewest_samples(1 - plan.max_error_rate, first_alpha)
-        if not (size := self._budget.grant(self._size(flip_rate, first_alpha), least)):
-            return None, []
-        more = int(min(plan.certify * _SECOND_TEST_SIZE, self._budget.samples))
+        if not (size := budget.grant(self._size(flip_rate, first_alpha, least), least)):
+            return None
+        more = int(min(plan.certify * _SECOND_TEST_SIZE, budget.samples))
         n_batches = -(-size // plan.test_batch)
         first_batch, *batches = np.diff(size * np.arange(n_batches + 1) // n_batches).tolist()
-        if (samples := (yield from self._start(candidate, first_batch, size))) is None:
-            return None
-        drawn, count = [samples], samples.count
+        if (count := (yield from draw(first_batch))) is None:
+            budget.samples += size  # under a limit, the checks come before any sample
+            return "amended"
+        self._tested += 1
         for batch in batches:
             chance = self._chance(count, size + more, second_alpha, _NEXT_BATCH_OPTIMISM_Z)
             if chance < _MIN_CHANCE_FOR_NEXT_BATCH:
-                self._budget.samples += size - count.total
-                return None, drawn
-            drawn.append((yield from self._samples.continue_test(candidate, batch)))
-            count += drawn[-1].count
+                budget.samples += size - count.total
+                return None
+            count += (yield from draw(batch)) or Count()
         if certificate := passed(count, plan, first_alpha):
-            return certificate, drawn
+            return certificate
         is_hopeful = self._chance(count, size + more, second_alpha) > _MIN_CHANCE_FOR_SECOND_TEST
-        if more and is_hopeful and self._budget.grant(more, more):
-            drawn.append((yield from self._samples.continue_test(candidate, more)))
-            return passed(count + drawn[-1].count, plan, second_alpha), drawn
-        return None, drawn
-
-    def measure(self, candidate: Candidate, size: int) -> Task[Certificate | None]:
-        """Bound the precision of a rule that is not expected to pass, or None as for `test`.
-
-        The bound may still certify the rule at a lower threshold.
-        """
-        alpha, size = self.alpha, self._budget.take(size)
-        if (samples := (yield from self._start(candidate, size, size))) is None:
-            return None
-        return Certificate(samples.count, self._plan.lower_bound(samples.count, alpha))
-
-    def _start(self, candidate: Candidate, size: int, granted: int) -> Task[LabelledSamples | None]:
-        """Draw the first batch of a test, for the whole of which `granted` samples were taken."""
-        samples = yield from self._samples.start_test(candidate, size)
-        if samples is None:
-            self._budget.samples += granted  # under a limit, the checks come before any sample
-        else:
-            self.tested += 1
-        return samples
+        if more and is_hopeful and budget.grant(more, more):
+            return passed(count + ((yield from draw(more)) or Count()), plan, second_alpha)
+        return None
 
     def _chance(self, count: Count, size: int, alpha: float, z: float = 0) -> float:
         """The chance to pass at `size` samples, if the flip rate is `z` errors below that seen."""
@@ -173,9 +118,8 @@ class Certifier:
         left = size - count.total
         return float(bdtr(min(spare, left), left, rate)) if spare >= 0 else 0.0
 
-    def _size(self, flip_rate: float, alpha: float) -> int:
+    def _size(self, flip_rate: float, alpha: float, least: int) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""
-        least = fewest_samples(1 - self._plan.max_error_rate, alpha)
         least = max(least, self._plan.measure)  # these samples also give the reported precision
         powers = np.arange(_TEST_SIZES) / (_TEST_SIZES - 1)
         sizes = (least * max(1, self._plan.certify / least) ** powers).round().astype(int)

@@ -13,7 +13,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
@@ -22,7 +21,7 @@ from anchors_widget._utils.types import Floats, Ints
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
-from anchors_widget.search.certify import Certificate, Neighbour, fewest_samples
+from anchors_widget.search.certify import Certificate, fewest_samples
 from anchors_widget.search.conditions import broken_conditions, scorer_options
 from anchors_widget.search.local_search import Objective, local_search
 from anchors_widget.search.proposer import in_order_of_use, weights_near
@@ -57,19 +56,17 @@ _MIN_MIXED_RATIO = 2  # of the flip rate on mixed rows to that on real rows
 _MIN_MIXED_RATE = 0.6
 
 
-class Finalists(NamedTuple):
-    to_test: list[Candidate]  # the safest first
-    most_precise: Candidate  # a readable rule to report if none passes, however few rows it covers
-
-
 def finalists(
-    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int, neighbour: Neighbour | None
-) -> Finalists:
-    """Choose the rules to test. `space` must contain the search rows only."""
+    space: SearchSpace, plan: Plan, budget: Budget, held_out_rows: int, broadest: Candidate | None
+) -> list[Candidate]:
+    """Choose the rules to test, the safest first. None of them should cover more than `broadest`.
+
+    One more rule follows them: the most precise readable one, which is reported if none passes.
+    `space` must contain the search rows only.
+    """
     if not space.offered.any():
-        return Finalists([()], ())
+        return [(), ()]
     needed = fewest_samples(plan.threshold, plan.alpha)
-    broadest = neighbour.candidate if neighbour and not neighbour.is_stricter else None
     most = np.inf if broadest is None else _share(space, broadest)
     search = _FinalistSearch(space, plan, budget, held_out_rows, needed, most)
     objective, rules = search.run(np.ones(space.population.shape[1]))
@@ -79,7 +76,7 @@ def finalists(
     *found, most_precise = rules
     # A rule with too few held-out rows would end the sequence, so skip those expected to have few.
     testable = [rule for rule in found if _share(space, rule) * held_out_rows >= needed]
-    return Finalists(list(dict.fromkeys(testable or found[-1:])), most_precise)
+    return [*dict.fromkeys(testable or found[-1:]), most_precise]
 
 
 def fixed_sequence(counts: Sequence[Count], plan: Plan) -> list[Certificate]:

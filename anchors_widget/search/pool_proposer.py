@@ -11,7 +11,6 @@ counts in the pool.
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -33,15 +32,6 @@ _PRIOR_FLIPS = 0.5
 _PESSIMISM_Z = 0.8
 _LABEL_SMOOTHING = 0.1
 _MIN_CHANCE = 1e-9  # stands in for 0 if only the explained row's own value meets a rule
-
-
-class WeightedSamples(NamedTuple):
-    """A weighted subsample of the unconstrained samples."""
-
-    bins: Ints
-    hits: Bools
-    weights: Floats  # the number of samples that each one represents
-    size: int  # the number before subsampling
 
 
 class PoolScorer(CandidateScorer):
@@ -78,8 +68,10 @@ class PoolProposer(Proposer):
     """Propose rules by counting in the pool.
 
     The surrogate only supplies the candidate conditions. It is never refitted, because realistic
-    samples could not teach it to tell a feature from those that correlate with it. `chance_of`
-    gives the probability that an unconstrained sample meets a rule.
+    samples could not teach it to tell a feature from those that correlate with it.
+
+    `pool` has the bins, hits and weights of a subsample of `pool_size` unconstrained samples.
+    `chance_of` gives the probability that such a sample meets a rule.
     """
 
     shorter_share = 1.1  # samples just outside the leader show where it can grow
@@ -90,12 +82,13 @@ class PoolProposer(Proposer):
         self,
         initial: InitialFit,
         plan: Plan,
-        pool: WeightedSamples,
+        pool: tuple[Ints, Bools, Floats],
+        pool_size: int,
         chance_of: Callable[[Candidate], float],
     ) -> None:
         super().__init__(initial, plan)
-        self._bins, self._hits, self._sample_weight, self._pool_size = pool
-        self._chance_of = chance_of
+        self._bins, self._hits, self._sample_weight = pool
+        self._pool_size, self._chance_of = pool_size, chance_of
         # Each rule that was sampled, and the number of unconstrained samples that would have given
         # as many samples under it.
         self._densities: tuple[tuple[Candidate, float], ...] = ()

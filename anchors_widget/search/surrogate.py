@@ -238,7 +238,9 @@ class InitialFit:
 
     space: SearchSpace
     samples: LabelledSamples
-    prior: Floats | None  # weights that were fitted at set-up, before this instance was known
+    prior: Floats | None = (
+        None  # weights that were fitted at set-up, before this instance was known
+    )
 
     @cached_property
     def surrogate(self) -> Surrogate:

@@ -4,7 +4,6 @@ That is the labels of a sample of real rows, a surrogate of the model, the reali
 and the observed sampler's split of the real rows.
 """
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -13,28 +12,33 @@ import pandas as pd
 from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Recent, Task
-from anchors_widget.explain.interfaces import Background, Problem
-from anchors_widget.model.estimators import digest
-from anchors_widget.model.predictions import Inputs, Predictions
+from anchors_widget.explain.problem import Background, Problem
+from anchors_widget.model.checks import check_model
+from anchors_widget.model.estimators import digest, training_sizes
+from anchors_widget.model.predictions import Inputs, Predictions, in_turns
 from anchors_widget.model.run import Run
-from anchors_widget.results.evidence import Accuracy, Notice
-from anchors_widget.rules.count import Count
+from anchors_widget.model.y_true import true_labels
+from anchors_widget.results.evidence import Accuracy, Notice, SamplerName
+from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import SourceRows
-from anchors_widget.search.surrogate import GLOBAL, Surrogate
+from anchors_widget.sampling import Sampler, SourceRows
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.pool_proposer import PoolProposer
+from anchors_widget.search.proposer import Proposer
+from anchors_widget.search.space import Candidate
+from anchors_widget.search.surrogate import GLOBAL, InitialFit, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.rows import table_like
 from anchors_widget.tabular.data.tables import Table
-from anchors_widget.tabular.fitted_columns import check_index
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.samplers.joint import JointModel, mixed_rows
 from anchors_widget.tabular.samplers.perturbed import (
     RowPerturber,
     Valid,
     ask_valid,
     check_acceptance,
 )
+from anchors_widget.tabular.samplers.realistic import JointModel, mixed_rows
 from anchors_widget.tabular.warnings import Realism
 
 _MIXTURES = 2048  # of rows, which teach the surrogate at set-up what single features do
@@ -62,29 +66,6 @@ _FEW_DISTINCT = 0.6  # of the distinct rows that unrelated columns would give
 _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
 
 
-class Marks:
-    """For each labelled row, whether the model's label is the true one."""
-
-    def __init__(self, real: Background, truth: Array, training_sizes: set[int]) -> None:
-        self._real, self._is_known = real, pd.notna(truth)
-        self._is_right = np.asarray(real.labels == truth)
-        self._is_training_data = real.size in training_sizes
-
-    def under(self, rule: Rule, label: Any) -> Accuracy:
-        real = self._real
-        return Accuracy(
-            covered=self._among(real.meeting(rule, labelled=True)[-1]),
-            alike=self._among(real.labels == label),
-            overall=self._among(self._is_known),
-            n_rows=real.size,
-            is_training_data=self._is_training_data,
-        )
-
-    def _among(self, rows: Bools) -> Count:
-        right = self._is_right[rows & self._is_known]
-        return Count(int(right.sum()), len(right))
-
-
 class RealRows(Background):
     """Distinct rows of a dataset in random order, and the model's labels for them."""
 
@@ -106,62 +87,68 @@ class Pool:
     """Labelled realistic samples, from which rules are proposed. Tests use fresh samples."""
 
     def __init__(
-        self,
-        real: RealRows,
-        realism: Realism,
-        valid: Valid,
-        prior: Callable[[Any], Surrogate | None],
-        seed: int,
-        is_expensive: bool,
+        self, real: RealRows, realism: Realism, valid: Valid, seed: int, size: int
     ) -> None:
-        self._real, self._valid, self._prior, self._seed = real, valid, prior, seed
-        self._realism = realism
-        cells = _MOST_CELLS // len(real.dataset.table.names)
-        self.size = min(_SIZE_ALONE if is_expensive else _POOL_SAMPLES, cells)
-        self.n_set_up, self._labels = 0, real.labels[:0]
+        self._dataset, self._realism, self._valid, self._seed = real.dataset, realism, valid, seed
+        self.size, self.n_set_up = min(size, _MOST_CELLS // len(real.dataset.table.names)), 0
+        self._labels = real.labels[:0]
         self._thinned: Recent[tuple[Any, int], tuple[SourceRows, Bools, Floats]] = Recent(8)
 
     @cached_property
     def joint(self) -> JointModel:
-        dataset = self._real.dataset
-        return JointModel(dataset, self._realism, np.random.default_rng([self._seed, 0]))
+        return JointModel(self._dataset, self._realism, np.random.default_rng([self._seed, 0]))
 
     def label(self, run: Run, size: int) -> Task[int]:
         """Have the first samples labelled, each once. Returns how many there are."""
         source_rows = self._source_rows[:, :size]
         # In parts, so that a run which is cancelled soon ends, and keeps what it has labelled.
         while len(known := self._labels) < source_rows.shape[1]:
-            inputs = Inputs(self._real.dataset.table.build, source_rows[:, len(known) :][:, :_PART])
+            inputs = Inputs(self._dataset.table.build, source_rows[:, len(known) :][:, :_PART])
             self._labels = np.append(known, (yield from run.predict(inputs, "setting up")).labels)
         return int(source_rows.shape[1])
 
-    def thinned(self, label: Any, size: int) -> tuple[SourceRows, Bools, Floats]:
+    def proposer(self, problem: "TableProblem", size: int, fit: InitialFit, plan: Plan) -> Proposer:
+        """A proposer that counts among the first `size` samples."""
+        space, label = problem.space, problem.initial.label
+        known = self._thinned.get((label, size))
+        thinned = known or self._thin(label, size, problem.background.prior(label))
+        source_rows, hits, weights = self._thinned.keep((label, size), thinned)
+        chance_of = partial(_chance_of_meeting, self.joint, space)
+        return PoolProposer(fit, plan, (space.bins(source_rows), hits, weights), size, chance_of)
+
+    def _thin(
+        self, label: Any, size: int, prior: Surrogate | None
+    ) -> tuple[SourceRows, Bools, Floats]:
         """The samples that help to compare rules for one label, their hits, and their weights.
 
         Most flips far from the label's region are dropped, since only bad rules would cover them.
         """
-        if (label, size) not in self._thinned:
-            dataset, source_rows = self._real.dataset, self._source_rows[:, :size]
-            hits, near = self._labels[:size] == label, np.ones(size)
-            if prior := self._prior(label):
-                bins = np.array([c.bins(source_rows[c.positions[0]]) for c in dataset.columns])
-                near = (_NEAR_FLIP_ODDS * expit(prior.log_odds(bins))).clip(_FAR_FLIP_SHARE, 1)
-            chances = np.where(hits, min(1, _POOL_HOLDS / max(hits.sum(), 1)), near)
-            chances[~hits] *= min(1, _POOL_FLIPS / max(chances[~hits].sum(), 1))
-            kept = np.random.default_rng([self._seed, 2]).random(size) < chances
-            return self._thinned.keep(
-                (label, size), (source_rows[:, kept], hits[kept], 1 / chances[kept])
-            )
-        return self._thinned[label, size]
+        source_rows, hits, near = (
+            self._source_rows[:, :size],
+            self._labels[:size] == label,
+            np.ones(size),
+        )
+        if prior:
+            log_odds = prior.log_odds(_bins(self._dataset, source_rows))
+            near = (_NEAR_FLIP_ODDS * expit(log_odds)).clip(_FAR_FLIP_SHARE, 1)
+        chances = np.where(hits, min(1, _POOL_HOLDS / max(hits.sum(), 1)), near)
+        chances[~hits] *= min(1, _POOL_FLIPS / max(chances[~hits].sum(), 1))
+        kept = np.random.default_rng([self._seed, 2]).random(size) < chances
+        return source_rows[:, kept], hits[kept], 1 / chances[kept]
 
     @cached_property
     def _source_rows(self) -> SourceRows:
-        dataset, rng = self._real.dataset, np.random.default_rng([self._seed, 1])
-        perturber = RowPerturber(
-            dataset, self._valid and partial(ask_valid, self._valid, dataset.table.build)
-        )
-        _, draw = self.joint.given(Rule())
+        rng, (_, draw) = np.random.default_rng([self._seed, 1]), self.joint.given(Rule())
+        perturber = RowPerturber(self._dataset, self._valid, self._dataset.table.build)
         return perturber.valid_draws(lambda size: draw(size, rng), self.size, patience=4)[0]
+
+
+def _chance_of_meeting(joint: JointModel, space: RowSpace, candidate: Candidate) -> float:
+    return joint.given(space.rule_of(candidate))[0]
+
+
+def _bins(dataset: Dataset, source_rows: SourceRows) -> Ints:
+    return np.array([c.bins(source_rows[c.positions[0]]) for c in dataset.columns], dtype=np.uint8)
 
 
 class RowSplit:
@@ -191,15 +178,6 @@ class RowSplit:
         same = _row_codes(codes)
         self.search = real[
             is_searched | (~self._is_kept & is_early & np.isin(same, same[is_searched]))
-        ]
-
-    def precision(self, rule: Rule, label: Any, left_out: Ints, alpha: float) -> list[Count]:
-        """For each prefix of a rule, the lower of its held-out counts with and without copies."""
-        parts = (part[~np.isin(part.rows, left_out)] for part in self.test_sets)
-        counts = (part.precision(rule, label) for part in parts)
-        return [
-            min(pair, key=lambda count: count.lower_bound(alpha))
-            for pair in zip(*counts, strict=True)
         ]
 
     @cached_property
@@ -264,32 +242,18 @@ class TableBackground(RealRows):
         predictions: Predictions,
         rng: np.random.Generator,
     ) -> None:
-        shuffled = rng.permutation(len(predictions.inputs))
         super().__init__(dataset, rows, predictions.labels[: len(rows)])
-        self._valid, self._labels, source_rows = (
-            valid,
-            predictions.labels,
-            predictions.inputs.source_rows,
-        )
-        self._extended, self.n_set_up = self[:], len(rows)
+        self.valid, self._labels, self.n_set_up = valid, predictions.labels, len(rows)
+        self._extended, self._bins = self[:], _bins(dataset, predictions.inputs.source_rows)
         self.classes = list(pd.unique(self._labels))
         # Take the classes in turn, or a refit that changes only a rare class would go unseen.
-        self.fingerprint = predictions[
-            shuffled[in_turns(self._labels[shuffled], _FINGERPRINT_ROWS)]
-        ]
-        self._bins = np.array(
-            [column.bins(source_rows[column.positions[0]]) for column in dataset.columns],
-            dtype=np.uint8,
-        )
-        self.marks: Marks | None = None
-        self.pool = Pool(
-            self[:],
-            realism,
-            valid,
-            self.prior,
-            int(rng.integers(2**32)),
-            predictions.depends_on_batch,
-        )
+        order = rng.permutation(len(self._labels))
+        self.fingerprint = predictions[order[in_turns(self._labels[order], _FINGERPRINT_ROWS)]]
+        pool_size = _SIZE_ALONE if predictions.depends_on_batch else _POOL_SAMPLES
+        self.pool = Pool(self, realism, valid, int(rng.integers(2**32)), pool_size)
+        # If `y` was given: the rows that have a true label, and whether the model is right on each.
+        self._marked: tuple[RealRows, Bools] | None = None
+        self._is_training_data = False
         self._splits: Recent[int, RowSplit] = Recent(2)  # by their number of rows
         self._priors: dict[Any, Surrogate] = {}
         if len(self.classes) == 2:
@@ -310,8 +274,32 @@ class TableBackground(RealRows):
                 self._priors[other] = Surrogate(features, -surrogate.weights)
         return self._priors[label]
 
+    def sampler(self, space: RowSpace, name: SamplerName) -> Sampler:
+        def realistic(rule: Rule, size: int, rng: np.random.Generator) -> tuple[Ints, Count | None]:
+            _, draw = self.pool.joint.given(rule)
+            return space.perturber.valid_draws(lambda n: draw(n, rng), size)
+
+        return realistic if name == "realistic" else space.sample
+
+    def mark(self, y: Array, run: Run) -> Task[None]:
+        """Compare the model's labels with the true ones."""
+        truth = true_labels(self.fingerprint.decoder, y, self.classes)
+        real = yield from self.extended(run)
+        real = real[pd.notna(truth[real.rows])]
+        self._marked = real, np.asarray(real.labels == truth[real.rows])
+        self._is_training_data = self.size in training_sizes(run.model.estimator)
+
     def accuracy(self, rule: Rule, label: Any) -> Accuracy | None:
-        return self.marks.under(rule, label) if self.marks else None
+        if self._marked is None:
+            return None
+        real, is_right = self._marked
+        return Accuracy(
+            covered=count_true(is_right[real.meeting(rule, labelled=True)[-1]]),
+            alike=count_true(is_right[real.labels == label]),
+            overall=count_true(is_right),
+            n_rows=self.size,
+            is_training_data=self._is_training_data,
+        )
 
     def influence(self, label: Any) -> Floats:
         prior = self.prior(label)
@@ -322,7 +310,7 @@ class TableBackground(RealRows):
         """The real rows, and all others that are valid among the dataset's reference rows."""
         if self.fingerprint.depends_on_batch:
             return self.rows
-        more = valid_rows(self.dataset, self._valid, self.dataset.reference[_REAL_ROWS:])
+        more = valid_rows(self.dataset, self.valid, self.dataset.reference[_REAL_ROWS:])
         return np.append(self.rows, more)
 
     def extended(self, run: Run, size: int | None = None) -> Task[RealRows]:
@@ -350,21 +338,15 @@ def label_background(
     build, candidates = dataset.table.build, dataset.reference[:_REAL_ROWS]
     rows = valid_rows(dataset, valid, candidates)
     check_acceptance(Count(len(rows), len(candidates)), "rows of the data")
-    perturber = RowPerturber(dataset, valid and partial(ask_valid, valid, build))
-    inputs = Inputs(
-        build, np.hstack([dataset.whole_rows(rows), perturber.mixtures(_MIXTURES, rng)])
-    )
+    mixtures = RowPerturber(dataset, valid, build).mixtures(_MIXTURES, rng)
+    inputs = Inputs(build, np.hstack([dataset.whole_rows(rows), mixtures]))
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]
     fewer = fewer[fewer < len(rows) + _MIXED_ALONE]
     ordinary = _are_ordinary(dataset.table, inputs.source_rows)
-    predictions = yield from run.calibrate(
-        inputs, "setting up", repeated, len(rows), fewer, ordinary
-    )
-    if predictions.depends_on_batch:
-        check_index(run.model, dataset.table, batch_size=1)
-        rows = rows[:_REAL_ALONE]
-    return TableBackground(dataset, realism, valid, rows, predictions, rng)
+    said = yield from check_model(run, inputs, "setting up", repeated, len(rows), fewer, ordinary)
+    rows = rows[: _REAL_ALONE if said.depends_on_batch else None]
+    return TableBackground(dataset, realism, valid, rows, said, rng)
 
 
 def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
@@ -379,16 +361,19 @@ def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
     return np.asarray(missing == missing.min())
 
 
-def digest_of_answers(dataset: Dataset, valid: Valid, run: Run, known: Predictions) -> Task[str]:
+def digest_of_answers(background: TableBackground, run: Run) -> Task[str]:
     """A hash of the model's answers. Its rows do not depend on the seed, so neither does it."""
-    if known.noise is not None:
+    dataset, known = background.dataset, background.fingerprint
+    spread = np.linspace(
+        0, background.size - 1, _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
+    )
+    rows = valid_rows(dataset, background.valid, np.unique(spread.astype(int)))
+    if known.noise is not None or not len(rows):
         return ""
-    size, count = dataset.table.size, _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
-    rows = valid_rows(dataset, valid, np.unique(np.linspace(0, size - 1, count).astype(int)))
-    if not len(rows):
-        return ""
-    inputs = Inputs(dataset.table.build, dataset.whole_rows(rows))
-    return digest((yield from run.finest_outputs(inputs, "setting up")))
+    inputs, method = Inputs(dataset.table.build, dataset.whole_rows(rows)), run.scoring_method
+    # Use a classifier's scores if it has any, since two models often agree on every label.
+    scores = (yield from run.try_ask(inputs, "setting up", method=method)) if method else None
+    return digest((yield from run.ask(inputs, "setting up")) if scores is None else scores)
 
 
 def label_rows(dataset: Dataset, rows: Ints, run: Run, stage: str) -> Task[RealRows]:
@@ -400,9 +385,3 @@ def valid_rows(dataset: Dataset, valid: Valid, rows: Ints) -> Ints:
     if valid is None or not len(rows):
         return rows
     return rows[ask_valid(valid, dataset.table.build, dataset.whole_rows(rows))]
-
-
-def in_turns(labels: Array, count: int) -> Ints:
-    """Positions of the first `count` labels, taking the classes in turn."""
-    turns = pd.Series(labels).groupby(pd.factorize(labels)[0]).cumcount()
-    return np.argsort(turns.to_numpy(), kind="stable")[:count]

@@ -19,7 +19,7 @@ import numpy as np
 from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.interfaces import EXAMPLES, Measurement, choose_examples, stream
+from anchors_widget.explain.problem import EXAMPLES, Measurement, choose_examples, stream
 from anchors_widget.model.predictions import Inputs
 from anchors_widget.results.display_data import Example, Examples, Wording
 from anchors_widget.rules.predicates import ColumnPredicate

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,45 +14,88 @@ from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget._utils.types import Task
 from anchors_widget._utils.validation import check_callable, check_integer
 from anchors_widget._utils.values import plain
+from anchors_widget.explain.assemble import Display
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.interfaces import COUNTERFACTUALS, REASONS, stream
 from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
+from anchors_widget.explain.problem import COUNTERFACTUALS, REASONS, Measurement, stream
+from anchors_widget.explain.rule_checks import RuleChecks
+from anchors_widget.explain.search import Search
+from anchors_widget.explain.session import Session
+from anchors_widget.explain.trial import measure_rule
 from anchors_widget.model.estimators import main_settings, training_sizes
 from anchors_widget.model.outputs import Output, OutputOptions
+from anchors_widget.model.predictions import in_turns
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import ProgressOption, Run
 from anchors_widget.model.y_true import check_truth, true_labels
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.display_data import PLAIN, Names, Units
-from anchors_widget.results.evidence import SamplerName, model_in_words
+from anchors_widget.results.display_data import PLAIN, Examples, Names, Units, Wording
+from anchors_widget.results.evidence import Evidence, SamplerName, StopReason, model_in_words
 from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.recheck import Recheck, RuleCheck
 from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
-from anchors_widget.tabular.background import RealRows, in_turns
+from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.rule import Rule
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.conditions import better_side
+from anchors_widget.search.proposer import Proposer
+from anchors_widget.search.space import LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
+from anchors_widget.tabular.background import (
+    RealRows,
+    TableBackground,
+    TableProblem,
+    digest_of_answers,
+    label_background,
+    label_rows,
+    valid_rows,
+)
 from anchors_widget.tabular.counterfactuals.constraints import Limits
 from anchors_widget.tabular.counterfactuals.search import CounterfactualSearch
+from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.inference import ColumnOptions
+from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.data.rows import (
+    copy_rows,
+    index_labels,
+    read_row,
+    split_rows,
+    table_like,
+)
+from anchors_widget.tabular.data.smoothing import flip_rate_share
 from anchors_widget.tabular.data.tables import ArrayTable, as_table
-from anchors_widget.tabular.fitted_columns import can_predict, check_against_training
+from anchors_widget.tabular.display_data import table_scene, table_wording, without_rare_labels
+from anchors_widget.tabular.examples import made_up_examples, real_examples
+from anchors_widget.tabular.fitted_columns import can_predict, check_against_training, check_index
 from anchors_widget.tabular.importance import given_importance
-from anchors_widget.tabular.modality import TableModality
+from anchors_widget.tabular.observed_search import find_observed, measure_observed
 from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.shapley import find_reasons
 from anchors_widget.tabular.summary import (
+    SummaryBasis,
     build_summary,
     case_of,
     is_candidate,
     marked,
     summary_basis,
 )
+from anchors_widget.tabular.warnings import Realism, table_notices
+
+TableSession: TypeAlias = Session[RowSpace, TableBackground]
 
 _CELLS_IN_A_BATCH = 10_000_000
 _REASONS, _CHANGES = 4, 3
+_SEARCHED_ROWS = 4096  # real rows that rules are compared on
+_DATA, _BACKGROUND = range(2)  # separate random streams
+_REALISTIC_NEEDS = 3  # times as many rows, since its samples come only from rows near the rule
+_POOL_SHARE = 0.3  # of max_samples, for realistic samples that set-up did not label
+_FEWEST_ROWS = 20  # for a rule to be certified
 
 
-class TabularExplainer(Explainer):
+class TabularExplainer(Explainer[RowSpace, TableBackground]):
     """Explain a model's predictions for the rows of a table.
 
     Building the explainer sends a sample of `data` to the model. That checks how the model's
@@ -139,6 +182,7 @@ class TabularExplainer(Explainer):
     credit_score > 640
     """
 
+    noun = "row"
     samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed", "realistic", "observed")
     # The real rows that the latest summary's rules were found for. Only a live view shows them.
     _rows_behind_summary: Sequence[Any] = ()
@@ -166,34 +210,26 @@ class TabularExplainer(Explainer):
         batch_size: int | None = None,
         random_state: int = 0,
     ) -> None:
-        table = as_table(data, feature_names)
+        self._table = table = as_table(data, feature_names)
         predictor = Predictor(
             model,
             OutputOptions.checked(output, target, cutoffs, class_names),
             _CELLS_IN_A_BATCH // len(table.names) if batch_size is None else batch_size,
         )
         given = {"categorical": categorical, "exclude": exclude, "groups": groups}
-        options = {name: _listed(value) for name, value in given.items() if value is not None}
+        self._options = {name: _listed(each) for name, each in given.items() if each is not None}
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
-            options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        check_against_training(predictor.model, table, predictor.batch_size)
-        positional = isinstance(table, ArrayTable) and feature_names is None
-        truth = None if y is None else check_truth(y, data, table.size)
-        make_modality = partial(
-            TableModality,
-            table=table,
-            options=options,
-            valid=valid,
-            positional=positional,
-            sampler=sampler,
-            y=truth,
-            # Copied, because `stability` reads them again later.
-            names_and_units=copy.deepcopy((names, units, target)),
-            can_predict=partial(can_predict, predictor.model, predictor.batch_size),
+            self._options["valid"] = getattr(valid, "__name__", type(valid).__name__)
+        check_against_training(predictor, table)
+        self._valid, self._positional = (
+            valid,
+            isinstance(table, ArrayTable) and feature_names is None,
         )
-        super().__init__(predictor, make_modality, sampler, random_state)
-        self._limits = Limits().overridden(self._table_modality.dataset, fixed, directions)
+        self._y = None if y is None else check_truth(y, data, table.size)
+        self._naming = copy.deepcopy((names, units, target))  # `stability` reads them again later
+        super().__init__(predictor, sampler, random_state)
+        self._limits = Limits().overridden(self._dataset, fixed, directions)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
         """Find the values that contributed most to a row's prediction.
@@ -226,8 +262,8 @@ class TabularExplainer(Explainer):
         >>> [reason.feature for reason in explainer.reasons(row)]
         ['credit_score']
         """
-        n, space = check_integer("n", n, 1), self._table_modality.space(row)
-        return self._predictor.run(partial(self._find_reasons, space, n), progress)
+        job = partial(self._find_reasons, check_integer("n", n, 1), row)
+        return self._predictor.run(job, progress)
 
     def counterfactuals(
         self,
@@ -279,9 +315,9 @@ class TabularExplainer(Explainer):
         >>> len(explainer.counterfactuals(row, fixed=["credit_score"]))
         0
         """
-        n, space = check_integer("n", n, 1, 100), self._table_modality.space(row)
-        limits = self._limits.overridden(space.dataset, fixed, directions)
-        return self._predictor.run(partial(self._find_changes, space, limits, n, to), progress)
+        limits = self._limits.overridden(self._dataset, fixed, directions)
+        job = partial(self._find_changes, limits, check_integer("n", n, 1, 100), to, row)
+        return self._predictor.run(job, progress)
 
     def summarize(
         self,
@@ -343,8 +379,7 @@ class TabularExplainer(Explainer):
         n_rules = check_integer("n_rules", n_rules, 1, 100)
         max_rows = check_integer("max_rows", max_rows, 1)
         options = self.checked_options(threshold, confidence, sampler, max_conditions)
-        modality = self._table_modality
-        given = None if importance is None else given_importance(modality.dataset, importance)
+        given = None if importance is None else given_importance(self._dataset, importance)
         inputs = self.split(rows)
         if not len(inputs):
             raise ValueError("rows must hold at least one row to summarize; got none.")
@@ -353,13 +388,14 @@ class TabularExplainer(Explainer):
                 f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
             )
 
-        chunk = self._prepare_for_many(n_jobs, progress)
-        job = partial(summary_basis, modality, self.random_state, data, given)
-        basis = self._run_with_retry(job, progress)
+        self._prepare_for_many(n_jobs, progress)
+        basis = self._predictor.run(partial(self._summary_basis, data, given), progress, retry=True)
         positions = self._sample_of(rows, len(inputs), max_rows, progress)
         work = partial(self._explain_chunk, options)
-        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, "row", positions)
-        if interrupted and not any(is_candidate(each, modality.dataset) for each in outcomes):
+        outcomes, interrupted = run_many(
+            work, inputs, n_jobs, progress, "row", self._together, positions
+        )
+        if interrupted and not any(is_candidate(each, self._dataset) for each in outcomes):
             raise KeyboardInterrupt  # there is nothing to summarize yet
         explained = dict(zip(positions, outcomes, strict=False))
         summary, self._rows_behind_summary = build_summary(explained, n_rules, basis)
@@ -422,22 +458,26 @@ class TabularExplainer(Explainer):
         if not len(inputs):
             raise ValueError("rows must hold at least one row to review; got none.")
         y = None if y is None else check_truth(y, rows, len(inputs))
-        chunk, modality = self._prepare_for_many(n_jobs, progress), self._table_modality
-        background = modality.backgrounds[self._predictor.state]
+        background = self._prepare_for_many(n_jobs, progress)
         decoder = background.fingerprint.decoder
         truth = None if y is None else true_labels(decoder, y, background.classes)
         work = partial(self._review_chunk, options)
-        outcomes, interrupted = run_many(work, inputs, chunk, n_jobs, progress, self.noun)
+        outcomes, interrupted = run_many(work, inputs, n_jobs, progress, "row", self._together)
         cases = [
             Case(label, error=each) if isinstance(each, str) else replace(each, label=label)
-            for each, label in zip(outcomes, modality.index_labels(inputs), strict=False)
+            for each, label in zip(outcomes, self._index_labels(inputs), strict=False)
         ]
         if truth is not None:
             sizes = training_sizes(self._predictor.model.estimator)
             cases = marked(cases, y, truth[: len(cases)], background, sizes)
         summary = None if interrupted else self._summary_of(cases, n_rules)
         names = rows.index.names if isinstance(rows, pd.DataFrame) else ()
-        return Review(tuple(cases), summary, modality.groups, tuple(names), interrupted)
+        columns = self._dataset.columns
+        groups = tuple(
+            (group.name, tuple(columns[index].name for index in group.features) or (group.name,))
+            for group in self._dataset.feature_groups
+        )
+        return Review(tuple(cases), summary, groups, tuple(names), interrupted)
 
     def recheck(self, anchors: Any, *, progress: bool = True) -> Recheck:
         """Test whether stored anchors still hold for this explainer's model and data.
@@ -474,18 +514,17 @@ class TabularExplainer(Explainer):
         >>> retrained.recheck(stored, progress=False)[0].verdict
         'broken'
         """
-        stored, modality = stored_anchors(anchors), self._table_modality
-        self._prepare_for_many(None, progress)
-        model, background = self._predictor.model, modality.backgrounds[self._predictor.state]
-        work = partial(self._recheck_chunk, Rechecker(modality, self.random_state))
+        stored, model = stored_anchors(anchors), self._predictor.model
+        background = self._prepare_for_many(None, progress)
+        work = partial(self._run_each, self._recheck_rule)
         # One rule at a time, since each can take 50,000 samples.
-        outcomes, interrupted = run_many(work, [each for _, each in stored], 1, 1, progress, "rule")
+        outcomes, interrupted = run_many(work, [each for _, each in stored], 1, progress, "rule", 1)
         checks = tuple(check_of(*pair, each) for pair, each in zip(stored, outcomes, strict=False))
         reading = background.fingerprint.decoder.describe()
         identity = model_in_words(
             model.name, main_settings(model.estimator), background.digest, reading
         )
-        wordings = [modality.wording, *(anchor.wording for _, anchor in stored if anchor)]
+        wordings = [self._wording, *(anchor.wording for _, anchor in stored if anchor)]
         wording = next((each for each in wordings if each != PLAIN), PLAIN)
         return Recheck(checks, identity, background.size, wording, interrupted)
 
@@ -495,11 +534,11 @@ class TabularExplainer(Explainer):
             return range(count)
 
         def label(run: Run) -> Task[RealRows]:
-            yield from self._modality.background(run)
-            return (yield from self._table_modality.label(rows, run))
+            yield from self._background(run)
+            return (yield from self._label(rows, run))
 
         try:
-            labelled = self._run_with_retry(label, progress)
+            labelled = self._predictor.run(label, progress, retry=True)
         except Exception as error:
             warnings.warn(
                 "An evenly spaced sample of the rows is explained, because predicting them all "
@@ -509,54 +548,55 @@ class TabularExplainer(Explainer):
             return [int(each) for each in np.linspace(0, count - 1, most)]
         return sorted(labelled.rows[in_turns(labelled.labels, most)].tolist())
 
-    def _recheck_chunk(
-        self, rechecker: Rechecker, anchors: dict[int, Anchor | None]
-    ) -> Iterator[tuple[int, RuleCheck | Exception | None]]:
-        return self._run_each(lambda i, run: rechecker.check(anchors[i], run), list(anchors))
+    def _recheck_rule(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
+        if stored is None:
+            return None
+        rechecker = Rechecker(self._space, self._options, self.random_state)
+        return (yield from rechecker.check(stored, (yield from self._background(run)), run))
 
     def _review_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
     ) -> Iterator[tuple[int, Case | Exception]]:
-        def reasons(position: int, run: Run) -> Task[Reasons]:
-            return self._find_reasons(self._table_modality.space(rows[position]), _REASONS, run)
-
-        def changes(position: int, run: Run) -> Task[Counterfactuals]:
-            space = self._table_modality.space(rows[position])
-            return self._find_changes(space, self._limits, _CHANGES, None, run)
-
         anchors = dict(self._explain_chunk(options, rows))
         yield from ((i, each) for i, each in anchors.items() if isinstance(each, Exception))
-        explained = [position for position, each in anchors.items() if isinstance(each, Anchor)]
-        found = dict(self._run_each(reasons, explained))
-        for position, changed in self._run_each(changes, explained):
-            yield position, case_of(anchors[position], found[position], changed)
+        rows = {i: rows[i] for i, each in anchors.items() if isinstance(each, Anchor)}
+        reasons = dict(self._run_each(partial(self._find_reasons, _REASONS), rows))
+        find_changes = partial(self._find_changes, self._limits, _CHANGES, None)
+        for position, changes in self._run_each(find_changes, rows):
+            yield position, case_of(anchors[position], reasons[position], changes)
+
+    def _summary_basis(
+        self, data: Any, importance: dict[Hashable, float] | None, run: Run
+    ) -> Task[SummaryBasis]:
+        background = yield from self._check_background(run)
+        held_out = None if data is None else (yield from self._label(data, run))
+        return (yield from summary_basis(background, held_out, self.random_state, importance, run))
 
     def _summary_of(self, cases: list[Case], n_rules: int) -> Summary | None:
         anchors = {position: case.anchor or str(case.error) for position, case in enumerate(cases)}
-        dataset = self._table_modality.dataset
-        if not n_rules or not any(is_candidate(each, dataset) for each in anchors.values()):
+        if not n_rules or not any(is_candidate(each, self._dataset) for each in anchors.values()):
             return None
-        job = partial(summary_basis, self._table_modality, self.random_state, None, None)
         try:
-            return build_summary(anchors, n_rules, self._run_with_retry(job))[0]
+            basis = self._predictor.run(partial(self._summary_basis, None, None), retry=True)
+            return build_summary(anchors, n_rules, basis)[0]
         except (Exception, KeyboardInterrupt) as error:  # the cases are worth more than this
             cause = without_private_message(message_of(error))
             warnings.warn(f"The review has no summary, which stopped at {cause}", stacklevel=3)
             return None
 
-    def _find_reasons(self, space: RowSpace, n: int, run: Run) -> Task[Reasons]:
-        background = yield from self._modality.background(run)
+    def _find_reasons(self, n: int, row: Any, run: Run) -> Task[Reasons]:
+        space, background = self._space(row), (yield from self._background(run))
         rng = stream(self.random_state, space, REASONS)
         found = yield from find_reasons(space, background, run, n, rng)
-        return replace(found, wording=self._modality.wording_for(space))
+        return replace(found, wording=self._wording_for(space))
 
     def _find_changes(
-        self, space: RowSpace, limits: Limits, n: int, to: Any, run: Run
+        self, limits: Limits, n: int, to: Any, row: Any, run: Run
     ) -> Task[Counterfactuals]:
-        background = yield from self._modality.background(run)
+        space, background = self._space(row), (yield from self._background(run))
         rng = stream(self.random_state, space, COUNTERFACTUALS)
         search = CounterfactualSearch(space, background, run, limits, rng)
-        return (yield from search.find(n, to, self._modality.wording_for(space)))
+        return (yield from search.find(n, to, self._wording_for(space)))
 
     def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":
         """An explainer as if built with other cutoffs. It calls the model only once it is used."""
@@ -566,9 +606,136 @@ class TabularExplainer(Explainer):
         other._predictor = Predictor(own.model.original, options, own.batch_size)
         return other
 
-    @property
-    def _table_modality(self) -> TableModality:
-        return cast(TableModality, self._modality)
+    # The remaining methods are what `Explainer` needs to know about a table.
+
+    def _set_up(self, random_state: int) -> None:
+        rng, table = np.random.default_rng([random_state, _DATA]), self._table
+        columns = map(self._options.get, ("categorical", "exclude", "groups"))
+        self._dataset = Dataset(table, ColumnOptions(table.names, *columns), rng)
+        smoothed, extreme = self._dataset.smoothed(rng)
+        # A model that only takes the values that it has seen, or their range, gets no others.
+        if can_predict(self._predictor, smoothed.table, valid_rows(smoothed, self._valid, extreme)):
+            self._dataset = smoothed
+        self._all_names = table_wording(self._dataset, *self._naming)
+        self._wording = without_rare_labels(self._all_names, self._dataset)
+        self._realism = Realism(self._dataset)
+        super()._set_up(random_state)
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        return split_rows(rows)
+
+    def _split_copy(self, rows: Any) -> Sequence[Any]:
+        return split_rows(copy_rows(rows))
+
+    def _index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return index_labels(inputs)
+
+    def _space(self, row: Any) -> RowSpace:
+        values, label = read_row(row, self._table.names, self._positional)
+        return RowSpace(self._dataset, self._valid, values, label)
+
+    def _label_background(self, run: Run) -> Task[TableBackground]:
+        rng, dataset = np.random.default_rng([self.random_state, _BACKGROUND]), self._dataset
+        background = yield from label_background(dataset, self._realism, self._valid, run, rng)
+        if background.fingerprint.depends_on_batch:
+            check_index(self._predictor, dataset.table, batch_size=1)
+        if self.sampler == "realistic":
+            background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
+        elif self.sampler == "observed":
+            background.n_set_up = len((yield from background.extended(run)).rows)
+        background.digest = yield from digest_of_answers(background, run)
+        if self._y is not None:
+            yield from background.mark(self._y, run)
+        return background
+
+    def _label(self, data: Any, run: Run) -> Task[RealRows]:
+        rng = np.random.default_rng([self.random_state, _DATA])
+        dataset = self._dataset.over(table_like(self._dataset.table, data), rng)
+        if not len(rows := valid_rows(dataset, self._valid, dataset.reference)):
+            raise ValueError("valid rejects every row of data.")
+        real = yield from label_rows(dataset, rows, run, "measuring")
+        real.features_with_gaps = {column.name for column in dataset.columns if column.has_missing}
+        return real
+
+    def _choose_sampler(self, problem: TableProblem) -> None:
+        problem.draw = problem.background.sampler(problem.space, problem.sampler)
+        size: float = self._table.size
+        if problem.sampler == "realistic":
+            size /= problem.background.pool.joint.rows_a_person * _REALISTIC_NEEDS
+        if problem.sampler != "observed":  # which tests on real rows, and so needs no margin
+            problem.plan = replace(problem.plan, flip_rate_share=flip_rate_share(size))
+
+    def _initial_fit(
+        self, problem: TableProblem, samples: LabelledSamples, checks: RuleChecks, label: Any
+    ) -> InitialFit:
+        space, background, weights = problem.space, problem.background, None
+        checks.remember(background.source_rows, background.labels == label)
+        if prior := background.prior(label):  # split each weight among the row's own finer bins
+            starts = zip(space.binned_row.binned, prior.offsets, strict=False)
+            parents = [value.parents + start for value, start in starts]
+            weights = prior.weights.take(np.concatenate([*parents, [-1]]))
+        real = background[:_SEARCHED_ROWS]
+        return InitialFit(space.search_space(real.rows, real.labels == label), samples, weights)
+
+    def _find(self, problem: TableProblem) -> Task[Measurement | StopReason]:
+        if problem.sampler == "observed":
+            return (yield from find_observed(problem))
+        new_proposer: Callable[[InitialFit, Plan], Proposer] = Proposer
+        if problem.sampler == "realistic" and problem.state.proposer is None:
+            # Samples that set-up left unlabelled are charged even if an earlier call has labelled
+            # them, so that the result does not depend on earlier calls.
+            budget, pool = problem.budget, problem.background.pool
+            more = budget.take(int(min(pool.size - pool.n_set_up, budget.samples * _POOL_SHARE)))
+            size = yield from pool.label(problem.run, pool.n_set_up + more)
+            new_proposer = partial(pool.proposer, problem, size)
+        found = yield from Search(problem, new_proposer).run()
+        # A few rows may show every label of a column, but they cannot show how a number varies.
+        measures = (
+            isinstance(c, OrderedColumn) and not c.holds_codes for c in self._dataset.columns
+        )
+        if self._table.size >= _FEWEST_ROWS or not any(measures):
+            return found
+        if isinstance(found, Measurement):
+            return replace(found, reason="too_few_rows", certificate=None)
+        return "too_few_rows"
+
+    def _measure(self, problem: TableProblem, rule: Rule) -> Task[Measurement]:
+        return (measure_observed if problem.sampler == "observed" else measure_rule)(problem, rule)
+
+    def _display(
+        self, problem: TableProblem, measured: Measurement, evidence: Evidence
+    ) -> Task[Display]:
+        rule, row, realism = measured.rule, problem.space.binned_row, self._realism
+        examples = yield from made_up_examples(problem, rule, measured, realism, self._wording)
+        problem.space.assert_meets(rule)
+        wording = self._wording_for(problem.space)
+        unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.source_rows))
+        notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)
+        return table_scene(problem, rule, examples), notices, wording
+
+    def _wording_for(self, space: RowSpace) -> Wording:
+        """The display names that a result stores. Of the rare labels, it has only the row's own."""
+        if self._wording == self._all_names:
+            return self._wording
+        return without_rare_labels(self._all_names, self._dataset, space.binned_row)
+
+    def _suggest(self, session: TableSession, feature: Hashable, outcome: Any) -> Predicate:
+        index, background = session.space.index_of(feature), session.background
+        value = session.space.binned_row.binned[index]
+        allowed = np.arange(len(value.binning.mass)) == value.bin
+        if value.bin < value.binning.ordered:
+            prior = None
+            if background:
+                name = background.fingerprint.decoder.prediction
+                labels = [label for label in background.classes if name(label) == outcome]
+                prior = background.prior(labels[0]) if labels else None
+            weights = prior.of_feature(index)[value.parents] if prior else allowed * 1.0
+            allowed = better_side(value.binning, value.bin, weights)
+        return value.predicate(allowed)
+
+    def _real_examples(self, session: TableSession, rule: Rule, label: Any) -> Examples[Any]:
+        assert session.background is not None
+        return real_examples(session.space, session.background, rule, label)
 
 
 def _listed(option: Any) -> Any:

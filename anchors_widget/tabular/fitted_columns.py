@@ -9,9 +9,9 @@ import pandas as pd
 
 from anchors_widget._utils.types import Array, Ints
 from anchors_widget._utils.validation import brief
-from anchors_widget.model.adapter import ModelAdapter
 from anchors_widget.model.estimators import comes_from, with_wrapped
 from anchors_widget.model.outputs import float_slack, gaps
+from anchors_widget.model.predictor import Predictor
 from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table
 
 # A function that builds a batch from the positions of its rows.
@@ -29,9 +29,9 @@ _ROWS_COMPARED, _FEWEST_COMPARED = 2048, 32
 _REPEATS = 6  # A difference must appear this many times in a row, to rule out chance.
 
 
-def check_against_training(model: ModelAdapter, table: Table, batch_size: int) -> None:
+def check_against_training(model: Predictor, table: Table) -> None:
     """Raise an error if the table does not match the data that the model was fitted on."""
-    estimator = model.estimator
+    estimator, batch_size = model.model.estimator, model.batch_size
     _check_order(model, table, batch_size)
     trained = [] if isinstance(table, ArrayTable) else _trained_names(estimator)
     given = [_as_recorded(name) for name in table.names]
@@ -53,7 +53,7 @@ def check_against_training(model: ModelAdapter, table: Table, batch_size: int) -
         check_index(model, table, batch_size)
 
 
-def check_index(model: ModelAdapter, table: Table, batch_size: int) -> None:
+def check_index(model: Predictor, table: Table, batch_size: int) -> None:
     """Refuse a model that reads the index. A sample mixes several rows, so it has no index
     label.
     """
@@ -72,15 +72,17 @@ def check_index(model: ModelAdapter, table: Table, batch_size: int) -> None:
         )
 
 
-def can_predict(model: ModelAdapter, batch_size: int, table: Table, rows: Ints) -> bool:
+def can_predict(model: Predictor, table: Table, rows: Ints) -> bool:
     """Whether the model answers for some rows, with no error and no missing value."""
-    parts = (rows[start : start + batch_size] for start in range(0, len(rows), batch_size))
+    parts = (rows[at : at + model.batch_size] for at in range(0, len(rows), model.batch_size))
     with suppress(Exception):
-        return not any(pd.isna(model(_as_sent(table, part), len(part))).any() for part in parts)
+        return not any(
+            pd.isna(model.call(_as_sent(table, part), len(part))).any() for part in parts
+        )
     return False
 
 
-def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_size: int) -> bool:
+def _answers_differ(model: Predictor, table: Table, as_user: Build, batch_size: int) -> bool:
     """Return whether real rows get different outputs in our batches than in the user's form.
 
     The user's form must also give the same outputs when the rows are reversed. Otherwise the
@@ -92,7 +94,7 @@ def _answers_differ(model: ModelAdapter, table: Table, as_user: Build, batch_siz
     def answers(build: Build, step: int) -> Array | None:
         parts = np.array_split(rows[::step], -(-count // batch_size))
         with suppress(Exception):
-            outputs = np.concatenate([model(build(part), len(part)) for part in parts])
+            outputs = np.concatenate([model.call(build(part), len(part)) for part in parts])
             return None if pd.isna(outputs).all() else outputs[::step]
         return None
 
@@ -116,10 +118,11 @@ def _as_sent(table: Table, rows: Ints) -> Any:
     return table.build(np.tile(rows, (len(table.names), 1)))
 
 
-def _check_order(model: ModelAdapter, table: Table, batch_size: int) -> None:
+def _check_order(model: Predictor, table: Table, batch_size: int) -> None:
     """Refuse columns in another order than in training, unless the model selects them by name."""
     given = [_as_recorded(name) for name in table.names]
-    recorded = [*map(_trained_names, with_wrapped(model.estimator)), _design_names(model.estimator)]
+    estimator = model.model.estimator
+    recorded = [*map(_trained_names, with_wrapped(estimator)), _design_names(estimator)]
     trained = next((names for names in recorded if sorted(names) == sorted(given)), given)
     if trained == given:
         return

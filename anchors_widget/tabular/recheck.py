@@ -8,9 +8,8 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -21,7 +20,7 @@ from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.types import Bools, Task
 from anchors_widget._utils.validation import brief, check_list
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.interfaces import RECHECK, stream
+from anchors_widget.explain.problem import RECHECK, stream
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
 from anchors_widget.results.anchor import Anchor, ModelOutcome
@@ -39,9 +38,7 @@ from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.inference import folded
 from anchors_widget.tabular.data.ordered import OrderedColumn
-from anchors_widget.tabular.modality import TableModality
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.samplers.realistic import realistic_samples
 
 # Each interim test adds enough samples to expect this many flips at the maximum error rate.
 _RECHECK_FLIPS = (100, 400, 2000)
@@ -120,13 +117,12 @@ def _untested(stored: Anchor) -> RuleCheck:
 class Rechecker:
     """Tests stored anchors against one explainer's model and data."""
 
-    def __init__(self, modality: TableModality, random_state: int) -> None:
-        self._modality, self._random_state = modality, random_state
+    def __init__(
+        self, space_of: Callable[[Any], RowSpace], options: Collection[str], random_state: int
+    ) -> None:
+        self._space_of, self._options, self._random_state = space_of, options, random_state
 
-    def check(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
-        if stored is None:
-            return None
-        background = yield from self._modality.background(run)
+    def check(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
         try:
             return (yield from self._tested(stored, background, run))
         except _Untestable as reason:
@@ -134,7 +130,10 @@ class Rechecker:
 
     def _tested(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
         check = _untested(stored)
-        (agrees, remarks, keeps_bounds), own = _match(stored, background), self._own_row(stored)
+        (agrees, remarks, keeps_bounds), own = (
+            _match(stored, background),
+            self._own_row(stored, background),
+        )
         remarks += _label_notes(stored.rule, background.dataset)
         space, rule = self._space_under(stored.rule, own, background)
 
@@ -164,8 +163,7 @@ class Rechecker:
                 counts.append((yield from count_real(held_out)))
             precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
         else:
-            is_realistic = stored.settings.sampler == "realistic"
-            draw = partial(realistic_samples, space, background) if is_realistic else space.sample
+            draw = background.sampler(space, stored.settings.sampler)
             sizes = _test_sizes(threshold, background.fingerprint.depends_on_batch)
             precision, risk = Count(), alpha / len(sizes)
             rng = stream(self._random_state, space, RECHECK)
@@ -174,7 +172,7 @@ class Rechecker:
                 if _verdict(precision, risk, threshold) != "undecided":
                     break
         verdict, notes = _verdict(precision, risk, threshold), []
-        dropped = dict(stored.settings.options).keys() - self._modality.options.keys()
+        dropped = dict(stored.settings.options).keys() - set(self._options)
         lost = [f"{name}=" for name in _SHAPING if name in dropped]
         if lost and stored.settings.sampler != "observed":
             verdict = "undecided"
@@ -203,13 +201,13 @@ class Rechecker:
             note=" ".join(notes + remarks),
         )
 
-    def _own_row(self, stored: Anchor) -> RowSpace | None:
+    def _own_row(self, stored: Anchor, background: TableBackground) -> RowSpace | None:
         """Return the anchor's own row, or None if it was withheld or no longer fits the data."""
-        row, names = stored.instance, self._modality.dataset.table.names
+        row, names = stored.instance, background.dataset.table.names
         if not set(names) <= set(row.index) or all(str(each) == WITHHELD for each in row):
             return None
         try:
-            return self._modality.space({name: row[name] for name in names})
+            return self._space_of({name: row[name] for name in names})
         except (TypeError, ValueError):
             return None
 
@@ -225,7 +223,7 @@ class Rechecker:
         if gone := [str(name) for name in rule.features if name not in dataset.index]:
             raise _Untestable(f"The data has no feature {join_words(gone, 'or')} to test it on.")
         try:
-            space = own or self._modality.space(self._row_meeting(rule, background))
+            space = own or self._space_of(self._row_meeting(rule, background))
             return space, space.check_rule(rule)
         except (TypeError, ValueError) as error:
             # The error can quote the row, so we show it only if that is the anchor's own row.

@@ -10,9 +10,9 @@ values just inside it. If only the extreme value flips the prediction, we tighte
 
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +28,9 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import (
     INSTANCE,
     SOURCE_ROW_TYPE,
+    Amend,
+    Check,
     PerturbationSpace,
-    Probe,
     SourceRows,
 )
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
@@ -50,7 +51,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 class RowSpace(PerturbationSpace):
     """The samples around one row of a table."""
 
-    samples_are_real = True
+    is_table = True
 
     def __init__(self, dataset: Dataset, valid: Valid, values: Sequence[Any], label: Any) -> None:
         self.dataset, self.label, self._valid = dataset, label, valid
@@ -65,10 +66,9 @@ class RowSpace(PerturbationSpace):
         self.identity = (self.key, repr(label), kinds) if is_plain else object()
         self.binned_row = BinnedInstance(dataset, row, dtypes)
         self._build = dataset.table.with_extra([[cell] for cell in self.cells], dtypes).build
-        is_valid = valid and partial(ask_valid, valid, self._build)
-        self.perturber = RowPerturber(dataset, is_valid)
+        self.perturber = RowPerturber(dataset, valid, self._build)
         self._predicates: dict[BinCondition, ColumnPredicate] = {}
-        if is_valid and not is_valid(self.instance())[0]:
+        if not self.are_valid(self.instance())[0]:
             raise ValueError(
                 "valid rejects the explained row itself, so no rule can be drawn around it."
             )
@@ -112,9 +112,34 @@ class RowSpace(PerturbationSpace):
     ) -> Bools:
         return ask_valid(self._valid, build or self._build, source_rows)
 
-    def probe_bounds(self, rule: Rule, among: Rule, rng: np.random.Generator) -> Probe | None:
+    def probe_bounds(
+        self, rule: Rule, among: Rule, rng: np.random.Generator, amend: Amend
+    ) -> Check | None:
         contexts, _ = self.sample(rule, _BOUND_CONTEXTS, rng)
-        return probe_bounds(self.binned_row, self.cells, among, contexts, self._valid)
+        row, table, extra = self.binned_row, self.dataset.table, [[cell] for cell in self.cells]
+        bounds = [bound for predicate in among for bound in _bounds(row, predicate, extra)]
+        if not bounds or not contexts.size:
+            return None
+        source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
+        for index, bound in enumerate(bounds):
+            source_rows[bound.position, index] = np.array(bound.values)[:, None]
+        build = table.with_extra(extra, row.dtypes).build
+        shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
+        is_asked = self.are_valid(source_rows, build)
+
+        def learn(hits: Bools) -> None:
+            holds = np.zeros(shape, dtype=bool)
+            holds[is_asked.reshape(shape)] = hits
+            holds &= is_asked.reshape(shape).all(axis=1, keepdims=True)
+            # In reverse, so that of several amendments to one condition, the first one stands.
+            for bound, (outermost, *inner) in zip(bounds[::-1], holds[::-1], strict=True):
+                for inside, tighter in zip(
+                    inner[::-1], (bound.retreated, bound.opened), strict=True
+                ):
+                    if not outermost.any() and inside.sum() >= _MIN_BOUND_WITNESSES:
+                        amend(bound.predicate, tighter)
+
+        return Check(source_rows[:, is_asked], learn, build)
 
     def over(self, dataset: Dataset) -> "RowSpace":
         """Return the same row's space in another dataset, such as held-out rows."""
@@ -142,10 +167,9 @@ class RowSpace(PerturbationSpace):
                 self._predicates[condition] = binned.predicate(condition.allowed)
         return Rule(self._predicates[condition] for condition in candidate)
 
-    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
-        others = counted and counted.dataset
+    def check_rule(self, rule: Any, with_gaps: Collection[Hashable] = ()) -> Rule:
         predicates = on_one_hot_sets(self.dataset.columns, Rule(rule))
-        return Rule(self._check_predicate(predicate, others) for predicate in predicates)
+        return Rule(self._check_predicate(predicate, with_gaps) for predicate in predicates)
 
     def assert_meets(self, rule: Rule) -> None:
         """Check with pandas, independently of our bins, that the row meets its own rule."""
@@ -181,7 +205,9 @@ class RowSpace(PerturbationSpace):
             raise ValueError(f"The feature must be one of {brief(list(index))}; got {feature!r}.")
         return index[feature]
 
-    def _check_predicate(self, predicate: Predicate, others: Dataset | None) -> ColumnPredicate:
+    def _check_predicate(
+        self, predicate: Predicate, with_gaps: Collection[Hashable]
+    ) -> ColumnPredicate:
         """Validate one of a user's conditions, and attach its column's source to it."""
         dataset, name = self.dataset, predicate.feature
         if name not in dataset.index:  # A rule in text names the integer column 0 as "0".
@@ -208,7 +234,7 @@ class RowSpace(PerturbationSpace):
                 f"and the rule asks that {checked}."
             )
         # "!=" includes missing cells. Do not print that if the column has none.
-        has_gaps = column.has_missing or (others or dataset).columns[index].has_missing
+        has_gaps = column.has_missing or column.name in with_gaps
         if isinstance(checked, NoneOf) and not (has_gaps or is_missing(binned.value)):
             return replace(checked, or_missing=False)
         return checked
@@ -227,35 +253,6 @@ class _Bound(NamedTuple):
     values: tuple[int, int, int]
     opened: Range  # The same bound, made strict.
     retreated: Range  # The bound moved inward to the next cut.
-
-
-def probe_bounds(
-    row: BinnedInstance, cells: Sequence[Any], rule: Rule, contexts: SourceRows, valid: Valid
-) -> Probe | None:
-    """Return the samples that probe a rule's bounds. `contexts` are samples under the rule."""
-    table, extra = row.dataset.table, [[cell] for cell in cells]
-    bounds = [bound for predicate in rule for bound in _bounds(row, predicate, extra)]
-    if not bounds or not contexts.size:
-        return None
-    source_rows = np.tile(contexts[:, None, None], (1, len(bounds), 3, 1))
-    for index, bound in enumerate(bounds):
-        source_rows[bound.position, index] = np.array(bound.values)[:, None]
-    build = table.with_extra(extra, row.dtypes).build
-    shape, source_rows = source_rows.shape[1:], source_rows.reshape(len(source_rows), -1)
-    is_asked = ask_valid(valid, build, source_rows)
-
-    def amendments(hits: Bools) -> dict[Predicate, Predicate]:
-        holds = np.zeros(shape, dtype=bool)
-        holds[is_asked.reshape(shape)] = hits
-        holds &= is_asked.reshape(shape).all(axis=1, keepdims=True)
-        found: dict[Predicate, Predicate] = {}
-        for bound, (outermost, *inner) in zip(bounds, holds, strict=True):
-            for inside, amended in zip(inner, (bound.opened, bound.retreated), strict=True):
-                if not outermost.any() and inside.sum() >= _MIN_BOUND_WITNESSES:
-                    found.setdefault(bound.predicate, amended)
-        return found
-
-    return Probe(source_rows[:, is_asked], build, amendments)
 
 
 def _bounds(row: BinnedInstance, predicate: Predicate, extra: list[list[Any]]) -> Iterator[_Bound]:

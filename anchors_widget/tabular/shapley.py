@@ -56,7 +56,7 @@ def find_reasons(
     groups, known = space.dataset.feature_groups, background.fingerprint
     count = _REFERENCE_ROWS_ALONE if known.depends_on_batch else _REFERENCE_ROWS
     label, decision_scores, reference = yield from run.score(
-        _reference_inputs(space, count), _STAGE, known
+        _reference_inputs(space, count), _STAGE
     )
     rows = background.rows[background.labels != label]
     if not is_common(len(rows)):  # The mean of so few rows would not be private.

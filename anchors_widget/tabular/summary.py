@@ -38,7 +38,6 @@ from anchors_widget.tabular.display_data import (
     without_rare_labels,
 )
 from anchors_widget.tabular.importance import SHUFFLED_ROWS, lone_flips, permutation_importance
-from anchors_widget.tabular.modality import TableModality
 
 _PICKED_ON = 12_000  # Rules are picked on at most this many rows.
 # The costs to try for a wrongly covered row, where a correctly covered row gains 1. They are above
@@ -64,21 +63,18 @@ class SummaryBasis:
 
 
 def summary_basis(
-    modality: TableModality,
+    background: TableBackground,
+    held_out: RealRows | None,
     random_state: int,
-    data: Any,
     importance: dict[Hashable, float] | None,
     run: Run,
 ) -> Task[SummaryBasis]:
     """Get the predictions and importances that a summary needs from the model."""
-    background = yield from modality.background(run)
-    yield from run.verify_model()
     own = yield from background.extended(run)
-    held_out = None if data is None else (yield from modality.label(data, run))
     ranking = importance or (
-        yield from permutation_importance(own, modality.valid, run, random_state)
+        yield from permutation_importance(own, background.valid, run, random_state)
     )
-    flips = yield from lone_flips(own, modality.valid, run)
+    flips = yield from lone_flips(own, background.valid, run)
     decoder = background.fingerprint.decoder
     return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
 

@@ -1,9 +1,8 @@
-"""`TextExplainer`, all that the engine needs to know about texts, and the examples shown."""
+"""`TextExplainer`, the real texts that it counts, and the examples that it shows."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -13,9 +12,9 @@ import pandas as pd
 from anchors_widget._utils.types import Array, Bools, Ints, Task
 from anchors_widget._utils.validation import brief, check_callable, check_choice
 from anchors_widget._utils.values import plain
-from anchors_widget.explain.assemble import coverage_notices
-from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.interfaces import (
+from anchors_widget.explain.assemble import Display, coverage_notices
+from anchors_widget.explain.parts import PartsExplainer, part_examples, shown_samples
+from anchors_widget.explain.problem import (
     EXAMPLES,
     Background,
     Measurement,
@@ -23,17 +22,18 @@ from anchors_widget.explain.interfaces import (
     choose_examples,
     stream,
 )
-from anchors_widget.explain.parts import PartsModality, PartsSampler, part_examples, shown_samples
-from anchors_widget.explain.rule_checks import Check
+from anchors_widget.explain.rule_checks import RuleChecks
+from anchors_widget.explain.session import Session
+from anchors_widget.model.checks import check_model
 from anchors_widget.model.outputs import Output, OutputOptions
-from anchors_widget.model.predictions import Inputs, Predictions
+from anchors_widget.model.predictions import Inputs, Predictions, in_turns
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import Run
-from anchors_widget.results.display_data import Example, Examples, Feature, Scene, TextScene
-from anchors_widget.results.evidence import Evidence, Notice
+from anchors_widget.results.display_data import PLAIN, Example, Examples, Feature, TextScene
+from anchors_widget.results.evidence import Evidence
 from anchors_widget.rules.predicates import Predicate, Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import INSTANCE, SourceRows
+from anchors_widget.sampling import INSTANCE, Check, SourceRows
 from anchors_widget.search.parts_proposer import PartsProposer
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
@@ -51,7 +51,7 @@ _MOST_SCORED = 300  # changes of one sample that are each scored alone
 _COUNTS_TRIED = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64)
 _SURVIVED = 5  # changes that are shown of a sample that keeps the prediction
 
-TextProblem: TypeAlias = Problem[WordSpace, Background | None]
+TextProblem: TypeAlias = Problem[WordSpace, "RealTexts | None"]
 
 MOST_WORDS = 10_000
 _LABELLED = 512  # of the sampled texts, as each can cost a large model much
@@ -91,7 +91,9 @@ def _shareable_samples(
     flips, holds = shown_samples(space.bins(source_rows), hits, 3 * count)
     changed = [each for each in (*holds[:count], *flips) if not is_scored[each]]
     if changed := changed[: problem.budget.take_for_examples(len(changed))]:
-        said = yield from problem.labels_of(source_rows[:, changed], "making examples")
+        said = (
+            yield from problem.predict([Check(source_rows[:, changed])], "making examples")
+        ).labels
         labels = labels.astype(np.result_type(labels, said))
         labels[changed], is_scored[changed] = said, True
     return source_rows[:, is_scored], labels[is_scored]
@@ -106,13 +108,12 @@ def _telling_changes(
     """
     if problem.space.n_parts <= TextScene.most_shown_whole:
         return {}
-    sampler, proposer = PartsSampler(problem), problem.state.proposer
-    if not isinstance(proposer, PartsProposer):
-        proposer = sampler.new_proposer(problem.plan)
+    if not isinstance(proposer := problem.state.proposer, PartsProposer):
+        proposer = PartsProposer(problem.initial.fit, problem.plan)
     order = np.argsort(-proposer.effects, kind="stable")
     changed = {each: order[source_rows[order, each] != INSTANCE] for each in (*flips, *holds)}
     for each in flips:
-        changed[each] = yield from _strongest_first(sampler, source_rows[:, each], changed[each])
+        changed[each] = yield from _strongest_first(problem, source_rows[:, each], changed[each])
     telling = {each: some[:_SURVIVED] if each in holds else some for each, some in changed.items()}
     tries = [(each, n) for each in flips for n in _COUNTS_TRIED if n < len(changed[each])]
     tries = tries[: problem.budget.take(len(tries))]
@@ -122,20 +123,18 @@ def _telling_changes(
             telling[each] = changed[each][:count]
 
     if partly := [_only(source_rows[:, each], changed[each][:count]) for each, count in tries]:
-        check = Check(np.column_stack(partly), problem.space.build, learn)
-        yield from sampler.run_checks([check], "measuring")
+        yield from problem.run_checks([Check(np.column_stack(partly), learn)], "measuring")
     return {sample: tuple(some.tolist()) for sample, some in telling.items()}
 
 
-def _strongest_first(sampler: PartsSampler, sample: Ints, changed: Ints) -> Task[Ints]:
+def _strongest_first(problem: TextProblem, sample: Ints, changed: Ints) -> Task[Ints]:
     """Score each change alone. The search knows the effect of a word, but not of its stand-in."""
-    problem, has_words = sampler.problem, sample.max() > 0
     is_affordable = len(changed) <= min(_MOST_SCORED, problem.budget.samples - len(_COUNTS_TRIED))
-    if not (problem.initial.decision_scores and has_words and is_affordable):
+    if not (problem.initial.decision_scores and sample.max() > 0 and is_affordable):
         return changed
     problem.budget.take(len(changed))
     singly = np.column_stack([_only(sample, word) for word in changed])
-    scores = yield from sampler.decision_scores(singly, "measuring")
+    scores = yield from problem.decision_scores(singly, "measuring")
     return changed[np.argsort(scores, kind="stable")]
 
 
@@ -159,7 +158,7 @@ class RealTexts(Background):
         self.fingerprint = predictions[:_FINGERPRINT]
         self.any_case = any_case
 
-    def tied(self, rule: Rule) -> Rule:
+    def as_counted(self, rule: Rule) -> Rule:
         if not self.any_case:
             return rule
         words, times = [], Counter[str]()
@@ -175,125 +174,25 @@ class RealTexts(Background):
         return meets
 
 
-class TextModality(PartsModality[WordSpace, RealTexts | None]):
-    noun = "text"
-
-    def __init__(
-        self,
-        texts: list[str] | None,
-        fill: Fill,
-        mask_token: str,
-        tokenizer: Tokenizer | None,
-        random_state: int,
-    ) -> None:
-        self._fill, self._tokenizer, self._random_state = fill, tokenizer, random_state
-        self._corpus = None if texts is None else Corpus(texts, tokenizer, random_state)
-        self.scores_examples = fill == "corpus"
-        self._vocabulary = {0: mask_token if fill == "mask" else ""}
-        if fill == "corpus" and self._corpus:
-            self._vocabulary = dict(enumerate(self._corpus.words))
-        options = {"fill": getattr(fill, "__name__", fill)}
-        if fill == "mask":
-            options["mask_token"] = mask_token
-        if tokenizer is not None:
-            options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
-        super().__init__(options)
-
-    def split(self, rows: Any) -> Sequence[Any]:
-        texts = [rows] if isinstance(rows, str) else listed_texts("rows", rows)
-        if isinstance(rows, pd.Series | pd.DataFrame):
-            return list(map(_Cell, texts, map(plain, rows.index)))
-        return texts
-
-    def index_labels(self, inputs: Sequence[Any]) -> list[Any]:
-        return [each.label if isinstance(each, _Cell) else None for each in inputs]
-
-    def space(self, row: Any) -> WordSpace:
-        if getattr(row, "shape", None) in ((1,), (1, 1)):
-            [row] = self.split(row)
-        row, label = row if isinstance(row, _Cell) else (row, None)
-        if not isinstance(row, str):
-            raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
-        pieces = cut_into_pieces(str(row), self._tokenizer)
-        if not 0 < len(pieces) // 2 <= MOST_WORDS:
-            raise ValueError(
-                f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
-                f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
-            )
-        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus, label)
-
-    def label(self, data: Any, run: Run) -> Task[RealTexts]:
-        corpus = Corpus(check_texts("data", data), self._tokenizer, self._random_state)
-        predictions = yield from run.predict(_sampled(corpus), "setting up")
-        return RealTexts(corpus, predictions, (yield from _ignores_case(corpus, predictions, run)))
-
-    def initial_fit(
-        self, space: WordSpace, background: RealTexts | None, samples: LabelledSamples, label: Any
-    ) -> InitialFit:
-        searched = space.search_space
-        if background:
-            hits = background.labels == label
-            present = background.corpus.presence(space.words, len(hits), background.any_case)
-            searched = replace(searched, population=present, population_hits=hits)
-        return InitialFit(searched, samples, None)
-
-    def display_data(
-        self,
-        problem: Problem[WordSpace, RealTexts | None],
-        measured: Measurement,
-        evidence: Evidence,
-    ) -> Task[tuple[Scene, list[Notice]]]:
-        space, is_real = problem.space, isinstance(problem.counted, RealTexts)
-        pairs = zip(space.names, space.words, strict=True)
-        scene = TextScene(
-            pieces=space.pieces,
-            label=space.label,
-            features=tuple(Feature(*pair, "other") for pair in pairs),
-            perturbed=(yield from text_examples(problem, measured)),
-            is_shareable=True,
-        )
-        return scene, list(coverage_notices(evidence, "text")) if is_real else []
-
-    def real_examples(
-        self, space: WordSpace, background: RealTexts | None, rule: Rule, label: Any
-    ) -> Examples[Any]:
-        assert background is not None
-        meeting = np.flatnonzero(background.meeting(rule, labelled=True)[-1])
-        texts, labels = background.corpus.take(meeting), background.labels[meeting]
-        own, outcome = set(space.words), background.fingerprint.decoder.outcome
-
-        def distance(some: Ints) -> Array:
-            return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in some])
-
-        flips, holds = (
-            tuple(Example((texts[i],), outcome(labels[i])) for i in side)
-            for side in choose_examples(labels == label, distance, n_examples(space.n_parts))
-        )
-        return Examples(flips, holds)
-
-    def _label_background(self, run: Run) -> Task[RealTexts | None]:
-        if self._corpus is None:
-            return None
-        inputs = _sampled(self._corpus)
-        repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
-        predictions = yield from run.calibrate(inputs, "setting up", repeated)
-        any_case = yield from _ignores_case(self._corpus, predictions, run)
-        return RealTexts(self._corpus, predictions, any_case)
-
-
-def _sampled(corpus: Corpus) -> Inputs:
-    return Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
+def _label_texts(corpus: Corpus, run: Run, check: bool) -> Task[RealTexts]:
+    """Label a sample of the corpus. With `check`, also make set-up's checks of the model."""
+    inputs = Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
+    repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
+    said = yield from (
+        check_model(run, inputs, "setting up", repeated)
+        if check
+        else run.predict(inputs, "setting up")
+    )
+    return RealTexts(corpus, said, (yield from _ignores_case(corpus, said, run)))
 
 
 def _ignores_case(corpus: Corpus, known: Predictions, run: Run) -> Task[bool]:
     """Whether the model gives real texts the same answers with every letter's case swapped."""
     # Take the classes in turn, since a model that misreads a text may give it the common class.
-    codes, _ = pd.factorize(known.labels)
-    turns = pd.Series(codes).groupby(codes).cumcount().to_numpy()
-    chosen = np.argsort(turns, kind="stable")[:_FINGERPRINT]
+    chosen = in_turns(known.labels, _FINGERPRINT)
     swapped = Inputs(lambda positions: [_swapped(t) for t in corpus.take(positions)], chosen)
     outputs = (yield from run.predict(swapped, "setting up")).outputs
-    has_evidence = codes.any() or len(np.unique(known.outputs.astype(str))) > 2
+    has_evidence = len(pd.unique(known.labels)) > 1 or len(np.unique(known.outputs.astype(str))) > 2
     changed = known[chosen].disagreement(outputs)
     is_same = changed is None if known.noise is None else (changed or 0) <= known.noise
     return bool(has_evidence and is_same)
@@ -304,7 +203,7 @@ def _swapped(text: str) -> str:
     return "".join(c.swapcase() if c.swapcase().lower() == c.lower() else c for c in text)
 
 
-class TextExplainer(Explainer):
+class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
     """Explain a model's prediction for a text by the words that must stay in it.
 
     In a sample, each word outside the rule is kept or changed with equal chance. A text may have
@@ -340,6 +239,8 @@ class TextExplainer(Explainer):
     ['bad', 'not']
     """
 
+    noun = "text"
+
     def __init__(
         self,
         model: Any,
@@ -365,6 +266,89 @@ class TextExplainer(Explainer):
             raise TypeError(f"mask_token must be a string; got {brief(mask_token)}.")
         if tokenizer is not None:
             check_callable("tokenizer", tokenizer, "takes a text and returns its words")
-        texts = None if corpus is None else check_texts("corpus", corpus)
-        modality = partial(TextModality, texts, fill, mask_token, tokenizer)
-        super().__init__(Predictor(model, options, batch_size), modality, "perturbed", random_state)
+        self._texts = None if corpus is None else check_texts("corpus", corpus)
+        self._fill, self._tokenizer, self._scores_examples = fill, tokenizer, fill == "corpus"
+        self._vocabulary = {0: mask_token if fill == "mask" else ""}
+        self._options = {"fill": getattr(fill, "__name__", fill)}
+        if fill == "mask":
+            self._options["mask_token"] = mask_token
+        if tokenizer is not None:
+            self._options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
+        super().__init__(Predictor(model, options, batch_size), "perturbed", random_state)
+
+    def _set_up(self, random_state: int) -> None:
+        self._corpus = Corpus(self._texts, self._tokenizer, random_state) if self._texts else None
+        if self._fill == "corpus" and self._corpus:
+            self._vocabulary = dict(enumerate(self._corpus.words))
+        super()._set_up(random_state)
+
+    def split(self, rows: Any) -> Sequence[Any]:
+        texts = [rows] if isinstance(rows, str) else listed_texts("rows", rows)
+        if isinstance(rows, pd.Series | pd.DataFrame):
+            return list(map(_Cell, texts, map(plain, rows.index)))
+        return texts
+
+    def _index_labels(self, inputs: Sequence[Any]) -> list[Any]:
+        return [each.label if isinstance(each, _Cell) else None for each in inputs]
+
+    def _space(self, row: Any) -> WordSpace:
+        if getattr(row, "shape", None) in ((1,), (1, 1)):
+            [row] = self.split(row)
+        row, label = row if isinstance(row, _Cell) else (row, None)
+        if not isinstance(row, str):
+            raise TypeError(f"The text to explain must be a string; got {brief(row)}.")
+        pieces = cut_into_pieces(str(row), self._tokenizer)
+        if not 0 < len(pieces) // 2 <= MOST_WORDS:
+            raise ValueError(
+                f"The text to explain must have from 1 to {MOST_WORDS:,} words; got "
+                f"{len(pieces) // 2:,} in {brief(row) if row else 'an empty text'}."
+            )
+        return WordSpace(pieces, self._fill, self._vocabulary, self._corpus, label)
+
+    def _label_background(self, run: Run) -> Task[RealTexts | None]:
+        return (yield from _label_texts(self._corpus, run, check=True)) if self._corpus else None
+
+    def _label(self, data: Any, run: Run) -> Task[RealTexts]:
+        corpus = Corpus(check_texts("data", data), self._tokenizer, self.random_state)
+        return _label_texts(corpus, run, check=False)
+
+    def _initial_fit(
+        self, problem: TextProblem, samples: LabelledSamples, checks: RuleChecks, label: Any
+    ) -> InitialFit:
+        searched = problem.space.search_space
+        if real := problem.background:
+            present = real.corpus.presence(problem.space.words, len(real.labels), real.any_case)
+            searched = replace(searched, population=present, population_hits=real.labels == label)
+        return InitialFit(searched, samples)
+
+    def _display(
+        self, problem: TextProblem, measured: Measurement, evidence: Evidence
+    ) -> Task[Display]:
+        space, is_real = problem.space, isinstance(problem.counted, RealTexts)
+        pairs = zip(space.names, space.words, strict=True)
+        scene = TextScene(
+            pieces=space.pieces,
+            label=space.label,
+            features=tuple(Feature(*pair, "other") for pair in pairs),
+            perturbed=(yield from text_examples(problem, measured)),
+            is_shareable=True,
+        )
+        return scene, list(coverage_notices(evidence, "text")) if is_real else [], PLAIN
+
+    def _real_examples(
+        self, session: Session[WordSpace, RealTexts | None], rule: Rule, label: Any
+    ) -> Examples[Any]:
+        space, background = session.space, session.background
+        assert background is not None
+        meeting = np.flatnonzero(background.meeting(rule, labelled=True)[-1])
+        texts, labels = background.corpus.take(meeting), background.labels[meeting]
+        own, outcome = set(space.words), background.fingerprint.decoder.outcome
+
+        def distance(some: Ints) -> Array:
+            return np.array([len(own ^ set(texts[i].split())) + 1e-6 * len(texts[i]) for i in some])
+
+        flips, holds = (
+            tuple(Example((texts[i],), outcome(labels[i])) for i in side)
+            for side in choose_examples(labels == label, distance, n_examples(space.n_parts))
+        )
+        return Examples(flips, holds)

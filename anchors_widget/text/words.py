@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -190,10 +190,9 @@ class WordSpace(PartsSpace):
             predicates.append(Word(name, word, times[word], is_whole, False, position, joint))
         return Rule(predicates)
 
-    def check_rule(self, rule: Any, counted: Any = None) -> Rule:
-        return super().check_rule(
-            rule.split() if isinstance(rule, str) and rule not in self.index else rule, counted
-        )
+    def check_rule(self, rule: Any, with_gaps: Collection[Hashable] = ()) -> Rule:
+        is_phrase = isinstance(rule, str) and rule not in self.index
+        return super().check_rule(rule.split() if is_phrase else rule)
 
     def _ask_to_fill(
         self, fill: FillFunction, kept: Bools, rng: np.random.Generator

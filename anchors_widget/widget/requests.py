@@ -178,7 +178,7 @@ class ResultCache:
         text, size = text.strip(), len(self.inputs)
         if _POSITION.fullmatch(text) and (typed := int(re.sub(r"\D", "", text))) < size:
             return typed
-        labels = self.explainer._modality.index_labels(self.inputs)
+        labels = self.explainer._index_labels(self.inputs)
         for position, label in enumerate(labels):
             if label is not None and text in (str(label), format_value(label), format_label(label)):
                 return position
@@ -316,7 +316,7 @@ class Finder:
         cache = self._cache
         explainer = cast(TabularExplainer, cache.explainer_for(request))
         if found.reasons is None:
-            dataset = explainer._table_modality.dataset
+            dataset = explainer._dataset
             members = {
                 unit.name: [dataset.columns[each].name for each in unit.features] or [unit.name]
                 for unit in dataset.feature_groups

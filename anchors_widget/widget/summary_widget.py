@@ -204,7 +204,7 @@ class SummaryWidget(LiveWidget):
         """Move the open rule onto a made-up row. None if its conditions name a rare value."""
         if detail is None or self._explainer is None:
             return None
-        dataset, made_up = self._explainer._table_modality.dataset, dict[int, Scene]()
+        dataset, made_up = self._explainer._dataset, dict[int, Scene]()
 
         def shareable(anchor: Anchor) -> Anchor | None:
             if not names_only_public_values(dataset, anchor.rule):

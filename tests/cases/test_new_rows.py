@@ -131,7 +131,7 @@ def test_the_realistic_samplers_memory_does_not_grow_with_the_number_of_labels()
         explainer = aw.TabularExplainer(lambda rows: rows.c0 == 1, data)
         tracemalloc.start()
         try:
-            _ = explainer._modality.backgrounds[explainer._predictor.state].pool.joint
+            _ = explainer._backgrounds[explainer._predictor.state].pool.joint
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

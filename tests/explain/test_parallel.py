@@ -165,4 +165,4 @@ def test_a_row_that_cannot_be_read_is_the_only_one_lost(n_jobs):
 def test_labels_are_known_without_reading_the_rows(loan_explainer, loans):
     rows = [loans.iloc[4][:2], loans[5:6], next(loans[6:].itertuples()), {}]
     for given, labels in ((rows, [4, 5, 6, None]), (loans[7:9], [7, 8])):
-        assert loan_explainer._modality.index_labels(loan_explainer.split(given)) == labels
+        assert loan_explainer._index_labels(loan_explainer.split(given)) == labels

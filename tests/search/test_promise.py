@@ -8,23 +8,21 @@ from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.certify import Certifier, fewest_samples, passed, share_of_budget
-from anchors_widget.search.space import LabelledSamples
 from tests.support.tasks import finish
 
 ROWS = 4000
 
 
 class Coin:
-    """Oracle in which every rule has the same precision."""
+    """Draws samples for a rule of a known precision."""
 
     def __init__(self, precision, rng):
-        self.precision, self.rng = precision, rng
+        self.precision, self.rng, self.drawn = precision, rng, 0
 
-    def start_test(self, candidate, size):
+    def __call__(self, size):
+        self.drawn += size
         yield
-        return LabelledSamples(self.rng.random(size) < self.precision, None)
-
-    continue_test = start_test
+        return Count(int(self.rng.binomial(size, self.precision)), size)
 
 
 def planted(precision):
@@ -59,20 +57,17 @@ def test_certifying_095_takes_59_samples():
 def test_testing_rule_after_rule_stays_within_the_error_budget(plan):
     rng, runs, errors = np.random.default_rng(0), 1500, 0
     for _ in range(runs):
-        certifier = Certifier(Coin(plan.threshold - 1e-9, rng), plan, Budget())
-        errors += any(finish(certifier.test((), plan.max_error_rate / 2))[0] for _ in range(6))
+        certifier, coin = Certifier(plan, Budget()), Coin(plan.threshold - 1e-9, rng)
+        errors += any(finish(certifier.test(coin, plan.max_error_rate / 2)) for _ in range(6))
     assert 0 < errors / runs <= 1 - plan.confidence
 
 
-def test_a_hopeless_test_is_given_up_where_samples_are_dear():
+def test_a_hopeless_test_is_given_up_where_samples_are_expensive():
     plan, budget = Plan(0.95, 0.95, effort=0.25), Budget(samples=5000)
-    certificate, looks = finish(
-        Certifier(Coin(0.8, np.random.default_rng(0)), plan, budget).test((), 0.04)
-    )
-    drawn = sum(len(samples.hits) for samples in looks)
-    assert certificate is None
-    assert drawn <= plan.certify / 4
-    assert budget.samples == 5000 - drawn
+    coin = Coin(0.8, np.random.default_rng(0))
+    assert finish(Certifier(plan, budget).test(coin, 0.04)) is None
+    assert coin.drawn <= plan.certify / 4
+    assert budget.samples == 5000 - coin.drawn
 
 
 @pytest.mark.parametrize(("precision", "threshold"), [(0.949, 0.95), (0.899, 0.9)])

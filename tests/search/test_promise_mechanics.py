@@ -10,16 +10,12 @@ from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
 from anchors_widget.search.certify import Certifier
 from anchors_widget.search.observed import fixed_sequence
-from anchors_widget.search.space import LabelledSamples
 from tests.support.tasks import finish
 
 
-class Flawless:
-    def start_test(self, candidate, size):
-        yield
-        return LabelledSamples(np.ones(size, dtype=bool), None)
-
-    continue_test = start_test
+def flawless(size):
+    yield
+    return Count(size, size)
 
 
 def test_all_the_interim_tests_of_a_path_share_one_error_budget(monkeypatch):
@@ -29,9 +25,9 @@ def test_all_the_interim_tests_of_a_path_share_one_error_budget(monkeypatch):
     monkeypatch.setattr(Certifier, "_chance", lambda *_: 1)
     for threshold, share in config.GRID_ALPHA_SHARES.items():
         plan = Plan(threshold, confidence=0.95, alpha_share=share)
-        certifier = Certifier(Flawless(), plan, Budget())
+        certifier = Certifier(plan, Budget())
         for _ in range(n_rules):
-            assert finish(certifier.test((), plan.max_error_rate))[0] is None
+            assert finish(certifier.test(flawless, plan.max_error_rate)) is None
     assert len(alphas) == 2 * n_rules * len(config.GRID_ALPHA_SHARES)
     assert 0.049 < sum(alphas) <= 0.05
 
@@ -64,10 +60,10 @@ def test_a_kept_rule_is_not_reused_once_the_model_has_changed_under_it():
     assert set(explainer.explain(row).rule.features) == {"x0", "x1", "x2"}
     # The rows remembered at set-up and around the row might notice too, so those that could go.
     state = explainer._predictor.state
-    background = explainer._modality.backgrounds[state]
+    background = explainer._backgrounds[state]
     background.fingerprint = background.fingerprint[~background.fingerprint.labels]
-    (session,) = explainer._sessions.values()
-    initial = session._cached(state).initial
+    ((_, caches),) = explainer._recent.values()
+    initial = caches[state].initial
     initial |= {n: replace(each, fingerprint=each.fingerprint[:1]) for n, each in initial.items()}
     limits[3] = 0.3
     assert "x3" in explainer.explain(row).rule.features

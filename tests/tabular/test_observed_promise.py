@@ -84,7 +84,7 @@ def test_the_certifying_rows_have_no_part_in_choosing(seed):
         """Nothing passes at this confidence, so the result shows the first rule tested."""
         explainer = observed(model, data, random_state=seed)
         anchor = explainer.explain([0.9123, 0.8123], threshold=0.999)
-        (split,) = explainer._modality.backgrounds[explainer._predictor.state]._splits.values()
+        (split,) = explainer._backgrounds[explainer._predictor.state]._splits.values()
         return anchor.rule, split.held_out.rows
 
     rng = np.random.default_rng(seed)

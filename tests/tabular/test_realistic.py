@@ -57,12 +57,19 @@ def test_a_result_is_the_same_however_the_sampler_was_chosen(explainer):
         assert asked == explainer.explain(DATA[0], threshold=threshold)
 
 
-def test_max_samples_counts_what_set_up_did_not_label():
-    spy = Spy(high)
-    explainer = aw.TabularExplainer(spy, DATA)
-    before = spy.rows
-    anchor = explainer.explain([2.0] * 8, sampler="realistic", max_samples=4000)
-    assert (anchor.status, spy.rows - before <= 4000) == ("found", True)
+@pytest.mark.parametrize("seed", range(3))
+def test_max_samples_counts_what_set_up_did_not_label(seed):
+    def pool_rows(sampler):
+        spy, starts = Spy(high), []
+        explainer = aw.TabularExplainer(spy, DATA, sampler=sampler, random_state=seed)
+        spy.forget()
+        options = {"sampler": "realistic", "max_samples": 4000, "progress": starts.append}
+        assert explainer.explain([2.0] * 8, **options).cost.rows == spy.rows <= 4000
+        sizes = zip(starts, spy.batches, strict=True)
+        return sum(len(batch) for start, batch in sizes if start.stage == "setting up")
+
+    assert pool_rows("realistic") == 0
+    assert 0 < pool_rows("perturbed") < 2000
 
 
 def test_coverage_never_rises_along_the_path(explainer):
@@ -73,11 +80,11 @@ def test_coverage_never_rises_along_the_path(explainer):
 
 def test_conditioning_gives_what_rejection_would(explainer):
     joint, rng = (
-        explainer._modality.backgrounds[explainer._predictor.state].pool.joint,
+        explainer._backgrounds[explainer._predictor.state].pool.joint,
         np.random.default_rng(0),
     )
     rule = explainer.evaluate([1.0] * 8, "x0 > 0.5 and x3 < 1.2").rule
-    build = explainer._modality.dataset.table.build
+    build = explainer._dataset.table.build
     chance, draw = joint.given(rule)
     exact, free = build(draw(8000, rng)), build(joint.given(aw.Rule())[1](60_000, rng))
     assert rule.matches(exact).all()

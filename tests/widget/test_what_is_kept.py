@@ -42,7 +42,7 @@ def test_a_closed_widget_frees_the_model_and_still_saves(make, people, tmp_path)
         widget.selected = 0
     live = getattr(widget, "detail", widget)
     Wire(live).watch()  # which sets its worker going
-    held = [weakref.ref(each) for each in (model, live.explainer._modality.dataset.table)]
+    held = [weakref.ref(each) for each in (model, live.explainer._dataset.table)]
     del model
     widget.close()
     wait_until(lambda: gc.collect() is None or not any(each() for each in held), 20)

@@ -343,14 +343,10 @@ class ChangedRows:
     def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
         """Return how to read decision scores, and the outputs for the row and for each plan."""
         run, known, plans = self._run, self._known, [(), *plans]
-        if (
-            self._decision_scores is None
-            and known.decoder.kind == "label"
-            and run.has_scores(known)
-        ):
+        if self._decision_scores is None and run.scoring_method:
             inputs, _ = self._moves.inputs(plans)
             self._decision_scores, outputs = yield from run.classifier_scores(
-                inputs, _STAGE, known, self.labels[()]
+                inputs, _STAGE, self.labels[()]
             )
         elif self._decision_scores and self._decision_scores.method:
             inputs, _ = self._moves.inputs(plans)

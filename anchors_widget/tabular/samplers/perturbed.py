@@ -5,6 +5,7 @@ that already meet the rule are kept.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,8 +32,8 @@ _LARGEST_DRAW = 50_000
 class RowPerturber:
     """Draws perturbed rows as source row indices, keeping only those that are valid."""
 
-    def __init__(self, dataset: Dataset, is_valid: Callable[[SourceRows], Bools] | None) -> None:
-        self._dataset, self._is_valid = dataset, is_valid
+    def __init__(self, dataset: Dataset, valid: Valid, build: Callable[[SourceRows], Any]) -> None:
+        self._dataset, self._is_valid = dataset, valid and partial(ask_valid, valid, build)
         self._size, self._width = dataset.n_source_rows, len(dataset.table.names)
         self._listed: Recent[tuple[Predicate, ...], Ints] = Recent(_LISTS_KEPT)
 

@@ -1,0 +1,417 @@
+"""The search for a rule at one grid threshold: propose rules, race them, and certify the best.
+
+It works in rounds. The proposer suggests a few rules from a surrogate of the model, with no model
+call. The race draws samples under each, and the surrogate is refitted on them. Once the leading
+rule is likely to pass, it is tested on fresh samples. A *flip* is a sample that gets another
+prediction than the explained input, so a rule's flip rate is 1 - precision.
+
+Real rows have a *veto*: a rule is not certified if those that meet it clearly flip too often.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from anchors_widget._utils.types import Floats, Task
+from anchors_widget.explain.problem import Measurement, Problem, split_like
+from anchors_widget.explain.trial import Trial
+from anchors_widget.model.predictions import Predictions
+from anchors_widget.results.evidence import StopReason
+from anchors_widget.rules.count import Count
+from anchors_widget.rules.rule import Rule
+from anchors_widget.sampling import Check, PartsSpace
+from anchors_widget.search import config
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.certify import Certificate, Certifier
+from anchors_widget.search.proposer import Proposal, Proposals, Proposer
+from anchors_widget.search.race import MIN_CHANCE_TO_TEST, Race
+from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples
+from anchors_widget.search.surrogate import InitialFit
+
+# Rounds. A later grid threshold starts from a fitted surrogate, and so needs fewer.
+_MAX_ROUNDS, _MAX_LATER_ROUNDS = 12, 4
+_SHORT_ROUNDS = 3  # to find the best readable rule, if only a long one would pass
+_MAX_UNCONDITIONAL_RATE = 0.9  # of the maximum error rate; above it, the empty rule is not tested
+# Testing waits for up to this many rounds, while each round raises the objective by this much.
+_PATIENT_ROUNDS, _MIN_ROUND_GAIN = 6, 0.28
+
+# Proposing. The target error rate lies this many standard errors under the rate that just passes.
+_TARGET_RATE_Z = 1.5
+# The surrogate may err either way, so three targets are raced: (factor, share of samples).
+_BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
+_MAX_SHORTER = 6  # rules with one condition dropped, in case the surrogate imagines an effect
+# From this round on, the tightest rule gets this share of the samples, as a last resort.
+_TIGHTEST_FROM_ROUND, _TIGHTEST_SHARE = 6, 0.25
+
+# Testing. The leader was picked for looking good, so its test is sized for a higher flip rate.
+_GUESS_INFLATION = 1.15
+# One-feature pairs for each condition that has not yet been seen to matter. A test takes more than
+# a race, because the condition is then dropped if no pair differs.
+_RACE_PAIRS, _TEST_PAIRS = 12, 48
+_MIN_SCORE_CHANGE = 1e-3  # as a share of the decision score; less may be a rounding error
+_STEPS_RESERVED = 5  # steps whose samples are set aside before the search
+_LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
+
+# Narrowing a rule that real rows refute. Keeping under this share of them only hides the evidence.
+_SQUEEZED_SHARE = 1 / 3
+_NARROWING_ALPHA = 0.001  # strict, since the best of many narrower rules looks good by chance
+
+# Swap moves, which replace several conditions by one. Each costs a model call and a round.
+_MAX_SWAPS, _MIN_CONDITIONS_TO_SWAP = 2, 4
+_SWAP_MAX_RATE = 3  # times the maximum error rate; moving its bounds can repair such a rule
+
+
+class Search:
+    """It continues from the previous grid threshold's proposer, or else calls `new_proposer`."""
+
+    _proposer: Proposer
+
+    def __init__(
+        self, problem: Problem, new_proposer: Callable[[InitialFit, Plan], Proposer]
+    ) -> None:
+        self._problem, self._new_proposer = problem, new_proposer
+        self._plan, self._budget, self._checks = problem.plan, problem.budget, problem.state.checks
+        self._race = Race(problem.plan, problem.state.counts)
+        self._certifier = Certifier(problem.plan, problem.budget)
+        self._swaps_left, self._latest = _MAX_SWAPS, Candidate()
+        self._would_restate = False  # whether only a rule that restates the input would pass
+        self._refuted: Candidate | None = None  # a rule that holds on samples, but not on real rows
+        self._for_steps = _STEPS_RESERVED * problem.plan.step
+        # The latest rule that was tested or measured, with its samples and its bound.
+        self._tried: tuple[Candidate, Trial, Certificate | None]
+
+    def run(self) -> Task[Measurement | StopReason]:
+        """Return a certified rule, or else the best one. Return only a reason if the previous
+        grid threshold's rule should stay.
+        """
+        problem, budget = self._problem, self._budget
+        reserved = self._plan.measure + self._for_steps  # to measure whatever is found
+        budget.samples -= reserved
+        is_found = yield from self._find()
+        budget.samples, self._for_steps = budget.samples + reserved, 0
+        problem.state.counts = self._race.recent()
+        reason: StopReason = "certified"
+        if not is_found:
+            best = (
+                self._most_precise(self._plan.readable) if self._refuted is None else self._refuted
+            )
+            reason = self._reason_for_failing(best)
+            keeps_previous = problem.has_fallback or (problem.before and budget.stopped_by)
+            if keeps_previous or best is None or not (yield from self._measure(best)):
+                return reason
+        candidate, trial, certificate = self._tried
+        trial.rule = self._checks.rule_of(candidate)  # a check may have moved a bound past no row
+        yield from problem.run_checks(trial.step_checks(), "measuring")
+        measured = trial.measurement()
+        return replace(measured, candidate=candidate, reason=reason, certificate=certificate)
+
+    def _find(self) -> Task[bool]:
+        """Search until a rule is certified, or until there is no hope."""
+        problem, plan, before = self._problem, self._plan, self._problem.before
+        real = problem.real_precision(())
+        base = real if real.total else problem.initial.fit.samples.count
+        unconditional = Proposal((), base.misses / max(base.total, 1), 0.0)
+        nothing_to_name = not problem.initial.fit.space.offered.any() or plan.max_conditions == 0
+        may_pass = unconditional.flip_rate < plan.max_error_rate * _MAX_UNCONDITIONAL_RATE
+        is_found = (may_pass or nothing_to_name) and (yield from self._certify(unconditional))
+        if is_found or nothing_to_name:
+            return is_found
+
+        self._start(plan, before.candidate if before else ())
+        is_found = yield from self._rounds(_MAX_LATER_ROUNDS if before else _MAX_ROUNDS)
+        if is_found or problem.has_fallback or self._refuted is not None:
+            return is_found
+        if (yield from self._last_resort()):
+            return True
+        if self._budget.stopped_by or not (
+            self._would_restate or len(self._latest) > plan.readable
+        ):
+            return False
+        self._start(replace(plan, max_conditions=plan.readable), self._in_order(self._latest))
+        return (yield from self._rounds(_SHORT_ROUNDS))
+
+    def _start(self, plan: Plan, rule: Candidate) -> None:
+        problem = self._problem
+        proposer = problem.state.proposer or self._new_proposer(problem.initial.fit, plan)
+        only_narrows = problem.before is not None and not problem.is_broadening
+        self._proposer = problem.state.proposer = proposer.continued(plan, rule, only_narrows)
+
+    def _rounds(self, count: int) -> Task[bool]:
+        """Each round proposes rules, and then either races them or tests the leading one."""
+        problem, race, caution = self._problem, self._race, 1.0
+        objective = np.inf if problem.before else -np.inf
+        for round_ in range(count):
+            alpha = self._certifier.alpha
+            target = caution * self._plan.rate_under_passing(_TARGET_RATE_Z, alpha)
+            proposals = self._proposer.propose([target * each for each, _ in _BEAM], race.recent())
+            self._latest = proposals.best[0].candidate
+            if problem.has_fallback and not problem.admits(self._latest):
+                break  # nothing better than the previous rule is in sight
+            if proposals.samples_wanted:
+                yield from self._sample({(): self._budget.grant(proposals.samples_wanted)})
+                continue
+
+            leader = self._leader(proposals)
+            previous, objective = objective, proposals.best[0].objective
+            is_learning = round_ < _PATIENT_ROUNDS and objective > previous + _MIN_ROUND_GAIN
+            is_likely = leader and race.chance_of_passing(leader, alpha) > MIN_CHANCE_TO_TEST
+            if leader and is_likely and not is_learning:
+                if (is_found := (yield from self._try(leader, proposals))) is not None:
+                    return is_found
+            elif not (yield from self._race_beam(proposals, round_)) and leader is None:
+                caution /= 2  # every proposed rule was ruled out, so aim for fewer flips
+            if self._budget.stopped_by or (round_ and race.is_ruled_out(self._tightest)):
+                break
+        return False
+
+    def _leader(self, proposals: Proposals) -> Proposal | None:
+        """The rule that would be tested next."""
+        rivals = [*proposals.best, *proposals.shorter, *proposals.known]
+        longest = self._plan.readable if self._would_restate else math.inf
+        ranked = self._race.ranked(rivals, self._certifier.alpha)
+        allowed = (each for each in ranked if len(each.candidate) <= longest)
+        return next((each for each in allowed if self._problem.admits(each.candidate)), None)
+
+    def _try(self, leader: Proposal, proposals: Proposals) -> Task[bool | None]:
+        """Test the leader, unless another rule needs a look first.
+
+        Returns True if it passed, False if the search should give up, and None if it should go on.
+        """
+        broader = proposals.best_without_veto
+        if self._only_hides_a_veto(leader.candidate, broader):
+            # Sample the broader rule, since the surrogate may simply be wrong about it.
+            yield from self._sample({broader: self._budget.grant(self._plan.race)})
+            if self._plan.is_vetoed(self._race.counts.get(broader, Count())):
+                return None
+            self._refuted = broader
+            return False
+        if (yield from self._finds_a_swap(leader.candidate)):
+            return None
+        if (yield from self._certify(leader)):
+            return True
+        if self._restates_input(leader.candidate):
+            self._latest = leader.candidate
+            return False
+        return None
+
+    def _race_beam(self, proposals: Proposals, round_: int) -> Task[list[LabelledSamples]]:
+        """Sample the proposed rules and their shorter forms."""
+        shorter, share = proposals.shorter[:_MAX_SHORTER], self._proposer.shorter_share
+        weights = {proposal.candidate: share / len(shorter) for proposal in shorter}
+        for proposal, (_, share) in zip(proposals.best, _BEAM, strict=True):
+            weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
+        if round_ >= _TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
+            weights[self._tightest] = _TIGHTEST_SHARE
+        size = self._budget.grant(int(self._plan.race * sum(weights.values())))
+        return self._sample(self._race.share_out(weights, size))
+
+    def _sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
+        """Draw samples under several rules, label them in one model call, and learn from them."""
+        problem, checks = self._problem, self._checks
+        if not (sizes := {rule: size for rule, size in sizes.items() if size}):
+            return []
+        drawn = [problem.draw(checks.rule_of(r), n, problem.rng)[0] for r, n in sizes.items()]
+        source_rows = np.hstack(drawn)
+        scores: Sequence[Floats | None] = [None] * len(drawn)
+        if problem.initial.decision_scores:  # they say more than labels, so they guide the search
+            joined = yield from problem.decision_scores(source_rows, "racing")
+            hits, scores = joined > 0, split_like(drawn, joined)
+        else:
+            likeliest = max(sizes, key=sizes.__getitem__)
+            pairs = checks.pairs(likeliest, _RACE_PAIRS, self._budget, problem.rng)
+            hits = yield from problem.run_checks([pairs, Check(source_rows)], "racing")
+            hits = hits[pairs.source_rows.shape[1] :]
+        checks.remember(source_rows, hits)
+        # Binning costs by the column and hardly by the sample, so it is done once for all rules.
+        bins = cache(lambda: split_like(drawn, problem.space.bins(source_rows)))
+        each_bins = [partial(lambda i: bins()[i], i) for i in range(len(drawn))]
+        labelled = list(map(LabelledSamples, split_like(drawn, hits), each_bins, sizes, scores))
+        self._learn(labelled)
+        return labelled
+
+    def _learn(self, drawn: list[LabelledSamples]) -> None:
+        for samples in drawn:
+            self._race.record(samples.under, samples.count)
+        if hasattr(self, "_proposer"):  # the empty rule may be tested before there is one
+            self._proposer.learn(drawn)
+
+    def _finds_a_swap(self, leader: Candidate) -> Task[bool]:
+        """Look for a shorter form of a long rule, and go on from there if it nearly holds."""
+        if len(leader) < _MIN_CONDITIONS_TO_SWAP or not self._swaps_left:
+            return False
+        swapped = self._proposer.swap_move(leader)
+        if swapped is None or swapped in self._race.counts:
+            return False
+        self._swaps_left -= 1
+        tried = yield from self._sample({swapped: self._budget.grant(self._plan.race // 2)})
+        if (
+            not tried
+            or (tried[0].count.share or 0) < 1 - _SWAP_MAX_RATE * self._plan.max_error_rate
+        ):
+            return False
+        self._proposer.start_from(swapped)
+        return True
+
+    def _only_hides_a_veto(self, leader: Candidate, broader: Candidate) -> bool:
+        """Whether the leader escapes a broader rule's veto only by covering fewer real rows."""
+        names, more_names = ({each.feature for each in rule} for rule in (broader, leader))
+        vetoed = self._problem.real_precision(broader)
+        if not (names <= more_names and self._plan.is_vetoed(vetoed)):
+            return False
+        real = self._problem.real_precision(leader)
+        falls_short = real.hits < self._plan.threshold * real.total and real.total < vetoed.total
+        is_squeezed = names == more_names and real.total < _SQUEEZED_SHARE * vetoed.total
+        is_no_better = real.lower_bound(_NARROWING_ALPHA) <= (vetoed.share or 0)
+        return (falls_short or is_squeezed) and is_no_better
+
+    def _certify(self, proposal: Proposal) -> Task[bool]:
+        """Test a rule. If the checks amend it, test the amended rule in its place."""
+        problem, candidate = self._problem, proposal.candidate
+        rate, _ = self._race.posterior(proposal)
+        guess = max(rate * _GUESS_INFLATION, self._plan.max_error_rate / 100)
+        while True:
+            self._race.retired.add(candidate)
+            is_vetoed = self._plan.is_vetoed(problem.real_precision(candidate))
+            if is_vetoed or not problem.admits(candidate):
+                return False
+            if self._restates_input(candidate):
+                self._would_restate = True
+                return False
+            ordered = self._in_order(candidate)
+            trial = Trial(problem, self._checks.rule_of(ordered))
+            result = yield from self._certifier.test(partial(self._batch, ordered, trial), guess)
+            if result != "amended":
+                break
+            before, candidate = candidate, self._checks.only_proven(candidate)
+            if not self._proposer.can_drop({*before} - {*candidate}):
+                return False
+        self._tried = ordered, trial, result
+        self._learn([self._labelled(candidate, batch) for batch in trial.batches])
+        return result is not None
+
+    def _measure(self, candidate: Candidate) -> Task[bool]:
+        """Measure the best rule of a search that failed, unless it may not follow the previous one.
+
+        Its bound may still certify it at a lower threshold.
+        """
+        problem, budget = self._problem, self._budget
+        is_late = budget.stopped_by == "max_seconds"
+        wanted = math.ceil(self._plan.measure * (_LATE_MEASURE_SHARE if is_late else 1))
+        while problem.admits(candidate):
+            ordered, size = self._in_order(candidate), budget.take(wanted)
+            trial = Trial(problem, self._checks.rule_of(ordered))
+            if count := (yield from self._batch(ordered, trial, size)):
+                bound = self._plan.lower_bound(count, self._certifier.alpha)
+                self._tried = ordered, trial, Certificate(count, bound)
+                return True
+            budget.samples += size
+            candidate = self._checks.only_proven(candidate)
+        return False
+
+    def _batch(self, candidate: Candidate, trial: Trial, size: int) -> Task[Count | None]:
+        """Add a batch to a trial, after checking its rule. None if the checks amend the rule."""
+        problem, plan, budget = self._problem, self._plan, self._budget
+        if trial.batches:
+            return (yield from trial.add_batch(size, [], "certifying"))
+        yield from self._check_by_scores(candidate)
+        # Under a limit, the check may use the samples that were set aside for the steps.
+        budget.samples += self._for_steps
+        pairs = math.ceil(_TEST_PAIRS * plan.effort)
+        checks = self._checks.both(candidate, pairs, budget, problem.rng)
+        budget.samples -= self._for_steps
+        # All can share one call, unless samples are too expensive to waste on an amended rule.
+        if plan.effort >= 1 and plan.max_samples is None:
+            checks += trial.step_checks()
+        else:
+            yield from problem.run_checks(checks, "certifying")
+            checks = []
+            if self._was_amended(candidate, trial.rule):
+                return None
+        count = yield from trial.add_batch(size, checks, "certifying")
+        return None if self._was_amended(candidate, trial.rule) else count
+
+    def _check_by_scores(self, candidate: Candidate) -> Task[None]:
+        """Note which words or patches move the score. That takes fewer samples than a flip does."""
+        problem, space = self._problem, self._problem.space
+        parts = [each.feature for each in candidate if each.feature not in self._checks.used]
+        if not (parts and isinstance(space, PartsSpace) and problem.initial.decision_scores):
+            return
+        if self._budget.take(len(parts) + 1) > len(parts):
+            kept = np.ones((space.n_parts, len(parts) + 1), dtype=bool)
+            kept[parts, np.arange(len(parts))] = False
+            samples = space.fill(kept, problem.rng)
+            *without, whole = yield from problem.decision_scores(samples, "certifying")
+            moves = np.abs(np.subtract(without, whole)) > _MIN_SCORE_CHANGE * abs(whole)
+            self._checks.used |= set(np.compress(moves, parts).tolist())
+
+    def _was_amended(self, candidate: Candidate, rule: Rule) -> bool:
+        """Whether the checks have changed a rule, so that samples drawn for it no longer serve."""
+        coverage, amended = self._problem.counted.coverage, self._checks.rule_of(candidate)
+        # A bound that has moved past no real row draws exactly the same samples, unless the table
+        # is small, and its samples are smoothed.
+        is_small = self._plan.flip_rate_share < 1
+        return self._checks.only_proven(candidate) != candidate or any(
+            old != new and (is_small or coverage(Rule(old)) != coverage(Rule(new)))
+            for old, new in zip(rule, amended, strict=True)
+        )
+
+    def _labelled(self, candidate: Candidate, batch: Predictions) -> LabelledSamples:
+        """A test's batch as samples to learn from."""
+        initial, source_rows = self._problem.initial, batch.inputs.source_rows
+        hits, reader = batch.labels == initial.label, initial.decision_scores
+        self._checks.remember(source_rows, hits)
+        scores = None  # if they come from another method, they would need a call of their own
+        if reader and not reader.method:
+            scores = reader.beyond_cut(batch.outputs, initial.label)
+        return LabelledSamples(
+            hits, partial(self._problem.space.bins, source_rows), candidate, scores
+        )
+
+    def _restates_input(self, candidate: Candidate) -> bool:
+        """Whether a rule is longer than the user allowed for, and only describes this input."""
+        is_long = len(candidate) > self._plan.readable
+        return is_long and self._problem.space.is_restated_by(self._checks.rule_of(candidate))
+
+    def _in_order(self, candidate: Candidate) -> Candidate:
+        return self._proposer.in_order_of_use(candidate) if candidate else ()
+
+    @cached_property
+    def _tightest(self) -> Candidate:
+        """The rule that holds every feature to the explained input's own bin."""
+        space = self._problem.initial.fit.space
+        return tuple(
+            BinCondition.of(index, np.arange(len(feature.mass)) == space.instance[index])
+            for index, feature in enumerate(space.features)
+            if space.offered[index] and feature.mass[space.instance[index]] < 1
+        )
+
+    def _most_precise(self, longest: int) -> Candidate | None:
+        """The most precise rule sampled, or None if a higher threshold's rule should stay."""
+        if self._problem.is_broadening and longest <= self._plan.readable:
+            return None
+        counts = self._race.counts
+        ranked = sorted(counts, key=lambda r: -counts[r].lower_bound(config.LAST_RESORT_ALPHA))
+        allowed = (rule for rule in ranked if len(rule) <= longest and self._problem.admits(rule))
+        return next(allowed, tuple(sorted(self._in_order(self._latest)[:longest])))
+
+    def _last_resort(self) -> Task[bool]:
+        """Test the most precise rules seen, if they stand a chance."""
+        for rule in dict.fromkeys([self._most_precise(sys.maxsize) or (), self._tightest]):
+            count = self._race.counts.get(rule, Count())
+            if self._budget.stopped_by or not count.total or self._race.is_ruled_out(rule):
+                continue
+            if (yield from self._certify(Proposal(rule, count.misses / count.total, 0))):
+                return True
+        return False
+
+    def _reason_for_failing(self, best: Candidate | None) -> StopReason:
+        if self._refuted is not None:
+            return "real_rows_disagree"
+        if self._budget.stopped_by or self._would_restate:
+            return self._budget.stopped_by or "restates_input"
+        limit, length = self._plan.max_conditions, len(self._latest if best is None else best)
+        return "max_conditions" if limit is not None and length >= limit else "exhausted"
