@@ -78,11 +78,8 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
     """
     scene = cast(TableScene, anchor.scene)
     rows = [each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds)]
-    columns = {
-        column.name: column
-        for column, is_offered in zip(dataset.columns, dataset.offered, strict=True)
-        if is_offered and all(_is_public(column, row) for row in rows)
-    }
+    offered = compress(dataset.columns, dataset.offered)
+    columns = {each.name: each for each in offered if all(_is_public(each, row) for row in rows)}
     if not (scene.perturbed.holds and columns and set(anchor.rule.features) <= columns.keys()):
         return without_its_row(anchor)
     last = scene.perturbed.holds[-1]

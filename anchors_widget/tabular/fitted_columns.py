@@ -1,6 +1,6 @@
 """Checks that the user's table suits the model: its columns, their order, and its index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -18,27 +18,26 @@ from anchors_widget.tabular.data.tables import ArrayTable, PandasTable, Table
 Build: TypeAlias = Callable[[Ints], Any]
 
 # The attributes in which scikit-learn, LightGBM, CatBoost and XGBoost record their column names.
-_NAME_ATTRIBUTES = (
-    "feature_names_in_",
-    "feature_name_",
-    "feature_name",
-    "feature_names_",
-    "feature_names",
-)
+_NAME_ATTRIBUTES = ("feature_names_in_", "feature_name_", "feature_names_")
+_BOOSTER_ATTRIBUTES = ("feature_name", "feature_names")  # On other objects they could be anything.
 _ROWS_COMPARED, _FEWEST_COMPARED = 2048, 32
 _REPEATS = 6  # A difference must appear this many times in a row, to rule out chance.
 
 
 def check_against_training(model: Predictor, table: Table) -> None:
     """Raise an error if the table does not match the data that the model was fitted on."""
-    estimator, batch_size = model.model.estimator, model.batch_size
-    _check_order(model, table, batch_size)
+    estimator, given = model.model.estimator, _as_recorded(table.names)
+    _check_order(model, table)
     trained = [] if isinstance(table, ArrayTable) else _trained_names(estimator)
-    given = [_as_recorded(name) for name in table.names]
-    known = set(trained)
+    known, width = set(trained), getattr(estimator, "n_features_in_", None)
     if known.isdisjoint(given):
-        _check_width(getattr(estimator, "n_features_in_", None), len(given))
-    elif extra := [name for name in table.names if _as_recorded(name) not in known]:
+        if isinstance(width, int) and width not in (0, len(given)):
+            hint = "Pass the table that it was fitted on."
+            hint = "If the target is still in the data, drop it." if width < len(given) else hint
+            raise ValueError(
+                f"data has {len(given)} columns, but the model was fitted on {width}. {hint}"
+            )
+    elif extra := [table.names[at] for at, name in enumerate(given) if name not in known]:
         raise ValueError(
             f"data has the columns {brief(extra)}, which the model was not fitted on. "
             "If the target is among them, drop it. If they were encoded first, pass the encoded "
@@ -50,20 +49,14 @@ def check_against_training(model: Predictor, table: Table) -> None:
     # Our batches also have a default index, so that case needs no check here. If the model reads
     # that index, set-up finds that its outputs depend on the batch, and calls `check_index` then.
     if isinstance(table, PandasTable) and not table.index.identical(pd.RangeIndex(table.size)):
-        check_index(model, table, batch_size)
+        check_index(model, table, model.batch_size)
 
 
 def check_index(model: Predictor, table: Table, batch_size: int) -> None:
-    """Refuse a model that reads the index. A sample mixes several rows, so it has no index
-    label.
-    """
-    if not isinstance(table, PandasTable):
-        return
-
-    def with_index(rows: Ints) -> Any:
-        return _as_sent(table, rows).set_axis(table.index[rows])
-
-    if _answers_differ(model, table, with_index, batch_size):
+    """Refuse a model that reads the index, since a sample that mixes rows has no index label."""
+    if isinstance(table, PandasTable) and _answers_differ(
+        model, table, lambda rows: table.take(rows).set_axis(table.index[rows]), batch_size
+    ):
         raise ValueError(
             "The model's answers depend on the index of data, and the index is not passed to it. "
             "Make the index a column with data.reset_index(), and pass a function that restores "
@@ -74,12 +67,19 @@ def check_index(model: Predictor, table: Table, batch_size: int) -> None:
 
 def can_predict(model: Predictor, table: Table, rows: Ints) -> bool:
     """Whether the model answers for some rows, with no error and no missing value."""
-    parts = (rows[at : at + model.batch_size] for at in range(0, len(rows), model.batch_size))
+    if not len(rows):
+        return True
+    outputs = _outputs(model, table.take, rows, model.batch_size)
+    return outputs is not None and not pd.isna(outputs).any()
+
+
+def _outputs(model: Predictor, build: Build, rows: Ints, batch_size: int) -> Array | None:
+    """Return the model's outputs for some rows, or None if it fails or gives only missing ones."""
     with suppress(Exception):
-        return not any(
-            pd.isna(model.call(_as_sent(table, part), len(part))).any() for part in parts
-        )
-    return False
+        parts = np.array_split(rows, -(-len(rows) // batch_size))
+        outputs = np.concatenate([model.call(build(part), len(part)) for part in parts])
+        return None if pd.isna(outputs).all() else outputs
+    return None
 
 
 def _answers_differ(model: Predictor, table: Table, as_user: Build, batch_size: int) -> bool:
@@ -90,56 +90,37 @@ def _answers_differ(model: Predictor, table: Table, as_user: Build, batch_size: 
     """
     count = min(table.size, _ROWS_COMPARED, max(batch_size, _FEWEST_COMPARED))
     rows = np.linspace(0, table.size - 1, count).astype(int)
-
-    def answers(build: Build, step: int) -> Array | None:
-        parts = np.array_split(rows[::step], -(-count // batch_size))
-        with suppress(Exception):
-            outputs = np.concatenate([model.call(build(part), len(part)) for part in parts])
-            return None if pd.isna(outputs).all() else outputs[::step]
-        return None
-
-    if (expected := answers(as_user, 1)) is None:
+    if (expected := _outputs(model, as_user, rows, batch_size)) is None:
         return False  # If our own batches fail too, set-up reports the error.
+    is_known = pd.notna(expected).reshape(count, -1).all(axis=1)
 
-    def distance(outputs: Array | None) -> float:
-        if outputs is None:
+    def distance(build: Build) -> float:
+        if (outputs := _outputs(model, build, rows[::-1], batch_size)) is None:
             return np.inf
-        is_known = pd.notna(expected).reshape(count, -1).all(axis=1)
-        return float(gaps(expected, outputs, float_slack(expected))[is_known].sum())
+        return float(gaps(expected, outputs[::-1], float_slack(expected))[is_known].sum())
 
-    for _ in range(_REPEATS):
-        ours = distance(answers(lambda part: _as_sent(table, part), -1))
-        if not ours or ours <= 4 * distance(answers(as_user, -1)):
-            return False
-    return True
+    ours = (distance(table.take) for _ in range(_REPEATS))
+    return all(each and each > 4 * distance(as_user) for each in ours)
 
 
-def _as_sent(table: Table, rows: Ints) -> Any:
-    return table.build(np.tile(rows, (len(table.names), 1)))
-
-
-def _check_order(model: Predictor, table: Table, batch_size: int) -> None:
+def _check_order(model: Predictor, table: Table) -> None:
     """Refuse columns in another order than in training, unless the model selects them by name."""
-    given = [_as_recorded(name) for name in table.names]
-    estimator = model.model.estimator
+    estimator, given = model.model.estimator, _as_recorded(table.names)
     recorded = [*map(_trained_names, with_wrapped(estimator)), _design_names(estimator)]
     trained = next((names for names in recorded if sorted(names) == sorted(given)), given)
-    if trained == given:
-        return
-    order = list(map(given.index, trained))
 
     def as_trained(rows: Ints) -> Any:
-        batch = _as_sent(table, rows)
-        if isinstance(batch, pd.DataFrame):
-            return batch.iloc[:, order]
-        return batch.select([table.names[position] for position in order])
+        batch, names = table.take(rows), [table.names[given.index(name)] for name in trained]
+        return batch.loc[:, names] if isinstance(batch, pd.DataFrame) else batch.select(names)
 
-    if isinstance(table, ArrayTable) or _answers_differ(model, table, as_trained, batch_size):
+    if trained != given and (
+        isinstance(table, ArrayTable) or _answers_differ(model, table, as_trained, model.batch_size)
+    ):
         raise _order_error(trained, table)
 
 
 def _order_error(trained: list[str], table: Table) -> ValueError:
-    own = {_as_recorded(name): name for name in table.names}
+    own = dict(zip(_as_recorded(table.names), table.names, strict=True))
     return ValueError(
         "data must have the columns that the model was fitted on, in the same order, "
         f"{brief([own.get(name, name) for name in trained])}; got {brief(list(table.names))}. "
@@ -148,33 +129,19 @@ def _order_error(trained: list[str], table: Table) -> ValueError:
 
 
 def _trained_names(estimator: Any) -> list[str]:
-    for attribute in _NAME_ATTRIBUTES:
-        names = getattr(estimator, attribute, None)
-        if attribute in ("feature_name", "feature_names") and not _is_booster(estimator):
-            continue  # On other objects, these attributes could mean anything.
-        if names is not None:
-            return [_as_recorded(name) for name in (names() if callable(names) else names)]
+    is_booster = any(comes_from(estimator, each, "Booster") for each in ("lightgbm", "xgboost"))
+    for attribute in _NAME_ATTRIBUTES + _BOOSTER_ATTRIBUTES * is_booster:
+        if (names := getattr(estimator, attribute, None)) is not None:
+            return _as_recorded(names() if callable(names) else names)
     return []
 
 
 def _design_names(estimator: Any) -> list[str]:
     """Return the columns of a statsmodels design matrix, which a formula may have renamed."""
     with suppress(AttributeError):
-        return [_as_recorded(name) for name in estimator.model.data.orig_exog.columns]
+        return _as_recorded(estimator.model.data.orig_exog.columns)
     return []
 
 
-def _is_booster(estimator: Any) -> bool:
-    return any(comes_from(estimator, library, "Booster") for library in ("lightgbm", "xgboost"))
-
-
-def _as_recorded(name: Any) -> str:
-    return str(name).replace(" ", "_")  # LightGBM records names this way.
-
-
-def _check_width(trained: Any, given: int) -> None:
-    if isinstance(trained, int) and trained not in (0, given):
-        hint = " Pass the table that it was fitted on."
-        if trained < given:
-            hint = " If the target is still in the data, drop it."
-        raise ValueError(f"data has {given} columns, but the model was fitted on {trained}.{hint}")
+def _as_recorded(names: Iterable[Any]) -> list[str]:
+    return [str(name).replace(" ", "_") for name in names]  # LightGBM records names this way.

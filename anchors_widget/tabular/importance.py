@@ -12,11 +12,11 @@ from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.tabular.background import RealRows
-from anchors_widget.tabular.data.dataset import Dataset, FeatureGroup
-from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.data.column import Column
+from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.samplers.perturbed import Valid, ask_valid
 
-SHUFFLED_ROWS = 1000
+_SHUFFLED_ROWS = 1000
 
 # For `lone_flips`: the number of rows, and of values to try in each, in a narrow and a wide table.
 _NARROW, _WIDE = (500, 8), (200, 4)
@@ -32,7 +32,7 @@ def permutation_importance(
 
     Only valid shuffled rows count. A feature that has none is left out of the result.
     """
-    real, columns = real[:SHUFFLED_ROWS], real.dataset.columns
+    real, columns = real[:_SHUFFLED_ROWS], real.dataset.columns
     # Use the same shuffles as scikit-learn's `permutation_importance`, but in fewer calls.
     rng = np.random.RandomState(np.random.RandomState(seed % 2**32).randint(2**31))
     rows, order, shuffles = real.rows, np.arange(len(real.rows)), []
@@ -41,15 +41,20 @@ def permutation_importance(
         shuffles.append(rows := rows[order])
     importance = {}
     for column in columns:
-        changed, asked = yield from _changed_predictions(
-            real, column.positions, shuffles, valid, run
-        )
+        changed, asked = yield from _flips(real, column.positions, shuffles, valid, run)
         if asked:
             importance[column.name] = int(changed.sum()) / asked
     return importance
 
 
-def _changed_predictions(
+def shuffled_in_words(real: RealRows) -> str:
+    """Say what `permutation_importance` measures on some rows."""
+    count = min(len(real.rows), _SHUFFLED_ROWS)
+    sample = f", in a sample of {count:,} rows of the data" * (count < real.size)
+    return f"the share of predictions that change when it is shuffled{sample}"
+
+
+def _flips(
     real: RealRows, positions: Sequence[int], sources: Sequence[Ints], valid: Valid, run: Run
 ) -> Task[tuple[Bools, int]]:
     """Replace some columns with those of each array in `sources`, and predict the rows.
@@ -63,10 +68,9 @@ def _changed_predictions(
     asked = ask_valid(valid, table.build, source_rows)
     changed = np.zeros_like(asked)
     if asked.any():
-        answers = yield from run.predict(
-            Inputs(table.build, source_rows[:, asked]), "ranking features"
-        )
-        changed[asked] = answers.labels != np.tile(real.labels, len(sources))[asked]
+        inputs = Inputs(table.build, source_rows[:, asked])
+        said = yield from run.predict(inputs, "ranking features")
+        changed[asked] = said.labels != np.tile(real.labels, len(sources))[asked]
     return changed.reshape(len(sources), -1), int(asked.sum())
 
 
@@ -108,28 +112,21 @@ def lone_flips(real: RealRows, valid: Valid, run: Run) -> Task[dict[Hashable, Co
     size, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
     tried_on = real[:size]
     for group in (group for group in dataset.feature_groups if group.features):
-        sources = [np.full(len(tried_on.rows), row) for row in _rows_by_value(real, group, most)]
-        changed, _ = yield from _changed_predictions(tried_on, group.positions, sources, valid, run)
+        columns = [dataset.columns[feature] for feature in group.features][:most]
+        rows = [_rows_to_try(column, real.rows, max(2, most // len(columns))) for column in columns]
+        sources = [np.full(len(tried_on.rows), row) for row in np.unique(np.concatenate(rows))]
+        changed, _ = yield from _flips(tried_on, group.positions, sources, valid, run)
         count = count_true(np.asarray(changed.any(axis=0)))
         counts |= {dataset.columns[feature].name: count for feature in group.features}
     return counts
 
 
-def _rows_by_value(real: RealRows, group: FeatureGroup, most: int) -> Ints:
-    """Choose rows whose values to try: all values, a spread of numbers, or the most common."""
-    columns = [real.dataset.columns[feature] for feature in group.features]
-    codes = [column.value_codes(real.rows) for column in columns]
-    _, firsts, counts = np.unique(codes, axis=1, return_index=True, return_counts=True)
-    commonest = real.rows[firsts[np.argsort(-counts, kind="stable")[:most]]]
-    ordered = [column for column in columns if isinstance(column, OrderedColumn)][:most]
-    if len(firsts) <= most or not ordered:
-        return np.asarray(commonest)
-    rows_by_value = [] if len(ordered) == len(columns) else commonest[: most // 2].tolist()
-    count = max(2, (most - len(rows_by_value)) // len(ordered))
-    shares = np.linspace(_OUTLIERS, 1 - _OUTLIERS, count)
-    for column in ordered:
-        rows = real.rows[column.is_present(real.rows)]
-        rows = rows[np.argsort(column.keys[rows], kind="stable")]
-        chosen = rows[(shares * len(rows)).astype(int)] if len(rows) else rows
-        rows_by_value += chosen[np.unique(column.keys[chosen], return_index=True)[1]].tolist()
-    return np.unique(rows_by_value or commonest)
+def _rows_to_try(column: Column, rows: Ints, most: int) -> Ints:
+    """Choose rows whose values to try: all values, a spread of numbers, or the commonest labels."""
+    _, firsts, counts = np.unique(column.value_codes(rows), return_index=True, return_counts=True)
+    if len(firsts) <= most or column.kind == "category":
+        return np.asarray(rows[firsts[np.argsort(-counts, kind="stable")[:most]]])
+    rows = rows[column.is_present(rows)]
+    ranks = (np.linspace(_OUTLIERS, 1 - _OUTLIERS, most) * len(rows)).astype(int)
+    chosen = rows[np.argsort(column.keys[rows], kind="stable")[ranks]]
+    return np.asarray(chosen[np.unique(column.keys[chosen], return_index=True)[1]])

@@ -68,12 +68,19 @@ def find_reasons(
     pairs = _PAIRS_ALONE if known.depends_on_batch else pairs
     first = min(pairs, max(_ROWS // (2 * len(groups)), _FEWEST_PAIRS)) if is_wide else pairs
 
-    orders = _Orders(space, rows, [group.positions for group in groups], first, rng)
-    outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
-    scores, direction = decision_scores.toward(outputs, label, reference)
-    gains, baseline, own_score = orders.read(scores)
-    estimates = [_estimate(background, g, orders, gains[:, i]) for i, g in enumerate(groups)]
-    weighed = list(range(len(groups)))
+    weighed, estimates = list(range(len(groups))), [_Estimate(0, 0)] * len(groups)
+
+    def weigh(count: int) -> Task[tuple[_Estimate, float, int]]:
+        """Estimate the `weighed` groups. Return the baseline, the row's score and its direction."""
+        orders = _Orders(space, rows, [groups[index].positions for index in weighed], count, rng)
+        outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
+        scores, direction = decision_scores.toward(outputs, label, reference)
+        gains, baseline, own_score = orders.read(scores)
+        for index, own_gains in zip(weighed, gains.T, strict=False):
+            estimates[index] = _estimate(background, groups[index], orders, own_gains)
+        return baseline, own_score, direction
+
+    baseline, own_score, direction = yield from weigh(first)
     if is_wide:
         promise = np.array([abs(each.mean) + each.error for each in estimates])
         if decision_scores.unit == "agreement":
@@ -81,29 +88,16 @@ def find_reasons(
             influence = background.influence(label)
             hints = np.array([influence[group.features].sum() for group in groups])
             promise += hints * promise.max() / (hints.max() + 1e-12)
-        best = np.argsort(-promise, kind="stable").tolist()
-        weighed = best[:_SCREENED]
-        rest = [position for index in best[_SCREENED:] for position in groups[index].positions]
-        orders = _Orders(space, rows, [*(groups[i].positions for i in weighed), rest], pairs, rng)
-        outputs = yield from run.outputs_for(decision_scores, orders.inputs, _STAGE)
-        scores, _ = decision_scores.toward(outputs, label, reference)
-        gains, baseline, own_score = orders.read(scores)
-        for player, index in enumerate(weighed):
-            estimates[index] = _estimate(background, groups[index], orders, gains[:, player])
+        weighed = np.argsort(-promise, kind="stable")[:_SCREENED].tolist()
+        baseline, own_score, _ = yield from weigh(pairs)
     baseline, *estimates = _adding_up_to(own_score, [baseline, *estimates])
 
     least = _NEGLIGIBLE * max(abs(each.mean) for each in estimates)
-    features = [
-        Reason(
-            group.name,
-            _value(space, group),
-            effect,
-            error,
-            index in weighed and abs(effect) > max(_CLEAR_Z * error, least, 1e-12),
-            *_shares_around(space, group),
-        )
-        for index, (group, (effect, error)) in enumerate(zip(groups, estimates, strict=True))
-    ]
+    features = []
+    for index, (group, (effect, error)) in enumerate(zip(groups, estimates, strict=True)):
+        is_clear = index in weighed and abs(effect) > max(_CLEAR_Z * error, least, 1e-12)
+        value, *shares = _value(space, group)
+        features.append(Reason(group.name, value, effect, error, is_clear, *shares))
     return Reasons(
         prediction=known.decoder.prediction(label),
         outcome=known.decoder.outcome(label),
@@ -196,31 +190,24 @@ def _deviation(values: Floats) -> float:
     return float(np.hypot.reduce(values - values.mean()) / np.sqrt(len(values)))
 
 
-def _shares_around(space: RowSpace, group: FeatureGroup) -> tuple[float | None, float | None]:
-    """Return the shares of the data's values that are below the row's, and above it."""
-    column = space.dataset.columns[group.features[0]] if group.features else None
-    if len(group.positions) > 1 or not isinstance(column, OrderedColumn):
-        return None, None
-    if (key := space.binned_row.binned[group.features[0]].key) is None or not len(column.counts):
-        return None, None
-    counts, size = column.counts, int(column.counts.sum())
-    lower, higher = counts[column.distinct < key].sum(), counts[column.distinct > key].sum()
-    return int(lower) / size, int(higher) / size
-
-
-def _value(space: RowSpace, group: FeatureGroup) -> Any:
-    row = space.binned_row
-    if space.dataset.only_feature(group):
-        return row.binned[group.features[0]].value
-    values = tuple(row.row[position] for position in group.positions)
-    return values if len(values) > 1 else values[0]
+def _value(space: RowSpace, group: FeatureGroup) -> tuple[Any, ...]:
+    """Return the row's value and, if it has an order, the shares of the data below and above it."""
+    if not (column := space.dataset.only_feature(group)):
+        values = tuple(space.binned_row.row[position] for position in group.positions)
+        return (values if len(values) > 1 else values[0],)
+    own, size = space.binned_row.binned[group.features[0]], int(column.counts.sum())
+    if column.kind == "category" or own.key is None or not size:
+        return (own.value,)
+    sides = (column.distinct < own.key, column.distinct > own.key)
+    return own.value, *(int(column.counts[side].sum()) / size for side in sides)
 
 
 class _Orders:
     """Random orders of the players, and the rows along them, which are built on demand.
 
-    A player is a list of column positions that change in one step. A point is one row along one
-    order, and is numbered `order * (n_players + 1) + steps_taken`.
+    A player is a list of column positions that change in one step. Any columns that are not listed
+    form one more player. A point is one row along one order, and is numbered
+    `order * (n_players + 1) + steps_taken`.
     """
 
     def __init__(
@@ -231,6 +218,8 @@ class _Orders:
         pairs: int,
         rng: np.random.Generator,
     ) -> None:
+        rest = sorted(set(range(space.n_parts)).difference(*players))
+        players = [*players, rest] if rest else players
         self._space, self._width, self.rows = space, len(players), rows
         self.starts = np.resize(rng.permutation(rows), pairs)
         forth = rng.permuted(np.tile(np.arange(self._width), (pairs, 1)), axis=1)

@@ -4,18 +4,17 @@
 counts how well they do. `case_of` and `marked` build the cases of a review.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import message_of
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
-from anchors_widget._utils.values import is_missing, plain
+from anchors_widget._utils.values import plain
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.run import Run
 from anchors_widget.results.anchor import Anchor
@@ -31,13 +30,13 @@ from anchors_widget.results.summary import (
 )
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.tabular.background import RealRows, TableBackground
-from anchors_widget.tabular.data.dataset import Dataset, feature_value, feature_values
+from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.display_data import (
     names_only_public_values,
     with_made_up_row,
     without_rare_labels,
 )
-from anchors_widget.tabular.importance import SHUFFLED_ROWS, lone_flips, permutation_importance
+from anchors_widget.tabular.importance import lone_flips, permutation_importance, shuffled_in_words
 
 _PICKED_ON = 12_000  # Rules are picked on at most this many rows.
 # The costs to try for a wrongly covered row, where a correctly covered row gains 1. They are above
@@ -50,15 +49,14 @@ _LEAST_SHARE, _LEAST_ROWS = 0.01, 5
 _SWAP_PASSES = 3  # Swaps improve on the greedy choice, and converge quickly.
 
 
-@dataclass(frozen=True)
-class SummaryBasis:
+class SummaryBasis(NamedTuple):
     """What a summary needs besides its anchors."""
 
     picked_on: RealRows
     held_out: RealRows | None
     decoder: OutputDecoder
     importance: dict[Hashable, float]
-    importance_is_given: bool
+    importance_source: str
     flips: dict[Hashable, Count]
 
 
@@ -71,12 +69,11 @@ def summary_basis(
 ) -> Task[SummaryBasis]:
     """Get the predictions and importances that a summary needs from the model."""
     own = yield from background.extended(run)
-    ranking = importance or (
-        yield from permutation_importance(own, background.valid, run, random_state)
-    )
+    source = "as given" if importance else shuffled_in_words(own)
+    if not importance:
+        importance = yield from permutation_importance(own, background.valid, run, random_state)
     flips = yield from lone_flips(own, background.valid, run)
-    decoder = background.fingerprint.decoder
-    return SummaryBasis(own, held_out, decoder, ranking, bool(importance), flips)
+    return SummaryBasis(own, held_out, background.fingerprint.decoder, importance, source, flips)
 
 
 def is_candidate(anchor: Anchor | str, dataset: Dataset) -> bool:
@@ -108,16 +105,20 @@ def build_summary(
             + " that names no rare value" * bool(certified)
             + ", so there is nothing to summarize. Pass more rows, or lower the threshold."
         )
-    anchors = _pick(candidates, n_rules, basis.picked_on[:_PICKED_ON], basis.decoder)
-    scored = basis.held_out or basis.picked_on
-    codes, names = _outcomes(scored, basis.decoder)
-    covers = _covers(scored, anchors)
-    right = _class_codes(anchors, names)[:, None] == codes
+    # Sort by length, so that the shorter of two rules that cover the same rows is picked.
+    distinct = {(anchor.rule, anchor.outcome): anchor for anchor in reversed(candidates)}
+    candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
+    covers, classes, codes, _ = _applied(candidates, basis.picked_on[:_PICKED_ON], basis.decoder)
+    chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
+    anchors, scored = [candidates[index] for index in chosen], basis.held_out or basis.picked_on
+    covers, classes, codes, names = _applied(anchors, scored, basis.decoder)
+    right = classes[:, None] == codes
     first = covers & (np.cumsum(covers, axis=0) == 1)
     covered = np.asarray(covers.any(axis=0))
     by_own_rule = (covers & right).any(axis=0)
     contributions = []
-    for i, seeds in enumerate(_seed_rows(scored, anchors, certified)):
+    for i, anchor in enumerate(anchors):
+        seeds = _seed_rows(scored, anchor, certified)
         agrees = right[i, covers[i] & ~np.isin(scored.rows, seeds)]
         added, covering = count_true(first[i]), count_true(covers[i])
         contributions.append(Contribution(added, covering, count_true(agrees), seeds))
@@ -142,10 +143,10 @@ def build_summary(
         disagreements=_disagreements(anchors, covers),
         uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
         features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
-        importance_source=_importance_source(basis),
+        importance_source=basis.importance_source,
         certified=Count(len(certified), len(explained)),
         held_out=basis.held_out is not None,
-        is_saturated=len(anchors) < min(n_rules, len({(a.rule, a.outcome) for a in candidates})),
+        is_saturated=len(anchors) < min(n_rules, len(candidates)),
         data_rows=scored.size,
         sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
         # Only the type of each error is kept, because its message can quote the row.
@@ -164,37 +165,25 @@ def _disagreements(anchors: list[Anchor], covers: Bools) -> tuple[Disagreement, 
     return tuple(sorted((each for each in found if each.rows), key=lambda each: -each.rows))
 
 
-def _seed_rows(
-    scored: RealRows, anchors: list[Anchor], certified: list[Anchor]
-) -> list[tuple[int, ...]]:
-    """Return the rows that each rule was found for. They are not independent evidence for it."""
-    places = {(anchor.rule, anchor.outcome): place for place, anchor in enumerate(anchors)}
-    seeds = [anchor for anchor in certified if (anchor.rule, anchor.outcome) in places]
-    rows = _find_rows(scored, [cast(TableScene, seed.scene).row for seed in seeds])
-    found: list[list[int]] = [[] for _ in anchors]
-    for seed, row in zip(seeds, rows, strict=True):
-        found[places[seed.rule, seed.outcome]] += [] if row is None else [row]
-    return [tuple(sorted(each)) for each in found]
+def _seed_rows(scored: RealRows, anchor: Anchor, certified: list[Anchor]) -> tuple[int, ...]:
+    """Return the rows that a rule was found for. They are not independent evidence for it."""
+    covered = np.sort(scored.rows[scored.meeting(anchor.rule, labelled=True)[-1]])
+    found: list[int] = []
+    for seed in certified:
+        if (seed.rule, seed.outcome) == (anchor.rule, anchor.outcome):
+            equal = scored.dataset.rows_equal_to(cast(TableScene, seed.scene).row, covered)
+            found += np.setdiff1d(equal, found)[:1].tolist()
+    return tuple(sorted(found))
 
 
-def _importance_source(basis: SummaryBasis) -> str:
-    if basis.importance_is_given:
-        return "as given"
-    count = min(len(basis.picked_on.rows), SHUFFLED_ROWS)
-    sample = f", in a sample of {count:,} rows of the data" * (count < basis.picked_on.size)
-    return f"the share of predictions that change when it is shuffled{sample}"
-
-
-def _pick(
-    certified: list[Anchor], n_rules: int, rows: RealRows, decoder: OutputDecoder
-) -> list[Anchor]:
-    # Sort by length, so that the shorter of two rules that cover the same rows is picked.
-    distinct = {(a.rule, a.outcome): a for a in reversed(certified)}
-    candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
-    codes, names = _outcomes(rows, decoder)
-    covers, classes = _covers(rows, candidates), _class_codes(candidates, names)
-    chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
-    return [candidates[index] for index in chosen]
+def _applied(
+    anchors: list[Anchor], rows: RealRows, decoder: OutputDecoder
+) -> tuple[Bools, Ints, Ints, list[str]]:
+    """Return which rows each rule covers, each rule's class, each row's, and the classes' names."""
+    codes, labels = pd.factorize(rows.labels)
+    names = [*map(decoder.outcome, labels), *(anchor.outcome for anchor in anchors)]
+    covers = np.array([rows.meeting(anchor.rule, labelled=True)[-1] for anchor in anchors])
+    return covers, np.array([names.index(anchor.outcome) for anchor in anchors]), codes, names
 
 
 def pick_precise_rules(
@@ -232,10 +221,11 @@ def pick_rules(
     least = np.maximum(_LEAST_SHARE * right.sum(axis=1), _LEAST_ROWS)
 
     def gains(chosen: list[int], places_left: int) -> Floats:
-        gain: Floats = row_gains @ (~covers[chosen].any(axis=0)).astype(np.float32)
+        is_free = ~covers[chosen].any(axis=0)
+        gain: Floats = row_gains @ is_free.astype(np.float32)
         lacking = ~np.isin(rule_classes, rule_classes[chosen])
         gain[chosen] = -np.inf
-        adds = np.count_nonzero(speaks_for[:, ~covers[chosen].any(axis=0)], axis=1)
+        adds = np.count_nonzero(speaks_for[:, is_free], axis=1)
         gain[(adds < least) & ~lacking] = -np.inf
         if len(set(rule_classes[lacking])) >= places_left:
             gain[~lacking] = -np.inf
@@ -261,40 +251,6 @@ def pick_rules(
     return ordered
 
 
-def _find_rows(scored: RealRows, seeds: Sequence[Sequence[Any]]) -> list[int | None]:
-    """Find, for each seed row, a row of the data with the same values. No row is used twice."""
-    rows, count = np.sort(scored.rows), len(seeds)
-    keys = np.zeros(count + len(rows), dtype=np.intp)  # The seeds come first, then the rows.
-    for column in scored.dataset.columns:
-        cells = feature_values(scored.dataset.table, column.source).take(rows)
-        values = [feature_value(column, seed) for seed in seeds]
-        own = pd.Series([None if is_missing(value) else value for value in values], dtype=object)
-        if cells.dtype.kind in "fM":  # Compare floats and dates in the column's own precision.
-            own = own.astype(cells.dtype)
-        codes, distinct = pd.factorize(np.append(own.to_numpy(object), cells.to_numpy(object)))
-        keys = pd.factorize(keys * (len(distinct) + 1) + codes + 1)[0]
-        is_kept = np.isin(keys, keys[:count])
-        rows, keys = rows[is_kept[count:]], keys[is_kept]
-    equal = defaultdict(list)
-    for key, row in zip(keys[count:][::-1], rows[::-1].tolist(), strict=True):
-        equal[key].append(row)
-    return [equal[key].pop() if equal[key] else None for key in keys[:count]]
-
-
-def _outcomes(rows: RealRows, decoder: OutputDecoder) -> tuple[Ints, list[str]]:
-    codes, labels = pd.factorize(rows.labels)
-    return codes, list(map(decoder.outcome, labels))
-
-
-def _covers(rows: RealRows, anchors: Sequence[Anchor]) -> Bools:
-    return np.array([rows.meeting(anchor.rule, labelled=True)[-1] for anchor in anchors])
-
-
-def _class_codes(anchors: Sequence[Anchor], names: list[str]) -> Ints:
-    codes = {name: code for code, name in enumerate(names)}
-    return np.array([codes.setdefault(anchor.outcome, len(codes)) for anchor in anchors])
-
-
 def case_of(*parts: Any) -> Case:
     """Make a case from an anchor, reasons and counterfactuals, any of which may be an error."""
     errors = [message_of(part) for part in parts if isinstance(part, Exception)]
@@ -316,27 +272,21 @@ def marked(
     is_known = pd.notna(truth) & pd.notna(said)
     is_right = is_known & (said == np.array([outcomes.get(label) for label in truth]))
     rows = [case.anchor.instance for case in cases if case.anchor]
-    table = pd.DataFrame(rows).infer_objects()
+    table, is_training_data = pd.DataFrame(rows).infer_objects(), len(y) in training_sizes
 
     def among(some: Bools) -> Count:
         return count_true(is_right[is_known & some])
 
-    def mark(position: int, case: Case) -> Case:
+    result, accuracy = [], Accuracy(Count(), Count(), among(is_known), len(y), is_training_data)
+    for position, case in enumerate(cases):
         value: Any = None if truth[position] is None else plain(y[position])
         if not decoder.cuts_amounts and truth[position] in outcomes:
             value = decoder.prediction(truth[position])
-        if case.anchor is None:
-            return replace(case, truth=value)
-        covered = pd.notna(said)
-        covered[covered] = case.anchor.rule.matches(table)
-        accuracy = Accuracy(
-            covered=among(covered),
-            alike=among(said == case.anchor.outcome),
-            overall=among(is_known),
-            n_rows=len(y),
-            is_training_data=len(y) in training_sizes,
-        )
-        right = bool(is_right[position]) if is_known[position] else None
-        return replace(case, truth=value, is_right=right, accuracy=accuracy)
-
-    return [mark(position, case) for position, case in enumerate(cases)]
+        if anchor := case.anchor:
+            covered = pd.notna(said)
+            covered[covered] = anchor.rule.matches(table)
+            own = replace(accuracy, covered=among(covered), alike=among(said == anchor.outcome))
+            right = bool(is_right[position]) if is_known[position] else None
+            case = replace(case, is_right=right, accuracy=own)
+        result.append(replace(case, truth=value))
+    return result

@@ -16,11 +16,10 @@ from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.assemble import coverage_notices
 from anchors_widget.results.display_data import Wording
-from anchors_widget.results.evidence import Accuracy, Evidence, Notice, SamplerName
+from anchors_widget.results.evidence import Evidence, Notice, SamplerName
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate
+from anchors_widget.rules.predicates import NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
-from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.dataset import BinnedInstance, Dataset
 
@@ -33,6 +32,11 @@ _LIKEWISE = {
     "numbers_with_units": "Also with units",
     "similar_labels": "Also with such labels",
 }
+_LESS_ACCURATE = Notice(
+    "less_accurate",
+    "The model is clearly less often right under this rule than for other rows with this "
+    "prediction: the rule's precision says how consistent the model is there, not how correct.",
+)
 _MANY_UNSEEN = 0.25  # We warn if over this share of the samples have an unseen pair of values.
 
 _BINS = 22  # No column has more coarse bins than this.
@@ -55,13 +59,13 @@ def table_notices(
     wording: Wording,
 ) -> list[Notice]:
     """Return all the warnings about a rule. `unseen` is from `Realism.unseen_pairs`."""
-    predicates = {row.dataset.index[predicate.feature]: predicate for predicate in rule}
     return [
-        *_label_notices(row, predicates),
-        *_accuracy_notices(evidence.accuracy),
+        *_label_notices(row, rule),
+        *[_LESS_ACCURATE] * bool(evidence.accuracy and evidence.accuracy.is_clearly_worse),
         *_row_notices(row, realism, wording),
         *coverage_notices(evidence, "row", sampler, _is_alone(row, rule, evidence)),
-        *_pair_notices(row, realism, predicates, unseen, evidence, sampler, wording),
+        *_correlation_notices(row.dataset, realism, rule, wording),
+        *_sample_notices(row.dataset, unseen, evidence.valid, sampler, wording),
         *_column_notices(row.dataset.notices, rule, wording),
     ]
 
@@ -76,19 +80,7 @@ def _is_alone(row: BinnedInstance, rule: Rule, evidence: Evidence) -> bool:
     """Return whether the explained row is in the data, and is the only row that meets the rule."""
     if not rule or evidence.coverage != Count(1, row.dataset.table.size):
         return False
-    meeting = row.dataset.rows_meeting(rule)
-    # The row's own value has a bin to itself in every column.
-    return np.array_equal(row.bins_of_rows(meeting), [[each.bin] for each in row.binned])
-
-
-def _accuracy_notices(accuracy: Accuracy | None) -> Iterator[Notice]:
-    if accuracy and accuracy.is_clearly_worse:
-        yield Notice(
-            "less_accurate",
-            "The model is clearly less often right under this rule than for other rows with this "
-            "prediction: the rule's precision says how consistent the model is there, not how "
-            "correct.",
-        )
+    return bool(len(row.dataset.rows_equal_to(row.row, row.dataset.rows_meeting(rule))))
 
 
 def _column_notices(
@@ -131,63 +123,55 @@ def _novel_value(column: Column, value: Any, wording: Wording) -> str:
     return f"{wording.name(column.name)} ({wording.cell(column.name, near)})"
 
 
-def _label_notices(row: BinnedInstance, predicates: dict[int, Predicate]) -> Iterator[Notice]:
+def _label_notices(row: BinnedInstance, rule: Rule) -> Iterator[Notice]:
     """Warn about labels in a user's rule that the data lacks."""
-    for index, predicate in predicates.items():
-        column, own = row.dataset.columns[index], row.binned[index].value
-        if isinstance(column, CategoricalColumn) and isinstance(predicate, OneOf | NoneOf):
-            known = set(
-                map(format_value, [own, *set(predicate.values).intersection(column.levels)])
-            )
-            for label in sorted({*map(format_value, predicate.values)} - known):
-                yield Notice(
-                    "unknown_label",
-                    f"No row has “{label}” as its {column.name}: check the rule's spelling.",
-                )
+    for predicate in rule:
+        column = row.dataset.column(name := predicate.feature)
+        if column.kind == "category" and isinstance(predicate, OneOf | NoneOf):
+            own = format_value(row.binned[row.dataset.index[name]].value)
+            unknown = set(predicate.values).difference(column.levels or ())
+            for label in sorted({*map(format_value, unknown)} - {own}):
+                message = f"No row has “{label}” as its {name}: check the rule's spelling."
+                yield Notice("unknown_label", message)
 
 
-def _pair_notices(
-    row: BinnedInstance,
-    realism: "Realism",
-    predicates: Iterable[int],
-    unseen: Ints,
-    evidence: Evidence,
-    sampler: SamplerName,
-    wording: Wording,
+def _correlation_notices(
+    dataset: Dataset, realism: "Realism", rule: Rule, wording: Wording
 ) -> Iterator[Notice]:
-    """Warn about correlated features, and about samples that are unrealistic or invalid."""
-    names = [wording.name(column.name) for column in row.dataset.columns]
-    partners = {index: realism.pairs(index).correlated for index in predicates}
-    pairs = {
-        frozenset((a, b)): f"{names[a]} with {names[b]}"
-        for a, b in reversed(partners.items())
-        if b is not None
-    }
+    pairs: dict[frozenset[int], str] = {}
+    for index in map(dataset.index.__getitem__, rule.features):
+        if (other := realism.pairs(index).correlated) is not None:
+            names = (wording.name(dataset.columns[each].name) for each in (index, other))
+            pairs.setdefault(frozenset((index, other)), " with ".join(names))
     if pairs:
         yield Notice(
             "correlated_feature",
-            "Features of the rule are strongly correlated with others "
-            f"({'; '.join(reversed(pairs.values()))}), "
-            "so either may stand for the same thing: put all that belong together in "
-            "one of groups=.",
+            f"Features of the rule are strongly correlated with others ({'; '.join(pairs.values())}"
+            "), so either may stand for the same thing: put all that belong together in one of "
+            "groups=.",
         )
-    marked = unseen[:, unseen[0] >= 0]
+
+
+def _sample_notices(
+    dataset: Dataset, unseen: Ints, valid: Count | None, sampler: SamplerName, wording: Wording
+) -> Iterator[Notice]:
+    """Warn if many samples are unrealistic or invalid."""
+    marked, width = unseen[:, unseen[0] >= 0], len(dataset.columns)
     if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
-        remedy = "put them in one of groups=, or use valid="
-        remedy = "use sampler='realistic', or " * (sampler == "perturbed") + remedy
-        commonest = np.bincount(marked[0] * len(names) + marked[1]).argmax()
+        commonest = np.array(divmod(np.bincount(marked[0] * width + marked[1]).argmax(), width))
+        remedy = "use sampler='realistic', or " * (sampler == "perturbed")
         yield Notice(
             "unseen_combinations",
             f"{marked.shape[1]:,} of {unseen.shape[1]:,} {sampler} rows combine values that "
-            f"{len(row.dataset.reference):,} real rows never do, most often in "
-            f"{pair_in_words(row.dataset, np.array(divmod(commonest, len(names))), wording)}: "
-            f"{remedy}.",
+            f"{len(dataset.reference):,} real rows never do, most often in "
+            f"{pair_in_words(dataset, commonest, wording)}: {remedy}put them in one of groups=, or "
+            "use valid=.",
         )
-    if evidence.valid and evidence.valid.hits < 0.1 * evidence.valid.total:
+    if valid and valid.hits < 0.1 * valid.total:
         yield Notice(
             "few_valid_rows",
-            f"valid accepted only {evidence.valid.hits:,} of {evidence.valid.total:,} "
-            f"{sampler} rows: put columns that depend on each other in groups=.",
+            f"valid accepted only {valid.hits:,} of {valid.total:,} {sampler} rows: put columns "
+            "that depend on each other in groups=.",
         )
 
 
@@ -204,7 +188,6 @@ class Realism:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._pairs: dict[int, Pairs] = {}
-        self._probe_distances: dict[int, float] = {}
 
     def pairs(self, index: int) -> Pairs:
         if index not in self._pairs:
@@ -238,8 +221,15 @@ class Realism:
 
     def is_sparse(self, coordinates: Floats) -> bool:
         """Return whether a row is much further from its nearest neighbour than real rows are."""
-        distance, probes = self._nearest(coordinates, skip=None), range(self._neighbours.shape[1])
-        return all(distance > 1.25 * self._probe_distance(each) + 0.05 for each in probes[:_PROBES])
+        real = self._neighbours
+
+        def distances(point: Floats) -> Floats:
+            return np.asarray(np.minimum(np.abs(real - point.astype(np.float32)), 1).sum(axis=0))
+
+        # A real row is its own nearest neighbour, so we take its second nearest.
+        usual = (np.sort(distances(point[:, None]))[1:2] for point in real.T[:_PROBES])
+        distance = distances(coordinates).min()
+        return all(distance > 1.25 * each.min(initial=np.inf) + 0.05 for each in usual)
 
     def _count_pairs(self, index: int) -> Pairs:
         dataset, bins = self._dataset, self._bins
@@ -275,18 +265,6 @@ class Realism:
         strength[together], unseen[together] = 0, False
         is_strong = strength.max() >= 1 and bins.shape[1] >= 30
         return Pairs(unseen, int(strength.argmax()) if is_strong else None)
-
-    def _nearest(self, coordinates: Floats, skip: int | None) -> float:
-        gaps = self._neighbours - coordinates.astype(np.float32)
-        distances = np.minimum(np.abs(gaps, out=gaps), 1, out=gaps).sum(axis=0)
-        if skip is not None:
-            distances[skip] = np.inf
-        return float(distances.min())
-
-    def _probe_distance(self, probe: int) -> float:
-        if probe not in self._probe_distances:
-            self._probe_distances[probe] = self._nearest(self._neighbours[:, [probe]], probe)
-        return self._probe_distances[probe]
 
     @cached_property
     def _neighbours(self) -> Floats:

@@ -6,7 +6,7 @@ others is a feature group by itself.
 """
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain, compress
 from typing import Any, NamedTuple, cast
@@ -54,6 +54,8 @@ class Dataset:
     ----------
     reference
         A random sample of row indices, from which statistics are computed.
+    n_source_rows
+        The number of rows that samples are drawn from, including any smoothed rows.
     columns, index
         The features, and the position of each one by name.
     notices
@@ -70,8 +72,7 @@ class Dataset:
     """
 
     def __init__(self, table: Table, options: ColumnOptions, rng: np.random.Generator) -> None:
-        self._set_table(table)
-        self.reference = _reference_rows(table, rng)
+        self._set_rows(table, _reference_rows(table, rng))
         self.notices: dict[Hashable, Notice] = {}
         self.columns = list(self._infer_features(options))
         self.index = {column.name: index for index, column in enumerate(self.columns)}
@@ -124,18 +125,12 @@ class Dataset:
         smoothable = filter(can_be_smoothed, map(self.only_feature, self.feature_groups))
         if not smallness(self.table.size) or not (columns := list(smoothable)):
             return self, self.reference[:0]
-        other = copy.copy(self)
-        other._use(with_smoothed_rows(self.table, columns, rng))
+        other = self._over(with_smoothed_rows(self.table, columns, rng), self.reference)
         added, extreme = np.arange(self.table.size, other.n_source_rows), []
         for column in (cast(OrderedColumn, other.column(each.name)) for each in columns):
             rows = added[column.is_finite(added)]
             extreme += [rows[column.keys[rows].argmin()], rows[column.keys[rows].argmax()]]
         return other, np.unique(extreme)
-
-    @property
-    def n_source_rows(self) -> int:
-        """The number of rows that samples are drawn from, including any smoothed rows."""
-        return len(self.table.columns[0])
 
     def meets(self, predicate: Predicate, rows: Ints | slice = slice(None)) -> Bools:
         """Return which rows meet a condition. The result may be a read-only view of a cache."""
@@ -159,6 +154,13 @@ class Dataset:
         rows = np.arange(self.table.size)
         for predicate in rule:
             rows = rows[self.meets(predicate, rows)]
+        return rows
+
+    def rows_equal_to(self, row: Sequence[Any], rows: Ints) -> Ints:
+        """Return those of some rows that equal a given row in every feature."""
+        for column in self.columns:
+            key, is_present = column.key(feature_value(column, row)), column.is_present(rows)
+            rows = rows[~is_present if key is None else is_present & (column.keys[rows] == key)]
         return rows
 
     def cell_counts(self, position: int) -> dict[Any, int]:
@@ -188,21 +190,20 @@ class Dataset:
 
     def over(self, table: Table, rng: np.random.Generator) -> "Dataset":
         """Return a dataset with the same features for other rows, such as held-out ones."""
-        other = copy.copy(self)
-        other.reference = _reference_rows(table, rng)
-        other._use(table)
-        return other
+        return self._over(table, _reference_rows(table, rng))
 
-    def _use(self, table: Table) -> None:
-        self._set_table(table)
-        self.columns = [
-            column.over(feature_values(table, column.source), self.reference, table.size)
+    def _over(self, table: Table, reference: Ints) -> "Dataset":
+        other = copy.copy(self)
+        other._set_rows(table, reference)
+        other.columns = [
+            column.over(_feature_values(table, column.source), reference, table.size)
             for column in self.columns
         ]
+        return other
 
-    def _set_table(self, table: Table) -> None:
+    def _set_rows(self, table: Table, reference: Ints) -> None:
         """Set the table, and empty the caches that depend on it."""
-        self.table = table
+        self.table, self.reference, self.n_source_rows = table, reference, len(table.columns[0])
         self._meeting: Recent[Predicate, Bools] = Recent(_MASKS_KEPT)
         self._cell_counts: dict[int, dict[Any, int]] = {}
         self._ties: dict[tuple[int, ...], dict[Column, Tie]] = {}
@@ -220,7 +221,7 @@ class Dataset:
         stem = common_stem([str(column) for column in names])
         labels = [str(column).removeprefix(stem) or str(column) for column in names]
         source = Source(dummies=tuple(map(Dummy, labels, names, members)))
-        return CategoricalColumn(name, feature_values(self.table, source), source, self.reference)
+        return CategoricalColumn(name, _feature_values(self.table, source), source, self.reference)
 
 
 class BinnedInstance:
@@ -235,10 +236,7 @@ class BinnedInstance:
 
     def bins(self, source_rows: SourceRows) -> Ints:
         """Return the bins of some samples, with shape (n_features, n_samples)."""
-        bins = np.empty((len(self.binned), source_rows.shape[1]), dtype=np.uint8)
-        for index, binned in enumerate(self.binned):
-            bins[index] = binned.bins(source_rows[self._positions[index]])
-        return self._with_own(bins, self._own_bins, source_rows)
+        return self._look_up([each.bins for each in self.binned], self._own_bins, source_rows)
 
     def bins_of_rows(self, rows: Ints) -> Ints:
         """Return the bins of some unchanged rows of the table."""
@@ -246,10 +244,8 @@ class BinnedInstance:
         return np.array(bins, dtype=np.uint8).reshape(len(bins), len(rows))
 
     def coordinates_of(self, source_rows: SourceRows) -> Floats:
-        coordinates = np.empty((len(self.binned), source_rows.shape[1]))
-        for index, column in enumerate(self.dataset.columns):
-            coordinates[index] = column.coordinates(source_rows[self._positions[index]])
-        return self._with_own(coordinates, self.coordinates, source_rows)
+        of_rows = [column.coordinates for column in self.dataset.columns]
+        return self._look_up(of_rows, self.coordinates, source_rows)
 
     def distances(self, source_rows: SourceRows) -> Floats:
         """Return each sample's distance from the row in each feature, from 0 to 1."""
@@ -259,8 +255,13 @@ class BinnedInstance:
         one_is_missing = (coordinates == NOWHERE) != (self.coordinates == NOWHERE)
         return np.where(one_is_missing, 0.2, gaps.clip(max=1))
 
-    def _with_own(self, values: Array, own: Array, source_rows: SourceRows) -> Array:
-        """Fill in the explained row's own values wherever a sample takes them."""
+    def _look_up(
+        self, of_rows: Sequence[Callable[[Ints], Array]], own: Array, source_rows: SourceRows
+    ) -> Array:
+        """Apply each feature's function to its source rows, and use `own` for the explained row."""
+        values = np.empty((len(own), source_rows.shape[1]), dtype=own.dtype)
+        for index, position in enumerate(self._positions):
+            values[index] = of_rows[index](source_rows[position])
         if source_rows.size and source_rows.min() == INSTANCE:
             np.copyto(values, own, where=(source_rows == INSTANCE)[self._positions])
         return values
@@ -280,7 +281,8 @@ def feature_value(column: Column, row: Sequence[Any]) -> Any:
     """Return a feature's value in a row."""
     source = column.source
     if source.position is None:
-        chosen = [dummy for dummy in source.dummies if _is_set(row[dummy.position])]
+        flags = ((dummy, row[dummy.position]) for dummy in source.dummies)
+        chosen = [dummy for dummy, flag in flags if not is_missing(flag) and flag == 1]
         if len(chosen) > 1:
             raise ValueError(
                 f"The row must set at most one column of the one-hot group {column.name!r}; "
@@ -294,11 +296,7 @@ def feature_value(column: Column, row: Sequence[Any]) -> Any:
     return plain(source.read({column.name: value}, column.name).iloc[0])
 
 
-def _is_set(flag: Any) -> bool:
-    return not is_missing(flag) and bool(flag == 1)
-
-
-def feature_values(table: Table, source: Source) -> "pd.Series[Any]":
+def _feature_values(table: Table, source: Source) -> "pd.Series[Any]":
     """Return a feature's values in every row of a table."""
     if source.position is not None:
         return respell(table.columns[source.position], source.spelling)

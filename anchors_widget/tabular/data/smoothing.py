@@ -57,7 +57,7 @@ def with_smoothed_rows(
     own, first, second = rng.integers(size, size=(3, count))
     bandwidth = _BANDWIDTH * size**-0.2
     spread = (1 + _WIDENING * smallness(size)) / np.hypot(1, bandwidth)
-    rows = table.build(np.tile(np.append(real, own), (len(table.names), 1)))
+    rows = table.take(np.append(real, own))
     for column in columns:
         is_finite, scores = column.is_finite(real), np.zeros(size)
         values = column.keys[is_finite].astype(float)

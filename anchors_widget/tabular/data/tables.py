@@ -68,6 +68,10 @@ class Table(ABC):
         other._set_extra(values, dtypes)
         return other
 
+    def take(self, rows: Ints) -> Any:
+        """Build a batch of unchanged rows."""
+        return self.build(np.tile(rows, (len(self.names), 1)))
+
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
         """Return a row's values as the columns would store them, and the dtypes that hold them."""
         fitted = list(map(fit_value, self.names, values, self.dtypes))
