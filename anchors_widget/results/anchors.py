@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, overload
@@ -17,18 +17,17 @@ from anchors_widget._utils.validation import check_flag
 from anchors_widget.results import serialize
 from anchors_widget.results.anchor import Anchor
 
-_COLUMNS = (
-    "prediction",
-    "rule",
-    "status",
-    "precision",
-    "lower_bound",
-    "coverage",
-    "real_precision",
-    "conditions",
-    "warnings",
-    "error",
-)
+_COLUMNS: dict[str, Callable[[Anchor], Any]] = {
+    "prediction": lambda anchor: anchor.prediction,
+    "rule": lambda anchor: str(anchor.rule),
+    "status": lambda anchor: anchor.status,
+    "precision": lambda anchor: anchor.precision,
+    "lower_bound": lambda anchor: anchor.evidence.lower_bound,
+    "coverage": lambda anchor: anchor.coverage,
+    "real_precision": lambda anchor: anchor.real_precision,
+    "conditions": lambda anchor: len(anchor.rule),
+    "warnings": lambda anchor: " ".join(warning.code for warning in anchor.warnings),
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,6 @@ class Anchors(Sequence[Anchor | None]):
     """
 
     _labels: tuple[Hashable, ...] = ()  # only kept if an input failed: an anchor holds its own
-    _writes_count = True  # False after reading an older file, which has no "results" key
 
     def __init__(
         self,
@@ -73,7 +71,7 @@ class Anchors(Sequence[Anchor | None]):
         """Return a table with one row for each input, indexed by their labels if all have one."""
         labels = [self._label(position) for position in range(len(self))]
         index = index_of(labels, [anchor is None for anchor in self])
-        return pd.DataFrame(list(map(_table_row, self._outcomes)), index, list(_COLUMNS))
+        return pd.DataFrame(list(map(_table_row, self._outcomes)), index, [*_COLUMNS, "error"])
 
     def to_jsonl(self, *, examples: bool = True) -> str:
         """Write the anchors as JSON Lines, with one line for each input.
@@ -101,12 +99,12 @@ class Anchors(Sequence[Anchor | None]):
         check_flag("examples", examples)
         lines = [self._line(position, examples) for position in range(len(self))]
         # These keys go on existing lines, so that there is still one line for each input.
-        if lines and self._writes_count:
-            lines[0] = _with_keys(lines[0], results=len(lines))
+        if lines:
+            lines[0]["results"] = len(lines)
         if self.interrupted:
-            last = lines.pop() if lines else json.dumps(serialize.header("anchors"))
-            lines.append(_with_keys(last, interrupted=True))
-        return "".join(f"{line}\n" for line in lines)
+            lines = lines or [serialize.header("anchors")]
+            lines[-1]["interrupted"] = True
+        return "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
 
     @classmethod
     def from_jsonl(cls, text: str) -> "Anchors":
@@ -155,9 +153,8 @@ class Anchors(Sequence[Anchor | None]):
                     outcomes.append(failure.error)
                     labels.append(failure.label)
                 elif keys.get("format") != "anchors_widget.anchors":
-                    outcomes.append(
-                        serialize.read_json(document, "anchor", Anchor, Anchor._validate)
-                    )
+                    anchor = serialize.read_json(document, "anchor", Anchor, Anchor._validate)
+                    outcomes.append(anchor)
                     labels.append(None)
             except ValueError as error:
                 raise ValueError(f"Line {number} cannot be read. {error}") from error
@@ -166,22 +163,19 @@ class Anchors(Sequence[Anchor | None]):
                 f"The text is cut short: it has {len(outcomes):,} of its {expected:,} results. "
                 'To read those, remove the key "results" from the lines that have it.'
             )
-        anchors = cls(outcomes, interrupted, labels)
-        anchors._writes_count = bool(expected)
-        return anchors
+        return cls(outcomes, interrupted, labels)
 
     def _label(self, position: int) -> Hashable:
         if anchor := self[position]:
             return getattr(anchor.scene, "label", None)
         return self._labels[position] if self._labels else None
 
-    def _line(self, position: int, examples: bool) -> str:
+    def _line(self, position: int, examples: bool) -> dict[str, Any]:
         outcome, label = self._outcomes[position], self._label(position)
         if isinstance(outcome, Anchor):
-            return outcome.to_json(examples=examples)
-        error = outcome if examples else outcome.partition(":")[0]
-        failure = serialize.to_document(_Failure(error, label), _Failure, as_json=True)
-        return json.dumps(serialize.header("failure") | failure)
+            return dict(json.loads(outcome.to_json(examples=examples)))
+        failure = _Failure(outcome if examples else outcome.partition(":")[0], label)
+        return dict(json.loads(serialize.write_json(failure, "failure")))
 
     @overload
     def __getitem__(self, index: int) -> Anchor | None: ...
@@ -222,24 +216,10 @@ def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] 
         return pd.Index(labels, dtype=object)
 
 
-def _with_keys(line: str, **keys: Any) -> str:
-    return json.dumps(json.loads(line) | keys, separators=(",", ":"))
-
-
 def _table_row(outcome: Anchor | str) -> dict[str, Any]:
     if isinstance(outcome, str):
         return {"status": "failed", "error": without_private_message(outcome)}
-    return {
-        "prediction": outcome.prediction,
-        "rule": str(outcome.rule),
-        "status": outcome.status,
-        "precision": outcome.precision,
-        "lower_bound": outcome.evidence.lower_bound,
-        "coverage": outcome.coverage,
-        "real_precision": outcome.real_precision,
-        "conditions": len(outcome.rule),
-        "warnings": " ".join(warning.code for warning in outcome.warnings),
-    }
+    return {name: cell(outcome) for name, cell in _COLUMNS.items()}
 
 
 @dataclass(frozen=True, repr=False)

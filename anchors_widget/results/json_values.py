@@ -13,18 +13,22 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from functools import cache
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import NaTType, NAType
 
 from anchors_widget._utils.privacy import without_private_message
+from anchors_widget._utils.types import Array
 from anchors_widget._utils.values import is_missing, plain
 from anchors_widget.results.evidence import Cost
 from anchors_widget.rules.rule import Rule
 
 _EXACT_IN_JAVASCRIPT = 2**53
+_MISSING = {"NA": pd.NA, "NaT": pd.NaT}
 _LARGEST_EXPONENT = 10_000  # a decimal is displayed with all its digits, so its size is limited
 
 
@@ -33,28 +37,17 @@ def encode_value(value: Any) -> Any:
     value = plain(value)
     if value is None or isinstance(value, bool | str):
         return value
-    if isinstance(value, int):
-        return int(value) if abs(value) <= _EXACT_IN_JAVASCRIPT else {"integer": str(value)}
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {"float": str(value)}
+    if isinstance(value, int) and abs(value) <= _EXACT_IN_JAVASCRIPT:
+        return int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return value
     if isinstance(value, tuple):
-        return [encode_value(item) for item in value]
-    if value is pd.NA or value is pd.NaT:
-        return {"missing": "NA" if value is pd.NA else "NaT"}
-    if isinstance(value, dt.datetime):
-        moment = pd.Timestamp(value)
-        zone = getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
-        return {"datetime": [moment.isoformat(), None if zone == "UTC" else zone]}
-    if isinstance(value, dt.timedelta):
-        duration = pd.Timedelta(value)
-        return {"duration": [str(duration.asm8.view("i8")), duration.unit]}
-    if _is_numeric_array(value):
-        packed = base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()
-        return {"array": [value.dtype.str, list(value.shape), packed]}
-    for kind, name, write in _WRITERS:
+        return list(map(encode_value, value))
+    value = _without_object_array(value)
+    for name, (kind, write, _) in _CODECS.items():
         if isinstance(value, kind):
             return {name: write(value)}
-    return str(value)  # any other object is stored as the text that it prints
+    return str(value)  # Any other object is stored as the text that it prints.
 
 
 def decode_value(data: Any) -> Any:
@@ -63,20 +56,16 @@ def decode_value(data: Any) -> Any:
         return tuple(map(decode_value, data))
     if not isinstance(data, dict):
         return data
-    if len(data) != 1 or not data.keys() <= _READERS.keys():
+    if len(data) != 1 or not data.keys() <= _CODECS.keys():
         raise ValueError(f"{data!r:.80} is not a known kind of value")
     ((name, content),) = data.items()
-    return _READERS[name](content)
+    return _CODECS[name][2](content)
 
 
-def _is_numeric_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-
-
-def _is_stored_as_text(value: Any) -> bool:
-    """Whether a value is a string, or an object that `encode_value` can only store as text."""
-    kept = (int, float, tuple, dt.timedelta, *(kind for kind, _, _ in _WRITERS))
-    return not (is_missing(value) or isinstance(value, kept))
+def _without_object_array(value: Any) -> Any:
+    """Replace an array by a list, unless it holds numbers."""
+    is_other = isinstance(value, np.ndarray) and value.dtype.kind not in "biuf"
+    return list(np.atleast_1d(value)) if is_other else value
 
 
 def unpacked_bytes(data: Any) -> int:
@@ -87,6 +76,11 @@ def unpacked_bytes(data: Any) -> int:
     return sum(map(unpacked_bytes, data)) if isinstance(data, list) else 0
 
 
+def _write_datetime(value: dt.datetime) -> list[Any]:
+    zone = getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None)
+    return [pd.Timestamp(value).isoformat(), None if zone == "UTC" else zone]
+
+
 def _read_datetime(content: list[Any]) -> Any:
     text, zone = content
     moment = pd.Timestamp(text)
@@ -94,6 +88,15 @@ def _read_datetime(content: list[Any]) -> Any:
     if zone and not re.fullmatch(r"(?!dateutil/)[\w+-]+(/[\w+-]+)*", zone):
         raise ValueError(f"unknown time zone {zone!r}")
     return moment.tz_convert(zone) if zone else moment
+
+
+def _write_duration(value: dt.timedelta) -> list[str]:
+    return [str(pd.Timedelta(value).asm8.view("i8")), pd.Timedelta(value).unit]
+
+
+def _write_array(value: Array) -> list[Any]:
+    packed = base64.b64encode(zlib.compress(value.tobytes(), 1)).decode()
+    return [value.dtype.str, list(value.shape), packed]
 
 
 def _read_array(content: list[Any]) -> Any:
@@ -117,36 +120,30 @@ def _read_decimal(text: str) -> Decimal:
     return number
 
 
-_WRITERS: list[tuple[Any, str, Callable[[Any], Any]]] = [
-    (dt.date, "date", lambda value: value.isoformat()),
-    (dt.time, "time", lambda value: value.isoformat()),
-    (Decimal, "decimal", str),
-    (complex, "complex", str),
-    (UUID, "uuid", str),
-    (bytes, "bytes", lambda value: value.hex()),
-    (pd.Interval, "interval", lambda value: encode_value((value.left, value.right, value.closed))),
-    (pd.Period, "period", lambda value: [str(value), value.freqstr]),
-    (list | np.ndarray, "list", lambda value: encode_value(tuple(value))),
-    (dict, "dict", lambda value: encode_value(tuple(value.items()))),
-]
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "integer": int,
-    "float": float,
-    "missing": {"NA": pd.NA, "NaT": pd.NaT}.__getitem__,
-    "datetime": _read_datetime,
-    "duration": lambda content: pd.Timedelta(np.timedelta64(int(content[0]), content[1])),
-    "array": _read_array,
-    "date": dt.date.fromisoformat,
-    "time": dt.time.fromisoformat,
-    "decimal": _read_decimal,
-    "complex": complex,
-    "uuid": UUID,
-    "bytes": bytes.fromhex,
-    "interval": lambda content: pd.Interval(*decode_value(content)),
-    "period": lambda content: pd.Period(*content),
-    "list": lambda content: list(decode_value(content)),
-    "dict": lambda content: dict(decode_value(content)),
+# For each name: its type, and how a value is written and read. A value takes the first that fits.
+_CODECS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "integer": (int, str, int),
+    "float": (float, str, float),
+    "missing": (NAType | NaTType, lambda v: str(v).strip("<>"), _MISSING.__getitem__),
+    "datetime": (dt.datetime, _write_datetime, _read_datetime),
+    "duration": (dt.timedelta, _write_duration, lambda c: plain(np.timedelta64(int(c[0]), c[1]))),
+    "array": (np.ndarray, _write_array, _read_array),
+    "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "decimal": (Decimal, str, _read_decimal),
+    "complex": (complex, str, complex),
+    "uuid": (UUID, str, UUID),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "interval": (
+        pd.Interval,
+        lambda v: encode_value((v.left, v.right, v.closed)),
+        lambda c: pd.Interval(*decode_value(c)),
+    ),
+    "period": (pd.Period, lambda v: [str(v), v.freqstr], lambda c: pd.Period(*c)),
+    "list": (list, lambda v: encode_value(tuple(v)), lambda c: list(decode_value(c))),
+    "dict": (dict, lambda v: encode_value(tuple(v.items())), lambda c: dict(decode_value(c))),
 }
+_KEPT_AS_THEY_ARE: tuple[Any, ...] = (NoneType, tuple, *(kind for kind, _, _ in _CODECS.values()))
 
 
 def same(a: Any, b: Any, within: tuple[tuple[int, int], ...] = ()) -> bool:
@@ -155,46 +152,30 @@ def same(a: Any, b: Any, within: tuple[tuple[int, int], ...] = ()) -> bool:
     NaN equals NaN, arrays are compared by content, and a run's `Cost` is ignored. `within` holds
     the ids of the pairs of a user's objects that are already being compared, to stop at a cycle.
     """
-    if a is b:
+    if a is b or (type(a) is type(b) and type(a) in (int, float, str) and a == b):
         return True
-    if type(a) is type(b) and type(a) in (int, float, str) and a == b:  # the commonest case
-        return True
-    a, b = _comparable(a), _comparable(b)
+    a, b = (plain(without_private_message(_without_object_array(each))) for each in (a, b))
     if type(a) is type(b) and (names := _field_names(a.__class__)):
         return isinstance(a, Cost) or all(
             same(getattr(a, name), getattr(b, name), within) for name in names
         )
     if isinstance(a, dict) and isinstance(b, dict):
         a, b = list(a.items()), list(b.items())
-    for kind in (tuple, list, Rule):
-        if isinstance(a, kind) or isinstance(b, kind):
-            are_alike = isinstance(a, kind) and isinstance(b, kind) and len(a) == len(b)
-            return are_alike and all(same(x, y, within) for x, y in zip(a, b, strict=True))
-    if _is_numeric_array(a) or _is_numeric_array(b):
-        return _is_numeric_array(a) == _is_numeric_array(b) and np.array_equal(a, b, equal_nan=True)
-    if _is_stored_as_text(a) and _is_stored_as_text(b):
-        return _same_objects(a, b, within)
-    if type(a) is type(b) and str(a) == str(b):  # a NaN of any type
-        return True
-    return not any(is_missing(each) or _is_stored_as_text(each) for each in (a, b)) and bool(a == b)
-
-
-def _same_objects(a: Any, b: Any, within: tuple[tuple[int, int], ...]) -> bool:
-    """Compare a user's objects by their text, or by their state if they have no text."""
-    if all(isinstance(each, str) for each in (a, b)):
-        return bool(a == b)
-    if type(a) is type(b) and str(a) == object.__repr__(a):  # the text is only an address
+    for kind in (tuple, list, Rule, np.ndarray):
+        if isinstance(a, kind) != isinstance(b, kind):
+            return False
+    if isinstance(a, tuple | list | Rule):
+        return len(a) == len(b) and all(same(x, y, within) for x, y in zip(a, b, strict=True))
+    if isinstance(a, np.ndarray):
+        return np.array_equal(a, b, equal_nan=True)
+    if any(kept := [isinstance(each, _KEPT_AS_THEY_ARE) for each in (a, b)]):
+        is_alike = type(a) is type(b) and str(a) == str(b)  # This includes a NaN of any type.
+        return is_alike or (all(kept) and not is_missing(a) and not is_missing(b) and bool(a == b))
+    # Other objects are stored as text. If that is only an address, we compare their state.
+    if type(a) is type(b) and str(a) == object.__repr__(a):
         pair = id(a), id(b)
         return pair in within or same(a.__getstate__(), b.__getstate__(), (*within, pair))
-    if all(isinstance(each, set | frozenset) for each in (a, b)) and a == b:
-        return True  # equal sets may print in different orders
-    return str(a) == str(b)
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and not _is_numeric_array(value):
-        return list(np.atleast_1d(value))  # as JSON gives it back
-    return plain(without_private_message(value))
+    return str(a) == str(b) or ({type(a), type(b)} <= {set, frozenset} and a == b)
 
 
 @cache

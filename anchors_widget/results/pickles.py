@@ -6,6 +6,7 @@ registers that with `copyreg`, and restores the module names that older pickles 
 """
 
 import copyreg
+import re
 import sys
 from dataclasses import is_dataclass
 from functools import partial
@@ -13,99 +14,48 @@ from types import ModuleType
 from typing import Any
 
 from anchors_widget._utils.privacy import without_private_message
-from anchors_widget.results import serialize
-from anchors_widget.results.anchor import Anchor, ModelOutcome
-from anchors_widget.results.anchors import Anchors, Stability
-from anchors_widget.results.display_data import (
-    ColumnType,
-    Distribution,
-    Example,
-    Examples,
-    Feature,
-    FillOffer,
-    ImageScene,
-    TableScene,
-    TextScene,
-    Wording,
+from anchors_widget.results import (
+    anchor,
+    anchors,
+    display_data,
+    evidence,
+    reasons,
+    recheck,
+    review,
+    serialize,
+    summary,
 )
-from anchors_widget.results.evidence import Accuracy, Cost, Evidence, Notice, Settings, Step
-from anchors_widget.results.reasons import (
-    Counterfactual,
-    Counterfactuals,
-    Difference,
-    FlipPoint,
-    ModelScore,
-    Reason,
-    Reasons,
-)
-from anchors_widget.results.recheck import Recheck, RuleCheck
-from anchors_widget.results.review import Case, Review
-from anchors_widget.results.summary import (
-    ClassCoverage,
-    Contribution,
-    Disagreement,
-    FeatureUse,
-    Summary,
-)
-from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Patch, Predicate, Range, Word
+from anchors_widget.rules import count, predicates, source
 from anchors_widget.rules.rule import Rule
-from anchors_widget.rules.source import Dummy, Source
 
-# Everything that a user is handed, by the name that its pickle holds. These names never change.
-KINDS: dict[str, type] = {
-    "anchor": Anchor,
-    "anchors": Anchors,
-    "stability": Stability,
-    "summary": Summary,
-    "reasons": Reasons,
-    "counterfactuals": Counterfactuals,
-    "review": Review,
-    "case": Case,
-    "recheck": Recheck,
-    "rule_check": RuleCheck,
-    "reason": Reason,
-    "model_score": ModelScore,
-    "counterfactual": Counterfactual,
-    "difference": Difference,
-    "flip_point": FlipPoint,
-    "count": Count,
-    "evidence": Evidence,
-    "accuracy": Accuracy,
-    "step": Step,
-    "model_outcome": ModelOutcome,
-    "notice": Notice,
-    "cost": Cost,
-    "settings": Settings,
-    "contribution": Contribution,
-    "class_coverage": ClassCoverage,
-    "disagreement": Disagreement,
-    "feature_use": FeatureUse,
-    "rule": Rule,
-    "predicate": Predicate,
+
+def _records(*modules: ModuleType) -> list[type]:
+    """Return the public dataclasses that some modules define."""
+    found = (pair for module in modules for pair in vars(module).items())
+    classes = (cls for name, cls in found if isinstance(cls, type) and name[0] != "_")
+    return [cls for cls in classes if is_dataclass(cls) and sys.modules[cls.__module__] in modules]
+
+
+_RESULTS = _records(anchor, anchors, evidence, reasons, recheck, review, summary, count)
+# Everything that a user is handed, by the name that its pickle holds, such as "rule_check". So
+# these classes must keep their names.
+KINDS = {
+    re.sub(r"\B(?=[A-Z])", "_", cls.__name__).lower(): cls
+    for cls in (*_RESULTS, anchors.Anchors, Rule, predicates.Predicate)
 }
 
-_SCENES: list[type] = [TableScene, TextScene, ImageScene]
-_SCENE_PARTS: list[type] = [ColumnType, Distribution, Example, Examples, Feature, FillOffer]
-
-# The modules that released pickles name, and the classes that they look for in each. Release 0.1.0
-# pickled everything by class. Release 0.2.0 did so only for display data pickled on its own.
-RELEASED_MODULES: dict[str, list[type]] = {
-    "results.anchor": [Anchor],
-    "results.anchors": [Anchors],
-    "results.stability": [Stability],
-    "results.summary": [Summary],
-    "rules.evidence": [Cost, Count, Evidence, Notice, Settings, Step],
-    "rules.overview": [ClassCoverage, Contribution, Disagreement, FeatureUse],
-    "rules.parts": [Patch, Word],
-    "rules.predicates": [Missing, NoneOf, OneOf, Range],
-    "rules.rule": [Rule],
-    "rules.scene": _SCENES + _SCENE_PARTS,
-    "rules.source": [Dummy, Source],
-    "records": [],
-    "records.scene": _SCENES + _SCENE_PARTS,
-    "records.wording": [Wording],
-}
+# Release 0.1.0 pickled everything by module and class, and release 0.2.0 did so for display data
+# that was pickled on its own. These are the modules that they name and that no longer exist.
+_RELEASED_MODULES = (
+    "results.stability",
+    "rules.evidence",
+    "rules.overview",
+    "rules.parts",
+    "rules.scene",
+    "records",
+    "records.scene",
+    "records.wording",
+)
 
 
 def _reduce(kind: str, result: Any) -> tuple[Any, ...]:
@@ -128,7 +78,7 @@ def _unpickle(kind: str, version: int, document: Any) -> Any:
     serialize.check_version(kind, version)
     serialize.migrate(kind, version, document)
     if kind == "anchors":
-        return Anchors(**document)
+        return anchors.Anchors(**document)
     return serialize.from_document(document, KINDS[kind], as_json=False, where=kind)
 
 
@@ -143,14 +93,13 @@ def _register() -> None:
         for cls in serialize.VARIANTS.get(base, [base]):
             copyreg.pickle(cls, partial(_reduce, kind))
 
-    for name, classes in RELEASED_MODULES.items():
-        # A module that still exists was imported above, so it is kept rather than shadowed.
-        full_name = f"anchors_widget.{name}"
-        module = sys.modules.setdefault(full_name, ModuleType(full_name))
-        for cls in classes:
-            setattr(module, cls.__name__, cls)
-            if is_dataclass(cls):
-                setattr(cls, "__setstate__", _set_state)  # noqa: B010
+    records = [*_RESULTS, *_records(display_data, predicates, source)]
+    for cls in records:
+        setattr(cls, "__setstate__", _set_state)  # noqa: B010
+    released = ModuleType("anchors_widget.records")  # This one module stands in for them all.
+    vars(released).update({cls.__name__: cls for cls in records})
+    for name in _RELEASED_MODULES:
+        sys.modules[f"anchors_widget.{name}"] = released
 
 
 _register()

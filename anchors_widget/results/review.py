@@ -1,8 +1,9 @@
 """Many explained rows, as one document for a reviewer."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,26 +22,18 @@ from anchors_widget.results.json_values import same
 from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.summary import Summary
 
-_COLUMNS = (
-    "prediction",
-    "score",
-    "score_name",
-    "truth",
-    "is_right",
-    "rule",
-    "status",
-    "precision",
-    "lower_bound",
-    "coverage",
-    "real_precision",
-    "accuracy",
-    "accuracy_rows",
-    "conditions",
-    "reasons",
-    "counterfactual",
-    "warnings",
-    "error",
-)
+# The columns that a review's table adds to its anchors' table, by the column that they precede.
+_ADDED_COLUMNS: dict[str, dict[str, Callable[["Case"], Any]]] = {
+    "rule": {name: attrgetter(name) for name in ("score", "score_name", "truth", "is_right")},
+    "conditions": {
+        "accuracy": lambda case: case.best_accuracy and case.best_accuracy.covered.share,
+        "accuracy_rows": lambda case: case.best_accuracy and case.best_accuracy.covered.total,
+    },
+    "warnings": {
+        "reasons": lambda case: view.reasons_in_words(case),
+        "counterfactual": lambda case: view.best_change_in_words(case),
+    },
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -262,12 +255,16 @@ class Review(ResultWithExamples, Sequence[Case]):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each case, under the index of the reviewed rows."""
+        frame, cases = self.anchors.to_frame(), [case._for_display() for case in self]
+        for before, columns in _ADDED_COLUMNS.items():
+            for name, cell in columns.items():
+                frame.insert(list(frame).index(before), name, list(map(cell, cases)))
         index = index_of([case.label for case in self], [case.anchor is None for case in self])
         if index is not None and index.nlevels == len(self.index_names):
             index = index.set_names(self.index_names)
-        figures = zip(self.anchors.to_frame().to_dict("records"), self, strict=True)
-        rows = [of_anchor | _table_row(case._for_display()) for of_anchor, case in figures]
-        return pd.DataFrame(rows, index, list(_COLUMNS))
+        frame.index = pd.RangeIndex(len(self)) if index is None else index
+        frame["error"] = [case.error for case in cases]
+        return frame
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> list[str]:
         """Write a letter in plain prose for each case.
@@ -327,19 +324,3 @@ class Review(ResultWithExamples, Sequence[Case]):
 
 def _rule_in_display_names(anchor: Anchor) -> str:
     return " AND ".join(view.conditions(anchor)) or str(anchor.rule)
-
-
-def _table_row(case: Case) -> dict[str, Any]:
-    """Return the cells of `Review.to_frame` that do not come from `Anchors.to_frame`."""
-    accuracy = case.best_accuracy
-    return {
-        "score": case.score,
-        "score_name": case.score_name,
-        "truth": case.truth,
-        "is_right": case.is_right,
-        "accuracy": accuracy and accuracy.covered.share,
-        "accuracy_rows": accuracy and accuracy.covered.total,
-        "reasons": view.reasons_in_words(case),
-        "counterfactual": view.best_change_in_words(case),
-        "error": case.error,
-    }

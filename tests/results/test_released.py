@@ -1,6 +1,7 @@
 """What release 0.1.0 stored opens whole. Its files are never edited or written again."""
 
 import dataclasses
+import json
 import pickle
 import re
 import subprocess
@@ -38,7 +39,8 @@ def test_many_anchors_keep_their_failures():
     assert list(read.failures) == [1]
     assert read.failures == restored.failures
     assert restored.to_frame()["status"].tolist() == ["found", "failed", "found"]
-    assert list(map(content, read.to_jsonl().splitlines())) == list(map(content, text.splitlines()))
+    first, *others = map(json.loads, text.splitlines())
+    assert list(map(json.loads, read.to_jsonl().splitlines())) == [first | {"results": 3}, *others]
     assert unpickled("interrupted").interrupted
 
 
