@@ -9,12 +9,14 @@ from collections.abc import Generator
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Series: TypeAlias = "pd.Series[Any]"
 
 # Marks a dataclass field whose key is left out of a stored file while the field is at its default.
 # Older files then get that default, so it must never change. See `results.serialize`.

@@ -245,25 +245,25 @@ class Wording:
         of_features, of_labels = dict(self.names), dict(self.labels)
         for key, text in _checked("names", names, (str, Mapping)).items():
             if isinstance(text, Mapping):
-                labels = _checked(f"names[{key!r}]", text, (str,))
-                of_labels |= {(key, label): each for label, each in labels.items()}
+                own = _checked(f"names[{key!r}]", text, (str,))
+                of_labels |= {(key, label): each for label, each in own.items()}
             else:
                 (of_features if key in features else of_labels)[key] = text
         of_units = dict(self.units) | _checked("units", units, (str,))
-        parts = (tuple(each.items()) for each in (of_features, of_labels, of_units))
-        return replace(self, **dict(zip(("names", "labels", "units"), parts, strict=True)))
+        names, labels, units = (tuple(each.items()) for each in (of_features, of_labels, of_units))
+        return replace(self, names=names, labels=labels, units=units)
 
     def name(self, feature: Hashable) -> str:
         """Return a feature's display name."""
-        return self._names.get(feature, str(feature))
+        return self._lookup["names"].get(feature, str(feature))
 
     def label(self, feature: Hashable, value: Any) -> str | None:
         """Return a label's display name, or None if it was given none."""
         if not self.labels or not isinstance(value, str | int | float):
             return None
         # Only a text label can be renamed for all features at once, as a number may be an amount.
-        anywhere = self._labels.get(value) if isinstance(value, str) else None
-        return self._labels.get((feature, value), anywhere)
+        labels = self._lookup["labels"]
+        return labels.get((feature, value), labels.get(value) if isinstance(value, str) else None)
 
     def value(self, feature: Hashable, value: Any) -> str:
         """Format a value for prose: like `cell`, but a boolean is "yes" or "no"."""
@@ -292,8 +292,8 @@ class Wording:
         """Format a whole condition, such as "Age ≤ 40 years"."""
         if self == PLAIN:
             return str(predicate)
-        feature = predicate.feature
-        return f"{self._names.get(feature) or printed_name(feature)} {self.phrase(predicate)}"
+        name = self._lookup["names"].get(predicate.feature) or printed_name(predicate.feature)
+        return f"{name} {self.phrase(predicate)}"
 
     def _in_rule(self, feature: Hashable, value: Any) -> str:
         return self.dressed(feature, value, printed_cell(self._titled(feature), value))
@@ -306,7 +306,8 @@ class Wording:
         """Return a value's display name if it has one, and otherwise `text` with its unit."""
         if (label := self.label(feature, value)) is not None:
             return label
-        if not (unit := self._units.get(feature)) or is_missing(value) or isinstance(value, bool):
+        unit = self._lookup["units"].get(feature)
+        if not unit or is_missing(value) or isinstance(value, bool):
             return text
         if not _PLACE.search(unit):
             unit = "{}%" if unit == "%" else "{} " + unit
@@ -318,16 +319,8 @@ class Wording:
         return _PLACE.sub(lambda _: text, unit)
 
     @cached_property
-    def _names(self) -> dict[Hashable, str]:
-        return dict(self.names)
-
-    @cached_property
-    def _labels(self) -> dict[Hashable, str]:
-        return dict(self.labels)
-
-    @cached_property
-    def _units(self) -> dict[Hashable, str]:
-        return dict(self.units)
+    def _lookup(self) -> dict[str, dict[Hashable, str]]:
+        return {"names": dict(self.names), "labels": dict(self.labels), "units": dict(self.units)}
 
 
 PLAIN = Wording()  # no display names and no units

@@ -42,6 +42,7 @@ _CONSTANT = re.compile(
 
 # A function that formats one value for display.
 Show: TypeAlias = Callable[[Any], str]
+Span: TypeAlias = Literal["from", "up_to", "between"]
 
 
 @dataclass(frozen=True)
@@ -227,9 +228,7 @@ class OneOf(_Listed):
     """
 
     _: KW_ONLY
-    span: Literal["from", "up_to", "between"] | None = field(
-        default=None, compare=False, repr=False
-    )
+    span: Span | None = field(default=None, compare=False, repr=False)
 
     def _phrase(self, show: Show) -> str:
         labels = [show(value) for value in self.values]
@@ -385,10 +384,8 @@ class Patch(Predicate):
     def matches(self, rows: Any) -> Bools:
         images = np.asarray(rows)
         images = images[None] if images.ndim == self.pixels.ndim + 1 else images
-        same: Bools = (images[:, self.mask] == self.pixels).all(
-            axis=tuple(range(1, self.pixels.ndim + 1))
-        )
-        return same
+        is_same = images[:, self.mask] == self.pixels
+        return np.asarray(is_same.all(axis=tuple(range(1, is_same.ndim))))
 
     def phrase(self, show: Show | None = None) -> str:
         return "is kept"

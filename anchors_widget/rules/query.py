@@ -5,6 +5,7 @@ import keyword
 import math
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
-from anchors_widget.rules.source import TEXT_DATE, TEXT_NUMBERS
+from anchors_widget.rules.source import TEXT_DATE, TEXT_NUMBERS, Dummy
 
 _SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 # This query selects every row under any kind of index, which a bare True does not.
@@ -21,21 +22,23 @@ EVERY_ROW = "~index.isin([])"
 
 def write_query(predicate: ColumnPredicate) -> str:
     """Write one condition as a query."""
-    if predicate.source.dummies:
-        return _dummies_query(predicate)
-    column = _column(predicate)
-    if isinstance(predicate, Missing):
-        return f"{column}.notna()" if predicate.negated else f"{column}.isna()"
-    if isinstance(predicate, Range):
-        test = " and ".join(_comparison(column, *pair) for pair in predicate.comparisons())
+    listed = predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
+    if dummies := predicate.source.dummies:
+        present, test = _any_set(dummies), _any_set([d for d in dummies if d.label in listed])
+        missing = f"~{present}"
     else:
-        assert isinstance(predicate, OneOf | NoneOf)
-        test = _membership(column, predicate.values)
-        if isinstance(predicate, NoneOf):
-            return f"~{test}" if predicate.or_missing else f"~{test} and {column}.notna()"
-        if len(predicate.values) == 1 and isinstance(predicate.values[0], str):
-            test = f"{column} == {_literal(predicate.values[0])}"
-    return f"({test} or {column}.isna())" if predicate.or_missing else test
+        column = _column(predicate)
+        present, missing = f"{column}.notna()", f"{column}.isna()"
+        test = _membership(column, listed)
+        if isinstance(predicate, Range):
+            test = " and ".join(_comparison(column, *pair) for pair in predicate.comparisons())
+        elif isinstance(predicate, OneOf) and len(listed) == 1 and isinstance(listed[0], str):
+            test = f"{column} == {_literal(listed[0])}"
+    if isinstance(predicate, Missing):
+        return present if predicate.negated else missing
+    if isinstance(predicate, NoneOf):
+        return f"~{test}" if predicate.or_missing else f"~{test} and {present}"
+    return f"({test} or {missing})" if predicate.or_missing else test
 
 
 def _column(predicate: ColumnPredicate) -> str:
@@ -79,22 +82,10 @@ def _membership(column: str, values: Sequence[Any]) -> str:
     return f"{column}.isin([{', '.join(map(_literal, values))}])"
 
 
-def _dummies_query(predicate: ColumnPredicate) -> str:
-    """Write a condition on a one-hot set in terms of its 0/1 columns."""
-
-    def any_set(wanted: Sequence[Any] | None) -> str:
-        chosen = [d for d in predicate.source.dummies if wanted is None or d.label in wanted]
-        flags = " or ".join(f"{_name(dummy.column)} == 1" for dummy in chosen)
-        return f"({flags or f'~({EVERY_ROW})'})"
-
-    if isinstance(predicate, Missing):
-        return any_set(None) if predicate.negated else f"~{any_set(None)}"
-    assert isinstance(predicate, OneOf | NoneOf)
-    if isinstance(predicate, OneOf):
-        test = any_set(predicate.values)
-        return f"({test} or ~{any_set(None)})" if predicate.or_missing else test
-    test = f"~{any_set(predicate.values)}"
-    return test if predicate.or_missing else f"{test} and {any_set(None)}"
+def _any_set(dummies: Sequence[Dummy]) -> str:
+    """Write the test that one of some columns of a one-hot set is 1."""
+    flags = " or ".join(f"{_name(dummy.column)} == 1" for dummy in dummies)
+    return f"({flags or f'~({EVERY_ROW})'})"
 
 
 def _literal(value: Any) -> str:
@@ -111,25 +102,15 @@ def _literal(value: Any) -> str:
 
 @lru_cache(maxsize=1024, typed=True)
 def _name(name: Hashable) -> str:
-    if isinstance(name, str):
-        bare = name.isidentifier() and not keyword.iskeyword(name)
-        # A name that contains a backtick could close its own quotes and be run as code.
-        if bare or "`" not in name:
-            written = name if bare else f"`{name}`"
-            if _pandas_finds(name, written):
+    # A name that contains a backtick could close its own quotes and be run as code.
+    if isinstance(name, str) and name.isprintable() and "`" not in name:
+        written = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+        # Which names work differs between pandas versions, so ask the one installed.
+        with suppress(Exception):
+            found = pd.DataFrame({name: [0, 1]}).query(f"{written} > 0 and {written}.notna()")
+            if list(found.index) == [1]:
                 return written
     raise ValueError(
         f"DataFrame.query cannot refer to the column {name!r}. "
         "Use rows[rule.matches(rows)], or rename the column."
     )
-
-
-def _pandas_finds(name: str, written: str) -> bool:
-    # Which names work differs between pandas versions, so ask the one installed.
-    if not name.isprintable():
-        return False
-    try:
-        found = pd.DataFrame({name: [0, 1]}).query(f"{written} > 0 and {written}.notna()")
-    except Exception:
-        return False
-    return list(found.index) == [1]

@@ -60,6 +60,7 @@ class CounterfactualSearch:
         self._space, self._background, self._rng = space, background, rng
         self._limits, self._moves = limits, Moves(space, limits, background.rows)
         self._decoder = background.fingerprint.decoder
+        self._is_slow = background.fingerprint.depends_on_batch
         self._answers = ChangedRows(self._moves, run, background.fingerprint)
 
     def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
@@ -74,22 +75,21 @@ class CounterfactualSearch:
             )
         found, flips = yield from self._search(singles, n)
         # A model may be non-deterministic only near its decision boundary, which set-up can miss.
-        is_cheap = not self._background.fingerprint.depends_on_batch
-        if not answers.is_random and is_cheap and not (yield from answers.confirm(found)):
+        if not (answers.is_random or self._is_slow or (yield from answers.confirm(found))):
             answers.is_random = True
             yield from answers.confirm(list(answers.labels))
             found, flips = yield from self._search(singles, n)
         decision_scores, outputs = yield from answers.scored(found)
-        scores = [decision_scores.scores(outputs, answers.labels[plan]) for plan in found]
+        changed = []
+        for place, plan in enumerate(found, 1):
+            own = decision_scores.scores(outputs, answers.labels[plan])
+            changed.append(self._changed(plan, None if own is None else float(plain(own[place]))))
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
             model_score=decision_scores.model_score(outputs, label),
             wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
-            found=tuple(
-                self._counterfactual(plan, None if own is None else float(plain(own[place])))
-                for place, (plan, own) in enumerate(zip(found, scores, strict=True), 1)
-            ),
+            found=tuple(changed),
             flip_points=tuple(self._flip_points(flips)),
             limits=self._limits_in_words(wording, bool(found)),
             tried=sum(map(moves.allows, answers.labels)) - 1,
@@ -99,7 +99,7 @@ class CounterfactualSearch:
     def _search(self, singles: list[Plan], n: int) -> Task[tuple[list[Plan], list[Plan]]]:
         """Return the best plans, and each group's smallest move that flips by itself."""
         moves, allowed = self._moves, list(filter(self._moves.allows, singles))
-        found = yield from Beam(moves, self._answers, self._background).search(allowed, n)
+        found = yield from self._beam_search(allowed, n)
         if not found or len(found[0]) > _DEEP:
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
         flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_group]
@@ -166,7 +166,7 @@ class CounterfactualSearch:
         outcomes = list(map(decoder.prediction, labels))
         raise ValueError(f"to must be one of the outcomes {brief(outcomes)}; got {brief(to)}.")
 
-    def _counterfactual(self, plan: Plan, score: float | None) -> Counterfactual:
+    def _changed(self, plan: Plan, score: float | None) -> Counterfactual:
         (changes, differences), label = self._moves.applied(plan), self._answers.labels[plan]
         return Counterfactual(
             differences,
@@ -186,7 +186,7 @@ class CounterfactualSearch:
         for group, numbers, plan in zip(groups, self._moves.of_group, flips, strict=True):
             tried = sum((number,) in self._answers.labels for number in numbers)
             if plan:
-                found = self._counterfactual(plan, None)
+                found = self._changed(plan, None)
                 yield FlipPoint(group.name, tried, found.differences, found.outcome)
             elif private := self._nearest_flip(numbers, is_private=True):
                 outcome = self._decoder.outcome(self._answers.labels[private])
@@ -196,23 +196,12 @@ class CounterfactualSearch:
             else:
                 yield FlipPoint(group.name, tried)
 
-
-class Beam:
-    """A beam search that extends the most promising plans by one move at a time."""
-
-    def __init__(self, moves: Moves, answers: "ChangedRows", background: TableBackground) -> None:
-        self._moves, self._answers, self._background = moves, answers, background
-        self._is_slow = background.fingerprint.depends_on_batch
-
-    def search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
-        """Return up to `n` plans that give the wanted prediction, starting from single moves."""
+    def _beam_search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
+        """Extend the most promising plans by one move at a time, until `n` of them succeed."""
         moves, answers = self._moves, self._answers
         found, beam = moves.best_of(filter(answers.succeeds, singles), n), singles
-        is_discrete = (
-            max(map(len, moves.of_group)) <= 2 * _BEAM_MOVES
-            and len(singles) <= _BEAM_MOVES * _BEAM_GROUPS
-            and not self._is_slow
-        )
+        is_narrow = len(singles) <= _BEAM_MOVES * _BEAM_GROUPS and not self._is_slow
+        is_discrete = is_narrow and max(map(len, moves.of_group)) <= 2 * _BEAM_MOVES
         steps, furthest = list[int](), 0.0
         for depth in range(2, _DEEPEST + 1):
             taken = [moves.groups(plan) for plan in found]
@@ -244,15 +233,9 @@ class Beam:
             grown |= dict.fromkeys(extended)
         return list(grown)
 
-    @property
-    def _heading(self) -> tuple[Any, int]:
-        """A label, and 1 to move toward it or -1 to move away from it."""
-        answers = self._answers
-        return (answers.labels[()], -1) if answers.wanted is None else (answers.wanted, 1)
-
     def _gains(self, plans: list[Plan]) -> Task[Floats]:
         """Return how far each plan moves the model's score toward the goal."""
-        is_valid, (label, sign) = [plan in self._answers.labels for plan in plans], self._heading
+        is_valid, (label, sign) = [p in self._answers.labels for p in plans], self._answers.heading
         decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
         own, *others = sign * decision_scores.inside(outputs, label)
         gains = np.zeros(len(plans))
@@ -261,7 +244,7 @@ class Beam:
 
     def _with_hints(self, plans: list[Plan], gains: Floats) -> Floats:
         """Break ties between the gains with the surrogate's estimates."""
-        label, sign = self._heading
+        label, sign = self._answers.heading
         if (prior := self._background.prior(label)) is None:
             return gains
         hints = sign * self._moves.shifts(prior)
@@ -356,6 +339,11 @@ class ChangedRows:
             dtype = object if known.outputs.dtype == object else None
             outputs = np.array([self._outputs[plan] for plan in plans], dtype=dtype)
         return self._decision_scores, outputs
+
+    @property
+    def heading(self) -> tuple[Any, int]:
+        """A label, and 1 to move toward it or -1 to move away from it."""
+        return (self.labels[()], -1) if self.wanted is None else (self.wanted, 1)
 
     def is_goal(self, label: Any) -> bool:
         return bool(label != self.labels[()] if self.wanted is None else label == self.wanted)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import is_common
-from anchors_widget._utils.types import Array, Bools, Ints
+from anchors_widget._utils.types import Array, Bools, Ints, Series
 from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Distribution
 from anchors_widget.rules.predicates import (
@@ -21,10 +21,10 @@ from anchors_widget.rules.predicates import (
     Predicate,
     Range,
 )
-from anchors_widget.rules.source import Source, equals_flag
+from anchors_widget.rules.source import equals_flag
 from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.data.column import BinnedValue, Column
-from anchors_widget.tabular.data.scales import LevelScale
+from anchors_widget.tabular.data.scales import LevelScale, Scale
 from anchors_widget.tabular.data.tables import Table
 
 MOST_LEVELS = 1_000_000
@@ -50,30 +50,24 @@ class CategoricalColumn(Column):
 
     levels: list[Any]
 
-    def __init__(
-        self,
-        name: Hashable,
-        values: "pd.Series[Any]",
-        source: Source,
-        reference: Ints,
-        size: int | None = None,
-    ) -> None:
+    def _encode(self, values: Series) -> tuple[Scale, Array, Bools]:
         codes, found = pd.factorize(values)
         count = codes.max(initial=-1) + 1  # pandas 2.2 also gives Arrow's null type a level.
         if count > MOST_LEVELS:
             raise ValueError(
-                f"A categorical column may have up to {MOST_LEVELS:,} levels; {name!r} has "
+                f"A categorical column may have up to {MOST_LEVELS:,} levels; {self.name!r} has "
                 f"{count:,}."
             )
         dtype = None if values.dtype == np.float32 else object
         scale = LevelScale(map(plain, np.asarray(found[:count], dtype=dtype)), "category")
-        keys = codes.astype(np.min_scalar_type(-count - 1))
-        super().__init__(name, source, scale, keys, codes < 0)
+        return scale, codes.astype(np.min_scalar_type(-count - 1)), codes < 0
+
+    def _make_bins(self) -> None:
+        count, real = len(self.levels), self.keys[: self._size]
         self.distinct = np.arange(count)
-        counts = np.roll(np.bincount(codes[reference] + 1, minlength=count + 1), -1)
-        self.counts, self.n_missing = counts[:-1], int(counts[-1])
+        self.counts = np.bincount(self.keys[self._present], minlength=count)
         is_flag = set(self.levels) <= {0, 1}  # The two values of a flag reveal nothing.
-        is_public = is_common(np.bincount(codes[:size] + 1, minlength=count + 1)[1:]) | is_flag
+        is_public = is_common(np.bincount(real[real >= 0], minlength=count)) | is_flag
         self.common_keys = self.distinct[is_public]
         self.by_count = np.argsort(-self.counts, kind="stable")
         self.named = self.by_count[is_public[self.by_count]][:_NAMED]
@@ -81,7 +75,8 @@ class CategoricalColumn(Column):
         last = len(self.named) + (pooled is not None)
         self.bin_of = np.full(count + 1, len(self.named), dtype=np.uint8)
         self.bin_of[self.named], self.bin_of[-1] = np.arange(len(self.named)), last
-        mass = np.bincount(self.bin_of, counts)[: last + self.has_missing] / len(reference)
+        counts = np.bincount(self.bin_of, np.append(self.counts, self.n_missing))
+        mass = counts[: last + self.has_missing] / self._n_reference
         self.binning = FeatureBins(mass, pooled=pooled, missing=last if self.has_missing else None)
         self.coarse = np.minimum(np.arange(len(mass)), 20)
         self.coarse[last:] = min(last, 21)
@@ -118,10 +113,7 @@ class CategoricalColumn(Column):
     def histogram(self, value: Any, predicate: ColumnPredicate | None) -> Distribution:
         shown, key = self.named[: None if predicate else _SUGGESTED].tolist(), self.key(value)
         shown += [key] * (key not in (*shown, None, len(self.levels)))
-        return self._label_histogram(shown, key, predicate, self.n_missing)
-
-    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
-        return CategoricalColumn(self.name, values, self.source, reference, size)
+        return self._label_bars(shown, key, predicate)
 
 
 class _BinnedLabel(BinnedValue):

@@ -8,12 +8,12 @@ into a condition.
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.types import Array, Bools, Floats, Ints
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Series
 from anchors_widget._utils.values import is_missing
 from anchors_widget.results.display_data import Distribution
 from anchors_widget.rules.predicates import ColumnPredicate
@@ -48,13 +48,28 @@ class Column(ABC):
     coarse: Ints
 
     def __init__(
-        self, name: Hashable, source: Source, scale: Scale, keys: Array, gaps: Bools
+        self,
+        name: Hashable,
+        values: Series,
+        source: Source,
+        reference: Ints,
+        size: int | None = None,
     ) -> None:
-        self.name, self.source, self.scale, self.keys = name, source, scale, keys
-        self.kind, self.levels, self.has_missing = scale.kind, scale.levels, bool(gaps.any())
-        self._gaps = gaps if self.has_missing else np.broadcast_to(False, len(keys))
+        """Statistics come from the `reference` rows. With a `size`, later rows are smoothed ones."""
+        self.name, self.source, self._size = name, source, size or None
+        self.scale, self.keys, gaps = self._encode(values)
+        self.kind, self.levels = self.scale.kind, self.scale.levels
+        self.has_missing = bool(gaps.any())
+        self._gaps = gaps if self.has_missing else np.broadcast_to(False, len(gaps))
         dummies = tuple(dummy.position for dummy in source.dummies)
         self.positions = dummies if source.position is None else (source.position,)
+        self._n_reference, self._present = len(reference), reference[self.is_present(reference)]
+        self.n_missing = len(reference) - len(self._present)
+        self._make_bins()
+
+    def over(self, values: Series, reference: Ints, size: int) -> Self:
+        """Return the same feature for other rows."""
+        return type(self)(self.name, values, self.source, reference, size)
 
     def key(self, value: Any) -> Any:
         """Return a value's key, or None if it is missing."""
@@ -96,9 +111,7 @@ class Column(ABC):
     def may_show_key(self, key: Any) -> bool:
         return key in self.common_keys
 
-    def _label_histogram(
-        self, shown: list[int], key: Any, predicate: ColumnPredicate | None, missing: int
-    ) -> Distribution:
+    def _label_bars(self, shown: list[int], key: Any, rule: ColumnPredicate | None) -> Distribution:
         """Return a bar for each level whose key is in `shown`, and one for all the others."""
         bar_of = np.full(len(self.levels or ()), len(shown))
         bar_of[shown] = np.arange(len(shown))
@@ -110,11 +123,19 @@ class Column(ABC):
 
         return Distribution(
             bars(self.counts),
-            bars(self.counts * self.keys_meet(predicate, self.distinct)) if predicate else (),
+            bars(self.counts * self.keys_meet(rule, self.distinct)) if rule else (),
             labels=tuple(map(self.scale.value, shown)),
-            missing=missing,
+            missing=self.n_missing,
             position=shown.index(key) + 0.5 if key in shown else None,
         )
+
+    @abstractmethod
+    def _encode(self, values: Series) -> tuple[Scale, Array, Bools]:
+        """Return the scale, each row's key, and which cells are missing."""
+
+    @abstractmethod
+    def _make_bins(self) -> None:
+        """Set the counts of the keys, and the bins."""
 
     @property
     @abstractmethod
@@ -142,10 +163,6 @@ class Column(ABC):
     @abstractmethod
     def histogram(self, value: Any, predicate: ColumnPredicate | None) -> Distribution | None:
         """Return the histogram, with a value and the rows that meet a condition marked."""
-
-    @abstractmethod
-    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> "Column":
-        """Return the same feature for other rows, of which the first `size` are real."""
 
 
 class BinnedValue(ABC):

@@ -7,7 +7,7 @@ returns a warning if the decision might surprise the user.
 import os.path
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -15,11 +15,18 @@ import pandas as pd
 
 from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.privacy import is_common
-from anchors_widget._utils.types import Ints
+from anchors_widget._utils.types import Ints, Series
 from anchors_widget._utils.validation import brief, check_flag, check_list
 from anchors_widget._utils.values import plain
 from anchors_widget.results.evidence import Notice
-from anchors_widget.rules.source import TEXT_DATE, Source, Spelling, comparable_dtype, respell
+from anchors_widget.rules.source import (
+    TEXT_DATE,
+    TEXT_NUMBERS,
+    Source,
+    Spelling,
+    comparable_dtype,
+    respell,
+)
 from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
@@ -30,7 +37,10 @@ _FEW_PRESENT = 50
 _FEW_LABELS = 10
 _FEW_UNITS = 4
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
+_TEXT = ("string", "mixed", "mixed-integer")
 _SEPARATORS = "_=:. -"
+_SILENCE = "list it in exclude= to silence this"
+_ALLOW = "list it in categorical= to allow it, or in exclude= to silence this"
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
@@ -43,11 +53,7 @@ _WITH_UNIT = re.compile(r"\s*(?:[-+]?\d[\d.,]*\s*(\D{1,12}\d?)|(\D{1,5}?)\s*\d+(
 
 
 def infer_column(
-    name: Hashable,
-    position: int,
-    values: "pd.Series[Any]",
-    reference: Ints,
-    categorical: bool | None,
+    name: Hashable, position: int, values: Series, reference: Ints, categorical: bool | None
 ) -> tuple[Column | None, Notice | None]:
     """Return a column as a feature, and any warning about it.
 
@@ -61,7 +67,7 @@ def infer_column(
         if distinct.dtype.kind not in "iufbmM":
             hash(tuple(distinct))
     except (TypeError, NotImplementedError):
-        return None, _kept_out(name, "holds lists or other compound values", can_allow=False)
+        return None, _kept_out(name, "holds lists or other compound values", _SILENCE)
     source = Source(position, compared_as=comparable_dtype(values.dtype))
     if categorical or not len(sample):
         return CategoricalColumn(name, values, source, reference), None
@@ -69,11 +75,12 @@ def infer_column(
         return OrderedColumn(name, values, source, reference), None
 
     forced = categorical is False
-    spelling, notice = _spelling(name, sample, distinct, forced)
+    spelling = _spelling(distinct, forced)
     if not (spelling or forced or values.dtype.kind in "iufmM"):
         if _is_id_or_prose(values.take(reference).dropna(), distinct, len(sample)):
             if all(_LIKE_A_DATE.match(str(value)) for value in distinct.head(20)):
-                return None, _unread_dates(name)
+                reason = "holds dates whose order or time zone would be a guess"
+                return None, _kept_out(name, reason, "convert it with pd.to_datetime to allow it")
             kept_out = _kept_out(name, "looks like an ID or free text")
             return None, _with_units(name, distinct) or kept_out
         column = CategoricalColumn(name, values, source, reference)
@@ -91,67 +98,64 @@ def infer_column(
             return None, _kept_out(name, "looks like an ID")
         if not spelling and len(typed) <= 2 and values.dropna().isin([0, 1]).all():
             return CategoricalColumn(name, values, source, reference), None  # This is a 0/1 flag.
-    if spelling:
-        source = Source(position, spelling)
+    source = Source(position, spelling) if spelling else source
+    notice = _spelling_notice(name, spelling, sample)
     return OrderedColumn(name, respell(values, spelling), source, reference), notice
 
 
-def _spelling(
-    name: Hashable, sample: "pd.Series[Any]", distinct: "pd.Series[Any]", forced: bool
-) -> tuple[Spelling | None, Notice | None]:
+def _spelling(distinct: Series, forced: bool) -> Spelling | None:
     """Detect numbers or dates that are stored as text or as Python objects."""
-    dtype = sample.dtype
-    is_arrow_date = str(dtype).startswith(("date3", "date6"))
-    if dtype.kind in "iufbmM" and not is_arrow_date:
-        return None, None
+    is_arrow_date = str(distinct.dtype).startswith(("date3", "date6"))
+    if distinct.dtype.kind in "iufbmM" and not is_arrow_date:
+        return None
     content = pd.api.types.infer_dtype(distinct.astype(object))
-    is_category = isinstance(dtype, pd.CategoricalDtype)
-    if content in _NUMERIC:
-        return ("objects" if forced or not is_category else None), None
+    is_category = isinstance(distinct.dtype, pd.CategoricalDtype)
+    if content in _NUMERIC and (forced or not is_category):
+        return "objects"
     if content in ("date", "datetime") and not is_category:
-        zoned = any(getattr(value, "tzinfo", None) for value in distinct)
-        return (None if zoned else "dates"), None
+        return None if any(getattr(value, "tzinfo", None) for value in distinct) else "dates"
     if content == "timedelta" and not is_category:
-        return "durations", None
-    has_few_labels = len(distinct) <= _FEW_LABELS and not forced
-    if content not in ("string", "mixed", "mixed-integer") or has_few_labels:
-        return None, None
-    texts = [str(value) for value in distinct]
-    if 2 * sum(map(bool, map(_DIGIT.search, texts))) < len(texts):
-        return None, None
-    undated = [text for text in texts if not re.match(TEXT_DATE, text)]
-    if len(undated) <= min(3, len(texts) // 4):
-        gaps = ", and its other text as missing" if undated else ""
-        return "date_text", Notice(
-            "dates_as_text",
-            f"{name} holds dates as text, so rules treat it as dates{gaps}: list it in "
-            "categorical= to treat it as labels.",
-        )
-    if not forced and sum(bool(_ZERO_PADDED.match(text)) for text in texts) > len(texts) / 50:
-        return None, None  # These are codes, such as postal codes.
+        return "durations"
+    if content not in _TEXT or (len(distinct) <= _FEW_LABELS and not forced):
+        return None
+
+    def count(test: Callable[[str], Any]) -> int:
+        return sum(bool(test(str(value))) for value in distinct)
+
+    if 2 * count(_DIGIT.search) < len(distinct):
+        return None
+    if len(distinct) - count(re.compile(TEXT_DATE).match) <= min(3, len(distinct) // 4):
+        return "date_text"
+    if not forced and count(_ZERO_PADDED.match) > len(distinct) / 50:
+        return None  # These are codes, such as postal codes.
     spellings: tuple[Spelling, ...] = ("decimal_point", "decimal_comma")
-    readings = {spelling: respell(distinct, spelling).to_numpy() for spelling in spellings}
-    spelling = min(spellings, key=lambda option: pd.isna(readings[option]).sum())
-    numbers = readings[spelling]
-    unread = [text for text, number in zip(texts, numbers, strict=True) if number != number]
-    if len(unread) > min(5, len(texts) // 4):
-        return None, None
+    unread = {each: int(respell(distinct, each).isna().sum()) for each in spellings}
+    best = min(spellings, key=unread.__getitem__)
+    return best if unread[best] <= min(5, len(distinct) // 4) else None
+
+
+def _spelling_notice(name: Hashable, spelling: Spelling | None, sample: Series) -> Notice | None:
+    """Say how a column of text is read as numbers or dates."""
+    if spelling not in ("date_text", *TEXT_NUMBERS):
+        return None
+    texts = sample.astype(str).to_numpy()
+    is_read = respell(sample, spelling).notna().to_numpy()
+    common = (text for text, count in Counter(texts[~is_read]).items() if is_common(count))
+    gaps = f", and {next(map(format_value, common), 'its other text')} as missing"
+    ending = gaps * (not is_read.all()) + ": list it in categorical= to treat it as labels."
+    if spelling == "date_text":
+        message = f"{name} holds dates as text, so rules treat it as dates{ending}"
+        return Notice("dates_as_text", message)
     # Illustrate with a value that has a separator, where our reading could be wrong. Replace its
     # digits, because the real value may be private.
-    read = (text for text, number in zip(texts, numbers, strict=True) if number == number)
-    digits = cycle("123456789")
-    text = _DIGIT.sub(lambda _: next(digits), max(read, key=lambda t: ("," in t, "." in t)))
-    number = respell(pd.Series([text]), spelling).iloc[0]
-    common = (each for each in unread if is_common((sample.astype(str) == each).sum()))
-    gaps = f", and {next(map(format_value, common), 'its other text')} as missing" * bool(unread)
-    return spelling, Notice(
-        "numbers_as_text",
-        f"{name} holds numbers as text, so rules would read “{text}” as {number:.15g}{gaps}: "
-        "list it in categorical= to treat it as labels.",
-    )
+    digits, real = cycle("123456789"), max(texts[is_read], key=lambda t: ("," in t, "." in t))
+    text = _DIGIT.sub(lambda _: next(digits), real)
+    reading = f"“{text}” as {respell(pd.Series([text]), spelling).iloc[0]:.15g}"
+    message = f"{name} holds numbers as text, so rules would read {reading}{ending}"
+    return Notice("numbers_as_text", message)
 
 
-def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sampled: int) -> bool:
+def _is_id_or_prose(values: Series, distinct: Series, sampled: int) -> bool:
     """Return whether a column looks like IDs or free text.
 
     `distinct` holds the labels in a sample of `values`, and `sampled` is the size of that sample.
@@ -163,7 +167,7 @@ def _is_id_or_prose(values: "pd.Series[Any]", distinct: "pd.Series[Any]", sample
     return sum(words) >= 4 * max(len(words), 1) or values.nunique() > 0.9 * len(values)
 
 
-def _with_units(name: Hashable, distinct: "pd.Series[Any]") -> Notice | None:
+def _with_units(name: Hashable, distinct: Series) -> Notice | None:
     found = [match for value in distinct if (match := _WITH_UNIT.fullmatch(str(value)))]
     units = {(match[1] or match[2]).strip().casefold() for match in found}
     if len(found) <= max(_FEW_LABELS, 0.6 * len(distinct)) or len(units) > _FEW_UNITS:
@@ -175,21 +179,9 @@ def _with_units(name: Hashable, distinct: "pd.Series[Any]") -> Notice | None:
     )
 
 
-def _kept_out(name: Hashable, reason: str, can_allow: bool = True) -> Notice:
-    allow = "categorical= to allow it, or in " if can_allow else ""
-    return Notice(
-        "column_kept_out",
-        f"{name} {reason}, so it is passed to the model but kept out of rules: list it in "
-        f"{allow}exclude= to silence this.",
-    )
-
-
-def _unread_dates(name: Hashable) -> Notice:
-    return Notice(
-        "column_kept_out",
-        f"{name} holds dates whose order or time zone would be a guess, so it is passed to the "
-        "model but kept out of rules: convert it with pd.to_datetime to allow it.",
-    )
+def _kept_out(name: Hashable, reason: str, remedy: str = _ALLOW) -> Notice:
+    message = f"{name} {reason}, so it is passed to the model but kept out of rules: {remedy}."
+    return Notice("column_kept_out", message)
 
 
 def _similar_labels(column: CategoricalColumn) -> Notice | None:
@@ -218,18 +210,25 @@ class ColumnOptions:
     def __init__(
         self, names: Sequence[Hashable], categorical: Any, exclude: Any, groups: Any
     ) -> None:
-        self._names = names
-        self.positions = {name: position for position, name in enumerate(names)}
+        self._names, self._by_name = names, {name: at for at, name in enumerate(names)}
         self.groups: dict[Hashable, list[int]] = {}
         self._read_groups(groups)
-        self.categorical = self._read_categorical(categorical)
-        self.excluded = self._read_exclude(exclude)
+        if not isinstance(categorical, Mapping):
+            categorical = {names[at]: True for at in self._positions("categorical", categorical)}
+        self.categorical = {
+            self._position("categorical", name): check_flag(f"categorical[{name!r}]", flag)
+            for name, flag in categorical.items()
+        }
+        self.excluded: set[int] = set()
+        for name in [] if exclude is None else check_list("exclude", exclude, "column names"):
+            group = self.groups.get(name) if isinstance(name, Hashable) else None
+            self.excluded.update(group or [self._position("exclude", name)])
 
     def _position(self, argument: str, name: Any) -> int:
         name = plain(name)
         if isinstance(name, Hashable) and not isinstance(name, bool):
-            if name in self.positions:
-                return self.positions[name]
+            if name in self._by_name:
+                return self._by_name[name]
             if isinstance(name, int) and 0 <= name < len(self._names):
                 return name
         raise ValueError(
@@ -241,26 +240,11 @@ class ColumnOptions:
         listed = [] if names is None else check_list(argument, names, "column names")
         return [self._position(argument, name) for name in listed]
 
-    def _read_exclude(self, exclude: Any) -> set[int]:
-        excluded: set[int] = set()
-        for name in [] if exclude is None else check_list("exclude", exclude, "column names"):
-            is_group = isinstance(name, Hashable) and name in self.groups
-            excluded.update(self.groups[name] if is_group else [self._position("exclude", name)])
-        return excluded
-
-    def _read_categorical(self, categorical: Any) -> dict[int, bool]:
-        if not isinstance(categorical, Mapping):
-            return dict.fromkeys(self._positions("categorical", categorical), True)
-        return {
-            self._position("categorical", name): check_flag(f"categorical[{name!r}]", flag)
-            for name, flag in categorical.items()
-        }
-
     def add_group(self, positions: list[int]) -> None:
         """Add a group, named by its columns' common prefix or else by their joined names."""
         names = [str(self._names[position]) for position in positions]
         stem = common_stem(names).rstrip(_SEPARATORS)
-        is_free = stem and stem not in self.groups and stem not in self.positions
+        is_free = stem and stem not in self.groups and stem not in self._by_name
         self.groups[stem if is_free else "/".join(names)] = positions
 
     def _read_groups(self, groups: Any) -> None:

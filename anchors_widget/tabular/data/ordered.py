@@ -6,20 +6,18 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Literal, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import MIN_ROWS, is_common
-from anchors_widget._utils.types import Array, Bools, Floats, Ints
+from anchors_widget._utils.types import Array, Bools, Floats, Ints, Series
 from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Distribution
-from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range
-from anchors_widget.rules.source import Source
+from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range, Span
 from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.data.column import BinnedValue, Column
 from anchors_widget.tabular.data.scales import (
@@ -56,16 +54,29 @@ class OrderedColumn(Column):
         The cuts between the bins, and the greatest key below each. Missing values get a last bin.
     """
 
-    def __init__(
-        self,
-        name: Hashable,
-        values: "pd.Series[Any]",
-        source: Source,
-        reference: Ints,
-        size: int | None = None,
-    ) -> None:
-        super().__init__(name, source, *_keys_of(values))
-        self._size, self._present = size, reference[self.is_present(reference)]
+    def _encode(self, values: Series) -> tuple[Scale, Array, Bools]:
+        dtype, gaps = values.dtype, values.isna().to_numpy(bool)
+        if isinstance(dtype, pd.CategoricalDtype):
+            return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
+        if dtype.kind == "M":
+            moments = pd.DatetimeIndex(values)
+            return DateScale(moments.unit, moments.tz), moments.asi8, gaps
+        if dtype.kind == "m":
+            durations = pd.TimedeltaIndex(values)
+            return DurationScale(durations.unit), durations.asi8, gaps
+        storage, is_numpy = storage_dtype(dtype), isinstance(dtype, np.dtype)
+        keys = values.to_numpy() if is_numpy else values.to_numpy(storage, na_value=0)
+        if len(keys) <= _BINS_KEPT_UP_TO:
+            keys = np.ascontiguousarray(keys)  # A column of a 2-D array is slow to scan.
+        if storage == np.uint64 and keys.max(initial=0) < 2**63:
+            keys = keys.astype(
+                np.int64
+            )  # numpy would compare unsigned with signed integers as floats.
+        if storage.kind != "f":
+            return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
+        return FloatScale(storage), keys, gaps | np.isnan(keys)
+
+    def _make_bins(self) -> None:
         sample = self.keys[self._present]
         self.distinct, self.counts = np.unique(sample, return_counts=True)
         self.common_keys = self.distinct[is_common(self.counts)]
@@ -78,7 +89,6 @@ class OrderedColumn(Column):
             self._bulk = self.finite_keys[[MIN_ROWS - 1, -MIN_ROWS]].astype(float).tolist()
         self.cuts = cuts_for(self.scale, self.distinct, self.counts, self.may_show_key)
         self.edges = np.array([cut.edge for cut in self.cuts], dtype=self.keys.dtype)
-        self._n_reference, self.n_missing = len(reference), len(reference) - len(sample)
 
         finite = sample[np.isfinite(sample)].astype(float) / 2  # Halving prevents overflow below.
         low, high = np.quantile(finite, [0.02, 0.98]) if len(finite) else (0, 0)
@@ -197,7 +207,7 @@ class OrderedColumn(Column):
 
     def among_levels(self, levels: list[Any], codes: list[int], or_missing: bool) -> OneOf:
         """Return the condition for some levels. It prints as a range if they are consecutive."""
-        span: Literal["from", "up_to", "between"] | None = None
+        span: Span | None = None
         if codes[-1] - codes[0] < len(codes):
             is_first, is_last = codes[0] == 0, codes[-1] == len(levels) - 1
             span = "up_to" if is_first else "from" if is_last else "between"
@@ -207,11 +217,11 @@ class OrderedColumn(Column):
     def bin_value(self, value: Any) -> BinnedValue:
         return BinnedNumber(self, value)
 
-    def over(self, values: "pd.Series[Any]", reference: Ints, size: int) -> Column:
+    def over(self, values: Series, reference: Ints, size: int) -> Self:
         if self.levels is not None:
             values = values.astype(object).where(values.isin(self.levels))
             values = values.astype(pd.CategoricalDtype(self.levels, ordered=True))
-        return OrderedColumn(self.name, values, self.source, reference, size)
+        return super().over(values, reference, size)
 
     def percentiles(self, keys: Any) -> Floats:
         """Return the percentile of each key, from 0 to 1. Tied values get their middle rank."""
@@ -246,7 +256,7 @@ class OrderedColumn(Column):
     def histogram(self, value: Any, predicate: ColumnPredicate | None) -> Distribution | None:
         key = self.key(value)
         if self.levels is not None:
-            return self._label_histogram(self.levels_shown(key), key, predicate, self.n_missing)
+            return self._label_bars(self.levels_shown(key), key, predicate)
         if (bars := self._bars) is None:
             return None
         inside = bars.totals(self.keys_meet(predicate, self.distinct)) if predicate else ()
@@ -331,11 +341,8 @@ class BinnedNumber(BinnedValue):
         starts = [0, *distinct.searchsorted(edges, side="right").tolist(), len(distinct)]
         first, end = starts[parent : parent + 2]
 
-        def may_show(cut_at: Any, step: float) -> bool:
-            return bool(cut_at == key) or column.may_show_key(cut_at, step)
-
         def add_cut(low: Any, high: Any) -> None:
-            if cut := cut_between(scale, low, high, may_show):
+            if cut := cut_between(scale, low, high, column.may_show_key, key):
                 self._splits.append(cut)
 
         for near, far in _NEARBY[::-1]:
@@ -367,15 +374,14 @@ class BinnedNumber(BinnedValue):
         if not self._splits:
             return self._column.bins(rows)
         if len(self._column.keys) <= _SPLIT_BINS_KEPT_UP_TO:
-            return self._bins.take(rows)
-        return self._split_bins(self._column.bins(rows), rows)
+            return self._all_bins.take(rows)
+        return self._refined(self._column.bins(rows), rows)
 
     @cached_property
-    def _bins(self) -> Ints:
-        assert self._column.all_bins is not None
-        return self._split_bins(self._column.all_bins, None)
+    def _all_bins(self) -> Ints:
+        return self._refined(cast(Ints, self._column.all_bins), None)
 
-    def _split_bins(self, bins: Ints, rows: Ints | None) -> Ints:
+    def _refined(self, bins: Ints, rows: Ints | None) -> Ints:
         """Refine the column's bins of some rows, or of all rows if `rows` is None."""
         shared = (bins == self._parent).nonzero()[0]
         bins = bins + (bins > self._parent) * np.uint8(len(self._splits))
@@ -425,28 +431,6 @@ class BinnedNumber(BinnedValue):
             return False
         starts_here = low.edge == self._column.scale.before(key) if low else key == extremes[0]
         return bool(starts_here and key == (high.edge if high else extremes[1]))
-
-
-def _keys_of(values: "pd.Series[Any]") -> tuple[Scale, Array, Bools]:
-    """Return a column's scale, keys and missing cells. A long numpy column is not copied."""
-    dtype, gaps = values.dtype, values.isna().to_numpy(bool)
-    if isinstance(dtype, pd.CategoricalDtype):
-        return LevelScale(dtype.categories.tolist()), values.cat.codes.to_numpy(np.int32), gaps
-    if dtype.kind == "M":
-        moments = pd.DatetimeIndex(values)
-        return DateScale(moments.unit, moments.tz), moments.asi8, gaps
-    if dtype.kind == "m":
-        durations = pd.TimedeltaIndex(values)
-        return DurationScale(durations.unit), durations.asi8, gaps
-    storage, is_numpy = storage_dtype(dtype), isinstance(dtype, np.dtype)
-    keys = values.to_numpy() if is_numpy else values.to_numpy(storage, na_value=0)
-    if len(keys) <= _BINS_KEPT_UP_TO:
-        keys = np.ascontiguousarray(keys)  # A column of a 2-D array is slow to scan.
-    if storage == np.uint64 and keys.max(initial=0) < 2**63:
-        keys = keys.astype(np.int64)  # numpy would compare unsigned with signed integers as floats.
-    if storage.kind != "f":
-        return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
-    return FloatScale(storage), keys, gaps | np.isnan(keys)
 
 
 def storage_dtype(dtype: Any) -> "np.dtype[Any]":

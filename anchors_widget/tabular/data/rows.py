@@ -1,5 +1,6 @@
 """Reading the explained row, and other rows such as a test set, from any supported container."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anchors_widget._utils.types import Series
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.rules.source import to_pandas
@@ -20,26 +22,21 @@ def read_row(row: Any, names: Sequence[Hashable], positional: bool) -> tuple[lis
 
     `positional` is True if we generated the names, so that a row's own names cannot match them.
     """
-    label = None
     if sparse.issparse(row):
         raise TypeError("row is a sparse matrix. Pass row.toarray() instead.")
-    if (frame := _frame(row)) is not None:
-        if len(frame) != 1:
-            raise ValueError(
-                f"row must be one row; got a table of {len(frame):,}. Pick one, or use "
-                "explain_many."
-            )
-        row = split_rows(row)[0]
+    if _is_frame(row) and len(row) != 1:
+        raise ValueError(
+            f"row must be one row; got a table of {len(row):,}. Pick one, or use explain_many."
+        )
+    row = _FrameRows(row)[0] if _is_frame(row) else row
+    label = _label(row)
     if isinstance(row, pd.Series):
-        label = plain(row.name)
-        if not row.index.is_unique:
-            raise ValueError(
-                f"row has duplicate columns: {brief(list(row.index[row.index.duplicated()]))}."
-            )
+        if repeated := list(row.index[row.index.duplicated()] if row.index.has_duplicates else ()):
+            raise ValueError(f"row has duplicate columns: {brief(repeated)}.")
         unnamed = list(row.index) == list(range(len(names))) and not set(row.index) & set(names)
         row = list(row.array) if unnamed else dict(zip(row.index, row.array, strict=True))
     elif set(names) <= set(getattr(row, "_fields", ())):  # a named tuple, as from itertuples
-        label, row = getattr(row, "Index", None), {name: getattr(row, str(name)) for name in names}
+        row = {name: getattr(row, str(name)) for name in names}
     if isinstance(row, Mapping):
         if positional and len(row) == len(names) and not set(row) & set(names):
             return list(row.values()), label
@@ -75,7 +72,7 @@ def check_columns(argument: str, given: Sequence[Hashable], names: Sequence[Hash
 
 def split_rows(rows: Any) -> Sequence[Any]:
     """Split a table lazily into single rows. A single row gives a list of that row."""
-    if isinstance(rows, pd.DataFrame) or _frame(rows) is not None:
+    if _is_frame(rows):
         return _FrameRows(rows)
     if isinstance(rows, np.ndarray):
         return [rows] if rows.ndim == 1 else rows  # type: ignore[return-value]
@@ -89,24 +86,20 @@ def copy_rows(rows: Any) -> Any:
     """Copy the containers of one row or many. The objects in the cells are not copied."""
     if isinstance(rows, pd.DataFrame | pd.Series | np.ndarray):
         return rows.copy()
-    if (frame := _frame(rows)) is not None:
-        return frame.clone().to_native()
+    if isinstance(rows, list | tuple) and split_rows(rows) is rows:
+        return list(map(copy_rows, rows))
+    if _is_frame(rows) or isinstance(rows, list):
+        return copy.copy(rows)
     if isinstance(rows, Mapping):
         return dict(rows)
-    if isinstance(rows, list | tuple):
-        if split_rows(rows) is rows:
-            return list(map(copy_rows, rows))
-        return list(rows) if isinstance(rows, list) else rows
     return np.asarray(rows).copy() if hasattr(rows, "__array__") else rows
 
 
 def index_labels(inputs: Sequence[Any]) -> list[Any]:
     """Return the index label of each row from `split_rows`, or None, without reading its values."""
-    if not isinstance(inputs, _FrameRows):
-        return list(map(_label, inputs))
-    if isinstance(inputs.frame, pd.DataFrame):
-        return list(map(plain, inputs.frame.index))
-    return [None] * len(inputs)
+    if isinstance(inputs, _FrameRows):
+        return list(map(plain, getattr(inputs.frame, "index", [None] * len(inputs))))
+    return list(map(_label, inputs))
 
 
 def _label(row: Any) -> Any:
@@ -131,20 +124,12 @@ def _cell(column: "nw.Series[Any]") -> Any:
     value = column.to_list()[0]
     if kind.is_float() and value != value:
         return NativeNaN(value)
-    # Return a numpy float, so that `fit_value` takes it as exact and does not round it to a
-    # float32.
-    if isinstance(kind, nw.Float32 | nw.Float64):
-        return np.float32(value) if isinstance(kind, nw.Float32) else np.float64(value)
-    return value
+    # `fit_value` takes a numpy float as exact, and so does not round it to a narrower one.
+    return (np.float32 if kind == nw.Float32 else np.float64)(value) if kind.is_float() else value
 
 
-def _frame(rows: Any) -> Any:
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    if isinstance(rows, pd.Series | np.ndarray | Mapping | list | tuple):
-        return None
-    frame = nw.from_native(rows, eager_only=True, pass_through=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
+def _is_frame(rows: Any) -> bool:
+    return isinstance(rows, pd.DataFrame) or nw.dependencies.is_into_dataframe(rows)
 
 
 class _FrameRows(Sequence[Any]):
@@ -159,20 +144,26 @@ class _FrameRows(Sequence[Any]):
     def __getitem__(self, position: Any) -> Any:
         position = range(len(self))[position]
         if not isinstance(self.frame, pd.DataFrame):
-            row = _frame(self.frame)[position : position + 1]
+            row = nw.from_native(self.frame, eager_only=True)[position : position + 1]
             return {name: _cell(row.get_column(name)) for name in row.columns}
         # Copy cell by cell, because `iloc` would turn large integers into floats in a row that has
         # floats.
-        values = np.empty(self.frame.shape[1], dtype=object)
-        for column, (_, cells) in enumerate(self.frame.items()):
-            values[column] = cells.array[position]
+        values = np.fromiter((cells.array[position] for _, cells in self.frame.items()), object)
         return pd.Series(values, self.frame.columns, dtype=object, name=self.frame.index[position])
 
 
 def table_like(known: Table, data: Any) -> Table:
     """Convert other data, such as a test set, to the columns and dtypes of the known table."""
     if isinstance(known, ArrayTable):
-        return _array_like(known, data)
+        if hasattr(data, "columns"):
+            is_named = set(data.columns) == set(known.names)
+            data = np.asarray(data[list(known.names)] if is_named else data)
+        if (width := len(as_table(data).names)) != len(known.names):
+            raise ValueError(
+                f"data must have the explainer's {len(known.names)} columns; got {width}. If the "
+                "target is among them, drop it."
+            )
+        return as_table(data, known.names)
     table = as_table(data)
     if type(table) is not type(known):
         raise TypeError(
@@ -181,28 +172,13 @@ def table_like(known: Table, data: Any) -> Table:
     check_columns("data", table.names, known.names)
     if not isinstance(known, PandasTable):
         return as_table(nw.from_native(data).select(known.names).to_native())
-    columns = dict(zip(table.names, table.columns, strict=True))
-    conformed = [
-        _conform(name, columns[name].reset_index(drop=True), column.dtype)
-        for name, column in zip(known.names, known.columns, strict=True)
-    ]
-    return PandasTable(pd.concat(conformed, axis=1).set_axis(known.labels, axis=1))
+    by_name = dict(zip(table.names, table.columns, strict=True))
+    columns = (by_name[name].reset_index(drop=True) for name in known.names)
+    frame = pd.concat(map(_conform, known.names, columns, known.dtypes), axis=1)
+    return PandasTable(frame.set_axis(known.labels, axis=1))
 
 
-def _array_like(known: Table, data: Any) -> Table:
-    if hasattr(data, "columns"):
-        is_named = set(data.columns) == set(known.names)
-        data = np.asarray(data[list(known.names)] if is_named else data)
-    width = len(as_table(data).names)
-    if width != len(known.names):
-        raise ValueError(
-            f"data must have the explainer's {len(known.names)} columns; got {width}. If the "
-            "target is among them, drop it."
-        )
-    return as_table(data, known.names)
-
-
-def _conform(name: Hashable, column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
+def _conform(name: Hashable, column: Series, dtype: Any) -> Series:
     """Cast a column to the known dtype, unless that would change a value."""
     if isinstance(dtype, pd.CategoricalDtype):
         # Use the known codes for the labels, because some models read the codes.

@@ -201,16 +201,21 @@ class Cut(NamedTuple):
     step: float  # The step that `shown` is a multiple of.
 
 
-def cut_between(scale: Scale, low: Any, high: Any, may_show: MayShow) -> Cut | None:
-    """Return the roundest public cut that separates `low` from `high`, if there is one."""
+def cut_between(scale: Scale, low: Any, high: Any, may_show: MayShow, own: Any) -> Cut | None:
+    """Return the roundest public cut that separates `low` from `high`, if there is one.
+
+    The explained row's key, `own`, counts as public.
+    """
     start, end = low, high
     if high == math.inf:  # Look for a round key near the finite end.
         end = low + abs(low) / 2 + 1 if abs(low) < 1e30 else low
     elif low == -math.inf:
         start = high - abs(high) / 2 - 1 if abs(high) < 1e30 else high
     for span in ((start, end), (low, low), (high, high)):
-        if math.isfinite(span[0]) and may_show(*(found := scale.roundest(*span))):
-            return Cut(scale.before(high) if found[0] == high else found[0], *found)
+        if math.isfinite(span[0]):
+            key, step = scale.roundest(*span)
+            if key == own or may_show(key, step):
+                return Cut(scale.before(key) if key == high else key, key, step)
     return None
 
 
@@ -231,4 +236,4 @@ def cuts_for(scale: Scale, distinct: Array, counts: Array, may_show: MayShow) ->
     keys = distinct[marks]
     if len(keys) == 2 and np.isinf(keys.astype(float)).all():
         return [Cut(0.0, 0.0, math.inf)]
-    return [cut for pair in pairwise(keys) if (cut := cut_between(scale, *pair, may_show))]
+    return [cut for pair in pairwise(keys) if (cut := cut_between(scale, *pair, may_show, None))]
