@@ -149,11 +149,14 @@ def format_value(value: Any, digits: int | None = None) -> str:
     return str(value)
 
 
-def format_cell(feature: Hashable, value: Any) -> str:
-    """Format a value of a feature. The feature's name decides between 2000, a year, and 2,000."""
+def format_cell(feature: Hashable, value: Any, is_code: bool = False) -> str:
+    """Format a value of a feature. A code or a year, unlike an amount, has no thousands separator.
+
+    The feature's name also decides between 2000, a year, and 2,000.
+    """
     text = format_value(value)
-    is_year = is_number(value) and re.match(r"[12],\d{3}(?!,)", text)
-    return text.replace(",", "") if is_year and _NAMES_A_YEAR.search(str(feature)) else text
+    is_code |= bool(re.match(r"[12],\d{3}(?!,)", text) and _NAMES_A_YEAR.search(str(feature)))
+    return text.replace(",", "") if is_code and is_number(value) else text
 
 
 def format_label(label: Hashable) -> str:

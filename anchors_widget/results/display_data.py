@@ -239,6 +239,7 @@ class Wording:
     labels: Pairs = ()  # keyed by (feature, label), or by a label alone for every feature
     units: Pairs = ()
     groups: tuple[tuple[Any, Any], ...] = ()  # the columns of each feature group
+    codes: OptionalKey[tuple[Any, ...]] = field(default=(), compare=False)  # see `Source.is_code`
 
     def with_options(self, names: Any, units: Any, features: Collection[Hashable]) -> "Wording":
         """Add a user's `names` and `units`. A key that is not a feature is taken to be a label."""
@@ -276,7 +277,8 @@ class Wording:
 
     def cell(self, feature: Hashable, value: Any) -> str:
         """Format a value in full, with its unit. To shorten a number, call `rounded` first."""
-        return self.dressed(feature, value, format_cell(self._titled(feature), value))
+        text = format_cell(self._titled(feature), value, feature in self.codes)
+        return self.dressed(feature, value, text)
 
     def real_label(self, feature: Hashable, text: str) -> Any:
         """Return the label whose display name is `text`, or `text` itself if there is none."""
@@ -296,7 +298,8 @@ class Wording:
         return f"{name} {self.phrase(predicate)}"
 
     def _in_rule(self, feature: Hashable, value: Any) -> str:
-        return self.dressed(feature, value, printed_cell(self._titled(feature), value))
+        text = printed_cell(self._titled(feature), value, feature in self.codes)
+        return self.dressed(feature, value, text)
 
     def _titled(self, feature: Hashable) -> str:
         """Join the real and display names, since either may show that the values are years."""

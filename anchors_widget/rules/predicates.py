@@ -85,8 +85,11 @@ class ColumnPredicate(Predicate):
         return meets
 
     def phrase(self, show: Show | None = None) -> str:
-        text = self._phrase(show or partial(printed_cell, self.feature))
+        text = self._phrase(show or self._show)
         return f"{text} (or is missing)" if self.or_missing else text
+
+    def _show(self, value: Any) -> str:
+        return printed_cell(self.feature, value, self.source.is_code)
 
     @abstractmethod
     def _test(self, present: "pd.Series[Any]") -> Any:
@@ -264,8 +267,7 @@ class NoneOf(_Listed):
         if not (self.source.dummies and self.or_missing):
             return super().phrase(show)
         # In a one-hot set, a row with no flag has the dropped label, so we do not call it missing.
-        show = show or partial(printed_cell, self.feature)
-        labels = join_words([show(value) for value in self.values], "or")
+        labels = join_words(list(map(show or self._show, self.values)), "or")
         return f"≠ {labels}" if len(self.values) == 1 else f"is other than {labels}"
 
     def _phrase(self, show: Show) -> str:
@@ -425,11 +427,9 @@ def printed_name(name: Hashable) -> str:
     return name if _is_bare(name) else f"`{name.replace('`', '``')}`"
 
 
-def printed_cell(feature: Hashable, value: Any) -> str:
-    return format_cell(feature, value) if type(value) in (int, float) else _printed_value(value)
-
-
-def _printed_value(value: Any) -> str:
+def printed_cell(feature: Hashable, value: Any, is_code: bool) -> str:
+    if type(value) in (int, float):
+        return format_cell(feature, value, is_code)
     if isinstance(value, str):
         return value if _is_bare(value) else _quoted(value)
     text = format_value(value)

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from anchors_widget._utils.types import Bools
+from anchors_widget._utils.types import Bools, OptionalKey
 from anchors_widget._utils.values import as_datetimes
 
 # How a column stores numbers or dates when its dtype is not numeric or temporal, such as "$1,200".
@@ -59,12 +59,15 @@ class Source:
         The columns of a one-hot set.
     compared_as : str, optional
         The dtype to compare values in, if the column's own would give wrong results.
+    is_code : bool
+        Whether its numbers are codes or years, which are printed without a thousands separator.
     """
 
     position: int | None = None
     spelling: Spelling | None = None
     dummies: tuple[Dummy, ...] = ()
     compared_as: str | None = None
+    is_code: OptionalKey[bool] = False
 
     def read(self, rows: Any, feature: Hashable) -> "pd.Series[Any]":
         rows = _as_rows(rows)

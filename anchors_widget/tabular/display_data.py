@@ -178,7 +178,9 @@ def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) 
             "column or text label.",
             stacklevel=6,
         )
-    return wording
+    codes = [column.name for column in dataset.columns if column.source.is_code]
+    ids = [group.name for group in dataset.feature_groups if not group.features]
+    return replace(wording, codes=(*codes, *ids))
 
 
 def without_rare_labels(

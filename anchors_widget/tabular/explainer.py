@@ -71,7 +71,7 @@ from anchors_widget.tabular.examples import made_up_examples, real_examples
 from anchors_widget.tabular.fitted_columns import can_predict, check_against_training, check_index
 from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.observed_search import find_observed, measure_observed
-from anchors_widget.tabular.recheck import Rechecker, check_of, stored_anchors
+from anchors_widget.tabular.recheck import check_again, check_of, stored_anchors
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.shapley import find_reasons
 from anchors_widget.tabular.summary import (
@@ -221,15 +221,14 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
             self._options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        check_against_training(predictor, table)
         self._valid, self._positional = (
             valid,
             isinstance(table, ArrayTable) and feature_names is None,
         )
         self._y = None if y is None else check_truth(y, data, table.size)
         self._naming = copy.deepcopy((names, units, target))  # `stability` reads them again later
+        self._given_limits = _listed(fixed), directions
         super().__init__(predictor, sampler, random_state)
-        self._limits = Limits().overridden(self._dataset, fixed, directions)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
         """Find the values that contributed most to a row's prediction.
@@ -551,8 +550,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     def _recheck_rule(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
         if stored is None:
             return None
-        rechecker = Rechecker(self._space, self._options, self.random_state)
-        return (yield from rechecker.check(stored, (yield from self._background(run)), run))
+        background, seed = (yield from self._background(run)), self.random_state
+        return (yield from check_again(stored, background, self._space, self._options, seed, run))
 
     def _review_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
@@ -612,6 +611,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         rng, table = np.random.default_rng([random_state, _DATA]), self._table
         columns = map(self._options.get, ("categorical", "exclude", "groups"))
         self._dataset = Dataset(table, ColumnOptions(table.names, *columns), rng)
+        self._limits = Limits().overridden(self._dataset, *self._given_limits)
+        check_against_training(self._predictor, table)
         smoothed, extreme = self._dataset.smoothed(rng)
         # A model that only takes the values that it has seen, or their range, gets no others.
         if can_predict(self._predictor, smoothed.table, valid_rows(smoothed, self._valid, extreme)):

@@ -8,7 +8,8 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -34,16 +35,16 @@ from anchors_widget.rules.predicates import ColumnPredicate, NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.background import RealRows, TableBackground
-from anchors_widget.tabular.data.categorical import CategoricalColumn
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.inference import folded
-from anchors_widget.tabular.data.ordered import OrderedColumn
 from anchors_widget.tabular.row_space import RowSpace
 
 # Each interim test adds enough samples to expect this many flips at the maximum error rate.
 _RECHECK_FLIPS = (100, 400, 2000)
 _MAX_RECHECK_SAMPLES = 100_000  # The most samples for one interim test.
 _OUTCOMES_NAMED = 5
+_STAGE = "certifying"
+_USE_SAME_LABELS = "Use the same labels as before to test it."
 # These options change the distribution of the samples, so a test without them is not comparable.
 _SHAPING = ("groups", "valid")
 
@@ -56,11 +57,7 @@ class _Match(NamedTuple):
 
     agrees: Callable[[Predictions], Bools]
     notes: list[str]
-    keeps_bounds: bool = False  # True if scores are compared with the stored cutoffs, not ours.
-
-
-class _Untestable(Exception):
-    """The stored rule or outcome cannot be applied to this model and data."""
+    by_bounds: bool = False  # True if scores are compared with the stored cutoffs, not ours.
 
 
 def stored_anchors(given: Any) -> list[tuple[Any, Anchor | None]]:
@@ -114,169 +111,158 @@ def _untested(stored: Anchor) -> RuleCheck:
     )
 
 
-class Rechecker:
-    """Tests stored anchors against one explainer's model and data."""
+def check_again(
+    stored: Anchor,
+    background: TableBackground,
+    space_of: Callable[[Any], RowSpace],
+    options: Collection[str],
+    random_state: int,
+    run: Run,
+) -> Task[RuleCheck]:
+    """Test a stored anchor. `options` names the options that the explainer was given."""
+    check, own = _untested(stored), _own_row(stored, background.dataset, space_of)
+    if isinstance(match := _match(stored, background), str):
+        return replace(check, note=match)
+    remarks, are_labels_known = _label_notes(stored.rule, background.dataset)
+    if not are_labels_known:
+        return replace(check, note=" ".join([*remarks, _USE_SAME_LABELS]))
+    if isinstance(applied := _applied(stored.rule, own, background, space_of), str):
+        return replace(check, note=applied)
+    (space, rule), sampler = applied, stored.settings.sampler
 
-    def __init__(
-        self, space_of: Callable[[Any], RowSpace], options: Collection[str], random_state: int
-    ) -> None:
-        self._space_of, self._options, self._random_state = space_of, options, random_state
+    def count(source_rows: SourceRows) -> Task[Count]:
+        if not source_rows.size:
+            return Count()
+        said = yield from run.predict(Inputs(space.build, source_rows), _STAGE)
+        return count_true(match.agrees(said))
 
-    def check(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
-        try:
-            return (yield from self._tested(stored, background, run))
-        except _Untestable as reason:
-            return replace(_untested(stored), note=str(reason))
+    def count_real(rows: RealRows) -> Task[Count]:
+        return count(rows[rows.meeting(rule, labelled=True)[-1]].source_rows)
 
-    def _tested(self, stored: Anchor, background: TableBackground, run: Run) -> Task[RuleCheck]:
-        check = _untested(stored)
-        (agrees, remarks, keeps_bounds), own = (
-            _match(stored, background),
-            self._own_row(stored, background),
-        )
-        remarks += _label_notes(stored.rule, background.dataset)
-        space, rule = self._space_under(stored.rule, own, background)
+    if own:
+        said = yield from run.predict(Inputs(own.build, own.instance()), _STAGE)
+        now = f"not {stored.outcome}" if match.by_bounds else said.decoder.outcome(said.labels[0])
+        check = replace(check, row_outcome=stored.outcome if match.agrees(said)[0] else now)
 
-        def predict(source_rows: SourceRows) -> Task[Predictions]:
-            return run.predict(Inputs(space.build, source_rows), "certifying")
-
-        def count(source_rows: SourceRows) -> Task[Count]:
-            if not source_rows.size:
-                return Count()
-            return count_true(agrees((yield from predict(source_rows))))
-
-        def count_real(rows: RealRows) -> Task[Count]:
-            return count(rows[rows.meeting(rule, labelled=True)[-1]].source_rows)
-
-        if own:
-            said = yield from predict(own.instance())
-            now = f"not {stored.outcome}" if keeps_bounds else said.decoder.outcome(said.labels[0])
-            check = replace(check, row_outcome=stored.outcome if agrees(said)[0] else now)
-
-        alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
-        real = yield from count_real(background)
-        if stored.settings.sampler == "observed":
-            # Use only held-out rows, because the others may have been used to choose the rule.
-            split = yield from background.split(run, self._random_state)
-            counts = []
-            for held_out in split.test_sets:
-                counts.append((yield from count_real(held_out)))
-            precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
-        else:
-            draw = background.sampler(space, stored.settings.sampler)
-            sizes = _test_sizes(threshold, background.fingerprint.depends_on_batch)
-            precision, risk = Count(), alpha / len(sizes)
-            rng = stream(self._random_state, space, RECHECK)
-            for size in sizes:
-                precision += yield from count(draw(rule, size, rng)[0])
-                if _verdict(precision, risk, threshold) != "undecided":
-                    break
-        verdict, notes = _verdict(precision, risk, threshold), []
-        dropped = dict(stored.settings.options).keys() - set(self._options)
-        lost = [f"{name}=" for name in _SHAPING if name in dropped]
-        if lost and stored.settings.sampler != "observed":
-            verdict = "undecided"
-            notes.append(
-                f"It was found with {join_words(lost, 'and')}, which this explainer lacks."
-            )
-        if verdict != "broken" and real.upper_bound(alpha) < threshold:
-            verdict = "broken"
-            notes.append(f"Only {real.hits:,} of {real.total:,} real rows under it get its THEN.")
-        elif verdict == "undecided" and not notes:
-            counted = plural(precision.total, f"{stored.settings.sampler} row")
-            notes.append(f"{counted} cannot tell its precision from {exact_percent(threshold)}.")
-        reading = background.fingerprint.decoder.describe()
-        if reading != stored.settings.reading and not keeps_bounds:
-            notes.append(f"The output was read as {stored.settings.reading}, and now as {reading}.")
-        if not check.was_certified:
-            notes.append("It was not certified when it was stored.")
-        return replace(
-            check,
-            verdict=verdict,
-            precision=precision,
-            lower_bound=precision.lower_bound(risk),
-            upper_bound=precision.upper_bound(risk),
-            real_precision=real,
-            coverage=background.coverage(rule)[-1],
-            note=" ".join(notes + remarks),
-        )
-
-    def _own_row(self, stored: Anchor, background: TableBackground) -> RowSpace | None:
-        """Return the anchor's own row, or None if it was withheld or no longer fits the data."""
-        row, names = stored.instance, background.dataset.table.names
-        if not set(names) <= set(row.index) or all(str(each) == WITHHELD for each in row):
-            return None
-        try:
-            return self._space_of({name: row[name] for name in names})
-        except (TypeError, ValueError):
-            return None
-
-    def _space_under(
-        self, rule: Rule, own: RowSpace | None, background: TableBackground
-    ) -> tuple[RowSpace, Rule]:
-        """Return a space to sample from, and the rule as it applies to this data.
-
-        Any row that meets the rule will do. Samples take its value only where no row of the data
-        meets a condition.
-        """
-        dataset = background.dataset
-        if gone := [str(name) for name in rule.features if name not in dataset.index]:
-            raise _Untestable(f"The data has no feature {join_words(gone, 'or')} to test it on.")
-        try:
-            space = own or self._space_of(self._row_meeting(rule, background))
-            return space, space.check_rule(rule)
-        except (TypeError, ValueError) as error:
-            # The error can quote the row, so we show it only if that is the anchor's own row.
-            unsuited = "Its conditions do not suit the values in this data."
-            raise _Untestable(str(error) if own else unsuited) from None
-
-    def _row_meeting(self, rule: Rule, background: TableBackground) -> Any:
-        dataset = background.dataset
-        rows = background.all_rows
-        for predicate in rule:
-            assert isinstance(predicate, ColumnPredicate)
-            checked = dataset.column(predicate.feature).check_predicate(predicate)
-            rows = rows[dataset.meets(checked, rows)]
-        if not len(rows):
-            raise _Untestable("No row of the data meets it, and its own row cannot be used.")
-        return dataset.table.build(dataset.whole_rows(rows[:1]))
+    alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
+    real = yield from count_real(background)
+    if sampler == "observed":
+        # Use only held-out rows, because the others may have been used to choose the rule.
+        counts = []
+        for held_out in (yield from background.split(run, random_state)).test_sets:
+            counts.append((yield from count_real(held_out)))
+        precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
+    else:
+        # The interim tests have fixed sizes, so they can share the risk equally.
+        tests = _RECHECK_FLIPS[:1] if background.fingerprint.depends_on_batch else _RECHECK_FLIPS
+        precision, risk = Count(), alpha / len(tests)
+        draw, rng = background.sampler(space, sampler), stream(random_state, space, RECHECK)
+        for flips in tests:
+            size = min(math.ceil(flips / (1 - threshold)), _MAX_RECHECK_SAMPLES)
+            precision += yield from count(draw(rule, size, rng)[0])
+            if not precision.lower_bound(risk) < threshold <= precision.upper_bound(risk):
+                break
+    check = replace(check, precision=precision, real_precision=real)
+    low, high = precision.lower_bound(risk), precision.upper_bound(risk)
+    check = replace(check, lower_bound=low, upper_bound=high)
+    verdict, notes = _verdict(stored, check, options)
+    reading = background.fingerprint.decoder.describe()
+    if reading != stored.settings.reading and not match.by_bounds:
+        notes.append(f"The output was read as {stored.settings.reading}, and now as {reading}.")
+    if not check.was_certified:
+        notes.append("It was not certified when it was stored.")
+    note = " ".join([*notes, *match.notes, *remarks])
+    return replace(check, verdict=verdict, coverage=background.coverage(rule)[-1], note=note)
 
 
-def _label_notes(rule: Rule, dataset: Dataset) -> Iterator[str]:
-    """Yield notes on the rule's labels that the data lacks or spells differently.
+def _verdict(
+    stored: Anchor, check: RuleCheck, options: Collection[str]
+) -> tuple[RecheckVerdict, list[str]]:
+    """Judge a rule by its new counts, and give any reason that the counts do not show."""
+    threshold, real, sampler = stored.threshold, check.real_precision, stored.settings.sampler
+    given = dict(stored.settings.options) if sampler != "observed" else {}
+    lost = join_words([f"{name}=" for name in _SHAPING if name in given.keys() - options], "and")
+    notes = [f"It was found with {lost}, which this explainer lacks."] if lost else []
+    if check.upper_bound < threshold and not lost:
+        return "broken", []
+    if real.upper_bound(1 - stored.evidence.confidence) < threshold:
+        notes.append(f"Only {real.hits:,} of {real.total:,} real rows under it get its THEN.")
+        return "broken", notes
+    if check.lower_bound >= threshold and not lost:
+        return "holds", []
+    rows = plural(check.precision.total, f"{sampler} row")
+    too_few = f"{rows} cannot tell its precision from {exact_percent(threshold)}."
+    return "undecided", notes or [too_few]
 
-    A condition cannot be tested if one of its labels has a new spelling, or if none of them
-    remains.
+
+def _own_row(
+    stored: Anchor, dataset: Dataset, space_of: Callable[[Any], RowSpace]
+) -> RowSpace | None:
+    """Return the anchor's own row, or None if it was withheld or no longer fits the data."""
+    row, names = stored.instance, dataset.table.names
+    if set(names) <= set(row.index) and any(str(each) != WITHHELD for each in row):
+        with suppress(TypeError, ValueError):
+            return space_of({name: row[name] for name in names})
+    return None
+
+
+def _applied(
+    rule: Rule,
+    own: RowSpace | None,
+    background: TableBackground,
+    space_of: Callable[[Any], RowSpace],
+) -> tuple[RowSpace, Rule] | str:
+    """Return a space to sample from and the rule as it applies to this data, or why there is none.
+
+    Any row that meets the rule will do. Samples take its value only where no row of the data meets
+    a condition.
     """
-    for predicate in rule:
-        if not isinstance(predicate, OneOf | NoneOf) or predicate.feature not in dataset.index:
+    dataset = background.dataset
+    if gone := [str(name) for name in rule.features if name not in dataset.index]:
+        return f"The data has no feature {join_words(gone, 'or')} to test it on."
+    try:
+        if not (space := own):
+            rows = background.all_rows
+            for each in cast(Sequence[ColumnPredicate], rule):
+                rows = rows[dataset.meets(dataset.column(each.feature).check_predicate(each), rows)]
+            if not len(rows):
+                return "No row of the data meets it, and its own row cannot be used."
+            space = space_of(dataset.table.take(rows[:1]))
+        return space, space.check_rule(rule)
+    except (TypeError, ValueError) as error:
+        # The error can quote the row, so we show it only if that is the anchor's own row.
+        return str(error) if own else "Its conditions do not suit the values in this data."
+
+
+def _label_notes(rule: Rule, dataset: Dataset) -> tuple[list[str], bool]:
+    """Note the rule's labels that the data lacks or spells differently, and say if it is testable.
+
+    It is not if a label has a new spelling, or if none of a condition's labels remains.
+    """
+    notes, is_testable = [], True
+    for each in rule:
+        column = dataset.column(each.feature) if each.feature in dataset.index else None
+        if not isinstance(each, OneOf | NoneOf) or column is None or column.levels is None:
             continue
-        column = dataset.column(predicate.feature)
-        if isinstance(column, CategoricalColumn):
-            levels = set(column.levels)
-        elif isinstance(column, OrderedColumn) and column.kind == "ordered":
-            levels = set(map(column.scale.value, column.distinct))
-        else:
-            continue
-        listed = {folded(label): label for label in predicate.values}
-        others = sorted(levels.difference(predicate.values), key=str)
-        spellings = {listed[folded(each)]: each for each in others if folded(each) in listed}
-        gone = [label for label in predicate.values if label not in levels]
-        notes = [f"The data has no label {_quoted(gone)} in {column.name}."] * bool(gone)
+        levels = set(map(column.scale.value, column.distinct))
+        listed = {folded(label): label for label in each.values}
+        others = sorted(levels.difference(each.values), key=str)
+        spellings = {listed[folded(other)]: other for other in others if folded(other) in listed}
+        gone = [label for label in each.values if label not in levels]
+        notes += [f"The data has no label {_quoted(gone)} in {column.name}."] * bool(gone)
         for label, other in spellings.items():
             shown = f"“{other}”" if column.may_show(other) else "a rare spelling"
             notes.append(f"The rule's {_quoted([label])} does not match {shown} in the data.")
-        if len(gone) == len(predicate.values) or not spellings.keys().isdisjoint(gone):
-            raise _Untestable(" ".join([*notes, "Use the same labels as before to test it."]))
-        yield from notes
+        is_testable &= len(gone) < len(each.values) and spellings.keys().isdisjoint(gone)
+    return notes, is_testable
 
 
 def _quoted(labels: list[Any]) -> str:
     return join_words([f"“{format_value(each)}”" for each in labels[:_OUTCOMES_NAMED]], "or")
 
 
-def _match(stored: Anchor, background: TableBackground) -> _Match:
-    """Find the stored outcome among the current model's, by name, by label or by its cutoffs."""
+def _match(stored: Anchor, background: TableBackground) -> _Match | str:
+    """Find the stored outcome among the current model's, or else say why it is not there."""
     decoder, then = background.fingerprint.decoder, stored.model_outcome or _read_old_then(stored)
     labels = decoder.labels_with(background.classes)
     now = decoder.model_outcome(labels[0])
@@ -313,14 +299,14 @@ def _match(stored: Anchor, background: TableBackground) -> _Match:
             scores = np.asarray(said.scores)
             return np.asarray(np.all([_SIGNS[sign](scores, cut) for sign, cut in then.bounds], 0))
 
-        return _Match(is_within, [], keeps_bounds=True)
+        return _Match(is_within, [], by_bounds=True)
     # A plain function does not list its classes, and may just have stopped predicting this one.
     if len(labels) == 1 and is_same_output and not then.bounds:
         if isinstance(now.label, str) == isinstance(then.label, str):
             return by(has_label)
         if isinstance(decoder.prediction(labels[0]), str) == isinstance(stored.prediction, str):
             return by(has_name)
-    raise _Untestable(
+    return (
         f"This model says {_quoted(list(map(decoder.prediction, labels)))}, and never "
         f"“{stored.outcome}”. If that is only another name, give the explainer the same "
         "class_names, target and output as before."
@@ -339,15 +325,3 @@ def _read_old_then(stored: Anchor) -> ModelOutcome:
         if bounds and stored.settings.reading.startswith(f"a {kind}"):
             return ModelOutcome(kind, None, bounds, target)
     return ModelOutcome("class", stored.prediction)
-
-
-def _test_sizes(threshold: float, is_expensive: bool) -> list[int]:
-    """Return the size of each interim test. They are fixed, so they can share the risk equally."""
-    flips = _RECHECK_FLIPS[:1] if is_expensive else _RECHECK_FLIPS
-    return [min(math.ceil(each / (1 - threshold)), _MAX_RECHECK_SAMPLES) for each in flips]
-
-
-def _verdict(count: Count, risk: float, threshold: float) -> RecheckVerdict:
-    if count.lower_bound(risk) >= threshold:
-        return "holds"
-    return "broken" if count.upper_bound(risk) < threshold else "undecided"

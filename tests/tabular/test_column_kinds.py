@@ -192,3 +192,24 @@ def test_any_index(table, index):
     indexed = explain_and_check(lambda rows: rows["x"] > 0.5, table.set_axis(index))
     assert (indexed.rule, indexed.evidence) == (plain.rule, plain.evidence)
     assert indexed.instance.name == index[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "options", "printed"),
+    [
+        ("branch", [10_234, 20_500, 30_100], {"categorical": ["branch"]}, "10234"),
+        ("branch", pd.Categorical([10_234, 20_500, 30_100]), {}, "10234"),
+        ("zip_code", [10_234, 20_500, 30_100], {}, "10234"),
+        ("graduated", [2000, 2001, 2012], {}, "2000"),
+        ("amount", [10_234, 20_500, 30_100], {}, "10,234"),
+        ("amount", [2000, 2500, 4000], {}, "2,000"),
+    ],
+)
+def test_only_an_amount_has_its_thousands_marked(name, values, options, printed):
+    data = pd.DataFrame({name: pd.Series(values).repeat(40), "account_no": range(51_000, 51_120)})
+    explainer = aw.TabularExplainer(lambda rows: rows[name] == values[0], data, **options)
+    anchor = aw.Anchor.from_json(explainer.explain(data.iloc[0]).to_json())
+    for text in (str(anchor.rule), anchor.wording.phrase(anchor.rule[0])):
+        assert ("," in text) == ("," in printed)
+    assert f"instead of {printed}" in explainer.counterfactuals(data.iloc[0]).describe()
+    assert anchor.wording.cell("account_no", 51_000) == "51000"

@@ -221,3 +221,11 @@ def test_old_and_new_are_written_alike_and_only_allowed_rows_are_counted():
     assert "year: 1990 instead of 2005" in text
     none = explainer.counterfactuals(data.iloc[-1], fixed=data.columns)
     assert none.reason.startswith("No change is possible")
+
+
+@pytest.mark.parametrize("options", [{"fixed": ["incme"]}, {"directions": {"income": "higher"}}])
+def test_bad_default_limits_fail_before_the_model_is_called(loans, options):
+    spy = Spy(lambda rows: rows.credit_score > 640)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        aw.TabularExplainer(spy, loans[100:300], **options)
+    assert not spy.batches

@@ -48,14 +48,9 @@ class Column(ABC):
     coarse: Ints
 
     def __init__(
-        self,
-        name: Hashable,
-        values: Series,
-        source: Source,
-        reference: Ints,
-        size: int | None = None,
+        self, name: Hashable, values: Series, source: Source, reference: Ints, size: int = 0
     ) -> None:
-        """Statistics come from the `reference` rows. With a `size`, later rows are smoothed ones."""
+        """Statistics come from the `reference` rows. Any rows after `size` are smoothed ones."""
         self.name, self.source, self._size = name, source, size or None
         self.scale, self.keys, gaps = self._encode(values)
         self.kind, self.levels = self.scale.kind, self.scale.levels

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.formatting import format_value
@@ -45,6 +46,7 @@ _ALLOW = "list it in categorical= to allow it, or in exclude= to silence this"
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr|number|index|ref)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$"
 )
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|zip|(zip|post)?(?<!of.)code))$|[a-z](Id|ID|Code)$")
 _LIKE_A_DATE = re.compile(r"\s*(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{2,4})(\s|T|$)")
 _DIGIT = re.compile(r"\d")
 _ZERO_PADDED = re.compile(r"\s*0\d")
@@ -68,7 +70,8 @@ def infer_column(
             hash(tuple(distinct))
     except (TypeError, NotImplementedError):
         return None, _kept_out(name, "holds lists or other compound values", _SILENCE)
-    source = Source(position, compared_as=comparable_dtype(values.dtype))
+    is_code = _are_codes(name, distinct, bool(categorical))
+    source = Source(position, compared_as=comparable_dtype(values.dtype), is_code=is_code)
     if categorical or not len(sample):
         return CategoricalColumn(name, values, source, reference), None
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
@@ -101,6 +104,17 @@ def infer_column(
     source = Source(position, spelling) if spelling else source
     notice = _spelling_notice(name, spelling, sample)
     return OrderedColumn(name, respell(values, spelling), source, reference), notice
+
+
+def _are_codes(name: Hashable, distinct: Series, are_labels: bool) -> bool:
+    """Return whether a column holds large whole numbers that are labels, codes or years."""
+    numbers = np.asarray(distinct)
+    if numbers.dtype.kind not in "iuf" or (numbers != numbers.round()).any():
+        return False
+    are_labels |= isinstance(distinct.dtype, pd.CategoricalDtype) and not distinct.dtype.ordered
+    are_years = ((numbers >= 1900) & (numbers <= 2100)).all()
+    is_named = _CODE_NAME.search(str(name))
+    return bool((are_labels or are_years or is_named) and numbers.max(initial=0) >= 1000)
 
 
 def _spelling(distinct: Series, forced: bool) -> Spelling | None:

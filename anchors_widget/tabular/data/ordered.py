@@ -69,9 +69,7 @@ class OrderedColumn(Column):
         if len(keys) <= _BINS_KEPT_UP_TO:
             keys = np.ascontiguousarray(keys)  # A column of a 2-D array is slow to scan.
         if storage == np.uint64 and keys.max(initial=0) < 2**63:
-            keys = keys.astype(
-                np.int64
-            )  # numpy would compare unsigned with signed integers as floats.
+            keys = keys.astype(np.int64)  # numpy would compare it with signed integers as floats.
         if storage.kind != "f":
             return Scale(), keys.astype(np.uint8) if storage.kind == "b" else keys, gaps
         return FloatScale(storage), keys, gaps | np.isnan(keys)
