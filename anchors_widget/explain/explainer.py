@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, Self, cast
 
 from anchors_widget._utils.types import Recent, Returned, Task
 from anchors_widget._utils.validation import (
@@ -302,7 +302,8 @@ class Explainer(ABC, Generic[Space, Real]):
     def _background(self, run: Run, n_checked: int | None = None) -> Task[Real]:
         """The real inputs with the model's current labels, or None if there are no real inputs."""
         if is_new := run.state not in self._backgrounds:
-            self._backgrounds[run.state] = yield from self._label_background(run)
+            task = self._label_background(run)
+            self._backgrounds[run.state] = cast(Real, task and (yield from task))
         if (background := self._backgrounds[run.state]) is not None:
             run.known = background.fingerprint[:n_checked]
             if not is_new:
@@ -374,9 +375,9 @@ class Explainer(ABC, Generic[Space, Real]):
     def _space(self, row: Any) -> Space:
         """Check one input, and return the space of samples around it."""
 
-    @abstractmethod
-    def _label_background(self, run: Run) -> Task[Real]:
-        """Check the model on the real inputs, and label them."""
+    def _label_background(self, run: Run) -> Task[Real] | None:
+        """Check the model on the real inputs, and label them. None if there are none."""
+        return None
 
     def _label(self, data: Any, run: Run) -> Task[Background]:
         """Label other real inputs, such as held-out ones."""

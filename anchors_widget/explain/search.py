@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,8 +23,7 @@ from anchors_widget.explain.trial import Trial
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Check, PartsSpace
+from anchors_widget.sampling import Check
 from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.certify import Certificate, Certifier
@@ -49,10 +49,7 @@ _TIGHTEST_FROM_ROUND, _TIGHTEST_SHARE = 6, 0.25
 
 # Testing. The leader was picked for looking good, so its test is sized for a higher flip rate.
 _GUESS_INFLATION = 1.15
-# One-feature pairs for each condition that has not yet been seen to matter. A test takes more than
-# a race, because the condition is then dropped if no pair differs.
-_RACE_PAIRS, _TEST_PAIRS = 12, 48
-_MIN_SCORE_CHANGE = 1e-3  # as a share of the decision score; less may be a rounding error
+_RACE_PAIRS = 12  # one-feature pairs for each condition that has not yet been seen to matter
 _STEPS_RESERVED = 5  # steps whose samples are set aside before the search
 _LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
 
@@ -65,14 +62,16 @@ _MAX_SWAPS, _MIN_CONDITIONS_TO_SWAP = 2, 4
 _SWAP_MAX_RATE = 3  # times the maximum error rate; moving its bounds can repair such a rule
 
 
+NewProposer: TypeAlias = Callable[[InitialFit, Plan], Proposer]
+
+
 class Search:
     """It continues from the previous grid threshold's proposer, or else calls `new_proposer`."""
 
     _proposer: Proposer
+    _trial: Trial  # of the latest rule that was tested or measured
 
-    def __init__(
-        self, problem: Problem, new_proposer: Callable[[InitialFit, Plan], Proposer]
-    ) -> None:
+    def __init__(self, problem: Problem, new_proposer: NewProposer) -> None:
         self._problem, self._new_proposer = problem, new_proposer
         self._plan, self._budget, self._checks = problem.plan, problem.budget, problem.state.checks
         self._race = Race(problem.plan, problem.state.counts)
@@ -81,33 +80,23 @@ class Search:
         self._would_restate = False  # whether only a rule that restates the input would pass
         self._refuted: Candidate | None = None  # a rule that holds on samples, but not on real rows
         self._for_steps = _STEPS_RESERVED * problem.plan.step
-        # The latest rule that was tested or measured, with its samples and its bound.
-        self._tried: tuple[Candidate, Trial, Certificate | None]
 
     def run(self) -> Task[Measurement | StopReason]:
-        """Return a certified rule, or else the best one. Return only a reason if the previous
-        grid threshold's rule should stay.
-        """
+        """Return a certified rule or the best one, or only a reason if the previous rule stays."""
         problem, budget = self._problem, self._budget
         reserved = self._plan.measure + self._for_steps  # to measure whatever is found
         budget.samples -= reserved
         is_found = yield from self._find()
-        budget.samples, self._for_steps = budget.samples + reserved, 0
+        budget.samples += reserved
         problem.state.counts = self._race.recent()
         reason: StopReason = "certified"
         if not is_found:
-            best = (
-                self._most_precise(self._plan.readable) if self._refuted is None else self._refuted
-            )
-            reason = self._reason_for_failing(best)
+            best, reason = self._best_failure()
             keeps_previous = problem.has_fallback or (problem.before and budget.stopped_by)
             if keeps_previous or best is None or not (yield from self._measure(best)):
                 return reason
-        candidate, trial, certificate = self._tried
-        trial.rule = self._checks.rule_of(candidate)  # a check may have moved a bound past no row
-        yield from problem.run_checks(trial.step_checks(), "measuring")
-        measured = trial.measurement()
-        return replace(measured, candidate=candidate, reason=reason, certificate=certificate)
+        yield from problem.run_checks(self._trial.step_checks(), "measuring")
+        return self._trial.measurement(reason)
 
     def _find(self) -> Task[bool]:
         """Search until a rule is certified, or until there is no hope."""
@@ -127,9 +116,8 @@ class Search:
             return is_found
         if (yield from self._last_resort()):
             return True
-        if self._budget.stopped_by or not (
-            self._would_restate or len(self._latest) > plan.readable
-        ):
+        is_long = self._would_restate or len(self._latest) > plan.readable
+        if self._budget.stopped_by or not is_long:
             return False
         self._start(replace(plan, max_conditions=plan.readable), self._in_order(self._latest))
         return (yield from self._rounds(_SHORT_ROUNDS))
@@ -248,13 +236,10 @@ class Search:
             return False
         self._swaps_left -= 1
         tried = yield from self._sample({swapped: self._budget.grant(self._plan.race // 2)})
-        if (
-            not tried
-            or (tried[0].count.share or 0) < 1 - _SWAP_MAX_RATE * self._plan.max_error_rate
-        ):
-            return False
-        self._proposer.start_from(swapped)
-        return True
+        count = tried[0].count if tried else Count()
+        if nearly_holds := count.misses < _SWAP_MAX_RATE * self._plan.max_error_rate * count.total:
+            self._proposer.start_from(swapped)
+        return nearly_holds
 
     def _only_hides_a_veto(self, leader: Candidate, broader: Candidate) -> bool:
         """Whether the leader escapes a broader rule's veto only by covering fewer real rows."""
@@ -281,15 +266,15 @@ class Search:
             if self._restates_input(candidate):
                 self._would_restate = True
                 return False
-            ordered = self._in_order(candidate)
-            trial = Trial(problem, self._checks.rule_of(ordered))
-            result = yield from self._certifier.test(partial(self._batch, ordered, trial), guess)
-            if result != "amended":
+            trial = self._new_trial(candidate)
+            # Under a limit, the checks may use the samples that were set aside for the steps.
+            draw = partial(trial.add_checked_batch, spare=self._for_steps)
+            if (result := (yield from self._certifier.test(draw, guess))) != "amended":
                 break
             before, candidate = candidate, self._checks.only_proven(candidate)
             if not self._proposer.can_drop({*before} - {*candidate}):
                 return False
-        self._tried = ordered, trial, result
+        trial.certificate = result
         self._learn([self._labelled(candidate, batch) for batch in trial.batches])
         return result is not None
 
@@ -298,78 +283,32 @@ class Search:
 
         Its bound may still certify it at a lower threshold.
         """
-        problem, budget = self._problem, self._budget
-        is_late = budget.stopped_by == "max_seconds"
+        is_late = self._budget.stopped_by == "max_seconds"
         wanted = math.ceil(self._plan.measure * (_LATE_MEASURE_SHARE if is_late else 1))
-        while problem.admits(candidate):
-            ordered, size = self._in_order(candidate), budget.take(wanted)
-            trial = Trial(problem, self._checks.rule_of(ordered))
-            if count := (yield from self._batch(ordered, trial, size)):
+        while self._problem.admits(candidate):
+            trial, size = self._new_trial(candidate), self._budget.take(wanted)
+            if count := (yield from trial.add_checked_batch(size)):
                 bound = self._plan.lower_bound(count, self._certifier.alpha)
-                self._tried = ordered, trial, Certificate(count, bound)
+                trial.certificate = Certificate(count, bound)
                 return True
-            budget.samples += size
+            self._budget.samples += size
             candidate = self._checks.only_proven(candidate)
         return False
 
-    def _batch(self, candidate: Candidate, trial: Trial, size: int) -> Task[Count | None]:
-        """Add a batch to a trial, after checking its rule. None if the checks amend the rule."""
-        problem, plan, budget = self._problem, self._plan, self._budget
-        if trial.batches:
-            return (yield from trial.add_batch(size, [], "certifying"))
-        yield from self._check_by_scores(candidate)
-        # Under a limit, the check may use the samples that were set aside for the steps.
-        budget.samples += self._for_steps
-        pairs = math.ceil(_TEST_PAIRS * plan.effort)
-        checks = self._checks.both(candidate, pairs, budget, problem.rng)
-        budget.samples -= self._for_steps
-        # All can share one call, unless samples are too expensive to waste on an amended rule.
-        if plan.effort >= 1 and plan.max_samples is None:
-            checks += trial.step_checks()
-        else:
-            yield from problem.run_checks(checks, "certifying")
-            checks = []
-            if self._was_amended(candidate, trial.rule):
-                return None
-        count = yield from trial.add_batch(size, checks, "certifying")
-        return None if self._was_amended(candidate, trial.rule) else count
-
-    def _check_by_scores(self, candidate: Candidate) -> Task[None]:
-        """Note which words or patches move the score. That takes fewer samples than a flip does."""
-        problem, space = self._problem, self._problem.space
-        parts = [each.feature for each in candidate if each.feature not in self._checks.used]
-        if not (parts and isinstance(space, PartsSpace) and problem.initial.decision_scores):
-            return
-        if self._budget.take(len(parts) + 1) > len(parts):
-            kept = np.ones((space.n_parts, len(parts) + 1), dtype=bool)
-            kept[parts, np.arange(len(parts))] = False
-            samples = space.fill(kept, problem.rng)
-            *without, whole = yield from problem.decision_scores(samples, "certifying")
-            moves = np.abs(np.subtract(without, whole)) > _MIN_SCORE_CHANGE * abs(whole)
-            self._checks.used |= set(np.compress(moves, parts).tolist())
-
-    def _was_amended(self, candidate: Candidate, rule: Rule) -> bool:
-        """Whether the checks have changed a rule, so that samples drawn for it no longer serve."""
-        coverage, amended = self._problem.counted.coverage, self._checks.rule_of(candidate)
-        # A bound that has moved past no real row draws exactly the same samples, unless the table
-        # is small, and its samples are smoothed.
-        is_small = self._plan.flip_rate_share < 1
-        return self._checks.only_proven(candidate) != candidate or any(
-            old != new and (is_small or coverage(Rule(old)) != coverage(Rule(new)))
-            for old, new in zip(rule, amended, strict=True)
-        )
+    def _new_trial(self, candidate: Candidate) -> Trial:
+        ordered = self._in_order(candidate)
+        self._trial = Trial(self._problem, self._checks.rule_of(ordered), ordered)
+        return self._trial
 
     def _labelled(self, candidate: Candidate, batch: Predictions) -> LabelledSamples:
         """A test's batch as samples to learn from."""
-        initial, source_rows = self._problem.initial, batch.inputs.source_rows
-        hits, reader = batch.labels == initial.label, initial.decision_scores
+        label, reader = self._problem.initial.label, self._problem.initial.decision_scores
+        source_rows, hits = batch.inputs.source_rows, batch.labels == label
         self._checks.remember(source_rows, hits)
-        scores = None  # if they come from another method, they would need a call of their own
-        if reader and not reader.method:
-            scores = reader.beyond_cut(batch.outputs, initial.label)
-        return LabelledSamples(
-            hits, partial(self._problem.space.bins, source_rows), candidate, scores
-        )
+        # Scores that come from another method of the model would need a call of their own.
+        scores = reader.beyond_cut(batch.outputs, label) if reader and not reader.method else None
+        bins = partial(self._problem.space.bins, source_rows)
+        return LabelledSamples(hits, bins, candidate, scores)
 
     def _restates_input(self, candidate: Candidate) -> bool:
         """Whether a rule is longer than the user allowed for, and only describes this input."""
@@ -408,10 +347,12 @@ class Search:
                 return True
         return False
 
-    def _reason_for_failing(self, best: Candidate | None) -> StopReason:
+    def _best_failure(self) -> tuple[Candidate | None, StopReason]:
+        """The rule to report when none is certified, and why none is."""
         if self._refuted is not None:
-            return "real_rows_disagree"
+            return self._refuted, "real_rows_disagree"
+        best, limit = self._most_precise(self._plan.readable), self._plan.max_conditions
         if self._budget.stopped_by or self._would_restate:
-            return self._budget.stopped_by or "restates_input"
-        limit, length = self._plan.max_conditions, len(self._latest if best is None else best)
-        return "max_conditions" if limit is not None and length >= limit else "exhausted"
+            return best, self._budget.stopped_by or "restates_input"
+        is_at_limit = limit is not None and len(self._latest if best is None else best) >= limit
+        return best, "max_conditions" if is_at_limit else "exhausted"

@@ -32,8 +32,9 @@ from anchors_widget.explain.problem import (
 )
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.model.checks import predict_around
+from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import ModelCache, ModelState, ProgressOption, Run
-from anchors_widget.model.scores import decision_scores_of
+from anchors_widget.model.scores import DecisionScores, decision_scores_of
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Examples
 from anchors_widget.rules.predicates import Predicate
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 _CHECKED = 48  # labels that a classifier's scores must agree with, before they replace the rest
 _FINGERPRINT = 12  # samples around the input that are sent again, to notice a refit
 _PATHS_KEPT = 4
+_STAGE = "surveying"
 _LOW_EFFORT = 0.25  # for texts, images, and rows that each need a call of their own
 
 Path: TypeAlias = dict[float, GridResult]  # by grid threshold
@@ -91,11 +93,10 @@ class Session(Generic[Space, Real]):
         else:
             if data is not None:
                 problem.counted = yield from self._explainer._label(data, run)
-            rule = self.space.check_rule(rule, problem.counted.features_with_gaps)
+            counted = problem.counted
+            rule = counted.as_counted(self.space.check_rule(rule, counted.features_with_gaps))
             self._reserve_examples(problem)
-            measured = yield from self._explainer._measure(
-                problem, problem.counted.as_counted(rule)
-            )
+            measured = yield from self._explainer._measure(problem, rule)
             draft = yield from self._draft(problem, measured, options)
             anchor = at_threshold(draft, options.threshold, "evaluated")
         yield from run.verify_model()
@@ -126,53 +127,41 @@ class Session(Generic[Space, Real]):
         left = (limit or math.inf) - (size + 2 * plan.fingerprint + 1 + initial.n_resent)
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         problem.budget = Budget(left, seconds, started=run.meter.started)
-        problem.state, problem.rng = (
-            SearchState(copy.copy(initial.checks)),
-            stream(seed, space, MEASURE),
-        )
-        problem.counted = _counted(space, background)
+        problem.state = SearchState(copy.copy(initial.checks))
+        problem.counted, problem.rng = _counted(space, background), stream(seed, space, MEASURE)
         return problem
 
     def _initial_sample(self, problem: Problem[Space, Real], size: int) -> Task[InitialSample]:
         """Label the input and samples around it. With no background, this also checks the model."""
-        run, space, background, stage = problem.run, self.space, problem.background, "surveying"
+        run, space, background = problem.run, self.space, problem.background
         # With no background, a few of the samples are spent on sending some inputs twice.
         n_reserved = 0 if background else min(_FINGERPRINT, size // 4 + 1)
-        drawn = space.initial_sample(
-            size - n_reserved, stream(problem.random_state, space, INITIAL)
-        )
+        rng = stream(problem.random_state, space, INITIAL)
+        drawn = space.initial_sample(size - n_reserved, rng)
         inputs = problem.inputs(np.hstack([space.instance(), drawn]))
-
-        # Decision scores say more than labels, and so save expensive samples later. If they take a
-        # second call, only the first few inputs are labelled, to make sure that the two agree.
+        # Decision scores say more than labels, and so save expensive samples. If they take a call
+        # of their own, only the first few inputs are labelled, to make sure that the two agree.
         is_apart = not space.is_table and run.model.has_scores_apart
         is_split = is_apart and len(inputs) >= 2 * _CHECKED
-        first, n_repeated = inputs[:_CHECKED] if is_split else inputs, max(n_reserved, 1)
-        said = run.known = yield from predict_around(
-            run, first, stage, min(n_repeated, len(inputs)), ask_alone=not space.is_table
-        )
-        label, reader, scores = said.labels[0], None, None
-        hits = said.labels[1:] == label
-        if not space.is_table and said.noise is None and is_split == is_apart:
-            reader = decision_scores_of(said)
-            if run.scoring_method:
-                reader, _ = yield from run.classifier_scores(inputs[:1], stage, label)
-        if reader := reader if reader and reader.knows_cut else None:
-            outputs = (
-                (yield from run.outputs_for(reader, inputs, stage)) if is_split else said.outputs
-            )
-            scores = reader.beyond_cut(outputs, label)[1:]
-            hits = scores > 0 if is_split else hits
+        first = inputs[:_CHECKED] if is_split else inputs
+        said = yield from predict_around(run, first, _STAGE, n_reserved or 1, not space.is_table)
+        uses_scores = not space.is_table and is_split == is_apart
+        reader = (yield from _score_reader(run, said)) if uses_scores else None
+        label, labels, scores = said.labels[0], said.labels, None
+        if reader and is_split:
+            scores = reader.beyond_cut((yield from run.outputs_for(reader, inputs, _STAGE)), label)
+        elif reader:
+            scores = reader.beyond_cut(said.outputs, label)
         elif is_split:
-            hits = np.append(
-                hits, (yield from run.predict(inputs[_CHECKED:], stage)).labels == label
-            )
+            labels = np.append(labels, (yield from run.predict(inputs[_CHECKED:], _STAGE)).labels)
+        hits = (scores > 0 if is_split and scores is not None else labels == label)[1:]
 
         n_resent = 2 * _CHECKED + 1 if is_split else 0
         if not said.is_steady and (background is None or background.fingerprint.is_steady):
             n_resent = run.meter.rows - len(inputs)  # as many as it took to find that out
         checks = RuleChecks(space, None if background is None else background.as_counted)
         checks.remember(drawn, hits)
+        scores = None if scores is None else scores[1:]
         samples = LabelledSamples(hits, partial(space.bins, drawn), decision_scores=scores)
         fit = self._explainer._initial_fit(problem, samples, checks, label)
         return InitialSample(said[:_FINGERPRINT], fit, checks, reader, n_resent)
@@ -258,13 +247,14 @@ class Session(Generic[Space, Real]):
     def check_model(self) -> None:
         """Make one small call, and forget the results if the model's answers have changed."""
 
-        def check(run: Run) -> Task[Real]:
+        def check(run: Run) -> Task[None]:
+            yield from self._explainer._background(run)
             cache = self._cache(run.state)
             defaults = [path.get(config.DEFAULT_THRESHOLD) for path in list(cache.paths.values())]
             for each in (*list(cache.initial.values()), *defaults):
                 if each and each.fingerprint:
                     run.queue_check(each.fingerprint)
-            return self._explainer._check_background(run)
+            yield from run.verify_model()
 
         self._predictor.run(check)
 
@@ -283,6 +273,14 @@ class Session(Generic[Space, Real]):
         outcome, labels = background.fingerprint.decoder.outcome, pd.unique(background.labels)
         label = next((each for each in labels if outcome(each) == anchor.outcome), None)
         return self._explainer._real_examples(self, anchor.rule, label)
+
+
+def _score_reader(run: Run, said: Predictions) -> Task[DecisionScores | None]:
+    """How to read the model's decision scores, or None if it has none that can guide a search."""
+    reader, run.known = decision_scores_of(said), said
+    if said.noise is None and run.scoring_method:
+        reader, _ = yield from run.classifier_scores(said.inputs[:1], _STAGE, said.labels[0])
+    return reader if said.noise is None and reader.knows_cut else None
 
 
 def _anchor_at(result: GridResult, threshold: float) -> Anchor:

@@ -1,32 +1,63 @@
 """A trial is the fresh samples that test or measure one rule, and the figures that they give."""
 
+import math
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from anchors_widget._utils.types import Bools, Task
 from anchors_widget.explain.problem import Measurement, Problem
 from anchors_widget.model.predictions import Predictions
-from anchors_widget.results.evidence import Step
+from anchors_widget.results.evidence import Step, StopReason
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Check
+from anchors_widget.sampling import Check, PartsSpace
+from anchors_widget.search.certify import Certificate
+from anchors_widget.search.space import Candidate
 
 _MAX_STEPS_SAMPLED = 20  # the steps of a longer rule share the samples of this many
+_PAIRS = 48  # for each condition that has not been seen to matter; it is dropped if none differs
+_MIN_SCORE_CHANGE = 1e-3  # as a share of the decision score; less may be a rounding error
 
 
 def measure_rule(problem: Problem, rule: Rule) -> Task[Measurement]:
     """Measure a rule that the user wrote."""
     trial, size = Trial(problem, rule), problem.budget.take(problem.plan.measure)
     yield from trial.add_batch(size, trial.step_checks(), "measuring")
-    return trial.measurement()
+    return trial.measurement("evaluated")
 
 
 class Trial:
-    def __init__(self, problem: Problem, rule: Rule) -> None:
-        self._problem, self.rule = problem, rule
+    """If the search proposed the rule, `candidate` is the search's form of it."""
+
+    def __init__(self, problem: Problem, rule: Rule, candidate: Candidate = ()) -> None:
+        self._problem, self.rule, self.candidate = problem, rule, candidate
         self.batches: list[Predictions] = []
+        self.certificate: Certificate | None = None
         self._valid: Count | None = None
+
+    def add_checked_batch(self, size: int, spare: int = 0) -> Task[Count | None]:
+        """Add a batch, and check the rule if it is the first. None if the checks amend the rule.
+
+        The checks may use `spare` samples beyond the budget.
+        """
+        problem, plan, budget = self._problem, self._problem.plan, self._problem.budget
+        if self.batches:
+            return (yield from self.add_batch(size, [], "certifying"))
+        yield from self._check_by_scores()
+        budget.samples += spare
+        pairs = math.ceil(_PAIRS * plan.effort)
+        checks = problem.state.checks.both(self.candidate, pairs, budget, problem.rng)
+        budget.samples -= spare
+        # All can share one call, unless samples are too expensive to waste on an amended rule.
+        if plan.effort >= 1 and plan.max_samples is None:
+            count = yield from self.add_batch(size, checks + self.step_checks(), "certifying")
+            return count if self._survives_checks() else None
+        yield from problem.run_checks(checks, "certifying")
+        if self._survives_checks():
+            return (yield from self.add_batch(size, [], "certifying"))
+        return None
 
     def add_batch(self, size: int, checks: list[Check], stage: str) -> Task[Count]:
         """Draw and label more samples. The `checks` go in the same model call.
@@ -58,7 +89,7 @@ class Trial:
         size = problem.budget.take(wanted) // max(len(prefixes), 1)
         return [Check(problem.draw(p, size, problem.rng)[0], partial(learn, p)) for p in prefixes]
 
-    def measurement(self) -> Measurement:
+    def measurement(self, reason: StopReason) -> Measurement:
         problem, rule, batches = self._problem, self.rule, self.batches
         labels = np.concatenate([batch.labels for batch in batches])
         real = problem.counted.precision(rule, problem.initial.label)
@@ -75,4 +106,34 @@ class Trial:
             valid=self._valid,
             scores=np.concatenate(scores) if scores else None,
             fingerprint=batches[0][: problem.plan.fingerprint],
+            candidate=self.candidate,
+            reason=reason,
+            certificate=self.certificate,
         )
+
+    def _check_by_scores(self) -> Task[None]:
+        """Note which words or patches move the score. That takes fewer samples than a flip does."""
+        problem, space, checks = self._problem, self._problem.space, self._problem.state.checks
+        parts = [each.feature for each in self.candidate if each.feature not in checks.used]
+        if (
+            parts
+            and problem.initial.decision_scores
+            and problem.budget.take(len(parts) + 1) > len(parts)
+        ):
+            kept = np.ones((space.n_parts, len(parts) + 1), dtype=bool)
+            kept[parts, np.arange(len(parts))] = False
+            samples = cast(PartsSpace, space).fill(kept, problem.rng)
+            *without, whole = yield from problem.decision_scores(samples, "certifying")
+            moves = np.abs(np.subtract(without, whole)) > _MIN_SCORE_CHANGE * abs(whole)
+            checks.used |= set(np.compress(moves, parts).tolist())
+
+    def _survives_checks(self) -> bool:
+        """Take over any bound that has moved. False if samples of the old rule no longer serve."""
+        checks, coverage = self._problem.state.checks, self._problem.counted.coverage
+        old, self.rule = self.rule, checks.rule_of(self.candidate)
+        # A bound that has moved past no real row draws exactly the same samples, unless the table
+        # is small, and its samples are smoothed.
+        is_small = self._problem.plan.flip_rate_share < 1
+        moved = [(a, b) for a, b in zip(old, self.rule, strict=True) if a != b]
+        matters = any(is_small or coverage(Rule(a)) != coverage(Rule(b)) for a, b in moved)
+        return not matters and checks.only_proven(self.candidate) == self.candidate

@@ -16,7 +16,6 @@ from anchors_widget.image import patches
 from anchors_widget.image.patches import PatchSpace, as_fill, fill_images, plain_colours
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.run import Run
 from anchors_widget.results.display_data import (
     PLAIN,
     Example,
@@ -202,10 +201,6 @@ class ImageExplainer(PartsExplainer[PatchSpace, None]):
         if self._fits_batches:
             space.largest_batch = max(1, _VALUES_IN_A_BATCH // image.size)
         return space
-
-    def _label_background(self, run: Run) -> Task[None]:
-        """There are no real images to label."""
-        yield from ()
 
     def _initial_fit(
         self, problem: ImageProblem, samples: LabelledSamples, checks: RuleChecks, label: Any

@@ -72,6 +72,7 @@ def predict_around(
     The first `n_repeated` inputs are sent again with the job's next call. If their answers differ,
     the job restarts, and this function then makes the full check.
     """
+    n_repeated = min(n_repeated, len(inputs))
     if run.known and not run.known.is_steady:
         return (yield from run.predict(inputs, stage))
     if not run.is_restart:

@@ -75,8 +75,10 @@ class Predictor:
                 queries = {}
                 for position, reply in replies.items():
                     try:
-                        task, has_failed = tasks[position], isinstance(reply, Exception)
-                        queries[position] = (task.throw if has_failed else task.send)(reply)  # type: ignore[arg-type]
+                        if isinstance(reply, Exception):
+                            queries[position] = tasks[position].throw(reply)
+                        else:
+                            queries[position] = tasks[position].send(reply)
                     except StopIteration as ended:
                         yield position, ended.value
                     except Exception as error:
@@ -86,19 +88,22 @@ class Predictor:
             for meter in meters:
                 meter.close()
 
-    def _task(self, job: Job[Returned], meter: Meter, retry: bool) -> Task[Returned]:
+    def _task(
+        self, job: Job[Returned], meter: Meter, retry: bool, is_restart: bool = False
+    ) -> Task[Returned]:
         """Run a job. If the model's answers change meanwhile, run it again from the start."""
-        run = Run(self.state, self.model, meter)
+        run = Run(self.state, self.model, meter, is_restart)
         try:
             return (yield from job(run))
         except ModelChanged as changed:
+            is_restart = True
             if changed.is_refit and self.state is run.state:
                 self.state = ModelState(run.state.version + 1)
-            return (yield from job(Run(self.state, self.model, meter, is_restart=True)))
         except Exception:
             if not retry:
                 raise
-        return (yield from self._task(job, meter, retry=False))
+            retry = False
+        return (yield from self._task(job, meter, retry, is_restart))
 
     def _reply(self, queries: dict[int, Query]) -> dict[int, Reply]:
         """Answer all queries in one call. If that fails, halve them, so that only one job fails."""

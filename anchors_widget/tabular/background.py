@@ -4,7 +4,7 @@ That is the labels of a sample of real rows, a surrogate of the model, the reali
 and the observed sampler's split of the real rows.
 """
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,7 +26,6 @@ from anchors_widget.sampling import Sampler, SourceRows
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.pool_proposer import PoolProposer
 from anchors_widget.search.proposer import Proposer
-from anchors_widget.search.space import Candidate
 from anchors_widget.search.surrogate import GLOBAL, InitialFit, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.rows import table_like
@@ -66,6 +65,9 @@ _FEW_DISTINCT = 0.6  # of the distinct rows that unrelated columns would give
 _MIXED_FROM, _MIXED_ROWS, _MIXED_CELLS = 8192, 32_768, 4_000_000
 
 
+_Weighted: TypeAlias = tuple[SourceRows, Bools, Floats]
+
+
 class RealRows(Background):
     """Distinct rows of a dataset in random order, and the model's labels for them."""
 
@@ -86,13 +88,12 @@ class RealRows(Background):
 class Pool:
     """Labelled realistic samples, from which rules are proposed. Tests use fresh samples."""
 
-    def __init__(
-        self, real: RealRows, realism: Realism, valid: Valid, seed: int, size: int
-    ) -> None:
-        self._dataset, self._realism, self._valid, self._seed = real.dataset, realism, valid, seed
-        self.size, self.n_set_up = min(size, _MOST_CELLS // len(real.dataset.table.names)), 0
-        self._labels = real.labels[:0]
-        self._thinned: Recent[tuple[Any, int], tuple[SourceRows, Bools, Floats]] = Recent(8)
+    def __init__(self, background: "TableBackground", realism: Realism, seed: int) -> None:
+        self._dataset, self._valid = background.dataset, background.valid
+        self._realism, self._seed, self._labels = realism, seed, background.labels[:0]
+        most = _SIZE_ALONE if background.fingerprint.depends_on_batch else _POOL_SAMPLES
+        self.size, self.n_set_up = min(most, _MOST_CELLS // len(self._dataset.table.names)), 0
+        self._thinned: Recent[tuple[Any, int], _Weighted] = Recent(8)
 
     @cached_property
     def joint(self) -> JointModel:
@@ -110,25 +111,19 @@ class Pool:
     def proposer(self, problem: "TableProblem", size: int, fit: InitialFit, plan: Plan) -> Proposer:
         """A proposer that counts among the first `size` samples."""
         space, label = problem.space, problem.initial.label
-        known = self._thinned.get((label, size))
-        thinned = known or self._thin(label, size, problem.background.prior(label))
+        thinned = self._thinned.get((label, size)) or self._thin(problem.background, label, size)
         source_rows, hits, weights = self._thinned.keep((label, size), thinned)
-        chance_of = partial(_chance_of_meeting, self.joint, space)
-        return PoolProposer(fit, plan, (space.bins(source_rows), hits, weights), size, chance_of)
+        pool = space.bins(source_rows), hits, weights
+        return PoolProposer(fit, plan, pool, size, lambda c: self.joint.given(space.rule_of(c))[0])
 
-    def _thin(
-        self, label: Any, size: int, prior: Surrogate | None
-    ) -> tuple[SourceRows, Bools, Floats]:
+    def _thin(self, background: "TableBackground", label: Any, size: int) -> _Weighted:
         """The samples that help to compare rules for one label, their hits, and their weights.
 
         Most flips far from the label's region are dropped, since only bad rules would cover them.
         """
-        source_rows, hits, near = (
-            self._source_rows[:, :size],
-            self._labels[:size] == label,
-            np.ones(size),
-        )
-        if prior:
+        source_rows, near = self._source_rows[:, :size], np.ones(size)
+        hits = self._labels[:size] == label
+        if prior := background.prior(label):
             log_odds = prior.log_odds(_bins(self._dataset, source_rows))
             near = (_NEAR_FLIP_ODDS * expit(log_odds)).clip(_FAR_FLIP_SHARE, 1)
         chances = np.where(hits, min(1, _POOL_HOLDS / max(hits.sum(), 1)), near)
@@ -141,10 +136,6 @@ class Pool:
         rng, (_, draw) = np.random.default_rng([self._seed, 1]), self.joint.given(Rule())
         perturber = RowPerturber(self._dataset, self._valid, self._dataset.table.build)
         return perturber.valid_draws(lambda size: draw(size, rng), self.size, patience=4)[0]
-
-
-def _chance_of_meeting(joint: JointModel, space: RowSpace, candidate: Candidate) -> float:
-    return joint.given(space.rule_of(candidate))[0]
 
 
 def _bins(dataset: Dataset, source_rows: SourceRows) -> Ints:
@@ -167,18 +158,15 @@ class RowSplit:
         size = min(int(len(distinct.rows) * _SEARCH_SHARE), _MAX_SEARCH_ROWS)
         # The test set with copies is a random part of all rows, less those that the search uses.
         places = np.arange(len(real.rows))
-        is_searched, is_early = (
-            np.isin(real.rows, distinct.rows[:size]),
-            places < size * len(places) / len(distinct.rows),
-        )
+        is_searched = np.isin(real.rows, distinct.rows[:size])
+        is_early = places < size * len(places) / len(distinct.rows)
         self.held_out = distinct[size:]
         with_copies = real[np.where(self._is_kept, ~is_searched, ~is_early)]
         self.test_sets = (self.held_out,) if self._is_kept.all() else (self.held_out, with_copies)
         # Copies of a held-out row would give its label away to the search.
         same = _row_codes(codes)
-        self.search = real[
-            is_searched | (~self._is_kept & is_early & np.isin(same, same[is_searched]))
-        ]
+        is_searched_copy = ~self._is_kept & is_early & np.isin(same, same[is_searched])
+        self.search = real[is_searched | is_searched_copy]
 
     @cached_property
     def search_dataset(self) -> Dataset:
@@ -249,8 +237,7 @@ class TableBackground(RealRows):
         # Take the classes in turn, or a refit that changes only a rare class would go unseen.
         order = rng.permutation(len(self._labels))
         self.fingerprint = predictions[order[in_turns(self._labels[order], _FINGERPRINT_ROWS)]]
-        pool_size = _SIZE_ALONE if predictions.depends_on_batch else _POOL_SAMPLES
-        self.pool = Pool(self, realism, valid, int(rng.integers(2**32)), pool_size)
+        self.pool = Pool(self, realism, int(rng.integers(2**32)))
         # If `y` was given: the rows that have a true label, and whether the model is right on each.
         self._marked: tuple[RealRows, Bools] | None = None
         self._is_training_data = False
@@ -364,10 +351,9 @@ def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
 def digest_of_answers(background: TableBackground, run: Run) -> Task[str]:
     """A hash of the model's answers. Its rows do not depend on the seed, so neither does it."""
     dataset, known = background.dataset, background.fingerprint
-    spread = np.linspace(
-        0, background.size - 1, _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
-    )
-    rows = valid_rows(dataset, background.valid, np.unique(spread.astype(int)))
+    count = _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
+    spread = np.unique(np.linspace(0, background.size - 1, count).astype(int))
+    rows = valid_rows(dataset, background.valid, spread)
     if known.noise is not None or not len(rows):
         return ""
     inputs, method = Inputs(dataset.table.build, dataset.whole_rows(rows)), run.scoring_method

@@ -20,7 +20,7 @@ from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.problem import COUNTERFACTUALS, REASONS, Measurement, stream
 from anchors_widget.explain.rule_checks import RuleChecks
-from anchors_widget.explain.search import Search
+from anchors_widget.explain.search import NewProposer, Search
 from anchors_widget.explain.session import Session
 from anchors_widget.explain.trial import measure_rule
 from anchors_widget.model.estimators import main_settings, training_sizes
@@ -38,7 +38,6 @@ from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
-from anchors_widget.search.budget import Plan
 from anchors_widget.search.conditions import better_side
 from anchors_widget.search.proposer import Proposer
 from anchors_widget.search.space import LabelledSamples
@@ -681,7 +680,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     def _find(self, problem: TableProblem) -> Task[Measurement | StopReason]:
         if problem.sampler == "observed":
             return (yield from find_observed(problem))
-        new_proposer: Callable[[InitialFit, Plan], Proposer] = Proposer
+        new_proposer: NewProposer = Proposer
         if problem.sampler == "realistic" and problem.state.proposer is None:
             # Samples that set-up left unlabelled are charged even if an earlier call has labelled
             # them, so that the result does not depend on earlier calls.

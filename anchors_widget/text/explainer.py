@@ -305,8 +305,8 @@ class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
             )
         return WordSpace(pieces, self._fill, self._vocabulary, self._corpus, label)
 
-    def _label_background(self, run: Run) -> Task[RealTexts | None]:
-        return (yield from _label_texts(self._corpus, run, check=True)) if self._corpus else None
+    def _label_background(self, run: Run) -> Task[RealTexts] | None:
+        return _label_texts(self._corpus, run, check=True) if self._corpus else None
 
     def _label(self, data: Any, run: Run) -> Task[RealTexts]:
         corpus = Corpus(check_texts("data", data), self._tokenizer, self.random_state)
