@@ -34,24 +34,21 @@ _TEXT_NEVER_FLIPPED = Notice(
     "No change to this text flipped the prediction, so no word stands out: try another fill=, or "
     "explain a text that gets another prediction. If none does, check the function and output=.",
 )
+_CONSTANT_MODEL = Notice(
+    "constant_model",
+    "The model gave the same prediction for every row, which often means a wrong predictor: check "
+    "the function, its preprocessing and output=.",
+)
 
 
 def never_flipped(initial: InitialSample, *counts: Count) -> bool:
     return bool(initial.fit.samples.hits.all()) and not any(count.misses for count in counts)
 
 
-def constant_model(inputs: str) -> Notice:
-    return Notice(
-        "constant_model",
-        f"The model gave the same prediction for every {inputs}, which often means a wrong "
-        "predictor: check the function, its preprocessing and output=.",
-    )
-
-
 def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iterator[Notice]:
     # For an image the likelier cause is the fill, so `check_fill` tries other fills first.
     if noun != ImageScene.noun and never_flipped(initial, evidence.base_rate, evidence.precision):
-        yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else constant_model(noun)
+        yield _TEXT_NEVER_FLIPPED if noun == TextScene.noun else _CONSTANT_MODEL
     yield from initial.fingerprint.decoder.notices
     if initial.fingerprint.depends_on_batch:
         yield Notice(
@@ -115,6 +112,7 @@ def coverage_notices(
     covered = evidence.coverage
     advice = "pass more data" if covered.total < 200 else "lower the threshold for a broader rule"
     is_thin = sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS
+    is_tiny = covered.misses and covered.hits < max(_FEW_ROWS, _TINY_SHARE * covered.total)
     if is_thin:
         yield Notice(
             "thin_support",
@@ -127,11 +125,7 @@ def coverage_notices(
             f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on perturbed ones "
             f"alone: read it as being about this {noun} only.",
         )
-    elif (
-        not is_thin
-        and covered.misses
-        and covered.hits < max(_FEW_ROWS, _TINY_SHARE * covered.total)
-    ):
+    elif is_tiny and not is_thin:
         yield Notice(
             "tiny_coverage",
             f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too few to "

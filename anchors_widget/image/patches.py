@@ -113,11 +113,8 @@ def fill_images(fill: str | Array, image: Array, segments: Array) -> Sequence[Ar
         return [_blurred(image) if fill == "blur" else _patch_means(image, numbered)]
     stack = np.broadcast_to(fill, image.shape) if fill.shape in ((), image.shape[2:]) else fill
     stack = stack[None] if stack.shape == image.shape else stack
-    fits = (
-        stack.dtype == image.dtype
-        or image.dtype.kind == "f"
-        or np.array_equal(stack.astype(image.dtype), stack)
-    )
+    is_alike = stack.dtype == image.dtype or image.dtype.kind == "f"
+    fits = is_alike or np.array_equal(stack.astype(image.dtype), stack)
     if stack.shape[1:] != image.shape or not fits:
         raise ValueError(
             f"fill must be a colour or images that suit the image's shape {image.shape} and "
@@ -134,18 +131,12 @@ def plain_colours(image: Array) -> dict[Colour, str]:
     pixels = np.atleast_3d(image)
     edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     colours, counts = np.unique(edge, axis=0, return_counts=True)
-    neutral = (
-        (colours[counts.argmax()], "the background colour")
-        if counts.max() >= _BACKGROUND_SHARE * len(edge)
-        else (pixels.mean(axis=(0, 1), dtype=float), "the image's mean colour")
-    )
-    named: dict[Colour, str] = {}
-    for values, name in (
-        neutral,
-        (pixels.min(axis=(0, 1)), "the image's darkest value"),
-        (pixels.max(axis=(0, 1)), "the image's lightest value"),
-    ):
-        named.setdefault(_as_typed(values, image), name)
+    neutral = pixels.mean(axis=(0, 1), dtype=float), "the image's mean colour"
+    if counts.max() >= _BACKGROUND_SHARE * len(edge):
+        neutral = colours[counts.argmax()], "the background colour"
+    named = {_as_typed(neutral[0], image): neutral[1]}
+    named.setdefault(_as_typed(pixels.min(axis=(0, 1)), image), "the image's darkest value")
+    named.setdefault(_as_typed(pixels.max(axis=(0, 1)), image), "the image's lightest value")
     return named
 
 

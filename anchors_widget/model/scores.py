@@ -37,7 +37,8 @@ class DecisionScores:
 
     decoder: OutputDecoder
     # The estimator's method that gives the outputs. None is the method that gives the labels.
-    method: str | None = None
+    method: str | None
+    is_probability: bool
 
     @property
     def unit(self) -> EffectUnit:
@@ -72,17 +73,26 @@ class DecisionScores:
         """Describe the first output's score for display."""
         return None
 
+    def _name(self, label: Any) -> str:
+        kind = "probability" if self.is_probability else "score"
+        return f"{kind} of {self.decoder.outcome(label)}"
 
-@dataclass(kw_only=True)
+
+@dataclass
 class _Bands(DecisionScores):
     """One probability or score, which cutoffs divide into bands."""
 
-    name: str
-    values: Callable[[Array], Array]
-    band_of: Callable[[Any], int]
     cutoffs: tuple[float, ...]  # empty if there are two bands and the cutoff is unknown
-    is_probability: bool
     spread: float  # the standard deviation of the values
+    second: Any = None  # for a binary classifier, the label of the class whose score this is
+
+    def values(self, outputs: Array) -> Array:
+        if self.second is None:
+            return self.decoder.values(outputs)
+        return outputs[:, 1] if self.is_probability else outputs
+
+    def band_of(self, label: Any) -> int:
+        return self.decoder.band_of(label) if self.second is None else int(label == self.second)
 
     @property
     def unit(self) -> EffectUnit:
@@ -110,7 +120,8 @@ class _Bands(DecisionScores):
         own, *cuts = self._additive(np.array([score, *self.cutoffs]), outputs)
         near = _CLOSE_LOG_ODDS if self.is_probability else _CLOSE_SPREAD * self.spread
         is_close = any(abs(own - cut) < near for cut in cuts)
-        return ModelScore(self.name, score, self.cutoffs, self.is_probability, is_close)
+        name = self.decoder.score_name if self.second is None else self._name(self.second)
+        return ModelScore(name, score, self.cutoffs, self.is_probability, is_close)
 
     def _distance_to_band(self, outputs: Array, band: int, reference: Array) -> Floats:
         """Return the distance to the band's nearest edge, which is negative outside the band."""
@@ -129,12 +140,11 @@ class _Bands(DecisionScores):
         return np.where(np.isinf(values), np.ldexp(np.sign(values), exponent), values)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class _Classes(DecisionScores):
     """One probability or logit for each class. The largest gives the label."""
 
     column_of: Callable[[Any], int]
-    is_probability: bool
 
     @property
     def unit(self) -> EffectUnit:
@@ -157,8 +167,7 @@ class _Classes(DecisionScores):
         return outputs[:, self.column_of(self.decoder.class_of(label))]
 
     def model_score(self, outputs: Array, label: Any) -> ModelScore:
-        named = self.decoder.outcome(label if self._sign(label) > 0 else True)
-        name = f"{'probability' if self.is_probability else 'score'} of {named}"
+        name = self._name(label if self._sign(label) > 0 else True)
         is_close = bool(abs(self.inside(outputs, label)[0]) < _CLOSE_LOG_ODDS)
         score = float(plain(self.scores(outputs, label)[0]))
         return ModelScore(name, score, (), self.is_probability, is_close)
@@ -177,21 +186,14 @@ def decision_scores_of(known: Predictions) -> DecisionScores:
     """Take the scores from the same outputs that give the labels."""
     decoder = known.decoder
     if decoder.kind == "label":
-        return DecisionScores(decoder)
+        return DecisionScores(decoder, None, False)
     if decoder.kind != "likeliest":
         values = decoder.values(known.outputs).astype(float)
-        return _Bands(
-            decoder,
-            name=decoder.score_name,
-            values=decoder.values,
-            band_of=decoder.band_of,
-            cutoffs=decoder.cutoffs,
-            is_probability=decoder.kind == "probability",
-            spread=float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0,
-        )
+        spread = float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
+        return _Bands(decoder, None, decoder.kind == "probability", decoder.cutoffs, spread)
     if (is_probability := sum_to_one(known.outputs)) and known.outputs.shape[1] == 2:
-        return _two_classes(decoder, decoder.label_of(1), (0.5,), None, 0.0)
-    return _Classes(decoder, column_of=int, is_probability=is_probability)
+        return _Bands(decoder, None, True, (0.5,), 0.0, second=decoder.label_of(1))
+    return _Classes(decoder, None, is_probability, column_of=int)
 
 
 def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
@@ -213,15 +215,14 @@ def classifier_decision_scores(
     decoder, is_probability = known.decoder, method == "predict_proba"
     labels, outputs = np.append(known.labels, [label]), np.concatenate([checks, new[:1]])
     classes = classes_of(model.estimator) or np.unique(labels).tolist()
-    labels_only = DecisionScores(decoder)
-    if is_probability and not (within_unit(new) and within_unit(checks)):
-        return labels_only
-    if outputs.dtype.kind != "f" or np.isnan(outputs).any():
+    labels_only = DecisionScores(decoder, None, False)
+    is_improper = is_probability and not (within_unit(new) and within_unit(checks))
+    if is_improper or outputs.dtype.kind != "f" or np.isnan(outputs).any():
         return labels_only
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):
         likeliest = [decoder.label_of(classes[column]) for column in outputs.argmax(axis=1)]
         if np.mean(labels == likeliest) >= _MIN_AGREEMENT:
-            return _Classes(decoder, method, column_of=classes.index, is_probability=is_probability)
+            return _Classes(decoder, method, is_probability, column_of=classes.index)
     if len(classes) != 2 or outputs.shape[1:] != ((2,) if is_probability else ()):
         return labels_only
 
@@ -236,24 +237,7 @@ def classifier_decision_scores(
     is_top = values >= np.sort(values)[::-1][max(is_second.sum() - 1, 0)]
     if not cutoffs and np.mean(is_top == is_second) < _MIN_AGREEMENT:
         return labels_only
-    return _two_classes(decoder, second, cutoffs, method, float(np.std(values)))
-
-
-def _two_classes(
-    decoder: OutputDecoder, label: Any, cuts: tuple[float, ...], method: str | None, spread: float
-) -> DecisionScores:
-    """Treat a binary classifier as one score, that of its second class, which has this `label`."""
-    is_probability = method != "decision_function"
-    return _Bands(
-        decoder,
-        method,
-        name=f"{'probability' if is_probability else 'score'} of {decoder.outcome(label)}",
-        values=lambda outputs: outputs[:, 1] if is_probability else outputs,
-        band_of=lambda other: int(other == label),
-        cutoffs=cuts,
-        is_probability=is_probability,
-        spread=spread,
-    )
+    return _Bands(decoder, method, is_probability, cutoffs, float(np.std(values)), second)
 
 
 def _least_probability(seen: Array) -> float:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -60,16 +61,12 @@ class Corpus:
     def __init__(self, texts: list[str], tokenizer: Tokenizer | None, random_state: int) -> None:
         self.texts, rng = texts, np.random.default_rng(random_state)
         self.sample = [str(self.texts[i]) for i in rng.permutation(len(self.texts))[:_SAMPLED]]
-        self._word_counts = [
-            Counter(cut_into_pieces(text, tokenizer)[1::2]) for text in self.sample
-        ]
-        everything: Counter[str] = Counter()
-        for counts in self._word_counts:
-            everything.update(counts)
+        words = [cut_into_pieces(text, tokenizer)[1::2] for text in self.sample]
+        self._words_of, everything = list(map(set, words)), Counter(chain(*words))
         self.words = list(everything) or [""]
         self._uses = np.array(list(everything.values()) or [1])
         self._ends = np.cumsum(self._uses)
-        texts_with = Counter(word for counts in self._word_counts for word in counts)
+        texts_with = Counter(chain(*self._words_of))
         self.is_common: Bools = is_common(np.array([texts_with[word] for word in self.words]))
 
     def take(self, positions: Ints) -> list[str]:
@@ -80,14 +77,15 @@ class Corpus:
         return np.searchsorted(self._ends, rng.integers(self._ends[-1], size=shape), side="right")
 
     def draw_common_words(self, size: int, rng: np.random.Generator) -> Ints:
-        """As `draw_words`, but among the words that may be shown. There must be one."""
-        uses = self._uses * self.is_common
+        """As `draw_words`, but among the words that may be shown. With none, the word stays."""
+        if not (uses := self._uses * self.is_common).any():
+            return np.full(size, INSTANCE)
         return rng.choice(len(uses), size, p=uses / uses.sum())
 
     def presence(self, words: list[str], size: int, any_case: bool) -> Ints:
         """For each word, which of the first sampled texts have it."""
         fold = str.lower if any_case else str
-        texts = [set(map(fold, counts)) for counts in self._word_counts[:size]]
+        texts = [set(map(fold, words)) for words in self._words_of[:size]]
         rows = {w: np.array([fold(w) in text for text in texts], np.uint8) for w in set(words)}
         return np.array([rows[word] for word in words])
 
@@ -145,9 +143,8 @@ class WordSpace(PartsSpace):
         if self._fill == "corpus" and self._corpus:
             source_rows[~kept] = self._corpus.draw_words((int((~kept).sum()),), rng)
         elif callable(self._fill) and (blanks := np.flatnonzero(~kept.all(axis=0))).size:
-            for sample, words in zip(
-                blanks, self._ask_to_fill(self._fill, kept[:, blanks], rng), strict=True
-            ):
+            filled = self._ask_to_fill(self._fill, kept[:, blanks], rng)
+            for sample, words in zip(blanks, filled, strict=True):
                 source_rows[~kept[:, sample], sample] = [self._number_of(word) for word in words]
         return source_rows
 
@@ -155,25 +152,19 @@ class WordSpace(PartsSpace):
         """Samples in which a word that few corpus texts have gives way to a common one."""
         if self._fill != "corpus" or not (corpus := self._corpus):
             return source_rows
-        is_rare, source_rows = (
+        is_rare, shown = (
             (source_rows != INSTANCE) & ~corpus.is_common[source_rows],
             source_rows.copy(),
         )
-        has_common = corpus.is_common.any()
-        source_rows[is_rare] = (
-            corpus.draw_common_words(int(is_rare.sum()), rng) if has_common else INSTANCE
-        )
-        return source_rows
+        shown[is_rare] = corpus.draw_common_words(int(is_rare.sum()), rng)
+        return shown
 
     def build(self, source_rows: SourceRows) -> list[str]:
         return [join_pieces(self.pieces_of(sample)) for sample in source_rows.T]
 
     def pieces_of(self, source_rows: Ints) -> tuple[str, ...]:
-        pieces, vocabulary = list(self.pieces), self._vocabulary
-        pairs = zip(self.words, source_rows.tolist(), strict=True)
-        pieces[1::2] = [
-            word if source_row == INSTANCE else vocabulary[source_row] for word, source_row in pairs
-        ]
+        pieces, pairs = list(self.pieces), zip(self.words, source_rows.tolist(), strict=True)
+        pieces[1::2] = [word if i == INSTANCE else self._vocabulary[i] for word, i in pairs]
         return tuple(pieces)
 
     def keeping(self, positions: Sequence[int]) -> Rule:
@@ -197,22 +188,13 @@ class WordSpace(PartsSpace):
     def _ask_to_fill(
         self, fill: FillFunction, kept: Bools, rng: np.random.Generator
     ) -> list[list[str]]:
-        drafts = []
-        for flags in kept.T.tolist():
-            draft: list[str | None] = list(self.pieces)
-            draft[1::2] = [
-                word if flag else None for word, flag in zip(self.words, flags, strict=True)
-            ]
-            drafts.append(draft)
-        answer = fill(drafts, rng)
-        filled = (
-            [list(words) for words in answer if not isinstance(words, str)]
-            if hasattr(answer, "__iter__")
-            else []
-        )
-        if [len(words) for words in filled] != (~kept).sum(axis=0).tolist() or not all(
-            isinstance(word, str) for words in filled for word in words
-        ):
+        drafts = np.tile(np.array(self.pieces, dtype=object), (kept.shape[1], 1))
+        drafts[:, 1::2][~kept.T] = None
+        answer = fill(drafts.tolist(), rng)
+        lists = answer if isinstance(answer, Iterable) else ()
+        filled = [list(words) for words in lists if not isinstance(words, str)]
+        are_strings = all(isinstance(word, str) for words in filled for word in words)
+        if not are_strings or list(map(len, filled)) != (~kept).sum(axis=0).tolist():
             raise ValueError(
                 "fill must return, for each draft, a list with one string for each None in it; "
                 f"got {brief(answer)}."
@@ -221,8 +203,7 @@ class WordSpace(PartsSpace):
 
     def _number_of(self, word: str) -> int:
         """By hash, so that an index means the same word in every run on any thread."""
-        number = int.from_bytes(
-            hashlib.blake2b(word.encode(errors="replace"), digest_size=7).digest()
-        )
+        digest = hashlib.blake2b(word.encode(errors="replace"), digest_size=7).digest()
+        number = int.from_bytes(digest)
         self._vocabulary[number] = str(word)
         return number
