@@ -1,1 +1,1 @@
-"""Propose, race, certify. The search sees features only as numbered bins."""
+"""The statistics of proposing, racing and certifying rules, on features as numbered bins."""

@@ -54,6 +54,11 @@ def test_dependence_that_set_up_cannot_see_is_found_at_the_row():
     assert "batch_dependent_model" not in codes(explainer.explain(ROW))
     together = explainer.explain_many([[9, 0.2], ROW], threshold=0.9)
     assert list(together) == [anchor, explainer.explain(ROW, threshold=0.9)]
+    # None of that is taken for a refit, which would empty every cache.
+    session = explainer.session([9, 0.2])
+    session.explain(explainer.checked_options(0.95, 0.95, None))
+    session.check_model()
+    assert explainer.model_version == 0
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.02, 0.5])

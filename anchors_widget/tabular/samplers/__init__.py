@@ -1,1 +1,1 @@
-"""The three ways to draw rows under a rule: perturbed, realistic and observed."""
+"""The two ways to make up rows under a rule: perturbed and realistic."""
