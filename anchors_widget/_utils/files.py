@@ -11,17 +11,16 @@ def check_file_path(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a string or a Path; got {path!r}.")
     target = Path(path).expanduser().resolve()
+    cannot = f"Cannot write {os.fspath(path)!r}"
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
+        raise FileNotFoundError(f"{cannot}: its folder does not exist.")
     if target.is_dir():
-        raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder, not a file.")
+        raise IsADirectoryError(f"{cannot}: it is a folder, not a file.")
     if target.exists() and not target.is_file():
-        raise OSError(f"Cannot write {os.fspath(path)!r}: it is not an ordinary file.")
+        raise OSError(f"{cannot}: it is not an ordinary file.")
     # Check the mode too: an atomic replacement ignores it, and `os.access` is always true for root.
     if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
-        raise PermissionError(
-            f"Cannot write {os.fspath(path)!r}: it is read-only. Save under another name."
-        )
+        raise PermissionError(f"{cannot}: it is read-only. Save under another name.")
     return target
 
 

@@ -2,8 +2,8 @@
 
 Made-up rows must not reveal anyone's data. We make them in four steps:
 
-1. Start from one of the sampler's draws, and replace about half or more of its values with those
-   of similar rows that meet the rule. We call the result a mixture.
+1. Take one of the sampler's draws, which we call a start. Replace half or more of its values with
+   those of similar rows that meet the rule. We call the result a mixture.
 2. Replace rare labels, and round rare numbers.
 3. Drop the mixtures that equal a real row.
 4. Ask the model which of the rest keep the prediction (holds) and which change it (flips).
@@ -36,7 +36,7 @@ from anchors_widget.tabular.warnings import Realism, pair_in_words
 RowExamples = Examples[tuple[Any, ...]]
 
 _STAGE = "making examples"
-_STARTS = 24  # Mixtures start from this many holds and this many flips.
+_STARTS = 24  # The number of starts that hold, and the number that flip.
 # Each start is mixed with its few nearest neighbours among this many rows.
 _PARTNERS, _NEIGHBOURS = 256, 4
 _FEATURES_COMPARED = 32  # Neighbours are found on this many of the most influential features.
@@ -184,7 +184,7 @@ def made_up_examples(
     source_rows, meets_rule = _made_public(space, cells, rule, mixed, rng)
     matches, near_matches = _count_matches(space, cells, rule, mixed, source_rows)
     is_shared = is_common(matches) | (row.dataset.offered.sum() < 2)  # One value identifies no one.
-    # Nor does a common combination of values together with a number that no row has.
+    # A mixture is new if no row equals it, or if it adds a made-up number to common values.
     is_new = (matches == 0) | (is_common(near_matches) & (source_rows < INSTANCE).any(axis=0))
     features = row.dataset.index if len(row.binned) <= _WIDEST_CHECKED else rule.features
     build, unseen = cells.builder(), realism.unseen_pairs(row, features, row.bins(mixed))
@@ -354,8 +354,8 @@ def _count_matches(
 def _best_of_each_start(among: Bools, starts: Ints, flaws: Ints, distances: Floats) -> Ints:
     """Keep at most one mixture of each start, because several could reveal the original row.
 
-    We prefer a mixture with no flaw, then one with an unseen pair of values (flaw 1), and last one
-    that several real rows share (flaw 2 or 3).
+    `flaws` is 0 for the best mixtures, 1 for those with a pair of values that the data never has,
+    and 2 or 3 for those that equal several real rows. We use the worse ones only if we must.
     """
     side = np.flatnonzero(among)
     side = side[np.lexsort((distances[side], flaws[side]))]

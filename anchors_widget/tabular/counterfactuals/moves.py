@@ -79,7 +79,7 @@ class Moves:
 
     def inputs(self, listed: list[Plan]) -> tuple[Inputs, Bools]:
         """Return the rows for the plans that `valid` accepts, and a mask of those plans."""
-        # Padding selects a last, empty move, which writes to a spare column.
+        # Plans and moves are padded with -1. That selects a last, empty move and a spare column.
         plans, build = _padded([*listed, (-1,)])[:, :-1], self._cells.builder()
         positions = _padded([*(self._groups[move.group].positions for move in self.all), (-1,)])
         sources = _padded([*(move.source_rows for move in self.all), (-1,)])
@@ -230,7 +230,7 @@ class Moves:
     def _moves(
         self, group: int, new: list[Cells], is_private: Bools | bool, tie_break: Floats | float = 0
     ) -> list[Move]:
-        """Make a move for each set of new values that changes anything."""
+        """Make a move from each sample in `new`, which has the cells of each of the features."""
         positions, features = self._groups[group].positions, self._features[group]
         source_rows = np.full((len(positions), len(new[0].keys)), INSTANCE)
         distances, is_allowed = np.zeros((len(features), len(new[0].keys))), True

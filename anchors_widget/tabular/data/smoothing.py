@@ -87,6 +87,7 @@ def _quantiles(ordered: Floats, scores: Floats) -> Floats:
 
 
 def _with_cells(rows: Any, position: int, places: Array, values: Array) -> Any:
+    """Set some cells of one column, in a table of any type."""
     if isinstance(rows, np.ndarray):
         rows[places, position] = values
         return rows

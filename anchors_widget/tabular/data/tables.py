@@ -78,7 +78,7 @@ class Table(ABC):
         return tuple(value for value, _ in fitted), [dtype for _, dtype in fitted]
 
     def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
-        """Choose the values to pass to `with_extra`, from those given and those from `fit_row`."""
+        """Return a row's values for `with_extra`, given the originals and those from `fit_row`."""
         return list(fitted)
 
     def values(self, position: int, rows: Ints) -> list[Any]:
@@ -163,6 +163,7 @@ class NarwhalsTable(Table):
         super().__init__(frame.columns, [to_pandas(column) for column in frame.iter_columns()])
 
     def cells(self, given: Sequence[Any], fitted: Sequence[Any]) -> list[Any]:
+        # `fit_row` makes both a null and a NaN into a NaN, but the model may tell them apart.
         pairs = zip(given, fitted, strict=True)
         return [own if isinstance(own, NativeNaN | NativeNull) else fit for own, fit in pairs]
 
