@@ -150,11 +150,6 @@ class Range(ColumnPredicate):
         high: Literal["lt", "le"] = "le" if self.high_closed else "lt"
         return [pair for pair in ((low, self.low), (high, self.high)) if pair[1] is not None]
 
-    def contains(self, values: Any, convert: Callable[[Any], Any] = lambda bound: bound) -> Any:
-        """Return which of an array of values lie within the bounds, after converting the bounds."""
-        passed = [getattr(operator, op)(values, convert(bound)) for op, bound in self.comparisons()]
-        return passed[0] & passed[-1]
-
     def _test(self, present: "pd.Series[Any]") -> Any:
         if present.dtype == object and isinstance(present.iloc[0], dt.date):
             try:
@@ -162,7 +157,7 @@ class Range(ColumnPredicate):
             except pd.errors.OutOfBoundsDatetime:
                 present = as_datetimes(present)
         try:
-            return self.contains(*_alike(present))
+            return in_range(self, *_alike(present))
         except TypeError:
             raise TypeError(
                 f"The condition “{self}” does not suit {self.feature!r}, which holds values such "
@@ -307,6 +302,12 @@ class Missing(ColumnPredicate):
 
     def _phrase(self, show: Show) -> str:
         return "is not missing" if self.negated else "is missing"
+
+
+def in_range(bounds: Range, values: Any, convert: Callable[[Any], Any] = plain) -> Any:
+    """Return which of an array of values lie in a range, after converting its bounds."""
+    passed = [getattr(operator, op)(values, convert(bound)) for op, bound in bounds.comparisons()]
+    return passed[0] & passed[-1]
 
 
 def meaning(predicate: Predicate) -> Hashable:

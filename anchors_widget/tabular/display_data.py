@@ -176,7 +176,7 @@ def table_wording(dataset: Dataset, names: Any, units: Any, target: Any = None) 
         warnings.warn(
             f"names or units has {brief(list(dict.fromkeys(unknown)))}, which the data has as no "
             "column or text label.",
-            stacklevel=6,
+            stacklevel=5,
         )
     codes = [column.name for column in dataset.columns if column.source.is_code]
     ids = [group.name for group in dataset.feature_groups if not group.features]

@@ -229,3 +229,9 @@ def test_bad_default_limits_fail_before_the_model_is_called(loans, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         aw.TabularExplainer(spy, loans[100:300], **options)
     assert not spy.batches
+
+
+def test_a_group_takes_no_label_away(table):
+    data = table.assign(colour=table.colour.mask(table.index % 3 == 1))
+    explainer = aw.TabularExplainer(lambda rows: rows.colour.isna(), data, groups=[["colour", "x"]])
+    assert not explainer.counterfactuals(data.iloc[0])

@@ -20,6 +20,7 @@ from anchors_widget.rules.predicates import (
     OneOf,
     Predicate,
     Range,
+    in_range,
 )
 from anchors_widget.rules.source import equals_flag
 from anchors_widget.search.space import FeatureBins
@@ -93,7 +94,7 @@ class CategoricalColumn(Column):
 
     def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
         if isinstance(predicate, Range):  # Labels that are numbers can be compared with bounds.
-            meets: Bools = predicate.contains(np.array(self.levels, dtype=object))
+            meets: Bools = in_range(predicate, np.array(self.levels, dtype=object))
         elif isinstance(predicate, OneOf | NoneOf):
             meets = np.full(len(self.levels) + 1, isinstance(predicate, NoneOf))
             meets[list(map(self.scale.key, predicate.values))] = isinstance(predicate, OneOf)

@@ -17,7 +17,15 @@ from anchors_widget._utils.privacy import MIN_ROWS, is_common
 from anchors_widget._utils.types import Array, Bools, Floats, Ints, Series
 from anchors_widget._utils.values import plain
 from anchors_widget.results.display_data import Distribution
-from anchors_widget.rules.predicates import ColumnPredicate, Missing, NoneOf, OneOf, Range, Span
+from anchors_widget.rules.predicates import (
+    ColumnPredicate,
+    Missing,
+    NoneOf,
+    OneOf,
+    Range,
+    Span,
+    in_range,
+)
 from anchors_widget.search.space import FeatureBins
 from anchors_widget.tabular.data.column import BinnedValue, Column
 from anchors_widget.tabular.data.scales import (
@@ -130,7 +138,7 @@ class OrderedColumn(Column):
 
     def keys_meet(self, predicate: ColumnPredicate, keys: Array) -> Bools:
         if isinstance(predicate, Range):
-            return cast(Bools, predicate.contains(keys, self.scale.key))
+            return cast(Bools, in_range(predicate, keys, self.scale.key))
         if isinstance(predicate, OneOf | NoneOf):
             listed = [self.scale.key(value) for value in predicate.values]
             return np.isin(keys, listed, invert=isinstance(predicate, NoneOf))
