@@ -4,7 +4,7 @@ The search is hill climbing on `Objective`, with estimates from a `CandidateScor
 scores every move that changes the option of one feature group, and takes the best.
 
 Single moves alone get stuck at the limit, where loosening a condition is too costly unless another
-is tightened at the same time. Each step therefore also scores a dozen pairs of moves. They are
+is tightened at the same time. Each step therefore also scores a few dozen compound moves. They are
 chosen by assuming that the effects of single moves add up.
 """
 
@@ -34,7 +34,8 @@ _OBJECTIVE_KNEE = -9
 _OBJECTIVE_COMPRESSION = 20
 
 _MIN_STEP_GAIN = 0.005  # a smaller gain is within the scorer's noise
-_FLIP_PRICES = np.array([0.08, 6])  # the least and the most objective for a unit of log odds
+_LAGRANGE_MULTIPLIERS = np.geomspace(0.08, 6, 9)  # in objective per unit of log odds of a flip
+_MOVES_AT_ONCE = np.array([2, 3, 5, 8])
 # The number of pairs grows quadratically, so we pair only moves that are nearly worth making.
 _MAX_PAIRED_SHORTFALL = 0.08
 _MAX_PAIRED_MOVES = 96
@@ -109,14 +110,21 @@ def local_search(
 def _compound_moves(
     scorer: CandidateScorer, choices: Ints, moves: Scores, objective: Objective
 ) -> Ints:
-    """Return the best pairs of moves in which one makes up for the other."""
+    """Return rules that change several groups at once, and look good if the moves add up."""
     unconstrained, excess = objective.terms(moves)
     here = choices[0]  # the move that changes nothing
     gain, rise = unconstrained - unconstrained[here], excess - excess[here]
     added = moves.conditions - moves.conditions[here]
 
-    # Pair the moves that are nearly worth making at some price for a rise in the flip rate.
-    shortfall = -np.minimum((gain - _FLIP_PRICES[:, None] * rise).max(axis=0), 0)
+    # For each Lagrange multiplier, find every group's best move, and combine the best few of those.
+    lagrangian = gain - _LAGRANGE_MULTIPLIERS[:, None] * rise
+    by_group = lagrangian.take(scorer.by_group, axis=1)
+    best = by_group.argmax(axis=2) + scorer.free
+    ranks = (-by_group.max(axis=2)).argsort(axis=1).argsort(axis=1)
+    several = np.where(ranks < _MOVES_AT_ONCE[:, None, None], best, choices)
+
+    # Find pairs in which one move makes up for the other, so that a rule can slide along the limit.
+    shortfall = -np.minimum(lagrangian.max(axis=0), 0)
     near = shortfall < _MAX_PAIRED_SHORTFALL
     near[scorer.free] = True
     near[choices] = False
@@ -134,7 +142,7 @@ def _compound_moves(
     pairs = choices[None].repeat(count, axis=0)
     for options in (first[top], second[top]):
         pairs[np.arange(count), scorer.group_of[options]] = options
-    return pairs
+    return np.concatenate([*several, pairs])
 
 
 def _joined(parts: list[tuple[Ints, Scores]]) -> tuple[Ints, Scores]:

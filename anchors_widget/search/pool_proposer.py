@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget.rules.count import Count
@@ -29,6 +30,7 @@ _REAL_ROWS = 2048  # few are needed, since they serve only to anticipate a veto
 # rate gets a pseudo-count, and is raised by this many standard errors.
 _PRIOR_FLIPS = 0.5
 _PESSIMISM_Z = 0.8
+_LABEL_SMOOTHING = 0.1
 _MIN_CHANCE = 1e-9  # stands in for 0 if only the explained row's own value meets a rule
 
 
@@ -40,7 +42,7 @@ class PoolScorer(CandidateScorer):
         space: SearchSpace,
         options: Mapping[int, Sequence[Candidate]],
         bins: Ints,
-        flips: Bools,
+        flips: Floats,
         weights: Floats,
     ) -> None:
         super().__init__(space, options, _REAL_ROWS)
@@ -128,5 +130,8 @@ class PoolProposer(Proposer):
         is_far = weights_near(self._leader, bins) < 1
         kept = ~is_far | (np.arange(len(is_far)) % _FAR_STRIDE == 0)
         weights[is_far] *= _FAR_STRIDE
+        # Smooth the labels toward the surrogate's probability, to reduce overfitting.
+        guesses = expit(-self._surrogate.log_odds(bins[:, kept]))
+        flips = _LABEL_SMOOTHING * guesses + (1 - _LABEL_SMOOTHING) * ~self._hits[kept]
         options = scorer_options(self._space, self._surrogate, known, self._round)
-        return PoolScorer(self._space, options, bins[:, kept], ~self._hits[kept], weights[kept])
+        return PoolScorer(self._space, options, bins[:, kept], flips, weights[kept])

@@ -73,6 +73,8 @@ class CandidateScorer(ABC):
         Each option's group, as a position in a vector of choices.
     free
         The choices of the rule with no conditions.
+    by_group
+        One row of option numbers for each group, padded by repeating the last.
     """
 
     def __init__(
@@ -83,6 +85,8 @@ class CandidateScorer(ABC):
         self.group_of = np.repeat(np.arange(len(counts)), counts)
         self.free = np.cumsum([0, *counts])[:-1]
         self._spans = [slice(a, a + n) for a, n in zip(self.free.tolist(), counts, strict=True)]
+        last = np.array(counts)[:, None] - 1
+        self.by_group = self.free[:, None] + np.minimum(np.arange(max(counts)), last)
         self._space, self._groups = space, [space.groups[group] for group in options]
         self._index = {option: index for index, option in enumerate(self.options)}
 
