@@ -161,8 +161,8 @@ class Run:
             self._due.append((fingerprint, is_cached))
 
     def verify_model(self) -> Task[None]:
-        """Repeat the queued fingerprints now, when there is no other call to send them with."""
-        if self._due:
+        """If a cache is still to be checked, do that now, in a call of its own."""
+        if any(is_cached for _, is_cached in self._due):
             yield from self._outputs([], "checking")
 
     def predict(self, inputs: Inputs, stage: str) -> Task[Predictions]:

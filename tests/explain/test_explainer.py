@@ -124,6 +124,15 @@ def test_progress_names_each_stage_on_a_wide_table():
     assert len(stages) == anchor.cost.calls <= 8
 
 
+@pytest.mark.parametrize("sampler", ["perturbed", "realistic", "observed"])
+def test_the_checks_of_a_new_row_take_no_call_of_their_own(loans, denied_row, sampler):
+    starts = []
+    aw.TabularExplainer(loan_policy, loans).explain(
+        denied_row, sampler=sampler, progress=starts.append
+    )
+    assert "checking" not in [start.stage for start in starts]
+
+
 def test_a_slow_run_prints_its_progress(loans, denied_row, capsys, monkeypatch):
     loan_explainer = aw.TabularExplainer(loan_policy, loans)
     monkeypatch.setattr("anchors_widget.model.run._PATIENCE", 0)
