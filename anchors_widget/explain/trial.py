@@ -105,7 +105,7 @@ class Trial:
             labels,
             valid=self._valid,
             scores=np.concatenate(scores) if scores else None,
-            fingerprint=batches[0][: problem.plan.fingerprint],
+            fingerprint=batches[0][: problem.plan.fingerprint] if len(labels) else None,
             candidate=self.candidate,
             reason=reason,
             certificate=self.certificate,

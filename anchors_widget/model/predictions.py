@@ -65,7 +65,7 @@ class Predictions:
 
     @cached_property
     def labels(self) -> Array:
-        return self.decoder.labels(self.outputs)
+        return self.decoder.labels(self.outputs) if len(self.outputs) else np.empty(0, dtype=object)
 
     @property
     def is_steady(self) -> bool:

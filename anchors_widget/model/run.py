@@ -166,6 +166,8 @@ class Run:
             yield from self._outputs([], "checking")
 
     def predict(self, inputs: Inputs, stage: str) -> Task[Predictions]:
+        if not len(inputs):  # a limit has left no samples
+            return self._decoded(inputs, self._known.outputs[:0])
         return self._decoded(inputs, (yield from self._outputs([inputs], stage))[0])
 
     def try_predict(self, inputs: Inputs, stage: str) -> Task[Predictions | None]:

@@ -148,3 +148,13 @@ def test_a_rule_is_measured_on_held_out_texts():
 def test_bad_input_names_its_cause(options, text, message):
     with pytest.raises((TypeError, ValueError), match=message):
         aw.TextExplainer(not_bad, **options).explain(text)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_limit_that_a_random_models_checks_use_up_gives_an_uncertified_result(seed):
+    rng = np.random.default_rng(seed)
+    explainer = aw.TextExplainer(lambda texts: [("bad" in t) ^ (rng.random() < 0.3) for t in texts])
+    anchor = explainer.explain("the plot is not bad at all", max_samples=60)
+    assert (anchor.status, anchor.stop_reason) == ("not_reached", "max_samples")
+    assert str(anchor)
+    assert aw.Anchor.from_json(anchor.to_json()) == anchor
