@@ -6,10 +6,19 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from anchors_widget.view import types
+from anchors_widget.view.markup import Element
 
 TARGET = Path(__file__).parents[1] / "js/src/description.ts"
 HEADER = '// Generated from anchors_widget/view/types.py by "make bundle". Do not edit.\n'
-SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null"}
+TREE = "export type Tree = [string, Record<string, unknown>, (Tree | string)[]];\n"
+SCALARS = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    NoneType: "null",
+    Element: "Tree",
+}
 
 
 def typescript(hint: Any) -> str:
@@ -44,7 +53,7 @@ def interface(kind: Any) -> str:
 
 def source() -> str:
     kinds = filter(is_typeddict, vars(types).values())
-    return "\n".join([HEADER, *map(interface, kinds)])
+    return "\n".join([HEADER, TREE, *map(interface, kinds)])
 
 
 if __name__ == "__main__":

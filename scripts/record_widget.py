@@ -30,9 +30,11 @@ def _record(page: Page) -> list[tuple[Image.Image, int]]:
         page.get_by_label("Required precision", exact=True).fill(str(percent / 100))
         expect(page.locator(".aw-verdict").first).to_contain_text(f"at least {percent}%")
         frames.append((_picture(page), milliseconds))
-    page.locator(".aw-held input").last.click()
-    expect(page.locator(".aw-badge")).to_be_visible()
-    return [*frames, (_picture(page), 2600)]
+    for name in ("Reasons", "What would change it"):
+        page.locator(".aw").get_by_role("tab", name=name).click()
+        expect(page.locator(".aw").get_by_role("tabpanel").get_by_role("table")).to_be_visible()
+        frames.append((_picture(page), 2600))
+    return frames
 
 
 def main() -> None:
@@ -46,8 +48,7 @@ def main() -> None:
     ):
         page = chromium.launch(playwright).new_page(viewport={"width": 1440, "height": 1900})
         server.open(page, code).run_all()
-        expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
-        expect(page.locator(".aw-reasons")).to_contain_text("Main reasons:")
+        expect(page.locator(".aw-card")).to_have_attribute("data-known", "50")
         frames = _record(page)
 
     _IMAGES.mkdir(exist_ok=True)

@@ -48,6 +48,15 @@ def roundest(low: float, high: float) -> tuple[float, float]:
                 return type(low)(multiple), digit * 10.0**exponent
 
 
+def round_span(values: Iterable[float]) -> tuple[float, ...]:
+    """Return round ends for an axis that holds some values. Empty if they are all equal."""
+    finite = _finite(values)
+    if not finite or (low := min(finite)) == (high := max(finite)):
+        return ()
+    step = _step(1, (high - low).adjusted())
+    return float(math.floor(low / step) * step), float(math.ceil(high / step) * step)
+
+
 def _first_multiple(start: Decimal, exponent: int, digit: int) -> Decimal:
     step = _step(digit, exponent)
     return (start / step).to_integral_value(ROUND_CEILING) * step
@@ -203,15 +212,6 @@ def exact_percent(share: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def one_in(share: float, noun: str) -> str:
-    """Describe a share in words, such as "about 1 row in 8" or "about 6 rows in 10"."""
-    if share > 0.95:
-        return f"nearly all {noun}s"
-    if share > 0.55 or 0.36 < share < 0.45:
-        return f"about {round(10 * share)} {noun}s in 10"
-    return f"about 1 {noun} in {float(f'{1 / share:.2g}'):,.0f}"
 
 
 def _format_moment(moment: pd.Timestamp) -> str:

@@ -21,6 +21,7 @@ from anchors_widget.results.evidence import (
     Status,
     Step,
     StopReason,
+    advising,
 )
 from anchors_widget.rules.count import Count
 
@@ -29,15 +30,16 @@ Display: TypeAlias = tuple[Scene, list[Notice], Wording]
 
 _FEW_ROWS, _TINY_SHARE = 10, 0.005
 # Only changes to this one text were tried, so the model is not necessarily at fault.
-_TEXT_NEVER_FLIPPED = Notice(
+_TEXT_NEVER_FLIPPED = advising(
     "constant_model",
-    "No change to this text flipped the prediction, so no word stands out: try another fill=, or "
-    "explain a text that gets another prediction. If none does, check the function and output=.",
+    "No change to this text flipped the prediction, so no word stands out",
+    "try another fill=, or explain a text that gets another prediction. If none does, check the "
+    "function and output=",
 )
-_CONSTANT_MODEL = Notice(
+_CONSTANT_MODEL = advising(
     "constant_model",
-    "The model gave the same prediction for every row, which often means a wrong predictor: check "
-    "the function, its preprocessing and output=.",
+    "The model gave the same prediction for every row, which often means a wrong predictor",
+    "check the function, its preprocessing and output=",
 )
 
 
@@ -57,10 +59,10 @@ def model_notices(initial: InitialSample, evidence: Evidence, noun: str) -> Iter
             f"order, so it was asked about each {noun} alone: expect other answers from a batch.",
         )
     if initial.fingerprint.noise is not None:
-        yield Notice(
+        yield advising(
             "unstable_model",
-            f"The model answered differently for the same {noun}s, so this result may not repeat: "
-            "fix its seed, or put it in evaluation mode.",
+            f"The model answered differently for the same {noun}s, so this result may not repeat",
+            "fix its seed, or put it in evaluation mode",
         )
 
 
@@ -68,11 +70,11 @@ def threshold_notices(
     evidence: Evidence, threshold: float, sampler: SamplerName, noun: str
 ) -> Iterator[Notice]:
     if threshold < 0.9:
-        yield Notice(
+        yield advising(
             "low_threshold",
             f"At a threshold of {threshold:g} the prediction may flip for up to "
-            f"{exact_percent(1 - threshold)} of the {noun}s that meet the rule: use 0.9 or more "
-            "for a rule to rely on.",
+            f"{exact_percent(1 - threshold)} of the {noun}s that meet the rule",
+            "use 0.9 or more for a rule to rely on",
         )
     real, drawn = evidence.real_precision, evidence.precision
     apart = real.upper_bound(0.01) < drawn.lower_bound(0.01) - 0.02
@@ -83,7 +85,7 @@ def threshold_notices(
         yield Notice(
             "real_rows_disagree",
             f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
-            f"prediction, fewer than the {sampler} ones suggest: {lesson}.",
+            f"prediction, fewer than the simulated ones suggest: {lesson}.",
         )
 
 
@@ -114,22 +116,24 @@ def coverage_notices(
     is_thin = sampler == "realistic" and covered.misses and covered.hits < _FEW_ROWS
     is_tiny = covered.misses and covered.hits < max(_FEW_ROWS, _TINY_SHARE * covered.total)
     if is_thin:
-        yield Notice(
+        yield advising(
             "thin_support",
             f"The rule is true of {plural(covered.hits, 'real ' + noun)}, so its samples are mixed "
-            f"from few {noun}s, and its precision says little about new ones: {advice}.",
+            f"from few {noun}s, and its precision says little about new ones",
+            advice,
         )
     if is_alone or not (covered.hits or is_thin):
         yield Notice(
             "no_real_support",
-            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on perturbed ones "
+            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on simulated ones "
             f"alone: read it as being about this {noun} only.",
         )
     elif is_tiny and not is_thin:
-        yield Notice(
+        yield advising(
             "tiny_coverage",
             f"The rule is true of only {covered.hits:,} of {covered.total:,} {noun}s, too few to "
-            f"say anything general: {advice}.",
+            "say anything general",
+            advice,
         )
 
 
@@ -172,6 +176,7 @@ def draft_anchor(
         cutoffs=() if instance.scores is None else tuple(map(float, instance.decoder.cutoffs)),
         score_range=_middle_range(measured.scores) if instance.decoder.kind == "score" else None,
         wording=wording,
+        model_score=problem.initial.model_score,
         model_outcome=instance.decoder.model_outcome(problem.initial.label),
     )
 

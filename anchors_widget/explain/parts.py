@@ -1,7 +1,7 @@
 """What the explainers for texts and for images share. Their parts are words or patches."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from anchors_widget.explain.search import Search
 from anchors_widget.explain.session import Session
 from anchors_widget.results.display_data import Example, Examples
 from anchors_widget.results.evidence import StopReason
-from anchors_widget.rules.predicates import Predicate
+from anchors_widget.rules.predicates import Patch, Predicate
 from anchors_widget.sampling import KEPT, PartsSpace
 from anchors_widget.search.parts_proposer import PartsProposer
 from anchors_widget.search.stumps import what_flips_share
@@ -52,4 +52,7 @@ def part_examples(
     part = space.rule_of((found.condition,))
     fate = "kept" if found.condition.allowed[KEPT] else "changed"
     counted = f"({found.flips.hits:,} of {found.flips.total:,})"
-    return Examples(flips, holds, f"mostly where {part} is {fate} {counted}")
+    patch = part[0].feature if isinstance(part[0], Patch) else None
+    return Examples(
+        flips, holds, f"mostly where {part} is {fate} {counted}", cast(int | None, patch)
+    )

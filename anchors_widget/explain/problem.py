@@ -21,6 +21,7 @@ from anchors_widget.model.run import Run
 from anchors_widget.model.scores import DecisionScores
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, Step, StopReason
+from anchors_widget.results.reasons import ModelScore
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -102,6 +103,7 @@ class InitialSample:
     fit: InitialFit
     checks: RuleChecks
     decision_scores: DecisionScores | None  # how to read the model's scores, if they are used
+    model_score: ModelScore | None  # of the explained input, for display
     n_resent: int  # inputs that were sent twice, and count toward max_samples
 
     @property

@@ -147,11 +147,10 @@ class Session(Generic[Space, Real]):
         said = yield from predict_around(run, first, _STAGE, n_reserved or 1, not space.is_table)
         uses_scores = not space.is_table and is_split == is_apart
         reader = (yield from _score_reader(run, said)) if uses_scores else None
-        label, labels, scores = said.labels[0], said.labels, None
-        if reader and is_split:
-            scores = reader.beyond_cut((yield from run.outputs_for(reader, inputs, _STAGE)), label)
-        elif reader:
-            scores = reader.beyond_cut(said.outputs, label)
+        label, labels, scores, outputs = said.labels[0], said.labels, None, said.outputs
+        if reader:
+            outputs = (yield from run.outputs_for(reader, inputs, _STAGE)) if is_split else outputs
+            scores = reader.beyond_cut(outputs, label)
         elif is_split:
             labels = np.append(labels, (yield from run.predict(inputs[_CHECKED:], _STAGE)).labels)
         hits = (scores > 0 if is_split and scores is not None else labels == label)[1:]
@@ -159,12 +158,18 @@ class Session(Generic[Space, Real]):
         n_resent = 2 * _CHECKED + 1 if is_split else 0
         if not said.is_steady and (background is None or background.fingerprint.is_steady):
             n_resent = run.meter.rows - len(inputs)  # as many as it took to find that out
+        if reader:
+            model_score = reader.model_score(outputs, label)
+        else:
+            known = said[:_FINGERPRINT] if background is None else background.fingerprint
+            model_score = yield from run.model_score(said[:1], known, _STAGE)
+            n_resent += (len(known.inputs) + 1) * bool(run.scoring_method)
         checks = RuleChecks(space, None if background is None else background.as_counted)
         checks.remember(drawn, hits)
         scores = None if scores is None else scores[1:]
         samples = LabelledSamples(hits, partial(space.bins, drawn), decision_scores=scores)
         fit = self._explainer._initial_fit(problem, samples, checks, label)
-        return InitialSample(said[:_FINGERPRINT], fit, checks, reader, n_resent)
+        return InitialSample(said[:_FINGERPRINT], fit, checks, reader, model_score, n_resent)
 
     def _sweep(self, problem: Problem[Space, Real], options: ExplainOptions) -> Task[Anchor]:
         """Search at each grid threshold from the default to the requested one, unless cached.

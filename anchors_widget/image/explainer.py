@@ -23,7 +23,7 @@ from anchors_widget.results.display_data import (
     FillOffer,
     ImageScene,
 )
-from anchors_widget.results.evidence import Evidence, Notice
+from anchors_widget.results.evidence import Evidence, Notice, advising
 from anchors_widget.rules.count import count_true
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search import config
@@ -62,11 +62,9 @@ def check_fill(
         holds = count_true(said.labels == problem.initial.label)
         if holds.upper_bound(_ALPHA) < config.DEFAULT_THRESHOLD:
             offer = FillOffer(colour, name, holds)
-            message = (
-                "The fill leaves the model enough to go on in nearly every sample. To see which "
-                f"patches matter, pass {offer.argument} to ImageExplainer."
-            )
-            return offer, [Notice("fill_hides_too_little", message)]
+            finding = "The fill leaves the model enough to go on in nearly every sample"
+            advice = f"to see which patches matter, pass {offer.argument} to ImageExplainer"
+            return offer, [advising("fill_hides_too_little", finding, advice)]
         is_constant = is_constant and not holds.misses
     if all(np.array_equal(space.image, fill) for fill in space.fills):
         return None, [_CHANGES_NOTHING]
@@ -75,20 +73,20 @@ def check_fill(
     return None, [_NEVER_FLIPPED] if is_constant else []
 
 
-_CHANGES_NOTHING = Notice(
+_CHANGES_NOTHING = advising(
     "fill_changes_nothing",
-    "Filling a patch leaves this image as it is, so every sample is the image itself: "
-    "pass a colour or other images as fill=.",
+    "Filling a patch leaves this image as it is, so every sample is the image itself",
+    "pass a colour or other images as fill=",
 )
-_UNCHECKED = Notice(
+_UNCHECKED = advising(
     "fill_unchecked",
-    "The fill may hide too little, and max_samples or max_seconds left no room to try "
-    "others: raise the limit, or pass a colour or other images as fill=.",
+    "The fill may hide too little, and the limits left no room to try others",
+    "raise max_samples or max_seconds, or pass a colour or other images as fill=",
 )
-_NEVER_FLIPPED = Notice(
+_NEVER_FLIPPED = advising(
     "constant_model",
-    "No change to this image flipped the prediction, under other fills either: pass "
-    "images of another class as fill=, or check the model on such an image.",
+    "No change to this image flipped the prediction, under other fills either",
+    "pass images of another class as fill=, or check the model on such an image",
 )
 
 

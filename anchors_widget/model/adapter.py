@@ -32,7 +32,7 @@ from anchors_widget.model.estimators import (
     role_of,
 )
 from anchors_widget.model.outputs import Output, OutputOptions, sum_to_one
-from anchors_widget.results.evidence import Notice
+from anchors_widget.results.evidence import Notice, advising
 
 # The kind of output that a library promises. "decision" is a decision score, whose sign gives the
 # class. "network" is the output of a network's last layer, which is often a vector of logits.
@@ -54,10 +54,10 @@ _OBJECTIVES: dict[str, Declared] = {
 }
 
 _PIPELINE_BATCH = 32  # the batch size passed to a Hugging Face pipeline
-_RAW_PIXELS = Notice(
+_RAW_PIXELS = advising(
     "unscaled_pixels",
-    "The module got the image's whole numbers as they are: if it was trained on scaled or "
-    "normalised pixels, pass a float image prepared in the same way.",
+    "The module got the image's whole numbers as they are",
+    "if it was trained on scaled or normalised pixels, pass a float image prepared in the same way",
 )
 _BOOSTER_SETTINGS = Notice(
     "booster_settings",

@@ -39,7 +39,7 @@ from anchors_widget.model.outputs import (
     within_unit,
 )
 from anchors_widget.results.anchor import ModelOutcome, OutcomeKind
-from anchors_widget.results.evidence import Notice
+from anchors_widget.results.evidence import Notice, advising
 
 _LABELS_CHECKED = 1000  # the most distinct labels that are looked up in `class_names` at set-up
 _MOST_FRACTIONAL_LABELS = 100  # with more distinct fractions, the outputs are surely scores
@@ -453,26 +453,27 @@ def _position_of(target: Any, classes: list[Any], names: Mapping[Any, Any]) -> i
 
 
 def _guessed_cut(cut: float, has_names: bool) -> Notice:
-    return Notice(
+    return advising(
         "guessed_cut",
         f"The cut at {format_value(cut)} is a guess, as it is only the median score"
-        f"{', so class_names was not used' * has_names}: say where the classes part with "
-        "cutoffs=, which is 0 for a logit.",
+        f"{', so class_names was not used' * has_names}",
+        "say where the classes part with cutoffs=, which is 0 for a logit",
     )
 
 
 def _uncrossed_cut(cut: float, values: Array) -> Notice:
     low, high = (format_value(float(f"{value:.3g}")) for value in (values.min(), values.max()))
-    return Notice(
+    return advising(
         "uncrossed_cut",
         f"The model's first answers, from {low} to {high}, all fell on one side of the default "
-        f"cut at {format_value(cut)}: pass the cut that you decide by as cutoffs=.",
+        f"cut at {format_value(cut)}",
+        "pass the cut that you decide by as cutoffs=",
     )
 
 
 def _guessed_logits(width: int) -> Notice:
-    return Notice(
+    return advising(
         "guessed_logits",
-        f"The model's {width:,} columns were taken for logits, and the largest for its class: "
-        "confirm that with output='probability', or pick one output with target=.",
+        f"The model's {width:,} columns were taken for logits, and the largest for its class",
+        "confirm that with output='probability', or pick one output with target=",
     )

@@ -8,6 +8,7 @@ next model call, and the predictor restarts the job if the answers differ.
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
@@ -29,6 +30,7 @@ from anchors_widget.model.scores import (
     scoring_method,
 )
 from anchors_widget.results.evidence import Cost
+from anchors_widget.results.reasons import ModelScore
 
 _PATIENCE = 1.5  # seconds before a progress line appears
 
@@ -210,6 +212,22 @@ class Run:
                 return label, reader, outputs
         known, said = self._known, (yield from self.predict_instance(inputs, stage))
         return said.labels[0], decision_scores_of(known), said.outputs
+
+    def model_score(
+        self, own: Predictions, known: Predictions, stage: str
+    ) -> Task[ModelScore | None]:
+        """One input's score, for display. A classifier's takes a call, which may fail."""
+        label, reader, outputs = own.labels[0], decision_scores_of(known), own.outputs
+        if method := self.scoring_method:
+            size = self._call_size or sys.maxsize
+            with suppress(ModelFailed):
+                outputs, checks = yield Query(
+                    [own.inputs, known.inputs], stage, self.meter, size, method, True
+                )
+                reader = classifier_decision_scores(
+                    self.model, method, known, checks, label, outputs
+                )
+        return reader.model_score(outputs, label)
 
     @property
     def scoring_method(self) -> str | None:

@@ -8,13 +8,13 @@ contributions to log odds add up. Other scores keep their own scale.
 with cutoffs, and `_Classes` serves one column for each class.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logit, logsumexp
 
+from anchors_widget._utils.formatting import round_span
 from anchors_widget._utils.types import Array, Floats
 from anchors_widget._utils.values import plain
 from anchors_widget.model.adapter import ModelAdapter
@@ -27,6 +27,7 @@ from anchors_widget.results.reasons import EffectUnit, ModelScore
 # A prediction is reported as a close call if its score is this near to a cutoff.
 _CLOSE_LOG_ODDS = 0.4  # a probability from 40% to 60%, if the cutoff is 50%
 _CLOSE_SPREAD = 0.1  # in standard deviations, for a score that is not a probability
+_AXIS_QUANTILES = (0.05, 0.95)  # the axis of a score holds at least this range
 # A classifier's scores are used only if they agree with `predict` on this share of the inputs.
 _MIN_AGREEMENT = 0.97
 
@@ -83,16 +84,17 @@ class _Bands(DecisionScores):
     """One probability or score, which cutoffs divide into bands."""
 
     cutoffs: tuple[float, ...]  # empty if there are two bands and the cutoff is unknown
-    spread: float  # the standard deviation of the values
-    second: Any = None  # for a binary classifier, the label of the class whose score this is
+    typical: Floats  # the finite values of some known inputs
+    labels: list[Any]  # of the bands
+    is_binary: bool = False  # whether this is the score of a classifier's second class
 
     def values(self, outputs: Array) -> Array:
-        if self.second is None:
+        if not self.is_binary:
             return self.decoder.values(outputs)
         return outputs[:, 1] if self.is_probability else outputs
 
     def band_of(self, label: Any) -> int:
-        return self.decoder.band_of(label) if self.second is None else int(label == self.second)
+        return int(label == self.labels[1]) if self.is_binary else self.decoder.band_of(label)
 
     @property
     def unit(self) -> EffectUnit:
@@ -118,10 +120,17 @@ class _Bands(DecisionScores):
     def model_score(self, outputs: Array, label: Any) -> ModelScore:
         score = float(plain(self.values(outputs)[0]))
         own, *cuts = self._additive(np.array([score, *self.cutoffs]), outputs)
-        near = _CLOSE_LOG_ODDS if self.is_probability else _CLOSE_SPREAD * self.spread
+        near = _CLOSE_LOG_ODDS if self.is_probability else _CLOSE_SPREAD * np.std(self.typical)
         is_close = any(abs(own - cut) < near for cut in cuts)
-        name = self.decoder.score_name if self.second is None else self._name(self.second)
-        return ModelScore(name, score, self.cutoffs, self.is_probability, is_close)
+        name = self._name(self.labels[1]) if self.is_binary else self.decoder.score_name
+        outcomes, is_amount = (
+            tuple(map(self.decoder.outcome, self.labels)),
+            self.decoder.cuts_amounts,
+        )
+        subject = outcomes[1] if len(outcomes) == 2 and not is_amount else None
+        span = () if self.is_probability else round_span(np.quantile(self.typical, _AXIS_QUANTILES))
+        shown = ModelScore(name, score, self.cutoffs, self.is_probability, is_close, subject)
+        return replace(shown, outcomes=outcomes, is_amount=is_amount, span=span)
 
     def _distance_to_band(self, outputs: Array, band: int, reference: Array) -> Floats:
         """Return the distance to the band's nearest edge, which is negative outside the band."""
@@ -144,7 +153,7 @@ class _Bands(DecisionScores):
 class _Classes(DecisionScores):
     """One probability or logit for each class. The largest gives the label."""
 
-    column_of: Callable[[Any], int]
+    classes: list[Any]  # by column, as the decoder's `label_of` takes them
 
     @property
     def unit(self) -> EffectUnit:
@@ -164,20 +173,31 @@ class _Classes(DecisionScores):
         return True
 
     def scores(self, outputs: Array, label: Any) -> Floats:
-        return outputs[:, self.column_of(self.decoder.class_of(label))]
+        return outputs[:, self.classes.index(self.decoder.class_of(label))]
 
     def model_score(self, outputs: Array, label: Any) -> ModelScore:
-        name = self._name(label if self._sign(label) > 0 else True)
+        named = label if self._sign(label) > 0 else True
         is_close = bool(abs(self.inside(outputs, label)[0]) < _CLOSE_LOG_ODDS)
         score = float(plain(self.scores(outputs, label)[0]))
-        return ModelScore(name, score, (), self.is_probability, is_close)
+        shown = ModelScore(
+            self._name(named), score, (), self.is_probability, is_close, self.decoder.outcome(named)
+        )
+        if self.decoder.is_the_rest(False):  # one class is set against all the others
+            return shown
+        own = self.classes.index(self.decoder.class_of(label))
+        second = next(int(column) for column in np.argsort(-outputs[0]) if column != own)
+        runner_up = (
+            self.decoder.outcome(self.decoder.label_of(self.classes[second])),
+            float(plain(outputs[0, second])),
+        )
+        return replace(shown, runner_up=runner_up)
 
     def _sign(self, label: Any) -> int:
         return -1 if self.decoder.is_the_rest(label) else 1
 
     def _logs(self, outputs: Array, label: Any, reference: Array) -> tuple[Floats, Floats]:
         """Return the log probability or logit of the label's class, and those of the others."""
-        logs, column = outputs.astype(float), self.column_of(self.decoder.class_of(label))
+        logs, column = outputs.astype(float), self.classes.index(self.decoder.class_of(label))
         logs = np.log(logs.clip(_least_probability(reference))) if self.is_probability else logs
         return logs[:, column], np.delete(logs, column, axis=1)
 
@@ -188,12 +208,16 @@ def decision_scores_of(known: Predictions) -> DecisionScores:
     if decoder.kind == "label":
         return DecisionScores(decoder, None, False)
     if decoder.kind != "likeliest":
-        values = decoder.values(known.outputs).astype(float)
-        spread = float(np.std(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
-        return _Bands(decoder, None, decoder.kind == "probability", decoder.cutoffs, spread)
-    if (is_probability := sum_to_one(known.outputs)) and known.outputs.shape[1] == 2:
-        return _Bands(decoder, None, True, (0.5,), 0.0, second=decoder.label_of(1))
-    return _Classes(decoder, None, is_probability, column_of=int)
+        labels = list(map(decoder.label_of, range(len(decoder.cutoffs) + 1)))
+        typical = _finite(decoder.values(known.outputs))
+        return _Bands(
+            decoder, None, decoder.kind == "probability", decoder.cutoffs, typical, labels
+        )
+    columns = list(range(known.outputs.shape[1]))
+    if (is_probability := sum_to_one(known.outputs)) and len(columns) == 2:
+        labels = list(map(decoder.label_of, columns))
+        return _Bands(decoder, None, True, (0.5,), known.outputs[:, 1], labels, is_binary=True)
+    return _Classes(decoder, None, is_probability, columns)
 
 
 def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
@@ -222,7 +246,7 @@ def classifier_decision_scores(
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):
         likeliest = [decoder.label_of(classes[column]) for column in outputs.argmax(axis=1)]
         if np.mean(labels == likeliest) >= _MIN_AGREEMENT:
-            return _Classes(decoder, method, is_probability, column_of=classes.index)
+            return _Classes(decoder, method, is_probability, classes)
     if len(classes) != 2 or outputs.shape[1:] != ((2,) if is_probability else ()):
         return labels_only
 
@@ -237,7 +261,13 @@ def classifier_decision_scores(
     is_top = values >= np.sort(values)[::-1][max(is_second.sum() - 1, 0)]
     if not cutoffs and np.mean(is_top == is_second) < _MIN_AGREEMENT:
         return labels_only
-    return _Bands(decoder, method, is_probability, cutoffs, float(np.std(values)), second)
+    bands = [decoder.label_of(classes[0]), second]
+    return _Bands(decoder, method, is_probability, cutoffs, _finite(values), bands, is_binary=True)
+
+
+def _finite(values: Array) -> Floats:
+    finite = values.astype(float)[np.isfinite(values.astype(float))]
+    return finite if len(finite) else np.zeros(1)
 
 
 def _least_probability(seen: Array) -> float:

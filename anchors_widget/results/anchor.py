@@ -1,6 +1,5 @@
 """The result of explaining one prediction."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -27,6 +26,7 @@ from anchors_widget.results.evidence import (
     Step,
     StopReason,
 )
+from anchors_widget.results.reasons import ModelScore
 from anchors_widget.rules.rule import Rule
 
 _WARNINGS_THAT_QUOTE_THE_DATA = ("numbers_as_text", "similar_labels")
@@ -78,6 +78,9 @@ class Anchor(ResultWithExamples):
         The prediction without `class_names`. None in a result of release 0.2.0 or earlier.
     score : float or None
         The probability or number that was compared with `cutoffs` to give the prediction, if any.
+    model_score : ModelScore or None
+        The score that the display shows. A classifier has one even if its label is explained. It is
+        None for a model that gives only labels, and in a result of release 0.2.0 or earlier.
     cutoffs : tuple of float
         Where `score` was cut. Empty if there is no score, and in a result of release 0.1.0.
     score_range : (float, float) or None
@@ -131,6 +134,7 @@ class Anchor(ResultWithExamples):
     score_range: OptionalKey[tuple[float, float] | None] = None
     wording: OptionalKey[Wording] = PLAIN  # the display names
     model_outcome: OptionalKey[ModelOutcome | None] = None
+    model_score: OptionalKey[ModelScore | None] = None
 
     _kind = "anchor"
 
@@ -214,8 +218,8 @@ class Anchor(ResultWithExamples):
         _ = view.describe(self), self.describe(), hash(self.rule)
         _ = self.instance, self.holds, self.flips
 
-    def _outline(self) -> Iterable["view.Block"]:
-        return view.anchor_outline(view.describe(self))
+    def _drawing(self) -> "view.Content":
+        return view.screen(view.describe(self))
 
     def __hash__(self) -> int:
         # The rule is left out, because a copy of a user's label may have another hash.

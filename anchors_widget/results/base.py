@@ -6,7 +6,6 @@ This is the one exception to the rule that imports run one way.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -36,8 +35,8 @@ class Result(ABC):
     _kind: ClassVar[str]  # its name in a stored file, such as "anchor"
 
     @abstractmethod
-    def _outline(self) -> Iterable["view.Block"]:
-        """Return the paragraphs and tables from which every static display is drawn."""
+    def _drawing(self) -> "view.Content":
+        """Return the tree of elements from which every static display is written."""
 
     def _validate(self) -> None:
         """Raise if a result that was read from a file is inconsistent, or cannot be displayed."""
@@ -106,7 +105,7 @@ class Result(ABC):
         return self._repr_mimebundle_()["text/html"]
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return view.static_forms(self._outline())
+        return view.static_forms(self._drawing())
 
 
 class ResultWithExamples(Result):

@@ -57,6 +57,7 @@ class Examples(Generic[Input]):
     flips: tuple[Example[Input], ...] = ()  # nearest first
     holds: tuple[Example[Input], ...] = ()  # most different first
     flips_share: str | None = None  # what the flips have in common
+    flips_patch: OptionalKey[int | None] = None  # the patch that this names, if any
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ class TextScene(BaseScene[tuple[str, ...]]):
 
     pieces: tuple[str, ...]
     label: OptionalKey[Any] = None  # the text's index label, if it came with one
+    # If the rule is empty, the positions of the words that count most for the prediction.
+    heaviest: OptionalKey[tuple[int, ...]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

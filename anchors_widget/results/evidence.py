@@ -146,13 +146,22 @@ class Step:
 
 @dataclass(frozen=True)
 class Notice:
-    """A warning: a stable `code` for programs and a `message` for people."""
+    """A warning: a stable `code` for programs and a `message` for people.
+
+    `finding` is the message without its advice about arguments, for the reader of a report.
+    """
 
     code: str
     message: str
+    finding: OptionalKey[str] = ""
 
     def __str__(self) -> str:
         return self.message
+
+
+def advising(code: str, finding: str, advice: str) -> Notice:
+    """A warning that ends in advice, which a report leaves out."""
+    return Notice(code, f"{finding}: {advice}.", f"{finding}.")
 
 
 @dataclass(frozen=True)

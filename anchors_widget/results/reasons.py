@@ -1,6 +1,6 @@
 """Why one row got its prediction, and which changes to the row would give another one."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -29,6 +29,16 @@ class ModelScore:
     is_probability : bool
     is_close : bool
         Whether the score is close to giving another prediction.
+    subject : str or None
+        The outcome whose probability or score this is, if it belongs to one.
+    outcomes : tuple of str
+        The outcome in each band between the cut-offs, lowest first.
+    runner_up : (str, float) or None
+        If the likeliest of several classes wins, the next likeliest class and its score.
+    is_amount : bool
+        Whether the score is itself the prediction, as a regressor's is.
+    span : tuple of float
+        Round ends for an axis that holds most of the data's scores. Empty for a probability.
     """
 
     name: str
@@ -36,6 +46,11 @@ class ModelScore:
     cutoffs: tuple[float, ...]
     is_probability: bool
     is_close: bool
+    subject: OptionalKey[str | None] = None
+    outcomes: OptionalKey[tuple[str, ...]] = ()
+    runner_up: OptionalKey[tuple[str, float] | None] = None
+    is_amount: OptionalKey[bool] = False
+    span: OptionalKey[tuple[float, ...]] = ()
 
 
 @dataclass(frozen=True)
@@ -168,8 +183,8 @@ class Reasons(Result, Sequence[Reason]):
         rows = [(each.feature, each.value, each.effect, each.error) for each in self]
         return pd.DataFrame(rows, columns=["feature", "value", "effect", "error"])
 
-    def _outline(self) -> Iterable["view.Block"]:
-        return view.reasons_outline(self)
+    def _drawing(self) -> "view.Content":
+        return view.header(self.outcome, self.model_score, self.wording), view.waterfall(self)
 
     def __getitem__(self, index: Any) -> Any:
         return self.strongest[index]
@@ -364,8 +379,9 @@ class Counterfactuals(ResultWithExamples, Sequence[Counterfactual]):
         points = tuple(each for each in self.flip_points if not each.is_borrowed)
         return replace(self, found=found, flip_points=points, limits=self.limits + withheld)
 
-    def _outline(self) -> Iterable["view.Block"]:
-        return view.counterfactuals_outline(self.without_examples())
+    def _drawing(self) -> "view.Content":
+        header = view.header(self.outcome, self.model_score, self.wording)
+        return header, view.changes_table(self.without_examples())
 
     def __getitem__(self, index: Any) -> Any:
         return self.found[index]

@@ -1,6 +1,6 @@
 """The result of testing stored anchors again, under another model or on other data."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -108,8 +108,8 @@ class Recheck(Result, Sequence[RuleCheck]):
         columns = list(_table_row(RuleCheck("undecided")))
         return pd.DataFrame(list(map(_table_row, self)), index, columns)
 
-    def _outline(self) -> Iterable["view.Block"]:
-        return view.recheck_outline(self)
+    def _drawing(self) -> "view.Content":
+        return view.recheck_table(self)
 
     def __getitem__(self, index: Any) -> Any:
         return self.checks[index]

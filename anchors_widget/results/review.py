@@ -1,7 +1,7 @@
 """Many explained rows, as one document for a reviewer."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -308,7 +308,7 @@ class Review(ResultWithExamples, Sequence[Case]):
         for anchor in filter(None, self.anchors):
             anchor._validate()
 
-    def _outline(self) -> Iterable["view.Block"]:
+    def _drawing(self) -> "view.Content":
         return view.review_outline(self._for_display())
 
     def __getitem__(self, index: Any) -> Any:

@@ -1,6 +1,6 @@
 """A few anchors that together describe a model."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -207,12 +207,12 @@ class Summary(ResultWithExamples):
         not_uncovered = self.covered.total - len(self.uncovered)
         if not added == self.agreeing.total == not_uncovered == self.covered.hits:
             raise ValueError("its counts do not add up")
-        view.describe_summary(self)
+        view.summary_card(self)
         for anchor in self.anchors:
             anchor._validate()
 
-    def _outline(self) -> Iterable["view.Block"]:
-        return view.summary_outline(view.describe_summary(self))
+    def _drawing(self) -> "view.Content":
+        return view.summary_card(self)
 
     def __hash__(self) -> int:
         return hash(self.anchors)
@@ -233,4 +233,4 @@ def without_its_row(anchor: Anchor) -> Anchor:
         columns=tuple(ColumnType(column.name, "object") for column in scene.columns),
         features=tuple(replace(each, value=WITHHELD, dummy_labels=()) for each in scene.features),
     )
-    return replace(anchor, scene=scene, warnings=(), score=None)
+    return replace(anchor, scene=scene, warnings=(), score=None, model_score=None)

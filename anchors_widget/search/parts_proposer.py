@@ -36,6 +36,8 @@ _PART_PENALTY = 0.87  # log 2 for halving the coverage, plus the usual penalty f
 _REFUTED_PARTS = 3.5
 _STRONG_PART = 0.25  # the least effect of a strong part, relative to the largest
 
+_HEAVIEST, _CLEAR_Z = 5, 2.5  # how many parts are named, and by how many standard errors they count
+
 # The regression on decision scores.
 _PART_VARIANCE = 1 / 4  # of a binary feature that is kept half the time
 _PROBIT_TO_LOGIT = 1.7
@@ -187,6 +189,20 @@ class PartsProposer(Proposer):
             is_refuted = real.upper_bound(1 - self._plan.confidence) < self._plan.threshold
             cost += _REFUTED_PARTS * is_refuted
         return -_PART_PENALTY * cost
+
+
+def heaviest_parts(samples: LabelledSamples) -> tuple[int, ...]:
+    """Return the few parts that most raise the score, or else the chance that a sample holds."""
+    scores = samples.hits * 1.0 if samples.decision_scores is None else samples.decision_scores
+    if not np.ptp(scores):
+        return ()
+    effects, _ = fit_decision_scores(samples.bins(), scores, np.ones(len(scores)))
+    # The effects are in units of the residual noise, which gives their standard error.
+    least = max(
+        _CLEAR_Z * _PROBIT_TO_LOGIT / np.sqrt(_PART_VARIANCE * len(scores)),
+        _STRONG_PART * effects.max(),
+    )
+    return tuple(int(part) for part in np.argsort(-effects)[:_HEAVIEST] if effects[part] > least)
 
 
 def readable_parts(n_parts: int) -> int:

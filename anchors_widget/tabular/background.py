@@ -18,7 +18,7 @@ from anchors_widget.model.estimators import digest, training_sizes
 from anchors_widget.model.predictions import Inputs, Predictions, in_turns
 from anchors_widget.model.run import Run
 from anchors_widget.model.y_true import true_labels
-from anchors_widget.results.evidence import Accuracy, Notice, SamplerName
+from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, advising
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
@@ -195,11 +195,11 @@ class RowSplit:
         # Rows of few distinct values repeat by chance, but then so do rows put together at random.
         unrelated = np.array([np.roll(column, shift) for shift, column in enumerate(self._codes)])
         if kept and _row_codes(self._codes).max() < _FEW_DISTINCT * _row_codes(unrelated).max():
-            message = (
-                "Many rows of the data repeat, as so few columns can by chance, so each counts. "
-                "If they are copies, as after oversampling, drop them to trust the certificate."
+            finding = (
+                "Many rows of the data repeat, as so few columns can by chance, so each counts"
             )
-            return (Notice("duplicate_rows", message),)
+            advice = "if they are copies, as after oversampling, drop them to trust the certificate"
+            return (advising("duplicate_rows", finding, advice),)
         return ()
 
 

@@ -111,7 +111,11 @@ def with_made_up_row(dataset: Dataset, anchor: Anchor) -> Anchor:
     kept = (each for each in anchor.warnings if each.code not in _ABOUT_THE_ROW)
     # If a column was dropped, the score could reveal the original row's value in it.
     score = last.score if len(positions) == len(dataset.table.names) else None
-    return replace(anchor, scene=scene, score=score, warnings=(_MADE_UP_ROW, *kept))
+    shown = anchor.model_score if score is not None else None
+    shown = shown and replace(shown, value=score or 0.0, is_close=False)
+    return replace(
+        anchor, scene=scene, score=score, model_score=shown, warnings=(_MADE_UP_ROW, *kept)
+    )
 
 
 def _is_public(column: Column, row: tuple[Any, ...]) -> bool:

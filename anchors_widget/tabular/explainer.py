@@ -470,12 +470,16 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             cases = marked(cases, y, truth[: len(cases)], background, sizes)
         summary = None if interrupted else self._summary_of(cases, n_rules)
         names = rows.index.names if isinstance(rows, pd.DataFrame) else ()
-        columns = self._dataset.columns
-        groups = tuple(
-            (group.name, tuple(columns[index].name for index in group.features) or (group.name,))
-            for group in self._dataset.feature_groups
-        )
+        groups = tuple(self._group_members.items())
         return Review(tuple(cases), summary, groups, tuple(names), interrupted)
+
+    @property
+    def _group_members(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        columns = self._dataset.columns
+        return {
+            group.name: tuple(columns[index].name for index in group.features) or (group.name,)
+            for group in self._dataset.feature_groups
+        }
 
     def recheck(self, anchors: Any, *, progress: bool = True) -> Recheck:
         """Test whether stored anchors still hold for this explainer's model and data.

@@ -16,7 +16,7 @@ from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.values import is_missing
 from anchors_widget.explain.assemble import coverage_notices
 from anchors_widget.results.display_data import Wording
-from anchors_widget.results.evidence import Evidence, Notice, SamplerName
+from anchors_widget.results.evidence import Evidence, Notice, SamplerName, advising
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf
 from anchors_widget.rules.rule import Rule
@@ -93,8 +93,10 @@ def _column_notices(
         listed = [wording.name(name) for name in others[:_COLUMNS_NAMED]]
         listed += [f"{len(others) - len(listed):,} more"] * (len(others) > len(listed))
         more = f" {_LIKEWISE[code]}: {join_words(listed, 'and')}." if others else ""
-        message = notices[first].message.replace(str(first), wording.name(first), 1)
-        yield Notice(code, message + more)
+        texts = notices[first].message, notices[first].finding
+        yield Notice(
+            code, *(each.replace(str(first), wording.name(first), 1) + more for each in texts)
+        )
 
 
 def _row_notices(row: BinnedInstance, realism: "Realism", wording: Wording) -> Iterator[Notice]:
@@ -144,11 +146,11 @@ def _correlation_notices(
             names = (wording.name(dataset.columns[each].name) for each in (index, other))
             pairs.setdefault(frozenset((index, other)), " with ".join(names))
     if pairs:
-        yield Notice(
+        yield advising(
             "correlated_feature",
             f"Features of the rule are strongly correlated with others ({'; '.join(pairs.values())}"
-            "), so either may stand for the same thing: put all that belong together in one of "
-            "groups=.",
+            "), so either may stand for the same thing",
+            "put all that belong together in one of groups=",
         )
 
 
@@ -160,18 +162,18 @@ def _sample_notices(
     if marked.shape[1] > _MANY_UNSEEN * unseen.shape[1]:
         commonest = np.array(divmod(np.bincount(marked[0] * width + marked[1]).argmax(), width))
         remedy = "use sampler='realistic', or " * (sampler == "perturbed")
-        yield Notice(
+        yield advising(
             "unseen_combinations",
-            f"{marked.shape[1]:,} of {unseen.shape[1]:,} {sampler} rows combine values that "
+            f"{marked.shape[1]:,} of {unseen.shape[1]:,} simulated rows combine values that "
             f"{len(dataset.reference):,} real rows never do, most often in "
-            f"{pair_in_words(dataset, commonest, wording)}: {remedy}put them in one of groups=, or "
-            "use valid=.",
+            f"{pair_in_words(dataset, commonest, wording)}",
+            f"{remedy}put them in one of groups=, or use valid=",
         )
     if valid and valid.hits < 0.1 * valid.total:
-        yield Notice(
+        yield advising(
             "few_valid_rows",
-            f"valid accepted only {valid.hits:,} of {valid.total:,} {sampler} rows: put columns "
-            "that depend on each other in groups=.",
+            f"valid accepted only {valid.hits:,} of {valid.total:,} simulated rows",
+            "put columns that depend on each other in groups=",
         )
 
 

@@ -34,7 +34,7 @@ from anchors_widget.results.evidence import Evidence
 from anchors_widget.rules.predicates import Predicate, Word
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, Check, SourceRows
-from anchors_widget.search.parts_proposer import PartsProposer
+from anchors_widget.search.parts_proposer import PartsProposer, heaviest_parts
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 from anchors_widget.text.words import (
@@ -332,6 +332,7 @@ class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
             features=tuple(Feature(*pair, "other") for pair in pairs),
             perturbed=(yield from text_examples(problem, measured)),
             is_shareable=True,
+            heaviest=() if measured.rule else heaviest_parts(problem.initial.fit.samples),
         )
         return scene, list(coverage_notices(evidence, "text")) if is_real else [], PLAIN
 

@@ -1,43 +1,41 @@
-"""Describe the explained image and its examples.
+"""Draw the explained image and its examples.
 
-The rule is drawn once, into the picture's pixels, and every display shows that picture. The
-patches' contours only make them clickable and mark them on the small examples. Pictures need
-Pillow, which comes with the image extra. Without it, each URL is empty.
+The rule is drawn in pixels, on a transparent layer over the image, because an untrusted notebook
+strips SVG. Pictures need Pillow, which comes with the image extra.
 """
 
 import base64
 import io
 import math
-import re
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from anchors_widget._utils.types import Array, Bools
 from anchors_widget.results.display_data import Example, ImageScene
-from anchors_widget.view.types import Contour, ImageView, Sample
-
-_GRID_PIXELS = 160 * 160  # the most pixels that contours are traced on
-_SEARCH_SIDE = 96  # pixels; a patch is scaled to this size to find a place for its number
-
-_PLACES = (
-    ("top left", "top", "top right"),
-    ("left", "centre", "right"),
-    ("bottom left", "bottom", "bottom right"),
-)
+from anchors_widget.rules.rule import Rule
+from anchors_widget.view.markup import Content, Element, tag
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Size: TypeAlias = tuple[int, int]  # width and height
 
+_CLICK_GRID = 96  # pixels along the longer side, at which clicks are mapped to patches
+_SEARCH_SIDE = 96  # pixels; a patch is scaled to this size to find a place for its number
+_PLACES = (
+    ("top left", "top", "top right"),
+    ("left", "centre", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
 _FEW_PIXELS = 64 * 64  # in an image up to this size, each pixel is drawn as a sharp square
 _CHECKS, _CHECK_SIDE = np.array([204, 160], np.uint8), 8  # shown behind transparency
 _DENSITY = 2  # picture pixels for each pixel of the page, so that the numbers are sharp
 # The veil covers what is outside the rule. It is a middle grey, so black and white both stand out.
-_VEIL, _VEIL_OPACITY, _HALO = (128, 136, 144), 0.6, (16, 22, 28)
-_SOLID, _DASHED = (86, 180, 233), (230, 159, 0)
+_VEIL, _HALO = (128, 136, 144, 153), (16, 22, 28, 255)
+_SOLID, _DASHED = (86, 180, 233, 255), (230, 159, 0, 255)
 _BADGES = {True: "#0072b2", False: "#b34700"}  # by whether a patch is in the rule
 _FONT_SIZE, _BADGE_HEIGHT, _DASH = 11, 16, 4
 
@@ -50,50 +48,56 @@ class Mark(NamedTuple):
     in_rule: bool
 
 
-def image_view(
-    scene: ImageScene, kept: tuple[Any, ...]
-) -> tuple[ImageView, Callable[[Example[Any], bool], Sample]]:
-    """Describe the image with its `kept` patches, and return how to draw an example."""
-    painter, grid = Painter(scene.image), contour_grid(scene.segments)
-    shown_size = fitted(scene.image, side=300, box=(760, 440), thinnest=36)
-    sample_size = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
-    named = [patch for patch in _named_patches(scene) if patch not in kept]
+def image_and_examples(
+    scene: ImageScene, rule: Rule, for_report: bool
+) -> tuple[Content, Callable[[Example[Any], bool, str], Content]]:
+    """Draw the image with the rule's patches, and return a function that draws an example."""
+    kept: Sequence[Any] = rule.features
+    named = [each for each in [scene.perturbed.flips_patch] if each not in (None, *kept)]
     marks = [
-        Mark(patch, middle(scene.segments == patch), patch in kept) for patch in (*kept, *named)
+        Mark(p, middle(scene.segments == p), p in kept) for p in [*kept, *named] if p is not None
     ]
-
-    def draw(example: Example[Array], _holds: bool) -> Sample:
-        picture = painter.url(example.input, sample_size)
-        return Sample(pieces=[], picture=picture, prediction=example.prediction)
-
-    view = ImageView(
-        kind="image",
-        picture=painter.marked_url(scene.image, scene.segments, marks, shown_size),
-        size=(grid.shape[1], grid.shape[0]),
-        shown_size=shown_size,
-        sample_size=sample_size,
-        contours=[
-            Contour(feature=index, name=f"patch {each.name}", path=contour_path(grid == each.name))
-            for index, each in enumerate(scene.features)
-        ],
-        legend=_legend(len(kept), named),
-        places=" ".join(_place(mark, scene.segments) for mark in marks),
+    places = " ".join(_place(mark, scene.segments) for mark in marks)
+    if not find_spec("PIL"):
+        return tag("p", f"Pictures need the image extra. {places}"), lambda *_: None
+    painter = Painter(scene.image)
+    size = fitted(scene.image, side=280, box=(760, 400), thinnest=36)
+    small = fitted(scene.image, side=100, box=(208, 160), thinnest=16)
+    outline = _url(rule_layer(scene.segments, marks[: len(kept)], small, is_bare=True))
+    legend = [f"Solid outline: the rule's patch{'es' * (len(kept) > 1)}."] * bool(kept)
+    legend += [f"Dashed: patch {patch}, which the flips have in common." for patch in named]
+    own = _layered(
+        painter.url(scene.image, (size[0] * _DENSITY, size[1] * _DENSITY)),
+        _url(rule_layer(scene.segments, marks, size)),
+        size,
+        " ".join(["The explained image.", *legend]),
+        None if for_report else _clickable_patches(scene),
     )
-    if scene.fill_offer:
-        view["offered_fill"] = scene.fill_offer.argument
-    return view, draw
+
+    def draw(example: Example[Array], *_: Any) -> Content:
+        return _layered(painter.url(example.input, small), outline, small, "")
+
+    caption = tag("p.quiet", " ".join(legend), words=places)
+    return tag("div.own-image", own, caption, style=f"width:{size[0]}px"), draw
 
 
-def _named_patches(scene: ImageScene) -> list[int]:
-    """The patches that the note on the flips mentions. A result stores only that sentence."""
-    numbers = re.findall(r"\bpatch (-?\d+)", scene.perturbed.flips_share or "")
-    return list(map(int, numbers))
+def _layered(image: str, layer: str, size: Size, alt: str, more: Content = None) -> Element:
+    width, height = size
+    # A margin in percent refers to the width, so the layer stays in place at any size.
+    shape, lift = f"aspect-ratio:{width}/{height}", f"margin-top:-{height / width:.3%}"
+    layers = tag("img", src=image, alt=alt, style=shape), tag("img", src=layer, alt="", style=lift)
+    return tag("div.picture", layers, more, style=f"width:{width}px")
 
 
-def _legend(n_kept: int, named: list[int]) -> str:
-    rule = f"Solid outline: the rule's {'patch' if n_kept == 1 else 'patches'}."
-    others = [f"Dashed: patch {patch}, named beside the flips." for patch in named]
-    return " ".join([rule] * bool(n_kept) + others)
+def _clickable_patches(scene: ImageScene) -> Element:
+    """A control with an SVG path for each patch, made of its runs of pixels."""
+    size = fitted(scene.segments, _CLICK_GRID, (_CLICK_GRID, _CLICK_GRID), 16)
+    paths = {each.name: "" for each in scene.features}
+    for y, line in enumerate(resampled(scene.segments, size)):
+        starts = np.flatnonzero(np.diff(line, prepend=line[0] - 1))
+        for x, length in zip(starts, np.diff(starts, append=len(line)), strict=True):
+            paths[line[x]] += f"M{x} {y}h{length}v1h-{length}z"
+    return tag("Patches", size=size, patches=[(f"patch {n}", path) for n, path in paths.items()])
 
 
 def _place(mark: Mark, segments: Array) -> str:
@@ -131,38 +135,10 @@ class Painter:
 
     def url(self, image: Array, size: Size) -> str:
         """Encode an image as a data URL."""
+        from PIL import Image
+
         if not self._is_small:  # leave any enlarging to the browser
             size = min(size[0], image.shape[1]), min(size[1], image.shape[0])
-        try:
-            return self._encoded(self._picture(image, size))
-        except ImportError:
-            return ""
-
-    def marked_url(self, image: Array, segments: Array, marks: Sequence[Mark], size: Size) -> str:
-        """Encode the image with the marked patches outlined and numbered, and the rest greyed.
-
-        The marks are drawn in pixels because an untrusted notebook strips SVG and positioning.
-        """
-        try:
-            from PIL import Image
-        except ImportError:
-            return ""
-
-        size = size[0] * _DENSITY, size[1] * _DENSITY
-        picture, numbered = self._picture(image, size), np.zeros(segments.shape, np.int16)
-        for number, mark in enumerate(marks, 1):
-            numbered[segments == mark.patch] = number if mark.in_rule else -number
-        numbered = resampled(numbered, size)
-        if any(mark.in_rule for mark in marks):
-            veil = (numbered <= 0) * np.uint8(255 * _VEIL_OPACITY)
-            picture.paste(_VEIL, mask=Image.fromarray(veil))
-        for colour, line in _contour_lines(numbered):
-            picture.paste(colour, mask=Image.fromarray(line))
-        _number(picture, marks)
-        return self._encoded(picture)
-
-    def _picture(self, image: Array, size: Size) -> "Image":
-        from PIL import Image
 
         def layer(values: Array, low: float, high: float) -> "Image.Image":
             levels = (values.astype(np.float32) - low) * (255 / ((high - low) or 1))
@@ -173,15 +149,40 @@ class Painter:
 
         pixels = np.atleast_3d(image)
         picture = layer(pixels[..., :3], *self._colours).convert("RGB")
-        if self._opaque is None:
-            return picture
-        checks = Image.fromarray(_CHECKS[_chequered(size, _CHECK_SIDE).astype(int)]).convert("RGB")
-        return Image.composite(picture, checks, layer(pixels[..., 3:], 0, self._opaque))
+        if self._opaque is not None:
+            checks = Image.fromarray(_CHECKS[_chequered(size, _CHECK_SIDE).astype(int)])
+            alpha = layer(pixels[..., 3:], 0, self._opaque)
+            picture = Image.composite(picture, checks.convert("RGB"), alpha)
+        return _url(picture, is_exact=self._is_small)
 
-    def _encoded(self, picture: "Image") -> str:
-        form, file = "PNG" if self._is_small else "JPEG", io.BytesIO()
-        picture.save(file, form, quality=75)
-        return f"data:image/{form.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+def _url(picture: "Image", is_exact: bool = True) -> str:
+    file = io.BytesIO()
+    picture.save(file, "WEBP", lossless=is_exact, quality=70, method=2)
+    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def rule_layer(
+    segments: Array, marks: Sequence[Mark], size: Size, is_bare: bool = False
+) -> "Image":
+    """Outline the marked patches. Unless the layer `is_bare`, number them and grey out the rest."""
+    from PIL import Image
+
+    density = 1 if is_bare else _DENSITY
+    size = size[0] * density, size[1] * density
+    numbered = np.zeros(segments.shape, np.int16)
+    for number, mark in enumerate(marks, 1):
+        numbered[segments == mark.patch] = number if mark.in_rule else -number
+    numbered, pixels = resampled(numbered, size), np.zeros((size[1], size[0], 4), np.uint8)
+    solid, dashed = (_edges(np.where(side, numbered, 0)) for side in (numbered > 0, numbered < 0))
+    if not is_bare:
+        pixels[(numbered <= 0) & solid.any()] = _VEIL
+        pixels[_widened(solid | dashed, 2 * density - 1)] = _HALO  # so lines show on any picture
+    pixels[_widened(dashed, density - 1) & _chequered(size, _DASH * density)] = _DASHED
+    pixels[_widened(solid, density - 1)] = _SOLID
+    layer = Image.fromarray(pixels)
+    _number(layer, [] if is_bare else marks)
+    return layer
 
 
 def _value_range(values: Array) -> tuple[float, float]:
@@ -195,20 +196,6 @@ def _value_range(values: Array) -> tuple[float, float]:
 def _chequered(size: Size, side: int) -> Bools:
     columns, rows = (np.arange(length) // side % 2 for length in size)
     return np.asarray(rows[:, None] != columns)
-
-
-def _contour_lines(numbered: Array) -> list[tuple[tuple[int, int, int], Bools]]:
-    """Colours and masks that draw light lines on a dark one, which show on any picture.
-
-    In `numbered`, the rule's patches are positive, and the other marked ones are negative.
-    """
-    solid, dashed = (_edges(np.where(side, numbered, 0)) for side in (numbered > 0, numbered < 0))
-    dashes = _chequered((numbered.shape[1], numbered.shape[0]), _DASH * _DENSITY)
-    return [
-        (_HALO, _widened(solid | dashed, 2 * _DENSITY - 1)),
-        (_DASHED, _widened(dashed, _DENSITY - 1) & dashes),
-        (_SOLID, _widened(solid, _DENSITY - 1)),
-    ]
 
 
 def _edges(numbered: Array) -> Bools:
@@ -240,13 +227,6 @@ def _number(picture: "Image", marks: Sequence[Mark]) -> None:
 # The geometry of patches
 
 
-def contour_grid(segments: Array) -> Array:
-    """Shrink a large array of patch numbers, so that its contours are quick to trace."""
-    shrink = max(1.0, math.sqrt(segments.size / _GRID_PIXELS))
-    height, width = (max(1, round(side / shrink)) for side in segments.shape)
-    return resampled(segments, (width, height))
-
-
 def resampled(segments: Array, size: tuple[int, int]) -> Array:
     """Resize an array to a width and a height, by nearest neighbour."""
     rows, columns = (
@@ -273,37 +253,3 @@ def middle(mask: Bools) -> tuple[float, float]:
         (nearest * box.shape / (height, width) + (rows.start, columns.start)) / mask.shape
     ).tolist()
     return x, y
-
-
-def contour_path(mask: Bools) -> str:
-    """An SVG path around a set of pixels, along their edges, holes included."""
-    padded = np.pad(mask, 1)
-    following: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    # For each side of a pixel: the neighbour that must be outside, and the edge's two ends.
-    sides = (
-        ((0, 1), (0, 0), (1, 0)),
-        ((1, 2), (1, 0), (1, 1)),
-        ((2, 1), (1, 1), (0, 1)),
-        ((1, 0), (0, 1), (0, 0)),
-    )
-    for (down, right), start, end in sides:
-        neighbours = padded[down : down + mask.shape[0], right : right + mask.shape[1]]
-        for y, x in np.argwhere(mask & ~neighbours).tolist():
-            following.setdefault((x + start[0], y + start[1]), []).append((x + end[0], y + end[1]))
-    path = []
-    while following:
-        here = next(iter(following))
-        path.append(f"M{here[0]} {here[1]}")
-        moves: list[list[int]] = []
-        while here in following:
-            there = following[here].pop()
-            if not following[here]:
-                del following[here]
-            axis = int(there[0] == here[0])
-            if moves and moves[-1][0] == axis:
-                moves[-1][1] += there[axis] - here[axis]
-            else:
-                moves.append([axis, there[axis] - here[axis]])
-            here = there
-        path += [f"{'hv'[axis]}{length}" for axis, length in moves] + ["z"]
-    return "".join(path)

@@ -17,23 +17,14 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene, TextScene, Wording
 from anchors_widget.results.review import Case
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
-from anchors_widget.view.evidence import (
-    accuracy_of,
-    bounds_of,
-    conditions,
-    fill_offer,
-    is_broad,
-    no_short_rule,
-    out_of,
-    share_text,
-)
-from anchors_widget.view.reasons import (
-    REASONS_CAVEAT,
-    listed_changes,
-    listed_reasons,
-    result_in_words,
-)
-from anchors_widget.view.render import one_line
+from anchors_widget.view.counterfactuals import listed_changes
+from anchors_widget.view.details import accuracy_of
+from anchors_widget.view.markup import one_line
+from anchors_widget.view.parts import out_of
+from anchors_widget.view.reasons import REASONS_CAVEAT, listed_reasons
+from anchors_widget.view.score import result_in_words
+from anchors_widget.view.table import bounds_of
+from anchors_widget.view.verdict import conditions, fill_offer, is_broad, lacks_short_rule
 
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
@@ -67,10 +58,12 @@ def letter(case: Case, wording: Wording) -> str:
     anchor, reasons, changes = case.anchor, case.reasons, case.counterfactuals
     if anchor is None:
         return "This case could not be explained."
-    paragraphs = [result_in_words(anchor.outcome, None if reasons is None else reasons.model_score)]
+    paragraphs = [
+        result_in_words(anchor.outcome, None if reasons is None else reasons.model_score, wording)
+    ]
     paragraphs += [] if reasons is None else listed_reasons(reasons, wording)
     paragraphs += [] if changes is None else listed_changes(changes, wording)
-    if no_short_rule(anchor):
+    if lacks_short_rule(anchor):
         paragraphs.append(_NO_SHORT_RULE)
     else:
         paragraphs += [*_conditions(anchor, wording), *_figures(anchor)]
@@ -98,10 +91,7 @@ def _conditions(result: Anchor, wording: Wording) -> list[str]:
 
 
 def _figures(result: Anchor) -> list[str]:
-    figures = [_precision(result), _coverage(result)]
-    if view := accuracy_of(result, "real case"):
-        figures.append(one_line(f"{view['title']} {view['text']}"))
-    return figures
+    return [_precision(result), _coverage(result), one_line(accuracy_of(result, "real case"))]
 
 
 def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
@@ -148,10 +138,10 @@ def _introduction(result: Anchor) -> str:
 
 def _instead(result: Anchor) -> str:
     """Point to the reasons and counterfactuals if there is no short rule."""
-    if not no_short_rule(result):
+    if not lacks_short_rule(result):
         return ""
     return _NO_SHORT_RULE + (
-        " To learn what pushed the model toward it, ask for this case's reasons; to learn what "
+        " To learn what counted for it, ask for this case's reasons; to learn what "
         "would change it, ask for its counterfactuals."
     ) * isinstance(result.scene, TableScene)
 
@@ -172,6 +162,8 @@ def _condition(predicate: Predicate, show: Callable[[Any], str]) -> str:
         return "not missing" if predicate.negated else "missing"
     assert isinstance(predicate, Range | OneOf | NoneOf)
     words = _bounds(predicate, show) if isinstance(predicate, Range) else _labels(predicate, show)
+    if predicate.or_missing and isinstance(predicate, NoneOf):  # or it would read as not missing
+        return f"missing, or {words}"
     return words + ", or missing" * predicate.or_missing
 
 
@@ -206,7 +198,7 @@ def _precision(result: Anchor) -> str:
         f"How dependable this is: the model was tried on {cases}"
         + f" meeting {_meeting(result)}" * bool(result.rule)
         + f", and gave the same result for {count.hits:,} "
-        + f"({share_text(count.share, result.threshold)})."
+        + f"({percent(count.share, bounds=[result.threshold])})."
     ]
     if evidence.lower_bound is not None:
         sentences.append(

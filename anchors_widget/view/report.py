@@ -8,18 +8,26 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from anchors_widget._utils.formatting import exact_percent
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.display_data import Scene
-from anchors_widget.view.anchor import ReplacedValues, describe, describe_threshold
-from anchors_widget.view.render import Block, Element, Html, snapshot, tag, to_html
-from anchors_widget.view.static import anchor_outline, subject
-from anchors_widget.view.types import FindingsView, PathPart, Position, View
+from anchors_widget.results.display_data import Scene, TextScene
+from anchors_widget.view.anchor import Tabs, describe, describe_threshold, screen
+from anchors_widget.view.markup import (
+    STATIC,
+    Content,
+    Element,
+    Html,
+    shorten,
+    snapshot,
+    style_sheet,
+    tag,
+    to_html,
+)
+from anchors_widget.view.types import Display, PathPart, Position, View
 
-STATIC = Path(__file__).parent.parent / "static"
 _WORTH_SHARING = 80  # characters
 _START = ";globalThis.anchorsWidgetReport(document.getElementById('aw-data').textContent)"
 
@@ -33,16 +41,14 @@ class OnDisplay(NamedTuple):
 
     anchor: Anchor
     path: Sequence[Anchor]  # for the slider
-    changed: ReplacedValues
-    examples: bool
-    findings: FindingsView | None
-    position: int | None  # among several inputs
+    display: Display
+    tabs: Tabs
 
-    def data(self, most_samples: int | None) -> dict[str, Any]:
+    def data(self, most_examples: int | None) -> dict[str, Any]:
         """The data that the report's script draws."""
-        view = describe(self.anchor, self.changed, most_samples, for_report=True)
-        describer = PathDescriber(self.changed, self.examples, most_samples, for_report=True)
-        return {"view": view, "path": describer.add(self.path), "findings": self.findings}
+        display = replace(self.display, most_examples=most_examples, for_report=True)
+        path = PathDescriber(display, not self.anchor.scene.withheld).add(self.path)
+        return {"view": describe(self.anchor, display), "path": path, "tabs": self.tabs}
 
 
 class Report(NamedTuple):
@@ -55,20 +61,19 @@ class Report(NamedTuple):
 def anchor_report(shown: OnDisplay) -> Report:
     """Write the report of one explained input."""
 
-    def write(most_samples: int | None) -> Report:
-        data = shown.data(most_samples)
-        view, position = data["view"], shown.position
-        outline = anchor_outline(view, shown.findings, position)
-        html = page(report_title(view, position), {"kind": "anchor", **data}, outline)
-        return Report(anchor_file_name(view, position), html)
+    def write(most_examples: int | None) -> Report:
+        data = shown.data(most_examples)
+        title, name = _title_and_file_name(shown.anchor, data["view"])
+        static = screen(data["view"], shown.tabs)
+        return Report(name, page(title, {"kind": "anchor", **data}, static))
 
     return small_enough(write)
 
 
 def small_enough(write: Callable[[int | None], Report]) -> Report:
     """Call `write` with fewer and fewer examples, until the page is small enough to email."""
-    for most_samples in (None, 6, 3, 1):
-        report = write(most_samples)
+    for most_examples in (None, 6, 3, 1):
+        report = write(most_examples)
         if len(report.html.encode(errors="replace")) <= _MOST_BYTES:
             break
     return report
@@ -79,13 +84,11 @@ class PathDescriber:
     """Describes the anchors at the slider's positions, a few at a time as they are found.
 
     Neighbouring positions often share a rule, and each rule is described only once.
-    js/src/state/path.ts joins the parts. The options are those of `describe`.
+    js/src/state/path.ts joins the parts.
     """
 
-    changed: ReplacedValues
+    display: Display
     examples: bool
-    most_samples: int | None = None
-    for_report: bool = False
     thresholds: set[float] = field(default_factory=set)  # those described so far
     # The anchors of one rule share a scene, so its id is the key. Holding it keeps the id unique.
     _rules: dict[int, tuple[int, Scene]] = field(default_factory=dict)
@@ -96,11 +99,10 @@ class PathDescriber:
             shown = anchor if self.examples else anchor.without_examples()
             if id(anchor.scene) not in self._rules:
                 self._rules[id(anchor.scene)] = len(self._rules), anchor.scene
-                view = describe(shown, self.changed, self.most_samples, self.for_report)
-                part["rules"].append(view)
+                part["rules"].append(describe(shown, self.display))
             number, _ = self._rules[id(anchor.scene)]
             part["positions"].append(
-                Position(rule=number, **describe_threshold(shown, self.for_report))
+                Position(rule=number, **describe_threshold(shown, self.display))
             )
             self.thresholds.add(anchor.threshold)
         return part
@@ -109,22 +111,18 @@ class PathDescriber:
 # Titles and file names
 
 
-def report_title(view: View, position: int | None = None) -> str:
-    about = subject(view, position) or f"this {view['noun']}"
-    if view["what_if"]:
-        about = about.removeprefix("the ").removeprefix("this ")
-        return f"Why the model would say “{view['outcome']}” for an altered {about}"
-    return f"Why the model says “{view['outcome']}” for {about}"
-
-
-def anchor_file_name(view: View, position: int | None = None) -> str:
-    checksum = zlib.crc32(ascii(view["instance"]).encode())  # for an input that has no name
-    return file_name(
-        "anchor",
-        subject(view, position) or f"{view['noun']} {checksum:08x}",
-        "altered" * bool(view["what_if"]),
-        view["outcome"][:20],
-        "edited" if view["status"] == "evaluated" else view["threshold_text"],
+def _title_and_file_name(anchor: Anchor, view: View) -> tuple[str, str]:
+    noun, outcome, is_changed = view["noun"], anchor.outcome, bool(view["what_if"])
+    about = name = view["subject"][0].lower() + view["subject"][1:]
+    if about == f"this {noun}":  # tell the files of unnamed inputs apart
+        name = f"{noun} {zlib.crc32(ascii(view['examples']).encode()):08x}"
+    if isinstance(anchor.scene, TextScene):
+        about += f", “{shorten(' '.join(anchor.instance.split()), 80)}”"
+    says = "would say" if is_changed else "says"
+    ending = "edited" if anchor.status == "evaluated" else exact_percent(anchor.threshold)
+    return (
+        f"Why the model {says} “{outcome}” for {about}{', once changed' * is_changed}",
+        file_name("anchor", name, "altered" * is_changed, outcome[:20], ending),
     )
 
 
@@ -138,13 +136,13 @@ def file_name(*parts: str) -> str:
 # The HTML page
 
 
-def page(title: str, data: Any, outline: Iterable[Block]) -> str:
-    """A page that shows `outline` until its script has drawn `data` in the same place."""
-    content = tag("main", tag("h1", title), tag("div", snapshot(outline), id="aw-report"))
-    return whole_page(title, data, [content])
+def page(title: str, data: Any, static: Content) -> str:
+    """A page that shows a snapshot until its script has drawn `data` in the same place."""
+    content = tag("main", tag("h1", title), tag("div", snapshot(static), id="aw-report"))
+    return whole_page(title, data, content)
 
 
-def whole_page(title: str, data: Any, content: Iterable[Element], styles: str = "") -> str:
+def whole_page(title: str, data: Any, content: Content) -> str:
     """A page with the front end inlined. Its policy allows no other script and no network."""
     script = (STATIC / "widget.js").read_text("utf-8") + _START
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -157,7 +155,7 @@ def whole_page(title: str, data: Any, content: Iterable[Element], styles: str = 
         Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
         Html(f'<meta http-equiv="Content-Security-Policy" content="{policy}">'),
         tag("title", Html(html.escape(title))),
-        tag("style", Html((STATIC / "widget.css").read_text("utf-8") + styles)),
+        tag("style", Html((STATIC / "widget.css").read_text("utf-8") + style_sheet())),
     )
     scripts = embedded(data, "aw-data"), tag("script", Html(script), type="module")
     body = tag("body", content, scripts, class_="aw-page")

@@ -18,40 +18,25 @@ from anchors_widget._utils.formatting import (
     rounded,
 )
 from anchors_widget.results.review import Case, Review
-from anchors_widget.view.anchor import describe, facts
-from anchors_widget.view.evidence import (
-    accuracy_view,
-    conditions,
-    counts_only_itself,
-    joined,
-    out_of,
-    score_text,
-    share_text,
-)
-from anchors_widget.view.reasons import change_in_words, describe_findings, reason_in_words
-from anchors_widget.view.render import (
-    Block,
-    Element,
-    Grid,
-    GridRow,
-    Html,
-    Paragraph,
-    shorten,
-    snapshot,
-    tag,
-    to_html,
-)
+from anchors_widget.view.anchor import describe, screen
+from anchors_widget.view.counterfactuals import change_in_words, changes_table
+from anchors_widget.view.details import accuracy_in_words, counts_only_itself, settings_of
+from anchors_widget.view.markup import Content, Element, shorten, snapshot, tag
+from anchors_widget.view.parts import fact_list, joined, out_of, row, table
+from anchors_widget.view.reasons import reason_in_words, waterfall
 from anchors_widget.view.report import embedded, whole_page
-from anchors_widget.view.static import anchor_outline, summary_outline
-from anchors_widget.view.summary import describe_summary
+from anchors_widget.view.score import score_text
+from anchors_widget.view.summary import summary_card
+from anchors_widget.view.types import Display
+from anchors_widget.view.verdict import conditions
 
 _CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
 
-_SAMPLES_KEPT = 4
+_EXAMPLES_KEPT = 4
 _HOW_TO_READ = (
     "A rule's precision is how often the model keeps its prediction while the rule holds, and not "
     "how often it is right. Its coverage is the share of the data that meets it. Reasons say what "
-    "pushed the model, and changes what it would answer: neither is advice, or shows cause."
+    "counted for a prediction, and changes what it would answer: neither is advice, or shows cause."
 )
 
 
@@ -81,14 +66,16 @@ _HEADINGS = (
 )
 
 
-def review_outline(review: Review) -> Iterator[Block]:
+def review_outline(review: Review) -> Iterator[Content]:
     """The static display of a review: the first few lines of its index."""
-    yield Paragraph(f"A review of {plural(len(review.cases), 'case')}.", overview(review))
+    yield tag(
+        "p", tag("b", f"A review of {plural(len(review.cases), 'case')}."), " ", overview(review)
+    )
     headings, lines = index_table(review)
     shown = lines[:_CASES_IN_A_NOTEBOOK]
-    yield Grid(headings, [GridRow([cell.text for cell in line]) for line in shown])
+    yield table("Cases", headings, (row(*(cell.text for cell in line)) for line in shown))
     more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
-    yield Paragraph("", f"{more}save(path) writes every case in full, as one page.", "quiet")
+    yield tag("p.quiet", f"{more}save(path) writes every case in full, as one page.")
 
 
 def overview(review: Review) -> str:
@@ -155,7 +142,7 @@ def _line(position: int, case: Case) -> dict[str, Cell]:
         "Prediction": Cell(shorten(anchor.outcome)),
         "Main reasons": Cell(reasons_in_words(case) or ""),
         "Rule": _rule(conditions(anchor)) if is_certified else Cell("none certified"),
-        "Precision": Cell(share_text(precision, anchor.threshold), precision)
+        "Precision": Cell(percent(precision, bounds=[anchor.threshold]), precision)
         if is_certified
         else _EMPTY,
         "Coverage": Cell(percent(anchor.coverage), anchor.coverage) if is_certified else _EMPTY,
@@ -198,47 +185,44 @@ def best_change_in_words(case: Case) -> str | None:
 def review_page(review: Review) -> str:
     """The whole review as one self-contained HTML page."""
     title = f"A review of {plural(len(review.cases), 'prediction')}"
-    summary = review.summary and describe_summary(review.summary)
+    summary = review.summary and summary_card(review.summary)
     front = [tag("p", overview(review)), *_model(review)]
     front += [tag("h2", "Cases"), tag("p", _HOW_TO_READ, class_="aw-aside"), _index(review)]
     if summary:
-        static = snapshot(summary_outline(summary))
         front += [
             tag("h2", "The rules that cover most", id="aw-summary"),
-            tag("div", static, id="aw-report"),
+            tag("div", snapshot(summary), id="aw-report"),
         ]
     sections, packed = [], []
     for position, case in enumerate(review.cases):
         heading = _heading(position, case)
-        data, outline = _described(case, dict(review.groups))
+        data, static = _described(case, dict(review.groups))
         packed.append(embedded({"heading": heading, **data}, f"aw-data-{position}"))
-        parts = tag("h2", heading), snapshot(outline), tag("a", "All cases", href="#aw-index")
-        sections.append(tag("section", parts, id=f"case-{position}", class_="aw-static-case"))
-    # Inline styles would make up most of the page, so the cases share them as classes.
-    classes: dict[str, str] = {}
-    cases = [Html(to_html(section, classes)) for section in sections]
-    styles = "".join(f".{name}{{{style}}}" for style, name in classes.items())
+        parts = tag("h2", heading), snapshot(static), tag("a", "All cases", href="#aw-index")
+        sections.append(tag("section.static-case", parts, id=f"case-{position}"))
     main = tag(
         "main",
         tag("div", tag("h1", title), front, id="aw-front"),
         tag("div", id="aw-case"),
-        tag("noscript", cases),
+        tag("noscript", sections),
     )
-    return whole_page(title, {"kind": "review", "summary": summary}, [main, *packed], styles)
+    return whole_page(title, {"kind": "review", "summary": summary}, [main, packed])
 
 
 def _model(review: Review) -> Iterator[Element]:
     """List the model's settings. They appear again if it was refitted during the review."""
-    listed = (tuple(facts(case.anchor)) for case in review.cases if case.anchor)
+    listed = (tuple(settings_of(case.anchor)) for case in review.cases if case.anchor)
     for each in dict.fromkeys(listed):
         yield tag("h2", "The model")
-        yield tag("dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in each))
+        yield tag(
+            "dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in each if value)
+        )
 
 
 def _index(review: Review) -> Element:
     def cell(each: Cell) -> Element:
-        number = "" if each.number is None else repr(float(each.number))
-        return tag("td", each.text, data_number=number, title=each.whole)
+        number = None if each.number is None else repr(float(each.number))
+        return tag("td", each.text, data_number=number, title=each.whole or None)
 
     headings, lines = index_table(review)
     rows = (
@@ -257,18 +241,19 @@ def _heading(position: int, case: Case) -> str:
     return f"{heading} · true outcome: {truth_text(case)}{mark[case.is_right]}"
 
 
-def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], list[Block]]:
-    """One case, as data for the script and as static blocks."""
+def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], Content]:
+    """One case, as data for the script and as a static drawing."""
     if (anchor := case.anchor) is None:
         problem = f"This case could not be explained. {shorten(str(case.error))}"
-        return {"problem": problem}, [Paragraph("", problem)]
-    view = describe(anchor, most_samples=_SAMPLES_KEPT, for_report=True)
-    if case.accuracy and not view["accuracy"]:
-        view["accuracy"] = accuracy_view(
-            case.accuracy, anchor.outcome, "reviewed case", case.is_right is not None, True
-        )
+        return {"problem": problem}, tag("p", problem)
+    view = describe(anchor, Display(most_examples=_EXAMPLES_KEPT, for_report=True))
+    if case.accuracy and not anchor.evidence.accuracy:
+        is_counted = case.is_right is not None
+        text = accuracy_in_words(case.accuracy, anchor.outcome, "reviewed case", is_counted, True)
+        view["details"] = tag("div", fact_list([("Accuracy", text)]), view["details"])
+    tabs = {} if case.reasons is None else {"reasons": waterfall(case.reasons, groups)}
+    if case.counterfactuals is not None:
+        tabs["changes"] = changes_table(case.counterfactuals)
     problem = f"A part of this case failed. {shorten(case.error)}" if case.error else ""
-    findings = describe_findings(case.reasons, case.counterfactuals, groups, problem)
-    # Drop the last block, the settings, which the front page already shows.
-    outline = list(anchor_outline(view, findings))[:-1]
-    return {"shown": {"view": view, "findings": findings}}, outline
+    data = {"shown": {"view": view, "tabs": tabs}, "problem": problem}
+    return data, [problem and tag("p.notice", problem), screen(view, tabs)]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.values import is_missing, is_number, plain
-from anchors_widget.view.render import one_line
+from anchors_widget.view.markup import one_line
 
 # The start of a formula. Many European spreadsheets split at semicolons, so those count too.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=\s*[-=+@＝＋－＠])")

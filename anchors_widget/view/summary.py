@@ -1,44 +1,45 @@
-"""Describe a summary: the picked rules, and how much each feature is used."""
+"""Draw a summary: the picked rules, and how much each feature is used."""
+
+from collections.abc import Iterator
+from itertools import groupby
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, plural
-from anchors_widget.results.summary import Summary
+from anchors_widget.results.summary import FeatureUse, Summary
 from anchors_widget.rules.count import Count
-from anchors_widget.view.anchor import facts
-from anchors_widget.view.evidence import accuracy_in_brief, conditions, gauge, out_of
-from anchors_widget.view.types import ClassRules, FeatureBars, PickedRule, SummaryView
+from anchors_widget.view.details import accuracy_in_brief, interval_text, settings_of
+from anchors_widget.view.markup import Content, Element, tag
+from anchors_widget.view.parts import bar, clauses, fact_list, gauge, keyword, out_of, row, table
+from anchors_widget.view.verdict import conditions
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 _UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # extra features in no anchor, if they flip this share of rows
 _SAMPLED_BY_0_1_0 = 32_768  # release 0.1.0 sampled this many rows, and stored no total
 
 
-def describe_summary(summary: Summary) -> SummaryView:
-    """Describe a summary for display."""
+def summary_card(summary: Summary) -> Element:
+    """Draw a summary. Each rule is in a control that opens it."""
     rows = "held-out rows" if summary.held_out else "rows of the data"
     sampling = _sampling(summary, rows)
     rows = f"sampled {rows}" if sampling else rows
     count, covered, agreeing = len(summary.anchors), summary.covered, summary.agreeing
+    title = f"{plural(count, 'rule')} cover{'s' * (count == 1)} {percent(summary.coverage, 0)}"
+    text = "The run was interrupted, so rules may be missing. " * summary.interrupted
+    text += f"They were picked from {plural(summary.certified.hits, 'certified rule')}."
     agreement = f"{out_of(agreeing)} of those get the prediction of their first rule"
-    stopped = "The run was interrupted, so rules may be missing. " * summary.interrupted
-    return SummaryView(
-        title=(
-            f"{plural(count, 'rule')} {'speak' if count > 1 else 'speaks'} for "
-            f"{percent(summary.coverage, 0)} of the {rows}."
+    agreement += f" (95% interval {interval_text(agreeing, 0.95)})" * bool(agreeing.total)
+    return tag(
+        "div.summary",
+        tag("h2.title", f"{title} of the {rows}."),
+        tag("p.quiet", text + sampling, tag("span", " Click a rule to open it.", when="pickable")),
+        tag(
+            "div.gauges",
+            gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule"),
+            gauge("Precision", agreeing, agreement),
         ),
-        text=(
-            f"{stopped}Picked from {plural(summary.certified.hits, 'certified anchor')}. Each rule "
-            f"is certified alone; the joint figures are counts.{sampling}"
-        ),
-        coverage=gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule"),
-        precision=gauge("Precision", agreeing, agreement, confidence=0.95),
-        classes=_classes(summary),
-        features=_features(summary),
-        features_note=(
-            "In anchors: the share of the certified anchors that name it. Importance: "
-            f"{summary.importance_source}.{_flips_note(summary)}"
-        ),
-        notes=_notes(summary),
-        facts=facts(summary.anchors[0]),
+        tag("div.summary-body", tag("div", _rules(summary)), _features(summary)),
+        (tag("p.quiet", note) for note in _notes(summary)),
+        tag("Fold", part="facts", more="Model and settings", less="Model and settings"),
+        tag("div", fact_list(settings_of(summary.anchors[0])), when="facts"),
     )
 
 
@@ -55,38 +56,36 @@ def _sampling(summary: Summary, rows: str) -> str:
     )
 
 
-def _classes(summary: Summary) -> list[ClassRules]:
+def _rules(summary: Summary) -> Iterator[Content]:
     """The rules in the order in which they were counted, under a heading for each prediction."""
-    classes: list[ClassRules] = []
-    total = Count(0, summary.covered.total)
-    pairs = zip(summary.anchors, summary.contributions, strict=True)
-    for position, (anchor, part) in enumerate(pairs):
-        if not classes or classes[-1]["outcome"] != anchor.outcome:
-            classes.append(_heading(summary, anchor.outcome))
-        before, total = total, Count(total.hits + part.adds.hits, total.total)
-        seeds = f", leaving out the {plural(len(part.seed_rows), 'row')} that it was found for"
-        rule = PickedRule(
-            position=position,
-            number=position + 1,
-            conditions=conditions(anchor),
-            before=before.share or 0,
-            adds=part.adds.share or 0,
-            adds_text=f"+{percent(part.adds.share)}",
-            total_text=percent(total.share),
-            precision_text=percent(part.precision.share),
-            precision_count=out_of(part.precision),
-            detail=f"Alone it covers {out_of(part.coverage)} rows; "
-            f"{out_of(part.precision)} get its prediction{seeds * bool(part.seed_rows)}.",
-        )
-        if accuracy := anchor.evidence.accuracy:
-            rule["accuracy"] = accuracy_in_brief(accuracy)
-        classes[-1]["rules"].append(rule)
-    listed = {each["outcome"] for each in classes}
-    others = [each.outcome for each in summary.classes if each.outcome not in listed]
-    return [*classes, *(_heading(summary, outcome) for outcome in others)]
+    listed = enumerate(summary.anchors)
+    for outcome, run in groupby(listed, lambda pair: pair[1].outcome):
+        yield _heading(summary, outcome)
+        figures = (tag("th.number", name) for name in ("Adds", "Covered so far", "Precision"))
+        yield table(f"Rules for {outcome}", ["Rule", *figures], (_rule(summary, n) for n, _ in run))
+    with_rules = {anchor.outcome for anchor in summary.anchors}
+    yield (_heading(summary, c.outcome) for c in summary.classes if c.outcome not in with_rules)
 
 
-def _heading(summary: Summary, outcome: str) -> ClassRules:
+def _rule(summary: Summary, position: int) -> Element:
+    anchor, part = summary.anchors[position], summary.contributions[position]
+    added = (each.adds.hits for each in summary.contributions[: position + 1])
+    total, accuracy = Count(sum(added), summary.covered.total).share, anchor.evidence.accuracy
+    right = tag("span.why", f" ({accuracy_in_brief(accuracy)})") if accuracy else None
+    rule = tag("b.rank", f"{position + 1}."), " ", clauses(conditions(anchor)), right
+    figures = (
+        f"+{percent(part.adds.share)}",
+        [bar(total, style="short"), percent(total)],
+        [percent(part.precision.share), " ", tag("span.why", f"({out_of(part.precision)})")],
+    )
+    return row(
+        tag("td.picked", tag("Pick", rule, position=position)),
+        *(tag("td.number", each) for each in figures),
+        title=f"Alone, it covers {out_of(part.coverage)} rows.",
+    )
+
+
+def _heading(summary: Summary, outcome: str) -> Element:
     count = next((each.covered for each in summary.classes if each.outcome == outcome), Count())
     rows = plural(count.total, "row")
     if all(anchor.outcome != outcome for anchor in summary.anchors):
@@ -94,32 +93,38 @@ def _heading(summary: Summary, outcome: str) -> ClassRules:
     else:
         how = "covered" if summary.data_rows else "meet a rule for this or another prediction"
         note = f"{percent(count.share, 0)} of its {rows} {how} ({count.hits:,})"
-    return ClassRules(outcome=outcome, note=note, rules=[])
+    return tag("p.then", tag("b", keyword("THEN"), " ", outcome), " ", tag("span.quiet", note))
 
 
-def _features(summary: Summary) -> list[FeatureBars]:
-    """The features to list: those that rank highest by use, importance or power to flip."""
-    uses = summary.features
-    greatest = max((abs(use.importance or 0) for use in uses), default=0) or 1
-    bars = []
-    for use in uses:
-        each = FeatureBars(
-            name=summary.anchors[0].wording.name(use.name),
-            use=use.anchors.share or 0,
-            use_text=percent(use.anchors.share, 0),
-            importance=abs(use.importance or 0) / greatest,
-            importance_text="–" if use.importance is None else format_number(use.importance, 2),
+def _listed_features(summary: Summary) -> dict[FeatureUse, tuple[float, float, float]]:
+    """The features that rank highest by use, power to flip or importance, with those three."""
+    greatest = max((abs(use.importance or 0) for use in summary.features), default=0) or 1
+    measures = {
+        use: (
+            use.anchors.share or 0,
+            (use.flips or Count()).share or 0,
+            abs(use.importance or 0) / greatest,
         )
-        if use.flips is not None:
-            each["flips"], each["flips_text"] = use.flips.share or 0, percent(use.flips.share, 0)
-        bars.append(each)
-    flips = [0 if use.flips is None else use.flips.share or 0 for use in uses]
-    # Rank by the largest of the three measures, so a feature is listed if any of them is high.
-    ranked = sorted(
-        range(len(uses)), key=lambda i: -max(bars[i]["use"], bars[i]["importance"], flips[i])
-    )
-    unnamed = [i for i in ranked[_FEATURES_SHOWN:] if flips[i] >= _NOTABLE and not bars[i]["use"]]
-    return [bars[i] for i in sorted(ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN])]
+        for use in summary.features
+    }
+    ranked = sorted(measures, key=lambda use: -max(measures[use]))
+    rest = ranked[_FEATURES_SHOWN:]
+    unnamed = [use for use in rest if measures[use][1] >= _NOTABLE and not measures[use][0]]
+    listed = ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN]
+    return {use: three for use, three in measures.items() if use in listed}
+
+
+def _features(summary: Summary) -> Element:
+    flips_note, rows = _flips_note(summary), []
+    for use, (in_rules, flips, importance) in _listed_features(summary).items():
+        cells = [(in_rules, percent(in_rules, 0)), *[(flips, percent(flips, 0))] * bool(flips_note)]
+        cells += [(importance, "–" if use.importance is None else format_number(use.importance, 2))]
+        name = tag("th", summary.anchors[0].wording.name(use.name), scope="row")
+        rows.append(row(name, *(tag("td.value", bar(x, style="short"), text) for x, text in cells)))
+    header = ["Feature", "In rules", *["Can flip alone"] * bool(flips_note), "Importance"]
+    note = "In rules: the share of the certified rules that name it."
+    note += f" Importance: {summary.importance_source}.{flips_note}"
+    return tag("div.uses", table("Features", header, rows), tag("p.quiet", note))
 
 
 def _flips_note(summary: Summary) -> str:
@@ -137,7 +142,7 @@ def _flips_note(summary: Summary) -> str:
 def _notes(summary: Summary) -> list[str]:
     notes = []
     if left := summary.covered.misses:
-        notes.append(f"No rule speaks for {plural(left, 'row')}.")
+        notes.append(f"No rule covers {plural(left, 'row')}.")
     if summary.is_saturated:
         notes.append("The list stops here, as any further rule found would add next to nothing.")
     if seeds := sum(len(part.seed_rows) for part in summary.contributions):
@@ -155,7 +160,7 @@ def _notes(summary: Summary) -> list[str]:
         if overlaps
         else "No two rules disagree on any row."
     )
-    if (hidden := len(summary.features) - len(_features(summary))) > 0:
+    if (hidden := len(summary.features) - len(_listed_features(summary))) > 0:
         notes.append(f"Not listed: {plural(hidden, 'feature')} of less use and importance.")
     if summary.certified.misses:
         notes.append(

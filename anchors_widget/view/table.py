@@ -1,85 +1,126 @@
-"""Describe a table's row: its features, their conditions, and the samples around it."""
+"""A table's row on the screen: its columns, its features in the editor, and their histograms."""
 
 import datetime as dt
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
 
-from anchors_widget._utils.formatting import format_value, percent, plural, rounded
+from anchors_widget._utils.formatting import format_value, percent, rounded
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Example, Feature, ImageScene, TableScene, Wording
 from anchors_widget.rules.count import Count
-from anchors_widget.rules.predicates import NoneOf, OneOf, Patch, Predicate, Range
-from anchors_widget.rules.rule import Rule
-from anchors_widget.view.evidence import bounds_of, step_view
-from anchors_widget.view.render import shorten
-from anchors_widget.view.types import (
-    Bar,
-    BoundsEditor,
-    ConditionView,
-    FeatureView,
-    Heading,
-    InstanceView,
-    LabelChoice,
-    LabelsEditor,
-    Piece,
-    Plot,
-    Sample,
-    TableView,
-)
+from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
+from anchors_widget.view.markup import Element, shorten, tag
+from anchors_widget.view.types import BoundsEditor, FeatureView, LabelChoice, LabelsEditor
 
 _LABELS_DRAWN = 7
-
-DrawSample: TypeAlias = Callable[[Example[Any], bool], Sample]  # takes whether the example holds
-
 _COLUMNS, _FREE_COLUMNS = 14, 5
-_SHORT_RULE, _LEADING_FREE_COLUMNS = 4, 3
+# The first screen has the most important columns that fit these limits, and at least a few.
+_WORDS, _CHARACTERS, _FEWEST_COLUMNS = 60, 112, 2
+_LONGEST_CELL = 24  # characters
 _NOTICEABLE = 0.08  # the smallest change that is highlighted, as a share of a histogram's width
 
-
-def table_view(scene: TableScene, rule: Rule, wording: Wording) -> tuple[InstanceView, DrawSample]:
-    """Describe the row as the head of a table of examples, and return how to draw an example."""
-    kept = {predicate.feature: predicate for predicate in rule}
-    rows = [scene.row, *(each.input for each in (*scene.perturbed.flips, *scene.perturbed.holds))]
-    by_name = {feature.name: feature for feature in scene.features}
-    free = [feature for feature in scene.features if feature.name not in kept]
-    free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
-    # Examples differ most in the columns outside the rule, so a few go before a long rule.
-    ahead = _LEADING_FREE_COLUMNS * (len(kept) > _SHORT_RULE)
-    shown = [*free[:ahead], *(by_name[name] for name in kept), *free[ahead:]]
-
-    columns = {feature.name: [_value_in(feature, row) for row in rows] for feature in shown}
-
-    def cell(feature: Feature, value: Any) -> Piece:
-        near = rounded(value, bounds=bounds_of(kept.get(feature.name)), among=columns[feature.name])
-        piece = Piece(text=shorten(wording.cell(feature.name, near)))
-        if is_missing(value):
-            piece["missing"] = True
-        return piece
-
-    def draw(example: Example[tuple[Any, ...]], _holds: bool) -> Sample:
-        pieces = []
-        for feature in shown:
-            value = _value_in(feature, example.input)
-            pieces.append(cell(feature, value))
-            if _differs(feature, _value_in(feature, scene.row), value):
-                pieces[-1]["mark"] = "changed"
-        return Sample(pieces=pieces, prediction=example.prediction)
-
-    hidden = len(scene.features) - len(shown)
-    table = TableView(
-        kind="table",
-        headings=[
-            Heading(name=wording.name(feature.name), in_rule=feature.name in kept)
-            for feature in shown
-        ],
-        pieces=[cell(feature, _value_in(feature, scene.row)) for feature in shown],
-        note=f"Not shown: {plural(hidden, 'less influential column')}." if hidden else "",
-    )
-    return table, draw
+Row = tuple[Any, ...]
 
 
-def _value_in(feature: Feature, row: tuple[Any, ...]) -> Any:
+def bounds_of(predicate: Predicate | None) -> Sequence[Any]:
+    """The values that a condition names. Rounding must not move another value across them."""
+    if isinstance(predicate, Range):
+        return predicate.low, predicate.high
+    return predicate.values if isinstance(predicate, OneOf | NoneOf) else ()
+
+
+class Columns:
+    """The columns of the table of examples: those of the rule, then the most influential others.
+
+    Only those in `first` show until the user asks for more examples.
+    """
+
+    def __init__(self, result: Anchor, scene: TableScene, first_rows: list[Row]) -> None:
+        self._row, self._wording = scene.row, result.wording
+        self._rule = {predicate.feature: predicate for predicate in result.rule}
+        by_name = {feature.name: feature for feature in scene.features}
+        kept = [by_name[name] for name in self._rule]
+        free = [feature for feature in scene.features if feature.name not in self._rule]
+        free = free[: max(_COLUMNS - len(kept), _FREE_COLUMNS)]
+        self._shown, self._total = [*kept, *free], len(scene.features)
+        rows = [scene.row, *(e.input for e in (*scene.perturbed.flips, *scene.perturbed.holds))]
+        self._values = {f.name: [_value_in(f, row) for row in rows] for f in self._shown}
+        self._texts: dict[tuple[Hashable, int], str] = {}
+        # Examples differ most outside the rule, so one such column goes before a long rule's last.
+        by_importance = [*kept[:3], *free[:1], *kept[3:], *free[1:]]
+        self.first = self._fitting(by_importance, [scene.row, *first_rows])
+
+    def _fitting(self, features: list[Feature], rows: list[Row]) -> set[Hashable]:
+        words, characters, names = 4 * min(len(self._rule), 5), 0, set[Hashable]()  # the headline's
+        for feature in features:
+            texts = [self._wording.name(feature.name), self._phrase(feature)]
+            texts += [self._text(feature, row) for row in rows]
+            words += len(" ".join(texts).split())
+            characters += min(max(map(len, texts)), _LONGEST_CELL) + 3
+            if len(names) >= _FEWEST_COLUMNS and (words > _WORDS or characters > _CHARACTERS):
+                break
+            names.add(feature.name)
+        return names
+
+    def _phrase(self, feature: Feature) -> str:
+        predicate = self._rule.get(feature.name)
+        return shorten(_phrase(predicate, self._wording), _LONGEST_CELL) if predicate else ""
+
+    def _text(self, feature: Feature, row: Row) -> str:
+        if (key := (feature.name, id(row))) not in self._texts:
+            bounds, among = bounds_of(self._rule.get(feature.name)), self._values[feature.name]
+            value = rounded(_value_in(feature, row), bounds=bounds, among=among)
+            self._texts[key] = shorten(self._wording.cell(feature.name, value))
+        return self._texts[key]
+
+    def _cell(self, name: str, feature: Feature, *content: Element | str, **more: Any) -> Element:
+        when = None if feature.name in self.first else "examples"
+        return tag(name, content, when=when, **more)
+
+    def distinct_first(self, examples: Sequence[Example[Row]]) -> list[Example[Row]]:
+        """Move back the examples that repeat an earlier one in the columns that show at first."""
+        shown = [feature for feature in self._shown if feature.name in self.first]
+        looks = [[self._text(f, each.input) for f in shown] for each in examples]
+        order = sorted(range(len(looks)), key=lambda at: looks[at] in looks[:at])
+        return [examples[at] for at in order]
+
+    def headings(self) -> list[Element]:
+        def heading(feature: Feature) -> Element:
+            name, phrase = self._wording.name(feature.name), self._phrase(feature)
+            parts = (name, " ", tag("b.bound", phrase)) if phrase else (name,)
+            return self._cell(f"th.{'in-rule' * bool(phrase)}", feature, *parts, scope="col")
+
+        def others(shown: Collection[Any], **state: str) -> list[Element]:
+            count = self._total - len(shown)
+            return [tag("th", f"+{count}", title="Columns not shown", **state)] * bool(count)
+
+        rest = *others(self.first, unless="examples"), *others(self._shown, when="examples")
+        return [*map(heading, self._shown), *rest]
+
+    def own(self, changed: Collection[Hashable]) -> list[Element]:
+        """The cells of the explained row, with those that the rule names highlighted."""
+        styles = dict.fromkeys(self._rule, "in-rule") | dict.fromkeys(changed, "changed")
+        return [self._value(each, self._row, styles.get(each.name, "")) for each in self._shown]
+
+    def cells(self, row: Row, is_tinted: bool) -> list[Element]:
+        """The cells of an example. If it `is_tinted`, the few far from the row's own stand out."""
+        far = [_differs(f, _value_in(f, self._row), _value_in(f, row)) for f in self._shown]
+        style = "changed" * (is_tinted and 2 * sum(far) <= len(far))
+        return [
+            self._value(f, row, style * is_far) for f, is_far in zip(self._shown, far, strict=True)
+        ]
+
+    def _value(self, feature: Feature, row: Row, style: str) -> Element:
+        text = self._text(feature, row)
+        short = shorten(text, _LONGEST_CELL)
+        content = tag("i", short) if is_missing(_value_in(feature, row)) else short
+        return self._cell(
+            f"td.value.{style}", feature, content, title=None if short == text else text
+        )
+
+
+def _value_in(feature: Feature, row: Row) -> Any:
     """A feature's value in a row. For a one-hot set, the label of the column that is set."""
     if not feature.dummy_labels:
         return row[feature.positions[0]]
@@ -96,45 +137,30 @@ def _differs(feature: Feature, own: Any, other: Any) -> bool:
     return format_value(own) != format_value(other)
 
 
+def _phrase(predicate: Predicate, wording: Wording) -> str:
+    return wording.phrase(predicate).removeprefix("is ")
+
+
 def feature_views(result: Anchor, with_editors: bool) -> list[FeatureView]:
-    """Describe the rule's features in the order of its steps, then a table's other features."""
+    """Describe the rule's features for the editor, and then a table's other features."""
     scene, wording = result.scene, result.wording
     ids = {feature.name: index for index, feature in enumerate(scene.features)}
-    steps = {ids[step.predicate.feature]: step for step in result.steps if step.predicate}
-    others = [index for index in ids.values() if index not in steps]
+    rule = {ids[predicate.feature]: predicate for predicate in result.rule}
+    others = [index for index in ids.values() if index not in rule]
     views = []
-    for index in [*steps, *others] if isinstance(scene, TableScene) else steps:
-        feature = scene.features[index]
-        name = (
-            f"patch {feature.name}" if isinstance(scene, ImageScene) else wording.name(feature.name)
-        )
-        predicate = steps[index].predicate if index in steps else None
-        value = rounded(feature.value, bounds=bounds_of(predicate))
-        view = FeatureView(
-            id=index,
-            name=name,
-            value=shorten(wording.cell(feature.name, value)),
-            offered=feature.offered,
-            editable=feature.kind != "other",
-        )
-        entry = (
-            _typed(feature, feature.value, wording) if with_editors and view["editable"] else None
-        )
-        if entry is not None and entry != view["value"]:
-            view["entry"] = entry
-        if with_editors and feature.distribution and feature.distribution.labels:
-            view["options"] = [
-                _typed(feature, label, wording) for label in feature.distribution.labels
-            ]
+    for index in [*rule, *others] if isinstance(scene, TableScene) else rule:
+        feature, predicate = scene.features[index], rule.get(index)
+        name = "patch " * isinstance(scene, ImageScene) + wording.name(feature.name)
+        value = wording.cell(feature.name, rounded(feature.value, bounds=bounds_of(predicate)))
+        view = FeatureView(id=index, name=name, value=shorten(value), offered=feature.offered)
+        if with_editors and feature.kind != "other":
+            view["entry"] = _typed(feature, feature.value, wording)
+            labels = feature.distribution.labels if feature.distribution else ()
+            view["options"] = [_typed(feature, label, wording) for label in labels]
         if predicate:
-            phrase = wording.phrase(predicate)
-            view["condition"] = ConditionView(
-                sentence=wording.condition(predicate),
-                phrase=phrase if isinstance(predicate, Patch) else phrase.removeprefix("is "),
-                step=step_view(steps[index], result),
-                plot=_plot(feature, predicate, wording),
-                editor=_editor(feature, predicate, wording) if with_editors else None,
-            )
+            view["condition"] = _phrase(predicate, wording)
+            if with_editors and (editor := _editor(feature, predicate, wording)):
+                view["editor"] = editor
         views.append(view)
     return views
 
@@ -185,40 +211,42 @@ def _editor(
     return LabelsEditor(kind="labels", choices=choices, has_others=has_others)
 
 
-def _plot(feature: Feature, predicate: Predicate, wording: Wording) -> Plot | None:
-    """The feature's distribution in the data, or None if the result does not store it."""
+def histogram(feature: Feature, predicate: Predicate, wording: Wording) -> Element | None:
+    """The feature's distribution, with the part that meets the condition in colour."""
     if not (distribution := feature.distribution):
         return None
     counts, missing, position = distribution.counts, distribution.missing, distribution.position
     inside = distribution.inside or [0] * len(counts)
     parts = [Count(*pair) for pair in zip(inside, counts, strict=True)]
     absent = Count(missing * getattr(predicate, "or_missing", False), missing)
-    total = sum(counts) + missing
-    if not total:
+    if not (total := sum(counts) + missing):
         return None
-    met = sum(inside) + absent.hits
-    caption = f"{percent(met / total, 0)} of the data meets this condition alone"
+    caption = f"{percent((sum(inside) + absent.hits) / total, 0)} of the data meets this condition"
     if distribution.ends:
         # Square roots, so that one dominant value does not flatten all the other bars.
-        bars = [_bar(round((part.total / max(*counts, 1)) ** 0.5, 2), part) for part in parts]
-        marker = None if position is None else round(position / len(counts), 3)
+        bars = [_bar(part, f"height:{(part.total / max(*counts, 1)) ** 0.5:.0%}") for part in parts]
+        marker = None if position is None else position / len(counts)
         beside = [*distribution.ends, feature.value]
-        low, high = (wording.cell(feature.name, rounded(end, among=beside)) for end in beside[:2])
-        caption += f"; {percent(missing / total, 0)} is missing" * bool(missing)
-        return Plot(kind="histogram", bars=bars, marker=marker, ends=(low, high), caption=caption)
-    labels = [shorten(wording.cell(feature.name, label)) for label in distribution.labels]
-    own = None if position is None else int(position)
-    if feature.kind == "category":
-        parts, labels, own = _commonest(parts, labels, own)
-    labels += ["others"] * (len(parts) - len(labels))
-    if missing:
-        parts, labels = [*parts, absent], [*labels, "missing"]
-    # A rare label still gets a sliver that can be seen and pointed at.
-    widths = [max(part.total / total, 0.025) for part in parts]
-    widths = [width / sum(widths) for width in widths]
-    bars = list(map(_bar, (round(width, 3) for width in widths), parts, labels))
-    marker = None if own is None else round(sum(widths[:own]) + widths[own] / 2, 3)
-    return Plot(kind="labels", bars=bars, marker=marker, ends=None, caption=caption)
+        ends = [wording.cell(feature.name, rounded(end, among=beside)) for end in beside[:2]]
+        caption += f", and {percent(missing / total, 0)} is missing" * bool(missing)
+    else:
+        labels = [shorten(wording.cell(feature.name, label)) for label in distribution.labels]
+        own, ends = None if position is None else int(position), []
+        if feature.kind == "category":
+            parts, labels, own = _commonest(parts, labels, own)
+        labels += ["others"] * (len(parts) - len(labels)) + ["missing"] * bool(missing)
+        parts += [absent] * bool(missing)
+        # A rare label still gets a sliver that can be seen and pointed at.
+        widths = [max(part.total / total, 0.025) for part in parts]
+        widths = [width / sum(widths) for width in widths]
+        bars = list(map(_bar, parts, (f"width:{width:.1%}" for width in widths), labels))
+        marker = None if own is None else sum(widths[:own]) + widths[own] / 2
+    pointer = None if marker is None else tag("i.marker", style=f"left:{marker:.1%}")
+    under = tag("div.under", (tag("span", end) for end in ends), pointer)
+    kind = "histogram" if ends else "labels"
+    return tag(
+        f"div.{kind}", tag("div.bars", bars), under, role="img", aria_label=caption, title=caption
+    )
 
 
 def _commonest(
@@ -236,5 +264,7 @@ def _commonest(
     return [parts[at] for at in drawn] + pooled * bool(rest), [labels[at] for at in drawn], own
 
 
-def _bar(size: float, meeting: Count, label: str = "") -> Bar:
-    return Bar(size=size, inside=round(meeting.share or 0, 2), label=label)
+def _bar(meeting: Count, size: str, label: str | None = None) -> Element:
+    share = meeting.share or 0
+    style = f"{size};--aw-inside:{share:.0%}"
+    return tag(f"span.{'inside' * (share > 0.5)}", label, title=label, style=style)

@@ -1,11 +1,11 @@
-"""Describe the explained text and its examples.
+"""Draw the explained text and its examples.
 
 A text is a list of pieces, with the words at the odd positions and the separators between them. In
-a long text, the pieces far from the words that matter are marked as folded.
+a long text, the pieces far from the words that matter are folded away.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby, takewhile
 from typing import Any, cast
 
 from anchors_widget._utils.formatting import plural
@@ -13,59 +13,77 @@ from anchors_widget._utils.values import word_spans
 from anchors_widget.results.display_data import Example, TextScene
 from anchors_widget.rules.predicates import Word
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.types import Piece, Sample, TextView
+from anchors_widget.view.markup import Content, Node, tag
 
 _WORDS_IN_SIGHT = 110  # the most words of the explained text that are shown unfolded
-_WORDS_OF_A_SAMPLE = 30
+_WORDS_OF_AN_EXAMPLE = 30
 _MOST_CHANGES = 64  # shown in one example
 _MOST_WORDS_OPENED = 1500  # a longer example cannot be unfolded, as it would take megabytes
 _WIDEST_CONTEXT = 12
 
 
-def text_view(
-    scene: TextScene, rule: Rule
-) -> tuple[TextView, Callable[[Example[Any], bool], Sample]]:
-    """Describe the explained text, and return a function that describes an example."""
+def text_and_examples(
+    scene: TextScene, rule: Rule, for_report: bool
+) -> tuple[Content, Callable[[Example[Any], bool, str], Content]]:
+    """Draw the explained text, and return a function that draws an example."""
     kept = {index for index, each in enumerate(scene.features) if each.name in rule.features}
-    pieces = [Piece(text=text) for text in scene.pieces]
-    for word, piece in enumerate(pieces[1::2]):
-        piece["feature"] = word
-        if word in kept:
-            piece["mark"] = "kept"
-    if len(scene.features) > _WORDS_IN_SIGHT:
-        _fold(pieces, kept, _WORDS_IN_SIGHT, least_context=2)
+    marked = _with_marks(scene.pieces, kept)
+    for place in (2 * word + 1 for word in scene.heaviest):
+        marked[place] = tag("b", marked[place])
+    pieces = list(marked)
+    for word in () if for_report else range(len(scene.features)):
+        pieces[2 * word + 1] = tag("Word", marked[2 * word + 1], feature=word)
+    is_long = len(scene.features) > _WORDS_IN_SIGHT
+    in_sight = (
+        _in_sight(len(pieces), kept or scene.heaviest, _WORDS_IN_SIGHT, 2) if is_long else None
+    )
+    own: list[Content] = [
+        tag("Toggles", tag("p.passage", _excerpt(pieces, in_sight, "text"), dir="auto"))
+    ]
+    if is_long:
+        fold = tag(
+            "Fold", part="text", more="Show the whole text", less="Show only the rule's words"
+        )
+        whole = tag("summary.quiet", "The whole text"), tag("p.passage", _merged(marked))
+        own += [fold, tag("details", whole, when="static")]
 
-    def draw(example: Example[tuple[str, ...]], holds: bool) -> Sample:
-        if len(example.input) != len(scene.pieces):  # a real text, held whole
-            return Sample(pieces=_real("".join(example.input), rule), prediction=example.prediction)
-        return _perturbed(scene, kept, example, holds)
+    def draw(example: Example[tuple[str, ...]], holds: bool, part: str) -> Content:
+        if len(example.input) != len(scene.pieces):  # a real text, which is stored in one piece
+            return _real("".join(example.input), rule, part)
+        return _changed(scene, kept, example, holds, part)
 
-    return TextView(kind="text", pieces=[piece for piece in pieces if piece["text"]]), draw
+    return tag("div", own), draw
 
 
-def _perturbed(
-    scene: TextScene, kept: set[int], example: Example[tuple[str, ...]], holds: bool
-) -> Sample:
-    """Describe a perturbed text, marking the words that were kept, changed or dropped."""
-    pieces, changed = [Piece(text=text) for text in scene.pieces], []
-    for word, (piece, text) in enumerate(zip(pieces[1::2], example.input[1::2], strict=True)):
-        if word in kept:
-            piece["mark"] = "kept"
-        elif text != piece["text"]:
+def _with_marks(pieces: Sequence[str], kept: Collection[int]) -> list[Node]:
+    marked: list[Node] = list(pieces)
+    for place in (2 * word + 1 for word in kept):
+        marked[place] = tag("b.kept", pieces[place], words=f"[{pieces[place]}]")
+    return marked
+
+
+def _changed(
+    scene: TextScene, kept: set[int], example: Example[tuple[str, ...]], holds: bool, part: str
+) -> Content:
+    """Draw a changed text, marking the words that were kept, replaced or dropped."""
+    pieces, changed = _with_marks(scene.pieces, kept), []
+    for word, (old, new) in enumerate(zip(scene.pieces[1::2], example.input[1::2], strict=True)):
+        if word not in kept and new != old:
             changed.append(word)
-            if text and word in example.telling:
-                piece["was"] = piece["text"]
-            piece["text"], piece["mark"] = text or piece["text"], "changed" if text else "dropped"
-    sample = Sample(pieces=[], prediction=example.prediction)
-    if len(scene.features) > scene.most_shown_whole:
-        # A word that was replaced by itself is no change.
-        telling = [word for word in example.telling if word in changed]
-        shown = telling[:_MOST_CHANGES]
-        # Hide the other changed words: the model was asked about the shown changes alone.
-        _fold(pieces, {*kept, *shown}, _WORDS_OF_A_SAMPLE, 0, avoided={*changed} - {*shown})
-        sample["note"] = _why(len(changed), len(telling), len(shown), holds)
-    sample["pieces"] = _joined(pieces)
-    return sample
+            is_telling = word in example.telling
+            was = tag("del", old, words=f"{old}→{'(gone)' * (not new)}" if is_telling else "")
+            replaced = tag("span", was if is_telling else None, tag("i.changed", new))
+            pieces[2 * word + 1] = replaced if new else was
+    if len(scene.features) <= scene.most_shown_whole:
+        return _merged(pieces)
+    telling = [word for word in example.telling if word in changed]
+    shown = telling[:_MOST_CHANGES]
+    # Hide the other changed words: the model was asked about the shown changes alone.
+    hidden = {*changed} - {*shown}
+    in_sight = _in_sight(len(pieces), {*kept, *shown}, _WORDS_OF_AN_EXAMPLE, 0, hidden)
+    why = tag("span.why", _why(len(changed), len(telling), len(shown), holds), unless=part)
+    whole = tag("span.why", f"All {plural(len(changed), 'change')} are shown.", when=part)
+    return _foldable(pieces, in_sight, part, [why, whole])
 
 
 def _why(n_changed: int, n_telling: int, n_shown: int, holds: bool) -> str:
@@ -82,60 +100,61 @@ def _why(n_changed: int, n_telling: int, n_shown: int, holds: bool) -> str:
     return f"Of its {changes}, these {n_shown} alone flip the text."
 
 
-def _real(text: str, rule: Rule) -> list[Piece]:
+def _real(text: str, rule: Rule, part: str) -> Content:
     """Split a real text into pieces, and mark the rule's words in it."""
-    words = cast(Sequence[Word], rule)
-    spans = set(word_spans(text))
-    wanted = sorted({span for word in words for span in word.places_in(text)})
-    spans = {span for span in spans if not any(a < span[1] and span[0] < b for a, b in wanted)}
-    pieces, kept, done = [], set(), 0
-    for start, end in sorted([*spans, *wanted]):
+    wanted = {span for word in cast(Sequence[Word], rule) for span in word.places_in(text)}
+    spans = {(c, d) for c, d in word_spans(text) if not any(a < d and c < b for a, b in wanted)}
+    pieces, kept, done = list[str](), set[int](), 0
+    for start, end in sorted(spans | wanted):
         if start >= done:
-            pieces += [Piece(text=text[done:start]), Piece(text=text[start:end])]
-            done = end
-            if (start, end) not in spans:
-                pieces[-1]["mark"] = "kept"
-                kept.add(len(pieces) // 2 - 1)
-    pieces.append(Piece(text=text[done:]))
-    if len(pieces) // 2 > TextScene.most_shown_whole:
-        _fold(pieces, kept, _WORDS_OF_A_SAMPLE, least_context=1)
-    return _joined(pieces)
+            kept |= {len(pieces) // 2} if (start, end) in wanted else set()
+            pieces, done = [*pieces, text[done:start], text[start:end]], end
+    marked = _with_marks([*pieces, text[done:]], kept)
+    if len(marked) // 2 <= TextScene.most_shown_whole:
+        return _merged(marked)
+    return _foldable(marked, _in_sight(len(marked), kept, _WORDS_OF_AN_EXAMPLE, 1), part)
 
 
-def _fold(
-    pieces: list[Piece],
-    wanted: Collection[int],
-    room: int,
-    least_context: int,
-    avoided: Collection[int] = (),
-) -> None:
-    """Fold all but the `wanted` words and their neighbours, to show about `room` words.
+def _in_sight(
+    n_pieces: int, wanted: Collection[int], room: int, least: int, avoided: Collection[int] = ()
+) -> list[bool]:
+    """Which pieces to show: the `wanted` words and their neighbours, about `room` words in all.
 
-    The context around a word ends at the first `avoided` word.
+    The context on each side of a word has at `least` some words, but ends at an `avoided` one.
     """
-    count = len(pieces) // 2
-    context = min(max((room // max(len(wanted), 1) - 1) // 2, least_context), _WIDEST_CONTEXT)
-    in_sight = set(wanted) or set(takewhile(lambda word: word not in avoided, range(room // 2)))
+    context = min(max((room // max(len(wanted), 1) - 1) // 2, least), _WIDEST_CONTEXT)
+    words = set(wanted) or set(takewhile(lambda word: word not in avoided, range(room // 2)))
     for word in wanted:
         for step in (-1, 1):
             near = range(word + step, word + step * (context + 1), step)
-            in_sight.update(takewhile(lambda each: each not in avoided, near))
-    for place, piece in enumerate(pieces):
-        # A separator is shown if the words on both sides of it are.
-        if not {max((place - 1) // 2, 0), min(place // 2, count - 1)} <= in_sight:
-            piece["folded"] = True
+            words.update(takewhile(lambda each: each not in avoided, near))
+    # A separator is shown if the words on both sides of it are.
+    last = n_pieces // 2 - 1
+    return [{max((at - 1) // 2, 0), min(at // 2, last)} <= words for at in range(n_pieces)]
 
 
-def _joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """Merge neighbouring unmarked pieces, which makes the description smaller."""
-    listed = [piece for piece in pieces if piece["text"]]
-    if len(listed) > 2 * _MOST_WORDS_OPENED:
-        listed = [Piece(text="", folded=True) if piece.get("folded") else piece for piece in listed]
-    joined: list[Piece] = []
-    for piece in listed:
-        last = joined[-1] if joined else None
-        if last and "mark" not in last | piece and last.get("folded") == piece.get("folded"):
-            last["text"] += piece["text"]
+def _foldable(pieces: list[Node], in_sight: list[bool], part: str, note: Content = None) -> Content:
+    if len(pieces) > 2 * _MOST_WORDS_OPENED:
+        return [_excerpt(pieces, in_sight, None), " ", note]
+    fold = tag("Fold", part=part, more="Open whole", less="Show less")
+    return [_excerpt(pieces, in_sight, part), " ", note, " ", fold]
+
+
+def _excerpt(
+    pieces: list[Node], in_sight: list[bool] | None, part: str | None
+) -> Iterator[Content]:
+    """The pieces in sight, with an ellipsis for each stretch that shows only if `part` is open."""
+    pairs = zip(in_sight or [True] * len(pieces), pieces, strict=True)
+    for is_shown, run in groupby(pairs, lambda pair: pair[0]):
+        stretch = list(_merged([piece for _, piece in run]))
+        if is_shown or not any(stretch):
+            yield stretch
         else:
-            joined.append(piece)
-    return joined
+            yield tag("span", " … ", unless=part), part and tag("span", stretch, when=part)
+
+
+def _merged(pieces: list[Node]) -> Iterator[Node]:
+    """Join neighbouring strings, which makes the drawing smaller."""
+    for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+        listed = list(run)
+        yield from ["".join(map(str, listed))] if is_text else listed

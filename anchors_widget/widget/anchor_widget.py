@@ -4,7 +4,7 @@ import inspect
 import logging
 import os
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -25,28 +25,25 @@ from anchors_widget.explain.explainer import Explainer
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.evidence import SamplerName
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.view.render import Block
+from anchors_widget.view.anchor import screen
+from anchors_widget.view.markup import Content
 from anchors_widget.view.report import OnDisplay, Report, anchor_report
-from anchors_widget.view.static import anchor_outline
 from anchors_widget.widget.base import LiveWidget, SettingError
+from anchors_widget.widget.cache import TAB_METHODS, ResultCache
+from anchors_widget.widget.jobs import Jobs
 from anchors_widget.widget.messages import Payloads, inputs_of, payloads_of, requested_inputs
-from anchors_widget.widget.requests import INPUTS, Request, ResultCache
-from anchors_widget.widget.runner import Runner
-from anchors_widget.widget.state import WidgetState
+from anchors_widget.widget.state import INPUTS, Request, WidgetState
 from anchors_widget.widget.worker import LOCK, ORIGIN, is_attended
 
 _LOG = logging.getLogger("anchors_widget")
-SECTIONS = (
-    "features",
-    "flips",
-    "holds",
-    "help",
-    "warnings",
-    "facts",
-    "conditions",
-    "changes",
-    "text",
-)
+_TABS = ("rule", "reasons", "changes", "details")
+_TAB_OF = {  # for each part that can be expanded
+    **dict.fromkeys(["conditions", "features", "steps", "flips", "holds", "help", "text"], "rule"),
+    "reasons": "reasons",
+    "changes": "changes",
+    "warnings": "details",
+    "facts": "details",
+}
 
 
 class _AfterClose(NamedTuple):
@@ -61,8 +58,8 @@ class _ComputedOnRead(traitlets.Any):
     """A read-only trait that is computed when it is read, unless the worker has already done so."""
 
     def get(self, obj: Any, cls: Any = None) -> Any:
-        if hasattr(obj, "_runner"):
-            obj._runner.find_now()
+        if hasattr(obj, "_jobs"):
+            obj._jobs.fill(self.metadata["tab"])
         return super().get(obj, cls)
 
 
@@ -99,7 +96,8 @@ class AnchorWidget(LiveWidget):
     examples : bool, default=True
         If False, the widget, its snapshot and its reports have no examples and no histograms.
     reasons : bool, default=True
-        If False, a row's reasons and counterfactuals are not computed, which saves model calls.
+        If False, there are no tabs for a row's reasons and counterfactuals, nor does a report
+        have them.
 
     Attributes
     ----------
@@ -121,9 +119,12 @@ class AnchorWidget(LiveWidget):
     showing : {"perturbed", "real"}
         Input trait: whether made-up or real examples are on display. Real ones are sent only to
         the live view, and are never saved.
+    tab : {"rule", "reasons", "changes", "details"}
+        Input trait: the open tab. A tab's content is computed when it is first needed.
     expanded : list of str
-        Input trait: the open sections, among "conditions", "features", "changes", "flips",
-        "holds", "help", "warnings", "facts" and "text".
+        Input trait: the open parts. Adding one opens its tab. The Rule tab has "conditions" (all
+        of a long rule), "features" (the editor), "steps", "holds", "flips", "help" and "text". The
+        others have "reasons", "changes", and "warnings" and "facts".
     anchor : Anchor
         The latest result. It is read-only and can be observed.
     reasons : Reasons or None
@@ -163,10 +164,11 @@ class AnchorWidget(LiveWidget):
     cutoffs = traitlets.Any(None)
     fill = traitlets.Any(None)
     showing = traitlets.Enum(["perturbed", "real"], "perturbed").tag(sync=True)
-    expanded = traitlets.List(traitlets.Enum(SECTIONS)).tag(sync=True)
+    expanded = traitlets.List(traitlets.Enum(list(_TAB_OF))).tag(sync=True)
+    tab = traitlets.Enum(_TABS, "rule").tag(sync=True)
     anchor = traitlets.Instance(Anchor, read_only=True)
-    reasons = _ComputedOnRead(None, read_only=True)
-    counterfactuals = _ComputedOnRead(None, read_only=True)
+    reasons = _ComputedOnRead(None, read_only=True).tag(tab="reasons")
+    counterfactuals = _ComputedOnRead(None, read_only=True).tag(tab="changes")
     error = traitlets.Unicode(None, allow_none=True, read_only=True)
 
     # marimo reruns the cells that read a widget only when its page sets a trait.
@@ -212,14 +214,14 @@ class AnchorWidget(LiveWidget):
         self._state = WidgetState(self._cache.find(request, progress=True))
         self._mirrored, self._saved_result = request, {}
         self._write_report: Callable[[OnDisplay], Report] = anchor_report
-        has_findings = reasons and isinstance(explainer, TabularExplainer)
-        self._runner = Runner(self._cache, self._state, self, precompute, threaded, has_findings)
+        has_reasons = reasons and isinstance(explainer, TabularExplainer)
+        self._jobs = Jobs(self._cache, self._state, self, precompute, threaded, has_reasons)
         setup = {
             "kind": "anchor",
             "rows": len(self._cache.inputs),
             "samplers": list(explainer.samplers),
-            "threaded": self._runner.is_threaded,
-            "has_findings": self._runner.has_findings,
+            "threaded": self._jobs.worker.threaded,
+            "has_reasons": has_reasons,
             "has_real": examples and bool(self._state.anchor.settings.data_rows),
         }
         super().__init__(
@@ -227,7 +229,7 @@ class AnchorWidget(LiveWidget):
         )
         self._publish()
         self.observe(self._on_input, list(INPUTS))
-        self.observe(self._on_showing, "showing")
+        self.observe(self._on_layout, ["tab", "expanded", "showing"])
 
     @property
     def explainer(self) -> Explainer:
@@ -282,19 +284,19 @@ class AnchorWidget(LiveWidget):
     def cancel(self) -> None:
         """Stop the run that is under way, and keep the last result."""
         if not self._closed:
-            self._runner.cancel()
+            self._jobs.cancel()
 
     def close(self) -> None:
         """Stop all background work, remove the live views, and release the model and the data.
 
         Afterwards, `anchor`, `tradeoff` and `save` still give what had been found.
         """
-        if hasattr(self, "_runner"):
+        if hasattr(self, "_jobs"):
             with LOCK:
-                self._runner.close()
+                self._jobs.is_closed = True
                 explainer = weakref.ref(self.explainer)
                 self._closed = _AfterClose(explainer, self.tradeoff, self._on_display())
-                del self._runner, self._cache, self._state, self._mirrored
+                del self._jobs, self._cache, self._state, self._mirrored
         super().close()
 
     def __repr__(self) -> str:
@@ -342,27 +344,37 @@ class AnchorWidget(LiveWidget):
             start = self._submit(self._cache.revised(self._state.wanted, self._inputs))
         start()
 
-    def _on_showing(self, _: Any) -> None:
-        with LOCK:
-            if not self._closed:
+    def _on_layout(self, change: Any) -> None:
+        """Open the tab of a part that was asked for, and compute what it lacks."""
+        if self._closed:
+            return
+        if change.name == "showing":
+            with LOCK:
                 self._publish_result()
+            self.tab = "rule"
+        elif change.name == "expanded":
+            added = [part for part in change.new if part not in (change.old or ())]
+            self.tab = _TAB_OF[added[0]] if added else self.tab
+            if "steps" in added:
+                self._jobs.resume_chart()
+        elif not ORIGIN.is_page:
+            self._jobs.fill(self.tab)
+        ORIGIN.put_off(self._jobs.worker.wake)
 
     def _submit(self, request: Request) -> Callable[[], None]:
         """Submit a request, and return a function that starts the run.
 
         They are separate so that an assignment from Python can run the model outside the lock.
         """
-        runner = self._runner
-        attempt = runner.submit(request, ORIGIN.rolls_back)
+        jobs = self._jobs
+        attempt = jobs.submit(request, ORIGIN.rolls_back, ORIGIN.is_page)
 
         def start() -> None:
             try:
                 self._mirror()
             finally:  # a user's observer may raise
-                if ORIGIN.is_page:
-                    ORIGIN.put_off(partial(runner.run_soon, attempt))
-                else:
-                    runner.run_now(attempt)
+                ORIGIN.put_off(partial(jobs.start, attempt))
+                if not ORIGIN.is_page:
                     self._after_assignment()
 
         return start
@@ -389,9 +401,10 @@ class AnchorWidget(LiveWidget):
                         setattr(self, name, getattr(wanted, name))
 
     def _find_if_unattended(self) -> None:
-        """Compute the findings now if the notebook is being exported, as no view will ask."""
+        """Compute the other tabs now if the notebook is being exported, as no view will ask."""
         if not (self._closed or self._has_viewer or is_attended()):
-            self._runner.find_now()
+            for tab in TAB_METHODS:
+                self._jobs.fill(tab)
 
     def _ipython_display_(self) -> None:
         self._find_if_unattended()
@@ -411,7 +424,7 @@ class AnchorWidget(LiveWidget):
         # Each step notifies the user's observers, and must run even if an earlier one raises.
         # The callbacks run in reverse order.
         with ExitStack() as steps:
-            steps.callback(self._set_findings)
+            steps.callback(self._set_tab_traits)
             steps.callback(lambda: self.set_trait("anchor", state.anchor))
             steps.callback(self.set_trait, "error", error)
             steps.callback(self._publish_working)
@@ -419,11 +432,12 @@ class AnchorWidget(LiveWidget):
             with ORIGIN.page(rolls_back=False):
                 self._mirror()
 
-    def _publish_findings(self) -> None:
-        if (problem := self._runner.findings.problem) and not self._has_viewer:
-            _LOG.warning("%s", without_private_message(problem))
+    def _publish_tabs(self) -> None:
+        for content in self._cache.tabs(self._state.shown).values():
+            if isinstance(content, str) and not self._has_viewer:
+                _LOG.warning("%s", without_private_message(content))
         self._publish_result()
-        self._set_findings()
+        self._set_tab_traits()
 
     def _publish_working(self) -> None:
         """Tell the views which inputs are being computed, if any."""
@@ -434,20 +448,19 @@ class AnchorWidget(LiveWidget):
 
     def _publish_result(self) -> None:
         """Send the result to the views, and update the snapshots if it looks different."""
-        last, findings = self._saved_result, self._runner.findings
-        payloads = payloads_of(self._state, self._cache, findings, self.showing == "real")
-        is_new = any(
-            payloads.saved[key] != last.get(key) for key in ("view", "findings", "position")
-        )
+        last = self._saved_result
+        payloads = payloads_of(self._state, self._cache, self.showing == "real")
+        is_new = any(payloads.saved[key] != last.get(key) for key in ("view", "tabs"))
         stamp = {"stamp": last.get("stamp", 0) + is_new}
         self._set_payloads(Payloads(*(each | stamp for each in payloads)))
         if is_new:
             self._update_snapshots()
 
-    def _set_findings(self) -> None:
-        for name in ("reasons", "counterfactuals"):
+    def _set_tab_traits(self) -> None:
+        for tab, name in TAB_METHODS.items():
             if not self._closed:  # an observer may close the widget
-                self.set_trait(name, getattr(self._runner.findings, name))
+                content = self._cache.tabs(self._state.shown).get(tab)
+                self.set_trait(name, None if isinstance(content, str) else content)
 
     def _greet(self) -> None:
         super()._greet()
@@ -456,30 +469,28 @@ class AnchorWidget(LiveWidget):
     def _handle(self, message: dict[str, Any]) -> None:
         if self._closed:
             return
-        runner, state = self._runner, self._state
+        jobs, state = self._jobs, self._state
+        ORIGIN.put_off(jobs.worker.wake)
         match message["type"]:
             case "chart":  # sent by a view after its first paint
-                ORIGIN.put_off(runner.greet)
+                ORIGIN.put_off(jobs.greet)
             case "cancel":
-                runner.cancel(message.get("seen"))
+                jobs.cancel(message.get("seen"))
             case "report":
-                ORIGIN.put_off(partial(runner.send_report, self._report_for_page))
+                jobs.wants_report = True
             case "retry":
-                runner.retry_findings()
+                jobs.retry()
                 if state.failure and not state.attempt:
                     self._submit(state.failure.request)()
-                else:
-                    ORIGIN.put_off(runner.resume)
             case "undo" if state.is_stalled:
-                runner.revert()
+                jobs.revert()
             case "undo":
                 if state.dropped:
                     self._submit(state.dropped)()
             case _:
                 if state.is_stalled:  # the user acts on what is on display
-                    runner.revert()
-                inputs = requested_inputs(message, state, self._cache, runner.findings)
-                for name, value in inputs.items():
+                    jobs.revert()
+                for name, value in requested_inputs(message, state, self._cache).items():
                     setattr(self, name, value)
 
     def _report_for_page(self) -> dict[str, str]:
@@ -488,27 +499,21 @@ class AnchorWidget(LiveWidget):
     def _completed(self) -> OnDisplay:
         """Compute whatever a report still lacks, and return its content."""
         if not self._closed:
-            self._runner.complete(progress=True)
+            self._jobs.complete(progress=True)
         return self._on_display()
 
     def _on_display(self) -> OnDisplay:
         with LOCK:
             if self._closed:
                 return self._closed.on_display
-            cache, shown, saved = self._cache, self._state.shown, self._saved_result
+            cache, shown = self._cache, self._state.shown
             # An edited or outdated rule is saved without a slider, which would replace it.
-            is_on_path = shown.is_on_path and shown.version == cache.version(shown.request)
-            return OnDisplay(
-                shown.anchor,
-                cache.path(shown.request) if is_on_path else [],
-                shown.request.replaced,
-                cache.examples,
-                saved["findings"],
-                saved["position"],
-            )
+            has_slider = shown.is_on_path and not cache.is_outdated(shown)
+            path = cache.path(shown.request) if has_slider else []
+            return OnDisplay(shown.anchor, path, shown.display, self._saved_result["tabs"])
 
-    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
-        return anchor_outline(result["view"], result["findings"], result["position"])
+    def _drawing(self, result: dict[str, Any]) -> Content:
+        return screen(result["view"], result["tabs"])
 
 
 def explore(model: Any, data: Any, rows: Any, **options: Any) -> AnchorWidget:

@@ -5,15 +5,15 @@ box of ipywidgets is followed by the snapshots of the widgets inside it.
 """
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import anywidget
 import ipywidgets
 import traitlets
 
-from anchors_widget.view.render import Block, static_forms
-from anchors_widget.view.report import STATIC
+from anchors_widget.view.documents import static_forms
+from anchors_widget.view.markup import STATIC, Content
 from anchors_widget.widget.messages import Payloads
 from anchors_widget.widget.worker import LOCK, ORIGIN, shell
 
@@ -23,7 +23,7 @@ class SettingError(traitlets.TraitError, ValueError):
 
 
 class LiveWidget(anywidget.AnyWidget):
-    """A widget with a live view and a snapshot. Subclasses define `_handle` and `_outline`."""
+    """A widget with a live view and a snapshot. Subclasses define `_handle` and `_drawing`."""
 
     # Given as text. Given a path, anywidget would watch the file and never free the widget.
     _esm = (STATIC / "widget.js").read_text("utf-8")
@@ -60,6 +60,9 @@ class LiveWidget(anywidget.AnyWidget):
                 self._greet()
             self.send({"type": "pong"})
             return
+        if message.get("type") == "probe":  # a view asks whether a silent kernel is still there
+            self.send({"type": "alive"})
+            return
         refusal = None
         try:
             with ORIGIN.page():
@@ -86,20 +89,20 @@ class LiveWidget(anywidget.AnyWidget):
         """Act on a message from a view. Raise ValueError to show the user a refusal."""
         raise NotImplementedError
 
-    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
-        """The blocks of a result's snapshot."""
+    def _drawing(self, result: dict[str, Any]) -> Content:
+        """Draw a result for its snapshot."""
         raise NotImplementedError
 
     def _snapshot(self) -> dict[str, str]:
         """The static forms, by MIME type."""
-        return static_forms(self._outline(self._saved_result), self._id, str(self._result["stamp"]))
+        return static_forms(self._drawing(self._saved_result), self._id, str(self._result["stamp"]))
 
     def _boxed_snapshot(self) -> dict[str, str]:
         """The snapshot for a box. It has no examples, and does not hide the output above it."""
         result = self._result
         marks = f"aw-snapshot-{self._id} aw-stamp-{result['stamp']}"
         if self._boxed[0] != marks:  # a box asks all of its widgets when one of them changes
-            forms = static_forms(self._outline(result))
+            forms = static_forms(self._drawing(result))
             forms["text/html"] = f'<div class="{marks}">{forms["text/html"]}</div>'
             self._boxed = marks, forms
         return self._boxed[1]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from anchors_widget._utils.formatting import exact_percent, join_words
 from anchors_widget._utils.privacy import without_private_message
@@ -11,13 +11,19 @@ from anchors_widget._utils.validation import brief
 from anchors_widget.explain.session import Session
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Feature
+from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
-from anchors_widget.view.anchor import describe, describe_real
-from anchors_widget.view.evidence import fill_offer
+from anchors_widget.tabular.explainer import TabularExplainer
+from anchors_widget.view.counterfactuals import changes_table
+from anchors_widget.view.examples import input_and_examples
+from anchors_widget.view.markup import Element, tag
+from anchors_widget.view.parts import button
+from anchors_widget.view.reasons import waterfall
 from anchors_widget.view.table import as_typed, label_choices
-from anchors_widget.widget.requests import Findings, Request, ResultCache
-from anchors_widget.widget.state import WidgetState
+from anchors_widget.view.verdict import fill_offer
+from anchors_widget.widget.cache import ResultCache
+from anchors_widget.widget.state import Request, WidgetState
 
 _LONGEST_MESSAGE = 600
 
@@ -46,44 +52,46 @@ class Payloads(NamedTuple):
     state: dict[str, Any]  # for the widget's trait, with no examples
 
 
-def payloads_of(
-    state: WidgetState, cache: ResultCache, findings: Findings, shows_real: bool
-) -> Payloads:
+def payloads_of(state: WidgetState, cache: ResultCache, shows_real: bool) -> Payloads:
     """Describe the result that is shown, and any failure, with what each place may hold."""
-    request, anchor, failure = state.shown.request, state.anchor, state.failure
+    shown, anchor, failure = state.shown, state.anchor, state.failure
+    contents, drawn = dict(cache.tabs(shown)), dict[str, Element]()
+    for tab, content in contents.items():
+        if isinstance(content, Reasons):
+            drawn[tab] = waterfall(content, cast(TabularExplainer, cache.explainer)._group_members)
+        elif isinstance(content, Counterfactuals):
+            drawn[tab] = changes_table(content)
 
-    def problems(shorten: Callable[[str], str]) -> dict[str, Any]:
+    def payload(shorten: Callable[[str], str]) -> dict[str, Any]:
+        again = button("Try again", type="retry")
+        failed = {
+            tab: tag("p.problem", shorten(text), " ", again, role="alert")
+            for tab, text in contents.items()
+            if isinstance(text, str)
+        }
         problem = failure and {
             "text": shorten(cache.error_text(failure.problem)),
             "failed": isinstance(failure.problem, Exception),
-        }
-        view = findings.view and {**findings.view, "problem": shorten(findings.problem)}
-        return {"problem": problem, "findings": view}
-
-    saved = {
-        "number": state.number,
-        "inputs": inputs_of(request, anchor),
-        "context": state.shown.context,
-        "position": request.index if len(cache.inputs) > 1 else None,
-        "view": describe(anchor, request.replaced),
-        **problems(without_private_message),
-        "attempted": failure
-        and {
-            "text": _what_differs(failure.request, request, anchor),
+            "attempted": _what_differs(failure.request, shown.request, anchor),
             "index": failure.request.index,
             "is_held": state.is_stalled,
-        },
-        "dropped_rule": state.dropped is not None,
-    }
-    live, bare = (
-        saved | problems(lambda text: text[:_LONGEST_MESSAGE]),
-        saved | problems(lambda text: text.partition(":")[0]),
-    )
-    if not anchor.scene.withheld:
-        bare["view"] = describe(anchor.without_examples(), request.replaced)
-        if shows_real and anchor.settings.data_rows:
-            live["real"] = describe_real(anchor, cache.real_examples(state.shown))
-    return Payloads(live, saved, bare)
+        }
+        return {
+            "number": state.number,
+            "inputs": inputs_of(shown.request, anchor),
+            "context": shown.context,
+            "view": shown.view,
+            "tabs": drawn | failed,
+            "problem": problem,
+            "dropped_rule": state.dropped is not None,
+        }
+
+    live = payload(lambda text: text[:_LONGEST_MESSAGE])
+    if shows_real and anchor.settings.data_rows and not anchor.scene.withheld:
+        real = cache.session(shown.request).real_examples(anchor)
+        live["real"] = input_and_examples(anchor, real, shown.display, are_real=True)
+    bare = payload(lambda text: text.partition(":")[0]) | {"view": shown.view_without_examples}
+    return Payloads(live, payload(without_private_message), bare)
 
 
 def _what_differs(requested: Request, shown: Request, anchor: Anchor) -> str:
@@ -94,8 +102,8 @@ def _what_differs(requested: Request, shown: Request, anchor: Anchor) -> str:
         for name, new in requested.changes.items()
     )
     words = {
-        "threshold": f"a threshold of {exact_percent(requested.threshold)}",
-        "index": f"{noun} {requested.index}",
+        "threshold": f"a required precision of {exact_percent(requested.threshold)}",
+        "index": f"{noun} #{requested.index + 1}",
         "sampler": f"the {requested.sampler} sampler",
         "rule": "the rule found" if requested.rule is None else "the edited rule",
         "changes": values or f"the {noun}'s own values",
@@ -108,7 +116,7 @@ def _what_differs(requested: Request, shown: Request, anchor: Anchor) -> str:
 
 
 def requested_inputs(
-    message: dict[str, Any], state: WidgetState, cache: ResultCache, findings: Findings
+    message: dict[str, Any], state: WidgetState, cache: ResultCache
 ) -> dict[str, Any]:
     """Translate a message from a view into new values for the input traits."""
     match message:
@@ -130,9 +138,10 @@ def requested_inputs(
         name = seen.anchor.scene.features[message["feature"]].name
         new = {name: _parsed(cache.session(wanted), seen.anchor, name, message["text"])}
     elif not seen or {seen.request.context, state.shown.request.context} != {wanted.context}:
-        raise ValueError("Wait for the new result before you edit it.")
+        raise ValueError("That edit was not applied, because the result was changing.")
     elif message["type"] == "try":
-        chosen = (findings.counterfactuals or ())[message["choice"]]
+        changes = cache.tabs(state.shown).get("changes")
+        chosen = (changes if isinstance(changes, Counterfactuals) else ())[message["choice"]]
         # A one-hot set is changed by its name, as it is when its value is typed.
         new = {d.feature: chosen.changes.get(d.feature, d.new) for d in chosen.differences}
     else:
@@ -144,8 +153,8 @@ def requested_inputs(
         present = unedited if wanted.rule is None else wanted.rule
         rule = _edited_rule(cache.session(wanted), anchor, present, found, message)
         return {"rule": None if kept and rule == found else rule}
-    changes = {**wanted.changes, **new}
-    return {"changes": {name: changes[name] for name in cache.replaced(wanted.index, changes)}}
+    new = {**wanted.changes, **new}
+    return {"changes": {name: new[name] for name in cache.replaced(wanted.index, new)}}
 
 
 def _edited_rule(

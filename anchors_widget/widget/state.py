@@ -1,13 +1,83 @@
 """The widget's state machine: the request that is wanted, and the result that is shown."""
 
 from collections import deque
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from anchors_widget.explain.explainer import Explainer
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.widget.requests import Request, Result
+from anchors_widget.results.evidence import SamplerName
+from anchors_widget.results.json_values import same
+from anchors_widget.rules.rule import Rule
+from anchors_widget.view.anchor import describe
+from anchors_widget.view.types import Display, ReplacedValues, View
 
+INPUTS = ("threshold", "index", "sampler", "rule", "changes", "cutoffs", "fill")
 _REMEMBERED = 8  # how many results are kept; a view never lags by more
+
+
+@dataclass(frozen=True)
+class Request:
+    """One setting of the input traits, under the traits' names, and what is derived from it."""
+
+    index: int
+    sampler: SamplerName
+    threshold: float
+    rule: Rule | None = None
+    changes: Mapping[Hashable, Any] = field(default_factory=dict)
+    cutoffs: tuple[float, ...] | None = None
+    fill: Any = None
+    replaced: ReplacedValues = field(default_factory=dict)
+    variant: Explainer | None = None  # a copy of the explainer, if `cutoffs` or `fill` is set
+    changes_serial: int = 0  # identifies `changes` in keys, as its values may not be hashable
+    variant_serial: int = 0
+
+    @property
+    def input_key(self) -> tuple[int, int, int]:
+        """Identifies the row, its changed values and the explainer."""
+        return self.index, self.changes_serial, self.variant_serial
+
+    @property
+    def context(self) -> str:
+        """Identifies the trade-off chart: every input but the threshold and an edited rule."""
+        return f"{self.index}|{self.sampler}|{self.changes_serial}|{self.variant_serial}"
+
+    def at(self, threshold: float) -> "Request":
+        """The request for the best rule at another threshold."""
+        return replace(self, threshold=threshold, rule=None)
+
+    def differences(self, inputs: Mapping[str, Any]) -> list[str]:
+        """The names of the inputs whose values differ from this request's."""
+        return [name for name in INPUTS if not same(inputs[name], getattr(self, name))]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The anchor for a request. Its keys are those of the request, plus the model's version."""
+
+    request: Request
+    anchor: Anchor
+    version: int  # of the model
+    is_on_path: bool  # False for an edited rule, and for a search that ran out of time
+    display: Display
+
+    @property
+    def input_key(self) -> tuple[int, ...]:
+        return *self.request.input_key, self.version
+
+    @property
+    def context(self) -> str:
+        return f"{self.version}|{self.request.context}"
+
+    @cached_property
+    def view(self) -> View:
+        return describe(self.anchor, self.display)
+
+    @cached_property
+    def view_without_examples(self) -> View:
+        return describe(self.anchor.without_examples(), self.display)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +86,7 @@ class Attempt:
 
     request: Request
     rolls_back: bool  # False for an assignment from Python, which stays even if the run fails
+    on_worker: bool  # False if the thread that submitted it runs it
 
 
 class Failure(NamedTuple):
@@ -57,9 +128,9 @@ class WidgetState:
     def is_stalled(self) -> bool:
         return self.attempt is None and not self.is_settled
 
-    def submit(self, request: Request, rolls_back: bool) -> Attempt:
+    def submit(self, request: Request, rolls_back: bool, on_worker: bool) -> Attempt:
         """Start an attempt. The outcome of any earlier attempt will be ignored."""
-        self.wanted, self.attempt = request, Attempt(request, rolls_back)
+        self.wanted, self.attempt = request, Attempt(request, rolls_back, on_worker)
         return self.attempt
 
     def succeed(self, result: Result) -> None:

@@ -1,7 +1,6 @@
 """The live view of a summary."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import traitlets
 
 from anchors_widget._utils.files import check_report_path, write_whole
-from anchors_widget._utils.formatting import plural
+from anchors_widget._utils.formatting import exact_percent, plural
 from anchors_widget._utils.validation import brief, check_flag, check_integer
 from anchors_widget.results.anchor import Anchor, holds_real_inputs
 from anchors_widget.results.display_data import Scene
@@ -17,18 +16,17 @@ from anchors_widget.results.summary import Summary
 from anchors_widget.tabular.display_data import names_only_public_values
 from anchors_widget.tabular.explainer import TabularExplainer
 from anchors_widget.tabular.summary import about_no_one
-from anchors_widget.view.anchor import describe
-from anchors_widget.view.render import Block, Paragraph
+from anchors_widget.view.anchor import describe, screen
+from anchors_widget.view.markup import Content, tag
 from anchors_widget.view.report import OnDisplay, Report, file_name, page, small_enough
-from anchors_widget.view.static import anchor_outline, summary_outline
-from anchors_widget.view.summary import describe_summary
-from anchors_widget.view.types import View
+from anchors_widget.view.summary import summary_card
+from anchors_widget.view.types import Display, View
 from anchors_widget.widget.anchor_widget import AnchorWidget
 from anchors_widget.widget.base import LiveWidget, SettingError
 from anchors_widget.widget.messages import Payloads
 from anchors_widget.widget.worker import ORIGIN
 
-_SAMPLES_KEPT = 4
+_EXAMPLES_KEPT = 4
 _AS_LISTED = "This is the rule as it was listed, and it cannot be explored here."
 _NOT_FOUND_AGAIN = f"The model no longer gives this rule for its row. {_AS_LISTED}"
 _NAMES_A_RARE_VALUE = "This is the rule as it was listed. The one that was open names a rare value."
@@ -41,8 +39,8 @@ class _LiveOnlyWidget(AnchorWidget):
     def _set_payloads(self, payloads: Payloads) -> None:
         super()._set_payloads(payloads._replace(state={"stamp": payloads.state["stamp"]}))
 
-    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
-        return [Paragraph("", "The real row behind a rule is shown only in the live view.")]
+    def _drawing(self, result: dict[str, Any]) -> Content:
+        return tag("p", "The real row behind a rule is shown only in the live view.")
 
 
 class SummaryWidget(LiveWidget):
@@ -114,7 +112,7 @@ class SummaryWidget(LiveWidget):
         summary = summary if examples else summary.without_examples()
         self._explainer = source if isinstance(source, TabularExplainer) and examples else None
         self._real_rows = self._explainer._rows_behind_summary if self._explainer else ()
-        result = {"overview": describe_summary(summary), "views": _views(summary), "stamp": 0}
+        result = {"card": summary_card(summary), "views": _views(summary), "stamp": 0}
         super().__init__({"kind": "summary"})
         self._set_payloads(Payloads(result, result, result | {"views": []}))
         self.set_trait("summary", summary)
@@ -159,6 +157,8 @@ class SummaryWidget(LiveWidget):
     @traitlets.observe("selected")
     def _open_detail(self, change: Any) -> None:
         self._close_detail()
+        self._result = self._result | {"stamp": self._result["stamp"] + 1}
+        self._update_snapshots()
         if change.new is None or self._explainer is None:
             return
         listed = self.summary.anchors[change.new]
@@ -216,27 +216,25 @@ class SummaryWidget(LiveWidget):
         if (anchor := shareable(detail.anchor)) is None:
             return None
         path = list(filter(None, map(shareable, detail.path)))
-        return OnDisplay(anchor, path, {}, detail.examples, None, None)
+        return OnDisplay(anchor, path, Display(), {})
 
     def _report(self, live: OnDisplay | None) -> Report:
-        summary, views = self._saved_result["overview"], _views(self.summary, for_report=True)
+        card, views = self._saved_result["card"], _views(self.summary, for_report=True)
         selected, note = self.selected if views else None, self._detail.get("note", "")
         detail = self._without_real_row(live)
         note = _NAMES_A_RARE_VALUE if live and not detail else note
 
-        def write(most_samples: int | None) -> Report:
-            outline, opened = list(summary_outline(summary)), None
-            name = ["summary", self.summary.anchors[0].settings.model]
+        def write(most_examples: int | None) -> Report:
+            static: list[Content] = [card]
+            opened, name = None, ["summary", self.summary.anchors[0].settings.model]
             name.append(plural(len(self.summary.anchors), "rule"))
             if selected is not None:
-                data = detail.data(most_samples) if detail else {"view": views[selected]}
+                data = detail.data(most_examples) if detail else {"view": views[selected]}
                 opened = {"position": selected, "note": note, **data}
-                outline.append(Paragraph(f"Rule {selected + 1}, on a made-up row", note, "section"))
-                outline += anchor_outline(data["view"])
-                name.append(f"rule {selected + 1} at {data['view']['threshold_text']}")
-            data = {"kind": "summary", "summary": summary, "views": views, "opened": opened}
-            html = page("The rules that describe the model", data, outline)
-            return Report(file_name(*name), html)
+                static.append(_open_rule(selected, data["view"], note))
+                name.append(f"rule {selected + 1} at {exact_percent(data['view']['threshold'])}")
+            data = {"kind": "summary", "card": card, "views": views, "opened": opened}
+            return Report(file_name(*name), page("The rules that describe the model", data, static))
 
         return small_enough(write) if detail else write(None)
 
@@ -245,8 +243,18 @@ class SummaryWidget(LiveWidget):
             report = self._report(self.detail and self.detail._on_display())
             self.send({"type": "report", **report._asdict()})
 
-    def _outline(self, result: dict[str, Any]) -> Iterable[Block]:
-        return summary_outline(result["overview"])
+    def _drawing(self, result: dict[str, Any]) -> Content:
+        if self.selected is None or not result["views"]:
+            return [result["card"]]
+        return result["card"], _open_rule(self.selected, result["views"][self.selected])
+
+
+def _open_rule(position: int, view: View, note: str = "") -> Content:
+    return (
+        tag("h2", f"Rule {position + 1}, on a made-up row"),
+        note and tag("p.notice", note),
+        screen(view),
+    )
 
 
 def _views(summary: Summary, for_report: bool = False) -> list[View]:
@@ -258,6 +266,5 @@ def _views(summary: Summary, for_report: bool = False) -> list[View]:
     anchors = summary.anchors
     if all(anchor.scene.withheld for anchor in anchors) or any(map(holds_real_inputs, anchors)):
         return []
-    return [
-        describe(anchor, most_samples=_SAMPLES_KEPT, for_report=for_report) for anchor in anchors
-    ]
+    display = Display(most_examples=_EXAMPLES_KEPT, for_report=for_report)
+    return [describe(anchor, display) for anchor in anchors]

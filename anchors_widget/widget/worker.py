@@ -7,25 +7,19 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol, TypeAlias
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 from anchors_widget.explain.parallel import Configuration
 
 Checkpoint: TypeAlias = Callable[[], None]
-WorkerTask: TypeAlias = Callable[[Checkpoint], None]
 
-_LONGEST_WAIT = 5.0  # seconds that a cell waits for a background model call to end
+_LONGEST_WAIT = 5.0  # seconds that a cell waits for the worker's model call to end
 
 # Observers run on the kernel's threads and on workers, and traitlets is not safe across them.
 # One lock for all widgets, as linked ones would deadlock on two.
 LOCK = threading.RLock()
-
-
-class BackgroundWork(Protocol):
-    def step_aside(self) -> None: ...
-    def wake(self) -> None: ...
-    def finish(self) -> None: ...
 
 
 def shell() -> Any:
@@ -54,11 +48,11 @@ class NotebookCells:
     def __init__(self) -> None:
         self.running = False
         self.count = 0
-        self._workers: weakref.WeakSet[BackgroundWork] = weakref.WeakSet()
+        self._workers: weakref.WeakSet[Worker] = weakref.WeakSet()
         self._is_listening = False
         atexit.register(self._exiting)
 
-    def follow(self, worker: BackgroundWork) -> None:
+    def follow(self, worker: "Worker") -> None:
         self._workers.add(worker)
         if not self._is_listening and (ipython := shell()):
             ipython.events.register("pre_run_cell", self._began)
@@ -87,118 +81,72 @@ class Cancelled(BaseException):
     """Stops a run. It is not an Exception, so code that handles a model's errors lets it pass."""
 
 
-class Worker:
-    """Runs one task at a time on a thread: the latest request, then the queue, then prefetching.
+class Job(NamedTuple):
+    key: object  # equal for the same piece of work
+    run: Callable[[Checkpoint], None]
 
-    A task is given a checkpoint function to call often. That raises `Cancelled` when the task
-    should stop. In a host without threads, tasks run on the caller's thread.
+
+class Worker:
+    """Runs a widget's most urgent job on a thread, until there is none.
+
+    A job is given a checkpoint function to call often. That raises `Cancelled` once another job is
+    more urgent. In a host without threads, jobs run on the caller's thread.
     """
 
-    def __init__(self, threaded: bool, next_prefetch: Callable[[], WorkerTask | None]) -> None:
-        """`next_prefetch` offers background work, which runs only when nothing else is wanted."""
-        self.threaded = threaded and can_send_from_threads()
-        self._next_prefetch = next_prefetch
+    def __init__(self, threaded: bool, next_job: Callable[[], Job | None]) -> None:
+        self.threaded, self._next_job = threaded and can_send_from_threads(), next_job
         # Without the creating cell's context, a model's prints would land in some other cell.
         self._context = contextvars.copy_context()
         self.configuration = Configuration()
-        self._lock = threading.RLock()
-        self._request: WorkerTask | None = None
-        self._queued: list[WorkerTask] = []
-        self._ticket = 0
-        self._thread: threading.Thread | None = None
-        self._is_running = self._is_closed = False
-        self._no_prefetch = threading.Event()
-        self._no_prefetch.set()
+        self._idle = threading.Event()
+        self._idle.set()
         CELLS.follow(self)
 
-    def request(self, task: WorkerTask) -> None:
-        """At the next `wake`, run a task in place of whatever is running or waiting."""
-        with self._lock:
-            self._request, self._ticket = task, self._ticket + 1
-
-    def enqueue(self, task: WorkerTask) -> None:
-        """Run a task to its end, starting it again after any request that interrupts it."""
-        with self._lock:
-            self._queued.append(task)
-        self.wake()
-
-    def interrupt(self, queued_too: bool = False) -> bool:
-        """Stop the running task and drop the waiting request. Return whether any was queued."""
-        with self._lock:
-            self._request, self._ticket, queued = None, self._ticket + 1, self._queued
-            if queued_too:
-                self._queued = []
-            return bool(queued)
-
     def step_aside(self) -> None:
-        """Wait for background work to pause, because a cell is about to run."""
-        self._no_prefetch.wait(_LONGEST_WAIT)
+        """Wait for the model call under way, unless the work is to go on."""
+        if self._next_job() is None:
+            self._idle.wait(_LONGEST_WAIT)
 
     def finish(self) -> None:
         """Stop, and wait for the model call under way: exiting inside one can crash a library."""
-        self.close()
-        if self._thread is not None and self._thread.is_alive():
-            self._thread.join(_LONGEST_WAIT)
-
-    def close(self) -> None:
-        self._is_closed, self._next_prefetch = True, lambda: None  # lets go of the model
-        self.interrupt(queued_too=True)
+        self._next_job = lambda: None
+        self.step_aside()
 
     def wake(self) -> None:
-        """Start working, unless the worker is already running or is closed."""
+        """Start working, unless the worker is at it already or has nothing to do."""
         self.configuration.refresh()
-        with self._lock:
-            if self._is_running or self._is_closed:
+        with LOCK:
+            if not self._idle.is_set() or self._next_job() is None:
                 return None
-            self._is_running = True
+            self._idle.clear()
         if self.threaded:
             try:
                 run = self._context.copy().run
-                self._thread = threading.Thread(
-                    target=run, args=[self._work], name="anchors_widget", daemon=True
-                )
-                return self._thread.start()
+                thread = threading.Thread(target=run, args=[self._work], name="anchors_widget")
+                thread.daemon = True
+                return thread.start()
             except RuntimeError:  # a host with no threads, such as Pyodide
                 self.threaded = False
         return self._work()
 
     def _work(self) -> None:
-        try:
-            while self._do_next():
-                pass
-        except BaseException:
-            self._is_running = False
-            raise
+        while True:
+            with LOCK:
+                if (job := self._next_job()) is None:
+                    return self._idle.set()
+            try:
+                with self.configuration.applied(), suppress(Cancelled):
+                    job.run(partial(self._check, job))
+            except Exception:  # raised by a user's observer; later jobs must still run
+                logging.getLogger("anchors_widget").exception("A widget's update failed.")
+            except BaseException:
+                self._idle.set()
+                raise
 
-    def _do_next(self) -> bool:
-        with self._lock:
-            task, self._request, ticket = self._request, None, self._ticket
-            task = task or next(iter(self._queued), None)
-            is_prefetch = task is None
-            if is_prefetch and self.threaded and not (self._is_closed or CELLS.running):
-                task = self._next_prefetch()
-            if task is None:
-                self._is_running = False
-                return False
-            if is_prefetch:
-                self._no_prefetch.clear()
-
-        def checkpoint() -> None:
-            if ticket != self._ticket or (is_prefetch and (CELLS.running or self._queued)):
+    def _check(self, job: Job) -> None:
+        with LOCK:
+            if (urgent := self._next_job()) is None or urgent.key != job.key:
                 raise Cancelled
-
-        try:
-            with self.configuration.applied():
-                task(checkpoint)
-        except Cancelled:
-            return True
-        except Exception:  # raised by a user's observer; later tasks must still run
-            logging.getLogger("anchors_widget").exception("A widget's update failed.")
-        finally:
-            self._no_prefetch.set()
-        with self._lock:
-            self._queued = [other for other in self._queued if other is not task]
-        return True
 
 
 class _Origin(threading.local):
@@ -226,8 +174,11 @@ class _Origin(threading.local):
                 self.afterwards, self.rolls_back = before
 
     def put_off(self, work: Callable[[], None]) -> None:
-        assert self.afterwards is not None
-        self.afterwards.callback(work)
+        """Do some work once the page's change has been handled, or at once if there is none."""
+        if self.afterwards is None:
+            work()
+        else:
+            self.afterwards.callback(work)
 
 
 ORIGIN = _Origin()

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from anchors_widget.widget.requests import POSITIONS
+from anchors_widget.widget.cache import POSITIONS
 from benchmarks.report import notice
 from tests.support.chromium import launch
 from tests.support.jupyter import Notebook, serve
@@ -80,7 +80,7 @@ def _explore(notebook: Notebook, position: int, opening: str) -> Iterator[Timing
     if opening == FIRST_VIEW:
         yield Timing(FIRST_SNAPSHOT, position, readable)
     yield Timing(opening, position, live)
-    page.wait_for_selector(f'.aw-chart[data-known="{len(POSITIONS)}"]')
+    page.wait_for_selector(f'.aw-card[data-known="{len(POSITIONS)}"]')
     yield from _slide(notebook, position, KNOWN)
     page.evaluate("stopwatch.runCell(2)")
     yield from _slide(notebook, position, NEW)

@@ -39,7 +39,7 @@
     async slideTo(percent) {
       const slider = find(".aw-slider");
       const card = slider.closest(".aw-card");
-      const here = `.aw-point[data-threshold="${percent / 100}"]`;
+      const here = `.aw-card[data-threshold="${percent / 100}"]`;
       let waited = false;
       // The card is marked busy exactly when it lacks the answer and must hear from the kernel.
       const watcher = new MutationObserver(() => {

@@ -7,12 +7,13 @@ import { LiveSummary, SavedSummary } from "./parts/SummaryView";
 import { showReview } from "./review/cases";
 import { type AnchorTraits, listen, type Model, type SummaryTraits } from "./state/model";
 import "./styles/outer.css";
-import type { FindingsView, PathPart, SummaryView, View } from "./description";
+import type { Tree, View } from "./description";
+import type { SavedCase } from "./state/saved";
 
 type Report =
-  | { kind: "anchor"; view: View; path: PathPart; findings: FindingsView | null }
-  | { kind: "summary"; summary: SummaryView; views: View[] }
-  | { kind: "review"; summary: SummaryView | null };
+  | ({ kind: "anchor" } & SavedCase)
+  | { kind: "summary"; card: Tree; views: View[] }
+  | { kind: "review"; summary: Tree | null };
 
 async function showReport(packed: string): Promise<void> {
   const report = await unpack<Report>(packed);
@@ -23,7 +24,7 @@ async function showReport(packed: string): Promise<void> {
   parent.replaceChildren();
   if (report.kind === "anchor") mount(parent, <SavedAnchor {...report} />);
   else if (report.kind === "summary") mount(parent, <SavedSummary {...report} />);
-  else if (report.summary) mount(parent, <SavedSummary summary={report.summary} views={[]} />);
+  else if (report.summary) mount(parent, <SavedSummary card={report.summary} views={[]} />);
 }
 
 // A report's page has no way to import from an inline module.

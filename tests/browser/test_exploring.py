@@ -8,7 +8,9 @@ import anchors_widget as aw
 from anchors_widget.view.anchor import describe
 from tests.support import states
 from tests.support.bridge import show
+from tests.support.drawings import texts
 from tests.support.models import Spy, loan_policy
+from tests.support.screen import button, examples, open_editor, open_tab
 from tests.support.waiting import wait_until
 
 
@@ -20,6 +22,7 @@ def spy():
 @pytest.fixture
 def widget(spy, loans, denied_row):
     made = aw.explore(spy, loans, [denied_row, loans.iloc[0]], precompute=False)
+    made.expanded = ["features"]
     yield made
     made.close()
     spy.may_answer.set()
@@ -39,9 +42,10 @@ def test_the_page_shows_the_anchors_own_figures(page, widget):
     expect(view.get_by_role("meter", name="Coverage")).to_have_attribute(
         "aria-valuenow", str(widget.anchor.coverage)
     )
-    expect(view.locator(".aw-coverage")).to_contain_text(f"{evidence.coverage.hits} of 3,000 rows")
-    expect(view.locator(".aw-flips-rows")).to_contain_text("No flips in 1,200 sampled rows")
-    expect(view.locator(".aw-held .aw-plot")).to_have_count(2)
+    expect(view).to_contain_text(f"{evidence.coverage.hits} of 3,000 real rows meet the rule")
+    expect(examples(view)).to_contain_text("none in 1,200 tried")
+    button(view, "How it was built").click()
+    expect(view.get_by_role("img", name="of the data meets this condition")).to_have_count(2)
 
 
 def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget, denied_row):
@@ -62,15 +66,16 @@ def test_conditions_are_unticked_ticked_and_changed_with_a_way_back(page, widget
     for text, refusal in [("soon", "takes a number"), ("300", "does not meet the rule")]:
         bound.fill(text)
         bound.press("Enter")
-        expect(view.locator(".aw-steps").get_by_role("alert")).to_contain_text(refusal)
+        expect(view.get_by_role("listitem").get_by_role("alert")).to_contain_text(refusal)
     bound.fill("600")
     bound.press("Enter")
     expect(chips(view)).to_have_text(["credit_score ≤ 600"])
 
-    view.get_by_role("button", name="more features").click()
     view.get_by_role("checkbox", name="housing").click()
     view.locator("button.aw-chip", has_text=denied_row["housing"]).click()
-    view.locator(".aw-editor").get_by_role("checkbox", checked=False).first.click()
+    view.get_by_role("group", name="Condition on").get_by_role(
+        "checkbox", checked=False
+    ).first.click()
     expect(chips(view).last).to_contain_text(f"housing is {denied_row['housing']} or ")
     assert len(widget.rule[1].values) == 2
 
@@ -97,16 +102,18 @@ def test_a_changed_value_gives_a_new_prediction_and_can_be_restored(page, widget
 
 def test_rows_samplers_and_examples_are_switched_from_either_side(page, widget, loans):
     view = show(page, widget)
-    view.get_by_role("button", name="Real").click()
-    view.get_by_role("button", name="Show more holds").click()
-    expect(view.locator(".aw-holds-rows .aw-sample")).to_have_count(12)
-    view.get_by_role("button", name="Next row").click()
-    view.get_by_role("combobox", name="Sampler").select_option("observed")
+    button(view, "More examples").click()
+    button(view, "Real").click()
+    expect(examples(view)).to_contain_text("real, never saved")
+    expect(examples(view).locator(".aw-holds-row")).to_have_count(12)
+    button(view, "Next row").click()
+    button(open_tab(view, "Details"), "Held-out real").click()
     expect(view.locator(".aw-precision")).to_contain_text("held-out real rows")
-    assert (widget.index, widget.showing, widget.expanded) == (1, "real", ["holds"])
+    assert (widget.index, widget.showing, widget.tab) == (1, "real", "details")
+    assert widget.expanded == ["features", "holds", "flips"]
     assert widget.anchor == widget.explainer.explain(loans.iloc[0], sampler="observed")
     widget.expanded = ["help"]
-    expect(view.locator(".aw-help")).to_have_count(2)
+    expect(view.get_by_text("It does not say how often the model is right")).to_be_visible()
 
 
 def test_the_rule_is_copied_as_a_sentence_or_a_query(page, widget):
@@ -121,9 +128,10 @@ def test_the_rule_is_copied_as_a_sentence_or_a_query(page, widget):
 
 def test_every_position_paints_with_no_kernel_and_a_click_goes_where_it_points(page):
     widget = states.found()
+    widget.expanded = ["steps"]
     view = show(page, widget)
     chart, slider = view.locator(".aw-chart"), view.get_by_role("slider")
-    expect(chart).to_have_attribute("data-known", "50")
+    expect(view.locator(".aw-card")).to_have_attribute("data-known", "50")
     expect(chart).to_have_attribute("data-filling", "false")
     page.evaluate("window.kernelIsBusy = true")
     for percent, height in [(50, 0.5), (93, 0.1), (94, 0.9), (62, 1.1), (99, 0.5)]:
@@ -133,7 +141,9 @@ def test_every_position_paints_with_no_kernel_and_a_click_goes_where_it_points(p
         expect(slider).to_have_value(str(percent / 100))
         anchor = widget.explainer.explain(widget.anchor.instance, threshold=percent / 100)
         expect(chips(view)).to_have_text([str(predicate) for predicate in anchor.rule])
-        expect(view.locator(".aw-verdict")).to_contain_text(describe(anchor)["verdict"]["text"])
+        expect(view.locator(".aw-verdict")).to_contain_text(
+            texts(describe(anchor)["headline"], "verdict")[0]
+        )
     expect(view.locator(".aw-changes")).to_contain_text("Since 62%")
     for percent in range(98, 49, -1):
         slider.press("ArrowLeft")
@@ -147,12 +157,13 @@ def test_every_position_paints_with_no_kernel_and_a_click_goes_where_it_points(p
 
 def test_the_chart_shows_what_is_coming_and_what_was_not_reached(page, spy, loans, denied_row):
     widget = aw.explore(spy, loans, denied_row, max_conditions=1)
+    widget.expanded = ["steps"]
     spy.may_answer.clear()
     view = show(page, widget)
-    expect(view.locator(".aw-changes")).to_contain_text("finding the rules at other thresholds")
+    expect(view.locator(".aw-changes")).to_contain_text("Finding the rules at other precisions")
     expect(view.locator(".aw-unknown").first).to_have_text("searching…")
     spy.may_answer.set()
-    expect(view.locator(".aw-changes")).to_contain_text("coverage of the rule found")
+    expect(view.locator(".aw-changes")).to_contain_text("Coverage of the rule found")
     expect(view.locator(".aw-unknown")).to_have_count(0)
     expect(view.locator(".aw-unreached")).to_have_count(1)
     widget.close()
@@ -174,12 +185,11 @@ def test_a_slow_run_keeps_the_old_answer_in_two_views_and_can_be_cancelled(page,
 
 
 def test_a_slow_run_reports_its_progress(page, widget, spy, monkeypatch):
-    monkeypatch.setattr("anchors_widget.widget.runner._QUIET_SECONDS", -1)
+    monkeypatch.setattr("anchors_widget.widget.jobs._QUIET_SECONDS", -1)
     view = show(page, widget)
-    expect(view).to_contain_text("What would change it")  # or that call would be the one held
     spy.may_answer.clear()
     view.get_by_role("button", name="Next row").click()
-    expect(view.locator(".aw-activity")).to_contain_text("Surveying · 0 scored")
+    expect(view.locator(".aw-activity")).to_contain_text("Working: 0 rows scored")
 
 
 def test_a_silent_kernel_is_named_as_the_reason_for_waiting(page, widget):
@@ -195,9 +205,41 @@ def test_a_silent_kernel_is_named_as_the_reason_for_waiting(page, widget):
     expect(view.locator(".aw-activity")).to_have_count(0)
 
 
+def test_a_slow_model_is_not_taken_for_a_silent_kernel(page, widget, spy):
+    page.clock.install()
+    view = show(page, widget)
+    page.evaluate("""() => {
+        const ask = window.fromKernel;
+        window.answers = 0;
+        window.fromKernel = async () => {
+            const messages = await ask();
+            answers += messages.filter(({ content }) => content?.type === "alive").length;
+            return messages;
+        };
+    }""")
+    spy.may_answer.clear()
+    button(view, "Next row").click()
+    wait_until(lambda: view.count() and spy.is_waiting.is_set())
+    for answers in range(3):
+        page.clock.run_for(2500)
+        page.wait_for_function(f"answers > {answers}")
+        assert "Working" in view.locator(".aw-activity").text_content()
+
+
+def test_a_refusal_goes_when_the_next_result_comes(page, widget, spy):
+    view = show(page, widget)
+    spy.may_answer.clear()
+    button(view, "Next row").click()
+    wait_until(lambda: view.count() and spy.is_waiting.is_set())
+    view.get_by_role("checkbox", name="debt_to_income").click()
+    expect(view.get_by_role("alert")).to_contain_text("the result was changing")
+    spy.may_answer.set()
+    expect(view.get_by_role("alert")).to_have_count(0)
+
+
 def test_hundreds_of_features_can_be_searched(page):
     view = show(page, states.wide())
-    view.get_by_role("button", name="486 more features").click()
+    open_editor(view)
     view.get_by_role("searchbox").fill("_499_")
     expect(view.locator(".aw-free")).to_have_count(1)
 
@@ -213,25 +255,29 @@ def test_names_and_values_stay_text(page):
 def test_a_word_is_added_by_a_click_and_removed_by_keys(page):
     widget = states.text()
     view = show(page, widget)
-    expect(view.locator(".aw-word.aw-kept")).to_have_text(["not", "bad"])
+    expect(view.locator(".aw-word .aw-kept")).to_have_text(["not", "bad"])
     view.get_by_role("button", name="is", exact=True).click()
-    expect(view.locator(".aw-word.aw-kept")).to_have_text(["is", "not", "bad"])
+    expect(view.locator(".aw-word .aw-kept")).to_have_text(["is", "not", "bad"])
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Space")
-    expect(view.locator(".aw-word.aw-kept")).to_have_text(["is", "bad"])
+    expect(view.locator(".aw-word .aw-kept")).to_have_text(["is", "bad"])
     assert set(widget.anchor.rule.features) == {"is", "bad"}
-    expect(view.locator(".aw-flips-rows")).to_contain_text("mostly where “not” is changed")
+    expect(view).to_contain_text("The model flips mostly where “not” is changed")
+    open_editor(view)
+    expect(view.get_by_role("checkbox", name="not")).not_to_be_checked()  # but it is still listed
+    view.get_by_role("checkbox", name="not").click()
+    expect(view.locator(".aw-word .aw-kept")).to_have_text(["is", "not", "bad"])
     widget.close()
 
 
 def test_a_patch_is_removed_by_a_click(page):
     widget = states.image()
     view, kept = show(page, widget), widget.anchor.rule.features
-    expect(view.locator(".aw-patch.aw-kept title")).to_have_text(
+    expect(view.get_by_role("button", pressed=True)).to_have_text(
         [f"patch {n}" for n in sorted(kept)]
     )
     view.get_by_role("button", name=f"patch {kept[0]}", exact=True).click()
-    expect(view.locator(".aw-flips-rows img")).to_have_count(4)
+    expect(view.get_by_text("Flips to")).to_have_count(3)
     assert widget.anchor.rule.features == kept[1:]
 
 

@@ -61,13 +61,13 @@ def expect_both_snapshots(page):
     expect(snapshots).to_have_count(2)  # the widget's, and the bare Anchor's
     for snapshot in snapshots.all():
         expect(snapshot).to_contain_text(f"IF {Rule([Missing(NAME)])}".removesuffix(" is missing"))
-        expect(snapshot).to_contain_text("threshold 90%")
-        expect(snapshot).to_contain_text("The prediction holds")
+        expect(snapshot).to_contain_text("Required precision 90%")
+        expect(snapshot).to_contain_text("Still “denied”")
 
 
 def test_an_export_has_the_reasons_and_counterfactuals(executed):
     snapshot = " ".join(executed.cells[1].outputs[-1].data["text/plain"].split())
-    for part in ("Main reasons:", "Push to “denied”", "What would change it", "threshold: 90%"):
+    for part in ("A typical row", "What would change it", "Required precision: 90%"):
         assert part in snapshot
 
 
@@ -90,7 +90,7 @@ def test_markdown_shows_the_snapshot(executed, page):
 def test_latex_has_the_rule_and_its_tables(executed):
     body = export(nbconvert.LatexExporter, executed).partition(r"\begin{document}")[2]
     assert body.count(r"\textbf{IF \textasciigrave{}\textless{}b\textgreater{}s\_1") == 2
-    assert body.count(r"threshold: 90\%") == 2
+    assert body.count(r"Required precision:} 90\%") == 2
     assert body.count(r"\begin{tabular}") == body.count(r"\end{tabular}") >= 4
     assert not re.search(r"(?<!\\)\$|AnchorWidget", body)
 
@@ -141,7 +141,7 @@ def test_a_widget_in_a_box_is_readable_in_an_offline_export(page, tmp_path):
     run(tmp_path, "nbconvert", "--execute", "--to=html", "--no-input", "in.ipynb", cells=cells)
     page.goto((tmp_path / "in.html").as_uri())
     expect(page.locator(".aw-snapshot")).to_be_visible()
-    for part in ("THEN denied", "threshold 80%", "Main reasons:"):
+    for part in ("THEN denied", "Required precision 80%", "A typical row"):
         expect(page.locator(".aw-snapshot")).to_contain_text(part)
 
 
@@ -152,4 +152,4 @@ def test_papermill_saves_the_snapshot_at_its_parameter(tmp_path):
     assert "application/vnd.jupyter.widget-view+json" in live.data
     assert set(snapshot.data) == {"text/html", "text/markdown", "text/latex", "text/plain"}
     for form in snapshot.data.values():
-        assert re.search(r"threshold:\s80\\?%", form)
+        assert re.search(r"at least\s80\\?%", form)

@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 import anchors_widget as aw
-from tests.support.bridge import show
+from tests.support.bridge import Wire, show
 from tests.support.fickle import BAD_ROW, ROWS, TABLE, fickle_model, is_idle
+from tests.support.screen import button, examples, open_tab
 from tests.support.waiting import wait_until
 
 
@@ -19,6 +20,7 @@ def model():
 @pytest.fixture
 def widget(model):
     made = aw.explore(model, TABLE, ROWS)
+    made.expanded = ["features"]
     yield made
     made.close()
     model.may_answer.set()
@@ -27,17 +29,13 @@ def widget(model):
 @pytest.fixture
 def view(page, widget):
     view = show(page, widget)
-    expect(view.locator(".aw-chart")).to_have_attribute("data-known", "50")
+    expect(view.locator(".aw-card")).to_have_attribute("data-known", "50")
     wait_until(is_idle)
     return view
 
 
-def button(view, name):
-    return view.get_by_role("button", name=name, exact=True)
-
-
 def type_value(view, name, text):
-    line = view.locator(".aw-steps tr", has=view.page.get_by_role("checkbox", name=name))
+    line = view.get_by_role("listitem").filter(has=view.page.get_by_role("checkbox", name=name))
     line.locator("button.aw-value").click()
     view.get_by_label(f"Value of {name}").fill(text)
     view.page.keyboard.press("Enter")
@@ -51,11 +49,16 @@ def expect_agreement(view, widget):
                 [...root.querySelectorAll('.aw-rule .aw-chip')].map(chip => chip.textContent),
                 root.querySelector('.aw-stepper input').value,
                 root.querySelector('.aw-slider').valueAsNumber,
-                root.querySelector('select').value,
+                root.querySelector('.aw-samplers [aria-pressed=true]').textContent,
             ]"""
         )
-        conditions = [str(predicate) for predicate in widget.anchor.rule] or ["no condition"]
-        held = ["false", conditions, str(widget.index), widget.threshold, widget.sampler]
+        conditions = [str(predicate) for predicate in widget.anchor.rule]
+        if widget.anchor.status == "evaluated":
+            conditions = conditions or ["no condition"]
+        elif widget.anchor.status != "found":
+            conditions = []
+        sampler = {"perturbed": "Simulated", "observed": "Held-out real"}[widget.sampler]
+        held = ["false", conditions, ROWS.index[widget.index], widget.threshold, sampler]
         return shown == held and widget.anchor.threshold == widget.threshold and is_idle()
 
     wait_until(agrees, 30)
@@ -77,17 +80,17 @@ def test_a_value_that_the_model_rejects_is_taken_back(view, widget):
 
 def test_a_failed_step_stays_on_its_row_and_can_be_skipped(view, widget):
     button(view, "Next row").click()
-    expect(view.locator(".aw-notice")).to_contain_text("Not applied: row 1.")
+    expect(view.locator(".aw-notice")).to_contain_text("Not applied: row #2.")
     expect_agreement(view, widget)
     assert widget.index == 0
-    button(view, "Skip to row 2").click()
-    expect(view.locator(".aw-stepper")).to_contain_text("index label c")
+    button(view, "Skip that row").click()
+    expect(view.get_by_label("Go to a row")).to_have_value("c")
 
 
 def test_a_failed_assignment_is_named_and_can_be_undone(view, widget):
     widget.index = BAD_ROW
-    expect(view.locator(".aw-notice")).to_contain_text("Set in Python, but not shown: row 1.")
-    expect(view.get_by_label("Position")).to_have_value("0")
+    expect(view.locator(".aw-notice")).to_contain_text("Set in Python, but not shown: row #2.")
+    expect(view.get_by_label("Go to a row")).to_have_value("a")
     button(view, "Undo").click()
     expect(view.get_by_role("alert")).to_have_count(0)
     expect_agreement(view, widget)
@@ -116,12 +119,36 @@ def test_a_box_is_unticked_at_once_and_ticked_again_by_a_cancel(view, model):
     expect(box).to_be_checked()
 
 
+@pytest.mark.parametrize("failure", [None, RuntimeError("down")])
+def test_progress_and_errors_are_in_sight_on_a_small_screen(page, view, model, failure):
+    page.set_viewport_size({"width": 1366, "height": 700})
+    page.add_style_tag(content="main { padding-bottom: 3000px }")  # the cells below
+    attempt = button(open_tab(view, "What would change it"), "Try it").last
+    attempt.evaluate("(link) => link.scrollIntoView()")
+    model.error = failure
+    if not failure:
+        model.may_answer.clear()
+    attempt.click()
+    expect(view.get_by_role("alert") if failure else button(view, "Cancel")).to_be_in_viewport()
+
+
+def test_a_view_greets_the_kernel_again_if_its_first_greeting_is_lost(page, widget, monkeypatch):
+    deliver, lost = Wire.deliver, []
+
+    def lose_the_first(wire, data):
+        return deliver(wire, data) if lost else lost.append(data)
+
+    monkeypatch.setattr(Wire, "deliver", lose_the_first)
+    expect(examples(show(page, widget))).to_contain_text("made-up")
+    assert lost[0]["content"] == {"type": "ping"}
+
+
 def test_a_dropped_rule_is_announced_and_can_be_had_back(view, widget):
     view.get_by_role("checkbox", name="y").click()
     expect(view.locator(".aw-badge")).to_have_text("Edited")
     edited = widget.anchor
     type_value(view, "x", "10")
-    expect(view.locator(".aw-notice")).to_contain_text("Your edited rule was dropped")
+    expect(view.locator(".aw-notice").last).to_contain_text("Your edited rule was dropped")
     button(view, "Undo").click()
     expect(view.locator(".aw-badge")).to_have_text("Edited")
     expect_agreement(view, widget)
@@ -129,11 +156,11 @@ def test_a_dropped_rule_is_announced_and_can_be_had_back(view, widget):
 
 
 def test_the_row_field_takes_a_label_and_says_what_it_cannot_find(view):
-    field = view.get_by_label("Position")
-    for text, position in [("d", "3"), ("d", "3"), ("1,500", "3")]:
+    field = view.get_by_label("Go to a row")
+    for text, label in [("#4", "d"), ("2", "c"), ("1,500", "c")]:
         field.fill(text)
         field.press("Enter")
-        expect(field).to_have_value(position)
+        expect(field).to_have_value(label)
     expect(view.get_by_role("alert")).to_contain_text("There is no row '1,500'")
     expect(field).to_be_focused()
 
@@ -173,6 +200,10 @@ def test_a_summary_says_that_a_silent_kernel_has_saved_nothing(page, widget):
     expect(view.locator(".aw-activity")).to_have_count(0)
 
 
+_SLIDE = """(slider, value) => {
+    slider.value = value;
+    slider.dispatchEvent(new Event("input"));
+}"""
 _CLICK = """(all, share) => {
     all[Math.floor(share * all.length)]?.click();
 }"""
@@ -188,11 +219,12 @@ def test_any_clicks_end_idle_and_showing_what_python_holds(page, view, widget, m
 
     actions = [
         click(".aw-stepper button"),
-        click(".aw-steps input[type=checkbox]"),
-        click(".aw-link"),
+        click("input[type=checkbox]"),
+        click(".aw-problems .aw-link, td .aw-link"),
         click(".aw-activity .aw-link"),
-        lambda: view.get_by_role("slider").fill(rng.choice(["0.6", "0.8", "0.95"])),
-        lambda: view.get_by_role("combobox").select_option(rng.choice(["perturbed", "observed"])),
+        lambda: view.locator(".aw-slider").evaluate(_SLIDE, rng.choice([0.6, 0.8, 0.95])),
+        click("[role=tab]"),
+        click(".aw-samplers button:is(:first-child, :last-child)"),
         lambda: page.evaluate("busy => { window.kernelIsBusy = busy }", rng.random() < 0.4),
         lambda: setattr(model, "error", rng.choice([None, None, RuntimeError("down")])),
         lambda: rng.choice([model.may_answer.set, model.may_answer.clear])(),

@@ -41,12 +41,8 @@ def run_in_lab(firefox, server):
 
 def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     run_in_lab("ipywidgets.HBox([aw.AnchorWidget(explainer, denied)])")
-    firefox.part(".aw-reasons", "Main reasons:")
     assert firefox.part(".aw-card").rect["width"] > 700
-    assert firefox.run(
-        "const [p] = arguments; return p.scrollWidth <= p.clientWidth",
-        firefox.part(".aw-steps .aw-scroller"),
-    )
+    firefox.click("button", "Edit rule or row")
 
     firefox.focus(".aw-slider")
     firefox.type(Keys.ARROW_LEFT)
@@ -54,19 +50,20 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     firefox.click(".aw-slider")  # in the middle of 50% to 99%
     firefox.part(".aw-verdict", "at least 7")
 
-    firefox.click(".aw-held:has([title=credit_score]) button.aw-value")
+    firefox.click(".aw-held button.aw-value")
     firefox.type("555" + Keys.ENTER)
-    firefox.part(".aw-verdict", "What if credit_score were 555")
+    firefox.part(".aw-notice", "credit_score is 555")
     firefox.click("button", "Restore the row")
-    firefox.click(
-        "[aria-busy=false] .aw-held:not(:has(.aw-changed)):has([title=credit_score]) button.aw-chip"
-    )
+    firefox.click("[aria-busy=false]:not(:has(.aw-notice)) .aw-held button.aw-chip")
     firefox.type("611" + Keys.ENTER)
     firefox.part(".aw-rule", "611")
     firefox.click("button", "Back to the rule found")
     firefox.part(".aw-card.aw-found[aria-busy=false]")
     firefox.click("[aria-label='Next row']")
+    firefox.click("[aria-busy=false] [role=tab]", "What would change it")
     firefox.click("[aria-busy=false] button", "Try it")
+    firefox.part(".aw-notice", "This row was changed")
+    firefox.click("[role=tab]", "Rule")
     firefox.part(".aw-rule", "THEN ok")
 
     firefox.run(
@@ -96,7 +93,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
 def test_a_summarys_rule_opens(firefox, run_in_lab):
     run_in_lab("aw.SummaryWidget(explainer, X[:16], progress=False)")
     firefox.click("button.aw-pick")
-    firefox.part(".aw-detail select")  # which only a live view has
+    firefox.part(".aw-detail .aw-samplers")  # which only a live view has
     firefox.focus(".aw-detail .aw-slider")
     firefox.type(Keys.ARROW_LEFT)
     firefox.part(".aw-detail .aw-verdict", "94%")
@@ -113,4 +110,4 @@ def test_a_word_and_a_patch_are_clicked_into_the_rule(firefox, run_in_lab):
     firefox.click(".aw-word[role]", "film")
     firefox.part(".aw-evaluated .aw-rule", "film")
     firefox.click(".aw-patch[aria-pressed=false]")
-    firefox.part(".aw-evaluated .aw-instance-image")
+    firefox.part(".aw-evaluated .aw-own-image")

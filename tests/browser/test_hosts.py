@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.jupyter import Notebook
+from tests.support.screen import examples, open_editor
 from tests.support.waiting import wait_until
 
 SETUP = """
@@ -55,10 +56,10 @@ def step_down(view):
 def expect_snapshot_alone(page):
     expect_showing(page, live=0, snapshots=1)
     snapshot = page.locator(".aw-snapshot")
-    expect(snapshot).to_contain_text("threshold 94%")
+    expect(snapshot).to_contain_text("Required precision 94%")
     expect(snapshot).to_contain_text("IF `score $a$ <i>`")
-    expect(snapshot.locator("mjx-container, i")).to_have_count(0)
-    expect(snapshot.locator("table")).to_have_count(4)
+    expect(snapshot.locator("mjx-container, h3 i")).to_have_count(0)
+    expect(snapshot.locator("table")).to_have_count(2)
     expect(snapshot).to_have_css("border-radius", "10px")
     expect(page.locator(".jp-OutputArea").get_by_text("printed before")).to_be_visible()
     expect(page.locator(".jp-OutputArea-output.jupyter-widgets:visible")).to_have_count(0)
@@ -69,7 +70,7 @@ def test_a_lab_notebook_shows_one_of_view_and_snapshot_all_its_life(server, page
     view, stale_note = page.locator(".aw"), page.locator(".aw-stale-note")
     expect_showing(page, live=1, snapshots=0)
     step_down(view)
-    expect(page.locator(".aw-snapshot")).to_contain_text("threshold 94%")
+    expect(page.locator(".aw-snapshot")).to_contain_text("Required precision 94%")
     saved = notebook.save()
 
     # After a reload the view is live again, but can no longer update its snapshot.
@@ -132,6 +133,7 @@ def test_a_view_has_a_width_in_a_row_of_widgets(server, page):
 def test_labs_shortcuts_work_from_inside_a_view(server, page):
     notebook = server.open(page, [SETUP, PLAIN, "pass"]).run_all()
     view, cells = page.locator(".aw"), page.locator(".jp-Cell")
+    open_editor(view)
     view.locator("button.aw-chip").first.click()
     page.keyboard.type("xdd1")
     expect(view.locator(".aw-field:focus")).to_have_value("xdd1")
@@ -152,7 +154,7 @@ def test_voila_is_live_alone_and_inside_other_widgets(server, page):
     expect_showing(page, live=4, snapshots=0)
     for view in page.locator(".aw").all():
         step_down(view)
-        expect(view.locator(".aw-holds-rows, .aw-flips-rows").first).to_be_attached()
+        expect(examples(view)).to_contain_text("made-up")
     # Voila never updates the snapshot, but has no saved notebook to warn about.
     page.clock.fast_forward(10_000)
     assert page.locator(".aw-stale-note").count() == 0

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.support.screen import button, open_editor, open_tab
 from tests.support.waiting import wait_until
 
 SET_UP = """
@@ -38,9 +39,10 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         assert notebook.python(f"widget.anchor == {again}")
 
     check(95)
-    expect(page.locator(".aw-reasons")).to_contain_text("Main reasons:")
+    expect(open_tab(page.locator(".aw"), "Reasons")).to_contain_text("A typical row")
+    open_tab(page.locator(".aw"), "Rule")
     assert notebook.python("widget.reasons == explainer.reasons(X.iloc[0])")
-    expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
+    expect(page.locator(".aw-card")).to_have_attribute("data-known", "50")
     slider.focus()
     for key in ("ArrowLeft", "b", "ArrowLeft", "ArrowLeft"):
         page.keyboard.press(key)
@@ -74,10 +76,10 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
 
 def test_the_first_paint_does_not_wait_for_the_reasons(server, page):
     shown = "widget = aw.AnchorWidget(explainer, X.iloc[0]); display(widget)\n"
-    cells = [SET_UP, shown + "was_early = widget._result['findings'] is not None"]
+    cells = [SET_UP, shown + "was_early = bool(widget._result['tabs'])"]
     notebook = server.open(page, cells).run_all()
-    page.get_by_role("button", name="Try it").first.click()
-    expect(page.locator(".aw-card")).to_contain_text("What if")
+    button(open_tab(page.locator(".aw"), "What would change it"), "Try it").first.click()
+    expect(page.locator(".aw-card")).to_contain_text("This row was changed")
     assert not notebook.python("was_early")
     notebook.shut_down()
 
@@ -122,7 +124,8 @@ widget = aw.explore(model, X, X[:3]); widget
 """
     notebook = server.open(page, [cell]).run_all()
     notice, slider = page.locator(".aw-notice"), page.locator(".aw-slider")
-    expect(page.locator(".aw-chart")).to_have_attribute("data-known", "50")
+    expect(page.locator(".aw-card")).to_have_attribute("data-known", "50")
+    open_editor(page)
     page.locator("button.aw-value").first.click()
     page.keyboard.press("Delete")
     page.keyboard.press("Enter")
@@ -136,7 +139,7 @@ widget = aw.explore(model, X, X[:3]); widget
     gate = server.root / "gate"
     notebook.start(f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.01)")
     slider.fill("0.8")
-    followed = page.locator(".aw-snapshot", has_text="threshold 80%")
+    followed = page.locator(".aw-snapshot", has_text="Required precision 80%")
     expect(followed.or_(notice.filter(has_text="Not saved")).first).to_be_attached()
     gate.touch()
     expect(followed).to_be_attached()
@@ -147,7 +150,7 @@ widget = aw.explore(model, X, X[:3]); widget
     expect(notice).to_contain_text("the notebook still have 80%")
     outputs = notebook.save().cells[0].outputs
     assert [output.output_type for output in outputs] == ["display_data"] * 2  # no red text
-    assert "threshold 80%" in outputs[1].data["text/html"]
+    assert "Required precision 80%" in outputs[1].data["text/plain"]
     page.get_by_role("button", name="Back to 80%").click()
     expect(page.locator(".aw-verdict")).to_contain_text("at least 80%")
 
@@ -160,13 +163,13 @@ box = ipywidgets.VBox([ipywidgets.Label("Cases"), first]); box"""
     notebook.run_all()
     expect(page.locator(".jp-OutputArea").get_by_text("Plain", exact=True)).to_be_visible()
     snapshot = page.locator(".aw-snapshot")
-    expect(snapshot).to_contain_text("This explains row 0.")
+    expect(snapshot).to_contain_text("Row 0")
     notebook.python(code="box.children = [second]")
-    expect(page.locator(".aw-toolbar").first).to_contain_text("Row 1")
+    expect(page.locator(".aw-header").first).to_contain_text("Row 1")
     page.locator(".aw-slider").fill("0.8")
-    expect(snapshot).to_contain_text("threshold 80%")
+    expect(snapshot).to_contain_text("Required precision 80%")
     expect(snapshot).to_be_hidden()
     cells = notebook.save().cells
-    assert "This explains row 1." in cells[1].outputs[1].data["text/plain"]
+    assert "Row 1." in cells[1].outputs[1].data["text/plain"]
     assert [output.output_type for output in cells[2].outputs] == ["execute_result"]
     notebook.shut_down()

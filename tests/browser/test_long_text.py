@@ -14,10 +14,10 @@ def test_the_rules_words_are_in_sight_and_the_text_and_its_examples_open_whole(p
     view = show(page, widget)
     expect(view.locator(".aw-rule .aw-chip")).to_have_text(["“not bad”"])
     expect(view.locator(".aw-one-of-many")).to_contain_text("holds only this text")
-    for word in view.locator(".aw-word.aw-kept").all():
+    for word in view.locator(".aw-word .aw-kept").all():
         expect(word).to_be_in_viewport()
     expect(view.locator(".aw-word")).to_have_count(26)
-    example = view.locator(".aw-texts li").first
+    example = view.locator(".aw-example-text").first
     expect(example.locator("del")).to_have_count(5)
     example.get_by_role("button", name="Open whole").click()
     assert example.locator("del").count() > 400

@@ -1,17 +1,20 @@
 """Every state, in each theme and at each width."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from scipy.special import expit
 
 import anchors_widget as aw
-from anchors_widget.view.report import STATIC
+from anchors_widget.view.markup import STATIC
 from tests.support import states
 from tests.support.bridge import show
 from tests.support.models import Spy, loan_policy
+from tests.support.screen import examples
 
 AXE = Path(__file__).parents[2] / "js/node_modules/axe-core/axe.min.js"
 BROKEN_WORDS = """(view) => {
@@ -43,13 +46,13 @@ def check_page(page, lacking):
 
     def check():
         page.add_script_tag(path=AXE)
-        for is_light, width in [("true", 1200), ("false", 420), ("false", 700), ("true", 1016)]:
+        for is_light, width in [("true", 1200), ("false", 450), ("true", 800)]:
             page.set_viewport_size({"width": width, "height": 900})
             page.evaluate("light => { document.body.dataset.jpThemeLight = light }", is_light)
             violations = page.evaluate("async () => (await axe.run('.aw-host')).violations")
             assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []
             overflowing = "(parts) => parts.map((part) => part.scrollWidth - part.clientWidth)"
-            parts = page.locator(".aw-card, .aw-steps .aw-scroller")
+            parts = page.locator(".aw-card")
             assert max(parts.evaluate_all(overflowing)) <= 1, width
             assert page.locator(".aw").evaluate(BROKEN_WORDS) == [], width
 
@@ -61,10 +64,18 @@ def test_each_state_is_accessible_and_fits(page, check_page, state):
     widget, requests = state(), []
     page.on("request", lambda request: requests.append(request.url))
     view = show(page, widget)
-    expect(view.get_by_text("Main reasons…")).to_have_count(0)
+    for name in ("Edit rule or row", "Edit the rule", "How it was built"):
+        for opener in view.get_by_role("button", name=name, expanded=False).all():
+            opener.click()
     for opener in view.locator("button.aw-chip, .aw-menu > button, .aw-pick").all()[:4]:
         opener.press("Enter")
     check_page()
+    for tab in (
+        view.get_by_role("tab").all()[1:] if state in (states.found, states.regressor) else ()
+    ):
+        tab.click()
+        expect(view.get_by_text("Asking the model")).to_have_count(0)
+        check_page()
     widget.close()
     assert [url for url in requests if not url.startswith(("blob:", "data:"))] == [
         "http://localhost/"
@@ -85,28 +96,45 @@ def test_the_busy_and_failed_states_are_accessible(page, check_page, loans, deni
     check_page()
 
 
-def test_the_plain_view_fits_about_one_screen(page):
-    widget = states.found()
-    view = show(page, widget)
-    expect(view).to_contain_text("What would change it")
-    assert view.bounding_box()["height"] < 900
+def hard_row():
+    X = pd.DataFrame(np.random.default_rng(0).random((3000, 12)).round(2)).add_prefix("measure_")
+    row = X.loc[(X.sum(axis=1) - 7.6).abs().idxmin()]
+    return aw.explore(lambda rows: expit(rows.sum(axis=1) - 7.5), X, [row] * 2, precompute=False)
+
+
+@pytest.mark.parametrize("state", [states.found, hard_row, states.not_reached, states.regressor])
+def test_the_first_screen_is_small_and_plain_in_the_widget_and_its_report(page, state, tmp_path):
+    def check(view):
+        expect(view.get_by_role("slider")).to_be_visible()
+        expect(examples(view)).to_contain_text("made-up")
+        assert view.bounding_box()["y"] + view.bounding_box()["height"] <= 680
+        text = page.locator("body").inner_text() + " " + view.inner_text()
+        assert len(text.split()) <= 170
+        assert not re.search(r"(?i)perturbed|sampler|threshold|push|fingerprint|max_|\w=", text)
+
+    page.set_viewport_size({"width": 1116, "height": 900})
+    check(show(page, widget := state()))
+    page.goto(widget.save(tmp_path / "report.html").as_uri())
+    check(page.locator(".aw"))
     widget.close()
 
 
-def test_a_hard_row_fits_about_one_screen_too(page):
-    X = pd.DataFrame(np.random.default_rng(0).random((3000, 12)).round(2)).add_prefix("measure_")
-    row = X.loc[(X.sum(axis=1) - 7.6).abs().idxmin()]
-    widget = aw.explore(lambda rows: rows.sum(axis=1) > 7.5, X, row, precompute=False)
+def test_the_tabs_are_one_stop_that_the_arrow_keys_move_in(page):
+    widget = states.observed()
     view = show(page, widget)
-    expect(view.get_by_role("button", name="Try it")).to_have_count(3)
-    assert view.bounding_box()["height"] < 1050
+    view.get_by_role("tab", name="Rule").focus()
+    for key, name in [("ArrowRight", "Reasons"), ("End", "Details"), ("ArrowRight", "Rule")]:
+        page.keyboard.press(key)
+        expect(view.get_by_role("tab", name=name, selected=True)).to_be_focused()
+        expect(view.get_by_role("tabpanel")).to_have_accessible_name(name)
+    page.keyboard.press("Tab")
+    expect(view.get_by_role("slider")).to_be_focused()
     widget.close()
 
 
 def test_no_style_of_the_host_changes_a_pixel(page):
     widget = states.observed()
     view = show(page, widget)
-    expect(view).to_contain_text("What would change it")
     page.add_style_tag(content="main { width: 1000px }")
     page.set_viewport_size({"width": 1016, "height": 1400})
     before = view.screenshot()
@@ -122,6 +150,9 @@ def test_a_dark_view_prints_light_and_without_its_buttons(page):
     page.emulate_media(media="print")
     expect(view.locator(".aw-card")).to_have_css("background-color", "rgb(255, 255, 255)")
     expect(view.get_by_text("Copy rule")).to_be_hidden()
+    expect(view.get_by_role("heading", level=2)).to_have_text(
+        ["Rule", "Reasons", "What would change it", "Details"]
+    )
     widget.close()
 
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import anchors_widget as aw
 from tests.support.bridge import show
+from tests.support.screen import button, examples, open_editor
 
 QUIET = {"precompute": False, "reasons": False}
 NAMES = [f"customer_account_transactions_rolling_mean_{days:03}_days" for days in range(200)]
@@ -27,7 +28,9 @@ def test_long_names_are_shown_whole(page, wide, width):
     page.set_viewport_size({"width": width, "height": 900})
     widget = aw.explore(three_are_high, wide, wide[three_are_high(wide)].iloc[0], **QUIET)
     view = show(page, widget)
-    for names in (view.locator(".aw-name"), view.locator(".aw-samples thead th[title]")):
+    open_editor(view)
+    button(view, "More examples").click()
+    for names in (view.locator(".aw-name"), examples(view).get_by_role("columnheader")):
         expect(names.filter(has_text=NAMES[2])).to_have_count(1)
         assert names.evaluate_all(CUT) == 0
     widget.close()
@@ -50,15 +53,13 @@ def test_a_searchs_result_is_in_sight(page, wide):
     widget = aw.explore(three_are_high, wide, wide[three_are_high(wide)].iloc[0], **QUIET)
     view = show(page, widget)
     page.add_style_tag(content="main { padding-bottom: 3000px }")  # the cells below
-    view.get_by_role("button", name="more features").click()
+    open_editor(view)
     search = view.get_by_role("searchbox")
     search.evaluate("(field) => field.scrollIntoView({ block: 'center' })")
     search.press_sequentially("mean_177")
     expect(view.locator(".aw-free")).to_have_count(1)
     expect(view.get_by_role("checkbox", name=NAMES[177])).to_be_in_viewport()
     expect(search).to_be_in_viewport()
-    search.fill("mean_002")
-    expect(view.locator(".aw-search")).to_contain_text("1 in the rule above")
     widget.close()
 
 
@@ -67,6 +68,7 @@ def open_label_editor(page, labels, wanted):
     row = data[data["kind"] == wanted[0]].iloc[0]
     widget = aw.explore(lambda rows: rows["kind"].isin(wanted), data, row, **QUIET)
     view = show(page, widget)
+    open_editor(view)
     view.locator("button.aw-chip").click()
     return widget, view
 
@@ -94,6 +96,6 @@ def test_an_ordered_category_names_both_ends_and_offers_every_level(page):
     labels = pd.Categorical(grades * 40, grades, ordered=True)
     widget, view = open_label_editor(page, labels, grades[25:])
     expect(view.locator(".aw-rule")).to_contain_text("kind is F1 to G5")
-    expect(view.locator(".aw-editor label")).to_have_text(grades)
+    expect(view.locator(".aw-condition-editor label")).to_have_text(grades)
     assert "from F1 to G5" in widget.anchor.describe()
     widget.close()

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 import anchors_widget as aw
 from tests.support import bridge
 from tests.support.models import loan_policy
+from tests.support.screen import open_editor
 
 HOSTILE = "</script></title><img src=x onerror=alert(1)><!-- $a$"
 
@@ -46,8 +47,8 @@ def test_a_report_stands_alone_and_says_how_to_repeat_it(page, report):
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     view = open_report(page, report)
-    facts = ["HistGradientBoostingClassifier", "3,000 rows, 11 columns", "sampler: perturbed"]
-    for fact in [*facts, "seed: 0", "confidence: 95%", f"anchors_widget: {aw.__version__}"]:
+    facts = ["HistGradientBoostingClassifier", "3,000 rows, 11 columns", "sampler=perturbed"]
+    for fact in [*facts, "Seed: 0", "Confidence: 95%", f"anchors_widget: {aw.__version__}"]:
         expect(view).to_contain_text(fact)
     expect(page.locator(".aw-snapshot")).to_have_count(0)
     expect(view.locator("select, input:not([type=range])")).to_have_count(0)
@@ -62,7 +63,7 @@ def test_the_slider_reaches_every_position_by_keys_and_mouse(page, report, widge
 
     def expect_at(threshold):
         expect(slider).to_have_value(str(threshold))
-        expect(view).to_contain_text(f"threshold: {threshold:.0%}")
+        expect(view).to_contain_text(f"Required precision: {threshold:.0%}")
         for predicate in widget.explainer.explain(widget.anchor.instance, threshold=threshold).rule:
             expect(view).to_contain_text(str(predicate))
 
@@ -79,11 +80,11 @@ def test_the_slider_reaches_every_position_by_keys_and_mouse(page, report, widge
     expect_at(0.79)
 
 
-def test_a_report_prints_on_one_page(page, report):
+def test_a_report_prints_all_its_tabs_on_one_page(page, report):
     open_report(page, report)
     pdf = page.pdf(format="A4", tagged=True)
     assert len(re.findall(rb"/Type /Page\b", pdf)) == 1
-    assert b"/S /Table" in pdf
+    assert pdf.count(b"/S /Table") == 4  # examples, steps, reasons and changes
 
 
 def test_with_scripts_off_a_report_shows_its_snapshot(browser, report, widget):
@@ -115,7 +116,7 @@ def test_a_row_of_500_columns_with_long_labels_stays_small(page, tmp_path):
     widget.close()
     assert path.stat().st_size < 300_000
     view = open_report(page, path)
-    view.get_by_role("button", name="more features").click()
+    open_editor(view)
     view.get_by_role("searchbox").fill("label_249")
     expect(view.locator(".aw-free")).to_contain_text("label_249")
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import reviews
+from tests.support.screen import open_tab
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def test_the_index_sorts_and_searches_and_opens_each_case(page, saved):
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.goto(saved.as_uri())
-    expect(page.locator("dl")).to_contain_text("fingerprint")
+    expect(page.locator("dl")).to_contain_text("Checksum")
     expect(page.locator(".aw-summary")).to_contain_text("Monthly debt")
     page.get_by_role("button", name="Probability of declined").click()
     by_score = ["id-3", "=cmd()", reviews.HOSTILE, "id-4", "007", "id-5"]
@@ -38,8 +39,8 @@ def test_the_index_sorts_and_searches_and_opens_each_case(page, saved):
     page.get_by_role("link", name="id-4").click()
     case = page.locator("#aw-case")
     expect(case.locator("h1")).to_contain_text("true outcome: declined, so the model is right")
-    expect(case.locator(".aw-reasons")).to_contain_text("Monthly debt = $990")
-    expect(case.locator(".aw-accuracy")).to_contain_text("reviewed cases")
+    expect(open_tab(case, "Reasons")).to_contain_text("Monthly debt = $990")
+    expect(open_tab(case, "Details")).to_contain_text("reviewed cases")
     expect(page.locator("#aw-index")).to_be_hidden()
     page.get_by_role("link", name="Next").click()
     expect(case.locator("h1")).to_contain_text(reviews.HOSTILE)
@@ -60,7 +61,7 @@ def test_paper_gets_every_listed_case(page, saved):
     page.get_by_role("searchbox").fill("id-")
     expect(listed(page)).to_have_count(3)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(page.locator(".aw-static-case h2")).to_contain_text(["id-3", "id-4", "id-5"])
+    expect(page.locator(".aw-static-case > h2")).to_contain_text(["id-3", "id-4", "id-5"])
     expect(page.locator(".aw-static-case")).to_have_count(3)
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     expect(page.locator(".aw-static-case")).to_have_count(0)
@@ -72,7 +73,7 @@ def test_it_reads_with_scripts_off(browser, saved):
     page.goto(saved.as_uri())
     page.get_by_role("link", name="007").click()
     expect(page.locator("#case-2")).to_be_in_viewport()
-    for text in ("not stated", "Main reasons", "What would change it", "the model is wrong"):
+    for text in ("not stated", "A typical row", "What would change it", "the model is wrong"):
         assert text in page.locator("#case-2").inner_text()
     assert page.locator("img").count() == 0
     context.close()

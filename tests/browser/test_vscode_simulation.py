@@ -6,12 +6,14 @@ from playwright.sync_api import expect
 import anchors_widget as aw
 from tests.support import bridge
 from tests.support.models import loan_policy
+from tests.support.screen import examples
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture
 def widget(loans, denied_row):
     widget = aw.explore(loan_policy, loans, denied_row, precompute=False)
+    widget.expanded = ["features"]
     yield widget
     widget.close()
 
@@ -71,7 +73,7 @@ def test_the_editors_shortcuts_reach_it_from_every_control(page, widget):
     assert reaching(menu, "Enter", "Escape") == []  # which open and close it
 
     view.locator("button.aw-chip").first.click()
-    field = view.locator(".aw-editor .aw-field").first
+    field = view.locator(".aw-condition-editor .aw-field").first
     assert reaching(field, "Control+s", "Shift+Enter", "F1") == ["s", "Enter", "F1"]
     assert reaching(field, "Control+a", "7", "ArrowLeft", "Control+z", "Backspace") == []
     assert reaching(field, "Escape") == []
@@ -79,11 +81,11 @@ def test_the_editors_shortcuts_reach_it_from_every_control(page, widget):
 
 def test_the_hosts_table_styles_stay_out(page, widget):
     view = bridge.show(page, widget, host="vscode")
-    held = view.locator("tr.aw-held").all()
+    held = examples(view).locator(".aw-holds-row").all()
     assert len(held) > 1
     for row in held:
-        expect(row).to_have_css("background-color", "rgb(24, 37, 47)")
-        expect(row.locator("td").first).to_have_css("text-align", "start")
+        expect(row).to_have_css("background-color", "rgba(0, 0, 0, 0)")
+        expect(row.locator("td").first).to_have_css("text-align", "left")
 
 
 @pytest.mark.parametrize("late", [["_result"], ["_setup", "_result"]])

@@ -249,5 +249,8 @@ def test_a_check_of_a_bound_sends_the_rows_own_kind_of_missing_value(missing):
     row = pl.DataFrame({"a": [0.9], "gap": [missing]}, schema=data.schema)
     space = aw.TabularExplainer(lambda rows: rows["a"] > 0.5, data).session(row).space
     rule = space.check_rule("a > 0.5")
-    for build in (space.probe_bounds(rule, rule, rng).build, space.over(space.dataset).build):
+    for build in (
+        space.probe_bounds(rule, rule, rng, print).build,
+        space.over(space.dataset).build,
+    ):
         assert build(space.instance()).equals(row)

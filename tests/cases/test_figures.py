@@ -13,7 +13,9 @@ from anchors_widget.results.display_data import PLAIN, Wording
 from anchors_widget.results.reasons import Difference
 from anchors_widget.rules.count import Count
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.reasons import change_in_words, describe_findings, effect_in_words
+from anchors_widget.view.counterfactuals import change_in_words
+from anchors_widget.view.reasons import waterfall
+from tests.support.drawings import elements, said, texts
 
 RATIO = 0.3769230769230769
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)), columns=["a", "b"])
@@ -107,17 +109,17 @@ def test_a_counterfactual_names_the_class_whose_probability_it_shows(target):
     y = np.array(["low", "mid", "top"])[np.digitize(X.a + X.b / 2, [-0.5, 0.5])]
     model = LogisticRegression().fit(X, y)
     changes = aw.TabularExplainer(model, X, target=target).counterfactuals(ROW)
-    views = describe_findings(None, changes, {})["changes"]["found"]
-    assert views
-    for change, view in zip(changes, views, strict=True):
-        named, shown = re.search(r"probability of (\w+): ([\d.e-]+)", view["outcome"]).groups()
+    shown = re.findall(r"([\d.]+)% probability of “(\w+)”", flat(changes).partition("If")[2])
+    assert shown
+    for change, (share, named) in zip(changes, shown, strict=True):
         real = model.predict_proba(pd.DataFrame([change.instance]).astype(float))[0]
         assert named == (target or change.outcome)
-        assert float(shown) == pytest.approx(real[list(model.classes_).index(named)], rel=0.01)
-        assert f"probability of {named}: {shown}" in flat(changes)
+        assert float(share) == pytest.approx(100 * real[list(model.classes_).index(named)], abs=0.5)
     # In a file of release 0.2.0, the score is that of the explained row's class.
     stored = replace(changes, found=tuple(replace(c, has_own_score=False) for c in changes))
-    assert set(re.findall(r"\(probability of (\w+):", flat(stored))) == {target or changes.outcome}
+    assert set(re.findall(r"probability of “(\w+)”", flat(stored).partition("If")[2])) == {
+        target or changes.outcome
+    }
 
 
 def test_a_rare_class_is_compared_with_the_rows_of_the_same_prediction():
@@ -175,7 +177,12 @@ def test_the_observed_sampler_names_the_rows_that_were_too_few():
     ("sampler", "count", "verdict", "prose"),
     [
         ("observed", Count(62, 62), "held out for the test, which takes 66 or more", "set aside"),
-        ("observed", Count(68, 70), "Of the 70 held-out rows that meet it, 68 keep", "set aside"),
+        (
+            "observed",
+            Count(68, 70),
+            "Of the 70 held-out rows that meet the closest attempt, 68 keep",
+            "set aside",
+        ),
         ("observed", Count(70, 70), "stopped at its first candidate", "set aside"),
         ("perturbed", Count(70, 70), "With only 12 rows of data", "too few cases on record"),
         ("realistic", Count(70, 70), "With only 12 rows of data", "too few cases on record"),
@@ -189,7 +196,7 @@ def test_too_few_rows_is_worded_by_sampler(anchor, sampler, count, verdict, pros
         evidence=replace(anchor.evidence, precision=count),
         settings=replace(anchor.settings, sampler=sampler, data_rows=12),
     )
-    assert verdict in describe(failed)["verdict"]["text"]
+    assert verdict in flat(failed)
     assert prose in failed.describe()
 
 
@@ -220,14 +227,12 @@ def test_a_share_just_under_the_threshold_is_not_printed_as_reaching_it(anchor):
     view = describe(
         replace(anchor, steps=steps, evidence=replace(anchor.evidence, precision=count))
     )
-    assert view["precision"]["text"] == "94.97%"
-    assert view["features"][0]["condition"]["step"]["precision_text"] == "94.97%"
+    assert texts(view["precision"], "figure") == ["94.97%"]
+    assert "94.97%" in said(view["steps"])
 
 
 def test_an_uncertified_rule_above_the_threshold_is_not_called_imprecise(anchor):
-    text = describe(replace(anchor, status="not_reached", stop_reason="exhausted"))["verdict"][
-        "text"
-    ]
+    text = flat(replace(anchor, status="not_reached", stop_reason="exhausted"))
     assert "the evidence is too thin to be sure" in text
     assert "No rule that was tried is that precise" not in text
 
@@ -235,10 +240,9 @@ def test_an_uncertified_rule_above_the_threshold_is_not_called_imprecise(anchor)
 def test_examples_that_differ_do_not_print_alike():
     data = pd.DataFrame({"latitude": 48.85 + X.a / 1000, "b": X.b})
     found = aw.TabularExplainer(lambda rows: rows["b"] > 0, data).explain(data.iloc[0])
-    view = describe(found)
-    at = [each["name"] for each in view["instance"]["headings"]].index("latitude")
-    shown = [each["pieces"][at]["text"] for each in view["samples"][0]["holds"]["samples"]]
-    shown = [float(each) for each in (view["instance"]["pieces"][at]["text"], *shown)]
+    at = texts(drawn := describe(found)["examples"], "th", "examples").index("latitude")
+    lines = [texts(each, "value", "holds") for each in elements(drawn, "tr")][1:]
+    shown = [float(line[at]) for line in lines[: 1 + len(found.holds)]]
     real = [data.latitude[0], *found.holds["latitude"]]
     assert pd.Series(shown).rank().tolist() == pd.Series(real).rank().tolist()
 
@@ -251,8 +255,10 @@ def test_a_value_just_outside_the_data_is_not_printed_as_inside():
 
 def test_a_small_effect_is_not_printed_as_none():
     reasons = aw.TabularExplainer(high, X).reasons(ROW)
-    assert effect_in_words(replace(reasons, unit="agreement"), 0.004) == "+0.4%"
-    assert effect_in_words(replace(reasons, unit="log odds"), -0.004) == "-0.004"
+    first, second = (replace(each, is_clear=True) for each in reasons.features[:2])
+    features = replace(first, effect=0.996), replace(second, effect=0.004)
+    steps = texts(waterfall(replace(reasons, features=features, baseline=0)), "number")
+    assert steps[1:] == ["0%", "+100", "under 1", "100%"]
 
 
 @pytest.mark.parametrize(
@@ -261,4 +267,4 @@ def test_a_small_effect_is_not_printed_as_none():
 def test_reasons_say_what_the_row_is_compared_with(with_all, others):
     reasons = replace(aw.TabularExplainer(high, X).reasons(ROW), compared_with_all=with_all)
     assert f"compared with those of real cases{others}." in reasons.describe()
-    assert f"against real rows{others}, " in flat(reasons)
+    assert f"compare this row with real rows{others}." in flat(reasons)

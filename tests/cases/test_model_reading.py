@@ -352,7 +352,7 @@ def test_class_names_name_the_bands_of_a_named_target(names):
 def test_units_can_name_the_target():
     model = LinearRegression().fit(X, X["a"] * 1000)
     anchor = explain(model, target="price", cutoffs=500, units={"price": "${}"})
-    assert "is $900, against a cut-off at $500" in " ".join(str(anchor).split())
+    assert "price: $900 (cut-off $500)" in " ".join(str(anchor).split())
 
 
 def test_class_names_name_the_bands_of_one_output_among_several():

@@ -63,7 +63,7 @@ def test_a_missing_text_fails_alone():
     with pytest.warns(UserWarning, match="must be a string"):
         anchors = aw.TextExplainer(is_good).explain_many(pd.Series([TEXTS[0], None], ["x", "y"]))
     assert (anchors[0].instance, anchors[1]) == (TEXTS[0], None)
-    assert '"label": "y"' in anchors.to_jsonl()
+    assert '"label":"y"' in anchors.to_jsonl()
 
 
 def has_red(images):

@@ -50,7 +50,7 @@ def test_the_model_gets_the_images_shape_and_dtype(dtype, channels):
     assert max(map(len, spy.batches)) <= 50
     assert [predicate.mask[0, 0] for predicate in anchor.rule] == [True]
     assert np.array_equal(image, original)
-    assert "data:image/png" in anchor._repr_html_()
+    assert "data:image/webp" in anchor._repr_html_()
 
 
 def test_large_images_go_in_small_batches():

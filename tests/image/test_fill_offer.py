@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
+from tests.support.drawings import elements, said
 from tests.support.models import Spy, has_red_square, red_square_image
 
 DIGITS = load_digits()
@@ -34,9 +35,12 @@ def anchor(model):
 def test_the_fill_is_blamed_and_not_the_model(anchor):
     assert (anchor.status, codes(anchor)) == ("unconditional", ["fill_hides_too_little"])
     offer, view = anchor.scene.fill_offer, describe(anchor)
-    assert view["verdict"]["title"] == "The fill hides too little."
-    assert f"{offer.holds.hits} of {offer.holds.total}" in view["verdict"]["text"]
-    assert view["instance"]["offered_fill"] == "fill=0"
+    assert said(view["headline"]).startswith("Too little was hidden")
+    assert f"{offer.holds.hits} of {offer.holds.total}" in said(view["headline"])
+    assert (offer.fill, next(elements(view["headline"], "Request")).attributes["request"]) == (
+        0,
+        {"type": "fill"},
+    )
     assert "fill=0" in anchor.warnings[0].message
 
 

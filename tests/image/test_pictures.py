@@ -11,6 +11,7 @@ from PIL import Image
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
 from anchors_widget.view.image import middle
+from tests.support.drawings import elements, said
 from tests.support.images import GRID, corner_explainer, noise
 
 LINE, BADGE = (86, 180, 233), (0, 114, 178)
@@ -21,6 +22,16 @@ def pixels_of(url):
     return np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
 
 
+def pictures(anchor):
+    """The explained image and the layer over it, as data URLs."""
+    return [each.attributes["src"] for each in elements(describe(anchor)["examples"], "img")][:2]
+
+
+def as_seen(urls):
+    image, layer = (Image.fromarray(pixels_of(url)).convert("RGBA") for url in urls)
+    return np.array(Image.alpha_composite(image, layer))[..., :3]
+
+
 def patches_with(colour, picture):
     """Those of the grid whose inner part has a colour."""
     cells = picture.reshape(4, len(picture) // 4, 4, -1, 3)[:, 8:-8, :, 8:-8]
@@ -29,7 +40,7 @@ def patches_with(colour, picture):
 
 def unconditional(image, **options):
     explainer = aw.ImageExplainer(lambda batch: [True] * len(batch), **options)
-    return describe(explainer.evaluate(image, []))["instance"]
+    return pictures(explainer.evaluate(image, []))[0]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +51,7 @@ def anchor():
 
 
 def test_the_snapshot_outlines_and_numbers_a_black_patch(anchor):
-    picture = pixels_of(re.search(r'<img src="([^"]+)"', anchor._repr_html_())[1])
+    picture = as_seen(re.findall(r'<img src="([^"]+)"', anchor._repr_html_())[:2])
     side = len(picture) // 4
     assert (picture[5:side, side] == LINE).all()
     assert (picture[20, 20] == 0).all()
@@ -50,15 +61,14 @@ def test_the_snapshot_outlines_and_numbers_a_black_patch(anchor):
 
 
 def test_a_patch_that_a_sentence_names_is_numbered_too(anchor):
-    view = describe(anchor)
-    assert "patch 15 is changed" in view["samples"][0]["flips"]["note"]
-    picture = pixels_of(view["instance"]["picture"])
+    assert "patch 15 is changed" in said(describe(anchor)["examples"])
+    picture = as_seen(pictures(anchor))
     assert patches_with(NAMED_BADGE, picture) == [15]
     assert (picture == NAMED_LINE).all(axis=-1).any()
 
 
 def test_documents_show_the_picture_or_say_where_the_patches_lie(anchor):
-    assert f"]({describe(anchor)['instance']['picture']})" in anchor._repr_markdown_()
+    assert f"]({pictures(anchor)[0]})" in anchor._repr_markdown_()
     for document in (str(anchor), anchor._repr_latex_()):
         words = " ".join(document.split())
         assert "Patch 0: top left, within rows 0–7 and columns 0–7." in words
@@ -70,15 +80,15 @@ def test_documents_show_the_picture_or_say_where_the_patches_lie(anchor):
 def test_a_shape_that_lies_in_the_alpha_channel_shows(scale):
     image = np.zeros((32, 32, 4), scale.dtype)
     image[:16, :, 3] = scale
-    picture = pixels_of(unconditional(image, segments=GRID)["picture"])
-    assert (picture[:280] == 0).all()
+    picture = pixels_of(unconditional(image, segments=GRID))
+    assert (picture[:270] == 0).all()
     assert np.unique(picture[320:]).tolist() == [160, 204]
 
 
 def test_a_fourth_channel_of_zeros_hides_nothing():
     image = noise(32, 32)
     padded = np.dstack([image, np.zeros((32, 32), np.uint8)])
-    plain, shown = (unconditional(each, segments=GRID)["picture"] for each in (image, padded))
+    plain, shown = (unconditional(each, segments=GRID) for each in (image, padded))
     assert shown == plain
 
 
@@ -87,9 +97,10 @@ def test_any_shape_can_be_drawn_with_every_patch_numbered(shape):
     image = noise(*shape)
     segments = np.arange(image[..., 0].size).reshape(shape) * 7 // image[..., 0].size - 2
     explainer = aw.ImageExplainer(lambda batch: [True] * len(batch), segments=segments)
-    view = describe(explainer.evaluate(image, np.unique(segments).tolist()))["instance"]
-    assert 36 <= min(view["shown_size"]) <= max(view["shown_size"]) <= 760
-    assert view["places"].count("Patch") == len(np.unique(segments))
+    anchor = explainer.evaluate(image, np.unique(segments).tolist())
+    sides = pixels_of(pictures(anchor)[1]).shape[:2]
+    assert 2 * 36 <= min(sides) <= max(sides) <= 2 * 760
+    assert str(anchor).count("Patch") == len(np.unique(segments))
 
 
 def test_a_patch_of_one_pixel_has_its_number_in_its_place():

@@ -26,7 +26,7 @@ def test_examples_are_true_and_copy_no_row(sampler, loan_explainer, loan_pipelin
         assert real.isdisjoint(examples.astype(str).itertuples(index=False))
         if anchor.evidence.precision.misses:
             with_flips.append(len(flips) > 0)
-        assert "ade-up rows" in str(anchor)
+        assert "(made-up)" in str(anchor)
     assert np.mean(with_flips) >= 0.8
 
 
@@ -134,4 +134,4 @@ def test_flips_that_no_made_up_row_shows_are_accounted_for():
     anchor = explainer.explain(table[:1])
     assert anchor.evidence.precision.misses
     assert not len(anchor.flips)
-    assert "no rare values" in " ".join(str(anchor).split())
+    assert "without a rare or private value" in " ".join(str(anchor).split())

@@ -85,7 +85,7 @@ def test_a_field_added_since_gets_its_default(monkeypatch):
     [
         ("text", aw.Anchor, "“not”"),
         ("image", aw.Anchor, "patch 3"),
-        ("summary", aw.Summary, "2 rules speak"),
+        ("summary", aw.Summary, "2 rules cover"),
     ],
 )
 def test_a_file_of_version_1_opens_whole(name, kind, shown):

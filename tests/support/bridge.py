@@ -4,7 +4,7 @@ import json
 import queue
 from pathlib import Path
 
-from anchors_widget.view.report import STATIC
+from anchors_widget.view.markup import STATIC
 
 HOST_PAGES = {
     "light": '<body data-jp-theme-light="true" style="background:#fff">',

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.summary import describe_summary
 from tests.support.models import Spy
 
 RNG = np.random.default_rng(0)
@@ -24,10 +23,9 @@ def test_a_flag_that_no_anchor_names_is_counted_and_in_sight():
     assert uses["flag"].anchors.hits == 0
     assert uses["flag"].flips.share == pytest.approx(0.04, abs=0.02)
     assert (uses["x0"].flips.share, uses["x1"].flips.share) == (1, 0)
-    view = describe_summary(summary)
-    shown = {each["name"]: each for each in view["features"]}
-    assert shown["flag"]["flips"] == uses["flag"].flips.share
-    assert "Can flip alone: the share of 500 rows" in view["features_note"]
+    text = " ".join(str(summary).split())
+    assert f"flag 0% {uses['flag'].flips.share:.0%}" in text
+    assert "Can flip alone: the share of 500 rows" in text
     assert aw.Summary.from_json(summary.to_json()) == summary
 
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import anchors_widget as aw
 from anchors_widget._utils.formatting import percent
-from anchors_widget.view.summary import describe_summary
+from anchors_widget.view.summary import summary_card
 from tests.results.saved_results import RELEASED
+from tests.support.drawings import elements, said, texts
 from tests.tabular.columns import CONTAINERS
 
 
@@ -20,13 +21,14 @@ def recount(summary, table, model):
     rows = table.iloc[list(summary.sample)] if summary.sample else table
     predicted, first = pd.Series(model(rows), rows.index), pd.Series(None, rows.index, object)
     by_own_rule, met = pd.Series(False, rows.index), []
-    view, frame = describe_summary(summary), summary.to_frame()
+    frame = summary.to_frame()
     text = " ".join(str(summary).split())
-    listed = [(each["outcome"], rule) for each in view["classes"] for rule in each["rules"]]
-    assert [rule["position"] for _, rule in listed] == list(range(len(summary.anchors)))
-    for place, (outcome, shown) in enumerate(listed):
-        rule, part = summary.anchors[place].rule, summary.contributions[place]
-        assert (" AND ".join(shown["conditions"]) or "(no condition)") == str(rule)
+    listed = [
+        texts(each, "td") for each in elements(summary_card(summary), "tr") if texts(each, "rank")
+    ]
+    for place, (anchor, shown) in enumerate(zip(summary.anchors, listed, strict=True)):
+        rule, outcome, part = anchor.rule, anchor.outcome, summary.contributions[place]
+        assert shown[0].strip() == f"{place + 1}. IF {rule or 'no condition'}"
         meets = rows.query(rule.to_query()).index
         new = meets[first[meets].isna()]
         first[new] = outcome
@@ -38,9 +40,8 @@ def recount(summary, table, model):
             percent(agrees.mean() if len(agrees) else None),
             f"{agrees.sum():,} of {len(agrees):,}",
         )
-        keys = ("adds_text", "total_text", "precision_text", "precision_count")
-        assert tuple(shown[key] for key in keys) == figures
-        assert "{} {} {} {} ({})".format(place + 1, *figures) in text
+        assert " ".join(shown[1:]) == "{} {} {} ({})".format(*figures)
+        assert " ".join(shown[1:]) in text
         columns = ["adds", "rows", "precision_hits", "precision_total"]
         counted = [len(new) / len(rows), len(meets), agrees.sum(), len(agrees)]
         assert frame.loc[place, columns].tolist() == counted
@@ -48,7 +49,7 @@ def recount(summary, table, model):
     assert summary.coverage == first.notna().mean()
     assert summary.precision == (first == predicted)[first.notna()].mean()
     assert list(summary.uncovered) == first.index[first.isna()].tolist()
-    notes = {each["outcome"]: each["note"] for each in view["classes"]}
+    notes = dict(each.split(" ", 2)[1:] for each in texts(summary_card(summary), "then"))
     for each in summary.classes:
         own = by_own_rule[predicted == each.outcome]
         assert (each.covered.hits, each.covered.total) == (own.sum(), len(own))
@@ -110,14 +111,14 @@ def test_a_sample_is_called_a_sample(rng):
         return np.where(rows["x"] > 0.5, "high", "low")
 
     summary = aw.TabularExplainer(model, table[:500]).summarize(table[:4], data=table[500:])
-    assert "a sample of 32,768 of the 55,000 held-out rows" in describe_summary(summary)["text"]
+    assert "a sample of 32,768 of the 55,000 held-out rows" in said(summary_card(summary))
     recount(aw.Summary.from_json(summary.to_json()), table[500:], model)
 
 
 def test_a_released_summary_is_shown_as_it_was_counted():
     summary = aw.Summary.from_json((RELEASED / "summary.json").read_text("utf-8"))
-    classes = describe_summary(summary)["classes"]
+    card = summary_card(summary)
     totals = np.cumsum([part.adds.hits for part in summary.contributions]) / summary.covered.total
-    shown = [(rule["position"], rule["total_text"]) for each in classes for rule in each["rules"]]
-    assert shown == list(enumerate(map(percent, totals)))
-    assert all(re.search("or another prediction|no rule for", each["note"]) for each in classes)
+    shown = [texts(each, "td")[2] for each in elements(card, "tr") if texts(each, "rank")]
+    assert shown == list(map(percent, totals))
+    assert all(re.search("or another prediction|no rule for", each) for each in texts(card, "then"))

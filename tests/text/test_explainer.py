@@ -24,7 +24,7 @@ def test_with_no_corpus_coverage_is_never_passed_off_as_real():
     anchor = aw.TextExplainer(not_bad).explain(TEXT)
     assert anchor.coverage == pytest.approx(0.25, abs=0.03)
     assert anchor.real_precision is None
-    assert "no real data was counted" in " ".join(str(anchor).split())
+    assert "simulated texts meet the rule" in " ".join(str(anchor).split())
     assert "broad" not in str(anchor)
 
 
@@ -127,7 +127,7 @@ def test_a_model_refitted_in_place_is_noticed(corpus):
 def test_a_rule_is_measured_on_held_out_texts():
     anchor = aw.TextExplainer(not_bad).evaluate(TEXT, "bad", data=["bad", "not bad", "good", "ok"])
     assert (anchor.status, anchor.coverage, anchor.real_precision) == ("evaluated", 0.5, 0.5)
-    assert "2 of 4 texts meet the rule" in " ".join(str(anchor).split())
+    assert "2 of 4 real texts have its words" in " ".join(str(anchor).split())
 
 
 @pytest.mark.parametrize(

@@ -4,27 +4,28 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget._utils.formatting import one_in, percent, rounded
+from anchors_widget._utils.formatting import percent, rounded
 from anchors_widget.rules.count import Count
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.evidence import bounds_of, interval_text
-from anchors_widget.view.image import contour_path
+from anchors_widget.view.details import interval_text
+from anchors_widget.view.table import bounds_of
 from scripts import generate_types
+from tests.support.drawings import said
 from tests.support.models import loan_policy
 
 
 @pytest.mark.parametrize(
     ("model", "changes", "options", "title"),
     [
-        (loan_policy, {}, {}, "Precise and broad."),
-        (lambda rows: rows.purpose == "yacht", {"purpose": "yacht"}, {}, "Precise, but true of"),
-        (lambda rows: rows.income > 1e6, {}, {}, "No condition needed."),
-        (loan_policy, {}, {"max_conditions": 1}, "Threshold not reached."),
+        (loan_policy, {}, {}, "the model says “denied” at least 95% of the time."),
+        (lambda rows: rows.purpose == "yacht", {"purpose": "yacht"}, {}, "Few rows are like this."),
+        (lambda rows: rows.income > 1e6, {}, {}, "No condition is needed."),
+        (loan_policy, {}, {"max_conditions": 1}, "No rule could be shown to hold 95% of the time."),
     ],
 )
 def test_each_outcome_has_its_verdict(loans, denied_row, model, changes, options, title):
     view = describe(aw.TabularExplainer(model, loans).explain({**denied_row, **changes}, **options))
-    assert view["verdict"]["title"].startswith(title)
+    assert title in said(view["headline"])
     assert "always" not in json.dumps(view, allow_nan=False)
 
 
@@ -51,16 +52,6 @@ def test_shares_read_as_all_or_none_only_when_they_are():
     shown = [percent(share, 0) for share in (0, 1e-6, 0.004, 0.9996, 1 - 1e-6, 1, None)]
     assert shown == ["0%", "<0.01%", "0.4%", "99.96%", ">99.99%", "100%", "–"]
     assert interval_text(Count(1455, 1500), 0.95) == "96.0–97.9%"
-    assert [one_in(share, "row") for share in (0.124, 0.61)] == [
-        "about 1 row in 8",
-        "about 6 rows in 10",
-    ]
-
-
-def test_a_contour_goes_round_a_patch_and_its_hole():
-    ring = np.ones((3, 3), dtype=bool)
-    ring[1, 1] = False
-    assert contour_path(ring) == "M0 0h3v3h-3v-3zM1 2h1v-1h-1v1z"
 
 
 def test_the_view_of_a_noisy_photograph_stays_small():

@@ -4,18 +4,11 @@ import re
 import pytest
 from nbconvert.filters import markdown2html_mistune
 
-from anchors_widget.view import render
-from anchors_widget.view.anchor import describe
-from anchors_widget.view.render import (
-    Grid,
-    GridRow,
-    InlineBar,
-    Paragraph,
-    Picture,
-    Span,
-    static_forms,
-)
-from anchors_widget.view.static import anchor_outline
+from anchors_widget.view.anchor import describe, screen
+from anchors_widget.view.documents import escape_latex, static_forms
+from anchors_widget.view.markup import tag
+from anchors_widget.view.parts import bar, row, table
+from tests.support.drawings import said
 
 HOSTILE = [
     "<img src=x> &amp; <!--",
@@ -33,7 +26,7 @@ HOSTILE = [
 
 
 def grid(header, *rows):
-    return Grid(header, [GridRow(row) for row in rows])
+    return table("", header, [row(*cells) for cells in rows])
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +36,14 @@ def view(loan_explainer, denied_row):
 
 @pytest.mark.parametrize("form", ["text/plain", "text/markdown", "text/latex"])
 def test_every_form_has_the_rule_figures_row_and_samples(view, form):
-    text = " ".join(static_forms(anchor_outline(view))[form].replace("\\", "").split())
-    figures = [f"{view[name]['name']} {view[name]['text']}" for name in ("precision", "coverage")]
-    rest = ["THEN denied", "Not in the rule", "The model flips", "threshold: 90%", "seed: 0"]
-    assert [part for part in [*figures, view["verdict"]["title"], *rest] if part not in text] == []
+    text = " ".join(static_forms(screen(view))[form].replace("\\", "").split())
+    figures = [said(view[name]) for name in ("precision", "coverage")]
+    rest = ["THEN denied", "at least 90%", "This row", "Flips to", "sampler=perturbed"]
+    assert [part for part in [*figures, *rest] if part not in text] == []
 
 
 def test_prose_fits_a_terminal_and_the_rule_stays_whole():
-    outline = [Paragraph("rule " * 30), Paragraph("Lead:", "word " * 50)]
+    outline = [tag("h3", "rule " * 30), tag("p", tag("b", "Lead:"), "word " * 50)]
     rule, *lines = static_forms(iter(outline))["text/plain"].splitlines()
     assert rule.count("rule") == 30
     assert max(map(len, lines)) <= 80
@@ -62,33 +55,32 @@ def test_columns_line_up_under_wide_characters():
 
 
 def test_a_document_says_in_words_what_a_style_means():
-    words = [Span("not", "kept", "[not]"), " ", Span("so", "dropped", ""), " bad"]
-    forms = static_forms([Paragraph("", words, "passage"), Paragraph("", Picture("", "A cat", 9))])
+    words = [tag("b", "not", words="[not]"), " ", tag("del", "so", words=""), " bad"]
+    forms = static_forms([tag("p", words), tag("img", src="", alt="A cat")])
     assert forms["text/plain"] == "[not] bad"
 
 
-def test_a_table_splits_at_its_headings_and_keeps_the_columns_with_words():
-    rows = [
-        GridRow(["own", "", "0", "x"], "reference"),
-        Paragraph("None:", "at all"),
-        Paragraph("Some:"),
-        GridRow(["a", InlineBar(0.5), [InlineBar(0.5), "1"], "x"]),
-    ]
-    forms = static_forms([Grid(["name", "bar", "n", "cut"], rows, document_columns=2)])
-    table = "| name | n |\n| --- | --- |\n| a | 1 |"
-    assert forms["text/markdown"] == f"**None:** at all\n\n**Some:**\n\n{table}"
+def test_a_table_keeps_the_columns_with_words():
+    forms = static_forms(grid(["name", "bar", "n"], ["a", bar(0.5), [bar(0.5), "1"]], ["b"]))
+    assert forms["text/markdown"] == "| name | n |\n| --- | --- |\n| a | 1 |\n| b |  |"
+
+
+def test_a_static_form_has_no_control_and_no_closed_part():
+    parts = tag("Word", "in"), tag("i", "closed", when="help"), tag("i", "!", unless="help")
+    html = static_forms(tag("p", parts, tag("Fold", part="help", more="More")))["text/html"]
+    assert re.search("<p[^>]*>(.*)</p>", html)[1] == "in<i>!</i>"
 
 
 def test_control_characters_reach_no_document():
     text = "a\x1b[2J\r\n\u202eb"
-    forms = static_forms([Paragraph(text, text), grid([text], [Span(text)])])
+    forms = static_forms([tag("p", tag("b", text), text), grid([text], [text])])
     for form in ("text/plain", "text/markdown", "text/latex"):
         assert not set(forms[form]) & set("\x1b\r\u202e")
 
 
 @pytest.mark.parametrize("text", HOSTILE)
 def test_text_stays_text_in_markdown(text):
-    outline = [Paragraph(text), Paragraph("", text), grid(["head", "other"], [text, "x"])]
+    outline = [tag("h3", text), tag("p", text), grid(["head", "other"], [text, "x"])]
     rendered = markdown2html_mistune(static_forms(outline)["text/markdown"])
     allowed = {"p", "strong", "span", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", rendered)) <= allowed
@@ -99,8 +91,8 @@ def test_text_stays_text_in_markdown(text):
 @pytest.mark.parametrize("text", [*HOSTILE, r"\input{a} 5% ^^5c ~ #1 } {"])
 def test_text_stays_text_in_latex(text):
     escapes = r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]?\}"
-    assert not set(re.sub(escapes, "", render.escape_latex(text))) & set("\\{}$&%#_^~<>|`")
+    assert not set(re.sub(escapes, "", escape_latex(text))) & set("\\{}$&%#_^~<>|`")
 
 
 def test_latex_spells_signs_and_keeps_dashes_apart():
-    assert render.escape_latex("≤ a--b") == r"\ensuremath{\le} a-{}-b"
+    assert escape_latex("≤ a--b") == r"\ensuremath{\le} a-{}-b"

@@ -7,8 +7,7 @@ import pytest
 import anchors_widget as aw
 from anchors_widget.rules.count import Count
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.render import static_forms
-from anchors_widget.view.static import anchor_outline
+from tests.support.drawings import said, texts
 from tests.support.models import loan_policy
 
 
@@ -24,11 +23,10 @@ def test_only_sampled_steps_before_the_last_have_intervals_in_every_form(anchor)
         replace(step, precision_count=Count(29, 40)),
         replace(anchor.steps[2], precision_count=Count(157, 160)),
     )
-    view = describe(replace(anchor, steps=steps))
-    views = [view["base"], *(each["condition"]["step"] for each in view["features"][:2])]
-    assert [each["precision_text"] for each in views] == ["32%", "29 of 40 (56–86%)", "98%"]
-    assert views[1]["precision"] == 29 / 40
-    for text in static_forms(anchor_outline(view)).values():
+    changed = replace(anchor, steps=steps)
+    figures = texts(describe(changed)["steps"], "number")[2::2]
+    assert figures == ["32% ", "29 of 40 (56–86%) ", "98% "]
+    for text in changed._repr_mimebundle_().values():
         assert "29 of 40 (56" in text
 
 
@@ -36,27 +34,28 @@ def test_rounding_never_takes_a_certified_rule_under_its_threshold(anchor):
     count = Count(9_734_900, 10_000_000)
     evidence = replace(anchor.evidence, precision=count, certification=count, lower_bound=0.97335)
     close = replace(anchor, evidence=evidence, threshold=0.9733)
-    gauge = describe(close)["precision"]
-    assert (gauge["text"], gauge["interval_text"]) == ("97.35%", "97.339–97.36%")
-    assert "The same count certifies the rule: it puts the precision at 97.335%" in gauge["help"]
+    view = describe(close)
+    assert said(view["precision"]).startswith("Precision 97.35%")
+    assert "interval is 97.339–97.36%" in said(view["details"])
+    assert "the precision is 97.335% or more" in said(view["details"])
     assert "(97.35%)" in close.describe()
 
 
 def test_a_result_that_was_measured_apart_keeps_both_its_counts(anchor):
     counts = {"precision": Count(1130, 1200), "certification": Count(590, 600)}
-    gauge = describe(replace(anchor, evidence=replace(anchor.evidence, **counts)))["precision"]
-    assert gauge["text"] == "94.2%"
-    assert "certified on 590 of 600 samples" in gauge["help"]
+    view = describe(replace(anchor, evidence=replace(anchor.evidence, **counts)))
+    assert said(view["precision"]).startswith("Precision 94.2%")
+    assert "held for 590 of 600 in a statistical test" in said(view["details"])
 
 
 @pytest.mark.parametrize(
     ("reason", "verdict", "prose"),
     [
         ("restates_input", "all but copy this row", "repeating the case explains nothing"),
-        ("memorised_rows", "Pass rows that it was not fitted on", "memorised the cases"),
+        ("memorised_rows", "Pass data that the model was not fitted on", "memorised the cases"),
     ],
 )
 def test_a_rule_that_is_no_explanation_says_why(anchor, reason, verdict, prose):
     failed = replace(anchor, status="not_reached", stop_reason=reason)
-    assert verdict in describe(failed)["verdict"]["text"]
+    assert verdict in " ".join(str(failed).split())
     assert prose in failed.describe()

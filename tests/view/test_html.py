@@ -7,8 +7,8 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.render import Grid, GridRow, InlineBar, snapshot, to_html
-from anchors_widget.view.static import anchor_outline
+from anchors_widget.view.markup import snapshot, to_html
+from tests.support.drawings import texts
 from tests.support.models import loan_policy
 
 
@@ -23,24 +23,15 @@ def stripped(markup):
 
 def test_it_says_everything_with_no_styles(anchor, denied_row):
     view, text = describe(anchor), stripped(anchor._repr_html_())
-    expected = [view["sentence"], view["verdict"]["title"], view["verdict"]["text"]]
-    for gauge in (view["precision"], view["coverage"]):
-        expected += [f"{gauge['name']} {gauge['text']}", gauge["caption"]]
-    expected += ["threshold 90%", "The model flips", "The prediction holds", *denied_row.index]
+    expected = [view["sentence"], *texts(view["headline"], "verdict"), "Required precision 90%"]
+    expected += [*texts(view["precision"], "p"), *texts(view["coverage"], "p")]
+    expected += ["Flips to “approved”", "Still “denied”", *denied_row.index]
     assert [part for part in expected if part not in text] == []
 
 
 def test_bars_are_as_long_as_their_figures(anchor):
-    for share in (anchor.precision, anchor.coverage, anchor.threshold):
+    for share in (anchor.precision, anchor.coverage):
         assert f"width:{share:.1%}" in anchor._repr_html_()
-
-
-def test_a_signed_bar_runs_outward_from_the_middle():
-    rows = [GridRow([InlineBar(share, signed=True)]) for share in (0.5, -0.2)]
-    bars = re.findall(
-        r"left:([\d.]+)%;width:([\d.]+)%;[^#]*(#\w+)", to_html(snapshot([Grid(["x"], rows)]))
-    )
-    assert bars == [("50.0", "25.0", "#2b8cc8"), ("40.0", "10.0", "#cc7000")]
 
 
 def test_it_needs_nothing_that_an_untrusted_notebook_strips(anchor):
@@ -48,28 +39,27 @@ def test_it_needs_nothing_that_an_untrusted_notebook_strips(anchor):
 
 
 def test_a_widgets_style_reaches_only_the_widget_before_its_own_snapshot(anchor):
-    style = re.search(
-        "<style>(.*)</style>", to_html(snapshot(anchor_outline(describe(anchor)), widget="ab"))
-    )[1]
+    style = re.search("<style>(.*)</style>", to_html(snapshot([], widget="ab")))[1]
     assert ".aw-snapshot-ab)" in style
     assert ":not(:has(>[data-mime-type]" in style
 
 
-def test_without_examples_only_the_table_of_steps_is_left(anchor):
-    assert anchor._repr_html_().count("<table") == 2
-    assert anchor.without_examples()._repr_html_().count("<table") == 1
+def test_without_examples_only_the_row_is_left(anchor):
+    assert "made-up" in anchor._repr_html_()
+    assert "made-up" not in anchor.without_examples()._repr_html_()
 
 
 def test_a_rule_that_failed_is_not_dressed_as_an_explanation(loans, denied_row):
     failed = aw.TabularExplainer(loan_policy, loans).explain(denied_row, max_conditions=1)
-    assert "✕\xa0Threshold not reached." in stripped(failed._repr_html_())
+    assert "No rule could be shown to hold" in stripped(failed._repr_html_())
+    assert "THEN" not in stripped(failed._repr_html_())
     assert "dashed" in failed._repr_html_()
 
 
 def test_a_wide_row_is_cut_short():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 80))).add_prefix("x")
     anchor = aw.TabularExplainer(lambda rows: rows["x0"] > 0, data).evaluate(data.iloc[0], "x0 > 0")
-    assert "and 49 more" in anchor._repr_html_()
+    assert "and 50 more" in anchor._repr_html_()
 
 
 def test_names_labels_and_classes_stay_text():

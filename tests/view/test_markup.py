@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchors_widget.view.render import Html, tag, to_html
+from anchors_widget.view.markup import Html, tag, to_html
 
 
 class Parsed(HTMLParser):
@@ -41,14 +41,6 @@ def test_nothing_is_left_for_a_markdown_renderer_to_read():
     assert not set(to_html(tag("p", "a\r\n\r\n[b](c) *d* `e`"))) & set("\r\n[*`")
 
 
-def test_attribute_names_are_spelled_as_in_html_and_empty_ones_are_left_out():
-    written = to_html(tag("img", class_="a", aria_hidden="true", style="", alt=""))
+def test_attribute_names_are_spelled_as_in_html_and_absent_ones_are_left_out():
+    written = to_html(tag("img", class_="a", aria_hidden="true", style=None, alt=""))
     assert written == '<img class="a" aria-hidden="true" alt="">'
-
-
-def test_equal_styles_can_share_a_class_and_text_that_looks_like_one_stays_text():
-    classes = {}
-    parts = tag("b", '<i style="x">', style="color:red"), tag("i", style="color:red")
-    written = to_html(tag("p", parts), classes)
-    assert written == '<p><b class="s0">&lt;i style=&quot;x&quot;&gt;</b><i class="s0"></i></p>'
-    assert classes == {"color:red": "s0"}

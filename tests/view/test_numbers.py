@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.view.evidence import score_text
+from anchors_widget.view.score import score_text
 
 
 @pytest.mark.parametrize(
@@ -29,4 +29,4 @@ def test_a_stored_result_knows_its_cuts(loans):
     row = loans.loc[loans["credit_score"].idxmax()]
     anchor = aw.Anchor.from_json(aw.TabularExplainer(model, loans).explain(row).to_json())
     assert anchor.cutoffs == (0.5,)
-    assert "is 0.50004, against a cut-off at 0.5." in " ".join(str(anchor).split())
+    assert "50.004% probability of “1” (cut-off 50%)" in " ".join(str(anchor).split())

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from anchors_widget._utils.files import write_whole
-from anchors_widget.view.render import Paragraph
+from anchors_widget.view.markup import tag
 from anchors_widget.view.report import page
 
 
 def test_only_the_pages_own_script_may_run():
-    text = page("</title><script>", {"a": "</script><script>"}, [Paragraph("<script>")])
+    text = page("</title><script>", {"a": "</script><script>"}, [tag("p", "<script>")])
     _, script = re.findall(r"<script[^>]*>(.*?)</script>", text, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assert f"script-src 'sha256-{digest}'" in text

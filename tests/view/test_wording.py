@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import anchors_widget as aw
-from anchors_widget.results.evidence import Notice
 from anchors_widget.view.anchor import describe
-from anchors_widget.view.evidence import for_reader
+from anchors_widget.view.types import Display
 from tests.support import reviews
 
 REAL_NAMES = re.compile(r"(?<!Monthly )debt|emp_unk")
@@ -36,9 +35,9 @@ def test_names_and_units_apply_in_every_display_of_every_result(explainer, row):
         text = " ".join(f"{stored} {stored!r} {prose}".split())
         assert "Monthly debt" in text
         assert not REAL_NAMES.search(text)
-    view = describe(anchor, {"debt": (700, 800)})
-    assert view["what_if"] == "What if Monthly debt were $800, not $700?"
-    assert not REAL_NAMES.search(json.dumps(view | {"query": ""}))
+    view = describe(anchor, Display({"debt": (700, 800)}))
+    assert view["what_if"] == "This row was changed: Monthly debt is $800 instead of $700."
+    assert not REAL_NAMES.search(json.dumps(view | {"query": "", "opens": []}))
 
 
 def test_rules_and_queries_keep_the_real_names(explainer, row):
@@ -81,18 +80,19 @@ def test_a_reports_notes_say_what_was_found_and_nothing_of_arguments(tmp_path):
     assert len(widget.anchor.warnings) >= 4
     html = widget.save(tmp_path / "report.html").read_text("utf-8")
     widget.close()
-    notes = re.findall(r"Note:</b>([^<]*)", html)
+    notes = re.findall(r'class="aw-note">.*?</b>([^<]*)', html)
     assert len(notes) == len(widget.anchor.warnings)
     assert any("strongly correlated" in note for note in notes)
     assert not [note for note in notes if re.search(r"\w=|lower the|use 0\.9", note)]
 
 
 def test_other_columns_with_the_same_note_are_still_named():
-    message = "a: b holds lists, so it is kept out: list it in exclude=. Also kept out: c and d."
-    assert (
-        for_reader(Notice("column_kept_out", message))
-        == "a: b holds lists, so it is kept out. Also kept out: c and d."
-    )
+    data = reviews.applicants().assign(**{name: [[1]] * 2000 for name in "abc"})
+    anchor = aw.TabularExplainer(reviews.risk, data).explain(data.iloc[0])
+    (finding,) = (each.finding for each in anchor.warnings if each.code == "column_kept_out")
+    assert finding.startswith("a ")
+    assert finding.endswith("b and c.")
+    assert "exclude=" not in finding
 
 
 def test_a_group_and_a_one_hot_set_take_their_columns_names_and_units():

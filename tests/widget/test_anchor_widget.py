@@ -1,5 +1,7 @@
 """The widget as Python sees it."""
 
+import re
+
 import ipywidgets
 import numpy as np
 import pandas as pd
@@ -125,11 +127,11 @@ def test_a_report_of_a_changed_row_says_so(loans, denied_row, tmp_path):
     widget = aw.explore(loan_policy, loans, denied_row)
     widget.changes = {"credit_score": 700}
     report = widget.save(tmp_path / "report.html").read_text("utf-8")
-    assert "would say “approved” for an altered row" in report
-    assert f"What if credit_score were 700, not {denied_row['credit_score']}?" in report
+    assert re.search("would say “approved” for row .*, once changed", report)
+    assert f"credit_score is 700 instead of {denied_row['credit_score']}." in report
 
 
 def test_the_number_behind_a_band_is_shown(loans, denied_row):
     anchor = aw.explore(lambda rows: rows["credit_score"] / 8, loans, denied_row).anchor
     assert anchor.score == denied_row["credit_score"] / 8
-    assert f"output for this row is {anchor.score:.4g}" in " ".join(str(anchor).split())
+    assert f"Prediction: {anchor.score:g}" in " ".join(str(anchor).split())

@@ -6,7 +6,7 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
-from anchors_widget.widget.requests import POSITIONS
+from anchors_widget.widget.cache import POSITIONS
 from tests.support.bridge import Wire, painted
 from tests.support.models import has_red_square, not_bad, red_square_image, synthetic_reviews
 from tests.support.waiting import wait_until

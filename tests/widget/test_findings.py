@@ -10,6 +10,7 @@ import pytest
 import anchors_widget as aw
 from tests.support import states
 from tests.support.bridge import Wire
+from tests.support.fickle import is_idle
 from tests.support.waiting import wait_until
 
 
@@ -29,8 +30,8 @@ def text_of(widget):
 def test_they_are_computed_when_read_and_follow_the_row(make_widget, spy, loans):
     widget = make_widget(loans[:2])
     explainer = widget.explainer
-    assert widget._result["findings"] is None
-    assert "flips it" not in text_of(widget)
+    assert widget._result["tabs"] == {}
+    assert "What would change it" not in text_of(widget)
     assert widget.reasons == explainer.reasons(loans.iloc[0])
     first = widget.counterfactuals
     widget.threshold = 0.8
@@ -44,19 +45,38 @@ def test_they_are_computed_when_read_and_follow_the_row(make_widget, spy, loans)
 
 
 @pytest.mark.parametrize("threaded", [True, False])
-def test_they_follow_the_first_paint_and_a_step(make_widget, spy, loans, threaded):
+def test_a_tab_is_computed_when_it_is_opened_and_after_a_step(make_widget, spy, loans, threaded):
     widget, seen = make_widget(loans[:2], precompute=False, threaded=threaded), []
     widget.observe(lambda change: seen.append(change.new), "counterfactuals")
     wire = Wire(widget)
-    wire.send(type="ping")
+    wire.watch()
+    wait_until(is_idle)
     assert not spy.batches
-    wire.send(type="chart")
+    wire.set(tab="changes")
     wait_until(lambda: seen)
     wire.set(index=1)
     wait_until(lambda: len(seen) == 3)
     assert (spy.threads == {threading.current_thread()}) != threaded
     assert seen[1:] == [None, widget.explainer.counterfactuals(loans.iloc[1])]
-    assert "influences" not in json.dumps(wire.paths())
+    assert list(widget._result["tabs"]) == ["changes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "tab"),
+    [
+        ("expanded", ["features", "flips"], "rule"),
+        ("expanded", ["changes"], "changes"),
+        ("expanded", ["warnings"], "details"),
+        ("expanded", ["facts"], "details"),
+        ("showing", "real", "rule"),
+    ],
+)
+def test_asking_for_a_part_opens_its_tab(make_widget, name, value, tab):
+    widget = make_widget()
+    widget.tab = "reasons"
+    assert "A typical row" in text_of(widget)
+    setattr(widget, name, value)
+    assert widget.tab == tab
 
 
 @pytest.mark.parametrize("were_read", [True, False])
@@ -75,13 +95,14 @@ def test_a_failure_leaves_the_anchor_and_can_be_retried(make_widget, spy):
     widget, spy.error = make_widget(precompute=False), ValueError("cannot score Ada")
     wire, anchor = Wire(widget), widget.anchor
     wire.watch()
-    wait_until(lambda: widget._result["findings"])
+    wire.set(tab="reasons")
+    wait_until(lambda: widget._result["tabs"])
     assert (widget.reasons, widget.anchor, widget.error) == (None, anchor, None)
     assert "cannot score Ada" in text_of(widget)
     assert "Ada" not in json.dumps(widget.get_state())
     spy.error = None
     wire.send(type="retry")
-    wait_until(lambda: "Main reasons" in text_of(widget))
+    wait_until(lambda: "A typical row" in text_of(widget))
 
 
 def test_they_are_none_when_switched_off_and_for_a_text(make_widget, spy):
@@ -92,7 +113,7 @@ def test_they_are_none_when_switched_off_and_for_a_text(make_widget, spy):
 
 def test_a_report_has_them(make_widget, tmp_path):
     report = make_widget().save(tmp_path / "report.html").read_text("utf-8")
-    assert "Main reasons" in report
+    assert "A typical row" in report
     assert "What would change it" in report
 
 
@@ -103,7 +124,6 @@ def test_a_groups_counterfactual_borrows_no_rows_values(table, examples):
     new = widget.counterfactuals[0].changes["x"]
     assert new == round(new, 3)
     assert str(new) in text_of(widget)
-    assert "no value tried" not in text_of(widget)
 
 
 def test_a_moved_cutoff_gives_what_an_explainer_built_with_it_would(table):

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from anchors_widget.widget.requests import GRID_THRESHOLDS, POSITIONS
+from anchors_widget.widget.cache import POSITIONS
+from anchors_widget.widget.jobs import CHART_THRESHOLDS
 from anchors_widget.widget.worker import CELLS
 from tests.support.bridge import Wire, painted
 from tests.support.fickle import is_idle
@@ -40,7 +41,7 @@ def test_cancel_keeps_the_last_result_and_a_retry_runs_again(make_widget, spy):
     widget = make_widget()
     wire = hold_a_run(widget, spy)
     wire.send(type="cancel")
-    assert widget._result["problem"] == {"text": "Cancelled.", "failed": False}
+    assert widget._result["problem"].items() >= {"text": "Cancelled.", "failed": False}.items()
     spy.may_answer.set()
     wait_until(is_idle)
     assert (len(spy.batches), widget.anchor.threshold, widget.error) == (1, 0.95, None)
@@ -68,7 +69,7 @@ def test_the_chart_fills_once_a_view_is_alive_and_then_answers_with_no_search(
     sent = wire.paths()
     assert sorted(painted(sent)) == list(POSITIONS)
     assert [message["filling"] for message in sent] == [True] * (len(sent) - 1) + [False]
-    assert list(widget.tradeoff) == list(GRID_THRESHOLDS)
+    assert list(widget.tradeoff) == sorted(CHART_THRESHOLDS)
     spy.forget()
     wire.set(threshold=0.83)
     wait_until(is_idle)
@@ -90,10 +91,25 @@ def test_a_view_is_told_when_no_more_stops_are_coming(make_widget, spy, monkeypa
     if ending == "error":
         spy.error = RuntimeError("down")
     if ending == "time":
-        monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+        monkeypatch.setattr("anchors_widget.widget.jobs._BACKGROUND_SECONDS", 1e-9)
     spy.may_answer.set()
     wait_until(is_idle)
     assert not wire.paths()[-1]["filling"]
+
+
+@pytest.mark.parametrize("change", [{"threshold": 0.9}, {"expanded": ["steps"]}])
+def test_the_chart_goes_on_after_a_cancel_once_it_is_wanted(make_widget, spy, change):
+    wire = Wire(widget := make_widget())
+    spy.may_answer.clear()
+    wire.watch()
+    assert spy.is_waiting.wait(60)
+    wire.send(type="cancel")
+    spy.may_answer.set()
+    wait_until(is_idle)
+    assert 0.5 not in widget.tradeoff
+    wire.set(**change)
+    wait_until(is_idle)
+    assert list(widget.tradeoff) == sorted(CHART_THRESHOLDS)
 
 
 def test_a_result_cut_short_by_time_stays_out_of_the_path(make_widget):
@@ -117,7 +133,7 @@ def test_background_work_yields_to_the_user(make_widget, spy):
     spy.may_answer.set()
     wait_until(is_idle)
     assert calls_when_answered == [1 + widget.anchor.cost.calls]
-    assert set(widget.tradeoff) == {*GRID_THRESHOLDS, 0.61}
+    assert set(widget.tradeoff) == {*CHART_THRESHOLDS, 0.61}
 
 
 def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, spy, monkeypatch):
@@ -127,9 +143,9 @@ def test_background_work_waits_for_a_running_cell_and_is_bounded(make_widget, sp
     wait_until(is_idle)
     calls_during_the_cell = len(spy.batches)
     CELLS._ended()
-    wait_until(lambda: len(widget.tradeoff) == len(GRID_THRESHOLDS))
+    wait_until(lambda: len(widget.tradeoff) == len(CHART_THRESHOLDS))
     assert calls_during_the_cell == 0
-    monkeypatch.setattr("anchors_widget.widget.runner._BACKGROUND_SECONDS", 1e-9)
+    monkeypatch.setattr("anchors_widget.widget.jobs._BACKGROUND_SECONDS", 1e-9)
     bounded = make_widget()
     Wire(bounded).watch()
     wait_until(is_idle)
@@ -205,7 +221,7 @@ def test_an_observer_that_raises_does_not_stop_the_worker(make_widget, caplog):
 
 
 def test_a_refit_outside_any_cell_is_noticed(make_widget, spy, monkeypatch):
-    monkeypatch.setattr("anchors_widget.widget.runner._TRUSTED_SECONDS", 0)
+    monkeypatch.setattr("anchors_widget.widget.jobs._TRUSTED_SECONDS", 0)
     widget = make_widget()
     widget.threshold = 0.9
     spy.function = lambda rows: rows["late_payments"] >= 0

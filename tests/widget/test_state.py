@@ -10,7 +10,7 @@ import pytest
 
 import anchors_widget as aw
 from anchors_widget.view.anchor import describe
-from anchors_widget.widget.requests import INPUTS
+from anchors_widget.widget.state import INPUTS
 from tests.support.bridge import Wire
 from tests.support.fickle import (
     BAD_ROW,
@@ -115,7 +115,7 @@ def act(rng, widget, page, model):
         wait_until(lambda: model.is_waiting.is_set() or is_idle())
 
     threshold, index = rng.choice([0.6, 0.8, 0.9, 0.95]), rng.randrange(len(ROWS))
-    feature = rng.randrange(TABLE.shape[1])
+    feature, tab = rng.randrange(TABLE.shape[1]), rng.choice(["rule", "reasons", "changes"])
     actions = [
         lambda: page.ask("set", name="threshold", value=threshold),
         lambda: page.ask("set", name="index", value=index),
@@ -127,6 +127,8 @@ def act(rng, widget, page, model):
         lambda: page.ask("try", choice=0),
         lambda: page.ask(rng.choice(["retry", "undo", "report"])),
         lambda: page.ask("cancel"),
+        lambda: page.set(tab=tab),
+        lambda: from_python("tab", tab),
         widget.cancel,
         page.listen,
         lambda: from_python("threshold", threshold),
@@ -151,7 +153,7 @@ def test_any_sequence_ends_idle_and_in_agreement(make, model, seed):
         for _ in range(rng.randrange(1, 12)):
             act(rng, widget, page, model)
         model.may_answer.set()
-        if (attempted := page.settle()["attempted"]) and attempted["is_held"]:
+        if (problem := page.settle()["problem"]) and problem["is_held"]:
             model.error = RuntimeError("the way back must not need the model")
             page.ask("undo")
         result = page.settle()
@@ -161,6 +163,9 @@ def test_any_sequence_ends_idle_and_in_agreement(make, model, seed):
             assert result["inputs"][name] == getattr(widget, name)
         assert result["view"]["sentence"] == describe(widget.anchor)["sentence"]
         assert result["view"]["threshold"] == widget.threshold
+        assert widget.tab in ("rule", *result["tabs"])
+        for tree in map(str, result["tabs"].values()):  # of this row, or else a failure
+            assert f"“{widget.anchor.outcome}”" in tree or "Try again" in tree or "None of" in tree
         assert bool(widget.error) == bool(result["problem"] and result["problem"]["failed"])
     page.ask("set", name="index", value=0)
     page.ask("reset", what="changes")
@@ -175,7 +180,7 @@ def test_a_failed_edit_is_taken_back_with_the_rule_that_it_dropped(make, caplog)
     widget.rule = "x > 40"
     before = inputs(widget), widget.anchor
     page.ask("value", feature=page.feature("x"), text="")
-    assert page.settle()["attempted"]["text"] == "x = missing"
+    assert page.settle()["problem"]["attempted"] == "x = missing"
     assert (inputs(widget), widget.anchor) == before
     assert "NaN" in widget.error
     assert not caplog.text
@@ -199,7 +204,7 @@ def test_a_cancel_wins_over_a_result_that_the_user_has_not_seen(make):
     page.ask("set", name="index", value=2)
     wait_until(is_idle)
     page.ask("cancel")
-    assert page.settle()["attempted"]["text"] == "row 2"
+    assert page.settle()["problem"]["attempted"] == "row #3"
     assert (widget.index, widget.anchor) == (0, before)
     page.ask("retry")
     assert page.settle()["inputs"]["index"] == 2
@@ -254,20 +259,38 @@ def test_a_second_click_on_what_is_still_shown_repeats_the_first(make, model):
 
 
 @pytest.mark.parametrize(
-    ("text", "position"),
-    [("1,500", 1500), (" 7 ", 7), ("1 500", 1500), ("A-12", 12), ("90210", 3), ("90,210", 3)],
+    ("labels", "found", "refused"),
+    [
+        (
+            [f"A-{number}" for number in range(1600)],
+            {"1,500": 1500, " 7 ": 7, "1 500": 1500, "A-12": 12, "#1": 0, "#1,600": 1599},
+            ["", "-1", "1.5", "1,5", "1600", "B-1", "#0", "#1601"],
+        ),
+        ([2, 90210, 0, 7], {"0": 2, "2": 0, "90,210": 1, "#2": 1}, ["1", "3"]),
+    ],
+    ids=["names", "shuffled numbers"],
 )
-def test_a_row_is_found_by_its_position_or_label(text, position):
-    rows = pd.concat([ROWS[:1]] * 1600)
-    rows.index = [90210 if number == 3 else f"A-{number}" for number in range(1600)]
+def test_a_row_is_found_by_its_label_before_its_position(labels, found, refused):
+    rows = pd.concat([ROWS[:1]] * len(labels)).set_axis(labels)
     widget = aw.explore(sound_model, TABLE, rows, precompute=False, threaded=False, reasons=False)
     page = Page(widget)
-    page.ask("go", text=text)
+    for text, position in found.items():
+        page.ask("go", text=text)
+        assert widget.index == position
+    for text in refused:
+        page.ask("go", text=text)
+        assert "Type an index label, or a place from #1" in page.listen().refusal
     assert widget.index == position
-    for wrong in ("", "-1", "1.5", "1,5", "1600", "B-1"):
-        page.ask("go", text=wrong)
-        assert "from 0 to 1,599, or an index label" in page.listen().refusal
-    assert widget.index == position
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object, "category"])
+def test_a_flag_is_typed_as_it_is_shown(dtype):
+    data = pd.DataFrame({"flag": pd.Series([True, False] * 50, dtype=dtype), "x": range(100)})
+    widget = aw.explore(lambda rows: rows["flag"].astype(bool), data, data[:1], threaded=False)
+    page = Page(widget).listen()
+    for text, changes in [("no", {"flag": False}), (" Yes", {}), ("false", {"flag": False})]:
+        page.ask("value", feature=page.feature("flag"), text=text)
+        assert (page.listen().refusal, widget.changes) == (None, changes)
 
 
 def test_a_value_that_is_the_rows_own_is_no_change(make):
@@ -277,7 +300,7 @@ def test_a_value_that_is_the_rows_own_is_no_change(make):
         page.settle()
     assert (widget.changes, page.result["view"]["what_if"]) == ({}, "")
     widget.changes = {"x": 70, "y": 1}
-    assert page.settle()["view"]["what_if"] == "What if y were 1, not 80?"
+    assert page.settle()["view"]["what_if"] == "This row was changed: y is 1 instead of 80."
 
 
 def test_a_report_asked_for_after_a_refit_is_of_the_new_result(make, model):

@@ -225,7 +225,13 @@ def _label(column: Column, levels: list[Any], text: str) -> Any:
     def shown(value: Any) -> str:
         return format_value(value).strip().casefold()
 
-    for same in (str, shown, lambda value: shown(value).replace(",", "")):
+    def loosely(value: Any) -> str:
+        """Ignore separators, and read yes and no as the flags that they are shown for."""
+        return {"yes": "true", "no": "false"}.get(
+            str(value).strip().casefold(), shown(value).replace(",", "")
+        )
+
+    for same in (str, shown, loosely):
         for level in levels:
             if same(level) == same(text):
                 return level

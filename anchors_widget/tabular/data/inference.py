@@ -19,7 +19,7 @@ from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Ints, Series
 from anchors_widget._utils.validation import brief, check_flag, check_list
 from anchors_widget._utils.values import plain
-from anchors_widget.results.evidence import Notice
+from anchors_widget.results.evidence import Notice, advising
 from anchors_widget.rules.source import (
     TEXT_DATE,
     TEXT_NUMBERS,
@@ -156,17 +156,17 @@ def _spelling_notice(name: Hashable, spelling: Spelling | None, sample: Series) 
     is_read = respell(sample, spelling).notna().to_numpy()
     common = (text for text, count in Counter(texts[~is_read]).items() if is_common(count))
     gaps = f", and {next(map(format_value, common), 'its other text')} as missing"
-    ending = gaps * (not is_read.all()) + ": list it in categorical= to treat it as labels."
+    ending, advice = gaps * (not is_read.all()), "list it in categorical= to treat it as labels"
     if spelling == "date_text":
         message = f"{name} holds dates as text, so rules treat it as dates{ending}"
-        return Notice("dates_as_text", message)
+        return advising("dates_as_text", message, advice)
     # Illustrate with a value that has a separator, where our reading could be wrong. Replace its
     # digits, because the real value may be private.
     digits, real = cycle("123456789"), max(texts[is_read], key=lambda t: ("," in t, "." in t))
     text = _DIGIT.sub(lambda _: next(digits), real)
     reading = f"“{text}” as {respell(pd.Series([text]), spelling).iloc[0]:.15g}"
     message = f"{name} holds numbers as text, so rules would read {reading}{ending}"
-    return Notice("numbers_as_text", message)
+    return advising("numbers_as_text", message, advice)
 
 
 def _is_id_or_prose(values: Series, distinct: Series, sampled: int) -> bool:
@@ -186,16 +186,16 @@ def _with_units(name: Hashable, distinct: Series) -> Notice | None:
     units = {(match[1] or match[2]).strip().casefold() for match in found}
     if len(found) <= max(_FEW_LABELS, 0.6 * len(distinct)) or len(units) > _FEW_UNITS:
         return None
-    return Notice(
+    return advising(
         "numbers_with_units",
-        f"{name} seems to hold numbers with a unit as text, so rules cannot put them in order: "
-        "convert it to numbers, or list it in categorical= if these are labels.",
+        f"{name} seems to hold numbers with a unit as text, so rules cannot put them in order",
+        "convert it to numbers, or list it in categorical= if these are labels",
     )
 
 
 def _kept_out(name: Hashable, reason: str, remedy: str = _ALLOW) -> Notice:
-    message = f"{name} {reason}, so it is passed to the model but kept out of rules: {remedy}."
-    return Notice("column_kept_out", message)
+    message = f"{name} {reason}, so it is passed to the model but kept out of rules"
+    return advising("column_kept_out", message, remedy)
 
 
 def _similar_labels(column: CategoricalColumn) -> Notice | None:
@@ -204,11 +204,12 @@ def _similar_labels(column: CategoricalColumn) -> Notice | None:
         if isinstance(level, str) and (first := seen.setdefault(folded(level), level)) != level:
             quoted = [f"“{label}”" for label in (first, level) if column.may_show(label)]
             pair = " and ".join([*quoted, "a rare spelling of it"][:2])
-            return Notice(
+            return advising(
                 "similar_labels",
                 f"{column.name} has labels that differ only in case or spaces"
                 + f", such as {pair}" * bool(quoted)
-                + ", and rules keep them apart as the model does: clean them if they are one.",
+                + ", and rules keep them apart as the model does",
+                "clean them if they are one",
             )
     return None
 

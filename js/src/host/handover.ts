@@ -2,6 +2,7 @@
 import { type Eventual, listen, type Model, type Setup } from "../state/model";
 
 const STALE_AFTER = 2000; // ms that a snapshot may lag behind the view
+const [FIRST_RETRY, LAST_RETRY] = [1000, 32_000]; // ms without an answer, before greeting again
 const STALE =
   "The copy saved with this notebook shows an earlier result. Run the cell again to update it.";
 
@@ -25,7 +26,7 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   const note = document.createElement("p");
   note.className = "aw-stale-note";
   note.textContent = STALE;
-  let timer = 0;
+  let [timer, retry] = [0, 0];
 
   const show = (isLive: boolean) => {
     // Inside a box, or in a host with no snapshot, there is nothing else to show.
@@ -44,7 +45,10 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
     clearTimeout(timer);
     timer = setTimeout(checkAge, STALE_AFTER);
   };
-  const greet = () => {
+  // A greeting is lost if the host sends it before its connection to the kernel is ready.
+  const greet = (wait = FIRST_RETRY) => {
+    clearTimeout(retry);
+    if (wait <= LAST_RETRY) retry = setTimeout(() => greet(2 * wait), wait);
     show(false);
     try {
       model.send({ type: "ping" });
@@ -54,8 +58,12 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   };
 
   const stops = [
-    listen(model, ["msg:custom"], (reply) => reply.type === "pong" && show(true)),
-    listen(model, ["comm_live_update"], greet),
+    listen(model, ["msg:custom"], (reply) => {
+      if (reply.type !== "pong") return;
+      clearTimeout(retry);
+      show(true);
+    }),
+    listen(model, ["comm_live_update"], () => greet()),
     listen(model, ["change:_result"], checkAgeSoon),
   ];
   greet();
@@ -63,6 +71,7 @@ export function handOver(model: Model<Stamped>, root: HTMLElement): () => void {
   return () => {
     for (const stop of stops) stop();
     clearTimeout(timer);
+    clearTimeout(retry);
     style.remove();
   };
 }

@@ -22,7 +22,7 @@ function isUsedBy(control: Element, event: KeyboardEvent): boolean {
   }
   if (isShortcut(event)) return false;
   if (key === "Escape") return control.closest(".aw-menu:has(.aw-popover)") !== null;
-  if (MOVING.test(key)) return control.matches("[type=range], select, .aw-scroller");
+  if (MOVING.test(key)) return control.matches("[type=range], [role=tab], .aw-scroller");
   // A character that misses its field must not cut the cell (X) or turn it into a heading (1).
   return isCharacter || key === "Enter";
 }

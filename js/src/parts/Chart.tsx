@@ -2,7 +2,6 @@ import { useState } from "preact/hooks";
 import type { View } from "../description";
 import { useSession } from "../state/session";
 import { across, inWords, positionAt, STEP } from "./axis";
-import { conditionsOf } from "./conditions";
 import { percentOf } from "./controls";
 
 const TOPS = [0.002, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8];
@@ -15,7 +14,7 @@ interface Stretch {
   coverage: number | null;
 }
 
-const coverageOf = (view: View) => (view.status === "not_reached" ? null : view.coverage.value);
+const coverageOf = (view: View) => (view.status === "not_reached" ? null : view.coverage_share);
 const touches = (a: Stretch, b: Stretch) => Math.abs(a.right - b.left) < 1e-6;
 
 function stretchesOf(points: View[]): Stretch[] {
@@ -41,10 +40,8 @@ function gapsIn(stretches: Stretch[]): Stretch[] {
 }
 
 function summaryOf(point: View): string {
-  if (point.status === "not_reached") return `${point.threshold_text}: not reached`;
-  const count = conditionsOf(point).length;
-  const conditions = `${count} condition${count === 1 ? "" : "s"}`;
-  return `${point.threshold_text}: coverage ${point.coverage.text}, ${conditions}`;
+  const found = point.status === "not_reached" ? "no rule was found" : point.sentence;
+  return `${inWords(point.threshold)}: ${found}`;
 }
 
 /** The coverage at each threshold, as a step line. */
@@ -70,18 +67,17 @@ export function Chart() {
   };
   const hovered = points.find((each) => each.threshold === pointed);
   return (
-    // biome-ignore lint/a11y/useKeyWithClickEvents: the slider above does the same by keys
+    // biome-ignore lint/a11y/useKeyWithClickEvents: the slider does the same by keys
     <div
       class="aw-chart"
       role="img"
       aria-label="Coverage of the rule found at each threshold"
       title={hovered && summaryOf(hovered)}
-      data-known={points.length}
       data-filling={isFilling}
       onMouseMove={(event) => point(under(event))}
       onMouseLeave={() => point(null)}
       onClick={(event) => {
-        if (!isFound) kernel?.edit({ type: "reset", what: "rule" });
+        if (!isFound) kernel?.channel.request({ type: "reset", what: "rule" });
         setThreshold(under(event));
       }}
     >
@@ -101,7 +97,7 @@ export function Chart() {
           <path class="aw-line" d={line} />
         </svg>
         <Shaded kind="unreached" all={stretches.filter(({ coverage }) => coverage === null)}>
-          not reached
+          no rule found
         </Shaded>
         <Shaded kind="unknown" all={gapsIn(stretches)}>
           {isFilling ? "searching…" : "not searched"}
@@ -110,7 +106,6 @@ export function Chart() {
         {isFound && (
           <span
             class={`aw-point aw-point-${view.status}`}
-            data-threshold={view.threshold}
             style={{
               left: percentOf(across(view.threshold)),
               bottom: percentOf((coverageOf(view) ?? 0) / top),

@@ -48,7 +48,7 @@ export function CopyMenu() {
         aria-live="polite"
         onClick={() => setOpen(!isOpen)}
       >
-        {isCopied ? "Copied ✓" : "Copy rule ▾"}
+        {isCopied ? "Copied ✓" : "Copy rule"}
       </button>
       {isOpen && (
         <div class="aw-popover">

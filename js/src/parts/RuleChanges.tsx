@@ -1,7 +1,9 @@
 import { useRef } from "preact/hooks";
 import type { View } from "../description";
 import { useSession } from "../state/session";
-import { conditionsOf } from "./conditions";
+import { inWords } from "./axis";
+
+const conditionsOf = (view: View) => view.features.filter(({ condition }) => condition);
 
 /** Which conditions came and went with the last move of the threshold. */
 export function RuleChanges() {
@@ -19,15 +21,15 @@ export function RuleChanges() {
     return (
       <p class="aw-changes aw-caption">
         {isFilling
-          ? "finding the rules at other thresholds…"
-          : "coverage of the rule found at each threshold"}
+          ? "Finding the rules at other precisions…"
+          : "Coverage of the rule found at each required precision"}
       </p>
     );
   }
   const [before, now] = [conditionsOf(trail.before), conditionsOf(view)];
-  const sentenceBefore = new Map(before.map((each) => [each.id, each.condition.sentence]));
+  const sentenceBefore = new Map(before.map((each) => [each.id, each.condition]));
   const gone = before.filter(({ id }) => !now.some((each) => each.id === id));
-  const come = now.filter(({ id, condition }) => sentenceBefore.get(id) !== condition.sentence);
+  const come = now.filter(({ id, condition }) => sentenceBefore.get(id) !== condition);
   const added = come.filter(({ id }) => !sentenceBefore.has(id));
   const moved = come.filter(({ id }) => sentenceBefore.has(id));
   const lists = [
@@ -37,12 +39,12 @@ export function RuleChanges() {
   ] as const;
   return (
     <p class="aw-changes">
-      Since {trail.before.threshold_text}
+      Since {inWords(trail.before.threshold)}
       {gone.length + come.length === 0 && ": the same rule"}
       {lists.map(
         ([verb, features]) =>
           features.length > 0 && (
-            <span key={verb} title={features.map((each) => each.condition.sentence).join("\n")}>
+            <span key={verb}>
               {" · "}
               {verb} <b class={`aw-${verb}`}>{features.map(({ name }) => name).join(", ")}</b>
             </span>

@@ -1,15 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { SummaryView, View } from "../description";
+import type { Tree, View } from "../description";
 import { useChannel } from "../state/channel";
 import { useLiveSession } from "../state/live";
 import { type AnchorTraits, listen, type Model, type SummaryTraits } from "../state/model";
+import { PartsContext, useParts } from "../state/parts";
+import type { SavedCase } from "../state/saved";
 import { Activity, SaveButton } from "./Activity";
-import { AnchorView, SavedAnchor, type SavedCase } from "./AnchorView";
-import { FeatureUses } from "./FeatureUses";
-import { Meter } from "./Gauges";
-import { Facts } from "./Notes";
-import { PickedRules } from "./PickedRules";
+import { AnchorView, SavedAnchor } from "./AnchorView";
+import { Drawing, PickContext } from "./Tree";
 
 const TRAITS = ["selected", "_detail", "_result"];
 
@@ -40,7 +39,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
   useLayoutEffect(() => live?.model.send({ type: "ping" }), [live]);
 
   const result = whole ?? model.get("_result");
-  if (!result?.overview) return null;
+  if (!result?.card) return null;
   const select = (position: number | null) => {
     model.set("selected", position);
     model.save_changes();
@@ -49,7 +48,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
   const saver = (!own.isSaving && session?.kernel?.channel) || own;
   return (
     <SummaryCard
-      summary={result.overview}
+      card={result.card}
       views={result.views}
       selected={selected}
       select={select}
@@ -57,7 +56,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
       isLive={Boolean(session)}
       actions={
         <span class="aw-actions">
-          {saver.isSaving && <Activity channel={saver} canCancel />}
+          {saver.isSaving && <Activity channel={saver} isThreaded />}
           <SaveButton channel={saver} />
         </span>
       }
@@ -68,7 +67,7 @@ export function LiveSummary({ model }: { model: Model<SummaryTraits> }) {
 }
 
 export function SavedSummary(props: {
-  summary: SummaryView;
+  card: Tree;
   views: View[];
   /** The rule that was open, as it was shown. */
   opened?: (SavedCase & { position: number; note: string }) | null;
@@ -83,7 +82,7 @@ export function SavedSummary(props: {
 }
 
 function SummaryCard(props: {
-  summary: SummaryView;
+  card: Tree;
   views: View[];
   selected: number | null;
   select(position: number | null): void;
@@ -92,11 +91,9 @@ function SummaryCard(props: {
   actions?: ComponentChildren;
   children?: ComponentChildren;
 }) {
-  const { summary, views, selected, select } = props;
+  const { card, views, selected, select } = props;
   const stored = selected === null ? undefined : views[selected];
-  const open = summary.classes
-    .flatMap(({ rules }) => rules)
-    .find(({ position }) => position === selected);
+  const parts = useParts(views.length ? ["pickable"] : []);
   const detail = useRef<HTMLDivElement>(null);
   const choose = (position: number) => {
     select(position === selected ? null : position);
@@ -106,39 +103,18 @@ function SummaryCard(props: {
   };
   return (
     <>
-      <div class="aw-card aw-summary">
-        <div class="aw-section">
-          <div class="aw-toolbar">
-            <b class="aw-title">{summary.title}</b>
-            {props.actions}
-          </div>
-          <p class="aw-quiet">
-            {summary.text} {views.length > 0 && "Click a rule to open it."}
-          </p>
-        </div>
-        <div class="aw-section aw-figures">
-          <Meter gauge={summary.coverage} isHelping={false} />
-          <Meter gauge={summary.precision} isHelping={false} />
-        </div>
-        <div class="aw-section aw-summary-body">
-          <PickedRules
-            classes={summary.classes}
-            selected={selected}
-            choose={views.length ? choose : null}
-          />
-          <FeatureUses summary={summary} />
-        </div>
-        <div class="aw-section aw-notes">
-          {summary.notes.map((note) => (
-            <p key={note}>{note}</p>
-          ))}
-          <Facts facts={summary.facts} />
-        </div>
+      <div class="aw-card aw-panel">
+        {props.actions}
+        <PartsContext.Provider value={parts}>
+          <PickContext.Provider value={views.length ? { selected, choose } : null}>
+            <Drawing tree={card} />
+          </PickContext.Provider>
+        </PartsContext.Provider>
       </div>
       {selected !== null && stored && (
         <div ref={detail} class="aw-detail">
           <p class="aw-detail-title">
-            Rule {open?.number}, on{" "}
+            Rule {selected + 1}, on{" "}
             {props.isLive ? "the real row that it was found for (never saved)" : "a made-up row"}
           </p>
           {props.note && <p class="aw-notice">{props.note}</p>}

@@ -1,5 +1,4 @@
 // Small controls that several parts use.
-import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { isShortcut } from "../host/keys";
 
@@ -13,40 +12,23 @@ export function percentOf(share: number): string {
 
 export function Switch<Name extends string>(props: {
   label: string;
-  options: Name[];
+  /** The label of each. */
+  options: Record<Name, string>;
   chosen: Name;
   choose(option: Name): void;
 }) {
   return (
     <fieldset class="aw-switch" aria-label={props.label}>
-      {props.options.map((option) => (
+      {(Object.keys(props.options) as Name[]).map((option) => (
         <button
           key={option}
           type="button"
           aria-pressed={option === props.chosen}
           onClick={() => props.choose(option)}
         >
-          {capitalised(option)}
+          {props.options[option]}
         </button>
       ))}
-    </fieldset>
-  );
-}
-
-export function Fold(props: { isOpen: boolean; toggle(): void; children: ComponentChildren }) {
-  return (
-    <button type="button" class="aw-fold" aria-expanded={props.isOpen} onClick={props.toggle}>
-      {props.children}
-    </button>
-  );
-}
-
-/** A region that may scroll sideways, which a keyboard can then reach. */
-export function Scroller(props: { label: string; class?: string; children: ComponentChildren }) {
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: scrolling needs the focus
-    <fieldset class={`aw-scroller ${props.class ?? ""}`} aria-label={props.label} tabIndex={0}>
-      {props.children}
     </fieldset>
   );
 }
@@ -82,6 +64,7 @@ export function Field(props: {
       ref={input}
       class="aw-field"
       aria-label={props.label}
+      title={props.label}
       placeholder={props.placeholder}
       list={props.list}
       spellcheck={false}

@@ -15,3 +15,13 @@ export function useKeptFocus() {
   });
   return holder;
 }
+
+/** Scrolls to an element whenever it has `news` for a user who is working in its view. */
+export function useBroughtIntoSight<Kind extends HTMLElement>(news: unknown) {
+  const element = useRef<Kind>(null);
+  useLayoutEffect(() => {
+    const isInUse = element.current?.closest(".aw-card")?.matches(":focus-within");
+    if (news && isInUse) element.current?.scrollIntoView({ block: "nearest" });
+  }, [news]);
+  return element;
+}

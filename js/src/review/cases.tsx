@@ -2,7 +2,8 @@
 import { render } from "preact";
 import { unpack } from "../host/files";
 import { mount } from "../host/mount";
-import { SavedAnchor, type SavedCase } from "../parts/AnchorView";
+import { SavedAnchor } from "../parts/AnchorView";
+import type { SavedCase } from "../state/saved";
 import { enliven } from "./table";
 
 interface Case {

@@ -3,10 +3,18 @@
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import { download } from "../host/files";
 import { afterPaint } from "../host/paint";
-import { type Inputs, listen, type Message, type Model, type Reply, type Request } from "./model";
+import {
+  type Inputs,
+  listen,
+  type Message,
+  type Model,
+  type Reply,
+  type Request,
+  type Result,
+} from "./model";
 
 /** The activity until the kernel reports progress. */
-const WORKING = "working";
+const WORKING = "Working";
 
 type Host = Pick<Model<unknown>, "send" | "on" | "off">;
 
@@ -20,6 +28,10 @@ export class Channel {
   isSaving = false;
   /** The number of the result on display. */
   seen: number | undefined;
+  /** Whether the open tab's content is yet to come. */
+  awaitsTab = false;
+  /** The number of messages from the kernel so far. */
+  heard = 0;
   private progress = "";
 
   constructor(
@@ -35,7 +47,8 @@ export class Channel {
   isAhead = false;
 
   get activity(): string | null {
-    return this.isSaving || (this.isChanging && !this.isAhead) ? this.progress || WORKING : null;
+    const isWaiting = this.isSaving || this.awaitsTab || (this.isChanging && !this.isAhead);
+    return isWaiting ? this.progress || WORKING : null;
   }
 
   request(request: Request): void {
@@ -57,7 +70,18 @@ export class Channel {
     this.send({ type: "cancel", seen: this.seen });
   }
 
+  /** Asks a silent kernel whether it is still there, as it is during a slow model call. */
+  probe(): void {
+    this.send({ type: "probe" });
+  }
+
   receive(reply: Reply): void {
+    this.heard += 1;
+    if (reply.type === "result") {
+      this.progress = "";
+      // A refusal is about the result that was on display.
+      if ((reply.result as Result).number !== this.seen) this.refusal = null;
+    }
     if (reply.type === "progress") this.progress = reply.text;
     if (reply.type === "working") [this.working, this.progress] = [reply.inputs, ""];
     if (reply.type === "done" && reply.id === this.pending[0]?.id) {

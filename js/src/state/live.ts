@@ -3,6 +3,7 @@
 import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import type { View } from "../description";
 import { afterPaint } from "../host/paint";
+import { inWords } from "../parts/axis";
 import { type Channel, useChannel } from "./channel";
 import {
   type AnchorTraits,
@@ -12,11 +13,12 @@ import {
   type Model,
   type Reply,
   type Result,
+  type TabName,
 } from "./model";
 import { Path } from "./path";
 import type { Session } from "./session";
 
-const TRAITS = ["showing", "expanded", "_result"];
+const TRAITS = ["showing", "expanded", "tab", "_result"];
 
 /** What the kernel has sent by message. The chart is that of the result. */
 class Heard {
@@ -71,7 +73,7 @@ function sessionOf(
   heard: Heard,
   result: Result,
 ): Session {
-  const { rows, samplers, threaded, has_findings, has_real } = model.get("_setup");
+  const { rows, samplers, threaded, has_reasons, has_real } = model.get("_setup");
   const { pending, isChanging } = channel;
   const choose = (name: keyof Choices) => (value: Choices[keyof Choices]) =>
     channel.request({ type: "set", name, value });
@@ -87,7 +89,11 @@ function sessionOf(
   const painted = isChanging && isSliding ? heard.path.at(inputs.threshold) : undefined;
   heard.painted = isChanging ? (painted ?? heard.painted) : null;
   const view = heard.painted ?? result.view;
-  Object.assign(channel, { seen: result.number, isAhead: Boolean(painted) });
+  const computed: TabName[] = has_reasons ? ["reasons", "changes"] : [];
+  const tabs: TabName[] = ["rule", ...computed, "details"];
+  const tab = tabs.find((name) => name === model.get("tab")) ?? "rule";
+  const awaitsTab = computed.includes(tab) && !result.tabs[tab];
+  Object.assign(channel, { seen: result.number, isAhead: Boolean(painted), awaitsTab });
 
   const isShown = (feature: number) =>
     view.features.some(({ id, condition }) => id === feature && condition);
@@ -100,39 +106,38 @@ function sessionOf(
   return {
     view,
     context: result.context,
-    findings: result.findings,
+    examples: result.real ?? view.examples,
+    tabs,
+    tab,
+    contents: result.tabs,
     threshold: inputs.threshold,
     isBehind: isChanging && !painted,
     points: heard.path.points,
     isFilling: heard.isFilling,
     saved: null,
-    expanded: model.get("expanded"),
     setThreshold: choose("threshold"),
-    setExpanded: (value) => set(model, "expanded", value),
+    setTab: (value) => set(model, "tab", value),
     kernel: {
       channel,
       index: inputs.index,
       rows,
       sampler: inputs.sampler,
       samplers,
-      canCancel: threaded,
-      hasFindings: has_findings,
+      isThreaded: threaded,
       hasReal: has_real,
-      real: result.real ?? null,
+      expanded: model.get("expanded"),
       showing,
       isRecut: inputs.is_recut,
       isRefilled: inputs.is_refilled,
-      problem: isChanging ? null : result.problem,
       settled: isChanging ? null : result,
-      savedThreshold: view.threshold === result.view.threshold ? null : result.view.threshold_text,
-      refusal: channel.refusal,
+      savedThreshold:
+        view.threshold === result.view.threshold ? null : inWords(result.view.threshold),
       isKept,
       setIndex: choose("index"),
       setSampler: choose("sampler"),
       setShowing: (value) => set(model, "showing", value),
-      edit: (edit) =>
-        channel.request(edit.type === "toggle" ? { on: !isShown(edit.feature), ...edit } : edit),
-      request: (type) => channel.request({ type }),
+      setExpanded: (value) => set(model, "expanded", value),
+      toggle: (feature, on = !isShown(feature)) => channel.request({ type: "toggle", feature, on }),
     },
   };
 }

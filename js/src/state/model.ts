@@ -1,22 +1,9 @@
 // What passes between the kernel and the page. Mirrors anchors_widget/widget.
-import type {
-  FindingsView,
-  SummaryView as Overview,
-  PathPart,
-  SampleSet,
-  View,
-} from "../description";
+import type { PathPart, Tree, View } from "../description";
 
-export type Section =
-  | "features"
-  | "flips"
-  | "holds"
-  | "help"
-  | "warnings"
-  | "facts"
-  | "conditions"
-  | "changes"
-  | "text";
+export type TabName = "rule" | "reasons" | "changes" | "details";
+/** Of the tabs that need model calls of their own, those that have been computed. */
+export type TabContents = Partial<Record<TabName, Tree>>;
 
 export interface Setup {
   kind: "anchor" | "summary";
@@ -24,7 +11,7 @@ export interface Setup {
   rows: number;
   samplers: string[];
   threaded: boolean;
-  has_findings: boolean;
+  has_reasons: boolean;
   has_real: boolean;
 }
 
@@ -52,11 +39,16 @@ export interface Result {
   context: string;
   view: View;
   /** Real examples, which come by message only, and only while they are asked for. */
-  real?: SampleSet;
-  findings: FindingsView | null;
-  problem: { text: string; failed: boolean } | null;
-  /** What the problem stopped. It `is_held` if Python's traits still have it. */
-  attempted: { text: string; index: number; is_held: boolean } | null;
+  real?: Tree;
+  tabs: TabContents;
+  /** What failed or was cancelled. The `attempted` change `is_held` if Python still has it. */
+  problem: {
+    text: string;
+    failed: boolean;
+    attempted: string;
+    index: number;
+    is_held: boolean;
+  } | null;
   dropped_rule: boolean;
   stamp: number;
 }
@@ -66,7 +58,8 @@ export type Eventual<Whole> = Whole | Record<string, never> | null | undefined;
 
 export interface AnchorTraits {
   showing: "perturbed" | "real";
-  expanded: Section[];
+  expanded: string[];
+  tab: TabName;
   _seen: number;
   _result: Eventual<Result>;
   _setup: Setup;
@@ -75,7 +68,7 @@ export interface AnchorTraits {
 export interface SummaryTraits {
   selected: number | null;
   _detail: { selected?: number; model?: string; note?: string };
-  _result: Eventual<{ overview: Overview; views: View[]; stamp: number }>;
+  _result: Eventual<{ card: Tree; views: View[]; stamp: number }>;
   _setup: Setup;
 }
 
@@ -94,13 +87,13 @@ export type Request =
   | Edit
   | { type: "set"; name: keyof Choices; value: Choices[keyof Choices] }
   | { type: "go"; text: string }
-  | { type: "ping" | "chart" | "cancel" | "retry" | "undo" | "report" };
+  | { type: "ping" | "probe" | "chart" | "cancel" | "retry" | "undo" | "report" };
 
 /** `seen` is the number of the result that was on display. */
 export type Message = Request & { id?: string; seen?: number };
 
 export type Reply =
-  | { type: "pong" }
+  | { type: "pong" | "alive" }
   | { type: "done"; id: string | null; refusal: string | null }
   | { type: "result"; result: unknown }
   | { type: "working"; inputs: Inputs | null }

@@ -1,9 +1,6 @@
 import { useSession } from "../state/session";
 import { across, HIGHEST, inWords, LOWEST, STEP } from "./axis";
-import { Chart } from "./Chart";
 import { percentOf, useUniqueId } from "./controls";
-import { RuleChanges } from "./RuleChanges";
-import { Unsaved } from "./WayBack";
 
 const STEP_KEYS: Record<string, number> = {
   ArrowLeft: -1,
@@ -14,22 +11,23 @@ const STEP_KEYS: Record<string, number> = {
   PageUp: 1,
 };
 
-export function Tradeoff() {
+/** A saved result with one threshold `isFixed`, and only names it. */
+export function Slider({ isFixed }: { isFixed: boolean }) {
   const { threshold, setThreshold, saved } = useSession();
   const id = useUniqueId();
   return (
-    <div class="aw-tradeoff">
+    <div class="aw-gauge">
       <div class="aw-gauge-head">
         <label for={id}>
           <b>Required precision</b>
         </label>
-        <span class="aw-quiet">of the rule</span>
-        <span class="aw-figure aw-threshold">{inWords(threshold)}</span>
+        <b class="aw-figure aw-threshold">{inWords(threshold)}</b>
       </div>
       <input
         id={id}
         class="aw-slider"
         type="range"
+        hidden={isFixed}
         min={LOWEST}
         max={HIGHEST}
         step={STEP}
@@ -49,9 +47,9 @@ export function Tradeoff() {
           setThreshold(saved[saved.indexOf(threshold) + step] ?? threshold);
         }}
       />
-      <Chart />
-      <RuleChanges />
-      <Unsaved />
+      <p class="aw-quiet aw-ends" hidden={isFixed}>
+        <span>broader</span> <span>stricter</span>
+      </p>
     </div>
   );
 }

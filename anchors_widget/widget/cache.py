@@ -1,15 +1,10 @@
-"""What a widget requests from its explainer, and the caches that hold the results.
-
-A `Request` is one setting of the widget's inputs. `ResultCache` computes its `Result`, and `Finder`
-the reasons and counterfactuals of its row.
-"""
+"""A widget's one cache, which computes and keeps its anchors, reasons and counterfactuals."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from anchors_widget._utils.formatting import format_label, format_value
@@ -22,84 +17,26 @@ from anchors_widget.explain.session import Session
 from anchors_widget.image.explainer import ImageExplainer
 from anchors_widget.model.run import ProgressOption
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.display_data import Examples
 from anchors_widget.results.evidence import SamplerName
-from anchors_widget.results.json_values import same
 from anchors_widget.results.reasons import Counterfactuals, Reasons
-from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import PerturbationSpace
 from anchors_widget.tabular.explainer import TabularExplainer
-from anchors_widget.view.anchor import ReplacedValues
-from anchors_widget.view.reasons import describe_findings
-from anchors_widget.view.types import FindingsView
-from anchors_widget.widget.worker import LOCK
+from anchors_widget.view.types import Display, ReplacedValues
+from anchors_widget.widget.state import Request, Result
 
-GRID_THRESHOLDS = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.97, 0.99)
 POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
+# The tabs that need model calls of their own, and the method and trait of each.
+TAB_METHODS = {"reasons": "reasons", "changes": "counterfactuals"}
 _OF_THE_EXPLAINER = ("cutoffs", "fill")  # changing these needs a copy of the explainer
-INPUTS = ("threshold", "index", "sampler", "rule", "changes", *_OF_THE_EXPLAINER)
-_SESSIONS_KEPT = 6
-_POSITION = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
+_INPUTS_KEPT = 6
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
+
 _Visit: TypeAlias = tuple[int, SamplerName, float]  # the model's version, sampler and threshold
-
-_FINDINGS_KEPT = 6
-_REFITTED = "No reasons. The model has changed since this rule was found."
-
-
-@dataclass(frozen=True)
-class Request:
-    """One setting of the input traits, under the traits' names, and what is derived from it."""
-
-    index: int
-    sampler: SamplerName
-    threshold: float
-    rule: Rule | None = None
-    changes: Mapping[Hashable, Any] = field(default_factory=dict)
-    cutoffs: tuple[float, ...] | None = None
-    fill: Any = None
-    replaced: ReplacedValues = field(default_factory=dict)
-    variant: Explainer | None = None  # a copy of the explainer, if `cutoffs` or `fill` is set
-    changes_serial: int = 0  # identifies `changes` in keys, as its values may not be hashable
-    variant_serial: int = 0
-
-    @property
-    def input_key(self) -> tuple[int, int, int]:
-        """Identifies the row, its changed values and the explainer."""
-        return self.index, self.changes_serial, self.variant_serial
-
-    @property
-    def context(self) -> str:
-        """Identifies the trade-off chart: every input but the threshold and an edited rule."""
-        return f"{self.index}|{self.sampler}|{self.changes_serial}|{self.variant_serial}"
-
-    def at(self, threshold: float) -> "Request":
-        """The request for the best rule at another threshold."""
-        return replace(self, threshold=threshold, rule=None)
-
-    def differences(self, inputs: Mapping[str, Any]) -> list[str]:
-        """The names of the inputs whose values differ from this request's."""
-        return [name for name in INPUTS if not same(inputs[name], getattr(self, name))]
-
-
-class Result(NamedTuple):
-    """The anchor for a request. Its keys are those of the request, plus the model's version."""
-
-    request: Request
-    anchor: Anchor
-    version: int  # of the model
-    is_on_path: bool  # False for an edited rule, and for a search that ran out of time
-
-    @property
-    def input_key(self) -> tuple[int, ...]:
-        return *self.request.input_key, self.version
-
-    @property
-    def context(self) -> str:
-        return f"{self.version}|{self.request.context}"
+TabContents: TypeAlias = dict[str, Reasons | Counterfactuals | str]  # a string says why it failed
 
 
 class ResultCache:
-    """Computes results, and keeps the sessions of the rows that were viewed most recently."""
+    """Computes results, and keeps those of the inputs that were viewed most recently."""
 
     def __init__(
         self, explainer: Explainer, rows: Any, options: ExplainOptions, examples: bool
@@ -108,7 +45,8 @@ class ResultCache:
         self.inputs = explainer._split_copy(rows)
         if not len(self.inputs):
             raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
-        self._sessions: Recent[tuple[int, int, int], Session] = Recent(_SESSIONS_KEPT)
+        self._sessions: Recent[tuple[int, int, int], Session] = Recent(_INPUTS_KEPT)
+        self._tabs: Recent[tuple[int, ...], TabContents] = Recent(_INPUTS_KEPT)
         self._visited: WeakKeyDictionary[Session, set[_Visit]] = WeakKeyDictionary()
         self._serials = count(1)
 
@@ -174,18 +112,24 @@ class ResultCache:
         }
 
     def position_of(self, text: str) -> int:
-        """Find an input by its typed position, or else by its index label."""
+        """Find an input by its index label, or by its place in the order, as in "#1".
+
+        A bare position is accepted only if no label is a number, for it could be taken for one.
+        """
         text, size = text.strip(), len(self.inputs)
-        if _POSITION.fullmatch(text) and (typed := int(re.sub(r"\D", "", text))) < size:
-            return typed
         labels = self.explainer._index_labels(self.inputs)
         for position, label in enumerate(labels):
             if label is not None and text in (str(label), format_value(label), format_label(label)):
                 return position
-        other = ", or an index label" * any(label is not None for label in labels)
+        is_place = text.startswith("#")
+        if _WHOLE_NUMBER.fullmatch(number := text.removeprefix("#").strip()):
+            position = int(re.sub(r"\D", "", number)) - is_place
+            if 0 <= position < size and (is_place or not any(str(x).isdigit() for x in labels)):
+                return position
+        kind = "an index label" if any(x is not None for x in labels) else "a position from 0"
         raise ValueError(
             f"There is no {self.explainer.noun} {brief(text)}. "
-            f"Type a position from 0 to {size - 1:,}{other}."
+            f"Type {kind}, or a place from #1 to #{size:,}."
         )
 
     def tradeoff(self, request: Request) -> dict[float, Anchor]:
@@ -214,7 +158,7 @@ class ResultCache:
         """The result if it is known without calling the model, or else None."""
         if request.rule is not None or not (known := self.path(request, [request.threshold])):
             return None
-        return Result(request, self._visit(request, known[0]), self.version(request), True)
+        return self._result(request, self._visit(request, known[0]), True)
 
     def find(self, request: Request, progress: ProgressOption) -> Result:
         """The result, computed if necessary."""
@@ -223,14 +167,31 @@ class ResultCache:
         session, options = self.session(request), self._options_for(request)
         if request.rule is None:
             anchor = self._visit(request, session.explain(options, progress))
-            is_kept = session.known(options) is not None
-            return Result(request, anchor, self.version(request), is_kept)
+            return self._result(request, anchor, session.known(options) is not None)
         unlimited = ExplainOptions(options.threshold, options.confidence, options.sampler)
         anchor = self._private(session.evaluate(request.rule, unlimited, progress))
-        return Result(request, anchor, self.version(request), False)
+        return self._result(request, anchor, False)
 
-    def real_examples(self, result: Result) -> Examples[Any]:
-        return self.session(result.request).real_examples(result.anchor)
+    def is_outdated(self, result: Result) -> bool:
+        """Whether the model has turned out to be refitted since this result."""
+        return self.version(result.request) != result.version
+
+    def tabs(self, result: Result) -> TabContents:
+        """The reasons and counterfactuals so far for a result's row. Every rule shares them."""
+        return self._tabs.keep(result.input_key, self._tabs.get(result.input_key, {}))
+
+    def fill_tab(self, result: Result, tab: str, progress: ProgressOption) -> None:
+        """Compute a tab's content. An error is stored in its place, and not raised."""
+        method, request = TAB_METHODS[tab], result.request
+        try:
+            found = getattr(self.explainer_for(request), method)(
+                self.row(request), progress=progress
+            )
+        except Exception as error:
+            found = self.error_text(error, f"No {method}. ")
+        if self.is_outdated(result):
+            found = f"No {method}. The model has changed since this rule was found."
+        self.tabs(result)[tab] = found
 
     def error_text(self, problem: BaseException, lead: str = "") -> str:
         """Word an error for display. With `examples=False`, omit details that might quote data."""
@@ -238,6 +199,10 @@ class ResultCache:
             return f"{lead}Cancelled."
         message = message_of(problem, f"{lead}The run failed with ")
         return message if self.examples else message.partition(":")[0]
+
+    def _result(self, request: Request, anchor: Anchor, is_on_path: bool) -> Result:
+        display = Display(request.replaced, request.index if len(self.inputs) > 1 else None)
+        return Result(request, anchor, self.version(request), is_on_path, display)
 
     def _visit(self, request: Request, anchor: Anchor) -> Anchor:
         visit = self.version(request), request.sampler, request.threshold
@@ -249,88 +214,3 @@ class ResultCache:
 
     def _private(self, anchor: Anchor) -> Anchor:
         return anchor if self.examples else anchor.without_examples()
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A row's reasons and counterfactuals, as far as they have been computed."""
-
-    reasons: Reasons | None = None
-    counterfactuals: Counterfactuals | None = None
-    members: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # features, by group
-    problem: str = ""  # why the reasons or the counterfactuals are missing
-
-    @property
-    def is_whole(self) -> bool:
-        return self.counterfactuals is not None
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether the computation has ended, in success or failure."""
-        return self.is_whole or bool(self.problem)
-
-    @cached_property
-    def view(self) -> FindingsView | None:
-        """The description, without the `problem`: `payloads_of` words that for each place."""
-        if not self.is_settled:
-            return None
-        return describe_findings(self.reasons, self.counterfactuals, self.members)
-
-
-class Finder:
-    """Computes and caches the findings of recent rows. An error is stored, and not raised."""
-
-    def __init__(self, cache: ResultCache, on_change: Callable[[Result], None]) -> None:
-        self._cache, self._on_change = cache, on_change
-        self._kept: Recent[tuple[int, ...], Findings] = Recent(_FINDINGS_KEPT)
-
-    def so_far(self, result: Result) -> Findings:
-        return self._kept.get(result.input_key) or Findings()
-
-    def complete(self, result: Result, progress: ProgressOption) -> bool:
-        """Compute what is missing. Return True if the model was refitted after the anchor."""
-        found = self.so_far(result)
-        while not found.is_whole:
-            try:
-                found = self._with_next_part(result.request, found, progress)
-            except Exception as error:
-                self.fail(result, error)
-                break
-            if self._cache.version(result.request) != result.version:
-                self._keep(result, Findings(problem=_REFITTED))
-                return True
-            self._keep(result, found)
-        return False
-
-    def fail(self, result: Result, error: BaseException) -> None:
-        found = self.so_far(result)
-        lead = "No reasons. " if found.reasons is None else "No counterfactuals. "
-        self._keep(result, replace(found, problem=self._cache.error_text(error, lead)))
-
-    def forget_failure(self, result: Result) -> None:
-        self._keep(result, replace(self.so_far(result), problem=""))
-
-    def _with_next_part(
-        self, request: Request, found: Findings, progress: ProgressOption
-    ) -> Findings:
-        cache = self._cache
-        explainer = cast(TabularExplainer, cache.explainer_for(request))
-        if found.reasons is None:
-            dataset = explainer._dataset
-            members = {
-                unit.name: [dataset.columns[each].name for each in unit.features] or [unit.name]
-                for unit in dataset.feature_groups
-            }
-            reasons = explainer.reasons(cache.row(request), progress=progress)
-            return Findings(reasons, None, members)
-        changes = explainer.counterfactuals(cache.row(request), progress=progress)
-        return Findings(found.reasons, changes, found.members)
-
-    def _keep(self, result: Result, found: Findings) -> None:
-        with LOCK:
-            before = self.so_far(result)
-            if before.is_whole:  # another thread was quicker
-                return
-            self._kept.keep(result.input_key, found)
-            if found.is_settled or before.is_settled:
-                self._on_change(result)

@@ -1,0 +1,95 @@
+"""The small drawings that several results share: a rule, a bar, a gauge, a table and so on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias
+
+from anchors_widget._utils.formatting import percent
+from anchors_widget.rules.count import Count
+from anchors_widget.view.markup import Content, Element, tag
+
+Tone: TypeAlias = Literal["good", "doubt", "plain", "bad", "holds", "flips"]
+
+_SYMBOLS = {"good": "✓", "doubt": "!", "plain": "○", "bad": "✕", "holds": "●", "flips": "◆"}
+
+
+def out_of(count: Count) -> str:
+    return f"{count.hits:,} of {count.total:,}"
+
+
+def joined(conditions: Sequence[str]) -> str:
+    """Join a rule's conditions into one line of text."""
+    return " AND ".join(conditions) or "(no condition)"
+
+
+def clauses(
+    conditions: Sequence[str], shown: int | None = None, style: str = ""
+) -> Iterator[Content]:
+    """Draw "IF a AND b". The conditions after the first `shown` are folded away."""
+    listed = conditions or ["no condition"]
+    folded = len(listed[shown:]) if shown else 0
+    for place, condition in enumerate(listed):
+        when = "conditions" if place >= len(listed) - folded else None
+        chip = tag(f"span.chip.{style}", condition)
+        yield tag("span.clause", keyword("AND" if place else "IF"), " ", chip, " ", when=when)
+    if folded:
+        yield tag("Fold", part="conditions", more=f"and {folded} more", less="Show fewer"), " "
+
+
+def keyword(word: str) -> Element:
+    return tag("small.keyword", word)
+
+
+def symbol(tone: Tone) -> Element:
+    """A sign that says what a colour says."""
+    colour = {"good": "holds", "doubt": "flips", "bad": "flips"}.get(tone, tone)
+    return tag(f"b.symbol.{colour}", _SYMBOLS[tone], aria_hidden="true", words="")
+
+
+def button(label: str, **request: Any) -> Element:
+    """A link that sends a request to the kernel. It shows only in a live view."""
+    return tag("Request", label=label, request=request)
+
+
+def bar(share: float | None, start: float = 0, style: str = "") -> Element:
+    """A track that is filled for `share` of its length, from `start`."""
+    return tag(f"span.track.{style}", tag("span.fill", style=stretch(start, share or 0)))
+
+
+def stretch(start: float, length: float) -> str:
+    """The style of a part of a line. Margins place it, as untrusted notebooks strip positions."""
+    return f"margin-left:{start:.1%};width:{length:.1%}"
+
+
+def gauge(name: str, count: Count, caption: str, threshold: float | None = None) -> Element:
+    """A share as a figure and a bar. The figure is never rounded across the threshold."""
+    figure = percent(count.share, bounds=[threshold or 0])
+    meter = {"aria_valuenow": count.share or 0, "aria_valuemax": 1, "aria_valuetext": figure}
+    return tag(
+        f"div.gauge.{name.lower()}",
+        tag("p.gauge-head", tag("b", name), " ", tag("b.figure", figure)),
+        tag("div", bar(count.share, style="thick"), role="meter", aria_label=name, **meter),
+        tag("p.quiet", caption),
+        words=f"{name} {figure}: {caption}.",
+    )
+
+
+def table(name: str, header: Iterable[Content], rows: Iterable[Element], **more: Any) -> Element:
+    """A table that scrolls sideways if it must. `name` is what a screen reader calls it."""
+    cells = (_cell("th", each, scope="col") for each in header)
+    whole = tag("table", tag("thead", tag("tr.head", cells)), tag("tbody", rows))
+    return tag("div.scroller", whole, role="group", aria_label=name, tabindex=0, **more)
+
+
+def row(*cells: Content, style: str = "", **attributes: Any) -> Element:
+    return tag(f"tr.{style}", (_cell("td", each) for each in cells), **attributes)
+
+
+def _cell(name: str, content: Content, **attributes: Any) -> Element:
+    if isinstance(content, Element) and content.name in ("td", "th"):
+        return content
+    return tag(name, content, **attributes) if content else tag("td")
+
+
+def fact_list(facts: Iterable[tuple[str, str]]) -> Content:
+    """A line for each name and its value. An empty value is left out."""
+    return (tag("p.fact", tag("b", f"{name}:"), " ", value) for name, value in facts if value)
