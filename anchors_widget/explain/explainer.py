@@ -51,7 +51,13 @@ class Explainer(ABC, Generic[Space, Real]):
 
     def __init__(self, predictor: Predictor, sampler: Any, random_state: Any) -> None:
         self.sampler, self._predictor = check_choice("sampler", sampler, self.samplers), predictor
+        self._budget: int | None = predictor.budget
         self._set_up(check_integer("random_state", random_state, 0))
+
+    @property
+    def rows_scored(self) -> int:
+        """The number of inputs that this explainer has sent to the model, set-up included."""
+        return self._predictor.tally.rows
 
     def explain(
         self,
@@ -166,7 +172,7 @@ class Explainer(ABC, Generic[Space, Real]):
         inputs = self.split(rows)
         work = partial(self._explain_chunk, options)
         self._prepare_for_many(n_jobs, progress)
-        outcomes, interrupted = run_many(work, inputs, n_jobs, progress, self.noun, self._together)
+        outcomes, interrupted = self._run_many(work, inputs, n_jobs, progress)
         return Anchors(outcomes, interrupted, self._index_labels(inputs)[: len(outcomes)])
 
     def evaluate(
@@ -322,6 +328,10 @@ class Explainer(ABC, Generic[Space, Real]):
         check_flag("progress", progress)
         return self._predictor.run(self._check_background, retry=True)
 
+    @property
+    def _run_many(self) -> Callable[..., tuple[list[Any], bool]]:
+        return partial(run_many, self._predictor.tally, noun=self.noun, chunk=self._together)
+
     def _explain_chunk(
         self, options: ExplainOptions, rows: dict[int, Any]
     ) -> Iterator[tuple[int, Anchor | Exception]]:
@@ -338,6 +348,8 @@ class Explainer(ABC, Generic[Space, Real]):
 
     def _settings(self, problem: Problem, options: ExplainOptions) -> Settings:
         given = {**self._predictor.options.given(), **self._options}
+        if self._budget:
+            given["budget"] = self._budget
         background, counted, data_rows = problem.background, problem.counted, 0
         if counted is not background and len(counted.labels):
             given["held_out_rows"] = data_rows = counted.size

@@ -15,6 +15,7 @@ import numpy as np
 
 from anchors_widget._utils.privacy import message_of, without_private_message
 from anchors_widget._utils.types import Array
+from anchors_widget.model.predictor import Tally
 from anchors_widget.model.run import progress_line
 
 Outcome: TypeAlias = Any  # a result, or the message of a failure
@@ -23,9 +24,6 @@ Work: TypeAlias = Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]  # or an
 
 _HOPELESS = 4  # failures in a row, after which the remaining inputs are not tried
 _CHUNKS_IN_A_WAVE = 4  # for each worker
-
-# A worker keeps its latest job, because joblib would have it load the model again for every chunk.
-_load = lru_cache(maxsize=1)(pickle.loads)
 
 
 def current_config() -> dict[str, Any]:
@@ -65,6 +63,7 @@ class Configuration:
 
 
 def run_many(
+    tally: Tally,
     work: Work,
     inputs: Sequence[Any],
     n_jobs: int | None,
@@ -93,7 +92,7 @@ def run_many(
 
         try:
             if workers > 1 or _is_on_a_cluster():
-                _on_workers(work, inputs, chunks, n_jobs, deliver)
+                _on_workers(tally, work, inputs, chunks, n_jobs, deliver)
             else:
                 for some in chunks:
                     for position, result in work(_read(inputs, some, deliver)):
@@ -143,6 +142,7 @@ def _is_on_a_cluster() -> bool:
 
 
 def _on_workers(
+    tally: Tally,
     work: Work,
     inputs: Sequence[Any],
     chunks: list[Sequence[int]],
@@ -150,7 +150,7 @@ def _on_workers(
     deliver: Deliver,
 ) -> None:
     try:
-        packed = pickle.dumps(joblib.wrap_non_picklable_objects(work, keep_wrapper=False))
+        packed = pickle.dumps(joblib.wrap_non_picklable_objects((tally, work), keep_wrapper=False))
     except Exception as error:
         error.add_note("anchors_widget: workers need a model that can be pickled. Use n_jobs=1.")
         raise
@@ -167,7 +167,8 @@ def _on_workers(
         for first in range(0, len(batch), wave):
             tasks = (task(p[0], _read(inputs, p, deliver)) for p in batch[first : first + wave])
             parallel = joblib.Parallel(n_jobs, return_as=return_as, batch_size=1, max_nbytes="50K")
-            for start, outcomes in parallel(tasks):
+            for start, outcomes, rows in parallel(tasks):
+                tally.rows += rows
                 waiting.pop(start, None)
                 for position, outcome in outcomes.items():
                     deliver(position, outcome)
@@ -191,9 +192,20 @@ def _on_workers(
             return
 
 
+@lru_cache(maxsize=1)
+def _load(payload: bytes) -> tuple[Tally, Work]:
+    """A worker keeps its latest job, or joblib would have it load the model for every chunk."""
+    tally, work = pickle.loads(payload)
+    tally.rows = 0
+    return tally, work
+
+
 def _work(
     payload: Array, config: dict[str, Any], start: int, inputs: dict[int, Any]
-) -> tuple[int, dict[int, Outcome]]:
-    work = _load(payload.tobytes())
+) -> tuple[int, dict[int, Outcome], int]:
+    """Also returns the rows that this worker has sent to the model since it last reported."""
+    tally, work = _load(payload.tobytes())
     with configured(config):
-        return start, {position: _outcome(result) for position, result in work(inputs)}
+        outcomes = {position: _outcome(result) for position, result in work(inputs)}
+    rows, tally.rows = tally.rows, 0
+    return start, outcomes, rows

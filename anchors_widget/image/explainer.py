@@ -110,7 +110,7 @@ class ImageExplainer(PartsExplainer[PatchSpace, None]):
         What a changed patch shows: its mean colour, a blurred copy, a number or one for each
         channel, or the same place in one of the given images. If the fill hides so little that no
         patch is needed, the result names a colour that hides more.
-    class_names, output, target, cutoffs, random_state
+    class_names, output, target, cutoffs, budget, random_state
         As for `TabularExplainer`.
     batch_size : int, optional
         The most images in one call to the model. By default 32 colour images of 224 by 224
@@ -140,11 +140,12 @@ class ImageExplainer(PartsExplainer[PatchSpace, None]):
         output: Output = "auto",
         target: Hashable | None = None,
         cutoffs: float | Iterable[float] | None = None,
+        budget: int | None = None,
         batch_size: int | None = None,
         random_state: int = 0,
     ) -> None:
         options = OutputOptions.checked(output, target, cutoffs, class_names)
-        predictor = Predictor(model, options, 4096 if batch_size is None else batch_size)
+        predictor = Predictor(model, options, 4096 if batch_size is None else batch_size, budget)
         if not callable(segments) and np.ndim(segments) == 0:
             segments = check_integer("segments", segments, 1, patches.MOST_PATCHES)
         self._segments = (

@@ -7,6 +7,7 @@ rows, reports progress, and restarts a task if the model's answers turn out to h
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,15 +42,23 @@ class _Piece(NamedTuple):
     outputs: list[Array]  # where its outputs go
 
 
+@dataclass
+class Tally:
+    """The rows sent to the model by an explainer, and by the copies that it makes of itself."""
+
+    rows: int = 0
+
+
 class Predictor:
-    def __init__(self, model: Any, options: OutputOptions, batch_size: Any) -> None:
+    def __init__(self, model: Any, options: OutputOptions, batch_size: Any, budget: Any) -> None:
+        self.budget = None if budget is None else check_integer("budget", budget, 1)
         self.batch_size = check_integer("batch_size", batch_size, 1)
         self.model, self.options = adapt(model, options), options
-        self.state, self.rows_scored = ModelState(), 0
+        self.state, self.tally = ModelState(), Tally()
 
     def call(self, batch: Any, size: int, method: str | None = None) -> Array:
         """Send one batch to the model. Every row that the package scores passes through here."""
-        self.rows_scored += size
+        self.tally.rows += size
         return self.model(batch, size, method)
 
     def run(

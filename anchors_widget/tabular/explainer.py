@@ -16,7 +16,6 @@ from anchors_widget._utils.validation import check_callable, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.assemble import Display
 from anchors_widget.explain.explainer import Explainer
-from anchors_widget.explain.parallel import run_many
 from anchors_widget.explain.path import ExplainOptions
 from anchors_widget.explain.problem import COUNTERFACTUALS, REASONS, Measurement, stream
 from anchors_widget.explain.rule_checks import RuleChecks
@@ -150,6 +149,9 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         values that break the rule, after smoothing the numbers of a table of under 500 rows.
         "realistic" draws synthetic rows that follow the data's joint distribution. "observed" uses
         only real rows, and needs at least 66 held-out ones under a rule to certify 0.95.
+    budget : int, optional
+        The most rows that one step sends to the model: set-up, one rule at one threshold, one row's
+        reasons, or its counterfactuals. Rules get narrower, but are certified as strictly.
     batch_size : int, optional
         The most rows in one call to the model. By default, as many as make 10 million cells.
     random_state : int, default=0
@@ -206,6 +208,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         fixed: Iterable[Hashable] | None = None,
         directions: Mapping[Any, Any] | None = None,
         sampler: SamplerName = "perturbed",
+        budget: int | None = None,
         batch_size: int | None = None,
         random_state: int = 0,
     ) -> None:
@@ -214,6 +217,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             model,
             OutputOptions.checked(output, target, cutoffs, class_names),
             _CELLS_IN_A_BATCH // len(table.names) if batch_size is None else batch_size,
+            budget,
         )
         given = {"categorical": categorical, "exclude": exclude, "groups": groups}
         self._options = {name: _listed(each) for name, each in given.items() if each is not None}
@@ -390,9 +394,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         basis = self._predictor.run(partial(self._summary_basis, data, given), progress, retry=True)
         positions = self._sample_of(rows, len(inputs), max_rows, progress)
         work = partial(self._explain_chunk, options)
-        outcomes, interrupted = run_many(
-            work, inputs, n_jobs, progress, "row", self._together, positions
-        )
+        outcomes, interrupted = self._run_many(work, inputs, n_jobs, progress, positions=positions)
         if interrupted and not any(is_candidate(each, self._dataset) for each in outcomes):
             raise KeyboardInterrupt  # there is nothing to summarize yet
         explained = dict(zip(positions, outcomes, strict=False))
@@ -460,7 +462,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         decoder = background.fingerprint.decoder
         truth = None if y is None else true_labels(decoder, y, background.classes)
         work = partial(self._review_chunk, options)
-        outcomes, interrupted = run_many(work, inputs, n_jobs, progress, "row", self._together)
+        outcomes, interrupted = self._run_many(work, inputs, n_jobs, progress)
         cases = [
             Case(label, error=each) if isinstance(each, str) else replace(each, label=label)
             for each, label in zip(outcomes, self._index_labels(inputs), strict=False)
@@ -520,7 +522,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         background = self._prepare_for_many(None, progress)
         work = partial(self._run_each, self._recheck_rule)
         # One rule at a time, since each can take 50,000 samples.
-        outcomes, interrupted = run_many(work, [each for _, each in stored], 1, progress, "rule", 1)
+        rules = [each for _, each in stored]
+        outcomes, interrupted = self._run_many(work, rules, 1, progress, noun="rule", chunk=1)
         checks = tuple(check_of(*pair, each) for pair, each in zip(stored, outcomes, strict=False))
         reading = background.fingerprint.decoder.describe()
         identity = model_in_words(
@@ -605,7 +608,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         own, other = self._predictor, copy.copy(self)
         checked = OutputOptions.checked(own.options.output, None, cutoffs, None)
         options = replace(own.options, cutoffs=checked.cutoffs)
-        other._predictor = Predictor(own.model.original, options, own.batch_size)
+        other._predictor = Predictor(own.model.original, options, own.batch_size, own.budget)
+        other._predictor.tally = own.tally
         return other
 
     # The remaining methods are what `Explainer` needs to know about a table.

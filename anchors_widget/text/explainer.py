@@ -226,7 +226,7 @@ class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
         What `fill="mask"` puts in a word's place.
     tokenizer : callable, optional
         Takes a text and returns its words in order, as strings or as (start, end) pairs.
-    class_names, output, target, cutoffs, random_state
+    class_names, output, target, cutoffs, budget, random_state
         As for `TabularExplainer`.
     batch_size : int, default=256
         The most texts in one call to the model.
@@ -253,6 +253,7 @@ class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
         output: Output = "auto",
         target: Hashable | None = None,
         cutoffs: float | Iterable[float] | None = None,
+        budget: int | None = None,
         batch_size: int = 256,
         random_state: int = 0,
     ) -> None:
@@ -274,7 +275,7 @@ class TextExplainer(PartsExplainer[WordSpace, RealTexts | None]):
             self._options["mask_token"] = mask_token
         if tokenizer is not None:
             self._options["tokenizer"] = getattr(tokenizer, "__name__", type(tokenizer).__name__)
-        super().__init__(Predictor(model, options, batch_size), "perturbed", random_state)
+        super().__init__(Predictor(model, options, batch_size, budget), "perturbed", random_state)
 
     def _set_up(self, random_state: int) -> None:
         self._corpus = Corpus(self._texts, self._tokenizer, random_state) if self._texts else None

@@ -32,9 +32,9 @@ def test_the_predictor_counts_every_row_that_the_model_gets(loans):
     # A small table with an index of its own makes set-up check the index and the smoothed values.
     spy, data = Spy(loan_policy), loans[:200].set_axis(range(200, 400))
     explainer = aw.TabularExplainer(spy, data)
-    assert explainer._predictor.rows_scored == spy.rows
+    assert explainer.rows_scored == spy.rows
     explainer.review(data[:2], progress=False)
-    assert explainer._predictor.rows_scored == spy.rows
+    assert explainer.rows_scored == spy.rows
 
 
 def test_the_result_does_not_depend_on_what_was_asked_before(loan_pipeline, loans, denied_row):
