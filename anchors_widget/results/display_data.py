@@ -6,7 +6,7 @@
 """
 
 import re
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import repeat
@@ -243,6 +243,8 @@ class Wording:
     units: Pairs = ()
     groups: tuple[tuple[Any, Any], ...] = ()  # the columns of each feature group
     codes: OptionalKey[tuple[Any, ...]] = field(default=(), compare=False)  # see `Source.is_code`
+    # The protected features, and every group that has one.
+    protected: OptionalKey[tuple[Hashable, ...]] = field(default=(), compare=False)
 
     def with_options(self, names: Any, units: Any, features: Collection[Hashable]) -> "Wording":
         """Add a user's `names` and `units`. A key that is not a feature is taken to be a label."""
@@ -256,6 +258,10 @@ class Wording:
         of_units = dict(self.units) | _checked("units", units, (str,))
         names, labels, units = (tuple(each.items()) for each in (of_features, of_labels, of_units))
         return replace(self, names=names, labels=labels, units=units)
+
+    def protected_among(self, features: Iterable[Hashable]) -> tuple[Hashable, ...]:
+        """Return those of some features that are protected, each once."""
+        return tuple(each for each in dict.fromkeys(features) if each in self.protected)
 
     def name(self, feature: Hashable) -> str:
         """Return a feature's display name."""

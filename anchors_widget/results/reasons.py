@@ -12,7 +12,7 @@ from anchors_widget.results.base import Result, ResultWithExamples, view
 from anchors_widget.results.display_data import PLAIN, Names, Units, Wording
 
 EffectUnit: TypeAlias = Literal["log odds", "output", "agreement"]
-Withheld: TypeAlias = Literal["rare", "excluded"]
+Withheld: TypeAlias = Literal["rare", "excluded", "protected"]
 
 
 @dataclass(frozen=True)
@@ -237,6 +237,9 @@ class Counterfactual:
         Whether a new value was copied from a single real row. Only release 0.2.0 did that.
     has_own_score : bool
         False in a file of release 0.2.0, whose `score` is for the explained row's class.
+    has_margin : bool or None
+        Whether the prediction stays if the changed numbers go somewhat further. None if that was
+        not tested, as for a group of several columns or in an older file.
     """
 
     differences: tuple[Difference, ...]
@@ -249,6 +252,7 @@ class Counterfactual:
     changed: tuple[int, ...]
     is_borrowed: bool = False
     has_own_score: OptionalKey[bool] = False
+    has_margin: OptionalKey[bool | None] = None
 
     @property
     def changes(self) -> dict[Hashable, Any]:
@@ -280,7 +284,7 @@ class FlipPoint:
         The prediction after that change, as text.
     is_borrowed : bool
         Whether the value was copied from a single real row. Only release 0.2.0 did that.
-    withheld : {"rare", "excluded"} or None
+    withheld : {"rare", "excluded", "protected"} or None
         Why the value is not named, if there is one but it cannot be shown.
     """
 

@@ -50,7 +50,11 @@ from anchors_widget.tabular.background import (
     label_rows,
     valid_rows,
 )
-from anchors_widget.tabular.counterfactuals.constraints import Limits
+from anchors_widget.tabular.counterfactuals.constraints import (
+    Limits,
+    features_named,
+    protected_names,
+)
 from anchors_widget.tabular.counterfactuals.search import CounterfactualSearch
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.inference import ColumnOptions
@@ -144,6 +148,9 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         For a column or for `target`, a word such as "years", or a pattern such as "${}".
     fixed, directions : optional
         The defaults for `counterfactuals`.
+    protected : list, optional
+        Columns or groups such as sex or age. No counterfactual changes them. They can still be
+        reasons or conditions, and are then marked.
     sampler : {"perturbed", "realistic", "observed"}, default="perturbed"
         The rows that precision is measured on. "perturbed" takes real rows and replaces the
         values that break the rule, after smoothing the numbers of a table of under 500 rows.
@@ -207,6 +214,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         units: Units | None = None,
         fixed: Iterable[Hashable] | None = None,
         directions: Mapping[Any, Any] | None = None,
+        protected: Iterable[Hashable] | None = None,
         sampler: SamplerName = "perturbed",
         budget: int | None = None,
         batch_size: int | None = None,
@@ -231,6 +239,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         self._y = None if y is None else check_truth(y, data, table.size)
         self._naming = copy.deepcopy((names, units, target))  # `stability` reads them again later
         self._given_limits = _listed(fixed), directions
+        self._protected = [] if protected is None else _listed(protected)
         super().__init__(predictor, sampler, random_state)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
@@ -618,13 +627,17 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         rng, table = np.random.default_rng([random_state, _DATA]), self._table
         columns = map(self._options.get, ("categorical", "exclude", "groups"))
         self._dataset = Dataset(table, ColumnOptions(table.names, *columns), rng)
-        self._limits = Limits().overridden(self._dataset, *self._given_limits)
+        protected = features_named(self._dataset, "protected", self._protected)
+        self._limits = Limits(protected=protected).overridden(self._dataset, *self._given_limits)
         check_against_training(self._predictor, table)
         smoothed, extreme = self._dataset.smoothed(rng)
         # A model that only takes the values that it has seen, or their range, gets no others.
         if can_predict(self._predictor, smoothed.table, valid_rows(smoothed, self._valid, extreme)):
             self._dataset = smoothed
-        self._all_names = table_wording(self._dataset, *self._naming)
+        wording = table_wording(self._dataset, *self._naming)
+        self._all_names = replace(
+            wording, protected=protected_names(self._dataset, self._protected)
+        )
         self._wording = without_rare_labels(self._all_names, self._dataset)
         self._realism = Realism(self._dataset)
         super()._set_up(random_state)

@@ -235,3 +235,23 @@ def test_a_group_takes_no_label_away(table):
     data = table.assign(colour=table.colour.mask(table.index % 3 == 1))
     explainer = aw.TabularExplainer(lambda rows: rows.colour.isna(), data, groups=[["colour", "x"]])
     assert not explainer.counterfactuals(data.iloc[0])
+
+
+@pytest.mark.parametrize("groups", [None, {"person": ["age", "x"]}])
+@pytest.mark.parametrize("limits", [{}, {"fixed": []}, {"directions": {"age": "up"}}])
+def test_a_protected_column_never_changes_and_is_never_hidden(table, groups, limits):
+    data = pd.get_dummies(table, dtype=int)
+    explainer = aw.TabularExplainer(
+        lambda rows: (rows.age > 50) | (rows.colour_blue == 1) | (rows.x < 0.3),
+        data,
+        groups=groups,
+        protected=["age", "colour_red"],
+    )
+    row = data.query("age < 45 and x > 0.5 and colour_blue == 0").iloc[[0]]
+    found = explainer.counterfactuals(row, **limits)
+    assert all(list(each.changes) == ["x"] for each in found)
+    assert found or groups
+    assert {d.feature for point in found.flip_points for d in point.differences} <= {"x"}
+    assert [p.withheld for p in found.flip_points if p.feature == "colour"] == ["protected"]
+    stored = aw.Counterfactuals.from_json(found.to_json())
+    assert set(stored.wording.protected) == {"age", "colour", *(groups or ())}

@@ -1,4 +1,4 @@
-"""The constraints on a counterfactual: the validated options `fixed` and `directions`."""
+"""The constraints on a counterfactual: the options `fixed`, `directions` and `protected`."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -32,6 +32,7 @@ class Limits:
 
     fixed: frozenset[int] = frozenset()
     directions: dict[int, Direction] = field(default_factory=dict)
+    protected: frozenset[int] = frozenset()  # These are fixed, whatever a call asks for.
 
     def overridden(self, dataset: Dataset, fixed: Any, directions: Any) -> "Limits":
         """Apply the arguments of one call to these defaults.
@@ -39,19 +40,18 @@ class Limits:
         Each argument that is given replaces its own default. It also takes precedence over the
         other argument's default, for any column that both name.
         """
-        held = self.fixed
-        if fixed is not None:
-            names = check_list("fixed", fixed, "column names")
-            held = frozenset(f for name in names for f in _features(dataset, "fixed", name))
+        held = self.fixed if fixed is None else features_named(dataset, "fixed", fixed)
         if directions is None:
-            return Limits(held, {f: way for f, way in self.directions.items() if f not in held})
-        going = _read_directions(dataset, directions)
+            going = {f: way for f, way in self.directions.items() if f not in held}
+        else:
+            going = _read_directions(dataset, directions)
         if fixed is not None and (both := held.intersection(going)):
             raise ValueError(
                 f"{dataset.columns[min(both)].name!r} is both in fixed and in directions. Take it "
                 "out of one of them."
             )
-        return Limits(held.difference(going), going)
+        going = {f: way for f, way in going.items() if f not in self.protected}
+        return Limits(held.difference(going) | self.protected, going, self.protected)
 
     def holds_still(self, dataset: Dataset, feature: int) -> bool:
         """Return whether a feature is fixed. An excluded one is, unless it has a direction."""
@@ -78,6 +78,25 @@ class Limits:
             elif self.holds_still(dataset, index):
                 named.setdefault("cannot change", []).append(name)
         return tuple(f"{join_words(names, 'and')} {words}" for words, names in named.items())
+
+
+def features_named(dataset: Dataset, argument: str, names: Any) -> frozenset[int]:
+    """Return the features that an argument's list of names stands for."""
+    listed = check_list(argument, names, "column names")
+    return frozenset(f for name in listed for f in _features(dataset, argument, name))
+
+
+def protected_names(dataset: Dataset, given: Any) -> tuple[Hashable, ...]:
+    """Name the protected features, and every group that has one."""
+    features = features_named(dataset, "protected", given)
+    names, columns = [dataset.columns[f].name for f in sorted(features)], dataset.table.names
+    for group in dataset.feature_groups:
+        # An ID or free text is no feature, but it can still be a reason.
+        is_named = any(
+            each in given for each in (group.name, *(columns[p] for p in group.positions))
+        )
+        names += [group.name] * (is_named or not features.isdisjoint(group.features))
+    return tuple(dict.fromkeys(names))
 
 
 def _features(dataset: Dataset, argument: str, name: Any) -> list[int]:

@@ -52,7 +52,7 @@ class Move(NamedTuple):
     distance: float
     cost: float  # The distance, plus a small term that breaks ties.
     is_allowed: bool  # Whether a counterfactual may use the move.
-    is_private: bool  # A rare or excluded value. We try it alone, and never show it.
+    is_private: bool  # A rare, excluded or protected value. We try it alone, and never show it.
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -241,6 +241,7 @@ class Moves:
             places, distances[place] = list(map(positions.index, column.positions)), gaps
             source_rows[places] = np.where(gaps, cells.source_rows, INSTANCE)
             is_allowed &= self._limits.allows(self._dataset, feature, own, cells) | (gaps == 0)
+            is_private = is_private | (gaps > 0) & (feature in self._limits.protected)
         hidden = np.broadcast_to(is_private | ~self._is_open[features[0]], len(new[0].keys))
         sizes, totals = np.count_nonzero(distances, axis=0), distances.sum(axis=0)
         fields = (sizes, totals, totals + _TIE_BREAK * tie_break, is_allowed & ~hidden, hidden)

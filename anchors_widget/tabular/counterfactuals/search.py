@@ -192,6 +192,7 @@ class CounterfactualSearch:
                 outcome = self._decoder.outcome(self._answers.labels[private])
                 is_offered = self._space.dataset.offered[group.features].any()
                 why: Withheld = "rare" if is_offered else "excluded"
+                why = "protected" if self._limits.protected.intersection(group.features) else why
                 yield FlipPoint(group.name, tried, outcome=outcome, withheld=why)
             else:
                 yield FlipPoint(group.name, tried)
