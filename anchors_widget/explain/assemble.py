@@ -85,7 +85,7 @@ def threshold_notices(
         yield Notice(
             "real_rows_disagree",
             f"Only {real.hits:,} of {real.total:,} real {noun}s that meet the rule get this "
-            f"prediction, fewer than the simulated ones suggest: {lesson}.",
+            f"prediction, fewer than the made-up ones suggest: {lesson}.",
         )
 
 
@@ -125,7 +125,7 @@ def coverage_notices(
     if is_alone or not (covered.hits or is_thin):
         yield Notice(
             "no_real_support",
-            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on simulated ones "
+            f"No {'other ' * is_alone}real {noun} meets the rule, so it rests on made-up ones "
             f"alone: read it as being about this {noun} only.",
         )
     elif is_tiny and not is_thin:

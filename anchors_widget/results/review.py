@@ -94,7 +94,7 @@ class Case:
         return (self.anchor.evidence.accuracy if self.anchor else None) or self.accuracy
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> str:
-        """Write a letter in plain prose, with the row's reasons, rule and counterfactuals.
+        """Write a short letter with the decision, its reasons, and one change that would alter it.
 
         Parameters
         ----------

@@ -164,7 +164,7 @@ def _sample_notices(
         remedy = "use sampler='realistic', or " * (sampler == "perturbed")
         yield advising(
             "unseen_combinations",
-            f"{marked.shape[1]:,} of {unseen.shape[1]:,} simulated rows combine values that "
+            f"{marked.shape[1]:,} of {unseen.shape[1]:,} made-up rows combine values that "
             f"{len(dataset.reference):,} real rows never do, most often in "
             f"{pair_in_words(dataset, commonest, wording)}",
             f"{remedy}put them in one of groups=, or use valid=",
@@ -172,7 +172,7 @@ def _sample_notices(
     if valid and valid.hits < 0.1 * valid.total:
         yield advising(
             "few_valid_rows",
-            f"valid accepted only {valid.hits:,} of {valid.total:,} simulated rows",
+            f"valid accepted only {valid.hits:,} of {valid.total:,} made-up rows",
             "put columns that depend on each other in groups=",
         )
 

@@ -92,6 +92,8 @@ def _change(change: Counterfactual, wording: Wording) -> Iterator[Content]:
     for place, difference in enumerate(change.differences):
         name, new, old = map(shorten, difference_in_words(difference, wording))
         yield tag("div", " and " * bool(place), f"{name} were ", tag("b", new), f", not {old}")
+    if change.has_margin is False:
+        yield " ", tag("span.badge", "a larger change can flip it back")
 
 
 def _outcome(result: Counterfactuals, change: Counterfactual) -> tuple[Content, Content, Content]:
@@ -118,19 +120,18 @@ def _alone(point: FlipPoint, wording: Wording) -> str:
 
 
 def counterfactuals_prose(result: Counterfactuals, wording: Wording) -> str:
-    return f"{result_in_words(result.outcome)} " + "\n\n".join(listed_changes(result, wording))
-
-
-def listed_changes(result: Counterfactuals, wording: Wording) -> list[str]:
-    """The paragraphs that list the counterfactuals."""
+    opening = result_in_words(result.outcome)
     if not result.found:
-        return [one_line(why_none(result))]
+        return one_line(f"{opening} {why_none(result)}")
     outcomes, listed = {each.outcome for each in result.found}, []
     for n, each in enumerate(result.found, 1):
         words = (difference_in_words(difference, wording) for difference in each.differences)
         parts = (f"{name}: {new} instead of {old}" for name, new, old in words)
         gives = f" That gives “{each.outcome}”." * (len(outcomes) > 1)
+        gives += " A larger change can flip it back." * (each.has_margin is False)
         listed.append(one_line(f"{n}. {'; and '.join(parts)}.{gives}"))
     outcome = "different" if len(outcomes) > 1 else f"“{one_line(result.found[0].outcome)}”"
     which = "any one of these" if listed[1:] else "this"
-    return [f"It would be {outcome} with {which}:", "\n".join(listed), _CAVEAT]
+    return "\n\n".join(
+        [f"{opening} It would be {outcome} with {which}:", "\n".join(listed), _CAVEAT]
+    )

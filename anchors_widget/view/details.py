@@ -3,7 +3,9 @@
 Numbers are rounded so that they never appear on the wrong side of a threshold.
 """
 
+import ast
 from collections.abc import Iterator
+from typing import Any
 
 from anchors_widget._utils.formatting import exact_percent, format_value, percent, plural
 from anchors_widget.results.anchor import Anchor
@@ -108,7 +110,10 @@ def settings_of(result: Anchor) -> list[tuple[str, str]]:
         data += f", {plural(settings.features, 'column')}"
     limits = [(name, format_value(v)) for name in _LIMITS if (v := getattr(settings, name))]
     # The cut-offs are in the line on the model's output.
-    options = [("sampler", settings.sampler), *limits, *settings.options]
+    options = [
+        *limits,
+        *((name, _option_in_words(text)) for name, text in settings.options if name != "cutoffs"),
+    ]
     return [
         ("Model", settings.model + f" ({settings.model_settings})" * bool(settings.model_settings)),
         ("Its output", settings.reading),
@@ -116,10 +121,26 @@ def settings_of(result: Anchor) -> list[tuple[str, str]]:
         ("Data", data),
         ("Required precision", exact_percent(result.threshold)),
         ("Confidence", exact_percent(settings.confidence)),
-        ("Options", ", ".join(f"{name}={value}" for name, value in options if name != "cutoffs")),
+        ("Sampler", settings.sampler),
+        *((f"Option {name}", value) for name, value in options),
         ("Seed", str(settings.random_state)),
         ("Version of anchors_widget", settings.version),
     ]
+
+
+def _option_in_words(written: str) -> str:
+    """An option's value, which is stored as Python source, without brackets and quotes."""
+
+    def in_words(value: Any) -> str:
+        if isinstance(value, dict):
+            return "; ".join(f"{key}: {in_words(each)}" for key, each in value.items())
+        is_listed = isinstance(value, list | tuple | set)
+        return ", ".join(map(in_words, value)) if is_listed else format_value(value)
+
+    try:
+        return in_words(ast.literal_eval(written))
+    except (ValueError, SyntaxError):
+        return written
 
 
 def interval_text(count: Count, confidence: float, threshold: float = 0, decimals: int = 1) -> str:

@@ -1,9 +1,10 @@
 """The small drawings that several results share: a rule, a bar, a gauge, a table and so on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 from anchors_widget._utils.formatting import percent
+from anchors_widget.results.display_data import Wording
 from anchors_widget.rules.count import Count
 from anchors_widget.view.markup import Content, Element, tag
 
@@ -22,17 +23,24 @@ def joined(conditions: Sequence[str]) -> str:
 
 
 def clauses(
-    conditions: Sequence[str], shown: int | None = None, style: str = ""
+    conditions: Sequence[Content], shown: int | None = None, style: str = ""
 ) -> Iterator[Content]:
     """Draw "IF a AND b". The conditions after the first `shown` are folded away."""
-    listed = conditions or ["no condition"]
+    listed = conditions or [tag("span", "no condition", words="(no condition)")]
     folded = len(listed[shown:]) if shown else 0
     for place, condition in enumerate(listed):
         when = "conditions" if place >= len(listed) - folded else None
         chip = tag(f"span.chip.{style}", condition)
         yield tag("span.clause", keyword("AND" if place else "IF"), " ", chip, " ", when=when)
     if folded:
-        yield tag("Fold", part="conditions", more=f"and {folded} more", less="Show fewer"), " "
+        more = f"and {folded} more conditions"
+        yield tag("Fold", part="conditions", more=more, less="Show fewer"), " "
+
+
+def protected_mark(feature: Hashable, wording: Wording) -> Content:
+    return [" ", tag("span.badge", "protected", words="(protected)")] * (
+        feature in wording.protected
+    )
 
 
 def keyword(word: str) -> Element:

@@ -15,13 +15,14 @@ from anchors_widget._utils.formatting import (
 )
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene, TextScene, Wording
+from anchors_widget.results.reasons import Reason
 from anchors_widget.results.review import Case
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
-from anchors_widget.view.counterfactuals import listed_changes
+from anchors_widget.view.counterfactuals import difference_in_words
 from anchors_widget.view.details import accuracy_of
 from anchors_widget.view.markup import one_line
 from anchors_widget.view.parts import out_of
-from anchors_widget.view.reasons import REASONS_CAVEAT, listed_reasons
+from anchors_widget.view.reasons import side_of, value_in_words
 from anchors_widget.view.score import result_in_words
 from anchors_widget.view.table import bounds_of
 from anchors_widget.view.verdict import conditions, fill_offer, is_broad, lacks_short_rule
@@ -29,7 +30,6 @@ from anchors_widget.view.verdict import conditions, fill_offer, is_broad, lacks_
 _FOR_AMOUNTS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 _FOR_DATES = {"gt": "after", "ge": "no earlier than", "lt": "before", "le": "no later than"}
 _MET_BY_MOST = 0.8
-_NO_SHORT_RULE = "No short rule that was tried is enough for this result."
 _DISTINCTIVE_HEADING = "What sets this case apart:"
 _COMMON_HEADING = "What most cases meet too, and only keeps out rarer values:"
 _WHY_NONE = {
@@ -54,20 +54,31 @@ def prose(result: Anchor, wording: Wording) -> str:
 
 
 def letter(case: Case, wording: Wording) -> str:
-    """The text of one reviewed case: its reasons, counterfactuals and any short rule."""
-    anchor, reasons, changes = case.anchor, case.reasons, case.counterfactuals
-    if anchor is None:
+    """A letter to the person concerned: the decision, its reasons, and one change to alter it."""
+    if (explained := case.anchor or case.reasons) is None:
         return "This case could not be explained."
-    paragraphs = [
-        result_in_words(anchor.outcome, None if reasons is None else reasons.model_score, wording)
-    ]
-    paragraphs += [] if reasons is None else listed_reasons(reasons, wording)
-    paragraphs += [] if changes is None else listed_changes(changes, wording)
-    if lacks_short_rule(anchor):
-        paragraphs.append(_NO_SHORT_RULE)
-    else:
-        paragraphs += [*_conditions(anchor, wording), *_figures(anchor)]
-    return "\n\n".join(filter(None, [*paragraphs, REASONS_CAVEAT]))
+    paragraphs = [one_line(f"The decision in your case is “{explained.outcome}”.")]
+    if reasons := case.reasons:
+        lead = "These were the main reasons, starting with the most important:"
+        lines = (f"{n}. {_reason(each, wording)}." for n, each in enumerate(reasons, 1))
+        paragraphs.append(
+            "\n".join([lead if reasons[1:] else "This was the main reason:", *map(one_line, lines)])
+        )
+    elif reasons is not None:
+        paragraphs.append("No single detail stood out as a reason for it.")
+    if case.counterfactuals:
+        best = case.counterfactuals[0]
+        words = (difference_in_words(each, wording) for each in best.differences)
+        change = " and ".join(f"{name} had been {new} instead of {old}" for name, new, old in words)
+        text = f"If {change}, with everything else the same, it would have been “{best.outcome}”."
+        text += " A larger change might not have done the same." * (best.has_margin is False)
+        paragraphs.append(one_line(f"{text} This is not a promise about any future decision."))
+    return "\n\n".join(paragraphs)
+
+
+def _reason(reason: Reason, wording: Wording) -> str:
+    rank = f", which is {side[0]} than in most cases" if (side := side_of(reason)) else ""
+    return f"{wording.name(reason.feature)}: {value_in_words(reason, wording)}{rank}"
 
 
 def _conditions(result: Anchor, wording: Wording) -> list[str]:
@@ -140,7 +151,7 @@ def _instead(result: Anchor) -> str:
     """Point to the reasons and counterfactuals if there is no short rule."""
     if not lacks_short_rule(result):
         return ""
-    return _NO_SHORT_RULE + (
+    return "No short rule that was tried is enough for this result." + (
         " To learn what counted for it, ask for this case's reasons; to learn what "
         "would change it, ask for its counterfactuals."
     ) * isinstance(result.scene, TableScene)

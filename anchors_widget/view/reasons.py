@@ -15,13 +15,13 @@ from anchors_widget._utils.types import Floats
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import Reason, Reasons
 from anchors_widget.view.markup import Content, Element, one_line, shorten, tag
-from anchors_widget.view.parts import row, stretch, table
+from anchors_widget.view.parts import protected_mark, row, stretch, table
 from anchors_widget.view.score import Scale, result_in_words
 
 Members: TypeAlias = Mapping[Hashable, Sequence[Hashable]]  # the features of each feature group
 
 _BARS, _MOST_BARS = 6, 30  # at first, and when the user asks for more
-REASONS_CAVEAT = (
+_CAVEAT = (
     "This describes how the model behaves. It does not say that the result is right, fair or "
     "lawful, or that these things cause it in real life."
 )
@@ -144,10 +144,15 @@ def _steps(
 
 
 def _name(reason: Reason, wording: Wording, members: Members) -> Iterator[Content]:
-    yield shorten(reason_in_words(reason, wording))
+    yield shorten(reason_in_words(reason, wording)), protected_mark(reason.feature, wording)
     for feature in members.get(reason.feature, [reason.feature]):
         which = "" if feature == reason.feature else f"{wording.name(feature)} is "
-        yield tag("span", " ", tag("span.tag", f"{which}in the rule"), when=f"rule: {feature}")
+        yield tag(
+            "span",
+            " ",
+            tag("span.tag", f"{which}in the rule", words=f"({which}in the rule)"),
+            when=f"rule: {feature}",
+        )
 
 
 def _rounded_steps(sizes: Floats, axis: _Axis) -> list[str]:
@@ -172,32 +177,33 @@ def _rounded_steps(sizes: Floats, axis: _Axis) -> list[str]:
 
 
 def reasons_prose(reasons: Reasons, wording: Wording) -> str:
-    opening = result_in_words(reasons.outcome, reasons.model_score, wording)
-    others = _compared_with(reasons, "case")
-    closing = f"Each value is compared with those of real {others}. {REASONS_CAVEAT}"
-    return "\n\n".join([opening, *listed_reasons(reasons, wording), closing])
-
-
-def listed_reasons(reasons: Reasons, wording: Wording) -> Iterator[str]:
-    """The paragraphs that list the reasons for the prediction, and those against it."""
-
     def named(each: Reason) -> str:
-        return (
-            f"{wording.name(each.feature)}: {value_in_words(each, wording)}{_rank_in_words(each)}"
+        rank = (
+            f" ({side[0]} than in {percent(side[1], 0)} of cases)"
+            if (side := side_of(each))
+            else ""
         )
+        return one_line(f"{wording.name(each.feature)}: {value_in_words(each, wording)}{rank}.")
 
-    if listed := [one_line(f"{n}. {named(r)}.") for n, r in enumerate(reasons.strongest, 1)]:
-        yield "\n".join(["What counted most for that result, the strongest first:", *listed])
+    paragraphs = [result_in_words(reasons.outcome, reasons.model_score, wording)]
+    if listed := [f"{n}. {named(each)}" for n, each in enumerate(reasons, 1)]:
+        paragraphs.append(
+            "\n".join(["What counted most for that result, the strongest first:", *listed])
+        )
     else:
-        yield _why_no_reason(reasons)
-    if against := [one_line(f"- {named(each)}.") for each in reasons.against]:
-        yield "\n".join(["What counted the other way, and so is no reason for it:", *against])
+        paragraphs.append(_why_no_reason(reasons))
+    if against := [f"- {named(each)}" for each in reasons.against]:
+        paragraphs.append(
+            "\n".join(["What counted the other way, and so is no reason for it:", *against])
+        )
+    others = _compared_with(reasons, "case")
+    return "\n\n".join(
+        [*paragraphs, f"Each value is compared with those of real {others}. {_CAVEAT}"]
+    )
 
 
-def _rank_in_words(reason: Reason) -> str:
-    """Say whether a value is high or low in the data, which a bare number does not show."""
+def side_of(reason: Reason) -> tuple[str, float] | None:
+    """Whether a value is "higher" or "lower" than most of the data, and than what share of it."""
     words = ("later", "earlier") if isinstance(reason.value, dt.date) else ("higher", "lower")
-    for word, share in zip(words, (reason.lower, reason.higher), strict=True):
-        if share is not None and share >= 2 / 3:
-            return f" ({word} than in {percent(share, 0)} of cases)"
-    return ""
+    sides = zip(words, (reason.lower or 0, reason.higher or 0), strict=True)
+    return next((side for side in sides if side[1] >= 2 / 3), None)

@@ -5,8 +5,10 @@ there as static HTML inside <noscript>, for printing and for a reader without sc
 that runs scripts skips that part, so a page of hundreds of cases opens at once.
 """
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 from anchors_widget._utils.formatting import (
@@ -30,33 +32,26 @@ from anchors_widget.view.summary import summary_card
 from anchors_widget.view.types import Display
 from anchors_widget.view.verdict import conditions
 
-_CASES_IN_A_NOTEBOOK, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 6, 3
-
-_EXAMPLES_KEPT = 4
+_CASES_IN_A_NOTEBOOK, _CASES_NAMED, _OUTCOMES_NAMED, _CONDITIONS_NAMED = 10, 12, 6, 3
+_EXAMPLES_KEPT, _ID_COLUMNS, _LONGEST_ID = 4, 2, 40
 _HOW_TO_READ = (
     "A rule's precision is how often the model keeps its prediction while the rule holds, and not "
     "how often it is right. Its coverage is the share of the data that meets it. Reasons say what "
     "counted for a prediction, and changes what it would answer: neither is advice, or shows cause."
 )
-
-
-# The index
-
-
-class Cell(NamedTuple):
-    """One cell of the index."""
-
-    text: str
-    number: float | None = None  # the key to sort by, if not the text
-    whole: str = ""  # the full text, if `text` is shortened
-
-
-_EMPTY = Cell("")
+# What a reviewer has to look at, by the word that marks such a case in the index.
+_FLAGS = {
+    "wrong": "The model is wrong in {}",
+    "protected": "A protected feature is a reason or a condition in {}",
+    "close call": "The prediction is a close call in {}",
+    "no rule": "No rule could be certified in {}",
+    "failed": "The explanation failed, in whole or in part, in {}",
+}
 _HEADINGS = (
-    "Case",
     "Prediction",
     "Score",
     "True outcome",
+    "Look at",
     "Main reasons",
     "Rule",
     "Precision",
@@ -66,70 +61,127 @@ _HEADINGS = (
 )
 
 
+class Cell(NamedTuple):
+    """One cell of the index."""
+
+    text: str = ""
+    number: float | None = None  # the key to sort by, if not the text
+    whole: str = ""  # the full text, if `text` is shortened
+
+
 def review_outline(review: Review) -> Iterator[Content]:
-    """The static display of a review: the first few lines of its index."""
-    yield tag(
-        "p", tag("b", f"A review of {plural(len(review.cases), 'case')}."), " ", overview(review)
+    """The static display of a review: what to look at, and the first few lines of its index."""
+    yield (
+        tag("h3", f"A review of {plural(len(review), 'case')}"),
+        _overview(review, has_links=False),
     )
-    headings, lines = index_table(review)
+    headings, lines = _index_table(review)
     shown = lines[:_CASES_IN_A_NOTEBOOK]
     yield table("Cases", headings, (row(*(cell.text for cell in line)) for line in shown))
     more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
     yield tag("p.quiet", f"{more}save(path) writes every case in full, as one page.")
 
 
-def overview(review: Review) -> str:
-    """A few sentences that count the predictions, the certified rules and the failures."""
-    anchors = [case.anchor for case in review.cases if case.anchor]
-    counts = Counter(anchor.outcome for anchor in anchors).most_common()
+def _flags(case: Case) -> list[str]:
+    anchor, reasons = case.anchor, case.reasons
+    features = [
+        *(anchor.rule.features if anchor else ()),
+        *(each.feature for each in reasons or ()),
+    ]
+    explained = anchor or reasons
+    score = None if explained is None else explained.model_score
+    applies = (
+        case.is_right is False,
+        explained is not None and not set(features).isdisjoint(explained.wording.protected),
+        score and score.is_close,
+        anchor and anchor.status == "not_reached",
+        case.error is not None,
+    )
+    return list(compress(_FLAGS, applies))
+
+
+def _overview(review: Review, has_links: bool) -> Iterator[Content]:
+    """Name the cases that need a look, and count the predictions.
+
+    The cases may have been picked by hand, so no share of them is offered as the model's accuracy.
+    """
+    flags = list(map(_flags, review))
+    for flag, text in _FLAGS.items():
+        if places := [at for at, each in enumerate(flags) if flag in each]:
+            names = ((_name(at, review[at]), f"#case-{at}") for at in places[:_CASES_NAMED])
+            links = [[", ", tag("a", name, href=to) if has_links else name] for name, to in names]
+            links[0][0], more = " ", " and others" * (len(places) > _CASES_NAMED)
+            yield tag(
+                "p", tag("b", f"{text.format(plural(len(places), 'case'))}:"), links, f"{more}."
+            )
+    counts = Counter(case.anchor.outcome for case in review if case.anchor).most_common()
     said = [
         f"“{outcome}” for {plural(count, 'case')}" for outcome, count in counts[:_OUTCOMES_NAMED]
     ]
     rest = sum(count for _, count in counts[_OUTCOMES_NAMED:])
     said += [f"something else for {rest:,}"] * bool(rest)
-    certified = sum(bool(anchor.evidence.certification) for anchor in anchors)
-    sentences = [f"The model says {join_words(said, 'and')}."] * bool(said)
-    if marks := [case.is_right for case in review.cases if case.is_right is not None]:
-        sentences.append(
-            f"It is right for {sum(marks):,} of the {len(marks):,} with a known outcome."
-        )
-    sentences.append(f"A rule is certified for {certified:,} of {len(review.cases):,}.")
-    if failed := sum(case.error is not None for case in review.cases):
-        sentences.append(f"{failed:,} could not be explained in full.")
-    if review.interrupted:
-        sentences.append("The run was interrupted, so later rows are left out.")
-    return " ".join(sentences)
+    text = "No case stands out. " * (not any(flags))
+    text += f"The model says {join_words(said, 'and')}." * bool(said)
+    yield tag(
+        "p", text + " The run was interrupted, so later rows are left out." * review.interrupted
+    )
 
 
-def index_table(review: Review) -> tuple[list[str], list[list[Cell]]]:
+# The index
+
+
+def _index_table(review: Review) -> tuple[list[str], list[list[Cell]]]:
     """The headings and the lines. A column with nothing in it is left out."""
-    lines = [_line(position, case) for position, case in enumerate(review.cases)]
-    headings = [name for name in _HEADINGS if any(line.get(name, _EMPTY).text for line in lines)]
-    cells = [[line.get(name, _EMPTY) for name in headings] for line in lines]
-    names = {name for case in review.cases if (name := case.score_name)}
-    if len(names) == 1:
-        name = names.pop()
+    lines, ids = list(map(_line, review)), _id_columns(review)
+    headings = [name for name in _HEADINGS if any(line.get(name, Cell()).text for line in lines)]
+    cells = [
+        [
+            Cell(_name(at, case)),
+            Cell(str(at + 1), at),
+            *(Cell(values.get(at, "")) for values in ids.values()),
+            *(line.get(name, Cell()) for name in headings),
+        ]
+        for at, (case, line) in enumerate(zip(review, lines, strict=True))
+    ]
+    if names := {name for case in review if (name := case.score_name)}:
+        # With several classes, each case has the score of its own class.
+        name = names.pop() if len(names) == 1 else "score of the prediction"
         headings[headings.index("Score")] = name[:1].upper() + name[1:]
-    elif names:  # with several classes, each case has the score of its own class
-        headings[headings.index("Score")] = "Score of the prediction"
-    return headings, cells
+    return ["Case", "No.", *ids, *headings], cells
 
 
-def _line(position: int, case: Case) -> dict[str, Cell]:
+def _id_columns(review: Review) -> dict[str, dict[int, str]]:
+    """The columns that no rule may use and that tell all cases apart, with each case's value."""
+    columns = defaultdict[str, dict[int, str]](dict)
+    for at, anchor in enumerate(review.anchors):
+        for each in anchor.scene.features if anchor else ():
+            if anchor and not each.offered and isinstance(each.value, str | int):
+                columns[anchor.wording.name(each.name)][at] = str(each.value)
+    ids = [
+        (name, values)
+        for name, values in columns.items()
+        if len({each for each in values.values() if len(each) <= _LONGEST_ID}) == len(values)
+    ]
+    return dict(ids[:_ID_COLUMNS])
+
+
+def _line(case: Case) -> dict[str, Cell]:
     """The cells of one case, by heading."""
-    line = {"Case": Cell(case_name(position, case))}
+    line = {"Look at": Cell(", ".join(_flags(case)))}
     if case.truth is not None:
-        mark = {None: "", True: "✓ ", False: "✕ "}[case.is_right]
-        line["True outcome"] = Cell(mark + truth_text(case))
+        line["True outcome"] = Cell(_truth(case))
     if (anchor := case.anchor) is None:
-        return line | {"Prediction": Cell("could not be explained")}
-    precision = anchor.evidence.precision.share
+        return line
     if case.score is not None:
         model_score = None if case.reasons is None else case.reasons.model_score
         cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
         line["Score"] = Cell(score_text(case.score, cutoffs), case.score)
-    is_certified = anchor.status != "not_reached"
-    if is_certified and (accuracy := case.best_accuracy):
+    if anchor.status != "not_reached":
+        precision = anchor.evidence.precision.share
+        line["Rule"] = _rule(conditions(anchor))
+        line["Precision"] = Cell(percent(precision, bounds=[anchor.threshold]), precision)
+        line["Coverage"] = Cell(percent(anchor.coverage), anchor.coverage)
+    if "Rule" in line and (accuracy := case.best_accuracy):
         is_reviewed = anchor.evidence.accuracy is None
         counts_itself = case.is_right is not None if is_reviewed else counts_only_itself(anchor)
         worse = ", clearly less than for this prediction" * accuracy.is_clearly_worse
@@ -141,11 +193,6 @@ def _line(position: int, case: Case) -> dict[str, Cell]:
     return line | {
         "Prediction": Cell(shorten(anchor.outcome)),
         "Main reasons": Cell(reasons_in_words(case) or ""),
-        "Rule": _rule(conditions(anchor)) if is_certified else Cell("none certified"),
-        "Precision": Cell(percent(precision, bounds=[anchor.threshold]), precision)
-        if is_certified
-        else _EMPTY,
-        "Coverage": Cell(percent(anchor.coverage), anchor.coverage) if is_certified else _EMPTY,
         "What would change it": Cell(best_change_in_words(case) or ""),
     }
 
@@ -157,11 +204,11 @@ def _rule(listed: list[str]) -> Cell:
     return Cell(joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
 
 
-def case_name(position: int, case: Case) -> str:
+def _name(position: int, case: Case) -> str:
     return shorten(format_label(position if case.label is None else case.label))
 
 
-def truth_text(case: Case) -> str:
+def _truth(case: Case) -> str:
     cutoffs = case.anchor.cutoffs if case.anchor else ()
     return shorten(format_value(rounded(case.truth, bounds=cutoffs)))
 
@@ -186,8 +233,8 @@ def review_page(review: Review) -> str:
     """The whole review as one self-contained HTML page."""
     title = f"A review of {plural(len(review.cases), 'prediction')}"
     summary = review.summary and summary_card(review.summary)
-    front = [tag("p", overview(review)), *_model(review)]
-    front += [tag("h2", "Cases"), tag("p", _HOW_TO_READ, class_="aw-aside"), _index(review)]
+    front: list[Content] = [tag("h2", "What to look at"), _overview(review, has_links=True)]
+    front += [tag("h2", "Cases"), tag("p.aside", _HOW_TO_READ), _index(review)]
     if summary:
         front += [
             tag("h2", "The rules that cover most", id="aw-summary"),
@@ -202,7 +249,7 @@ def review_page(review: Review) -> str:
         sections.append(tag("section.static-case", parts, id=f"case-{position}"))
     main = tag(
         "main",
-        tag("div", tag("h1", title), front, id="aw-front"),
+        tag("div", tag("h1", title), front, _model(review), id="aw-front"),
         tag("div", id="aw-case"),
         tag("noscript", sections),
     )
@@ -220,25 +267,34 @@ def _model(review: Review) -> Iterator[Element]:
 
 
 def _index(review: Review) -> Element:
+    """The table that js/src/review/table.tsx sorts and searches."""
+
     def cell(each: Cell) -> Element:
         number = None if each.number is None else repr(float(each.number))
         return tag("td", each.text, data_number=number, title=each.whole or None)
 
-    headings, lines = index_table(review)
-    rows = (
-        tag("tr", tag("th", tag("a", name.text, href=f"#case-{at}"), scope="row"), map(cell, rest))
-        for at, (name, *rest) in enumerate(lines)
-    )
+    def line(at: int, case: Case, cells: list[Cell]) -> Element:
+        # A search for one of the keys finds only the cases that have it.
+        anchor, name = case.anchor, cells[0].text
+        keys = [name, str(at + 1), anchor.outcome if anchor else "", *_flags(case)]
+        values = (
+            " ".join(shorten(str(each.value)) for each in anchor.scene.features) if anchor else ""
+        )
+        link = tag("th", tag("a", name, href=f"#case-{at}"), scope="row")
+        return tag("tr", link, map(cell, cells[1:]), data_keys=json.dumps(keys), data_values=values)
+
+    headings, lines = _index_table(review)
     head = tag("thead", tag("tr", (tag("th", text, scope="col") for text in headings)))
-    return tag("div", tag("table", head, tag("tbody", rows)), id="aw-index")
+    body = tag("tbody", map(line, range(len(review)), review, lines))
+    return tag("div", tag("table", head, body), id="aw-index")
 
 
 def _heading(position: int, case: Case) -> str:
-    heading = f"Case {case_name(position, case)}"
+    heading = f"Case {_name(position, case)}"
     if case.truth is None:
         return heading
     mark = {None: "", True: ", so the model is right", False: ", so the model is wrong"}
-    return f"{heading} · true outcome: {truth_text(case)}{mark[case.is_right]}"
+    return f"{heading} · true outcome: {_truth(case)}{mark[case.is_right]}"
 
 
 def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], Content]:

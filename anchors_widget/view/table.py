@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
-from anchors_widget._utils.formatting import format_value, percent, rounded
+from anchors_widget._utils.formatting import format_value, percent, plural, rounded
 from anchors_widget._utils.values import is_missing, is_number
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Example, Feature, ImageScene, TableScene, Wording
@@ -12,12 +12,13 @@ from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.view.markup import Element, shorten, tag
 from anchors_widget.view.types import BoundsEditor, FeatureView, LabelChoice, LabelsEditor
+from anchors_widget.view.verdict import WORDS_IN_THE_HEADLINE
 
 _LABELS_DRAWN = 7
 _COLUMNS, _FREE_COLUMNS = 14, 5
 # The first screen has the most important columns that fit these limits, and at least a few.
-_WORDS, _CHARACTERS, _FEWEST_COLUMNS = 60, 112, 2
-_LONGEST_CELL = 24  # characters
+_WORDS, _CHARACTERS, _FEWEST_COLUMNS = 70, 112, 3  # the words include those of the rule
+_LONGEST_CELL, _SHORT_RULE = 24, 4  # in characters, and in conditions
 _NOTICEABLE = 0.08  # the smallest change that is highlighted, as a share of a histogram's width
 
 Row = tuple[Any, ...]
@@ -52,7 +53,10 @@ class Columns:
         self.first = self._fitting(by_importance, [scene.row, *first_rows])
 
     def _fitting(self, features: list[Feature], rows: list[Row]) -> set[Hashable]:
-        words, characters, names = 4 * min(len(self._rule), 5), 0, set[Hashable]()  # the headline's
+        in_rule = sum(
+            len(self._wording.condition(each).split()) + 1 for each in self._rule.values()
+        )
+        words, characters, names = min(in_rule, WORDS_IN_THE_HEADLINE), 0, set[Hashable]()
         for feature in features:
             texts = [self._wording.name(feature.name), self._phrase(feature)]
             texts += [self._text(feature, row) for row in rows]
@@ -64,8 +68,10 @@ class Columns:
         return names
 
     def _phrase(self, feature: Feature) -> str:
-        predicate = self._rule.get(feature.name)
-        return shorten(_phrase(predicate, self._wording), _LONGEST_CELL) if predicate else ""
+        """The feature's condition, if the rule is short enough for the heading to repeat it."""
+        predicate = self._rule.get(feature.name) if len(self._rule) <= _SHORT_RULE else None
+        phrase = _phrase(predicate, self._wording) if predicate else ""
+        return phrase * (len(phrase) <= _LONGEST_CELL)
 
     def _text(self, feature: Feature, row: Row) -> str:
         if (key := (feature.name, id(row))) not in self._texts:
@@ -89,11 +95,13 @@ class Columns:
         def heading(feature: Feature) -> Element:
             name, phrase = self._wording.name(feature.name), self._phrase(feature)
             parts = (name, " ", tag("b.bound", phrase)) if phrase else (name,)
-            return self._cell(f"th.{'in-rule' * bool(phrase)}", feature, *parts, scope="col")
+            return self._cell(
+                f"th.{'in-rule' * (feature.name in self._rule)}", feature, *parts, scope="col"
+            )
 
         def others(shown: Collection[Any], **state: str) -> list[Element]:
             count = self._total - len(shown)
-            return [tag("th", f"+{count}", title="Columns not shown", **state)] * bool(count)
+            return [tag("th.quiet", f"+{plural(count, 'column')}", **state)] * bool(count)
 
         rest = *others(self.first, unless="examples"), *others(self._shown, when="examples")
         return [*map(heading, self._shown), *rest]

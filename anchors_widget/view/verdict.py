@@ -11,17 +11,27 @@ from anchors_widget.rules.predicates import phrases
 from anchors_widget.search.certify import fewest_samples, grid_around
 from anchors_widget.search.config import GRID_ALPHA_SHARES
 from anchors_widget.view.markup import Content, Element, shorten, tag
-from anchors_widget.view.parts import Tone, button, clauses, gauge, joined, keyword, out_of, symbol
+from anchors_widget.view.parts import (
+    Tone,
+    button,
+    clauses,
+    gauge,
+    joined,
+    keyword,
+    out_of,
+    protected_mark,
+    symbol,
+)
 from anchors_widget.view.score import Scale
 
 _BROAD_SHARE, _BROAD_COUNT = 0.01, 10
 _LONGEST_SHORT_RULE, _MOST_WORDS_OF_A_SHORT_RULE = 5, 15
-_WORDS_IN_THE_HEADLINE = 17
+WORDS_IN_THE_HEADLINE = 42
 _MANY_PARTS = 80  # with more words or patches, a rule can be unreadable without copying the input
 _STRICTEST = 0.99
 _SAMPLES = {
-    "perturbed": "simulated",
-    "realistic": "lifelike simulated",
+    "perturbed": "made-up",
+    "realistic": "lifelike made-up",
     "observed": "held-out real",
 }
 
@@ -55,13 +65,19 @@ def conditions(result: Anchor) -> list[str]:
     return phrases(result.rule)
 
 
+def marked_conditions(result: Anchor) -> list[Content]:
+    """The conditions, with a mark on those about a protected feature."""
+    marks = (protected_mark(feature, result.wording) for feature in result.rule.features)
+    return list(zip(conditions(result), marks, strict=False))
+
+
 def sentence(result: Anchor) -> str:
     """The rule as one IF-THEN line."""
     return f"IF {joined(conditions(result))} THEN {result.outcome}"
 
 
 def samples_of(result: Anchor) -> str:
-    """What precision was measured on, such as "simulated row"."""
+    """What precision was measured on, such as "made-up row"."""
     return f"{_SAMPLES[result.settings.sampler]} {result.scene.noun}"
 
 
@@ -85,13 +101,13 @@ def headline(result: Anchor) -> Element:
     """The rule and its verdict, or else why there is no rule."""
     listed, noun = conditions(result), result.scene.noun
     title, tone, text = _verdict(result)
-    rule = clauses(listed, _conditions_shown(listed), "dashed" * bool(title))
+    rule = clauses(marked_conditions(result), _conditions_shown(result), "dashed" * bool(title))
     if title:
         first = tag("p.rule", tag("b", title))
     else:
-        edited = tag("span.badge", "Edited") if result.status == "evaluated" else None
+        edited = tag("span.badge", "Edited", words="") if result.status == "evaluated" else None
         then = tag("span.clause", keyword("THEN"), " ", tag("b", shorten(result.outcome)))
-        first = tag("h3.rule", edited, " ", rule, then, words=sentence(result))
+        first = tag("h3.rule", edited, " ", rule, then)
     # Without a rule, the verdict says it all, unless a table's model seems to be constant.
     is_offered = not title or (result.status == "unconditional" and noun == "row")
     doubts = (_DOUBTS[each.code] for each in result.warnings if each.code in _DOUBTS)
@@ -106,11 +122,13 @@ def headline(result: Anchor) -> Element:
     )
 
 
-def _conditions_shown(listed: list[str]) -> int | None:
-    """How many conditions fit the headline. Folding only one would save no room."""
+def _conditions_shown(result: Anchor) -> int | None:
+    """How many conditions fit the headline. A last or a protected one is never folded away."""
+    listed = conditions(result)
     lengths = accumulate(len(each.split()) + 1 for each in listed)
-    fitting = max(sum(length <= _WORDS_IN_THE_HEADLINE for length in lengths), 1)
-    return fitting if fitting < len(listed) - 1 else None
+    fitting = max(sum(length <= WORDS_IN_THE_HEADLINE for length in lengths), 1)
+    hides_protected = set(result.rule.features[fitting:]) & set(result.wording.protected)
+    return fitting if fitting < len(listed) - 1 and not hides_protected else None
 
 
 def _verdict(result: Anchor) -> tuple[str, Tone, str]:
@@ -201,7 +219,7 @@ def _next_steps(result: Anchor) -> Iterator[Content]:
     if (
         lacks_short_rule(result) or not is_broad(result)
     ) and result.settings.sampler != "realistic":
-        yield button("Try lifelike rows", type="set", name="sampler", value="realistic")
+        yield button("Look for a simpler rule", type="set", name="sampler", value="realistic")
     elif score and score.is_amount and (cut := _nearer_cutoff(score.value, score.cutoffs)):
         side = "above" if score.value > cut else "below"
         amount = Scale(score, result.outcome, result.wording).text(cut)
@@ -239,7 +257,7 @@ def precision_gauge(result: Anchor) -> Element:
 
 def coverage_gauge(result: Anchor) -> Element:
     count, noun = result.evidence.coverage, result.scene.noun
-    caption = f"{out_of(count)} {'real' if result.settings.data_rows else 'simulated'} {noun}s "
+    caption = f"{out_of(count)} {'real' if result.settings.data_rows else 'made-up'} {noun}s "
     in_any_place = isinstance(result.scene, TextScene) and result.settings.data_rows
     caption += "have its words, in any place" if in_any_place and result.rule else "meet the rule"
     return gauge("Coverage", count, caption)

@@ -91,6 +91,7 @@ class AnchorWidget(LiveWidget):
         A limit on each search's time, as for `explain`.
     precompute : bool, default=True
         Whether to search at other thresholds in the background, to fill the trade-off chart.
+        Nothing runs in the background if the explainer has a `budget`.
     threaded : bool, default=True
         If False, the model is never called from another thread, and no background work is done.
     examples : bool, default=True
@@ -222,6 +223,7 @@ class AnchorWidget(LiveWidget):
             "samplers": list(explainer.samplers),
             "threaded": self._jobs.worker.threaded,
             "has_reasons": has_reasons,
+            "has_budget": self._jobs.has_budget,
             "has_real": examples and bool(self._state.anchor.settings.data_rows),
         }
         super().__init__(
@@ -255,7 +257,9 @@ class AnchorWidget(LiveWidget):
         """Write the input on display as a self-contained HTML report.
 
         The report's slider works without Python, so any thresholds that are still missing are
-        searched first. For many rows in one file, see `TabularExplainer.review`.
+        searched first. Under a `budget` nothing new is scored, and the report has only the
+        thresholds and tabs that were on display. For many rows in one file, see
+        `TabularExplainer.review`.
 
         Parameters
         ----------
@@ -402,7 +406,7 @@ class AnchorWidget(LiveWidget):
 
     def _find_if_unattended(self) -> None:
         """Compute the other tabs now if the notebook is being exported, as no view will ask."""
-        if not (self._closed or self._has_viewer or is_attended()):
+        if not (self._closed or self._jobs.has_budget or self._has_viewer or is_attended()):
             for tab in TAB_METHODS:
                 self._jobs.fill(tab)
 

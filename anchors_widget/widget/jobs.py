@@ -52,6 +52,8 @@ class Jobs:
     ) -> None:
         self._cache, self._state, self._widget, self._precompute = cache, state, widget, precompute
         self.tabs = tuple(TAB_METHODS) * has_reasons  # those that need model calls
+        # Under a budget, the model is asked only for what the user has chosen to see.
+        self.has_budget = cache.explainer._budget is not None
         self.worker = Worker(threaded, self._next_job)
         self.wants_report = self._has_viewer = self.is_closed = False
         self._checked_at = CELLS.count, time.monotonic()
@@ -205,6 +207,8 @@ class Jobs:
         with self.worker.configuration.applied():
             if attempt := self._state.attempt:
                 self._run(attempt, progress)
+            if self.has_budget:
+                return
             self._cache.session(self._state.shown.request).check_model()
             self._follow_refit(progress)
             for tab in self.tabs:
@@ -241,7 +245,9 @@ class Jobs:
 
     def _threshold_to_chart(self) -> float | None:
         shown = self._state.shown
-        may_fill = self._precompute and self._has_viewer and self.worker.threaded
+        may_fill = (
+            self._precompute and not self.has_budget and self._has_viewer and self.worker.threaded
+        )
         is_in_time = self._chart_seconds[shown.context] < _BACKGROUND_SECONDS
         if not (may_fill and is_in_time) or self._cache.is_outdated(shown):
             return None
@@ -279,6 +285,7 @@ class Jobs:
             part = sent.add([] if is_outdated else self._cache.path(shown.request, unsent))
             filling = len(part["positions"]) < len(unsent) and bool(self._threshold_to_chart())
             if part["positions"] or filling != was_filling:
+                self._widget.send({"type": "scored", "rows": self._cache.explainer.rows_scored})
                 self._widget.send(
                     {"type": "path", "context": context, "part": part, "filling": filling}
                 )

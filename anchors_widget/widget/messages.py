@@ -86,7 +86,7 @@ def payloads_of(state: WidgetState, cache: ResultCache, shows_real: bool) -> Pay
             "dropped_rule": state.dropped is not None,
         }
 
-    live = payload(lambda text: text[:_LONGEST_MESSAGE])
+    live = payload(lambda text: text[:_LONGEST_MESSAGE]) | {"scored": cache.explainer.rows_scored}
     if shows_real and anchor.settings.data_rows and not anchor.scene.withheld:
         real = cache.session(shown.request).real_examples(anchor)
         live["real"] = input_and_examples(anchor, real, shown.display, are_real=True)

@@ -295,3 +295,20 @@ def test_a_stored_summary_opens_its_rules_and_saves_a_report(page):
     page.locator(".aw-pick").first.click()
     expect(chips(page.locator(".aw-detail"))).to_have_text(list(map(str, summary.anchors[0].rule)))
     expect(page.get_by_role("button", name="Save report")).to_have_count(0)
+
+
+def test_under_a_budget_a_drag_searches_once_and_the_rows_scored_are_shown(page, loans, denied_row):
+    widget, seen = aw.explore(loan_policy, loans, denied_row, budget=500), []
+    widget.observe(lambda change: seen.append(change.new), "threshold")
+    view = show(page, widget)
+    box = view.get_by_role("slider").bounding_box()
+    page.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 8, box["y"] + box["height"] / 2, steps=10)
+    expect(view.get_by_role("slider")).to_have_attribute("aria-valuetext", "50%")
+    page.mouse.up()
+    expect(view).to_contain_text("at least 50% of the time")
+    assert seen == [0.5]
+    scored = f"Rows scored so far: {widget.explainer.rows_scored:,}"
+    expect(open_tab(view, "Details")).to_contain_text(scored)
+    widget.close()

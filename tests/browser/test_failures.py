@@ -57,7 +57,7 @@ def expect_agreement(view, widget):
             conditions = conditions or ["no condition"]
         elif widget.anchor.status != "found":
             conditions = []
-        sampler = {"perturbed": "Simulated", "observed": "Held-out real"}[widget.sampler]
+        sampler = {"perturbed": "Made-up", "observed": "Held-out real"}[widget.sampler]
         held = ["false", conditions, ROWS.index[widget.index], widget.threshold, sampler]
         return shown == held and widget.anchor.threshold == widget.threshold and is_idle()
 

@@ -13,13 +13,13 @@ def test_one_click_shows_the_realistic_rule(page):
     data = rng.normal(size=(3000, 1)) + 0.4 * rng.normal(size=(3000, 8))
     widget = aw.explore(lambda x: x.mean(axis=1) > 1, data, [1.5] * 8)
     view, before = show(page, widget), widget.anchor
-    offer = view.get_by_role("button", name="Try lifelike rows")
+    offer = view.get_by_role("button", name="Look for a simpler rule")
     wait_until(offer.count)
     expected = widget.explainer.explain([1.5] * 8, sampler="realistic")
     offer.click()
     wait_until(lambda: offer.count() == 0 and widget.anchor == expected)
     assert (widget.sampler, len(expected.rule) < len(before.rule)) == ("realistic", True)
     expect(view.locator(".aw-precision")).to_contain_text(
-        "lifelike simulated rows keep the prediction"
+        "lifelike made-up rows keep the prediction"
     )
     widget.close()

@@ -27,11 +27,11 @@ def test_a_change_can_be_tried_and_undone(page, loans, denied_row):
 
 
 def test_a_long_rule_is_folded_and_points_to_the_reasons(page, tmp_path):
-    X = pd.DataFrame(np.random.default_rng(0).random((1000, 7)), columns=list("abcdefg"))
+    X = pd.DataFrame(np.random.default_rng(0).random((1000, 7))).add_prefix("the score in part ")
     widget = aw.explore(lambda rows: (rows > 0.3).all(axis=1), X, X.max())
     page.goto(widget.save(tmp_path / "report.html").as_uri())
-    expect(page.locator(".aw-rule .aw-chip:visible")).to_have_count(4)
-    button(page, "and 3 more").click()
+    expect(page.locator(".aw-rule .aw-chip:visible")).to_have_count(5)
+    button(page, "and 2 more conditions").click()
     expect(page.locator(".aw-rule .aw-chip:visible")).to_have_count(7)
     button(page, "See the reasons").click()
     expect(page.get_by_role("tabpanel").get_by_text("in the rule").first).to_be_visible()

@@ -47,7 +47,7 @@ def test_a_report_stands_alone_and_says_how_to_repeat_it(page, report):
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     view = open_report(page, report)
-    facts = ["HistGradientBoostingClassifier", "3,000 rows, 11 columns", "sampler=perturbed"]
+    facts = ["HistGradientBoostingClassifier", "3,000 rows, 11 columns", "Sampler: perturbed"]
     for fact in [*facts, "Seed: 0", "Confidence: 95%", f"anchors_widget: {aw.__version__}"]:
         expect(view).to_contain_text(fact)
     expect(page.locator(".aw-snapshot")).to_have_count(0)

@@ -45,7 +45,7 @@ def test_rules_are_shorter_and_broader_and_hold_on_new_real_rows(explainer):
     for anchor in ours:
         assert high(FRESH[anchor.rule.matches(FRESH)]).mean() > 0.94
         assert aw.Anchor.from_json(anchor.to_json()) == anchor
-        assert "sampler=realistic" in str(anchor)
+        assert "Sampler: realistic" in str(anchor)
         assert "perturbed" not in str(anchor) + anchor.describe()
 
 

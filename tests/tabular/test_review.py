@@ -61,7 +61,7 @@ def test_each_letter_has_the_reasons_and_the_changes_in_the_readers_terms(review
     letters = review.describe()
     assert len(letters) == 6
     assert "1. Monthly debt: $900" in letters[0]
-    assert "It would be “approved”" in letters[0]
+    assert "it would have been “approved”" in letters[0]
     assert "emp_unk" not in letters[2]
     assert letters[5] == "This case could not be explained."
     assert "Your debt: $900" in review.describe(names={"debt": "Your debt"})[0]

@@ -24,7 +24,7 @@ def test_with_no_corpus_coverage_is_never_passed_off_as_real():
     anchor = aw.TextExplainer(not_bad).explain(TEXT)
     assert anchor.coverage == pytest.approx(0.25, abs=0.03)
     assert anchor.real_precision is None
-    assert "simulated texts meet the rule" in " ".join(str(anchor).split())
+    assert "made-up texts meet the rule" in " ".join(str(anchor).split())
     assert "broad" not in str(anchor)
 
 

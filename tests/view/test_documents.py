@@ -38,7 +38,7 @@ def view(loan_explainer, denied_row):
 def test_every_form_has_the_rule_figures_row_and_samples(view, form):
     text = " ".join(static_forms(screen(view))[form].replace("\\", "").split())
     figures = [said(view[name]) for name in ("precision", "coverage")]
-    rest = ["THEN denied", "at least 90%", "This row", "Flips to", "sampler=perturbed"]
+    rest = ["THEN denied", "at least 90%", "This row", "Flips to", "perturbed"]
     assert [part for part in [*figures, *rest] if part not in text] == []
 
 

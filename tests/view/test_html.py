@@ -45,8 +45,8 @@ def test_a_widgets_style_reaches_only_the_widget_before_its_own_snapshot(anchor)
 
 
 def test_without_examples_only_the_row_is_left(anchor):
-    assert "made-up" in anchor._repr_html_()
-    assert "made-up" not in anchor.without_examples()._repr_html_()
+    assert "(made-up)" in anchor._repr_html_()
+    assert "(made-up)" not in anchor.without_examples()._repr_html_()
 
 
 def test_a_rule_that_failed_is_not_dressed_as_an_explanation(loans, denied_row):

@@ -1,8 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import anchors_widget as aw
 from anchors_widget.rules.count import Count
@@ -152,3 +154,32 @@ def test_thin_evidence_is_admitted(anchor):
 def test_wrong_options_are_explained(anchor, options):
     with pytest.raises(TypeError, match="must be a dict from features to strings"):
         anchor.describe(**options)
+
+
+@pytest.fixture(scope="module")
+def protected_case(loans, denied_row):
+    def model(rows):
+        return expit((640 - rows["credit_score"]) / 20 + 9 * (rows["debt_to_income"] - 0.35))
+
+    options = {"class_names": ["approved", "denied"], "protected": ["debt_to_income"]}
+    return aw.TabularExplainer(model, loans, **options).review(
+        [denied_row], n_rules=0, threshold=0.99
+    )
+
+
+def test_a_letter_is_short_and_has_no_figure_but_the_persons_own(protected_case, denied_row):
+    (letter,) = protected_case.describe(names={"credit_score": "credit score"})
+    assert len(letter.split()) <= 130
+    assert letter.startswith("The decision in your case is “denied”.")
+    assert f"credit score: {denied_row['credit_score']}, which is lower than in most" in letter
+    assert re.search(r"If credit score had been \d+ instead of .*“approved”", letter)
+    assert not re.search("%|probab|precision|model|rule", letter)
+
+
+def test_a_protected_feature_is_marked_and_its_cases_are_counted(protected_case):
+    (case,) = protected_case
+    assert "debt_to_income" in case.anchor.rule.features
+    for result in (case.anchor, case.reasons):
+        assert re.search(r"debt_to_income \S+ [\d.]+ \(protected\)", str(result))
+        assert str(result).count("(protected)") == 1
+    assert "A protected feature is a reason or a condition in 1 case" in str(protected_case)

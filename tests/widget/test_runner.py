@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import anchors_widget as aw
 from anchors_widget.widget.cache import POSITIONS
 from anchors_widget.widget.jobs import CHART_THRESHOLDS
 from anchors_widget.widget.worker import CELLS
@@ -227,3 +228,20 @@ def test_a_refit_outside_any_cell_is_noticed(make_widget, spy, monkeypatch):
     spy.function = lambda rows: rows["late_payments"] >= 0
     Wire(widget).set(threshold=0.95)
     wait_until(lambda: widget.anchor.status == "unconditional")
+
+
+def test_under_a_budget_only_what_is_asked_for_is_scored(spy, loans, tmp_path):
+    widget = aw.explore(spy, loans, loans[:3], budget=500)
+    wire = Wire(widget)
+    spy.forget()
+    wire.watch()
+    wire.send(type="report")
+    wait_until(is_idle)
+    widget._find_if_unattended()
+    assert "A typical row" not in widget.save(tmp_path / "report.html").read_text("utf-8")
+    assert any("html" in message.get("content", {}) for message in wire.drain())
+    assert not spy.batches
+    wire.set(tab="reasons")
+    wait_until(is_idle)
+    assert "A typical row" in widget.save(tmp_path / "report.html").read_text("utf-8")
+    widget.close()

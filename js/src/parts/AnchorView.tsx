@@ -8,7 +8,7 @@ import { type SavedCase, useSavedSession } from "../state/saved";
 import { type Session, SessionContext, useSession } from "../state/session";
 import { Activity } from "./Activity";
 import { Chart } from "./Chart";
-import { Switch, useUniqueId } from "./controls";
+import { capitalised, Switch, useUniqueId } from "./controls";
 import { Editor } from "./Editor";
 import { useKeptFocus } from "./focus";
 import { Header } from "./Header";
@@ -24,8 +24,8 @@ const TITLES = {
   details: "Details",
 };
 const SAMPLERS: Record<string, string> = {
-  perturbed: "Simulated",
-  realistic: "Lifelike simulated",
+  perturbed: "Made-up",
+  realistic: "Lifelike made-up",
   observed: "Held-out real",
 };
 
@@ -231,6 +231,12 @@ function DetailsTab() {
       <div class="aw-fades">
         <Drawing tree={view.details} />
       </div>
+      {kernel?.channel.scored !== undefined && (
+        <p class="aw-fact">
+          <b>{capitalised(view.noun)}s scored so far:</b>{" "}
+          {kernel.channel.scored.toLocaleString("en")}
+        </p>
+      )}
       {kernel && kernel.rows > 1 && (
         <p class="aw-quiet aw-one-of-many">
           “Save report” holds only this {view.noun}.

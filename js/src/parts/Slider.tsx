@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { useSession } from "../state/session";
 import { across, HIGHEST, inWords, LOWEST, STEP } from "./axis";
 import { percentOf, useUniqueId } from "./controls";
@@ -13,7 +14,10 @@ const STEP_KEYS: Record<string, number> = {
 
 /** A saved result with one threshold `isFixed`, and only names it. */
 export function Slider({ isFixed }: { isFixed: boolean }) {
-  const { threshold, setThreshold, saved } = useSession();
+  const { threshold: chosen, setThreshold, saved, kernel } = useSession();
+  // Under a budget, only the position at which a drag ends is searched.
+  const [dragged, drag] = useState<number | null>(null);
+  const threshold = dragged ?? chosen;
   const id = useUniqueId();
   return (
     <div class="aw-gauge">
@@ -38,8 +42,13 @@ export function Slider({ isFixed }: { isFixed: boolean }) {
           const value = currentTarget.valueAsNumber;
           // With no kernel, the slider can rest only on the thresholds that were saved.
           if (saved && !saved.includes(value)) currentTarget.value = String(threshold);
-          setThreshold(value);
+          (kernel?.hasBudget ? drag : setThreshold)(value);
         }}
+        onChange={({ currentTarget }) => {
+          if (kernel?.hasBudget) setThreshold(currentTarget.valueAsNumber);
+          drag(null);
+        }}
+        onPointerUp={() => dragged === chosen && drag(null)}
         onKeyDown={(event) => {
           const step = STEP_KEYS[event.key];
           if (!saved || !step) return;

@@ -38,16 +38,27 @@ function compare(a: HTMLElement | undefined, b: HTMLElement | undefined, sign: n
   return s && t ? sign * collator.compare(s, t) : Number(!s) - Number(!t);
 }
 
+/** In lower case, and without the commas in numbers. */
+const plain = (text: string) =>
+  text
+    .trim()
+    .toLowerCase()
+    .replace(/(?<=\d),(?=\d{3})/g, "");
+
 function Search({ rows }: { rows: HTMLTableRowElement[] }) {
   const [found, setFound] = useState(rows.length);
   const search = (query: string) => {
-    const words = query.toLowerCase().split(/\s+/);
-    for (const row of rows) {
-      const text = [...row.cells]
-        .map((cell) => cell.title || cell.textContent)
-        .join(" ")
-        .toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
+    const keys = rows.map((row) => JSON.parse(row.dataset.keys ?? "[]").map(plain) as string[]);
+    const isKey = (text: string) => keys.some((own) => own.includes(text));
+    const whole = plain(query).replace(/^(case |no\. ?|#)(?=.)/, "");
+    const terms = whole && isKey(whole) ? [whole] : whole.split(/\s+/).filter(Boolean);
+    for (const [place, row] of rows.entries()) {
+      const cells = [...row.cells].map((cell) => cell.title || cell.textContent);
+      const text = plain([...cells, row.dataset.values].join(" "));
+      // A prediction, number or flag finds only its own cases, though others may mention it.
+      const has = (term: string) =>
+        isKey(term) ? keys[place]?.includes(term) : text.includes(term);
+      row.hidden = !terms.every(has);
     }
     setFound(rows.filter((row) => !row.hidden).length);
   };
@@ -56,7 +67,7 @@ function Search({ rows }: { rows: HTMLTableRowElement[] }) {
       <input
         type="search"
         aria-label="Search the cases"
-        placeholder="Search the cases"
+        placeholder="A prediction, number, ID, value, or “wrong”"
         onInput={(event) => search(event.currentTarget.value)}
       />
       <span role="status">{found < rows.length && `${found} of ${rows.length} cases match.`}</span>

@@ -32,6 +32,8 @@ export class Channel {
   awaitsTab = false;
   /** The number of messages from the kernel so far. */
   heard = 0;
+  /** The number of rows that the explainer has sent to the model. */
+  scored: number | undefined;
   private progress = "";
 
   constructor(
@@ -78,10 +80,11 @@ export class Channel {
   receive(reply: Reply): void {
     this.heard += 1;
     if (reply.type === "result") {
-      this.progress = "";
+      [this.progress, this.scored] = ["", (reply.result as Result).scored];
       // A refusal is about the result that was on display.
       if ((reply.result as Result).number !== this.seen) this.refusal = null;
     }
+    if (reply.type === "scored") this.scored = reply.rows;
     if (reply.type === "progress") this.progress = reply.text;
     if (reply.type === "working") [this.working, this.progress] = [reply.inputs, ""];
     if (reply.type === "done" && reply.id === this.pending[0]?.id) {

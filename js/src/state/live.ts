@@ -73,7 +73,7 @@ function sessionOf(
   heard: Heard,
   result: Result,
 ): Session {
-  const { rows, samplers, threaded, has_reasons, has_real } = model.get("_setup");
+  const { rows, samplers, threaded, has_reasons, has_real, has_budget } = model.get("_setup");
   const { pending, isChanging } = channel;
   const choose = (name: keyof Choices) => (value: Choices[keyof Choices]) =>
     channel.request({ type: "set", name, value });
@@ -125,6 +125,7 @@ function sessionOf(
       samplers,
       isThreaded: threaded,
       hasReal: has_real,
+      hasBudget: has_budget,
       expanded: model.get("expanded"),
       showing,
       isRecut: inputs.is_recut,

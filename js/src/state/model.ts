@@ -13,6 +13,7 @@ export interface Setup {
   threaded: boolean;
   has_reasons: boolean;
   has_real: boolean;
+  has_budget: boolean;
 }
 
 /** The inputs that a control sets outright. */
@@ -50,6 +51,8 @@ export interface Result {
     is_held: boolean;
   } | null;
   dropped_rule: boolean;
+  /** The explainer's count of rows sent to the model. Only a message has it. */
+  scored?: number;
   stamp: number;
 }
 
@@ -97,6 +100,7 @@ export type Reply =
   | { type: "done"; id: string | null; refusal: string | null }
   | { type: "result"; result: unknown }
   | { type: "working"; inputs: Inputs | null }
+  | { type: "scored"; rows: number }
   | { type: "progress"; text: string }
   | { type: "path"; context: string; part: PathPart; filling: boolean }
   | { type: "report"; name?: string; html?: string; refusal?: string };

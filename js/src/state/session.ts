@@ -15,6 +15,8 @@ export interface Kernel {
   isThreaded: boolean;
   /** Whether there are real examples to ask for. */
   hasReal: boolean;
+  /** If so, every search has a cost, and none is started in passing. */
+  hasBudget: boolean;
   expanded: string[];
   showing: "perturbed" | "real";
   isRecut: boolean;
