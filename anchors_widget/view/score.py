@@ -106,6 +106,8 @@ class Scale:
         left, right = score.outcomes[:: -1 if self.is_mirrored else 1] if is_named else ends
         cut = float(np.mean(list(map(self.place, score.cutoffs))))
         own = self.text(score.value) if score.is_amount else self.words(score.value)
+        if is_named and score.cutoffs != (0.5,):  # or a low probability would seem to contradict
+            own += f", {'above' if self.outcome == score.outcomes[1] else 'below'} the cut-off"
         axis = _label("b", own, self.place(score.value)), self.track(score.value)
         return tag(
             "div.scale",

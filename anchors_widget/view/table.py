@@ -17,7 +17,7 @@ from anchors_widget.view.verdict import WORDS_IN_THE_HEADLINE
 _LABELS_DRAWN = 7
 _COLUMNS, _FREE_COLUMNS = 14, 5
 # The first screen has the most important columns that fit these limits, and at least a few.
-_WORDS, _CHARACTERS, _FEWEST_COLUMNS = 70, 112, 3  # the words include those of the rule
+_WORDS, _CHARACTERS, _FEWEST_COLUMNS = 64, 112, 3  # the words include those of the rule
 _LONGEST_CELL, _SHORT_RULE = 24, 4  # in characters, and in conditions
 _NOTICEABLE = 0.08  # the smallest change that is highlighted, as a share of a histogram's width
 
@@ -48,8 +48,16 @@ class Columns:
         rows = [scene.row, *(e.input for e in (*scene.perturbed.flips, *scene.perturbed.holds))]
         self._values = {f.name: [_value_in(f, row) for row in rows] for f in self._shown}
         self._texts: dict[tuple[Hashable, int], str] = {}
-        # Examples differ most outside the rule, so one such column goes before a long rule's last.
-        by_importance = [*kept[:3], *free[:1], *kept[3:], *free[1:]]
+        # The headings repeat the conditions only if the rule is short.
+        phrases = {name: _phrase(each, self._wording) for name, each in self._rule.items()}
+        is_short = len(kept) <= _SHORT_RULE and all(
+            len(p) <= _LONGEST_CELL for p in phrases.values()
+        )
+        self._phrases = phrases if is_short else {}
+        # Show a column in which the nearest flip differs, even before a long rule's last ones.
+        nearest = [each.input for each in scene.perturbed.flips[:1]]
+        telling = [f for f in free for row in nearest if self._is_far(f, row)][:1]
+        by_importance = [*kept[:3], *telling, *kept[3:], *(f for f in free if f not in telling)]
         self.first = self._fitting(by_importance, [scene.row, *first_rows])
 
     def _fitting(self, features: list[Feature], rows: list[Row]) -> set[Hashable]:
@@ -58,7 +66,7 @@ class Columns:
         )
         words, characters, names = min(in_rule, WORDS_IN_THE_HEADLINE), 0, set[Hashable]()
         for feature in features:
-            texts = [self._wording.name(feature.name), self._phrase(feature)]
+            texts = [self._wording.name(feature.name), self._phrases.get(feature.name, "")]
             texts += [self._text(feature, row) for row in rows]
             words += len(" ".join(texts).split())
             characters += min(max(map(len, texts)), _LONGEST_CELL) + 3
@@ -67,11 +75,13 @@ class Columns:
             names.add(feature.name)
         return names
 
-    def _phrase(self, feature: Feature) -> str:
-        """The feature's condition, if the rule is short enough for the heading to repeat it."""
-        predicate = self._rule.get(feature.name) if len(self._rule) <= _SHORT_RULE else None
-        phrase = _phrase(predicate, self._wording) if predicate else ""
-        return phrase * (len(phrase) <= _LONGEST_CELL)
+    def _is_far(self, feature: Feature, row: Row) -> bool:
+        """Whether an example's value is far enough from the row's own to be worth pointing out."""
+        own, other = _value_in(feature, self._row), _value_in(feature, row)
+        ends = feature.distribution.ends if feature.distribution else ()
+        if ends and all(is_number(each) and not is_missing(each) for each in (own, other, *ends)):
+            return abs(float(own) - float(other)) > _NOTICEABLE * (float(ends[1]) - float(ends[0]))
+        return format_value(own) != format_value(other)
 
     def _text(self, feature: Feature, row: Row) -> str:
         if (key := (feature.name, id(row))) not in self._texts:
@@ -85,15 +95,16 @@ class Columns:
         return tag(name, content, when=when, **more)
 
     def distinct_first(self, examples: Sequence[Example[Row]]) -> list[Example[Row]]:
-        """Move back the examples that repeat an earlier one in the columns that show at first."""
+        """Move back the examples that, in the first columns, repeat the row or another example."""
         shown = [feature for feature in self._shown if feature.name in self.first]
         looks = [[self._text(f, each.input) for f in shown] for each in examples]
-        order = sorted(range(len(looks)), key=lambda at: looks[at] in looks[:at])
+        own = [self._text(feature, self._row) for feature in shown]
+        order = sorted(range(len(looks)), key=lambda at: looks[at] in [own, *looks[:at]])
         return [examples[at] for at in order]
 
     def headings(self) -> list[Element]:
         def heading(feature: Feature) -> Element:
-            name, phrase = self._wording.name(feature.name), self._phrase(feature)
+            name, phrase = self._wording.name(feature.name), self._phrases.get(feature.name, "")
             parts = (name, " ", tag("b.bound", phrase)) if phrase else (name,)
             return self._cell(
                 f"th.{'in-rule' * (feature.name in self._rule)}", feature, *parts, scope="col"
@@ -112,12 +123,11 @@ class Columns:
         return [self._value(each, self._row, styles.get(each.name, "")) for each in self._shown]
 
     def cells(self, row: Row, is_tinted: bool) -> list[Element]:
-        """The cells of an example. If it `is_tinted`, the few far from the row's own stand out."""
-        far = [_differs(f, _value_in(f, self._row), _value_in(f, row)) for f in self._shown]
-        style = "changed" * (is_tinted and 2 * sum(far) <= len(far))
-        return [
-            self._value(f, row, style * is_far) for f, is_far in zip(self._shown, far, strict=True)
-        ]
+        """The cells of an example. If it `is_tinted`, a few outside the rule may stand out."""
+        free = [feature for feature in self._shown if feature.name not in self._rule]
+        far = [feature.name for feature in free if is_tinted and self._is_far(feature, row)]
+        tinted = far if 2 * len(far) <= len(free) + 1 else []
+        return [self._value(f, row, "changed" * (f.name in tinted)) for f in self._shown]
 
     def _value(self, feature: Feature, row: Row, style: str) -> Element:
         text = self._text(feature, row)
@@ -134,15 +144,6 @@ def _value_in(feature: Feature, row: Row) -> Any:
         return row[feature.positions[0]]
     pairs = zip(feature.dummy_labels, feature.positions, strict=True)
     return next((label for label, position in pairs if row[position]), None)
-
-
-def _differs(feature: Feature, own: Any, other: Any) -> bool:
-    """Whether an example's value is far enough from the row's own to be highlighted."""
-    ends = feature.distribution.ends if feature.distribution else ()
-    if ends and all(is_number(value) and not is_missing(value) for value in (own, other, *ends)):
-        gap = abs(float(own) - float(other))
-        return gap > _NOTICEABLE * (float(ends[1]) - float(ends[0]))
-    return format_value(own) != format_value(other)
 
 
 def _phrase(predicate: Predicate, wording: Wording) -> str:
