@@ -28,7 +28,7 @@ def _record(page: Page) -> list[tuple[Image.Image, int]]:
     frames = []
     for percent, milliseconds in _THRESHOLDS:
         page.get_by_label("Required precision", exact=True).fill(str(percent / 100))
-        expect(page.locator(".aw-verdict").first).to_contain_text(f"at least {percent}%")
+        expect(page.locator(".aw .aw-verdict").first).to_contain_text(f"at least {percent}%")
         frames.append((_picture(page), milliseconds))
     for name in ("Reasons", "What would change it"):
         page.locator(".aw").get_by_role("tab", name=name).click()

@@ -63,7 +63,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     firefox.click("[aria-busy=false] [role=tab]", "What would change it")
     firefox.click("[aria-busy=false] button", "Try it")
     firefox.part(".aw-notice", "This row was changed")
-    firefox.click("[role=tab]", "Rule")
+    firefox.click("[aria-busy=false] [role=tab]", "Rule")
     firefox.part(".aw-rule", "THEN ok")
 
     firefox.run(

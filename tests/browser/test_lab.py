@@ -26,7 +26,7 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
     ]
     notebook = server.open(page, cells).run_all()
     verdict, slider = (
-        page.locator(".aw-verdict"),
+        page.locator(".aw .aw-verdict"),
         page.get_by_label("Required precision", exact=True),
     )
 
@@ -34,7 +34,7 @@ def test_the_slider_reruns_the_engine_by_keyboard_mouse_and_link(server, page):
         expect(verdict).to_contain_text(f"at least {percent}% of the time")
         wait_until(lambda: notebook.python("widget.anchor.threshold") == percent / 100)
         conditions = notebook.python("[str(predicate) for predicate in widget.anchor.rule]")
-        expect(page.locator(".aw-rule .aw-chip")).to_have_text(conditions)
+        expect(page.locator(".aw .aw-rule .aw-chip")).to_have_text(conditions)
         again = "explainer.explain(X.iloc[0], threshold=widget.threshold)"
         assert notebook.python(f"widget.anchor == {again}")
 
@@ -108,7 +108,7 @@ def test_a_click_in_a_summary_opens_a_live_anchor_view(server, page):
 
     notebook.shut_down()
     page.get_by_role("button", name="Save report").click()
-    expect(page.locator(".aw-summary")).to_contain_text("No word from the kernel")
+    expect(page.locator(".aw .aw-activity")).to_contain_text("No word from the kernel")
 
 
 def test_a_failure_is_taken_back_and_a_dead_kernel_is_owned_up_to(server, page):
@@ -123,7 +123,7 @@ model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
 widget = aw.explore(model, X, X[:3]); widget
 """
     notebook = server.open(page, [cell]).run_all()
-    notice, slider = page.locator(".aw-notice"), page.locator(".aw-slider")
+    notice, slider = page.locator(".aw .aw-notice"), page.locator(".aw-slider")
     expect(page.locator(".aw-card")).to_have_attribute("data-known", "50")
     open_editor(page)
     page.locator("button.aw-value").first.click()
@@ -152,7 +152,7 @@ widget = aw.explore(model, X, X[:3]); widget
     assert [output.output_type for output in outputs] == ["display_data"] * 2  # no red text
     assert "Required precision 80%" in outputs[1].data["text/plain"]
     page.get_by_role("button", name="Back to 80%").click()
-    expect(page.locator(".aw-verdict")).to_contain_text("at least 80%")
+    expect(page.locator(".aw .aw-verdict")).to_contain_text("at least 80%")
 
 
 def test_a_box_is_saved_with_snapshots_of_what_it_holds_now(server, page):
