@@ -71,6 +71,7 @@ def run_many(
     noun: str,
     chunk: int,
     positions: Sequence[int] | None = None,
+    see: str = ".failures",
 ) -> tuple[list[Outcome], bool]:
     """Run `work` on chunks of the inputs, or of those at `positions`.
 
@@ -99,7 +100,7 @@ def run_many(
                         deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
-    _report(outcomes, count, interrupted, noun)
+    _report(outcomes, count, interrupted, noun, see)
     last = max(outcomes, default=-1)
     return [outcomes.get(i, "Interrupted") for i in positions if i <= last], interrupted
 
@@ -119,7 +120,9 @@ def _outcome(result: Any) -> Outcome:
     return message_of(result) if isinstance(result, Exception) else result
 
 
-def _report(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str) -> None:
+def _report(
+    outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: str, see: str
+) -> None:
     """Warn of an interrupt or a failure, or raise if every input failed."""
     done = sum(not isinstance(each, str) for each in outcomes.values())
     sentences = [f"Interrupted after {done:,} of {asked:,} {noun}s; those are kept."] * interrupted
@@ -130,7 +133,7 @@ def _report(outcomes: dict[int, Outcome], asked: int, interrupted: bool, noun: s
         if not done and not interrupted:
             raise ValueError(f"None of the {asked:,} {noun}s gave a result. {first} {message}")
         sentences.append(
-            f"{len(failures):,} of {asked:,} {noun}s failed; see .failures. {first} "
+            f"{len(failures):,} of {asked:,} {noun}s failed; see {see}. {first} "
             f"{without_private_message(message)}"
         )
     if sentences:

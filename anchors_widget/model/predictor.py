@@ -117,6 +117,8 @@ class Predictor:
     def _reply(self, queries: dict[int, Query]) -> dict[int, Reply]:
         """Answer all queries in one call. If that fails, halve them, so that only one job fails."""
         items, apart = list(queries.items()), [key for key, q in queries.items() if q.apart]
+        # One call serves one method of the model.
+        apart = apart[:1] or [key for key, query in items if query.method != items[0][1].method]
         size = sum(len(part) for query in queries.values() for part in query.parts)
         if len(queries) <= 1 or not (apart or size > min(self.batch_size, _MOST_SHARED)):
             try:
@@ -125,7 +127,7 @@ class Predictor:
             except Exception as error:
                 if len(queries) == 1:
                     return dict.fromkeys(queries, error)
-        first = apart[:1] or list(queries)[: len(queries) // 2]
+        first = apart or list(queries)[: len(queries) // 2]
         replies = self._reply({key: queries[key] for key in first})
         replies |= self._reply({key: query for key, query in items if key not in first})
         return {key: replies[key] for key in queries}

@@ -123,7 +123,7 @@ class Query(NamedTuple):
     stage: str
     meter: Meter
     apart: int = 0  # if set, the size of each call, which no other query shares
-    method: str | None = None  # of the estimator, in place of the usual one; it needs `apart`
+    method: str | None = None  # of the estimator, in place of the usual one
     may_fail: bool = False  # if so, an error of the model arrives as `ModelFailed`
 
 
@@ -239,8 +239,9 @@ class Run:
     ) -> Task[tuple[DecisionScores, Array]]:
         """Call the `scoring_method`. We use its scores only if they agree with the known labels."""
         known, method = self._known, cast(str, self.scoring_method)
-        size = self._call_size or sys.maxsize
-        outputs, checks = yield Query([inputs, known.inputs], stage, self.meter, size, method)
+        outputs, checks = yield Query(
+            [inputs, known.inputs], stage, self.meter, self._call_size, method
+        )
         return classifier_decision_scores(
             self.model, method, known, checks, label, outputs
         ), outputs
@@ -249,7 +250,9 @@ class Run:
         """The outputs that a reader of decision scores takes."""
         if reader.method is None:
             return (yield from self._outputs([inputs], stage))[0]
-        return (yield from self.ask(inputs, stage, method=reader.method))
+        return cast(
+            Array, (yield Query([inputs], stage, self.meter, self._call_size, reader.method))[0]
+        )
 
     def ask(
         self, inputs: Inputs, stage: str, size: int = 0, method: str | None = None

@@ -68,10 +68,17 @@ class Anchors(Sequence[Anchor | None]):
             self._labels = given
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a table with one row for each input, indexed by their labels if all have one."""
+        """Return a table with one row for each input, indexed by their labels if all have one.
+
+        If the explainer has protected columns, `protected` names those that are in each rule.
+        """
         labels = [self._label(position) for position in range(len(self))]
         index = index_of(labels, [anchor is None for anchor in self])
-        return pd.DataFrame(list(map(_table_row, self._outcomes)), index, [*_COLUMNS, "error"])
+        frame = pd.DataFrame(list(map(_table_row, self._outcomes)), index, [*_COLUMNS, "error"])
+        if any(anchor and anchor.wording.protected for anchor in self):
+            cells = (a.wording.protected_in_words(a.rule.features) if a else "" for a in self)
+            frame["protected"] = list(cells)
+        return frame
 
     def to_jsonl(self, *, examples: bool = True) -> str:
         """Write the anchors as JSON Lines, with one line for each input.

@@ -263,6 +263,10 @@ class Wording:
         """Return those of some features that are protected, each once."""
         return tuple(each for each in dict.fromkeys(features) if each in self.protected)
 
+    def protected_in_words(self, features: Iterable[Hashable]) -> str:
+        """List the protected ones among some features, for a cell of a table."""
+        return ", ".join(map(str, self.protected_among(features)))
+
     def name(self, feature: Hashable) -> str:
         """Return a feature's display name."""
         return self._lookup["names"].get(feature, str(feature))

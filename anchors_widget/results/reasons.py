@@ -1,18 +1,21 @@
 """Why one row got its prediction, and which changes to the row would give another one."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.types import OptionalKey
 from anchors_widget.results.base import Result, ResultWithExamples, view
 from anchors_widget.results.display_data import PLAIN, Names, Units, Wording
 
 EffectUnit: TypeAlias = Literal["log odds", "output", "agreement"]
 Withheld: TypeAlias = Literal["rare", "excluded", "protected"]
+
+_NEAR_TIE = 0.9  # of the last listed reason's effect
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class Reasons(Result, Sequence[Reason]):
     n : int
         The largest number of reasons to list.
     orders : int
-        The number of feature orders that were sampled to estimate each effect.
+        The most feature orders that were sampled for one effect. Settled effects get fewer.
     """
 
     prediction: Any
@@ -179,9 +182,15 @@ class Reasons(Result, Sequence[Reason]):
         return view.reasons_prose(self, self.wording.with_options(names, units, self.effects))
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a table with the `feature`, `value`, `effect` and `error` of each reason."""
+        """Return a table with the `feature`, `value`, `effect` and `error` of each reason.
+
+        If the explainer has protected columns, it also has `is_protected`.
+        """
         rows = [(each.feature, each.value, each.effect, each.error) for each in self]
-        return pd.DataFrame(rows, columns=["feature", "value", "effect", "error"])
+        frame = pd.DataFrame(rows, columns=["feature", "value", "effect", "error"])
+        if protected := self.wording.protected:
+            frame["is_protected"] = np.array([each.feature in protected for each in self], bool)
+        return frame
 
     def _drawing(self) -> "view.Content":
         return view.header(self.outcome, self.model_score, self.wording), view.waterfall(self)
@@ -196,6 +205,47 @@ class Reasons(Result, Sequence[Reason]):
         name = self.wording.name
         listed = ", ".join(f"{name(each.feature)} {each.effect:+.3g}" for each in self) or "none"
         return view.one_line(f"<Reasons for {self.outcome}: {listed}>")
+
+
+def reason_code_frame(
+    outcomes: Sequence[Reasons | str], codes: Mapping[Any, Hashable], n: int, has_protected: bool
+) -> pd.DataFrame:
+    """Make the table of `reason_codes`. An outcome is a row's reasons, or why they failed."""
+    listed = [f"{kind}_{place}" for kind in ("reason", "value") for place in range(1, n + 1)]
+    columns = ["prediction", "score", *listed, "near_tie", *["protected"] * has_protected, "error"]
+    rows = [
+        {"error": without_private_message(each)} if isinstance(each, str) else _coded(each, codes)
+        for each in outcomes
+    ]
+    # Object columns keep each value's type: an integer code stays one beside an empty cell.
+    cells = {name: pd.Series([row.get(name) for row in rows], dtype=object) for name in columns}
+    frame = pd.DataFrame(cells).astype({"score": float, "near_tie": bool})
+    return frame.assign(prediction=frame["prediction"].infer_objects())
+
+
+def _coded(reasons: Reasons, codes: Mapping[Any, Hashable]) -> dict[str, Any]:
+    """Add up the effects that share a code, and list the largest."""
+    members: dict[Hashable, list[Reason]] = {}
+    for each in reasons.features:
+        members.setdefault(codes[each.feature], []).append(each)
+    totals = {code: sum(each.effect for each in some) for code, some in members.items()}
+    ranked = sorted((code for code in totals if totals[code] > 0), key=lambda code: -totals[code])
+    clear = [c for c in ranked if any(each.is_clear and each.effect > 0 for each in members[c])]
+    listed = clear[: reasons.n] or ranked[:1]  # If nothing is clear, the largest is our best guess.
+    row = {
+        "prediction": reasons.prediction,
+        "score": reasons.model_score and reasons.model_score.value,
+    }
+    for place, code in enumerate(listed, 1):
+        values = {each.feature: each.value for each in members[code]}
+        row[f"reason_{place}"] = code
+        row[f"value_{place}"] = values if len(values) > 1 else members[code][0].value
+    if listed and (others := [code for code in ranked if code not in listed]):
+        last, rival = listed[-1], others[0]
+        error = np.hypot.reduce([each.error for each in members[last] + members[rival]])
+        row["near_tie"] = totals[rival] >= min(_NEAR_TIE * totals[last], totals[last] - 2 * error)
+    counted = (each.feature for code in listed for each in members[code] if each.effect > 0)
+    return row | {"protected": reasons.wording.protected_in_words(counted)}
 
 
 @dataclass(frozen=True)

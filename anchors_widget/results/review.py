@@ -264,6 +264,8 @@ class Review(ResultWithExamples, Sequence[Case]):
             index = index.set_names(self.index_names)
         frame.index = pd.RangeIndex(len(self)) if index is None else index
         frame["error"] = [case.error for case in cases]
+        if "protected" in frame:  # It names the protected reasons as well as the conditions.
+            frame["protected"] = list(map(_protected_in_words, cases))
         return frame
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> list[str]:
@@ -320,6 +322,13 @@ class Review(ResultWithExamples, Sequence[Case]):
     def __repr__(self) -> str:
         stopped = ", interrupted" if self.interrupted else ""
         return f"<Review of {plural(len(self), 'case')}: {len(self.failures):,} failed{stopped}>"
+
+
+def _protected_in_words(case: Case) -> str:
+    if case.anchor is None:
+        return ""
+    reasons = (reason.feature for reason in case.reasons or ())
+    return case.anchor.wording.protected_in_words([*reasons, *case.anchor.rule.features])
 
 
 def _rule_in_display_names(anchor: Anchor) -> str:

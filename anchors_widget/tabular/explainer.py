@@ -26,12 +26,13 @@ from anchors_widget.model.estimators import main_settings, training_sizes
 from anchors_widget.model.outputs import Output, OutputOptions
 from anchors_widget.model.predictions import in_turns
 from anchors_widget.model.predictor import Predictor
-from anchors_widget.model.run import ProgressOption, Run
+from anchors_widget.model.run import ModelCache, ProgressOption, Run
 from anchors_widget.model.y_true import check_truth, true_labels
 from anchors_widget.results.anchor import Anchor
+from anchors_widget.results.anchors import index_of
 from anchors_widget.results.display_data import PLAIN, Examples, Names, Units, Wording
 from anchors_widget.results.evidence import Evidence, SamplerName, StopReason, model_in_words
-from anchors_widget.results.reasons import Counterfactuals, Reasons
+from anchors_widget.results.reasons import Counterfactuals, Reasons, reason_code_frame
 from anchors_widget.results.recheck import Recheck, RuleCheck
 from anchors_widget.results.review import Case, Review
 from anchors_widget.results.summary import Summary
@@ -75,7 +76,7 @@ from anchors_widget.tabular.importance import given_importance
 from anchors_widget.tabular.observed_search import find_observed, measure_observed
 from anchors_widget.tabular.recheck import check_again, check_of, stored_anchors
 from anchors_widget.tabular.row_space import RowSpace
-from anchors_widget.tabular.shapley import find_reasons
+from anchors_widget.tabular.shapley import Comparison, codes_by_group, find_reasons
 from anchors_widget.tabular.summary import (
     SummaryBasis,
     build_summary,
@@ -94,6 +95,7 @@ _SEARCHED_ROWS = 4096  # real rows that rules are compared on
 _DATA, _BACKGROUND = range(2)  # separate random streams
 _REALISTIC_NEEDS = 3  # times as many rows, since its samples come only from rows near the rule
 _POOL_SHARE = 0.3  # of max_samples, for realistic samples that set-up did not label
+_BUDGET_A_CHECKED_ROW = 40
 _FEWEST_ROWS = 20  # for a rule to be certified
 
 
@@ -276,6 +278,63 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         job = partial(self._find_reasons, check_integer("n", n, 1), row)
         return self._predictor.run(job, progress)
 
+    def reason_codes(
+        self,
+        rows: Any,
+        *,
+        n: int = _REASONS,
+        codes: Mapping[Any, Hashable] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """List the main reasons for many rows, in your own codes or wording.
+
+        The reasons are those that `reasons` gives for each row. If none is clear, the largest
+        contribution is listed. Rows share their model calls, and no rule is searched for. A row
+        that fails twice keeps its place. After an interrupt, the finished rows are returned.
+
+        Parameters
+        ----------
+        rows : table
+            The rows to explain.
+        n : int, default=4
+            The most reasons for one row, up to 100.
+        codes : dict, optional
+            The code or wording of every feature or group. By default it is the feature's name.
+            Features that share a code are added up, and give one reason.
+        n_jobs, progress
+            As for `explain_many`.
+
+        Returns
+        -------
+        DataFrame
+            Under the index of `rows`: `prediction`, `score`, `reason_1` and so on, and the row's
+            own `value_1` and so on, which is a dict for a shared code. `near_tie` is True if an
+            unlisted reason is within 10%, or two standard errors, of the last one listed. With
+            protected columns, `protected` names those among the reasons. `error` says why a row
+            failed.
+
+        Examples
+        --------
+        >>> import anchors_widget as aw
+        >>> X, y = aw.make_loans(1000)
+        >>> X = X[["credit_score", "income"]]
+        >>> explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > 640, X)
+        >>> codes = {"credit_score": "R01", "income": "R02"}
+        >>> explainer.reason_codes(X[:2], codes=codes, progress=False)["reason_1"].tolist()
+        ['R01', 'R01']
+        """
+        n, inputs = check_integer("n", n, 1, 100), self.split(rows)
+        codes = codes_by_group(self._dataset, codes)
+        self._prepare_for_many(n_jobs, progress)
+        work = partial(self._run_each, partial(self._find_reasons, n))
+        outcomes, _ = self._run_many(work, inputs, n_jobs, progress, see='the column "error"')
+        frame = reason_code_frame(outcomes, codes, n, bool(self._protected))
+        labels = self._index_labels(inputs)[: len(outcomes)]
+        index = index_of(labels, [isinstance(each, str) for each in outcomes])
+        index = rows.index[: len(outcomes)] if isinstance(rows, pd.DataFrame) else index
+        return frame if index is None else frame.set_axis(index)
+
     def counterfactuals(
         self,
         row: Any,
@@ -313,7 +372,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         Returns
         -------
         Counterfactuals
-            The answer with the fewest changes comes first. If there is none, `reason` says why.
+            The answer with the fewest changes comes first, and among those, one that `has_margin`.
+            If there is none, `reason` says why.
 
         Examples
         --------
@@ -598,18 +658,30 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             warnings.warn(f"The review has no summary, which stopped at {cause}", stacklevel=3)
             return None
 
+    @property
+    def _n_checked(self) -> int | None:
+        """The earlier rows that reasons and counterfactuals repeat, to notice a refit."""
+        return self._budget and max(self._budget // _BUDGET_A_CHECKED_ROW, 4)
+
     def _find_reasons(self, n: int, row: Any, run: Run) -> Task[Reasons]:
-        space, background = self._space(row), (yield from self._background(run))
-        rng = stream(self.random_state, space, REASONS)
-        found = yield from find_reasons(space, background, run, n, rng)
+        space, background = self._space(row), (yield from self._background(run, self._n_checked))
+        rng, kept = (
+            stream(self.random_state, space, REASONS),
+            self._comparisons.setdefault(run.state, {}),
+        )
+
+        def comparison_for(label: Any) -> Comparison:
+            return kept.get(label) or kept.setdefault(label, Comparison(background, label))
+
+        found = yield from find_reasons(space, comparison_for, run, n, self._budget, rng)
         return replace(found, wording=self._wording_for(space))
 
     def _find_changes(
         self, limits: Limits, n: int, to: Any, row: Any, run: Run
     ) -> Task[Counterfactuals]:
-        space, background = self._space(row), (yield from self._background(run))
+        space, background = self._space(row), (yield from self._background(run, self._n_checked))
         rng = stream(self.random_state, space, COUNTERFACTUALS)
-        search = CounterfactualSearch(space, background, run, limits, rng)
+        search = CounterfactualSearch(space, background, run, limits, self._budget, rng)
         return (yield from search.find(n, to, self._wording_for(space)))
 
     def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":
@@ -639,7 +711,10 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             wording, protected=protected_names(self._dataset, self._protected)
         )
         self._wording = without_rare_labels(self._all_names, self._dataset)
-        self._realism = Realism(self._dataset)
+        self._realism, self._comparisons = (
+            Realism(self._dataset),
+            ModelCache[dict[Any, Comparison]](),
+        )
         super()._set_up(random_state)
 
     def split(self, rows: Any) -> Sequence[Any]:

@@ -18,6 +18,7 @@ SECTIONS = (
     "many",
     "summary",
     "reasons",
+    "reason_codes",
     "counterfactuals",
     "text",
     "long_texts",

@@ -177,7 +177,9 @@ def test_a_step_that_changes_no_value_is_not_sent_to_the_model():
     data, model = normal_table().assign(c="same", d=7), Spy(lambda d: d.a + d.b)
     explainer = aw.TabularExplainer(model, data, cutoffs=0)
     reasons = explainer.reasons(data.iloc[0])
-    assert len(model.batches[-1]) == 3 * reasons.orders
+    # Each pair of orders has a start and two rows halfway. They all end at the explained row.
+    assert len(model.batches[-1]) == 3 * reasons.orders // 2 + 1
+    assert not model.batches[-1].duplicated().any()
 
 
 def test_rare_flags_of_a_wide_table_do_not_distort_the_main_effects():

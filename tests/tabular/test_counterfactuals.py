@@ -29,7 +29,8 @@ def check(found, predict, row, data):
             assert predict(frame_of(undone, data))[0] != each.prediction
     for first, second in combinations(found, 2):
         assert not set(first.changes) <= set(second.changes)
-        assert (len(first.changes), first.distance) <= (len(second.changes), second.distance + 1e-3)
+        ranks = [(len(each.changes), each.has_margin is False) for each in (first, second)]
+        assert (ranks[0], first.distance) <= (ranks[1], second.distance + 1e-3)
 
 
 def test_a_pipeline_on_mixed_columns(loan_explainer, loan_pipeline, loans):
@@ -255,3 +256,21 @@ def test_a_protected_column_never_changes_and_is_never_hidden(table, groups, lim
     assert [p.withheld for p in found.flip_points if p.feature == "colour"] == ["protected"]
     stored = aw.Counterfactuals.from_json(found.to_json())
     assert set(stored.wording.protected) == {"age", "colour", *(groups or ())}
+
+
+def test_an_answer_that_flips_back_gives_way_to_one_with_a_margin():
+    def model(x):
+        return ((x[:, 0] > 0.4) & (x[:, 0] < 0.43)) | (x[:, 0] > 0.7)
+
+    (found,) = aw.TabularExplainer(model, UNIFORM).counterfactuals([0.3] * 10)
+    assert (found.changes["x0"] > 0.7, found.has_margin) == (True, True)
+
+
+def test_an_answer_without_a_margin_is_marked_and_comes_last():
+    def model(x):
+        return ((x[:, 0] > 0.4) & (x[:, 0] < 0.44)) | (x[:, 1] > 0.8)
+
+    explainer = aw.TabularExplainer(model, UNIFORM)
+    found = explainer.counterfactuals([0.3] * 10)
+    assert [(*each.changes, each.has_margin) for each in found] == [("x1", True), ("x0", False)]
+    assert explainer.counterfactuals([0.3] * 10, n=1)[0] == found[0]

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
@@ -136,7 +136,7 @@ def test_a_wide_table_is_screened(labels):
     explainer = aw.TabularExplainer(spy, data)
     before = len(spy.batches)
     reasons = explainer.reasons(np.full(200, 1.5))
-    assert len(spy.batches) == before + 3
+    assert sum(map(len, spy.batches[before:])) <= 3000
     assert [each.feature for each in reasons] == ["x150", "x7", "x90"]
     assert [each.feature for each in reasons.against] == ["x33"]
 
@@ -157,6 +157,48 @@ def test_reasons_repeat_and_are_stored_and_told(loan_explainer, loan_pipeline, l
         reasons.n = 3
     with pytest.raises(ValueError, match="n must be"):
         loan_explainer.reasons(denied_row, n=0)
+
+
+def bumpy(x):
+    return expit(np.tanh(x[:, :6] * x[:, 1:7]).sum(axis=1) + x[:, :4].sum(axis=1) - 3)
+
+
+def noisy(x, lots=np.random.default_rng(0)):  # noqa: B008
+    return (bumpy(x) + lots.normal(0, 0.02, len(x))).clip(0, 1)
+
+
+class Classifier(LogisticRegression):
+    """Its scores take calls of their own, since its labels come from `predict`."""
+
+    sizes = ()
+
+    def decision_function(self, rows):
+        self.sizes += (len(rows),)
+        return super().decision_function(rows)
+
+
+@pytest.mark.parametrize("width", [8, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["scores", "labels", "noisy", "classifier"])
+def test_no_step_exceeds_the_budget(kind, width):
+    data = np.random.default_rng(0).normal(size=(600, width))
+    if kind == "classifier":
+        model = Classifier().fit(data, bumpy(data) > 0.5)
+    else:
+        model = Spy({"scores": bumpy, "labels": lambda x: bumpy(x) > 0.5, "noisy": noisy}[kind])
+
+    def sent():
+        return sum(model.sizes) if kind == "classifier" else model.rows
+
+    explainer, found = aw.TabularExplainer(model, data, budget=500), []
+    for row in data[:3]:
+        for step in (explainer.reasons, explainer.counterfactuals):
+            before = sent()
+            found.append(step(row))
+            assert sent() - before <= 500
+    assert all(found[1::2]) or width > 8
+    if kind == "scores":
+        for reasons, score in zip(found[::2], logit(bumpy(data)), strict=False):
+            assert reasons.baseline + sum(reasons.effects.values()) == pytest.approx(abs(score))
 
 
 def test_a_refit_is_noticed():

@@ -5,7 +5,7 @@ and so describes one changed row. `Moves` lists the candidate moves for a row, r
 request, and builds the rows for plans.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import compress, pairwise, zip_longest
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -40,6 +40,8 @@ _MOVES, _MOVES_PER_GROUP = 6000, (2, 120)
 _GROUP_ROWS = 2048
 # To locate a decision boundary, we divide the last step before it into this many parts.
 _FINER = 8
+# A margin reaches this share of a change further, and at least this far in percentile rank.
+_MARGIN_SHARE, _MARGIN_RANK = 0.5, 0.05
 
 
 class Move(NamedTuple):
@@ -62,7 +64,8 @@ class Move(NamedTuple):
 class Moves:
     """The candidate moves for one row. `all` lists them, and `of_group` indexes them by group."""
 
-    def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
+    def __init__(self, space: RowSpace, limits: Limits, real: Ints, most: float) -> None:
+        self._most = int(min(most, _MOVES))
         self._space, self._dataset, self._limits = space, space.dataset, limits
         self._row, self._cells = space.binned_row, PublicCells(space)
         self._groups, dataset = space.dataset.feature_groups, space.dataset
@@ -74,6 +77,7 @@ class Moves:
             for group in self._groups
         ]
         self._finer: dict[int, list[int]] = {}
+        self._further: dict[int, list[int]] = {}
         self.all: list[Move] = []
         self.of_group = [self._add(self._candidates(i, real)) for i in range(len(self._groups))]
 
@@ -114,10 +118,12 @@ class Moves:
     def allows(self, plan: Plan) -> bool:
         return all(self.all[number].is_allowed for number in plan)
 
-    def best_of(self, plans: Iterable[Plan], n: int) -> list[Plan]:
+    def best_of(
+        self, plans: Iterable[Plan], n: int, key: Callable[[Plan], Any] | None = None
+    ) -> list[Plan]:
         """Return the `n` cheapest plans. None changes all the groups that a cheaper one does."""
         best: list[Plan] = []
-        for plan in sorted(plans, key=self.cost):
+        for plan in sorted(plans, key=key or self.cost):
             if len(best) < n and not any(self.groups(each) <= self.groups(plan) for each in best):
                 best.append(plan)
         return best
@@ -135,6 +141,49 @@ class Moves:
             finer = self._add(self._to_keys(move.group, _between(column, self._cells, *span)))
             self._finer |= {number: finer} | {each: [] for each in finer}  # Refine only once.
         return cheaper + self._finer.get(number, [])
+
+    def farther(self, number: int) -> list[int]:
+        """Return the allowed moves that could replace one and cost more, the nearest first."""
+        move = self.all[number]
+        others = sorted(self._allowed(self.of_group[move.group]), key=lambda n: self.all[n].rank)
+        return [each for each in others if self.all[each].rank > move.rank]
+
+    def margin_of(self, plan: Plan, count: int) -> list[Plan] | None:
+        """Return plans in which the numbers go somewhat further, alone and together.
+
+        None if the plan changes a number in a group of several columns, which has no one direction.
+        """
+        for move in (self.all[number] for number in plan):
+            columns = (self._dataset.columns[feature] for feature in self._features[move.group])
+            if not self._alone(move.group) and any(isinstance(c, OrderedColumn) for c in columns):
+                return None
+        beyond = [self._beyond(number, count) for number in plan]
+        together = [
+            [
+                [number, *further][min(step + 1, len(further))]
+                for number, further in zip(plan, beyond, strict=True)
+            ]
+            for step in range(count)
+        ]
+        alone = [
+            swapped(plan, n, each)
+            for n, further in zip(plan, beyond, strict=True)
+            for each in further
+        ]
+        return [*alone, *(tuple(sorted(each)) for each in together)]
+
+    def _beyond(self, number: int, count: int) -> list[int]:
+        """Return private moves to the data's values within the margin, or else to the next one."""
+        move = self.all[number]
+        column, own = self._alone(move.group), self._row.binned[self._features[move.group][0]].key
+        if number not in self._further and isinstance(column, OrderedColumn) and own is not None:
+            (new,), keys = move.keys, column.finite_keys
+            keys = keys[keys > new] if new > own else keys[keys < new][::-1]
+            is_near = _distances(column, new, keys) <= _MARGIN_RANK
+            is_near |= np.abs(keys - float(new)) <= _MARGIN_SHARE * abs(float(new) - float(own))
+            near = thinned(list(keys[: max(is_near.sum(), 1)]), count)
+            self._further[number] = self._add(self._to_keys(move.group, near, is_private=True))
+        return self._further.get(number, [])
 
     def toward(self, rows: Ints) -> list[Plan]:
         """Return, for each real row, the allowed plan that brings the explained row closest."""
@@ -192,7 +241,7 @@ class Moves:
     def _candidates(self, group: int, real: Ints) -> list[Move]:
         """List the first moves to try for a group."""
         column, features, cells = self._alone(group), self._features[group], self._cells
-        share = _MOVES // len(self._groups)
+        share = self._most // len(self._groups)
         most = int(np.clip(share, *_MOVES_PER_GROUP))
         if not features:
             return []
@@ -296,6 +345,11 @@ def _between(column: OrderedColumn, cells: PublicCells, low: Any, high: Any) -> 
     found = (column.scale.roundest(*span) for span in spans if span[0] <= span[1])
     keys = np.array([key for key, step in found if column.may_show_key(key, step)])
     return sorted(set(keys[~column.is_in_gap(keys)]) - {low, high})
+
+
+def swapped(plan: Plan, number: int, *others: int) -> Plan:
+    """Return a plan with one move taken out, and any others put in."""
+    return tuple(sorted((*(each for each in plan if each != number), *others)))
 
 
 def thinned(items: list[Any], most: int) -> list[Any]:

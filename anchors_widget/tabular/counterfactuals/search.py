@@ -4,11 +4,16 @@
 2. A beam search adds one move in each further call.
 3. If that finds nothing short, we move toward real rows that have the wanted prediction.
 4. We prune each counterfactual, dropping or shrinking moves while the prediction still flips.
+5. We test whether each holds with a margin, and look for a replacement if it does not.
+
+Under a budget, each step takes a share of the rows that are left.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import compress
-from typing import Any
+from dataclasses import replace
+from itertools import accumulate, compress
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -24,7 +29,7 @@ from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import Counterfactual, Counterfactuals, FlipPoint, Withheld
 from anchors_widget.tabular.background import TableBackground
 from anchors_widget.tabular.counterfactuals.constraints import Limits
-from anchors_widget.tabular.counterfactuals.moves import Moves, Plan, thinned
+from anchors_widget.tabular.counterfactuals.moves import Moves, Plan, swapped, thinned
 from anchors_widget.tabular.row_space import RowSpace
 
 _STAGE = "trying changes"
@@ -44,6 +49,13 @@ _DEEPER_THAN_BEST = 2
 
 # The real rows to move toward, and the random subsets of a long plan that pruning tries.
 _SEEDS, _SUBSETS = 48, 48
+# The values that test one change's margin, and the replacements tried for a plan that has none.
+_MARGIN_VALUES, _REPLACEMENTS = 8, 12
+
+# Shares of a budget: for the single moves, and what the beam and pruning leave for later steps.
+_SINGLES_SHARE, _AFTER_BEAM, _AFTER_PRUNING = 0.3, 0.45, 0.2
+_STEP_SHARE = 0.25  # of the rows that are left, for one step of the beam or one round of repeats
+_GROUPS_ON_A_BUDGET = 8  # in a step of the beam, each with its best move
 
 
 class CounterfactualSearch:
@@ -55,19 +67,30 @@ class CounterfactualSearch:
         background: TableBackground,
         run: Run,
         limits: Limits,
+        budget: int | None,
         rng: np.random.Generator,
     ) -> None:
         self._space, self._background, self._rng = space, background, rng
-        self._limits, self._moves = limits, Moves(space, limits, background.rows)
+        self._budget = budget or math.inf
+        self._limits = limits
+        self._moves = Moves(space, limits, background.rows, self._budget * _SINGLES_SHARE)
         self._decoder = background.fingerprint.decoder
         self._is_slow = background.fingerprint.depends_on_batch
-        self._answers = ChangedRows(self._moves, run, background.fingerprint)
+        self._answers = ChangedRows(self._moves, run, self._budget)
 
     def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
         """Find up to `n` counterfactuals with the outcome `to`, or any other if it is None."""
         moves, answers, decoder = self._moves, self._answers, self._decoder
         answers.wanted = None if to is None else self._label_named(to)
         singles: list[Plan] = [(number,) for number in range(len(moves.all))]
+        if len(singles) > (most := self._budget * _SINGLES_SHARE):
+            prior = self._background.prior(self._background.classes[0])
+            sizes = np.abs(moves.shifts(prior)) if prior else np.zeros(len(singles))
+            likeliest = sorted(singles, key=lambda plan: (not moves.allows(plan), -sizes[plan]))
+            singles = sorted(likeliest[: int(most)])
+        # The last step, which scores the answers, must always be affordable.
+        n = int(min(n, max(self._budget / 20, 1)))
+        answers.left -= n + 1
         yield from answers.ask([(), *singles])
         if (label := answers.labels[()]) == answers.wanted:
             raise ValueError(
@@ -75,15 +98,17 @@ class CounterfactualSearch:
             )
         found, flips = yield from self._search(singles, n)
         # A model may be non-deterministic only near its decision boundary, which set-up can miss.
-        if not (answers.is_random or self._is_slow or (yield from answers.confirm(found))):
+        repeats = int(min(_REPEATS[-1], answers.left / (len(found) or 1)))
+        if not (answers.is_random or self._is_slow or (yield from answers.confirm(found, repeats))):
             answers.is_random = True
-            yield from answers.confirm(list(answers.labels))
+            yield from answers.confirm(list(answers.labels), _REPEATS[-1], _STEP_SHARE)
             found, flips = yield from self._search(singles, n)
         decision_scores, outputs = yield from answers.scored(found)
         changed = []
         for place, plan in enumerate(found, 1):
             own = decision_scores.scores(outputs, answers.labels[plan])
-            changed.append(self._changed(plan, None if own is None else float(plain(own[place]))))
+            score = None if own is None else float(plain(own[place]))
+            changed.append(replace(self._changed(plan, score), has_margin=self._has_margin(plan)))
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
@@ -100,11 +125,60 @@ class CounterfactualSearch:
         """Return the best plans, and each group's smallest move that flips by itself."""
         moves, allowed = self._moves, list(filter(self._moves.allows, singles))
         found = yield from self._beam_search(allowed, n)
-        if not found or len(found[0]) > _DEEP:
+        if not found and self._budget < math.inf:
+            found = moves.best_of((yield from self._stacked(allowed)), n)
+        if not found or (len(found[0]) > _DEEP and self._budget == math.inf):
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
         flips = [self._nearest_flip(numbers, is_private=False) for numbers in moves.of_group]
         found, flips = yield from self._prune(found, flips)
-        return moves.best_of(found, n), flips
+        found = moves.best_of(filter(self._needs_every_move, found), n)
+        return (yield from self._with_margins(found, flips, n)), flips
+
+    def _with_margins(self, found: list[Plan], flips: list[Plan], n: int) -> Task[list[Plan]]:
+        """Test the plans' margins. Among plans of one size, prefer those that have one."""
+        moves, answers = self._moves, self._answers
+        yield from answers.ask((p for plan in found for p in self._margin(plan) or ()), 0.75, False)
+        if not (fragile := [plan for plan in found if self._has_margin(plan) is False]):
+            return found
+        options = [[plan for plan in flips if plan and moves.allows(plan)]]
+        for plan in fragile:
+            farther = ((n, thinned(moves.farther(n), _REPLACEMENTS)) for n in plan)
+            options.append([swapped(plan, n, other) for n, others in farther for other in others])
+        yield from answers.ask((plan for each in options for plan in each), _STEP_SHARE)
+        working = (sorted(filter(answers.succeeds, each), key=moves.cost) for each in options)
+        rivals = sorted({plan for each in working for plan in each[:_REPLACEMENTS]}, key=moves.cost)
+        tests = ([*(self._margin(plan) or ()), *_shorter(plan)] for plan in rivals)
+        yield from answers.ask((plan for each in tests for plan in each), 0.5, False)
+        found += [
+            each for each in rivals if self._has_margin(each) and self._needs_every_move(each)
+        ]
+        return moves.best_of(
+            found, n, lambda p: (moves.cost(p)[0], self._has_margin(p) is False, moves.cost(p))
+        )
+
+    def _margin(self, plan: Plan) -> list[Plan] | None:
+        return self._moves.margin_of(plan, int(np.clip(self._budget / 125, 2, _MARGIN_VALUES)))
+
+    def _has_margin(self, plan: Plan) -> bool | None:
+        margin, answers = self._margin(plan), self._answers
+        if not all(answers.succeeds(each) for each in margin or () if each in answers.labels):
+            return False
+        return None if margin is None or not answers.seen.issuperset(margin) else True
+
+    def _needs_every_move(self, plan: Plan) -> bool:
+        """Return whether we know that a plan fails without any one of its moves."""
+        answers = self._answers
+        return all(each in answers.seen and not answers.succeeds(each) for each in _shorter(plan))
+
+    def _stacked(self, singles: list[Plan]) -> Task[list[Plan]]:
+        """Add up the best move of each group, best first. That takes one row for each depth."""
+        gains = (
+            self._with_hints(singles, (yield from self._gains(singles))) if singles else np.empty(0)
+        )
+        steps = self._steps(singles, gains, _DEEPEST)
+        plans = [tuple(sorted(each)) for each in accumulate((number,) for number in steps)]
+        yield from self._answers.ask(plans, _STEP_SHARE)
+        return list(filter(self._answers.succeeds, plans))
 
     def _limits_in_words(self, wording: Wording, has_answer: bool) -> tuple[str, ...]:
         limits = self._limits.in_words(self._space.dataset, wording)
@@ -126,7 +200,7 @@ class CounterfactualSearch:
         rows = rows[np.argsort(distances.sum(axis=0), kind="stable")]
         chosen = [*rows[: _SEEDS // 2], *thinned(list(rows[_SEEDS // 2 :]), _SEEDS // 2)]
         plans = self._moves.toward(np.array(chosen, dtype=int))
-        yield from self._answers.ask(plans)
+        yield from self._answers.ask(plans, _STEP_SHARE / 2)
         return list(filter(self._answers.succeeds, plans))
 
     def _prune(self, found: list[Plan], flips: list[Plan]) -> Task[tuple[list[Plan], list[Plan]]]:
@@ -135,7 +209,13 @@ class CounterfactualSearch:
         moving = {place for place, plan in enumerate(plans) if plan}
         while moving:
             rivals = {i: list(self._rivals(plans[i], i < n_found)) for i in sorted(moving)}
-            yield from self._answers.ask(rival for each in rivals.values() for rival in each)
+            asked = [rival for each in rivals.values() for rival in each]
+            if self._budget < math.inf:  # First of all, we must show that each move is necessary.
+                spare = max(self._answers.left - self._budget * _AFTER_PRUNING, 0)
+                shorter = [each for plan in plans[:n_found] for each in _shorter(plan)]
+                new = [each for each in asked if each not in self._answers.seen]
+                asked = shorter + thinned(new, int(spare / 2))
+            yield from self._answers.ask(asked)
             for place, each in rivals.items():
                 works = self._answers.succeeds if place < n_found else self._answers.flips
                 best = min([plans[place], *filter(works, each)], key=self._moves.cost)
@@ -148,11 +228,10 @@ class CounterfactualSearch:
         """Yield cheaper variants of a plan. If `is_limited`, they use only allowed moves."""
         moves = self._moves
         for number in plan:
-            rest = tuple(other for other in plan if other != number)
-            yield rest
+            yield swapped(plan, number)
             for other in moves.nearer(number) if len(plan) <= _DEEPEST else ():
                 if moves.all[other].is_allowed or not is_limited:
-                    yield tuple(sorted((*rest, other)))
+                    yield swapped(plan, number, other)
         for _ in range(_SUBSETS * (len(plan) > 3)):
             yield tuple(compress(plan, self._rng.random(len(plan)) < self._rng.uniform(0.2, 0.9)))
 
@@ -194,8 +273,9 @@ class CounterfactualSearch:
                 why: Withheld = "rare" if is_offered else "excluded"
                 why = "protected" if self._limits.protected.intersection(group.features) else why
                 yield FlipPoint(group.name, tried, outcome=outcome, withheld=why)
-            else:
-                yield FlipPoint(group.name, tried)
+            else:  # A flip that we could not afford to repeat leaves the question open.
+                is_open = any((number,) in self._answers.unconfirmed for number in numbers)
+                yield FlipPoint(group.name, 0 if is_open else tried)
 
     def _beam_search(self, singles: list[Plan], n: int) -> Task[list[Plan]]:
         """Extend the most promising plans by one move at a time, until `n` of them succeed."""
@@ -208,19 +288,24 @@ class CounterfactualSearch:
             taken = [moves.groups(plan) for plan in found]
             is_done = len(found) >= n or (found and depth > len(found[0]) + _DEEPER_THAN_BEST)
             beam = [plan for plan in beam if not any(each <= moves.groups(plan) for each in taken)]
-            if is_done or not beam:
+            if is_done or not beam or answers.left < self._budget * _AFTER_BEAM:
                 break
-            if is_discrete and len(beam) * len(singles) <= _EXHAUSTIVE_ROWS * depth:
+            affordable = answers.left * _STEP_SHARE
+            if is_discrete and len(beam) * len(singles) <= min(
+                _EXHAUSTIVE_ROWS * depth, affordable
+            ):
                 added = [number for (number,) in singles]
             else:
                 gains = yield from self._gains(beam)
                 if depth > _DEEP and gains.max() <= furthest:
                     break
                 furthest, gains = gains.max(), self._with_hints(beam, gains)
-                steps = added = steps or self._steps(beam, gains)
+                steps = added = steps or self._steps(
+                    beam, gains, _GROUPS_ON_A_BUDGET if affordable < _ROWS_ALONE else 0
+                )
                 rows = _ROWS_ALONE if self._is_slow else _ROWS_A_STEP // (1 + 2 * (depth > _DEEP))
-                beam = self._leaders(beam, gains, max(2, rows // len(steps)))
-            yield from answers.ask(beam := self._grown(beam, added, taken))
+                beam = self._leaders(beam, gains, max(2, int(min(rows, affordable)) // len(steps)))
+            yield from answers.ask(beam := self._grown(beam, added, taken), _STEP_SHARE)
             found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
         return found
 
@@ -236,7 +321,8 @@ class CounterfactualSearch:
 
     def _gains(self, plans: list[Plan]) -> Task[Floats]:
         """Return how far each plan moves the model's score toward the goal."""
-        is_valid, (label, sign) = [p in self._answers.labels for p in plans], self._answers.heading
+        label, sign = self._answers.heading
+        is_valid = self._answers.can_score(plans)
         decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
         own, *others = sign * decision_scores.inside(outputs, label)
         gains = np.zeros(len(plans))
@@ -253,17 +339,21 @@ class CounterfactualSearch:
         weight = 1e-3 * np.abs(gains).max() or 1.0
         return np.asarray(gains + weight * hinted / (np.abs(hinted).max() or 1))
 
-    def _steps(self, plans: list[Plan], gains: Floats) -> list[int]:
-        """Choose moves for the most promising groups: the best, and others across the range."""
+    def _steps(self, plans: list[Plan], gains: Floats, few: int) -> list[int]:
+        """Choose moves for the most promising groups: the best, and others across the range.
+
+        With `few`, choose only the best move, and for only that many groups.
+        """
         by_group: dict[int, dict[int, float]] = {}
         for plan, gain in zip(plans, gains.tolist(), strict=True):
             for number in plan:
                 moves = by_group.setdefault(self._moves.all[number].group, {})
                 moves[number] = max(gain, moves.get(number, -np.inf))
         steps: list[int] = []
-        for moves in sorted(by_group.values(), key=lambda each: -max(each.values()))[:_BEAM_GROUPS]:
+        ranked = sorted(by_group.values(), key=lambda each: -max(each.values()))
+        for moves in ranked[: few or _BEAM_GROUPS]:
             helpful = [number for number, gain in moves.items() if gain > 0]
-            spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)]
+            spread = [*thinned(helpful, _BEAM_MOVES - 3), *thinned(list(moves), 2)] * (not few)
             steps += dict.fromkeys([max(moves, key=moves.__getitem__), *spread])
         return steps
 
@@ -284,62 +374,104 @@ class CounterfactualSearch:
         return [plans[index] for index in dict.fromkeys(np.ravel(orders, "F").tolist())][:width]
 
 
+def _shorter(plan: Plan) -> list[Plan]:
+    return [swapped(plan, number) for number in plan]
+
+
 class ChangedRows:
     """The model's predictions for the plans that have been tried."""
 
-    def __init__(self, moves: Moves, run: Run, known: Predictions) -> None:
-        self._moves, self._run, self._known = moves, run, known
+    def __init__(self, moves: Moves, run: Run, budget: float) -> None:
+        self._moves, self._run, self._known = moves, run, cast(Predictions, run.known)
+        # We count the most that the checks can cost, so that no result depends on earlier calls.
+        self.left = budget - len(self._known.inputs) * (1 + bool(run.scoring_method)) - 3
         self.wanted: Any = None  # The wanted label, or None for any but the row's own.
         self.labels: dict[Plan, Any] = {}  # Plans that `valid` rejects have no entry.
         self._outputs: dict[Plan, Array] = {}
-        self._seen: set[Plan] = set()
+        self._scores: dict[Plan, Array] = {}  # The outputs of a classifier's scoring method.
+        self.seen: set[Plan] = set()
+        self.unconfirmed: set[Plan] = set()  # They flipped, but the budget allowed no repeats.
         self._decision_scores: DecisionScores | None = None
-        self.is_random = known.noise is not None
+        self.is_random = self._known.noise is not None
 
-    def ask(self, plans: Iterable[Plan]) -> Task[None]:
-        """Get the predictions for those plans that have not been tried yet."""
-        if not (new := [plan for plan in dict.fromkeys(plans) if plan not in self._seen]):
+    def ask(self, plans: Iterable[Plan], share: float = 1, repeats: bool = True) -> Task[None]:
+        """Get the predictions for new plans, as far as a share of the remaining rows allows."""
+        new = [plan for plan in dict.fromkeys(plans) if plan not in self.seen]
+        if not (new := new[: self._affordable(share, len(new))]):
             return
         inputs, is_valid = self._moves.inputs(new)
-        self._seen.update(new)
+        self.seen.update(new)
+        self.left -= len(inputs)
         if len(inputs):
             predict = self._run.predict if new[0] else self._run.predict_instance
             asked, valid = (yield from predict(inputs, _STAGE)), list(compress(new, is_valid))
             self.labels.update(zip(valid, asked.labels.tolist(), strict=True))
             self._outputs.update(zip(valid, asked.outputs, strict=True))
-            for repeats in _REPEATS if self.is_random else ():
-                yield from self.confirm(valid, repeats)
+            for count in _REPEATS if self.is_random and repeats else ():
+                yield from self.confirm(valid, count, _STEP_SHARE)
 
-    def confirm(self, plans: Iterable[Plan], repeats: int = _REPEATS[-1]) -> Task[bool]:
+    def confirm(self, plans: Iterable[Plan], repeats: int, share: float = 1) -> Task[bool]:
         """Repeat the plans that flip, and return whether all of them flip every time.
 
-        A plan that ever gets a different label is recorded as not flipping.
+        A plan that ever gets a different label is recorded as not flipping. One that we cannot
+        afford to repeat is forgotten.
         """
-        if not (flipping := list(filter(self.flips, plans))):
+        if not (flipping := list(filter(self.flips, plans))) or not repeats:
             return True
+        if (most := self._affordable(share / repeats, len(flipping))) < len(flipping):
+            # The larger changes are the likelier to flip every time.
+            ranked = sorted(
+                flipping, key=lambda plan: (self._moves.allows(plan), self._moves.cost(plan))
+            )
+            flipping = thinned(ranked[::-1][: max(most, len(ranked) // 2)], most)
+            for plan in set(ranked).difference(flipping):
+                del self.labels[plan]
+                self.seen.remove(plan)
+                self.unconfirmed.add(plan)
+        if not flipping:
+            return False
         inputs, _ = self._moves.inputs(flipping)
+        self.left -= len(inputs) * repeats
         said = yield from self._run.predict(inputs[np.arange(len(inputs)).repeat(repeats)], _STAGE)
         draws = zip(flipping, said.labels.reshape(-1, repeats), strict=True)
         lucky = [plan for plan, labels in draws if (labels != self.labels[plan]).any()]
         self.labels.update(dict.fromkeys(lucky, self.labels[()]))
         return not lucky
 
+    def can_score(self, plans: list[Plan]) -> list[bool]:
+        """Return which plans have a score, or can get one within the budget."""
+        known = [plan for plan in plans if plan in self.labels]
+        if self._is_scored_apart:
+            new = [plan for plan in known if plan not in self._scores]
+            known = [*self._scores, *thinned(new, self._affordable(1 / 3, len(new)))]
+        return list(map(set(known).__contains__, plans))
+
     def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
         """Return how to read decision scores, and the outputs for the row and for each plan."""
         run, known, plans = self._run, self._known, [(), *plans]
-        if self._decision_scores is None and run.scoring_method:
-            inputs, _ = self._moves.inputs(plans)
-            self._decision_scores, outputs = yield from run.classifier_scores(
-                inputs, _STAGE, self.labels[()]
-            )
-        elif self._decision_scores and self._decision_scores.method:
-            inputs, _ = self._moves.inputs(plans)
-            outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
+        if self._is_scored_apart and (new := [each for each in plans if each not in self._scores]):
+            inputs, _ = self._moves.inputs(new)
+            self.left -= len(inputs)
+            if self._decision_scores:
+                outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
+            else:
+                task = run.classifier_scores(inputs, _STAGE, self.labels[()])
+                self._decision_scores, outputs = yield from task
+            self._scores.update(zip(new, outputs, strict=True))
         self._decision_scores = self._decision_scores or decision_scores_of(known)
-        if self._decision_scores.method is None:
-            dtype = object if known.outputs.dtype == object else None
-            outputs = np.array([self._outputs[plan] for plan in plans], dtype=dtype)
-        return self._decision_scores, outputs
+        if self._decision_scores.method:
+            return self._decision_scores, np.array([self._scores[plan] for plan in plans])
+        dtype = object if known.outputs.dtype == object else None
+        return self._decision_scores, np.array([self._outputs[plan] for plan in plans], dtype=dtype)
+
+    @property
+    def _is_scored_apart(self) -> bool:
+        """Whether the scores take calls of their own, beside those that give the labels."""
+        reader = self._decision_scores
+        return bool(reader.method if reader else self._run.scoring_method)
+
+    def _affordable(self, share: float, most: int) -> int:
+        return int(np.clip(self.left * share + 1e-9, 0, most))
 
     @property
     def heading(self) -> tuple[Any, int]:
