@@ -12,10 +12,12 @@ from anchors_widget.results.pickles import _unpickle as _unpickle
 from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.recheck import Recheck
 from anchors_widget.results.review import Review
+from anchors_widget.results.slices import Slices
 from anchors_widget.results.summary import Summary
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Range
 from anchors_widget.rules.rule import Rule
 from anchors_widget.tabular.explainer import TabularExplainer
+from anchors_widget.tabular.slices import compare, find_errors
 from anchors_widget.text.explainer import TextExplainer
 
 if TYPE_CHECKING:
@@ -36,12 +38,15 @@ __all__ = [
     "Recheck",
     "Review",
     "Rule",
+    "Slices",
     "Summary",
     "SummaryWidget",
     "TabularExplainer",
     "TextExplainer",
     "__version__",
+    "compare",
     "explore",
+    "find_errors",
     "make_loans",
 ]
 

@@ -8,7 +8,7 @@ import traitlets
 
 import anchors_widget as aw
 from anchors_widget.model.run import Progress
-from anchors_widget.results import evidence, reasons, summary
+from anchors_widget.results import evidence, reasons, slices, summary
 from anchors_widget.results.anchors import Stability
 from anchors_widget.results.recheck import RuleCheck
 from anchors_widget.results.review import Case
@@ -38,9 +38,9 @@ RECORDS += [
     reasons.Difference,
     reasons.FlipPoint,
 ]
-RECORDS += [evidence.Accuracy, Case, RuleCheck]
+RECORDS += [evidence.Accuracy, Case, RuleCheck, slices.Slice]
 BUILT_BY_THE_PACKAGE = {aw.Anchor, aw.Anchors, aw.Counterfactuals, aw.Reasons, aw.Summary, *RECORDS}
-BUILT_BY_THE_PACKAGE |= {aw.Recheck, aw.Review}
+BUILT_BY_THE_PACKAGE |= {aw.Recheck, aw.Review, aw.Slices}
 # Shared between the package's layers, and left out of the manual.
 INTERNAL = {
     "best_accuracy",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import joblib
 import numpy as np
@@ -62,6 +62,15 @@ class Configuration:
         return configured(self._config)
 
 
+class Rounds(Protocol):
+    """Yields positions a few at a time, going by the `outcomes`. It expects `count` in all."""
+
+    count: int
+    outcomes: dict[int, Outcome]
+
+    def __iter__(self) -> Iterator[Sequence[int]]: ...
+
+
 def run_many(
     tally: Tally,
     work: Work,
@@ -70,20 +79,17 @@ def run_many(
     progress: bool,
     noun: str,
     chunk: int,
-    positions: Sequence[int] | None = None,
+    rounds: Rounds | None = None,
     see: str = ".failures",
 ) -> tuple[list[Outcome], bool]:
-    """Run `work` on chunks of the inputs, or of those at `positions`.
+    """Run `work` on chunks of the inputs, or of those that `rounds` chooses.
 
     Returns the outcomes up to the last input that was reached, and whether the run was interrupted.
     A result that failed only in part has an `error`. Call this directly from a public method, so
     that its warning points to the user's line.
     """
-    positions = range(len(inputs)) if positions is None else positions
-    outcomes: dict[int, Outcome] = {}
-    workers, count = joblib.effective_n_jobs(n_jobs), len(positions)
-    chunk = max(1, min(chunk, count // (2 * workers))) if workers > 1 else chunk
-    chunks = [positions[start : start + chunk] for start in range(0, count, chunk)]
+    outcomes, count = (rounds.outcomes, rounds.count) if rounds else ({}, len(inputs))
+    workers = joblib.effective_n_jobs(n_jobs)
     interrupted = False
     with progress_line(total=count, unit=noun, disable=not progress) as bar:
 
@@ -92,17 +98,21 @@ def run_many(
             bar.update(len(outcomes) - bar.n)  # after a worker's death, some inputs come twice
 
         try:
-            if workers > 1 or _is_on_a_cluster():
-                _on_workers(tally, work, inputs, chunks, n_jobs, deliver)
-            else:
+            for positions in rounds or [range(count)]:
+                bar.total = count = rounds.count if rounds else count
+                size = chunk if workers == 1 else max(1, min(chunk, len(positions) // 2 // workers))
+                chunks = [positions[at : at + size] for at in range(0, len(positions), size)]
+                if workers > 1 or _is_on_a_cluster():
+                    _on_workers(tally, work, inputs, chunks, n_jobs, deliver)
+                    continue
                 for some in chunks:
                     for position, result in work(_read(inputs, some, deliver)):
                         deliver(position, _outcome(result))
         except KeyboardInterrupt:
             interrupted = True
     _report(outcomes, count, interrupted, noun, see)
-    last = max(outcomes, default=-1)
-    return [outcomes.get(i, "Interrupted") for i in positions if i <= last], interrupted
+    reached = sorted(outcomes) if rounds else range(max(outcomes, default=-1) + 1)
+    return [outcomes.get(i, "Interrupted") for i in reached], interrupted
 
 
 def _read(inputs: Sequence[Any], positions: Sequence[int], deliver: Deliver) -> dict[int, Any]:

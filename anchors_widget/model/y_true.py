@@ -12,23 +12,26 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.decoder import OutputDecoder
 
-_NO_LABEL = "no outcome of the model"  # for a true value that no prediction can match
+NO_LABEL = "no outcome of the model"  # for a true value that no prediction can match
 
 
-def check_truth(y: Any, rows: Any, size: int) -> Array:
+def check_truth(y: Any, rows: Any, size: int, name: str = "y") -> Array:
     """Return `y` as an object array in the order of `rows`. Blank strings count as missing."""
     values = np.array(y.to_numpy() if hasattr(y, "to_numpy") else y, dtype=object)
     if values.shape not in ((size,), (size, 1)):
-        raise ValueError(f"y must have one value for each of the {size:,} rows; got {brief(y)}.")
-    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(rows, pd.DataFrame):
-        values = values[_order(y.index, rows.index)]
-    values = values.ravel()
+        raise ValueError(
+            f"{name} must have one value for each of the {size:,} rows; got {brief(y)}."
+        )
+    values = np.ravel(values[order_of_rows(y, rows, name)])
     values[[isinstance(value, str) and not value.strip() for value in values]] = None
     return values
 
 
-def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
+def order_of_rows(y: Any, rows: Any, name: str) -> Any:
     """Align `y` with the rows by index label or by position, and raise if that is ambiguous."""
+    if not (isinstance(y, pd.Series | pd.DataFrame) and isinstance(rows, pd.DataFrame)):
+        return slice(None)
+    of_y, of_rows = y.index, rows.index
     is_numbered = [index.equals(pd.RangeIndex(len(index))) for index in (of_y, of_rows)]
     is_shuffled = of_y.is_unique and of_rows.is_unique and of_rows.isin(of_y).all()
     if of_y.equals(of_rows) or (any(is_numbered) and not is_shuffled):
@@ -36,8 +39,8 @@ def _order(of_y: "pd.Index[Any]", of_rows: "pd.Index[Any]") -> Any:
     if is_shuffled and not any(is_numbered):
         return of_y.get_indexer(of_rows)
     raise ValueError(
-        "y must have the index of the rows, or none. Pass y.loc[rows.index] to match them by "
-        "label, or y.to_numpy() to match them by position."
+        f"{name} must have the index of the rows, or none. Pass {name}.loc[rows.index] to match "
+        f"them by label, or {name}.to_numpy() to match them by position."
     )
 
 
@@ -81,6 +84,6 @@ def _label(decoder: OutputDecoder, value: Any, by_name: dict[Any, Any]) -> Any:
     if value in by_name:
         return by_name[value]
     if decoder.cuts_amounts:
-        return int(decoder.bands(np.array(float(value)))) if isinstance(value, Real) else _NO_LABEL
+        return int(decoder.bands(np.array(float(value)))) if isinstance(value, Real) else NO_LABEL
     label = decoder.label_of_truth(value)
-    return _NO_LABEL if label is None else label
+    return NO_LABEL if label is None else label

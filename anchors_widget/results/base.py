@@ -5,10 +5,13 @@ the usual way. Their display methods call it through `view` below, which loads i
 This is the one exception to the rule that imports run one way.
 """
 
+import os
 from abc import ABC, abstractmethod
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from anchors_widget._utils.files import write_whole
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.results import serialize
 from anchors_widget.results.json_values import same
@@ -106,6 +109,29 @@ class Result(ABC):
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return view.static_forms(self._drawing())
+
+
+class ResultWithPage(Result):
+    """A result that can be saved as a page to read and print."""
+
+    @property
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the result as one offline HTML page, which holds no rows of the data.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The HTML file to write. An existing file is replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The path of the file.
+        """
+        return write_whole(path, view.static_page(self._title, self._drawing()))
 
 
 class ResultWithExamples(Result):

@@ -23,6 +23,7 @@ from anchors_widget.results import (
     recheck,
     review,
     serialize,
+    slices,
     summary,
 )
 from anchors_widget.rules import count, predicates, source
@@ -36,7 +37,7 @@ def _records(*modules: ModuleType) -> list[type]:
     return [cls for cls in classes if is_dataclass(cls) and sys.modules[cls.__module__] in modules]
 
 
-_RESULTS = _records(anchor, anchors, evidence, reasons, recheck, review, summary, count)
+_RESULTS = _records(anchor, anchors, evidence, reasons, recheck, review, slices, summary, count)
 # Everything that a user is handed, by the name that its pickle holds, such as "rule_check". So
 # these classes must keep their names.
 KINDS = {

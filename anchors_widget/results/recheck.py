@@ -8,7 +8,7 @@ import pandas as pd
 
 from anchors_widget._utils.types import OptionalKey
 from anchors_widget.results.anchors import index_of
-from anchors_widget.results.base import Result, view
+from anchors_widget.results.base import ResultWithPage, view
 from anchors_widget.results.display_data import PLAIN, Wording
 from anchors_widget.results.evidence import SamplerName
 from anchors_widget.rules.count import Count
@@ -70,7 +70,7 @@ class RuleCheck:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recheck(Result, Sequence[RuleCheck]):
+class Recheck(ResultWithPage, Sequence[RuleCheck]):
     """A sequence of one `RuleCheck` for each stored anchor, in the order given.
 
     Its display lists the broken rules first.
@@ -96,6 +96,7 @@ class Recheck(Result, Sequence[RuleCheck]):
     interrupted: OptionalKey[bool] = False
 
     _kind = "recheck"
+    _title = "Do the stored rules still hold?"
 
     @property
     def failures(self) -> dict[int, str]:

@@ -1,7 +1,7 @@
 """A few anchors that together describe a model."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from anchors_widget._utils.formatting import percent, plural
 from anchors_widget._utils.types import Bools, OptionalKey
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.base import ResultWithExamples, view
+from anchors_widget.results.base import ResultWithExamples, ResultWithPage, view
 from anchors_widget.results.display_data import ColumnType
+from anchors_widget.results.slices import Slices
 from anchors_widget.rules.count import Count
 
 WITHHELD = "withheld"  # stands in for each value of a row that has been removed
@@ -77,12 +78,36 @@ class FeatureUse:
     flips: OptionalKey[Count | None] = None
 
 
+@dataclass(frozen=True)
+class Group:
+    """The figures of the rows that share one value of `by`. `Summary.by_group` lists them."""
+
+    name: str
+    rows: int
+    outcomes: tuple[Count, ...]
+    wrong: Count | None = None
+    mean_error: float | None = None
+    missed: tuple[Count | None, ...] = ()  # the wrong rows among those that truly have each outcome
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups of `by`, and each feature that reveals them, with its strength."""
+
+    by: Hashable
+    is_input: bool  # whether the model is given `by` itself
+    outcomes: tuple[str, ...]  # the commonest first
+    groups: tuple[Group, ...]
+    proxies: tuple[tuple[Hashable, float], ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(ResultWithExamples):
+class Summary(ResultWithExamples, ResultWithPage):
     """The anchors that together cover the most rows. `SummaryWidget` shows it interactively.
 
     Its figures are counted on the *scored rows*. Those are the held-out rows if any were given,
-    and otherwise the explainer's data. Of more than 32,768 rows, a seeded sample is scored.
+    and otherwise the explainer's data. Of more than 32,768 rows, or more than a `budget` allows, a
+    seeded sample is scored.
 
     Attributes
     ----------
@@ -119,10 +144,16 @@ class Summary(ResultWithExamples):
     is_saturated : bool
         Whether fewer than `n_rules` were picked because the others add almost nothing.
     failures : dict
-        The position of each row that could not be explained, and the type of its error. `errors`
+        The position of each row that could not be explained, and the type of its error. `failed`
         is the same as a tuple of pairs.
     interrupted : bool
         Whether the run was stopped early, so that the rules were picked from fewer rows.
+    errors, differences : Slices or None
+        What `find_errors` and `compare` find in the scored rows. None without `y` or `versus`.
+    by_group, proxies : DataFrame or None
+        The figures for each value of `by`, and the features that reveal it. None without `by`.
+    notes : str
+        The author's text for the top of the page.
     """
 
     anchors: tuple[Anchor, ...]
@@ -139,15 +170,53 @@ class Summary(ResultWithExamples):
     data_rows: OptionalKey[int | None] = None
     sample: OptionalKey[tuple[int, ...]] = ()
     is_saturated: OptionalKey[bool] = False
-    errors: OptionalKey[tuple[tuple[int, str], ...]] = ()
+    failed: OptionalKey[tuple[tuple[int, str], ...]] = field(default=(), metadata={"key": "errors"})
     interrupted: OptionalKey[bool] = False
+    errors: OptionalKey[Slices | None] = field(default=None, metadata={"key": "error_slices"})
+    differences: OptionalKey[Slices | None] = None
+    _groups: OptionalKey[Groups | None] = field(default=None, metadata={"key": "groups"})
+    notes: OptionalKey[str] = ""
 
     _kind = "summary"
+    _title = "How the model behaves"
 
     @property
     def failures(self) -> dict[int, str]:
         """The position of each row that could not be explained, and the type of its error."""
-        return dict(self.errors)
+        return dict(self.failed)
+
+    @property
+    def by_group(self) -> pd.DataFrame | None:
+        """A table of each `group` of `by`, its `rows`, and the share that gets each outcome.
+
+        With `y` it has an `error_rate`, and an `error_rate_if_<outcome>` among the rows that truly
+        have each outcome, or for a regressor a `mean_error`. Each share has a 95% interval, in
+        columns that end in `_low` and `_high`. No figure is given for fewer than five rows.
+        """
+        if self._groups is None:
+            return None
+        outcomes, table = self._groups.outcomes, []
+        for group in self._groups.groups:
+            counts = {**dict(zip(outcomes, group.outcomes, strict=True)), "error_rate": group.wrong}
+            counts |= zip((f"error_rate_if_{o}" for o in outcomes), group.missed, strict=False)
+            row: dict[str, Any] = {"group": group.name, "rows": group.rows}
+            for name, count in counts.items():
+                if count:
+                    low, high = count.interval()
+                    row |= {name: count.share, f"{name}_low": low, f"{name}_high": high}
+            table.append(
+                row if group.mean_error is None else row | {"mean_error": group.mean_error}
+            )
+        return pd.DataFrame(table)
+
+    @property
+    def proxies(self) -> pd.DataFrame | None:
+        """A table of each `feature` that the model uses and that reveals `by`, strongest first.
+
+        Its `strength` is Cramér's V, from 0 for no link to 1 for a perfect one.
+        """
+        columns = ["feature", "strength"]
+        return None if self._groups is None else pd.DataFrame(self._groups.proxies, columns=columns)
 
     @property
     def coverage(self) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import message_of, without_private_message
-from anchors_widget._utils.types import Task
-from anchors_widget._utils.validation import check_callable, check_integer
+from anchors_widget._utils.types import Ints, Returned, Task
+from anchors_widget._utils.validation import brief, check_callable, check_integer
 from anchors_widget._utils.values import plain
 from anchors_widget.explain.assemble import Display
 from anchors_widget.explain.explainer import Explainer
@@ -24,7 +24,7 @@ from anchors_widget.explain.session import Session
 from anchors_widget.explain.trial import measure_rule
 from anchors_widget.model.estimators import main_settings, training_sizes
 from anchors_widget.model.outputs import Output, OutputOptions
-from anchors_widget.model.predictions import in_turns
+from anchors_widget.model.predictions import Inputs
 from anchors_widget.model.predictor import Predictor
 from anchors_widget.model.run import ModelCache, ProgressOption, Run
 from anchors_widget.model.y_true import check_truth, true_labels
@@ -68,29 +68,35 @@ from anchors_widget.tabular.data.rows import (
     table_like,
 )
 from anchors_widget.tabular.data.smoothing import flip_rate_share
-from anchors_widget.tabular.data.tables import ArrayTable, as_table
+from anchors_widget.tabular.data.tables import CELLS_IN_A_BATCH, ArrayTable, as_table
 from anchors_widget.tabular.display_data import table_scene, table_wording, without_rare_labels
 from anchors_widget.tabular.examples import made_up_examples, real_examples
 from anchors_widget.tabular.fitted_columns import can_predict, check_against_training, check_index
-from anchors_widget.tabular.importance import given_importance
+from anchors_widget.tabular.importance import given_importance, measure_importance
 from anchors_widget.tabular.observed_search import find_observed, measure_observed
 from anchors_widget.tabular.recheck import check_again, check_of, stored_anchors
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.shapley import Comparison, codes_by_group, find_reasons
+from anchors_widget.tabular.slices import SliceLimits, audit, read_by, score_rows
 from anchors_widget.tabular.summary import (
+    PICKED_ON,
+    SeedRows,
     SummaryBasis,
     build_summary,
     case_of,
     is_candidate,
     marked,
-    summary_basis,
+    without_unused_proxies,
 )
 from anchors_widget.tabular.warnings import Realism, table_notices
 
 TableSession: TypeAlias = Session[RowSpace, TableBackground]
 
-_CELLS_IN_A_BATCH = 10_000_000
 _REASONS, _CHANGES = 4, 3
+# The rows that a summary may send to the model, and the shares of its set-up and its importances.
+_FOR_SUMMARY, _FOR_SET_UP = 600_000, 12_000
+_FOR_IMPORTANCE, _FOR_EACH_FEATURE, _FOR_IMPORTANCE_IN_REVIEW = 50_000, 200, 3000
+_SEEDS, _MOST_SEEDS = 80, 300
 _SEARCHED_ROWS = 4096  # real rows that rules are compared on
 _DATA, _BACKGROUND = range(2)  # separate random streams
 _REALISTIC_NEEDS = 3  # times as many rows, since its samples come only from rows near the rule
@@ -226,7 +232,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         predictor = Predictor(
             model,
             OutputOptions.checked(output, target, cutoffs, class_names),
-            _CELLS_IN_A_BATCH // len(table.names) if batch_size is None else batch_size,
+            CELLS_IN_A_BATCH // len(table.names) if batch_size is None else batch_size,
             budget,
         )
         given = {"categorical": categorical, "exclude": exclude, "groups": groups}
@@ -396,8 +402,12 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         *,
         n_rules: int = 10,
         data: Any = None,
+        y: Any = None,
+        by: Any = None,
+        versus: Any = None,
+        notes: str = "",
         importance: Any = None,
-        max_rows: int = 300,
+        max_rows: int | None = None,
         n_jobs: int | None = None,
         threshold: float = 0.95,
         confidence: float = 0.95,
@@ -419,12 +429,24 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             at least five.
         data : table, optional
             Held-out rows on which to count the summary's figures. They do not affect the pick.
+        y : array-like, optional
+            The true values of `data`. The summary then says where the model is wrong.
+        by : column name or array-like, optional
+            A group for each row of `data`, such as sex, which the model need not take. The summary
+            then has outcomes and errors by group. Numbers with over ten values form four groups.
+        versus : model or array-like, optional
+            Another model, or its outputs for `data`, read with this explainer's options. The
+            summary then says where the two differ.
+        notes : str, optional
+            Your own text for the top of the page, such as what the model is for.
         importance : dict, Series or array, optional
             Global importance to show beside the anchors: a value for each column, or a matrix such
             as SHAP's, of which the mean absolute values are taken. By default it is the
             permutation importance for the model's own predictions.
-        max_rows : int, default=300
-            If there are more rows, a seeded sample is explained, taking the classes in turn.
+        max_rows : int, optional
+            The most rows to explain. If there are more, the classes take turns, and rows that few
+            rules cover so far are preferred. By default it is as many as keep the summary within
+            600,000 predictions, up to 300, or 80 under a `budget` or another sampler.
         n_jobs : int, optional
             The number of joblib workers, or -1 for all cores. `joblib.parallel_config` chooses the
             backend. Workers take seconds to start, so they pay off from some hundreds of rows.
@@ -448,27 +470,55 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         (2, 1.0)
         """
         n_rules = check_integer("n_rules", n_rules, 1, 100)
-        max_rows = check_integer("max_rows", max_rows, 1)
+        max_rows = None if max_rows is None else check_integer("max_rows", max_rows, 1)
         options = self.checked_options(threshold, confidence, sampler, max_conditions)
         given = None if importance is None else given_importance(self._dataset, importance)
         inputs = self.split(rows)
         if not len(inputs):
             raise ValueError("rows must hold at least one row to summarize; got none.")
-        if len(inputs) > max_rows and not hasattr(rows, "shape"):
-            raise ValueError(
-                f"Pass rows as a table, or raise max_rows; got a list of {len(inputs):,}."
-            )
 
-        self._prepare_for_many(n_jobs, progress)
-        basis = self._predictor.run(partial(self._summary_basis, data, given), progress, retry=True)
-        positions = self._sample_of(rows, len(inputs), max_rows, progress)
+        if not isinstance(notes, str):
+            raise TypeError(f"notes must be text; got {brief(notes)}.")
+        if y is not None and data is None:
+            raise ValueError("y gives the true values of data, so pass held-out rows as data too.")
+        by, data = (None, data) if by is None else read_by(by, data, self._table)
+
+        background = self._prepare_for_many(n_jobs, progress)
+        size = PICKED_ON if data is not None else None
+        size = size if self._budget is None else len(background.rows) + self._budget
+        own, held_out, parts = (
+            self._step(progress, lambda run: background.extended(run, size)),
+            None,
+            {},
+        )
+        if data is not None or by is not None or versus is not None:
+            dataset, sample = (self._dataset, own.rows) if data is None else self._rows_of(data)
+            y = None if y is None else check_truth(y, data, dataset.table.size)
+            inputs_of_data = Inputs(dataset.table.build, dataset.whole_rows(sample[: self._budget]))
+            # Under a budget, more rows are worth more than the model's confidence in each.
+            with_confidence = not self._budget and (y is not None or versus is not None)
+            scored = self._step(progress, score_rows, inputs_of_data, with_confidence)
+            held_out = None if data is None else RealRows(dataset, scored.rows, scored.said.labels)
+            limits = SliceLimits(confidence=options.confidence, random_state=self.random_state)
+            parts = audit(
+                data, dataset, scored, y, by, versus, self._predictor, self._wording, limits
+            )
+        most = max(_FOR_IMPORTANCE, _FOR_EACH_FEATURE * len(self._dataset.columns))
+        basis = self._summary_basis(background, own, held_out, given, most, progress)
+        spent = _FOR_SET_UP + len(own.rows) + most + (len(held_out.rows) if held_out else 0)
+        # The other samplers share samples between rows, so a rule's cost depends on the workers.
+        is_open = not (max_rows or self._budget) and options.sampler == "perturbed"
+        left = _FOR_SUMMARY - spent if is_open else None
+        seeds = self._seed_rows(rows, len(inputs), max_rows or _SEEDS, left, progress)
         work = partial(self._explain_chunk, options)
-        outcomes, interrupted = self._run_many(work, inputs, n_jobs, progress, positions=positions)
+        outcomes, interrupted = self._run_many(work, inputs, n_jobs, progress, rounds=seeds)
         if interrupted and not any(is_candidate(each, self._dataset) for each in outcomes):
             raise KeyboardInterrupt  # there is nothing to summarize yet
-        explained = dict(zip(positions, outcomes, strict=False))
+        explained = dict(sorted(seeds.outcomes.items()))
         summary, self._rows_behind_summary = build_summary(explained, n_rules, basis)
-        return replace(summary, interrupted=interrupted)
+        return without_unused_proxies(
+            replace(summary, interrupted=interrupted, notes=notes, **parts)
+        )
 
     def review(
         self,
@@ -602,25 +652,33 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         wording = next((each for each in wordings if each != PLAIN), PLAIN)
         return Recheck(checks, identity, background.size, wording, interrupted)
 
-    def _sample_of(self, rows: Any, count: int, most: int, progress: bool) -> Sequence[int]:
-        """The positions of up to `most` rows, taking the predicted classes in turn."""
-        if count <= most:
-            return range(count)
+    def _step(self, progress: bool, task: Callable[..., Task[Returned]], *given: Any) -> Returned:
+        """Run one step of a summary, as `task(*given, run)`. The model has just been checked."""
 
-        def label(run: Run) -> Task[RealRows]:
-            yield from self._background(run)
-            return (yield from self._label(rows, run))
+        def job(run: Run) -> Task[Returned]:
+            run.known = self._backgrounds[run.state].fingerprint
+            return task(*given, run)
 
+        return self._predictor.run(job, progress, retry=True)
+
+    def _seed_rows(
+        self, rows: Any, count: int, most: int, left: int | None, progress: bool
+    ) -> SeedRows:
+        """With `left` predictions to spend, their cost limits the rows in place of `most`."""
+        labelled = None
         try:
-            labelled = self._predictor.run(label, progress, retry=True)
+            if count > most and hasattr(rows, "shape"):
+                labelled = self._step(progress, self._label, rows)
         except Exception as error:
             warnings.warn(
                 "An evenly spaced sample of the rows is explained, because predicting them all "
                 f"failed with {without_private_message(message_of(error))}",
                 stacklevel=3,
             )
-            return [int(each) for each in np.linspace(0, count - 1, most)]
-        return sorted(labelled.rows[in_turns(labelled.labels, most)].tolist())
+        if labelled and left is not None:
+            left -= len(labelled.rows)
+            return SeedRows(count, _MOST_SEEDS, labelled, self.random_state, left)
+        return SeedRows(count, most, labelled, self.random_state)
 
     def _recheck_rule(self, stored: Anchor | None, run: Run) -> Task[RuleCheck | None]:
         if stored is None:
@@ -640,18 +698,25 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             yield position, case_of(anchors[position], reasons[position], changes)
 
     def _summary_basis(
-        self, data: Any, importance: dict[Hashable, float] | None, run: Run
-    ) -> Task[SummaryBasis]:
-        background = yield from self._check_background(run)
-        held_out = None if data is None else (yield from self._label(data, run))
-        return (yield from summary_basis(background, held_out, self.random_state, importance, run))
+        self,
+        background: TableBackground,
+        own: RealRows,
+        held_out: RealRows | None,
+        given: dict[Hashable, float] | None,
+        most: int,
+        progress: bool,
+    ) -> SummaryBasis:
+        arguments = own, self._valid, given, self.random_state, min(most, self._budget or most)
+        importance = self._step(progress, measure_importance, *arguments)
+        return SummaryBasis(own, held_out, background.fingerprint.decoder, importance)
 
     def _summary_of(self, cases: list[Case], n_rules: int) -> Summary | None:
         anchors = {position: case.anchor or str(case.error) for position, case in enumerate(cases)}
         if not n_rules or not any(is_candidate(each, self._dataset) for each in anchors.values()):
             return None
         try:
-            basis = self._predictor.run(partial(self._summary_basis, None, None), retry=True)
+            own = self._prepare_for_many(None, False)
+            basis = self._summary_basis(own, own[:], None, None, _FOR_IMPORTANCE_IN_REVIEW, False)
             return build_summary(anchors, n_rules, basis)[0]
         except (Exception, KeyboardInterrupt) as error:  # the cases are worth more than this
             cause = without_private_message(message_of(error))
@@ -744,12 +809,17 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             yield from background.mark(self._y, run)
         return background
 
-    def _label(self, data: Any, run: Run) -> Task[RealRows]:
+    def _rows_of(self, data: Any) -> tuple[Dataset, Ints]:
+        """Other data as a dataset, and a sample of its valid rows."""
         rng = np.random.default_rng([self.random_state, _DATA])
         dataset = self._dataset.over(table_like(self._dataset.table, data), rng)
         if not len(rows := valid_rows(dataset, self._valid, dataset.reference)):
             raise ValueError("valid rejects every row of data.")
-        real = yield from label_rows(dataset, rows, run, "measuring")
+        return dataset, rows
+
+    def _label(self, data: Any, run: Run) -> Task[RealRows]:
+        dataset, rows = self._rows_of(data)
+        real = yield from label_rows(dataset, rows[: self._budget], run, "measuring")
         real.features_with_gaps = {column.name for column in dataset.columns if column.has_missing}
         return real
 

@@ -1,7 +1,7 @@
 """Global measures of each feature's importance, which a summary shows beside its anchors."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,30 +13,68 @@ from anchors_widget.model.run import Run
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.tabular.background import RealRows
 from anchors_widget.tabular.data.column import Column
-from anchors_widget.tabular.data.dataset import Dataset
+from anchors_widget.tabular.data.dataset import Dataset, FeatureGroup
 from anchors_widget.tabular.samplers.perturbed import Valid, ask_valid
 
-_SHUFFLED_ROWS = 1000
+_SHUFFLED_ROWS, _SHUFFLES = 1000, 3
+_FEWEST_ROWS = 20  # A measure that could use fewer rows than this is left out.
 
-# For `lone_flips`: the number of rows, and of values to try in each, in a narrow and a wide table.
+# For `_lone_flips`: the number of rows, and of values to try in each, in a narrow and a wide table.
 _NARROW, _WIDE = (500, 8), (200, 4)
 _WIDEST = 50
 # We skip this share of the values at each end, or every feature of a linear model could flip a row.
 _OUTLIERS = 0.01
 
 
-def permutation_importance(
-    real: RealRows, valid: Valid, run: Run, seed: int
-) -> Task[dict[Hashable, float]]:
+class Importance(NamedTuple):
+    """Each feature's importance, what that measures, and the rows that the feature alone flips."""
+
+    values: dict[Hashable, float]
+    source: str
+    flips: dict[Hashable, Count]
+
+
+def measure_importance(
+    real: RealRows,
+    valid: Valid,
+    given: dict[Hashable, float] | None,
+    seed: int,
+    most: int,
+    run: Run,
+) -> Task[Importance]:
+    """Measure the features, sending at most `most` rows to the model.
+
+    If that is too few for both measures, we keep the permutation importance.
+    """
+    tries = _values_to_try(real)
+    n_tries = max(1, sum(len(rows) for _, rows in tries))
+    for_flips = most if given else most // 2
+    size = min(
+        (_NARROW if len(real.dataset.columns) <= _WIDEST else _WIDE)[0], for_flips // n_tries
+    )
+    size *= size >= 2 * _FEWEST_ROWS
+    values, source = given or {}, "as given"
+    if not given:
+        values, source = yield from _permuted(real, valid, run, seed, most - size * n_tries)
+    flips = (yield from _lone_flips(real[:size], tries, valid, run)) if size else {}
+    return Importance(values, source, flips)
+
+
+def _permuted(
+    real: RealRows, valid: Valid, run: Run, seed: int, most: int
+) -> Task[tuple[dict[Hashable, float], str]]:
     """Compute the share of predictions that change when each feature is shuffled.
 
     Only valid shuffled rows count. A feature that has none is left out of the result.
     """
-    real, columns = real[:_SHUFFLED_ROWS], real.dataset.columns
+    columns = real.dataset.columns
+    if (for_each := most // max(len(columns), 1)) < _FEWEST_ROWS:
+        return {}, "not measured, as that would take too many predictions"
+    real = real[: min(_SHUFFLED_ROWS, for_each)]
     # Use the same shuffles as scikit-learn's `permutation_importance`, but in fewer calls.
     rng = np.random.RandomState(np.random.RandomState(seed % 2**32).randint(2**31))
     rows, order, shuffles = real.rows, np.arange(len(real.rows)), []
-    for _ in range(3 if len(columns) <= _WIDEST else 1):
+    for _ in range(min(_SHUFFLES, for_each // len(rows))):
         rng.shuffle(order)
         shuffles.append(rows := rows[order])
     importance = {}
@@ -44,14 +82,8 @@ def permutation_importance(
         changed, asked = yield from _flips(real, column.positions, shuffles, valid, run)
         if asked:
             importance[column.name] = int(changed.sum()) / asked
-    return importance
-
-
-def shuffled_in_words(real: RealRows) -> str:
-    """Say what `permutation_importance` measures on some rows."""
-    count = min(len(real.rows), _SHUFFLED_ROWS)
-    sample = f", in a sample of {count:,} rows of the data" * (count < real.size)
-    return f"the share of predictions that change when it is shuffled{sample}"
+    sample = f", in a sample of {len(rows):,} rows of the data" * (len(rows) < real.size)
+    return importance, f"the share of predictions that change when it is shuffled{sample}"
 
 
 def _flips(
@@ -102,22 +134,31 @@ def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:
     return values
 
 
-def lone_flips(real: RealRows, valid: Valid, run: Run) -> Task[dict[Hashable, Count]]:
+def _values_to_try(real: RealRows) -> list[tuple[FeatureGroup, Ints]]:
+    """Pair each feature group with a few rows whose values it is to take."""
+    dataset, tries = real.dataset, []
+    _, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
+    for group in (group for group in dataset.feature_groups if group.features):
+        columns = [dataset.columns[feature] for feature in group.features][:most]
+        rows = [_rows_to_try(column, real.rows, max(2, most // len(columns))) for column in columns]
+        tries.append((group, np.unique(np.concatenate(rows))))
+    return tries
+
+
+def _lone_flips(
+    real: RealRows, tries: list[tuple[FeatureGroup, Ints]], valid: Valid, run: Run
+) -> Task[dict[Hashable, Count]]:
     """Count the rows whose prediction can be flipped by changing one feature alone.
 
     We try only a few values, so the counts are lower bounds. The features of a group change
     together, and share one count.
     """
-    dataset, counts = real.dataset, dict[Hashable, Count]()
-    size, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
-    tried_on = real[:size]
-    for group in (group for group in dataset.feature_groups if group.features):
-        columns = [dataset.columns[feature] for feature in group.features][:most]
-        rows = [_rows_to_try(column, real.rows, max(2, most // len(columns))) for column in columns]
-        sources = [np.full(len(tried_on.rows), row) for row in np.unique(np.concatenate(rows))]
-        changed, _ = yield from _flips(tried_on, group.positions, sources, valid, run)
+    counts: dict[Hashable, Count] = {}
+    for group, rows in tries:
+        sources = [np.full(len(real.rows), row) for row in rows]
+        changed, _ = yield from _flips(real, group.positions, sources, valid, run)
         count = count_true(np.asarray(changed.any(axis=0)))
-        counts |= {dataset.columns[feature].name: count for feature in group.features}
+        counts |= {real.dataset.columns[feature].name: count for feature in group.features}
     return counts
 
 

@@ -1,10 +1,11 @@
 """Summaries and reviews of many rows.
 
-`build_summary` picks the few anchors that together describe most of the model's predictions, and
-counts how well they do. `case_of` and `marked` build the cases of a review.
+`SeedRows` chooses the rows to explain. `build_summary` picks the few anchors that together describe
+most of the model's predictions, and counts how well they do. `case_of` and `marked` build the cases
+of a review.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple, cast
@@ -13,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.privacy import message_of
-from anchors_widget._utils.types import Array, Bools, Floats, Ints, Task
+from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget._utils.values import plain
 from anchors_widget.model.decoder import OutputDecoder
-from anchors_widget.model.run import Run
+from anchors_widget.model.predictions import in_turns
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene
 from anchors_widget.results.evidence import Accuracy
@@ -36,9 +37,11 @@ from anchors_widget.tabular.display_data import (
     with_made_up_row,
     without_rare_labels,
 )
-from anchors_widget.tabular.importance import lone_flips, permutation_importance, shuffled_in_words
+from anchors_widget.tabular.importance import Importance
 
-_PICKED_ON = 12_000  # Rules are picked on at most this many rows.
+PICKED_ON = 12_000  # Rules are picked on at most this many rows.
+_LEAST_IN_A_ROUND, _GROWTH = 8, 0.15  # A round adds this many seed rows, or this share.
+_SPREAD = 3  # A row that k rules cover is (1 + k) ** 3 times less likely to be the next seed.
 # The costs to try for a wrongly covered row, where a correctly covered row gains 1. They are above
 # 1 because a wrong rule misleads more than no rule.
 _WRONG_ROW_COSTS = np.geomspace(2, 8, 13).tolist()
@@ -55,25 +58,45 @@ class SummaryBasis(NamedTuple):
     picked_on: RealRows
     held_out: RealRows | None
     decoder: OutputDecoder
-    importance: dict[Hashable, float]
-    importance_source: str
-    flips: dict[Hashable, Count]
+    importance: Importance
 
 
-def summary_basis(
-    background: TableBackground,
-    held_out: RealRows | None,
-    random_state: int,
-    importance: dict[Hashable, float] | None,
-    run: Run,
-) -> Task[SummaryBasis]:
-    """Get the predictions and importances that a summary needs from the model."""
-    own = yield from background.extended(run)
-    source = "as given" if importance else shuffled_in_words(own)
-    if not importance:
-        importance = yield from permutation_importance(own, background.valid, run, random_state)
-    flips = yield from lone_flips(own, background.valid, run)
-    return SummaryBasis(own, held_out, background.fingerprint.decoder, importance, source, flips)
+class SeedRows:
+    """The positions of the rows to explain, in rounds, with the `outcomes` so far.
+
+    If `labelled` rows are given, the classes take turns, and each round prefers the rows that few
+    rules cover so far. The rounds end before they would send over `allowance` rows to the model,
+    and do not depend on the number of workers. Without labels, the rows are evenly spaced.
+    """
+
+    def __init__(
+        self, size: int, most: int, labelled: RealRows | None, seed: int, allowance: float = np.inf
+    ) -> None:
+        self._size, self._labelled, self._seed, self._allowance = size, labelled, seed, allowance
+        self.count = self._most = min(most, len(labelled.rows) if labelled else size)
+        self.outcomes: dict[int, Anchor | str] = {}
+
+    def __iter__(self) -> Iterator[Sequence[int]]:
+        if (real := self._labelled) is None:
+            yield np.linspace(0, self._size - 1, self.count).round().astype(int).tolist()
+            return
+        rng, covers = np.random.default_rng(self._seed), np.zeros(len(real.rows))
+        taken, costs = np.zeros(0, dtype=int), list[int]()
+        while len(taken) < self.count:
+            # Sorting exponential variates draws without replacement, in proportion to the weights.
+            keys = rng.exponential(size=len(covers)) * (1 + covers) ** _SPREAD
+            keys[taken] = -1
+            order = np.argsort(keys)
+            size = min(self.count, len(taken) + max(_LEAST_IN_A_ROUND, int(_GROWTH * len(taken))))
+            chosen = np.setdiff1d(order[in_turns(real.labels[order], size)], taken)
+            taken = np.append(taken, chosen)
+            yield (positions := sorted(real.rows[chosen].tolist()))
+            for anchor in (a for a in map(self.outcomes.get, positions) if isinstance(a, Anchor)):
+                costs.append(anchor.cost.rows)
+                if anchor.evidence.certification:
+                    covers += real.meeting(anchor.rule, labelled=True)[-1]
+            affordable = max(self._allowance - sum(costs), 0) / max([1, *costs])
+            self.count = int(min(self._most, len(taken) + affordable))
 
 
 def is_candidate(anchor: Anchor | str, dataset: Dataset) -> bool:
@@ -108,7 +131,7 @@ def build_summary(
     # Sort by length, so that the shorter of two rules that cover the same rows is picked.
     distinct = {(anchor.rule, anchor.outcome): anchor for anchor in reversed(candidates)}
     candidates = sorted(distinct.values(), key=lambda anchor: len(anchor.rule))
-    covers, classes, codes, _ = _applied(candidates, basis.picked_on[:_PICKED_ON], basis.decoder)
+    covers, classes, codes, _ = _applied(candidates, basis.picked_on[:PICKED_ON], basis.decoder)
     chosen = pick_precise_rules(covers, classes, codes, n_rules, candidates[0].threshold)
     anchors, scored = [candidates[index] for index in chosen], basis.held_out or basis.picked_on
     covers, classes, codes, names = _applied(anchors, scored, basis.decoder)
@@ -126,8 +149,8 @@ def build_summary(
         FeatureUse(
             column.name,
             Count(sum(column.name in a.rule.features for a in certified), len(certified)),
-            basis.importance.get(column.name),
-            basis.flips.get(column.name),
+            basis.importance.values.get(column.name),
+            basis.importance.flips.get(column.name),
         )
         for column in dataset.columns
     )
@@ -143,16 +166,29 @@ def build_summary(
         disagreements=_disagreements(anchors, covers),
         uncovered=tuple(np.sort(scored.rows[~covered]).tolist()),
         features=tuple(sorted(uses, key=lambda use: (-use.anchors.hits, -(use.importance or 0)))),
-        importance_source=basis.importance_source,
+        importance_source=basis.importance.source,
         certified=Count(len(certified), len(explained)),
         held_out=basis.held_out is not None,
         is_saturated=len(anchors) < min(n_rules, len(candidates)),
         data_rows=scored.size,
         sample=tuple(np.sort(scored.rows).tolist()) if len(scored.rows) < scored.size else (),
         # Only the type of each error is kept, because its message can quote the row.
-        errors=tuple((i, e.partition(":")[0]) for i, e in explained.items() if isinstance(e, str)),
+        failed=tuple((i, e.partition(":")[0]) for i, e in explained.items() if isinstance(e, str)),
     )
     return summary, [anchor.instance for anchor in anchors]
+
+
+def without_unused_proxies(summary: Summary) -> Summary:
+    """Drop the proxies that are in no rule, and that were seen to change no prediction."""
+    if summary._groups is None:
+        return summary
+    unused = {
+        use.name
+        for use in summary.features
+        if use.importance == 0 and not use.anchors.hits and not (use.flips and use.flips.hits)
+    }
+    proxies = tuple(pair for pair in summary._groups.proxies if pair[0] not in unused)
+    return replace(summary, _groups=replace(summary._groups, proxies=proxies))
 
 
 def _disagreements(anchors: list[Anchor], covers: Bools) -> tuple[Disagreement, ...]:

@@ -19,11 +19,14 @@ from anchors_widget.view.reasons import reasons_prose as reasons_prose
 from anchors_widget.view.reasons import waterfall as waterfall
 from anchors_widget.view.recheck import recheck_table as recheck_table
 from anchors_widget.view.recheck import tally as tally
+from anchors_widget.view.report import static_page as static_page
 from anchors_widget.view.review import best_change_in_words as best_change_in_words
 from anchors_widget.view.review import reasons_in_words as reasons_in_words
 from anchors_widget.view.review import review_outline as review_outline
 from anchors_widget.view.review import review_page as review_page
 from anchors_widget.view.score import header as header
+from anchors_widget.view.slices import slices_card as slices_card
+from anchors_widget.view.slices import slices_prose as slices_prose
 from anchors_widget.view.spreadsheet import spreadsheet_for as spreadsheet_for
 from anchors_widget.view.summary import summary_card as summary_card
 from anchors_widget.view.verdict import conditions as conditions

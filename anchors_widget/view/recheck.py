@@ -12,13 +12,13 @@ from anchors_widget.view.parts import Tone, joined, out_of, row, symbol, table
 _TONES: dict[RecheckVerdict, Tone] = {"broken": "bad", "undecided": "plain", "holds": "good"}
 _HEADINGS = (
     "Verdict",
+    "Precision on real rows",
     "Row",
     "Rule",
-    "Precision",
+    "Precision on samples",
     "Bounds",
     "Was",
     "Threshold",
-    "Real rows",
     "Note",
 )
 _METHOD = (
@@ -33,9 +33,21 @@ def recheck_table(result: Recheck) -> Content:
     now = f"Now: {result.model}, on {plural(result.data_rows, 'row')}."
     return [
         tag("p", tag("b", f"{plural(len(result.checks), 'stored anchor')}:"), f" {tally(result)}."),
+        _still_precise(result),
         table("Rules", _HEADINGS, (_row(at, check, result.wording) for at, check in ranked)),
         tag("p.quiet", f"{_METHOD} {now}" + f" Before: {before}." * bool(before)),
     ]
+
+
+def _still_precise(result: Recheck) -> Content:
+    """Point out the broken rules that fail only on the samples."""
+    broken = [each for each in result.checks if each.verdict == "broken"]
+    count = sum((each.real_precision.share or 0) >= (each.threshold or 1) for each in broken)
+    text = (
+        f"On the real rows, {count:,} of the broken rules still reach{'es' * (count == 1)} the "
+        "threshold. Such a rule fails on synthetic samples, which also try unusual mixes of values."
+    )
+    return tag("p", text) if count else None
 
 
 def tally(result: Recheck) -> str:
@@ -64,15 +76,24 @@ def _row(position: int, check: RuleCheck, wording: Wording) -> Element:
     if check.precision.total:
         low = percent(check.lower_bound, bounds=[threshold], away_from=2).removesuffix("%")
         bounds = f"{low}–{percent(math.ceil(1000 * check.upper_bound) / 1000)}"
+    real = check.real_precision
     has_moved = check.row_outcome not in (None, check.outcome)
     return row(
         tag("td.value", symbol(_TONES[check.verdict]), tag("b", check.verdict)),
+        [
+            tag("b", percent(real.share, bounds=[threshold])),
+            " ",
+            tag("span.why", f"({out_of(real)})"),
+        ]
+        if real.total
+        else "no real row"
+        if check.coverage.total
+        else "–",
         shorten(format_label(position if check.label is None else check.label)),
         rule,
         percent(check.precision.share, bounds=[threshold]),
         tag("td.value", bounds),
         percent(check.stored_precision),
         exact_percent(threshold) if threshold else "–",
-        tag("td.value", out_of(check.real_precision) if check.coverage.total else "–"),
         (f"Its own row now gets “{check.row_outcome}”. " * has_moved + check.note).strip(),
     )

@@ -142,6 +142,11 @@ def page(title: str, data: Any, static: Content) -> str:
     return whole_page(title, data, content)
 
 
+def static_page(title: str, content: Content) -> str:
+    """A page that is only to be read and printed."""
+    return whole_page(title, {}, tag("main", tag("h1", title), snapshot(content)))
+
+
 def whole_page(title: str, data: Any, content: Content) -> str:
     """A page with the front end inlined. Its policy allows no other script and no network."""
     script = (STATIC / "widget.js").read_text("utf-8") + _START

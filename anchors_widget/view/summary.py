@@ -1,5 +1,6 @@
 """Draw a summary: the picked rules, and how much each feature is used."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -7,8 +8,10 @@ from anchors_widget._utils.formatting import format_number, join_words, percent,
 from anchors_widget.results.summary import FeatureUse, Summary
 from anchors_widget.rules.count import Count
 from anchors_widget.view.details import accuracy_in_brief, interval_text, settings_of
+from anchors_widget.view.documents import words
 from anchors_widget.view.markup import Content, Element, tag
 from anchors_widget.view.parts import bar, clauses, fact_list, gauge, keyword, out_of, row, table
+from anchors_widget.view.slices import groups_card, slices_card
 from anchors_widget.view.verdict import conditions
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
@@ -17,18 +20,45 @@ _SAMPLED_BY_0_1_0 = 32_768  # release 0.1.0 sampled this many rows, and stored n
 
 
 def summary_card(summary: Summary) -> Element:
-    """Draw a summary. Each rule is in a control that opens it."""
+    """Draw a summary: the author's notes, the rules, and each other part that had an input."""
+    anchor, parts = summary.anchors[0], {"What the model does": _rules_card(summary)}
+    if summary.errors is not None:
+        parts["Where it is wrong"] = slices_card(summary.errors)
+    if summary._groups is not None:
+        by = anchor.wording.name(summary._groups.by)
+        parts[f"Results by {by}"] = groups_card(summary._groups, anchor.wording)
+    if summary.differences is not None:
+        other = f"The first model is this one, and the second is {summary.differences.models[1]}."
+        parts["What differs from the other model"] = slices_card(summary.differences, other)
+    body = parts["What the model does"]
+    if len(parts) > 1:
+        drawn = {name: tag("div.part", part) for name, part in parts.items()}
+        # Each part starts with its headline.
+        brief = fact_list((name, words(part.children[0])) for name, part in drawn.items())
+        sections = ((tag("h2.part-name", name), part) for name, part in drawn.items())
+        body = tag("div.part", brief), sections, tag("h2.part-name", "Settings", when="static")
+    return tag(
+        "div.summary",
+        (tag("p.passage", each) for each in re.split(r"\n\s*\n", summary.notes.strip()) if each),
+        body,
+        tag("Fold", part="facts", more="Model and settings", less="Model and settings"),
+        tag("div", fact_list(settings_of(anchor)), when="facts"),
+    )
+
+
+def _rules_card(summary: Summary) -> Content:
+    """Each rule is in a control that opens it."""
     rows = "held-out rows" if summary.held_out else "rows of the data"
     sampling = _sampling(summary, rows)
     rows = f"sampled {rows}" if sampling else rows
     count, covered, agreeing = len(summary.anchors), summary.covered, summary.agreeing
     title = f"{plural(count, 'rule')} cover{'s' * (count == 1)} {percent(summary.coverage, 0)}"
     text = "The run was interrupted, so rules may be missing. " * summary.interrupted
+    text += "The rules describe what the model predicts, whether or not it is right. "
     text += f"They were picked from {plural(summary.certified.hits, 'certified rule')}."
     agreement = f"{out_of(agreeing)} of those get the prediction of their first rule"
     agreement += f" (95% interval {interval_text(agreeing, 0.95)})" * bool(agreeing.total)
-    return tag(
-        "div.summary",
+    return (
         tag("h2.title", f"{title} of the {rows}."),
         tag("p.quiet", text + sampling, tag("span", " Click a rule to open it.", when="pickable")),
         tag(
@@ -38,8 +68,6 @@ def summary_card(summary: Summary) -> Element:
         ),
         tag("div.summary-body", tag("div", _rules(summary)), _features(summary)),
         (tag("p.quiet", note) for note in _notes(summary)),
-        tag("Fold", part="facts", more="Model and settings", less="Model and settings"),
-        tag("div", fact_list(settings_of(summary.anchors[0])), when="facts"),
     )
 
 
@@ -49,9 +77,9 @@ def _sampling(summary: Summary, rows: str) -> str:
     total = summary.data_rows if summary.held_out else settings.data_rows
     if total is None:
         is_capped = scored == _SAMPLED_BY_0_1_0
-        return f" They are of {scored:,} {rows}, a sample if there were more." * is_capped
+        return f" The figures are for {scored:,} {rows}, a sample if there were more." * is_capped
     accepted = ", all of which valid accepts" * ("valid" in dict(settings.options))
-    return f" They are of a sample of {scored:,} of the {total:,} {rows}{accepted}." * (
+    return f" The figures are for a sample of {scored:,} of the {total:,} {rows}{accepted}." * (
         scored < total
     )
 
@@ -166,7 +194,7 @@ def _notes(summary: Summary) -> list[str]:
         notes.append(
             f"{summary.certified.misses:,} of the {plural(summary.certified.total, 'row')} "
             "explained got no certified rule."
-            + f" Of those, {len(summary.errors):,} failed with an error."
-            * bool(summary.errors)
+            + f" Of those, {len(summary.failed):,} failed with an error."
+            * bool(summary.failed)
         )
     return notes

@@ -17,6 +17,7 @@ SECTIONS = (
     "live",
     "many",
     "summary",
+    "slices",
     "reasons",
     "reason_codes",
     "counterfactuals",

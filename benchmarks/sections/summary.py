@@ -23,12 +23,13 @@ _COLUMNS = [
     Column("reported_precision", "Reported precision", ".1%"),
     Column("disputed", "Rules disagree", ".1%"),
     figures.CONDITIONS,
+    Column("explained", "Rows explained", ".0f"),
+    Column("rows", "Rows scored", ",.0f"),
     Column("seconds", "Seconds", ".1f"),
 ]
 _NOTE = (
-    "Ten rules are picked "
-    "from the anchors of {candidates} training rows. The referee counts on the test rows, and "
-    "where several rules meet a row, the first one listed speaks for it."
+    "Ten rules are picked from the anchors of training rows. The referee counts on the test rows, "
+    "and where several rules meet a row, the first one listed speaks for it."
 )
 
 
@@ -36,22 +37,21 @@ def run(options: Options) -> Report:
     """Summarize the model of each split."""
     if not list(options.workloads([_WORKLOAD])):
         return Report([])
-    candidates = options.count(full=300, quick=16)  # the default of summarize
+    candidates = options.rows or (16 if options.quick else None)
     records = []
     for sampler in ("perturbed", "realistic"):
         own = []
         for split in range(1 if options.quick else 3):
-            notice(f"{sampler}, split {split}: {candidates} candidates")
+            notice(f"{sampler}, split {split}")
             workload = build(_WORKLOAD, options.data, raw=True, balanced=True, split=split)
             own.append(_measure(workload, sampler, candidates))
         means = {key: figures.mean(record[key] for record in own) for key in own[0]}
         named = [*enumerate(own), ("mean", means)]
         records += [record | {"sampler": sampler, "split": str(name)} for name, record in named]
-    note = _NOTE.format(candidates=candidates)
-    return Report([Table("Class-balanced raw Adult under boosting", _COLUMNS, records, note)])
+    return Report([Table("Class-balanced raw Adult under boosting", _COLUMNS, records, _NOTE)])
 
 
-def _measure(workload: Workload, sampler: str, candidates: int) -> Record:
+def _measure(workload: Workload, sampler: str, candidates: int | None) -> Record:
     ours = Ours(workload, workload.predict, sampler=sampler)
     summary, usage = Meter(workload.predict).measure(
         lambda: ours.explainer.summarize(
@@ -70,5 +70,7 @@ def _measure(workload: Workload, sampler: str, candidates: int) -> Record:
         "reported_precision": summary.precision,
         "disputed": (meets & (says[:, None] != verdicts)).any(axis=0).mean(),
         "conditions": figures.mean(map(len, rules)),
+        "explained": summary.certified.total,
+        "rows": ours.explainer.rows_scored,
         "seconds": usage.seconds,
     }

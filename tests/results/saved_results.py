@@ -7,7 +7,7 @@ from anchors_widget.results.summary import Disagreement
 
 SAVED = Path(__file__).with_name("saved")
 RELEASED = SAVED / "release-0.1.0"
-_ADDED = ("reasons", "counterfactuals", "review", "recheck")
+_ADDED = ("reasons", "counterfactuals", "review", "recheck", "slices")
 
 
 def unpickled(name):

@@ -25,7 +25,7 @@ def test_a_flag_that_no_anchor_names_is_counted_and_in_sight():
     assert (uses["x0"].flips.share, uses["x1"].flips.share) == (1, 0)
     text = " ".join(str(summary).split())
     assert f"flag 0% {uses['flag'].flips.share:.0%}" in text
-    assert "Can flip alone: the share of 500 rows" in text
+    assert f"Can flip alone: the share of {uses['flag'].flips.total} rows" in text
     assert aw.Summary.from_json(summary.to_json()) == summary
 
 

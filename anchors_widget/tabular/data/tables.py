@@ -28,6 +28,7 @@ from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.data.casting import NativeNaN, NativeNull, fit_value, inexact
 
 MOST_COLUMNS = 5_000
+CELLS_IN_A_BATCH = 10_000_000
 # A table of up to this many cells is copied, so that later changes to it do not affect us.
 _COPIED_CELLS = 5_000_000
 # An array is built this many columns at a time, so that the work fits in the processor's cache.
