@@ -205,10 +205,13 @@ def find_reasons(
 
     baseline, *estimates = _adding_up_to(own_score, [baseline, *sampled.estimates(gap)])
     least = max(_NEGLIGIBLE * max(abs(each.mean) for each in estimates), 1e-12)
+    # A small sample leaves wide errors. We would rather list a likely reason than skip to a smaller
+    # one. Only a random model can give a contribution to a column that it does not read.
+    least_z, tail = (2, 0.975) if is_thrifty and known.noise is None else (_CLEAR_Z, 0.995)
     features = []
     for group, count, (effect, error) in zip(groups, sampled.counts, estimates, strict=True):
         # An error from a few pairs is itself uncertain, which Student's t allows for.
-        z = max(_CLEAR_Z, stdtrit(count - 1, 0.995)) if count > 1 else np.inf
+        z = max(least_z, stdtrit(count - 1, tail)) if count > 1 else np.inf
         is_clear = bool(abs(effect) / z > error and abs(effect) > least)
         value, *shares = _value(space, group)
         features.append(Reason(group.name, value, effect, error, is_clear, *shares))

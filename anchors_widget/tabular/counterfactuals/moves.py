@@ -64,8 +64,7 @@ class Move(NamedTuple):
 class Moves:
     """The candidate moves for one row. `all` lists them, and `of_group` indexes them by group."""
 
-    def __init__(self, space: RowSpace, limits: Limits, real: Ints, most: float) -> None:
-        self._most = int(min(most, _MOVES))
+    def __init__(self, space: RowSpace, limits: Limits, real: Ints) -> None:
         self._space, self._dataset, self._limits = space, space.dataset, limits
         self._row, self._cells = space.binned_row, PublicCells(space)
         self._groups, dataset = space.dataset.feature_groups, space.dataset
@@ -241,7 +240,7 @@ class Moves:
     def _candidates(self, group: int, real: Ints) -> list[Move]:
         """List the first moves to try for a group."""
         column, features, cells = self._alone(group), self._features[group], self._cells
-        share = self._most // len(self._groups)
+        share = _MOVES // len(self._groups)
         most = int(np.clip(share, *_MOVES_PER_GROUP))
         if not features:
             return []

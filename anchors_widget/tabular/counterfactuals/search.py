@@ -72,8 +72,7 @@ class CounterfactualSearch:
     ) -> None:
         self._space, self._background, self._rng = space, background, rng
         self._budget = budget or math.inf
-        self._limits = limits
-        self._moves = Moves(space, limits, background.rows, self._budget * _SINGLES_SHARE)
+        self._limits, self._moves = limits, Moves(space, limits, background.rows)
         self._decoder = background.fingerprint.decoder
         self._is_slow = background.fingerprint.depends_on_batch
         self._answers = ChangedRows(self._moves, run, self._budget)
@@ -82,12 +81,7 @@ class CounterfactualSearch:
         """Find up to `n` counterfactuals with the outcome `to`, or any other if it is None."""
         moves, answers, decoder = self._moves, self._answers, self._decoder
         answers.wanted = None if to is None else self._label_named(to)
-        singles: list[Plan] = [(number,) for number in range(len(moves.all))]
-        if len(singles) > (most := self._budget * _SINGLES_SHARE):
-            prior = self._background.prior(self._background.classes[0])
-            sizes = np.abs(moves.shifts(prior)) if prior else np.zeros(len(singles))
-            likeliest = sorted(singles, key=lambda plan: (not moves.allows(plan), -sizes[plan]))
-            singles = sorted(likeliest[: int(most)])
+        singles: list[Plan] = [(number,) for number in self._first_moves()]
         # The last step, which scores the answers, must always be affordable.
         n = int(min(n, max(self._budget / 20, 1)))
         answers.left -= n + 1
@@ -120,6 +114,25 @@ class CounterfactualSearch:
             tried=sum(map(moves.allows, answers.labels)) - 1,
             wording=wording,
         )
+
+    def _first_moves(self) -> Iterable[int]:
+        """Return the moves to try alone: all of them, or as many as a budget allows.
+
+        Each group then gets those that the surrogate rates highest and lowest, and an even spread.
+        """
+        moves, most = self._moves, self._budget * _SINGLES_SHARE
+        if len(moves.all) <= most:
+            return range(len(moves.all))
+        prior = self._background.prior(self._background.classes[0])
+        shifts = moves.shifts(prior) if prior else np.zeros(len(moves.all))
+        chosen: list[int] = []
+        for place, numbers in enumerate(groups := sorted(filter(None, moves.of_group), key=len)):
+            count = int((most - len(chosen)) / (len(groups) - place))
+            numbers = [each for each in numbers if moves.allows((each,))] or numbers
+            ends = (pick(numbers, key=shifts.__getitem__) for pick in (min, max))
+            chosen += {*ends, *thinned(numbers, max(count - 1, 2))}
+        chosen.sort(key=lambda each: (not moves.allows((each,)), -abs(shifts[each])))
+        return sorted(chosen[: int(most)])
 
     def _search(self, singles: list[Plan], n: int) -> Task[tuple[list[Plan], list[Plan]]]:
         """Return the best plans, and each group's smallest move that flips by itself."""
