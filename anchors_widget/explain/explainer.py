@@ -36,6 +36,9 @@ from anchors_widget.results.display_data import Examples
 from anchors_widget.results.evidence import Evidence, SamplerName, Settings, StopReason
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
+from anchors_widget.search.budget import Plan
+from anchors_widget.search.certify import least_budget
+from anchors_widget.search.config import DEFAULT_THRESHOLD
 from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 
@@ -47,11 +50,13 @@ class Explainer(ABC, Generic[Space, Real]):
     samplers: ClassVar[tuple[SamplerName, ...]] = ("perturbed",)
     _together = 8  # explanations that share their calls in explain_many
     _scores_examples = True  # whether examples are made up, and so need a model call of their own
+    _flip_rate_share = 1.0  # under 1 for a small table, whose rules get a stricter test
     _options: dict[str, Any]  # those that shape a result, and are listed in its settings
 
     def __init__(self, predictor: Predictor, sampler: Any, random_state: Any) -> None:
         self.sampler, self._predictor = check_choice("sampler", sampler, self.samplers), predictor
         self._budget: int | None = predictor.budget
+        self._check_budget(DEFAULT_THRESHOLD, 0.95)
         self._set_up(check_integer("random_state", random_state, 0))
 
     @property
@@ -222,7 +227,7 @@ class Explainer(ABC, Generic[Space, Real]):
             raise TypeError(
                 "rule must be a Rule, a line of text or a list of predicates; got None."
             )
-        options = self.checked_options(threshold, confidence, sampler)
+        options = self.checked_options(threshold, confidence, sampler, certifies=False)
         return self._recent_session(row).evaluate(rule, options, progress, data)
 
     def stability(self, row: Any, *, n_seeds: int = 5, **options: Any) -> Stability:
@@ -269,12 +274,12 @@ class Explainer(ABC, Generic[Space, Real]):
         return self._predictor.state.version
 
     def checked_options(
-        self, threshold: Any, confidence: Any, sampler: Any, *limits: Any
+        self, threshold: Any, confidence: Any, sampler: Any, *limits: Any, certifies: bool = True
     ) -> ExplainOptions:
         """`limits` are `max_conditions`, `max_samples` and `max_seconds`, as far as given."""
         conditions, samples, seconds = (*limits, None, None, None)[:3]
         seconds = check_number("max_seconds", math.inf if seconds is None else seconds, 0, math.inf)
-        return ExplainOptions(
+        options = ExplainOptions(
             check_threshold(threshold),
             check_number("confidence", confidence, 0.5, 0.9999),
             check_choice("sampler", self.sampler if sampler is None else sampler, self.samplers),
@@ -282,6 +287,17 @@ class Explainer(ABC, Generic[Space, Real]):
             None if samples is None else check_integer("max_samples", samples, 20, 100_000_000),
             None if seconds == math.inf else seconds,
         )
+        if certifies:
+            self._check_budget(options.threshold, options.confidence)
+        return options
+
+    def _check_budget(self, threshold: float, confidence: float) -> None:
+        least = least_budget(Plan(threshold, confidence, flip_rate_share=self._flip_rate_share))
+        if self._budget and self._budget < least:
+            raise ValueError(
+                f"budget must be at least {least:,} to certify a rule at threshold {threshold:g} "
+                f"and confidence {confidence:g}; got {self._budget:,}."
+            )
 
     def session(self, row: Any) -> Session[Space, Real]:
         return Session(self, self._space(row), ModelCache())
@@ -308,8 +324,10 @@ class Explainer(ABC, Generic[Space, Real]):
     def _background(self, run: Run, n_checked: int | None = None) -> Task[Real]:
         """The real inputs with the model's current labels, or None if there are no real inputs."""
         if is_new := run.state not in self._backgrounds:
-            task = self._label_background(run)
+            allowance, task = run.meter.allowance, self._label_background(run)
+            run.meter.start_step()  # set-up has a budget of its own
             self._backgrounds[run.state] = cast(Real, task and (yield from task))
+            run.meter.allowance = allowance
         if (background := self._backgrounds[run.state]) is not None:
             run.known = background.fingerprint[:n_checked]
             if not is_new:

@@ -19,13 +19,17 @@ class ExplainOptions:
     max_seconds: float | None = None
 
 
-def sweep_needed(known: Mapping[float, GridResult], threshold: float) -> list[float]:
+def sweep_needed(
+    known: Mapping[float, GridResult], threshold: float, budget: int | None = None
+) -> list[float]:
     """The grid thresholds to search, starting at the default, to answer for any threshold.
 
     The rule of the grid threshold just below serves if its bound is high enough. So the list can
-    grow by one once that rule is known.
+    grow by one once that rule is known. A budget allows only one search.
     """
     lower, upper = grid_around(threshold)
+    if budget:
+        return [upper]
     last = upper if lower in known and not known[lower].holds_at(threshold) else lower
     low, high = sorted((last, DEFAULT_THRESHOLD))
     between = (each for each in GRID_ALPHA_SHARES if low <= each <= high)

@@ -36,6 +36,9 @@ from anchors_widget.search.surrogate import InitialFit
 # Each purpose has its own stream of random numbers.
 INITIAL, SEARCH, MEASURE, REASONS, COUNTERFACTUALS, RECHECK, EXAMPLES = range(7)
 
+# The stages of a search, as the progress line names them.
+SAMPLING, COMPARING, TESTING = "sampling around the input", "comparing rules", "testing the rule"
+
 _MIN_BROADENING = 1.03  # a new rule must cover this much more to replace the previous one
 _COMPARED = 200  # samples among which examples are chosen
 
@@ -53,6 +56,7 @@ class Background(ABC):
     labels: Array  # for the inputs that were sent to the model, which may be fewer
     fingerprint: Predictions  # a few predictions that are repeated later, to notice a refit
     digest = ""  # a hash of the model's answers, by which a reader can tell two models apart
+    decision_scores: DecisionScores | None = None  # set if they guide the search in a table
     features_with_gaps: Collection[Hashable] = ()  # those that have missing values
 
     @abstractmethod

@@ -6,6 +6,7 @@ bound at its outermost value, and moves the bound if the prediction flips there.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,15 @@ from anchors_widget.search.space import Candidate
 # How many samples of each batch, and how many batches, are kept to make pairs from.
 _PAIRED_FLIPS, _PAIRED_HOLDS = 256, 64
 _PAIRED_BATCHES = 6
+
+
+class Pairs(NamedTuple):
+    """Pairs of samples that differ in one feature."""
+
+    old: SourceRows
+    new: SourceRows
+    was_hit: Bools
+    features: Ints
 
 
 class RuleChecks:
@@ -73,7 +83,7 @@ class RuleChecks:
         self, candidate: Candidate, pairs: int, budget: Budget, rng: np.random.Generator
     ) -> Check:
         """The samples that can show whether the model uses each of a rule's features."""
-        changed, was_hit, features = self._one_feature_pairs(candidate, pairs, rng)
+        _, changed, was_hit, features = self.one_feature_pairs(candidate, pairs, rng)
         if len(features) > (size := budget.take(len(features))):
             kept = rng.permutation(len(features))[:size]
             changed, was_hit, features = changed[:, kept], was_hit[kept], features[kept]
@@ -83,16 +93,17 @@ class RuleChecks:
 
         return Check(changed, learn, self.space.build)
 
-    def _one_feature_pairs(
-        self, candidate: Candidate, pairs: int, rng: np.random.Generator
-    ) -> tuple[SourceRows, Bools, Ints]:
-        """Labelled samples with one unproven feature changed, their old labels, and that feature.
+    def one_feature_pairs(
+        self, candidate: Candidate, pairs: int, rng: np.random.Generator, by_scores: bool = False
+    ) -> Pairs:
+        """Labelled samples, and the same with one unproven feature changed.
 
         Flips get the instance's value and holds a value that breaks the condition. Those that
-        break fewest other conditions come first, as the feature is likeliest to decide them.
+        break fewest other conditions come first, as the feature is likeliest to decide them. If
+        scores are compared, any sample that breaks the condition serves as a flip.
         """
-        space = self.space
-        found = [(space.instance()[:, :0], np.zeros(0, dtype=bool), np.zeros(0, dtype=int))]
+        space, none = self.space, np.zeros(0, dtype=int)
+        found = [Pairs(space.instance()[:, :0], space.instance()[:, :0], none > 0, none)]
         if self._labelled and self.only_proven(candidate) != candidate:
             source_rows, hits = map(np.hstack, zip(*self._labelled, strict=True))
             breaks = np.array([~space.meets(each, source_rows) for each in candidate])
@@ -101,23 +112,22 @@ class RuleChecks:
                 if condition.feature in self.used:
                     continue
                 parts = space.parts_of(condition.feature)
-                flips = order[(broken & ~hits)[order]][:pairs]
+                flips = order[(broken & (~hits | by_scores))[order]][:pairs]
                 # A word or a patch is only ever proposed for the flips that it explains.
-                wanted = pairs * (space.is_table and broken.any())
+                wanted = pairs * (space.is_table and broken.any() and not by_scores)
                 holds = order[(~broken & hits)[order]][:wanted]
-                changed = source_rows[:, np.append(flips, holds)]
+                changed = source_rows[:, (chosen := np.append(flips, holds))]
                 changed[parts, : len(flips)] = INSTANCE
                 others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
                 changed[parts, len(flips) :] = source_rows[parts][:, others]
                 is_valid = space.are_valid(changed)
                 if len(is_valid) and not is_valid.any():  # it cannot change alone
                     self.used |= {condition.feature}
-                was_hit = (np.arange(len(is_valid)) >= len(flips))[is_valid]
+                chosen, features = chosen[is_valid], np.full(is_valid.sum(), condition.feature)
                 found.append(
-                    (changed[:, is_valid], was_hit, np.full(len(was_hit), condition.feature))
+                    Pairs(source_rows[:, chosen], changed[:, is_valid], hits[chosen], features)
                 )
-        changed, was_hit, features = map(np.hstack, zip(*found, strict=True))
-        return changed, was_hit, features
+        return Pairs(*map(np.hstack, zip(*found, strict=True)))
 
 
 def _spread(positions: Ints, most: int) -> Ints:

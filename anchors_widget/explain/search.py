@@ -18,7 +18,7 @@ from typing import TypeAlias
 import numpy as np
 
 from anchors_widget._utils.types import Floats, Task
-from anchors_widget.explain.problem import Measurement, Problem, split_like
+from anchors_widget.explain.problem import COMPARING, Measurement, Problem, split_like
 from anchors_widget.explain.trial import Trial
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.evidence import StopReason
@@ -40,7 +40,7 @@ _MAX_UNCONDITIONAL_RATE = 0.9  # of the maximum error rate; above it, the empty 
 _PATIENT_ROUNDS, _MIN_ROUND_GAIN = 6, 0.28
 
 # Proposing. The target error rate lies this many standard errors under the rate that just passes.
-_TARGET_RATE_Z = 1.5
+_TARGET_RATE_Z, _CUT_SHORT_Z = 1.8, 1.4  # the second is for a test that a limit cuts short
 # The surrogate may err either way, so three targets are raced: (factor, share of samples).
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
 _MAX_SHORTER = 6  # rules with one condition dropped, in case the surrogate imagines an effect
@@ -49,8 +49,7 @@ _TIGHTEST_FROM_ROUND, _TIGHTEST_SHARE = 6, 0.25
 
 # Testing. The leader was picked for looking good, so its test is sized for a higher flip rate.
 _GUESS_INFLATION = 1.15
-_RACE_PAIRS = 12  # one-feature pairs for each condition that has not yet been seen to matter
-_STEPS_RESERVED = 5  # steps whose samples are set aside before the search
+_RACE_PAIRS_DIVISOR = 4  # a race carries only a few of the one-feature pairs that a test would
 _LATE_MEASURE_SHARE = 0.25  # of the usual samples, once max_seconds is up
 
 # Narrowing a rule that real rows refute. Keeping under this share of them only hides the evidence.
@@ -77,24 +76,24 @@ class Search:
         self._race = Race(problem.plan, problem.state.counts)
         self._certifier = Certifier(problem.plan, problem.budget)
         self._swaps_left, self._latest = _MAX_SWAPS, Candidate()
+        self._tested: Trial | None = None  # the latest that drew samples
         self._would_restate = False  # whether only a rule that restates the input would pass
         self._refuted: Candidate | None = None  # a rule that holds on samples, but not on real rows
-        self._for_steps = _STEPS_RESERVED * problem.plan.step
 
     def run(self) -> Task[Measurement | StopReason]:
         """Return a certified rule or the best one, or only a reason if the previous rule stays."""
         problem, budget = self._problem, self._budget
-        reserved = self._plan.measure + self._for_steps  # to measure whatever is found
-        budget.samples -= reserved
+        reserved = budget.take(self._plan.for_steps)
         is_found = yield from self._find()
-        budget.samples += reserved
         problem.state.counts = self._race.recent()
         reason: StopReason = "certified"
         if not is_found:
             best, reason = self._best_failure()
             keeps_previous = problem.has_fallback or (problem.before and budget.stopped_by)
             if keeps_previous or best is None or not (yield from self._measure(best)):
+                budget.samples += reserved
                 return reason
+        budget.samples += reserved
         yield from problem.run_checks(self._trial.step_checks(), "measuring")
         return self._trial.measurement(reason)
 
@@ -133,21 +132,27 @@ class Search:
         problem, race, caution = self._problem, self._race, 1.0
         objective = np.inf if problem.before else -np.inf
         for round_ in range(count):
-            alpha = self._certifier.alpha
-            target = caution * self._plan.rate_under_passing(_TARGET_RATE_Z, alpha)
+            if not self._budget.has(self._certifier.fewest):
+                break
+            alpha, size = self._next_test
+            is_cut_short = size < self._plan.certify
+            z = _CUT_SHORT_Z if is_cut_short else _TARGET_RATE_Z
+            target = caution * self._plan.rate_under_passing(z, alpha, size)
             proposals = self._proposer.propose([target * each for each, _ in _BEAM], race.recent())
             self._latest = proposals.best[0].candidate
             if problem.has_fallback and not problem.admits(self._latest):
                 break  # nothing better than the previous rule is in sight
-            if proposals.samples_wanted:
-                yield from self._sample({(): self._budget.grant(proposals.samples_wanted)})
+            if proposals.samples_wanted and self._may_race:
+                yield from self._sample({(): self._grant(proposals.samples_wanted)})
                 continue
 
             leader = self._leader(proposals)
             previous, objective = objective, proposals.best[0].objective
             is_learning = round_ < _PATIENT_ROUNDS and objective > previous + _MIN_ROUND_GAIN
-            is_likely = leader and race.chance_of_passing(leader, alpha) > MIN_CHANCE_TO_TEST
-            if leader and is_likely and not is_learning:
+            is_likely = leader and race.chance_of_passing(leader, alpha, size) > MIN_CHANCE_TO_TEST
+            # A limit that cuts the test short allows only one, so the race first takes its share.
+            is_learning |= is_cut_short
+            if leader and ((is_likely and not is_learning) or not self._may_race):
                 if (is_found := (yield from self._try(leader, proposals))) is not None:
                     return is_found
             elif not (yield from self._race_beam(proposals, round_)) and leader is None:
@@ -156,11 +161,24 @@ class Search:
                 break
         return False
 
+    @property
+    def _may_race(self) -> bool:
+        return self._budget.samples >= self._plan.for_test + self._plan.race / 2
+
+    @property
+    def _next_test(self) -> tuple[float, int]:
+        """Its error rate, and its size if the race goes on for as long as the limit allows."""
+        return self._certifier.alpha, min(self._certifier.size, self._plan.for_test)
+
+    def _grant(self, wanted: int) -> int:
+        """Samples for the race, which must leave enough for a test."""
+        return self._budget.grant(int(min(wanted, self._budget.samples - self._plan.for_test)))
+
     def _leader(self, proposals: Proposals) -> Proposal | None:
         """The rule that would be tested next."""
         rivals = [*proposals.best, *proposals.shorter, *proposals.known]
         longest = self._plan.readable if self._would_restate else math.inf
-        ranked = self._race.ranked(rivals, self._certifier.alpha)
+        ranked = self._race.ranked(rivals, *self._next_test)
         allowed = (each for each in ranked if len(each.candidate) <= longest)
         return next((each for each in allowed if self._problem.admits(each.candidate)), None)
 
@@ -172,7 +190,7 @@ class Search:
         broader = proposals.best_without_veto
         if self._only_hides_a_veto(leader.candidate, broader):
             # Sample the broader rule, since the surrogate may simply be wrong about it.
-            yield from self._sample({broader: self._budget.grant(self._plan.race)})
+            yield from self._sample({broader: self._grant(self._plan.race)})
             if self._plan.is_vetoed(self._race.counts.get(broader, Count())):
                 return None
             self._refuted = broader
@@ -194,7 +212,7 @@ class Search:
             weights[proposal.candidate] = weights.get(proposal.candidate, 0) + share
         if round_ >= _TIGHTEST_FROM_ROUND and self._plan.max_conditions is None:
             weights[self._tightest] = _TIGHTEST_SHARE
-        size = self._budget.grant(int(self._plan.race * sum(weights.values())))
+        size = self._grant(int(self._plan.race * sum(weights.values())))
         return self._sample(self._race.share_out(weights, size))
 
     def _sample(self, sizes: Mapping[Candidate, int]) -> Task[list[LabelledSamples]]:
@@ -206,12 +224,13 @@ class Search:
         source_rows = np.hstack(drawn)
         scores: Sequence[Floats | None] = [None] * len(drawn)
         if problem.initial.decision_scores:  # they say more than labels, so they guide the search
-            joined = yield from problem.decision_scores(source_rows, "racing")
+            joined = yield from problem.decision_scores(source_rows, COMPARING)
             hits, scores = joined > 0, split_like(drawn, joined)
         else:
             likeliest = max(sizes, key=sizes.__getitem__)
-            pairs = checks.pairs(likeliest, _RACE_PAIRS, self._budget, problem.rng)
-            hits = yield from problem.run_checks([pairs, Check(source_rows)], "racing")
+            n_pairs = math.ceil(self._plan.pairs / self._plan.effort / _RACE_PAIRS_DIVISOR)
+            pairs = checks.pairs(likeliest, n_pairs, self._budget, problem.rng)
+            hits = yield from problem.run_checks([pairs, Check(source_rows)], COMPARING)
             hits = hits[pairs.source_rows.shape[1] :]
         checks.remember(source_rows, hits)
         # Binning costs by the column and hardly by the sample, so it is done once for all rules.
@@ -229,13 +248,13 @@ class Search:
 
     def _finds_a_swap(self, leader: Candidate) -> Task[bool]:
         """Look for a shorter form of a long rule, and go on from there if it nearly holds."""
-        if len(leader) < _MIN_CONDITIONS_TO_SWAP or not self._swaps_left:
+        if len(leader) < _MIN_CONDITIONS_TO_SWAP or not (self._swaps_left and self._may_race):
             return False
         swapped = self._proposer.swap_move(leader)
         if swapped is None or swapped in self._race.counts:
             return False
         self._swaps_left -= 1
-        tried = yield from self._sample({swapped: self._budget.grant(self._plan.race // 2)})
+        tried = yield from self._sample({swapped: self._grant(self._plan.race // 2)})
         count = tried[0].count if tried else Count()
         if nearly_holds := count.misses < _SWAP_MAX_RATE * self._plan.max_error_rate * count.total:
             self._proposer.start_from(swapped)
@@ -266,15 +285,18 @@ class Search:
             if self._restates_input(candidate):
                 self._would_restate = True
                 return False
+            certifier = self._certifier
+            if not self._budget.has(certifier.fewest):
+                return False
             trial = self._new_trial(candidate)
-            # Under a limit, the checks may use the samples that were set aside for the steps.
-            draw = partial(trial.add_checked_batch, spare=self._for_steps)
-            if (result := (yield from self._certifier.test(draw, guess))) != "amended":
-                break
+            if (yield from trial.passes_first_checks(certifier.fewest)):
+                result = yield from certifier.test(trial.add_checked_batch, guess)
+                if result != "amended":
+                    break
             before, candidate = candidate, self._checks.only_proven(candidate)
             if not self._proposer.can_drop({*before} - {*candidate}):
                 return False
-        trial.certificate = result
+        trial.certificate, self._tested = result, trial if trial.batches else self._tested
         self._learn([self._labelled(candidate, batch) for batch in trial.batches])
         return result is not None
 
@@ -285,13 +307,17 @@ class Search:
         """
         is_late = self._budget.stopped_by == "max_seconds"
         wanted = math.ceil(self._plan.measure * (_LATE_MEASURE_SHARE if is_late else 1))
+        if self._tested and self._budget.samples < wanted / 2:
+            self._trial = self._tested  # its test has taken the samples, and must serve
+            return True
         while self._problem.admits(candidate):
-            trial, size = self._new_trial(candidate), self._budget.take(wanted)
-            if count := (yield from trial.add_checked_batch(size)):
+            trial = self._new_trial(candidate)
+            if (yield from trial.passes_first_checks(wanted // 2)) and (
+                count := (yield from trial.add_checked_batch(self._budget.take(wanted)))
+            ):
                 bound = self._plan.lower_bound(count, self._certifier.alpha)
                 trial.certificate = Certificate(count, bound)
                 return True
-            self._budget.samples += size
             candidate = self._checks.only_proven(candidate)
         return False
 

@@ -20,6 +20,7 @@ from anchors_widget.explain.path import ExplainOptions, sweep_needed
 from anchors_widget.explain.problem import (
     INITIAL,
     MEASURE,
+    SAMPLING,
     Background,
     GridResult,
     InitialSample,
@@ -48,9 +49,10 @@ if TYPE_CHECKING:
     from anchors_widget.explain.explainer import Explainer
 
 _CHECKED = 48  # labels that a classifier's scores must agree with, before they replace the rest
+_CHECKED_SHARE = 0.02  # of a budget
 _FINGERPRINT = 12  # samples around the input that are sent again, to notice a refit
+_SENT_AGAIN = 3  # the input goes with its samples, alone, and as a check of the model
 _PATHS_KEPT = 4
-_STAGE = "surveying"
 _LOW_EFFORT = 0.25  # for texts, images, and rows that each need a call of their own
 
 Path: TypeAlias = dict[float, GridResult]  # by grid threshold
@@ -92,7 +94,9 @@ class Session(Generic[Space, Real]):
             anchor = yield from self._sweep(problem, options)
         else:
             if data is not None:
+                rows_left = run.rows_left
                 problem.counted = yield from self._explainer._label(data, run)
+                problem.budget.take((rows_left - run.rows_left) * bool(run.meter.budget))
             counted = problem.counted
             rule = counted.as_counted(self.space.check_rule(rule, counted.features_with_gaps))
             self._reserve_examples(problem)
@@ -104,7 +108,8 @@ class Session(Generic[Space, Real]):
 
     def _problem(self, options: ExplainOptions, run: Run) -> Task[Problem[Space, Real]]:
         """Gather the real inputs, the initial sample, the sample sizes and the limits."""
-        space, seed, limit = self.space, self._explainer.random_state, options.max_samples
+        space, seed = self.space, self._explainer.random_state
+        limit = min(filter(None, (options.max_samples, run.meter.budget)), default=None)
         effort = 1 if space.is_table else _LOW_EFFORT
         plan = Plan(options.threshold, options.confidence, options.max_conditions, limit, effort)
         background = yield from self._explainer._background(run, plan.fingerprint)
@@ -116,6 +121,7 @@ class Session(Generic[Space, Real]):
         self._explainer._choose_sampler(problem)
 
         size, known = plan.initial_sample(space.n_parts), self._cache(run.state).initial
+        run.meter.expect(size + plan.race + plan.certify + plan.for_steps)
         if size in known and not run.is_restart:
             run.queue_check(known[size].fingerprint[: plan.fingerprint])
         else:
@@ -124,7 +130,8 @@ class Session(Generic[Space, Real]):
         if initial.decision_scores:
             problem.plan = problem.plan.with_scores(space.n_parts)
         # A cached initial sample is charged too, so that the result does not depend on the cache.
-        left = (limit or math.inf) - (size + 2 * plan.fingerprint + 1 + initial.n_resent)
+        left = (limit or math.inf) - (size + plan.fingerprint + _SENT_AGAIN + initial.n_resent)
+        left = min(left, run.rows_left) if run.meter.budget else left  # a restart has spent some
         seconds = math.inf if options.max_seconds is None else options.max_seconds
         problem.budget = Budget(left, seconds, started=run.meter.started)
         problem.state = SearchState(copy.copy(initial.checks))
@@ -141,28 +148,36 @@ class Session(Generic[Space, Real]):
         inputs = problem.inputs(np.hstack([space.instance(), drawn]))
         # Decision scores say more than labels, and so save expensive samples. If they take a call
         # of their own, only the first few inputs are labelled, to make sure that the two agree.
-        is_apart = not space.is_table and run.model.has_scores_apart
-        is_split = is_apart and len(inputs) >= 2 * _CHECKED
-        first = inputs[:_CHECKED] if is_split else inputs
-        said = yield from predict_around(run, first, _STAGE, n_reserved or 1, not space.is_table)
-        uses_scores = not space.is_table and is_split == is_apart
-        reader = (yield from _score_reader(run, said)) if uses_scores else None
+        reader = None if background is None else background.decision_scores
+        n_checked = 1 if space.is_table else run.share(_CHECKED, _CHECKED_SHARE)
+        is_apart = bool(reader and reader.method) if space.is_table else run.model.has_scores_apart
+        is_split = is_apart and len(inputs) >= 2 * n_checked
+        first = inputs[:n_checked] if is_split else inputs
+        said = yield from predict_around(run, first, SAMPLING, n_reserved or 1, not space.is_table)
+        if not is_split:  # a budget may have run short, if the model turned out to be unsteady
+            inputs, drawn = said.inputs, drawn[:, : len(said.inputs) - 1]
+        if not space.is_table and is_split == is_apart:
+            reader = yield from _score_reader(run, said)
+        reader = reader if said.noise is None else None
         label, labels, scores, outputs = said.labels[0], said.labels, None, said.outputs
         if reader:
-            outputs = (yield from run.outputs_for(reader, inputs, _STAGE)) if is_split else outputs
+            outputs = (
+                (yield from run.outputs_for(reader, inputs, SAMPLING)) if is_split else outputs
+            )
             scores = reader.beyond_cut(outputs, label)
         elif is_split:
-            labels = np.append(labels, (yield from run.predict(inputs[_CHECKED:], _STAGE)).labels)
+            rest = yield from run.predict(inputs[len(labels) :], SAMPLING)
+            labels = np.append(labels, rest.labels)
         hits = (scores > 0 if is_split and scores is not None else labels == label)[1:]
 
-        n_resent = 2 * _CHECKED + 1 if is_split else 0
+        n_resent = 2 * n_checked + 1 if is_split else 0
         if not said.is_steady and (background is None or background.fingerprint.is_steady):
             n_resent = run.meter.rows - len(inputs)  # as many as it took to find that out
         if reader:
             model_score = reader.model_score(outputs, label)
         else:
             known = said[:_FINGERPRINT] if background is None else background.fingerprint
-            model_score = yield from run.model_score(said[:1], known, _STAGE)
+            model_score = yield from run.model_score(said[:1], known, SAMPLING)
             n_resent += (len(known.inputs) + 1) * bool(run.scoring_method)
         checks = RuleChecks(space, None if background is None else background.as_counted)
         checks.remember(drawn, hits)
@@ -179,11 +194,12 @@ class Session(Generic[Space, Real]):
         run, threshold = problem.run, options.threshold
         cached = self._cache(run.state).path(options)
         path, is_in_time = dict(cached), True
-        known = [path[each] for each in sweep_needed(path, threshold) if each in path]
+        needed = partial(sweep_needed, path, threshold, run.meter.budget)
+        known = [path[each] for each in needed() if each in path]
         # A cached rule is not tested again, so a refit that changes its samples must be noticed.
         if known and known[-1].fingerprint:
             run.queue_check(known[-1].fingerprint)
-        while (sweep := sweep_needed(path, threshold))[-1] not in path:
+        while (sweep := needed())[-1] not in path:
             *done, here = sweep[: sum(each in path for each in sweep) + 1]
             problem.move_to(here, path[done[-1]] if done else None)
             path[here] = yield from self._search(problem, options)
@@ -246,7 +262,7 @@ class Session(Generic[Space, Real]):
     def known(self, options: ExplainOptions) -> Anchor | None:
         """What `explain` would return, if that is cached. The model is not called."""
         path = self._cache(self._predictor.state).path(options)
-        last = sweep_needed(path, options.threshold)[-1]
+        last = sweep_needed(path, options.threshold, self._predictor.budget)[-1]
         return _anchor_at(path[last], options.threshold) if last in path else None
 
     def check_model(self) -> None:
@@ -284,7 +300,7 @@ def _score_reader(run: Run, said: Predictions) -> Task[DecisionScores | None]:
     """How to read the model's decision scores, or None if it has none that can guide a search."""
     reader, run.known = decision_scores_of(said), said
     if said.noise is None and run.scoring_method:
-        reader, _ = yield from run.classifier_scores(said.inputs[:1], _STAGE, said.labels[0])
+        reader, _ = yield from run.classifier_scores(said.inputs[:1], SAMPLING, said.labels[0])
     return reader if said.noise is None and reader.knows_cut else None
 
 

@@ -1,29 +1,34 @@
 """A trial is the fresh samples that test or measure one rule, and the figures that they give."""
 
 import math
+from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from anchors_widget._utils.types import Bools, Task
-from anchors_widget.explain.problem import Measurement, Problem
+from anchors_widget.explain.problem import TESTING, Measurement, Problem
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.results.evidence import Step, StopReason
 from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.rule import Rule
-from anchors_widget.sampling import Check, PartsSpace
+from anchors_widget.sampling import Check
+from anchors_widget.search.budget import FEWEST_FOR_A_STEP, Budget
 from anchors_widget.search.certify import Certificate
 from anchors_widget.search.space import Candidate
 
 _MAX_STEPS_SAMPLED = 20  # the steps of a longer rule share the samples of this many
-_PAIRS = 48  # for each condition that has not been seen to matter; it is dropped if none differs
 _MIN_SCORE_CHANGE = 1e-3  # as a share of the decision score; less may be a rounding error
+_SCORE_PAIRS = (1, 3)  # for each condition, in a first call and then a second
+_MEASURE_SHARE = 2 / 3  # of a limit, for the precision of a user's rule; its steps get the rest
 
 
 def measure_rule(problem: Problem, rule: Rule) -> Task[Measurement]:
     """Measure a rule that the user wrote."""
-    trial, size = Trial(problem, rule), problem.budget.take(problem.plan.measure)
+    wanted = min(
+        replace(problem.plan, max_samples=None).measure, problem.budget.samples * _MEASURE_SHARE
+    )
+    trial, size = Trial(problem, rule), problem.budget.take(math.ceil(wanted))
     yield from trial.add_batch(size, trial.step_checks(), "measuring")
     return trial.measurement("evaluated")
 
@@ -36,28 +41,36 @@ class Trial:
         self.batches: list[Predictions] = []
         self.certificate: Certificate | None = None
         self._valid: Count | None = None
+        # The checks join the first batch, unless samples are too costly to risk on an amended rule.
+        self._checks_first = problem.plan.effort < 1 or problem.plan.max_samples is not None
 
-    def add_checked_batch(self, size: int, spare: int = 0) -> Task[Count | None]:
-        """Add a batch, and check the rule if it is the first. None if the checks amend the rule.
-
-        The checks may use `spare` samples beyond the budget.
-        """
+    def passes_first_checks(self, reserved: int) -> Task[bool]:
+        """Make any checks that precede the samples, but leave the `reserved` samples unspent."""
+        if not self._checks_first:
+            return True
         problem, plan, budget = self._problem, self._problem.plan, self._problem.budget
-        if self.batches:
-            return (yield from self.add_batch(size, [], "certifying"))
-        yield from self._check_by_scores()
-        budget.samples += spare
-        pairs = math.ceil(_PAIRS * plan.effort)
+        own = Budget(budget.take(int(min(plan.for_checks, budget.samples - reserved))))
+        yield from self._check_by_scores(own)
+        # If samples are short, scores suffice: they seldom jump at a bound, or hide an effect.
+        is_done = problem.initial.decision_scores and plan.for_test < plan.certify
+        due = (
+            []
+            if is_done
+            else problem.state.checks.both(self.candidate, plan.pairs, own, problem.rng)
+        )
+        budget.samples += own.samples
+        yield from problem.run_checks(due, TESTING)
+        return self._survives_checks()
+
+    def add_checked_batch(self, size: int) -> Task[Count | None]:
+        """Add a batch, with the checks if they are still due. None if they amend the rule."""
+        problem = self._problem
+        if self.batches or self._checks_first:
+            return (yield from self.add_batch(size, [], TESTING))
+        pairs, budget = problem.plan.pairs, problem.budget
         checks = problem.state.checks.both(self.candidate, pairs, budget, problem.rng)
-        budget.samples -= spare
-        # All can share one call, unless samples are too expensive to waste on an amended rule.
-        if plan.effort >= 1 and plan.max_samples is None:
-            count = yield from self.add_batch(size, checks + self.step_checks(), "certifying")
-            return count if self._survives_checks() else None
-        yield from problem.run_checks(checks, "certifying")
-        if self._survives_checks():
-            return (yield from self.add_batch(size, [], "certifying"))
-        return None
+        count = yield from self.add_batch(size, checks + self.step_checks(), TESTING)
+        return count if self._survives_checks() else None
 
     def add_batch(self, size: int, checks: list[Check], stage: str) -> Task[Count]:
         """Draw and label more samples. The `checks` go in the same model call.
@@ -86,7 +99,9 @@ class Trial:
         lengths = range(problem.base_rate_is_real, len(rule))
         prefixes = [rule[:length] for length in lengths if rule[:length] not in steps]
         wanted = problem.plan.step * min(len(prefixes), _MAX_STEPS_SAMPLED)
-        size = problem.budget.take(wanted) // max(len(prefixes), 1)
+        if problem.budget.samples < min(wanted, FEWEST_FOR_A_STEP * len(prefixes)):
+            prefixes = [each for each in prefixes if not each]  # the base rate matters most
+        size = problem.budget.take(wanted * bool(prefixes)) // max(len(prefixes), 1)
         return [Check(problem.draw(p, size, problem.rng)[0], partial(learn, p)) for p in prefixes]
 
     def measurement(self, reason: StopReason) -> Measurement:
@@ -111,21 +126,18 @@ class Trial:
             certificate=self.certificate,
         )
 
-    def _check_by_scores(self) -> Task[None]:
-        """Note which words or patches move the score. That takes fewer samples than a flip does."""
-        problem, space, checks = self._problem, self._problem.space, self._problem.state.checks
-        parts = [each.feature for each in self.candidate if each.feature not in checks.used]
-        if (
-            parts
-            and problem.initial.decision_scores
-            and problem.budget.take(len(parts) + 1) > len(parts)
-        ):
-            kept = np.ones((space.n_parts, len(parts) + 1), dtype=bool)
-            kept[parts, np.arange(len(parts))] = False
-            samples = cast(PartsSpace, space).fill(kept, problem.rng)
-            *without, whole = yield from problem.decision_scores(samples, "certifying")
-            moves = np.abs(np.subtract(without, whole)) > _MIN_SCORE_CHANGE * abs(whole)
-            checks.used |= set(np.compress(moves, parts).tolist())
+    def _check_by_scores(self, budget: Budget) -> Task[None]:
+        """Note which features move the score. That takes fewer samples than a flip does."""
+        problem, checks = self._problem, self._problem.state.checks
+        for count in _SCORE_PAIRS if problem.initial.decision_scores else ():
+            old, new, _, features = checks.one_feature_pairs(
+                self.candidate, count, problem.rng, True
+            )
+            if size := budget.take(2 * len(features)) // 2:
+                samples = np.hstack([old[:, :size], new[:, :size]])
+                before, after = np.split((yield from problem.decision_scores(samples, TESTING)), 2)
+                moves = np.abs(after - before) > _MIN_SCORE_CHANGE * np.abs(after)
+                checks.used |= set(features[:size][moves].tolist())
 
     def _survives_checks(self) -> bool:
         """Take over any bound that has moved. False if samples of the old rule no longer serve."""

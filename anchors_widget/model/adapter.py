@@ -8,6 +8,7 @@ An adapter also reports what kind of output the library promises. `OutputDecoder
 with the user's options and the first outputs to decide how outputs become labels.
 """
 
+import inspect
 import json
 import threading
 import weakref
@@ -250,6 +251,8 @@ def _adapter_for(estimator: Any) -> type[ModelAdapter]:
         return _LightGBM
     if comes_from(estimator, "catboost") and type(estimator).__name__ == "CatBoost":
         return _CatBoost
+    if any(comes_from(estimator, library, "Model") for library in ("keras", "tf_keras")):
+        return _Keras
     if comes_from(estimator, "statsmodels"):
         return _Statsmodels
     if comes_from(estimator, "transformers", "Pipeline"):
@@ -307,6 +310,15 @@ class _CatBoost(ModelAdapter):
         kinds = {"label": "Class", "probability": "Probability"}
         kind = "Exponent" if is_log else kinds.get(self.declared_output, "RawFormulaVal")
         return self.estimator.predict(inputs, prediction_type=kind)
+
+
+class _Keras(ModelAdapter):
+    """A Keras model, whose `predict` prints a progress bar for each call unless told not to."""
+
+    def _call(self, inputs: Any) -> Any:
+        predict = self.estimator.predict
+        is_quietable = "verbose" in inspect.signature(predict).parameters  # it may be overridden
+        return predict(inputs, verbose=0) if is_quietable else predict(inputs)
 
 
 class _Statsmodels(ModelAdapter):

@@ -22,6 +22,8 @@ from anchors_widget.model.run import Run
 _COMPARED = 2048  # inputs on which a classifier's scores must agree with its own predict
 _BY_CLASS, _MOVED = 6, 4  # inputs sent alone: some of each class, and some whose answer moved
 _REPEATED_ALONE = 12
+_MOST_SENT = 8  # times that the checks may send an input, if the model is unsteady
+_CHECKED_SHARE = 0.05  # of a budget that cannot afford that for all inputs
 
 
 def check_model(
@@ -32,21 +34,49 @@ def check_model(
     n_typical: int | None = None,
     fewer: Ints | None = None,
     ordinary: Bools | None = None,
+    share: float = 1.0,
 ) -> Task[Predictions]:
     """Predict with every check, and make the result the run's known predictions.
 
     The decoder learns from the first `n_typical` inputs. The `repeated` inputs are also sent in a
     smaller batch, and a few `ordinary` ones alone. If the model must be asked about one input at a
     time, only those at the positions `fewer` are predicted.
+
+    Under a tight budget only a few inputs are checked, and only the first inputs are predicted: as
+    many as take a `share` of what is left.
     """
     yield from run.verify_model()
+    ordinary = np.ones(len(inputs), bool) if ordinary is None else ordinary
+    if run.rows_left >= _MOST_SENT * len(inputs):
+        return (yield from _check_all(run, inputs, stage, repeated, n_typical, fewer, ordinary))
+    known, n = run.known, min(run.share(len(inputs), _CHECKED_SHARE), run.rows_left // _MOST_SENT)
+    ordinary = ordinary[:n] | ~ordinary[:n].any()
+    said = yield from _check_all(run, inputs[:n], stage, np.arange(n)[::-1], None, None, ordinary)
+    # If each input takes a call, half are enough, and there are more checks to come.
+    inputs = inputs[: n + int(run.rows_left * share / (1 + said.depends_on_batch))]
+    rest = (yield from run.predict(inputs[n:], stage)).outputs
+    outputs = np.concatenate([said.outputs, rest])
+    decoder = known.decoder if known else OutputDecoder(run.model, outputs[:n_typical])
+    run.known = replace(said, inputs=inputs, outputs=outputs, decoder=decoder)
+    return run.known
+
+
+def _check_all(
+    run: Run,
+    inputs: Inputs,
+    stage: str,
+    repeated: Ints,
+    n_typical: int | None,
+    fewer: Ints | None,
+    ordinary: Bools,
+) -> Task[Predictions]:
     # The small call goes first, so that a model that cannot work fails at once.
     method, small = run.model.method, (yield from run.ask(inputs[repeated], stage))
     said = yield from _first_predictions(run, inputs, stage, _COMPARED, n_typical)
     if run.model.method != method:  # its scores were overruled by its `predict`
         small = yield from run.ask(inputs[repeated], stage)
     moved = said.moved(repeated, small)
-    probes = _probes(said, moved, np.ones(len(inputs), bool) if ordinary is None else ordinary)
+    probes = _probes(said, moved, ordinary)
     alone = yield from run.each_alone(said[probes], stage)
     if len(moved) or len(said.moved(probes, alone)):
         again = [
@@ -85,7 +115,7 @@ def predict_around(
         if not len(said.moved(np.arange(1), own.outputs[:1])):
             run.queue_check(own[:n_repeated], is_cached=False)
             return own
-    said = yield from check_model(run, inputs, stage, np.arange(n_repeated)[::-1])
+    said = yield from check_model(run, inputs, stage, np.arange(n_repeated)[::-1], share=0.5)
     return (yield from run.with_first_alone(said, stage, ask_alone and said.is_steady))
 
 

@@ -15,6 +15,8 @@ from anchors_widget._utils.types import Array, Ints
 from anchors_widget.model.decoder import OutputDecoder
 from anchors_widget.model.outputs import float_slack, gaps
 
+_CHANCE_DISAGREEMENTS = 4  # among few inputs, a random model may change this many labels
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -94,7 +96,8 @@ class Predictions:
         """Whether the same model could have given these outputs for the same inputs."""
         if self.noise is None or outputs.shape != self.outputs.shape:
             return not len(self.moved(np.arange(len(self.outputs)), outputs))
-        return (self.disagreement(outputs) or 0) <= 2 * self.noise + 0.1
+        by_chance = 2 * self.noise + max(0.1, _CHANCE_DISAGREEMENTS / len(outputs))
+        return (self.disagreement(outputs) or 0) <= by_chance
 
 
 def in_turns(labels: Array, count: int) -> Ints:

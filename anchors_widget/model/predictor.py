@@ -76,7 +76,7 @@ class Predictor:
 
         With `retry`, a job that fails runs once more, because a web service's error may pass.
         """
-        meters = [Meter(progress) for _ in jobs]
+        meters = [Meter(progress, self.budget) for _ in jobs]
         tasks = [self._task(job, meter, retry) for job, meter in zip(jobs, meters, strict=True)]
         replies: dict[int, Reply | None] = dict.fromkeys(range(len(jobs)))  # None starts a task
         try:
@@ -108,10 +108,13 @@ class Predictor:
             is_restart = True
             if changed.is_refit and self.state is run.state:
                 self.state = ModelState(run.state.version + 1)
+            if changed.is_refit:
+                meter.start_step()
         except Exception:
             if not retry:
                 raise
             retry = False
+            meter.start_step()
         return (yield from self._task(job, meter, retry, is_restart))
 
     def _reply(self, queries: dict[int, Query]) -> dict[int, Reply]:
@@ -134,6 +137,8 @@ class Predictor:
 
     def _outputs(self, queries: list[Query]) -> list[Array]:
         """The outputs for each part of each query, in as few calls as the batch size allows."""
+        if any(sum(map(len, query.parts)) > query.meter.allowance for query in queries):
+            raise ValueError(f"This step needs more than budget={self.budget}. Pass a larger one.")
         parts = [(query, inputs, list[Array]()) for query in queries for inputs in query.parts]
         limits = (min(inputs.largest_batch, q.apart or self.batch_size) for q, inputs, _ in parts)
         limit, waiting = min([self.batch_size, *limits]), list[_Piece]()
@@ -165,6 +170,7 @@ class Predictor:
             outputs = self.call(batch, int(ends[-1]), query.method)
         except Exception as error:
             if query.may_fail:
+                query.meter.allowance -= int(ends[-1]) * (len(stages) == 1)
                 raise ModelFailed from error
             raise
         for meter in stages:
@@ -172,5 +178,6 @@ class Predictor:
             meter.model_seconds += time.monotonic() - began
         for piece, own in zip(waiting, np.split(outputs, ends[:-1]), strict=True):
             piece.query.meter.rows += piece.size
+            piece.query.meter.allowance -= piece.size
             piece.outputs.append(own)
         waiting.clear()

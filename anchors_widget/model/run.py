@@ -5,6 +5,7 @@ A run also notices when the model has been refitted. Whatever a job takes from a
 next model call, and the predictor restarts the job if the answers differ.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -33,6 +34,7 @@ from anchors_widget.results.evidence import Cost
 from anchors_widget.results.reasons import ModelScore
 
 _PATIENCE = 1.5  # seconds before a progress line appears
+_LONG_WAIT = 10  # seconds; if more are left, the line appears at once and says how many
 
 Cached = TypeVar("Cached")
 
@@ -45,6 +47,7 @@ class Progress:
     calls: int
     rows: int
     seconds: float
+    seconds_left: float | None = None  # an estimate from the model's speed so far, if there is one
 
 
 ProgressOption: TypeAlias = bool | Callable[[Progress], None]
@@ -66,31 +69,53 @@ def progress_line(**options: Any) -> Any:
 
 
 class Meter:
-    """Counts the calls, rows and seconds of one job, and reports its progress."""
+    """Counts the calls, rows and seconds of one job, and reports its progress.
 
-    def __init__(self, progress: ProgressOption) -> None:
+    Attributes
+    ----------
+    allowance
+        The rows that the job's present step may still send. The predictor refuses to send more.
+    expected
+        The rows that the job expects to have sent by the end of that step.
+    """
+
+    def __init__(self, progress: ProgressOption, budget: int | None = None) -> None:
         if not isinstance(progress, bool):
             check_callable("progress", progress, "takes a Progress, or True or False")
         self._progress, self._line = progress, cast(Any, None)
         self.started = time.monotonic()
         self.calls, self.rows, self.model_seconds = 0, 0, 0.0
+        self.budget, self.expected = budget, 0
+        self.start_step()
 
     @property
     def cost(self) -> Cost:
         return Cost(self.calls, self.rows, time.monotonic() - self.started, self.model_seconds)
 
+    def start_step(self) -> None:
+        self.allowance = self.budget or sys.maxsize
+
+    def expect(self, more_rows: int) -> None:
+        self.expected = self.rows + min(more_rows, self.allowance)
+
     def announce(self, stage: str) -> None:
         """Before each call. The user's function cancels the run by raising."""
-        seconds = time.monotonic() - self.started
+        seconds, left = time.monotonic() - self.started, None
+        if 0 < self.rows < self.expected:
+            left = self.model_seconds * (self.expected / self.rows - 1)
+        is_slow = (left or 0) >= _LONG_WAIT
         if callable(self._progress):
-            self._progress(Progress(stage, self.calls, self.rows, seconds))
-        elif self._progress and seconds >= _PATIENCE:
+            self._progress(Progress(stage, self.calls, self.rows, seconds, left))
+        elif self._progress and (is_slow or seconds >= _PATIENCE):
             if self._line is None:
-                self._line = progress_line(bar_format="{desc}{n:,} scored", leave=False)
+                self._line = progress_line(bar_format="{desc}", leave=False)
+            text = f"{stage.capitalize()}: {self.rows:,} model predictions so far"
+            if left and is_slow:
+                text += f", about {tqdm.format_interval(left)} left"
+                text += "" if self.budget else ". Pass budget= to ask for fewer"
             # Only a new stage redraws at once, as some models take a call for each row.
             is_new = not self._line.desc.startswith(stage.capitalize())
-            self._line.n = self.rows
-            self._line.set_description(stage.capitalize(), refresh=is_new)
+            self._line.set_description_str(text, refresh=is_new)
             self._line.update(0)
 
     def close(self) -> None:
@@ -156,6 +181,15 @@ class Run:
         self.known: Predictions | None = None
         self._due: list[tuple[Predictions, bool]] = []
 
+    @property
+    def rows_left(self) -> int:
+        """How many more inputs this step may send. With no budget, the number is huge."""
+        return self.meter.allowance - sum(len(each.inputs) for each, _ in self._due)
+
+    def share(self, wanted: int, of_budget: float) -> int:
+        """The inputs to spend on one purpose: those `wanted`, but at most a share of the budget."""
+        return min(wanted, math.ceil(of_budget * (self.meter.budget or sys.maxsize)))
+
     def queue_check(self, fingerprint: Predictions, is_cached: bool = True) -> None:
         """Decode outputs as these were decoded, and repeat these inputs in the next model call."""
         self.known = fingerprint
@@ -165,7 +199,7 @@ class Run:
     def verify_model(self) -> Task[None]:
         """If a cache is still to be checked, do that now, in a call of its own."""
         if any(is_cached for _, is_cached in self._due):
-            yield from self._outputs([], "checking")
+            yield from self._outputs([], "checking the model")
 
     def predict(self, inputs: Inputs, stage: str) -> Task[Predictions]:
         if not len(inputs):  # a limit has left no samples

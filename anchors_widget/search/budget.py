@@ -1,11 +1,12 @@
 """How many samples each stage gets, and when a limit ends the search."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from scipy.special import ndtri
+from scipy.special import bdtri, bdtrik, ndtr
 
 from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
@@ -15,9 +16,12 @@ from anchors_widget.search import config
 # number for the default threshold, and a smaller one for later thresholds, which start from it.
 _RACE_FLIPS, _CERTIFY_FLIPS = (38, 18), (100, 56)
 _MAX_SIZING_RATE = 0.07  # a low threshold still gets the sample sizes of this error rate
-_MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand a perfect rule
+_MIN_TARGET_RATE = 0.02  # of the maximum error rate, or a tiny test would demand a perfect rule
 # If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
+_TEST_SHARE = 0.66  # of max_samples, which the race leaves for the test
+_STEPS_RESERVED = 5  # steps whose samples are set aside before the search
+FEWEST_FOR_A_STEP = 10  # the precision of fewer samples would only mislead
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Plan:
     @cached_property
     def certify(self) -> int:
         """The most samples in one interim test. A low `effort` reduces it least of all sizes."""
-        return self._size(self._for_stage(*_CERTIFY_FLIPS) / self.effort**0.5, max_share=1 / 3)
+        return self._size(self._for_stage(*_CERTIFY_FLIPS) / self.effort**0.5, max_share=1)
 
     @cached_property
     def test_batch(self) -> int:
@@ -74,7 +78,23 @@ class Plan:
 
         A table's batches are larger, because its model costs more by the call than by the sample.
         """
-        return max(2000 if self.effort >= 1 else 0, self._size(self._for_flips(30), max_share=1))
+        least = 2000 if self.effort >= 1 else 0
+        return self._size(max(least, self._for_flips(30)), max_share=1 / 14)
+
+    @cached_property
+    def for_test(self) -> int:
+        """The samples that the race must leave for a test and its checks."""
+        return self._size(self.certify / self.effort, max_share=_TEST_SHARE)
+
+    @cached_property
+    def for_checks(self) -> int:
+        """The most samples for the checks of one rule."""
+        return self._size(sys.maxsize, max_share=1 / 12)
+
+    @cached_property
+    def pairs(self) -> int:
+        """The one-feature pairs of each kind, for a condition that has not been seen to matter."""
+        return self._size(48, max_share=1 / 60)
 
     @cached_property
     def measure(self) -> int:
@@ -84,17 +104,23 @@ class Plan:
     @cached_property
     def step(self) -> int:
         """The samples for the precision after one condition, which is only an illustration."""
-        return self._size(160, max_share=1 / 60)
+        return self._size(160, max_share=1 / 15)
+
+    @cached_property
+    def for_steps(self) -> int:
+        """The samples that are set aside for the steps, which also get what the search leaves."""
+        size = self._size(_STEPS_RESERVED * 160, max_share=1 / 16)
+        return size * (size >= _STEPS_RESERVED * FEWEST_FOR_A_STEP or self.effort < 1)
 
     @cached_property
     def examples(self) -> int:
         """The made-up inputs that are scored, to choose a rule's examples from."""
-        return self._size(128, max_share=1 / 30)
+        return self._size(128, max_share=1 / 40)
 
     @cached_property
     def fingerprint(self) -> int:
         """The earlier inputs that are sent again, to notice a refitted model."""
-        return self._size(128, max_share=1 / 30)
+        return self._size(128, max_share=1 / 50)
 
     def initial_sample(self, features: int) -> int:
         """The samples for the surrogate's first fit. More features need more, up to a limit."""
@@ -117,11 +143,12 @@ class Plan:
         """The highest threshold at which the real inputs under a rule let it be certified."""
         return real.upper_bound(1 - self.confidence) if self.real_inputs_veto else 1.0
 
-    def rate_under_passing(self, z: float, alpha: float) -> float:
+    def rate_under_passing(self, z: float, alpha: float, size: int | None = None) -> float:
         """The flip rate `z` standard errors below the highest that passes a test at `alpha`."""
-        z -= ndtri(alpha * config.FIRST_TEST_ALPHA_SHARE)
-        error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
-        return self.max_error_rate * max(1 - z * error, _MIN_TARGET_RATE)
+        size = size or self.certify
+        alpha *= config.FIRST_TEST_ALPHA_SHARE if size >= self.certify else 1
+        flips = int(bdtrik(alpha, size, self.max_error_rate))
+        return max(float(bdtri(flips, size, ndtr(z))), self.max_error_rate * _MIN_TARGET_RATE)
 
     def _for_stage(self, at_default: int, later: int) -> float:
         flips = at_default if self.threshold == config.DEFAULT_THRESHOLD else later
@@ -161,11 +188,14 @@ class Budget:
         self.samples, self.for_examples = self.samples + self.for_examples - taken, 0
         return taken
 
-    def grant(self, wanted: int, least: int = 1) -> int:
-        """Take up to `wanted` samples. Returns 0, and notes why, if fewer than `least` are left."""
+    def has(self, least: int) -> bool:
+        """Whether time and `least` samples are left. If not, it notes which limit was reached."""
         if self.is_out_of_time():
-            return 0
+            return False
         if self.samples < least:
             self.stopped_by = "max_samples"
-            return 0
-        return self.take(wanted)
+        return self.samples >= least
+
+    def grant(self, wanted: int, least: int = 1) -> int:
+        """Take up to `wanted` samples, or none unless the budget `has` at least `least`."""
+        return self.take(wanted) if self.has(least) else 0

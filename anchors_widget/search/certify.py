@@ -14,11 +14,11 @@ Abandoning a test early costs nothing, because it then gives no bound.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import bdtr, bdtrik
+from scipy.special import bdtr, bdtrik, bdtrin
 
 from anchors_widget._utils.types import Task
 from anchors_widget.rules.count import Count
@@ -30,10 +30,12 @@ _SECOND_TEST_SIZE = 2 / 3  # of the largest first interim test; it only settles 
 # The first interim test takes the smallest of this many sizes that has this power.
 _CERTIFY_POWER = 0.9
 _TEST_SIZES = 8
-# If a rule's chance to pass falls under these, its test is abandoned.
+_LEAST_TEST_SHARE = 0.5  # of a budget; the test gets this much even after the checks
+# If a rule's chance to pass falls under this, its test is abandoned.
 _MIN_CHANCE_FOR_SECOND_TEST = 0.45
-_MIN_CHANCE_FOR_NEXT_BATCH = 0.3
-_NEXT_BATCH_OPTIMISM_Z = 1.0  # an unlucky start should not end a test
+# Between batches: standard errors of optimism, so that an unlucky start does not end a test, and
+# the least chance. A test that takes all the samples gives up sooner, to leave some for another.
+_NEXT_BATCH, _NEXT_BATCH_OF_SINGLE = (1.0, 0.3), (0.4, 0.4)
 
 
 def grid_around(threshold: float) -> tuple[float, float]:
@@ -61,6 +63,14 @@ def fewest_samples(threshold: float, alpha: float) -> int:
     return math.ceil(math.log(alpha) / math.log(threshold))
 
 
+def least_budget(plan: Plan) -> int:
+    """The smallest budget that leaves enough samples to certify a rule which never flips."""
+    grid = grid_around(plan.threshold)[1]
+    plan = replace(plan, threshold=grid, alpha_share=config.GRID_ALPHA_SHARES[grid])
+    alpha = plan.alpha * share_of_budget(0)
+    return math.ceil(fewest_samples(1 - plan.max_error_rate, alpha) / _LEAST_TEST_SHARE)
+
+
 def passed(count: Count, plan: Plan, alpha: float) -> Certificate | None:
     bound = plan.lower_bound(count, alpha)
     return Certificate(count, bound) if bound >= plan.threshold else None
@@ -77,6 +87,16 @@ class Certifier:
         """The error rate of the next rule's test."""
         return self._plan.alpha * share_of_budget(self._tested)
 
+    @property
+    def size(self) -> int:
+        """The most samples that the next rule's first interim test can have."""
+        return int(max(1, min(self._plan.certify, self._budget.samples)))
+
+    @property
+    def fewest(self) -> int:
+        """The fewest samples with which the next rule can pass."""
+        return fewest_samples(1 - self._plan.max_error_rate, self.alpha)
+
     def test(
         self, draw: Callable[[int], Task[Count | None]], flip_rate: float
     ) -> Task[Certificate | Literal["amended"] | None]:
@@ -86,29 +106,34 @@ class Certifier:
         which then is not tested. `flip_rate` is a guess that only sets the sample size.
         """
         plan, budget = self._plan, self._budget
-        first_alpha = self.alpha * config.FIRST_TEST_ALPHA_SHARE
-        second_alpha = self.alpha * (1 - config.FIRST_TEST_ALPHA_SHARE)
+        # Two interim tests of so few samples would be weaker than one test of them all.
+        is_single = budget.samples <= plan.certify
+        first_alpha = self.alpha * (1 if is_single else config.FIRST_TEST_ALPHA_SHARE)
+        last_alpha = self.alpha * (1 if is_single else 1 - config.FIRST_TEST_ALPHA_SHARE)
         least = fewest_samples(1 - plan.max_error_rate, first_alpha)
-        if not (size := budget.grant(self._size(flip_rate, first_alpha, least), least)):
+        wanted = (
+            self._trimmed(first_alpha) if is_single else self._size(flip_rate, first_alpha, least)
+        )
+        if not (size := budget.grant(wanted, least)):
             return None
-        more = int(min(plan.certify * _SECOND_TEST_SIZE, budget.samples))
+        more = 0 if is_single else int(min(plan.certify * _SECOND_TEST_SIZE, budget.samples))
         n_batches = -(-size // plan.test_batch)
         first_batch, *batches = np.diff(size * np.arange(n_batches + 1) // n_batches).tolist()
         if (count := (yield from draw(first_batch))) is None:
-            budget.samples += size  # under a limit, the checks come before any sample
             return "amended"
         self._tested += 1
         for batch in batches:
-            chance = self._chance(count, size + more, second_alpha, _NEXT_BATCH_OPTIMISM_Z)
-            if chance < _MIN_CHANCE_FOR_NEXT_BATCH:
+            z, least_chance = _NEXT_BATCH_OF_SINGLE if is_single else _NEXT_BATCH
+            is_hopeless = self._chance(count, size + more, last_alpha, z) < least_chance
+            if is_hopeless and budget.samples + size - count.total >= self.fewest:
                 budget.samples += size - count.total
                 return None
             count += (yield from draw(batch)) or Count()
         if certificate := passed(count, plan, first_alpha):
             return certificate
-        is_hopeful = self._chance(count, size + more, second_alpha) > _MIN_CHANCE_FOR_SECOND_TEST
+        is_hopeful = self._chance(count, size + more, last_alpha) > _MIN_CHANCE_FOR_SECOND_TEST
         if more and is_hopeful and budget.grant(more, more):
-            return passed(count + ((yield from draw(more)) or Count()), plan, second_alpha)
+            return passed(count + ((yield from draw(more)) or Count()), plan, last_alpha)
         return None
 
     def _chance(self, count: Count, size: int, alpha: float, z: float = 0) -> float:
@@ -117,6 +142,14 @@ class Certifier:
         rate = max(count.misses - z * math.sqrt(count.misses), 0) / max(count.total, 1)
         left = size - count.total
         return float(bdtr(min(spare, left), left, rate)) if spare >= 0 else 0.0
+
+    def _trimmed(self, alpha: float) -> int:
+        """The smallest size that allows as many flips as the largest, and so is easier to pass."""
+        flips, rate = (
+            int(bdtrik(alpha, self.size, self._plan.max_error_rate)),
+            self._plan.max_error_rate,
+        )
+        return min(math.ceil(bdtrin(flips, alpha, rate)), self.size)
 
     def _size(self, flip_rate: float, alpha: float, least: int) -> int:
         """The smallest of a few sizes at which a rule with this flip rate would likely pass."""

@@ -19,7 +19,7 @@ from anchors_widget._utils.types import Floats, Ints
 from anchors_widget.rules.count import Count
 from anchors_widget.search import config
 from anchors_widget.search.budget import Plan
-from anchors_widget.search.proposer import Proposal, Proposals, Proposer, weights_near
+from anchors_widget.search.proposer import Proposal, Proposals, Proposer
 from anchors_widget.search.space import BinCondition, Candidate, LabelledSamples
 from anchors_widget.search.surrogate import InitialFit
 
@@ -92,8 +92,6 @@ class PartsProposer(Proposer):
 
     def __init__(self, initial: InitialFit, plan: Plan) -> None:
         super().__init__(initial, plan)
-        has_scores = initial.samples.decision_scores is not None
-        self._scored: tuple[LabelledSamples, ...] = (initial.samples,) * has_scores
         self._start: list[int] = []
         self._has_extra = False
         self._fit()
@@ -102,11 +100,6 @@ class PartsProposer(Proposer):
         other = super().continued(plan, start, is_broadest)
         other._start = _parts(start)
         return other
-
-    def learn(self, drawn: Sequence[LabelledSamples]) -> None:
-        super().learn(drawn)
-        if self._scored:
-            self._scored += tuple(each for each in drawn if each.decision_scores is not None)
 
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         if self._round:
@@ -141,10 +134,7 @@ class PartsProposer(Proposer):
     def _fit(self) -> None:
         """Estimate `effects` and the intercept, from decision scores if there are any."""
         if self._scored:
-            bins = np.hstack([each.bins() for each in self._scored])
-            scores = np.concatenate([np.asarray(each.decision_scores) for each in self._scored])
-            weights = weights_near(self._leader, bins)
-            self.effects, self._intercept = fit_decision_scores(bins, scores, weights)
+            self.effects, self._intercept = fit_decision_scores(*self._scored_near_leader())
             return
         self._refit()
         changed, kept = self._surrogate.weights[:-1].reshape(-1, 2).T

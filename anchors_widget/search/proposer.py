@@ -96,6 +96,8 @@ class Proposer:
         self._surrogate = copy.copy(initial.surrogate)
         self._bins, self._hits = initial.bins, initial.samples.hits
         self._sample_weight: Floats = np.ones(len(self._hits))
+        has_scores = initial.samples.decision_scores is not None
+        self._scored: tuple[LabelledSamples, ...] = (initial.samples,) * has_scores
         self._round, self._coverage = 0, 1.0
         self._leader: Candidate = ()
         self._is_restarting = False
@@ -120,6 +122,8 @@ class Proposer:
     def learn(self, drawn: Sequence[LabelledSamples]) -> None:
         """Store new samples. They are processed lazily, as most searches need no further round."""
         self._unlearnt = (*self._unlearnt, *drawn)
+        if self._scored:
+            self._scored += tuple(each for each in drawn if each.decision_scores is not None)
 
     def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
         """Run one round, and return the best rule for each of the target error rates `rates`.
@@ -193,9 +197,17 @@ class Proposer:
 
     def _refit(self) -> None:
         """Refit the surrogate around the leader. The first round uses the initial fit as it is."""
-        if self._round:
+        if self._round and self._scored:
+            self._surrogate.fit_scores(*self._scored_near_leader())
+        elif self._round:
             weight = self._sample_weight * weights_near(self._leader, self._bins)
             self._surrogate.fit(self._bins, self._hits, weight, LOCAL, config.WARM_FIT_STEPS)
+
+    def _scored_near_leader(self) -> tuple[Ints, Floats, Floats]:
+        """The bins, decision scores and sample weights of all samples that have a score."""
+        bins = np.hstack([each.bins() for each in self._scored])
+        scores = np.concatenate([np.asarray(each.decision_scores) for each in self._scored])
+        return bins, scores, weights_near(self._leader, bins)
 
     def _scorer(self, known: list[Candidate]) -> CandidateScorer:
         """Build this round's scorer, whose options include those of the `known` rules."""

@@ -22,6 +22,7 @@ _PRIOR_FLIPS, _MIN_PRIOR_RATE = 12.0, 0.5
 _PRIOR_ROUND_DIVISOR = 3  # the prior weighs at least as much as a third of a round's samples
 _SECOND_TEST_Z = 0.35  # how much a second interim test helps a rule, in standard errors
 _CHANCE_WEIGHT = 0.45  # the objective that is traded for one unit of log chance of passing
+_LAST_CHANCE_WEIGHT = 3.0
 # Each test spends alpha, so a rule with less than this chance to pass is raced instead.
 MIN_CHANCE_TO_TEST = 0.25
 
@@ -55,18 +56,24 @@ class Race:
         rate = (count.misses + prior_flips) / (count.total + prior_size)
         return max(rate, 1e-6), count.misses + max(_PRIOR_FLIPS, prior_flips)
 
-    def chance_of_passing(self, proposal: Proposal, alpha: float) -> float:
+    def chance_of_passing(self, proposal: Proposal, alpha: float, size: int | None = None) -> float:
         """The chance to pass a test, by a normal approximation to the log of the flip rate."""
         plan, (rate, flips) = self._plan, self.posterior(proposal)
-        error = math.sqrt(plan.threshold * (1 / flips + 1 / (plan.certify * plan.max_error_rate)))
-        return float(ndtr(math.log(plan.rate_under_passing(-_SECOND_TEST_Z, alpha) / rate) / error))
+        size = size or plan.certify
+        error = math.sqrt(plan.threshold * (1 / flips + 1 / (size * plan.max_error_rate)))
+        passing = plan.rate_under_passing(-_SECOND_TEST_Z, alpha, size)
+        return float(ndtr(math.log(passing / rate) / error))
 
-    def ranked(self, proposals: Sequence[Proposal], alpha: float) -> list[Proposal]:
+    def ranked(
+        self, proposals: Sequence[Proposal], alpha: float, size: int | None = None
+    ) -> list[Proposal]:
         """The live rules, by how well they trade the objective against the chance of passing."""
+        # If the limit cuts the test short, it leaves little for a second one.
+        weight = _LAST_CHANCE_WEIGHT if size and size < self._plan.certify else _CHANCE_WEIGHT
 
         def prospects(proposal: Proposal) -> tuple[bool, float]:
-            chance = self.chance_of_passing(proposal, alpha)
-            discounted = proposal.objective + _CHANCE_WEIGHT * math.log(chance + 1e-300)
+            chance = self.chance_of_passing(proposal, alpha, size)
+            discounted = proposal.objective + weight * math.log(chance + 1e-300)
             return chance > MIN_CHANCE_TO_TEST, discounted
 
         live = [proposal for proposal in proposals if not self.is_ruled_out(proposal.candidate)]

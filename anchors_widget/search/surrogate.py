@@ -44,6 +44,14 @@ _RESCALE_RIDGE = (4.0, 0.1)  # the scale should stay near 1, but the intercept m
 _RESCALE_STEPS = 6
 _MAX_PRIOR_SCALE = 1.5  # on separable samples, the scale would grow without limit
 
+# The regression on decision scores.
+_LOG_ODDS_PER_ERROR = 2.0  # makes the logistic curve match the Gaussian one in its tail
+_SCORE_SPREAD = 3.0  # scores get this standard deviation, which suits the prior
+_SCORE_CLIP = 4  # standard deviations, so that a few extreme scores do not decide the fit
+_SCORE_FIT_STEPS, _SCORE_CG_ITERATIONS = 6, 20
+_HELD_OUT_STRIDE = 5
+_MIN_SCORE_NOISE = 0.01  # a variance
+
 _MIN_CENTRED_WEIGHT = -8  # so that one extreme bin does not decide a feature's rank
 
 
@@ -57,6 +65,7 @@ class PriorVariance(NamedTuple):
 
 GLOBAL = PriorVariance(0.3, 4.0, 1.5)  # for a fit to the whole data
 LOCAL = PriorVariance(0.4, 0.5, 0.6)  # stiffer, because a fit around one instance has few samples
+SCORES = PriorVariance(0.4, 2.0, 1.5)
 
 
 class Surrogate:
@@ -153,6 +162,30 @@ class Surrogate:
             self.weights = self.weights + length * step
             log_odds += length * shift
 
+    def fit_scores(self, bins: Ints, scores: Floats, sample_weight: Floats) -> None:
+        """Regress decision scores, which are positive for a hit, and convert the fit to log odds.
+
+        The conversion assumes Gaussian errors. Until the last steps some samples are held out, and
+        the variance of the errors is measured on those.
+        """
+        design, scores = self._design(bins), scores * _SCORE_SPREAD / (np.std(scores) or 1)
+        scores = scores.clip(*np.median(scores) + _SCORE_SPREAD * _SCORE_CLIP * np.array([-1, 1]))
+        held_out = sample_weight * (np.arange(len(scores)) % _HELD_OUT_STRIDE == 0)
+        self.weights, noise, residual = np.zeros_like(self.weights), 1.0, scores
+        for is_last in [False] * _SCORE_FIT_STEPS + [True] * 4:
+            curvature = (sample_weight if is_last else sample_weight - held_out) / noise
+            penalty = self._penalty(SCORES)
+            gradient = design.T @ (curvature * residual) - penalty.times(self.weights)
+            step, shift = _newton_step(
+                design, design.T, curvature, penalty, gradient, _SCORE_CG_ITERATIONS
+            )
+            self.weights, residual = self.weights + step, residual - shift
+            if not is_last:
+                noise = max(np.average(residual**2, weights=held_out), _MIN_SCORE_NOISE)
+                # Errors differ by region, so convert by those of the most heavily weighted samples.
+                local_noise = max(np.average(residual**2, weights=held_out**4), _MIN_SCORE_NOISE)
+        self.weights *= _LOG_ODDS_PER_ERROR / np.sqrt(local_noise)
+
     def _centred(self) -> Floats:
         """Return the weights without the intercept, shifted to a mean of zero in each feature."""
         weights = self.weights[:-1]
@@ -206,6 +239,7 @@ def _newton_step(
     curvature: Floats,
     penalty: _Tridiagonal,
     gradient: Floats,
+    iterations: int = _CG_ITERATIONS,
 ) -> tuple[Floats, Floats]:
     """Return the Newton step, and the change that it makes to each sample's log odds.
 
@@ -216,7 +250,7 @@ def _newton_step(
     *factors, _ = dpttrf(penalty.diagonal + transposed @ curvature, penalty.beside)
     step, shift = np.zeros_like(gradient), np.zeros_like(curvature)
     residual, direction, previous = gradient.copy(), np.zeros_like(gradient), np.inf
-    for _ in range(_CG_ITERATIONS):
+    for _ in range(iterations):
         smoothed = dpttrs(*factors, residual)[0]
         size = residual @ smoothed
         if size < _CG_TOLERANCE:
@@ -245,6 +279,9 @@ class InitialFit:
     @cached_property
     def surrogate(self) -> Surrogate:
         surrogate, hits = Surrogate(self.space.features, self.prior), self.samples.hits
+        if (scores := self.samples.decision_scores) is not None:
+            surrogate.fit_scores(self.bins, scores, np.ones(len(hits)))
+            return surrogate
         if self.prior is not None:
             surrogate.rescale_prior(self.bins, hits)
         steps = _COLD_FIT_STEPS if self.prior is None else config.WARM_FIT_STEPS

@@ -17,6 +17,7 @@ from anchors_widget.model.checks import check_model
 from anchors_widget.model.estimators import digest, training_sizes
 from anchors_widget.model.predictions import Inputs, Predictions, in_turns
 from anchors_widget.model.run import Run
+from anchors_widget.model.scores import classifier_decision_scores, decision_scores_of
 from anchors_widget.model.y_true import true_labels
 from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, advising
 from anchors_widget.rules.count import Count, count_true
@@ -26,6 +27,7 @@ from anchors_widget.sampling import Sampler, SourceRows
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.pool_proposer import PoolProposer
 from anchors_widget.search.proposer import Proposer
+from anchors_widget.search.space import LabelledSamples
 from anchors_widget.search.surrogate import GLOBAL, InitialFit, Surrogate
 from anchors_widget.tabular.data.dataset import Dataset
 from anchors_widget.tabular.data.rows import table_like
@@ -47,6 +49,9 @@ _REAL_ROWS = 6_144
 _REPEATED_ROWS, _FINGERPRINT_ROWS = 256, 160
 _REAL_ALONE, _MIXED_ALONE = 1_024, 256  # for a model that takes a call for each row
 _DIGEST_ROWS, _DIGEST_ALONE = 1_024, 32
+_REAL_SHARE, _FINGERPRINT_SHARE = 0.4, 1 / 40  # of a budget
+_MOST_SCORED = 2048  # rows whose decision scores join every fit of the surrogate
+_MIN_DISTINCT_SCORES = 0.1  # of the rows; fewer are steps, which a fit to labels follows better
 
 # The realistic sampler's pool.
 _POOL_SAMPLES = 32_768  # labelled once for an explainer
@@ -102,6 +107,7 @@ class Pool:
     def label(self, run: Run, size: int) -> Task[int]:
         """Have the first samples labelled, each once. Returns how many there are."""
         source_rows = self._source_rows[:, :size]
+        run.meter.expect(source_rows.shape[1] - len(self._labels))
         # In parts, so that a run which is cancelled soon ends, and keeps what it has labelled.
         while len(known := self._labels) < source_rows.shape[1]:
             inputs = Inputs(self._dataset.table.build, source_rows[:, len(known) :][:, :_PART])
@@ -228,23 +234,58 @@ class TableBackground(RealRows):
         valid: Valid,
         rows: Ints,
         predictions: Predictions,
+        n_real: int,
+        n_repeated: int,
         rng: np.random.Generator,
     ) -> None:
+        """The `predictions` are for the first `n_real` of the valid `rows`, and then mixtures."""
+        self._first_rows, rows = rows, rows[:n_real]
         super().__init__(dataset, rows, predictions.labels[: len(rows)])
         self.valid, self._labels, self.n_set_up = valid, predictions.labels, len(rows)
         self._extended, self._bins = self[:], _bins(dataset, predictions.inputs.source_rows)
         self.classes = list(pd.unique(self._labels))
         # Take the classes in turn, or a refit that changes only a rare class would go unseen.
         order = rng.permutation(len(self._labels))
-        self.fingerprint = predictions[order[in_turns(self._labels[order], _FINGERPRINT_ROWS)]]
+        self.fingerprint = predictions[order[in_turns(self._labels[order], n_repeated)]]
         self.pool = Pool(self, realism, int(rng.integers(2**32)))
         # If `y` was given: the rows that have a true label, and whether the model is right on each.
         self._marked: tuple[RealRows, Bools] | None = None
         self._is_training_data = False
         self._splits: Recent[int, RowSplit] = Recent(2)  # by their number of rows
+        self._held_out: tuple[RealRows, ...] | None = None
         self._priors: dict[Any, Surrogate] = {}
         if len(self.classes) == 2:
             self.prior(self.classes[0])
+
+    def read_scores(self, said: Predictions, run: Run) -> Task[None]:
+        """Keep the model's decision scores for set-up's rows, if they can guide a search."""
+        said = said[-_MOST_SCORED:]
+        reader, outputs = decision_scores_of(said), said.outputs
+        if method := run.scoring_method:
+            said = said[: run.rows_left]
+            scored = yield from run.try_ask(said.inputs, "setting up", method=method)
+            if scored is None:
+                return
+            label, outputs = said.labels[0], scored
+            reader = classifier_decision_scores(run.model, method, said, outputs, label, outputs)
+        if reader.knows_cut and len(np.unique(outputs)) > _MIN_DISTINCT_SCORES * outputs.size:
+            self.decision_scores, self._scored = reader, (said.inputs.source_rows, outputs)
+
+    def with_scored(self, samples: LabelledSamples, space: RowSpace, label: Any) -> LabelledSamples:
+        """Samples that have decision scores, joined by set-up's rows."""
+        assert self.decision_scores is not None
+        source_rows, outputs = self._scored
+        scores = np.append(
+            np.asarray(samples.decision_scores), self.decision_scores.beyond_cut(outputs, label)
+        )
+        bins = np.hstack([samples.bins(), space.bins(source_rows)])
+        return LabelledSamples(scores > 0, lambda: bins, decision_scores=scores)
+
+    def first_rows(self, count: int, label: Any) -> tuple[Ints, Bools]:
+        """Real rows, and which get a label. Those that a budget left unlabelled count as hits."""
+        rows = self._first_rows[:count]
+        hits = (self.labels == label)[:count]
+        return rows, np.append(hits, np.ones(len(rows) - len(hits), dtype=bool))
 
     def prior(self, label: Any) -> Surrogate | None:
         """A surrogate for "the model says `label`" over the whole table."""
@@ -271,7 +312,7 @@ class TableBackground(RealRows):
     def mark(self, y: Array, run: Run) -> Task[None]:
         """Compare the model's labels with the true ones."""
         truth = true_labels(self.fingerprint.decoder, y, self.classes)
-        real = yield from self.extended(run)
+        real = yield from self.extended(run, len(self._extended.rows) + run.rows_left)
         real = real[pd.notna(truth[real.rows])]
         self._marked = real, np.asarray(real.labels == truth[real.rows])
         self._is_training_data = self.size in training_sizes(run.model.estimator)
@@ -296,9 +337,9 @@ class TableBackground(RealRows):
     def all_rows(self) -> Ints:
         """The real rows, and all others that are valid among the dataset's reference rows."""
         if self.fingerprint.depends_on_batch:
-            return self.rows
+            return self._first_rows
         more = valid_rows(self.dataset, self.valid, self.dataset.reference[_REAL_ROWS:])
-        return np.append(self.rows, more)
+        return np.append(self._first_rows, more)
 
     def extended(self, run: Run, size: int | None = None) -> Task[RealRows]:
         """The first of `all_rows`, labelled. Each is sent to the model once."""
@@ -309,7 +350,14 @@ class TableBackground(RealRows):
             self._extended = known
         return known[: len(rows)]
 
-    def split(self, run: Run, random_state: int, size: int | None = None) -> Task[RowSplit]:
+    def held_out(self, random_state: int) -> tuple[RealRows, ...]:
+        """The observed sampler's test sets. Their labels are placeholders."""
+        if self._held_out is None:
+            unlabelled = RealRows(self.dataset, self.all_rows, np.zeros(len(self.all_rows)))
+            self._held_out = RowSplit(unlabelled, random_state).test_sets
+        return self._held_out
+
+    def split(self, run: Run, random_state: int, size: int) -> Task[RowSplit]:
         """The first `size` rows, labelled and split for the observed sampler."""
         real = yield from self.extended(run, size)
         size = len(real.rows)
@@ -322,18 +370,31 @@ TableProblem: TypeAlias = Problem[RowSpace, TableBackground]
 def label_background(
     dataset: Dataset, realism: Realism, valid: Valid, run: Run, rng: np.random.Generator
 ) -> Task[TableBackground]:
+    # Under a budget a classifier's rows are sent twice, for its labels and for its scores.
+    share = 0.5 if run.model.has_scores_apart else 1.0
     build, candidates = dataset.table.build, dataset.reference[:_REAL_ROWS]
-    rows = valid_rows(dataset, valid, candidates)
-    check_acceptance(Count(len(rows), len(candidates)), "rows of the data")
+    first_rows = valid_rows(dataset, valid, candidates)
+    check_acceptance(Count(len(first_rows), len(candidates)), "rows of the data")
+    rows = first_rows[: run.share(_REAL_ROWS, _REAL_SHARE * share)]
     mixtures = RowPerturber(dataset, valid, build).mixtures(_MIXTURES, rng)
     inputs = Inputs(build, np.hstack([dataset.whole_rows(rows), mixtures]))
     repeated = rng.permutation(len(inputs))[:_REPEATED_ROWS]
     fewer = np.r_[: min(len(rows), _REAL_ALONE), len(rows) : len(inputs)]
     fewer = fewer[fewer < len(rows) + _MIXED_ALONE]
     ordinary = _are_ordinary(dataset.table, inputs.source_rows)
-    said = yield from check_model(run, inputs, "setting up", repeated, len(rows), fewer, ordinary)
-    rows = rows[: _REAL_ALONE if said.depends_on_batch else None]
-    return TableBackground(dataset, realism, valid, rows, said, rng)
+    run.meter.expect(len(inputs) + _REPEATED_ROWS + _DIGEST_ROWS)
+    said = yield from check_model(
+        run, inputs, "setting up", repeated, len(rows), fewer, ordinary, share
+    )
+    first_rows = first_rows[: _REAL_ALONE if said.depends_on_batch else None]
+    sizes = (
+        min(len(rows), len(first_rows), len(said.inputs)),
+        run.share(_FINGERPRINT_ROWS, _FINGERPRINT_SHARE),
+    )
+    background = TableBackground(dataset, realism, valid, first_rows, said, *sizes, rng)
+    if run.meter.budget and said.is_steady:
+        yield from background.read_scores(said, run)
+    return background
 
 
 def _are_ordinary(table: Table, source_rows: SourceRows) -> Bools:
@@ -354,7 +415,7 @@ def digest_of_answers(background: TableBackground, run: Run) -> Task[str]:
     count = _DIGEST_ALONE if known.depends_on_batch else _DIGEST_ROWS
     spread = np.unique(np.linspace(0, background.size - 1, count).astype(int))
     rows = valid_rows(dataset, background.valid, spread)
-    if known.noise is not None or not len(rows):
+    if known.noise is not None or not 0 < 2 * len(rows) <= run.rows_left:
         return ""
     inputs, method = Inputs(dataset.table.build, dataset.whole_rows(rows)), run.scoring_method
     # Use a classifier's scores if it has any, since two models often agree on every label.

@@ -101,7 +101,7 @@ _SEARCHED_ROWS = 4096  # real rows that rules are compared on
 _DATA, _BACKGROUND = range(2)  # separate random streams
 _REALISTIC_NEEDS = 3  # times as many rows, since its samples come only from rows near the rule
 _POOL_SHARE = 0.3  # of max_samples, for realistic samples that set-up did not label
-_BUDGET_A_CHECKED_ROW = 40
+_POOL_BUDGET = 16_000  # a smaller one leaves too few such samples to count in
 _FEWEST_ROWS = 20  # for a rule to be certified
 
 
@@ -248,6 +248,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         self._naming = copy.deepcopy((names, units, target))  # `stability` reads them again later
         self._given_limits = _listed(fixed), directions
         self._protected = [] if protected is None else _listed(protected)
+        self._flip_rate_share = flip_rate_share(table.size)
         super().__init__(predictor, sampler, random_state)
 
     def reasons(self, row: Any, *, n: int = _REASONS, progress: ProgressOption = True) -> Reasons:
@@ -723,13 +724,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             warnings.warn(f"The review has no summary, which stopped at {cause}", stacklevel=3)
             return None
 
-    @property
-    def _n_checked(self) -> int | None:
-        """The earlier rows that reasons and counterfactuals repeat, to notice a refit."""
-        return self._budget and max(self._budget // _BUDGET_A_CHECKED_ROW, 4)
-
     def _find_reasons(self, n: int, row: Any, run: Run) -> Task[Reasons]:
-        space, background = self._space(row), (yield from self._background(run, self._n_checked))
+        space, background = self._space(row), (yield from self._background(run))
         rng, kept = (
             stream(self.random_state, space, REASONS),
             self._comparisons.setdefault(run.state, {}),
@@ -744,7 +740,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     def _find_changes(
         self, limits: Limits, n: int, to: Any, row: Any, run: Run
     ) -> Task[Counterfactuals]:
-        space, background = self._space(row), (yield from self._background(run, self._n_checked))
+        space, background = self._space(row), (yield from self._background(run))
         rng = stream(self.random_state, space, COUNTERFACTUALS)
         search = CounterfactualSearch(space, background, run, limits, self._budget, rng)
         return (yield from search.find(n, to, self._wording_for(space)))
@@ -766,11 +762,13 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         self._dataset = Dataset(table, ColumnOptions(table.names, *columns), rng)
         protected = features_named(self._dataset, "protected", self._protected)
         self._limits = Limits(protected=protected).overridden(self._dataset, *self._given_limits)
+        rows_scored = self.rows_scored
         check_against_training(self._predictor, table)
         smoothed, extreme = self._dataset.smoothed(rng)
         # A model that only takes the values that it has seen, or their range, gets no others.
         if can_predict(self._predictor, smoothed.table, valid_rows(smoothed, self._valid, extreme)):
             self._dataset = smoothed
+        self._rows_for_checks = self.rows_scored - rows_scored
         wording = table_wording(self._dataset, *self._naming)
         self._all_names = replace(
             wording, protected=protected_names(self._dataset, self._protected)
@@ -797,14 +795,19 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
 
     def _label_background(self, run: Run) -> Task[TableBackground]:
         rng, dataset = np.random.default_rng([self.random_state, _BACKGROUND]), self._dataset
+        run.meter.allowance -= self._rows_for_checks
         background = yield from label_background(dataset, self._realism, self._valid, run, rng)
         if background.fingerprint.depends_on_batch:
+            rows_scored = self.rows_scored
             check_index(self._predictor, dataset.table, batch_size=1)
-        if self.sampler == "realistic":
-            background.pool.n_set_up = yield from background.pool.label(run, background.pool.size)
-        elif self.sampler == "observed":
-            background.n_set_up = len((yield from background.extended(run)).rows)
+            run.meter.allowance -= self.rows_scored - rows_scored
         background.digest = yield from digest_of_answers(background, run)
+        if self.sampler == "realistic":
+            size = min(background.pool.size, run.rows_left)
+            background.pool.n_set_up = yield from background.pool.label(run, size)
+        elif self.sampler == "observed":
+            real = yield from background.extended(run, background.n_set_up + run.rows_left)
+            background.n_set_up = len(real.rows)
         if self._y is not None:
             yield from background.mark(self._y, run)
         return background
@@ -819,7 +822,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
 
     def _label(self, data: Any, run: Run) -> Task[RealRows]:
         dataset, rows = self._rows_of(data)
-        real = yield from label_rows(dataset, rows[: self._budget], run, "measuring")
+        real = yield from label_rows(dataset, rows[: run.share(len(rows), 1 / 2)], run, "measuring")
         real.features_with_gaps = {column.name for column in dataset.columns if column.has_missing}
         return real
 
@@ -836,18 +839,21 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     ) -> InitialFit:
         space, background, weights = problem.space, problem.background, None
         checks.remember(background.source_rows, background.labels == label)
-        if prior := background.prior(label):  # split each weight among the row's own finer bins
+        if samples.decision_scores is not None:
+            samples = background.with_scored(samples, space, label)
+        elif prior := background.prior(label):  # split each weight among the row's own finer bins
             starts = zip(space.binned_row.binned, prior.offsets, strict=False)
             parents = [value.parents + start for value, start in starts]
             weights = prior.weights.take(np.concatenate([*parents, [-1]]))
-        real = background[:_SEARCHED_ROWS]
-        return InitialFit(space.search_space(real.rows, real.labels == label), samples, weights)
+        searched = space.search_space(*background.first_rows(_SEARCHED_ROWS, label))
+        return InitialFit(searched, samples, weights)
 
     def _find(self, problem: TableProblem) -> Task[Measurement | StopReason]:
         if problem.sampler == "observed":
             return (yield from find_observed(problem))
         new_proposer: NewProposer = Proposer
-        if problem.sampler == "realistic" and problem.state.proposer is None:
+        has_pool = problem.sampler == "realistic" and (self._budget or _POOL_BUDGET) >= _POOL_BUDGET
+        if has_pool and problem.state.proposer is None:
             # Samples that set-up left unlabelled are charged even if an earlier call has labelled
             # them, so that the result does not depend on earlier calls.
             budget, pool = problem.budget, problem.background.pool

@@ -21,6 +21,7 @@ Build: TypeAlias = Callable[[Ints], Any]
 _NAME_ATTRIBUTES = ("feature_names_in_", "feature_name_", "feature_names_")
 _BOOSTER_ATTRIBUTES = ("feature_name", "feature_names")  # On other objects they could be anything.
 _ROWS_COMPARED, _FEWEST_COMPARED = 2048, 32
+_BUDGET_PER_ROW = 64  # Two rounds of comparisons are usual, and 13 are the most.
 _REPEATS = 6  # A difference must appear this many times in a row, to rule out chance.
 
 
@@ -69,7 +70,9 @@ def can_predict(model: Predictor, table: Table, rows: Ints) -> bool:
     """Whether the model answers for some rows, with no error and no missing value."""
     if not len(rows):
         return True
-    outputs = _outputs(model, table.take, rows, model.batch_size)
+    outputs = _outputs(
+        model, table.take, rows[: model.budget and model.budget // 5], model.batch_size
+    )
     return outputs is not None and not pd.isna(outputs).any()
 
 
@@ -89,6 +92,7 @@ def _answers_differ(model: Predictor, table: Table, as_user: Build, batch_size: 
     difference is due to noise or to the batch, and set-up handles those cases.
     """
     count = min(table.size, _ROWS_COMPARED, max(batch_size, _FEWEST_COMPARED))
+    count = min(count, model.budget // _BUDGET_PER_ROW) if model.budget else count
     rows = np.linspace(0, table.size - 1, count).astype(int)
     if (expected := _outputs(model, as_user, rows, batch_size)) is None:
         return False  # If our own batches fail too, set-up reports the error.

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from anchors_widget._utils.types import Task
-from anchors_widget.explain.problem import Measurement
+from anchors_widget.explain.problem import TESTING, Measurement
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.results.evidence import Notice, Step, StopReason
 from anchors_widget.rules.count import Count, count_true
@@ -127,7 +127,7 @@ def _start_checks(problem: TableProblem, split: RowSplit) -> Task[None]:
     if size := problem.budget.take(problem.plan.initial_sample(len(dataset.columns))):
         drawn = checks.space.initial_sample(size, problem.rng)
         check = Check(drawn, partial(checks.remember, drawn), checks.space.build)
-        yield from problem.run_checks([check], "certifying")
+        yield from problem.run_checks([check], TESTING)
 
 
 def _choose(problem: TableProblem, split: RowSplit) -> Task[list[Candidate]]:
@@ -143,7 +143,7 @@ def _choose(problem: TableProblem, split: RowSplit) -> Task[list[Candidate]]:
             checked = None
             while checked != (checked := checks.rule_of(rule)):  # until no bound moves
                 both = checks.both(rule, _PAIRS, budget, problem.rng)
-                yield from problem.run_checks(both, "certifying")
+                yield from problem.run_checks(both, TESTING)
             offered[[each.feature for each in rule if each.feature not in checks.used]] = False
         if (offered == space.offered).all() or budget.is_out_of_time():
             break
@@ -162,7 +162,7 @@ def _on_new_rows(
     source_rows = source_rows[:, :_MIXED_SAMPLES]
     source_rows = source_rows[:, problem.space.are_valid(source_rows)]
     check = Check(source_rows[:, : problem.budget.take(source_rows.shape[1])])
-    mixed = count_true((yield from problem.run_checks([check], "certifying")))
+    mixed = count_true((yield from problem.run_checks([check], TESTING)))
     if not mixed_rows_disagree(real, mixed, problem.plan):
         return 1.0, ()
     message = (

@@ -42,8 +42,9 @@ from anchors_widget.tabular.row_space import RowSpace
 # Each interim test adds enough samples to expect this many flips at the maximum error rate.
 _RECHECK_FLIPS = (100, 400, 2000)
 _MAX_RECHECK_SAMPLES = 100_000  # The most samples for one interim test.
+_REAL_SHARE, _TEST_SHARE = 0.2, 0.7  # Of a budget, for real rows and for held-out ones.
 _OUTCOMES_NAMED = 5
-_STAGE = "certifying"
+_STAGE = "testing the rule"
 _USE_SAME_LABELS = "Use the same labels as before to test it."
 # These options change the distribution of the samples, so a test without them is not comparable.
 _SHAPING = ("groups", "valid")
@@ -136,8 +137,9 @@ def check_again(
         said = yield from run.predict(Inputs(space.build, source_rows), _STAGE)
         return count_true(match.agrees(said))
 
-    def count_real(rows: RealRows) -> Task[Count]:
-        return count(rows[rows.meeting(rule, labelled=True)[-1]].source_rows)
+    def count_real(rows: RealRows, share: float) -> Task[Count]:
+        meeting = rows[rows.meeting(rule, labelled=True)[-1]]
+        return count(meeting[: run.share(len(meeting.rows), share)].source_rows)
 
     if own:
         said = yield from run.predict(Inputs(own.build, own.instance()), _STAGE)
@@ -145,20 +147,22 @@ def check_again(
         check = replace(check, row_outcome=stored.outcome if match.agrees(said)[0] else now)
 
     alpha, threshold = 1 - stored.evidence.confidence, stored.threshold
-    real = yield from count_real(background)
+    real = yield from count_real(background, _REAL_SHARE)
     if sampler == "observed":
         # Use only held-out rows, because the others may have been used to choose the rule.
-        counts = []
-        for held_out in (yield from background.split(run, random_state)).test_sets:
-            counts.append((yield from count_real(held_out)))
+        counts, test_sets = [], background.held_out(random_state)
+        for held_out in test_sets:
+            counts.append((yield from count_real(held_out, _TEST_SHARE / len(test_sets))))
         precision, risk = min(counts, key=lambda each: each.lower_bound(alpha)), alpha
     else:
         # The interim tests have fixed sizes, so they can share the risk equally.
         tests = _RECHECK_FLIPS[:1] if background.fingerprint.depends_on_batch else _RECHECK_FLIPS
-        precision, risk = Count(), alpha / len(tests)
+        sizes = [min(math.ceil(flips / (1 - threshold)), _MAX_RECHECK_SAMPLES) for flips in tests]
+        if sum(sizes) > run.rows_left:  # Under a budget, one large test is the strongest.
+            sizes = [run.rows_left]
+        precision, risk = Count(), alpha / len(sizes)
         draw, rng = background.sampler(space, sampler), stream(random_state, space, RECHECK)
-        for flips in tests:
-            size = min(math.ceil(flips / (1 - threshold)), _MAX_RECHECK_SAMPLES)
+        for size in sizes:
             precision += yield from count(draw(rule, size, rng)[0])
             if not precision.lower_bound(risk) < threshold <= precision.upper_bound(risk):
                 break

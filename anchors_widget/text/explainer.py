@@ -153,9 +153,11 @@ class _Cell(NamedTuple):
 
 
 class RealTexts(Background):
-    def __init__(self, corpus: Corpus, predictions: Predictions, any_case: bool) -> None:
+    def __init__(
+        self, corpus: Corpus, predictions: Predictions, any_case: bool, n_repeated: int
+    ) -> None:
         self.corpus, self.size, self.labels = corpus, len(corpus.texts), predictions.labels
-        self.fingerprint = predictions[:_FINGERPRINT]
+        self.fingerprint = predictions[:n_repeated]
         self.any_case = any_case
 
     def as_counted(self, rule: Rule) -> Rule:
@@ -176,20 +178,22 @@ class RealTexts(Background):
 
 def _label_texts(corpus: Corpus, run: Run, check: bool) -> Task[RealTexts]:
     """Label a sample of the corpus. With `check`, also make set-up's checks of the model."""
-    inputs = Inputs(corpus.take, np.arange(min(len(corpus.sample), _LABELLED)))
+    size = min(len(corpus.sample), run.share(_LABELLED, 1 if check else 1 / 3))
+    inputs = Inputs(corpus.take, np.arange(size))
     repeated = np.arange(min(len(inputs), _FINGERPRINT))[::-1]  # the order must not matter
     said = yield from (
-        check_model(run, inputs, "setting up", repeated)
+        check_model(run, inputs, "setting up", repeated, share=0.9)
         if check
         else run.predict(inputs, "setting up")
     )
-    return RealTexts(corpus, said, (yield from _ignores_case(corpus, said, run)))
+    any_case = yield from _ignores_case(corpus, said, run)
+    return RealTexts(corpus, said, any_case, run.share(_FINGERPRINT, 1 / 40))
 
 
 def _ignores_case(corpus: Corpus, known: Predictions, run: Run) -> Task[bool]:
     """Whether the model gives real texts the same answers with every letter's case swapped."""
     # Take the classes in turn, since a model that misreads a text may give it the common class.
-    chosen = in_turns(known.labels, _FINGERPRINT)
+    chosen = in_turns(known.labels, min(run.share(_FINGERPRINT, 1 / 20), run.rows_left))
     swapped = Inputs(lambda positions: [_swapped(t) for t in corpus.take(positions)], chosen)
     outputs = (yield from run.predict(swapped, "setting up")).outputs
     has_evidence = len(pd.unique(known.labels)) > 1 or len(np.unique(known.outputs.astype(str))) > 2

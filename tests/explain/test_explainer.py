@@ -120,7 +120,12 @@ def test_progress_names_each_stage_on_a_wide_table():
     data, stages = np.random.default_rng(0).random((2000, 100)), []
     explainer = aw.TabularExplainer(lambda x: x[:, 7] + x[:, 70] > 1, data)
     anchor = explainer.explain(data[0], progress=lambda progress: stages.append(progress.stage))
-    assert list(dict.fromkeys(stages)) == ["surveying", "racing", "certifying", "making examples"]
+    assert list(dict.fromkeys(stages)) == [
+        "sampling around the input",
+        "comparing rules",
+        "testing the rule",
+        "making examples",
+    ]
     assert len(stages) == anchor.cost.calls <= 8
 
 
@@ -130,14 +135,14 @@ def test_the_checks_of_a_new_row_take_no_call_of_their_own(loans, denied_row, sa
     aw.TabularExplainer(loan_policy, loans).explain(
         denied_row, sampler=sampler, progress=starts.append
     )
-    assert "checking" not in [start.stage for start in starts]
+    assert "checking the model" not in [start.stage for start in starts]
 
 
 def test_a_slow_run_prints_its_progress(loans, denied_row, capsys, monkeypatch):
     loan_explainer = aw.TabularExplainer(loan_policy, loans)
     monkeypatch.setattr("anchors_widget.model.run._PATIENCE", 0)
     loan_explainer.explain(denied_row)
-    assert "Certifying" in "".join(capsys.readouterr())
+    assert "Testing the rule" in "".join(capsys.readouterr())
     loan_explainer.explain(denied_row, progress=False)
     assert not "".join(capsys.readouterr())
 

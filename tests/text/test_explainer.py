@@ -111,7 +111,7 @@ def test_outside_its_test_a_short_text_is_scored_once_for_each_distinct_sample()
     anchor = explainer.explain(
         "it is not bad", progress=lambda p: stages.setdefault(p.stage, p.rows)
     )
-    initial = stages.get("racing", stages["certifying"])
+    initial = stages.get("comparing rules", stages["testing the rule"])
     assert anchor.cost.rows - initial - anchor.evidence.precision.total <= 2**4 + 12  # asked again
 
 
