@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate
@@ -89,6 +89,16 @@ class PerturbationSpace(ABC):
     @abstractmethod
     def is_restated_by(self, rule: Rule) -> bool:
         """Whether a long rule says little more than "this very input"."""
+
+    def change_member(
+        self, condition: BinCondition, source_rows: SourceRows, rng: np.random.Generator
+    ) -> tuple[Ints, SourceRows, Floats] | None:
+        """For a member of a feature group, move some samples to the condition's other side.
+
+        Returns their positions, the changed samples, and how much a changed answer would prove,
+        from 0 to 1. None if the feature has no group, or cannot be told from the rest of it.
+        """
+        return None
 
     def are_valid(self, source_rows: SourceRows) -> Bools:
         return np.ones(source_rows.shape[1], dtype=bool)

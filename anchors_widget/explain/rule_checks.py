@@ -6,11 +6,11 @@ bound at its outermost value, and moves the bound if the prediction flips there.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.types import Array, Bools, Floats, Ints
 from anchors_widget.rules.predicates import Predicate
 from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import INSTANCE, Check, PerturbationSpace, SourceRows
@@ -29,6 +29,10 @@ class Pairs(NamedTuple):
     new: SourceRows
     was_hit: Bools
     features: Ints
+    proof: Floats  # that a changed answer gives; a feature needs a total of 1
+
+    def only(self, kept: Ints) -> "Pairs":
+        return Pairs(*(cast(Array, each)[..., kept] for each in self))
 
 
 class RuleChecks:
@@ -83,15 +87,15 @@ class RuleChecks:
         self, candidate: Candidate, pairs: int, budget: Budget, rng: np.random.Generator
     ) -> Check:
         """The samples that can show whether the model uses each of a rule's features."""
-        _, changed, was_hit, features = self.one_feature_pairs(candidate, pairs, rng)
-        if len(features) > (size := budget.take(len(features))):
-            kept = rng.permutation(len(features))[:size]
-            changed, was_hit, features = changed[:, kept], was_hit[kept], features[kept]
+        found = self.one_feature_pairs(candidate, pairs, rng)
+        if len(found.proof) > (size := budget.take(len(found.proof))):
+            found = found.only(rng.permutation(len(found.proof))[:size])
 
         def learn(hits: Bools) -> None:
-            self.used |= set(features[hits != was_hit].tolist())
+            proof = np.bincount(found.features, found.proof * (hits != found.was_hit))
+            self.used |= set(np.flatnonzero(proof >= 1).tolist())
 
-        return Check(changed, learn, self.space.build)
+        return Check(found.new, learn, self.space.build)
 
     def one_feature_pairs(
         self, candidate: Candidate, pairs: int, rng: np.random.Generator, by_scores: bool = False
@@ -103,7 +107,9 @@ class RuleChecks:
         scores are compared, any sample that breaks the condition serves as a flip.
         """
         space, none = self.space, np.zeros(0, dtype=int)
-        found = [Pairs(space.instance()[:, :0], space.instance()[:, :0], none > 0, none)]
+        found = [
+            Pairs(space.instance()[:, :0], space.instance()[:, :0], none > 0, none, none * 1.0)
+        ]
         if self._labelled and self.only_proven(candidate) != candidate:
             source_rows, hits = map(np.hstack, zip(*self._labelled, strict=True))
             breaks = np.array([~space.meets(each, source_rows) for each in candidate])
@@ -111,22 +117,25 @@ class RuleChecks:
             for condition, broken in zip(candidate, breaks, strict=True):
                 if condition.feature in self.used:
                     continue
-                parts = space.parts_of(condition.feature)
-                flips = order[(broken & (~hits | by_scores))[order]][:pairs]
-                # A word or a patch is only ever proposed for the flips that it explains.
-                wanted = pairs * (space.is_table and broken.any() and not by_scores)
-                holds = order[(~broken & hits)[order]][:wanted]
-                changed = source_rows[:, (chosen := np.append(flips, holds))]
-                changed[parts, : len(flips)] = INSTANCE
-                others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
-                changed[parts, len(flips) :] = source_rows[parts][:, others]
+                if matched := space.change_member(condition, source_rows[:, order], rng):
+                    positions, changed, proof = matched
+                    chosen = order[positions]
+                else:
+                    flips = order[(broken & (~hits | by_scores))[order]][:pairs]
+                    # A word or a patch is only ever proposed for the flips that it explains.
+                    wanted = pairs * (space.is_table and broken.any() and not by_scores)
+                    holds = order[(~broken & hits)[order]][:wanted]
+                    chosen, parts = np.append(flips, holds), space.parts_of(condition.feature)
+                    changed, proof = source_rows[:, chosen], np.ones(len(chosen))
+                    changed[parts, : len(flips)] = INSTANCE
+                    others = rng.choice(flips if len(flips) else np.flatnonzero(broken), len(holds))
+                    changed[parts, len(flips) :] = source_rows[parts][:, others]
                 is_valid = space.are_valid(changed)
                 if len(is_valid) and not is_valid.any():  # it cannot change alone
                     self.used |= {condition.feature}
-                chosen, features = chosen[is_valid], np.full(is_valid.sum(), condition.feature)
-                found.append(
-                    Pairs(source_rows[:, chosen], changed[:, is_valid], hits[chosen], features)
-                )
+                features = np.full(len(chosen), condition.feature)
+                every = Pairs(source_rows[:, chosen], changed, hits[chosen], features, proof)
+                found.append(every.only(np.flatnonzero(is_valid)[: 2 * pairs]))
         return Pairs(*map(np.hstack, zip(*found, strict=True)))
 
 

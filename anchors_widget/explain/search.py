@@ -132,7 +132,7 @@ class Search:
         problem, race, caution = self._problem, self._race, 1.0
         objective = np.inf if problem.before else -np.inf
         for round_ in range(count):
-            if not self._budget.has(self._certifier.fewest):
+            if round_ and not self._budget.has(self._certifier.fewest):
                 break
             alpha, size = self._next_test
             is_cut_short = size < self._plan.certify

@@ -53,6 +53,7 @@ class Trial:
         yield from self._check_by_scores(own)
         # If samples are short, scores suffice: they seldom jump at a bound, or hide an effect.
         is_done = problem.initial.decision_scores and plan.for_test < plan.certify
+        is_done = is_done and not any(map(problem.initial.fit.space.is_grouped, self.candidate))
         due = (
             []
             if is_done
@@ -130,14 +131,13 @@ class Trial:
         """Note which features move the score. That takes fewer samples than a flip does."""
         problem, checks = self._problem, self._problem.state.checks
         for count in _SCORE_PAIRS if problem.initial.decision_scores else ():
-            old, new, _, features = checks.one_feature_pairs(
-                self.candidate, count, problem.rng, True
-            )
-            if size := budget.take(2 * len(features)) // 2:
-                samples = np.hstack([old[:, :size], new[:, :size]])
+            pairs = checks.one_feature_pairs(self.candidate, count, problem.rng, by_scores=True)
+            exact = np.flatnonzero(pairs.proof == 1)  # any change in another feature moves a score
+            if len(kept := exact[: budget.take(2 * len(exact)) // 2]):
+                samples = np.hstack([pairs.old[:, kept], pairs.new[:, kept]])
                 before, after = np.split((yield from problem.decision_scores(samples, TESTING)), 2)
                 moves = np.abs(after - before) > _MIN_SCORE_CHANGE * np.abs(after)
-                checks.used |= set(features[:size][moves].tolist())
+                checks.used |= set(pairs.features[kept][moves].tolist())
 
     def _survives_checks(self) -> bool:
         """Take over any bound that has moved. False if samples of the old rule no longer serve."""

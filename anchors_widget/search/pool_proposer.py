@@ -10,16 +10,14 @@ counts in the pool.
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
 from anchors_widget._utils.types import Array, Bools, Floats, Ints
-from anchors_widget.rules.count import Count
 from anchors_widget.search.budget import Plan
 from anchors_widget.search.conditions import broken_conditions, scorer_options
-from anchors_widget.search.proposer import Proposals, Proposer, weights_near
+from anchors_widget.search.proposer import Proposer, weights_near
 from anchors_widget.search.scorer import CandidateScorer, Estimate, pack
 from anchors_widget.search.space import BinCondition, Candidate, SearchSpace
 from anchors_widget.search.surrogate import InitialFit
@@ -93,24 +91,9 @@ class PoolProposer(Proposer):
         # as many samples under it.
         self._densities: tuple[tuple[Candidate, float], ...] = ()
 
-    def can_drop(self, ignored: set[BinCondition]) -> bool:
-        """Refuse, and stop offering the ignored features, so that another rule is proposed.
-
-        Here a condition on an ignored feature acts as a proxy for a correlated feature, so the rule
-        would lose precision without it.
-        """
-        offered = self._space.offered.copy()
-        offered[[condition.feature for condition in ignored]] = False
-        if not offered.any():
-            return True
-        self._space = replace(self._space, offered=offered)
-        return not ignored
-
-    def propose(self, rates: Sequence[float], raced: Mapping[Candidate, Count]) -> Proposals:
-        offered = self._space.offered
-        self._leader = tuple(each for each in self._leader if offered[each.feature])
-        usable = {rule: n for rule, n in raced.items() if all(offered[c.feature] for c in rule)}
-        return super().propose(rates, usable)
+    def _is_proxy(self, condition: BinCondition) -> bool:
+        """Realistic samples keep all correlations, so any feature can stand in for another."""
+        return True
 
     def swap_move(self, candidate: Candidate) -> None:
         """Never swap: the pool, unlike an additive surrogate, already reflects interactions."""

@@ -132,6 +132,9 @@ class Proposer:
         that were sampled so far.
         """
         self._catch_up()
+        offered = self._space.offered
+        self._leader = tuple(each for each in self._leader if offered[each.feature])
+        raced = {rule: n for rule, n in raced.items() if all(offered[c.feature] for c in rule)}
         others = [*raced, *([] if self._broadest is None else [self._broadest])]
         scorer = self._scorer([self._leader, *others])
         known = np.array([scorer.choices_of(candidate) for candidate in (self._leader, *others)])
@@ -169,8 +172,21 @@ class Proposer:
         )
 
     def can_drop(self, ignored: set[BinCondition]) -> bool:
-        """Whether a rule keeps its precision without its conditions on ignored features."""
-        return True
+        """Whether a rule keeps its precision without its conditions on ignored features.
+
+        It does not if one is a proxy for a correlated feature. We then stop offering that one, so
+        that another rule is proposed.
+        """
+        proxies = [condition.feature for condition in ignored if self._is_proxy(condition)]
+        offered = self._space.offered.copy()
+        offered[proxies] = False
+        if not proxies or not offered.any():
+            return True
+        self._space = replace(self._space, offered=offered)
+        return False
+
+    def _is_proxy(self, condition: BinCondition) -> bool:
+        return self._space.is_grouped(condition)
 
     def swap_move(self, candidate: Candidate) -> Candidate | None:
         """Look for a shorter rule in which one new condition replaces several."""

@@ -63,6 +63,9 @@ class SearchSpace:
             feature: group for group, features in enumerate(self.groups) for feature in features
         }
 
+    def is_grouped(self, condition: BinCondition) -> bool:
+        return len(self.groups[self.group_of[condition.feature]]) > 1
+
     def by_group(self, candidate: Candidate) -> dict[int, Candidate]:
         parts: dict[int, Candidate] = {}
         for condition in candidate:

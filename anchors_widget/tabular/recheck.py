@@ -158,8 +158,9 @@ def check_again(
         # The interim tests have fixed sizes, so they can share the risk equally.
         tests = _RECHECK_FLIPS[:1] if background.fingerprint.depends_on_batch else _RECHECK_FLIPS
         sizes = [min(math.ceil(flips / (1 - threshold)), _MAX_RECHECK_SAMPLES) for flips in tests]
-        if sum(sizes) > run.rows_left:  # Under a budget, one large test is the strongest.
-            sizes = [run.rows_left]
+        # Under a budget one large test is the strongest. The check of the model came before it.
+        most = run.rows_left - len(background.fingerprint.inputs)
+        sizes = sizes if sum(sizes) <= most else [most]
         precision, risk = Count(), alpha / len(sizes)
         draw, rng = background.sampler(space, sampler), stream(random_state, space, RECHECK)
         for size in sizes:

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from anchors_widget._utils.formatting import format_value
-from anchors_widget._utils.types import Bools, Ints
+from anchors_widget._utils.types import Bools, Floats, Ints
 from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing
 from anchors_widget.rules.count import Count
@@ -44,6 +44,11 @@ from anchors_widget.tabular.samplers.perturbed import RowPerturber, Valid, ask_v
 _BOUND_CONTEXTS = 5
 # We tighten a bound only if this many samples agree. Fewer could be a gradual change in the model.
 _MIN_BOUND_WITNESSES = 3
+
+# To test one member of a group, each of some samples is matched with one of some real rows.
+_MATCHED, _PARTNERS = 400, 1024
+_MAX_GAP_RATIO = 0.05  # the change in the other members, relative to that in the tested one
+_INEXACT_PROOF = 0.34  # A small change in them can decide an answer, but hardly three.
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -98,6 +103,32 @@ class RowSpace(PerturbationSpace):
     def parts_of(self, feature: int) -> Ints:
         leader_of = self.dataset.leader_of
         return np.flatnonzero(leader_of == leader_of[self.dataset.columns[feature].positions[0]])
+
+    def change_member(
+        self, condition: BinCondition, source_rows: SourceRows, rng: np.random.Generator
+    ) -> tuple[Ints, SourceRows, Floats] | None:
+        """The group comes from a real row that is far in this member, and near in the others."""
+        dataset, row, feature = self.dataset, self.binned_row, condition.feature
+        if (
+            not dataset.has_groups
+            or len(group := next(g for g in dataset.groups if feature in g)) < 2
+        ):
+            return None
+        source_rows, real = (
+            source_rows[:, :_MATCHED],
+            dataset.whole_rows(dataset.reference[:_PARTNERS]),
+        )
+        ours, theirs = row.coordinates_of(source_rows), row.coordinates_of(real)
+        gaps = {each: np.abs(ours[each, :, None] - theirs[each]).clip(max=1) for each in group}
+        ratios = sum(gaps[each] for each in group if each != feature) / (gaps[feature] + 1e-12)
+        ratios[self.meets(condition, source_rows)[:, None] == self.meets(condition, real)] = np.inf
+        nearest = ratios.min(axis=1)
+        if not len(chosen := np.flatnonzero(nearest <= _MAX_GAP_RATIO)):
+            return None
+        is_nearest = ratios[chosen] == nearest[chosen, None]
+        changed, parts = source_rows[:, chosen], self.parts_of(feature)
+        changed[parts] = real[0, (rng.random(is_nearest.shape) * is_nearest).argmax(axis=1)]
+        return chosen, changed, np.where(nearest[chosen] > 0, _INEXACT_PROOF, 1.0)
 
     def is_restated_by(self, rule: Rule) -> bool:
         rows = self.dataset.rows_meeting(rule)

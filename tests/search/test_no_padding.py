@@ -1,6 +1,7 @@
 """No rule names an ignored feature or restates the input. All data is synthetic."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import anchors_widget as aw
@@ -111,3 +112,32 @@ def test_a_veto_is_not_dodged_by_narrowing_the_same_feature():
         anchor = explainer.explain(row)
         assert "real_rows_disagree" in [warning.code for warning in anchor.warnings]
         assert (anchor.status, anchor.stop_reason) == ("not_reached", "real_rows_disagree")
+
+
+def _correlated(rng):
+    used = rng.normal(size=3000)
+    return pd.DataFrame({"ignored": used + 0.15 * rng.normal(size=3000), "used": used})
+
+
+def _coarser(rng):
+    """One label of the ignored column stands for many of the other's, with a few exceptions."""
+    used = rng.integers(12, size=3000)
+    is_north = (used < 6) ^ (rng.random(3000) < 0.02)
+    return pd.DataFrame({"ignored": is_north, "used": np.array([*"abcdefghijkl"])[used]})
+
+
+@pytest.mark.parametrize(
+    ("table", "model"),
+    [
+        (_correlated, lambda rows: rows["used"] + rows["other"] > 0),
+        (_correlated, lambda rows: rows["used"] + 0.2 * rows["other"] > 1),
+        (_coarser, lambda rows: rows["used"] < "g"),
+    ],
+)
+def test_a_rule_names_no_member_of_a_group_that_the_model_ignores(table, model):
+    rng = np.random.default_rng(0)
+    data = table(rng).assign(other=rng.normal(size=3000))
+    explainer = aw.TabularExplainer(model, data, groups=[["ignored", "used"]])
+    anchors = explainer.explain_many(data[:12], progress=False)
+    assert [each.status for each in anchors] == ["found"] * 12
+    assert not [each.rule for each in anchors if "ignored" in each.rule.features]
