@@ -113,6 +113,8 @@ def test_no_step_on_a_table_exceeds_the_budget(kind, sampler, budget, size):
     step(explainer.explain, row, sampler="observed" if sampler == "perturbed" else "perturbed")
     step(explainer.evaluate, row, "credit_score > 600", threshold=0.999)
     step(explainer.evaluate, row, "credit_score > 600", data=X)
+    step(explainer.reasons, row)
+    step(explainer.counterfactuals, row)
     assert not step(explainer.recheck, anchor, progress=False)[0].error
 
 
@@ -152,6 +154,16 @@ def test_no_step_on_an_image_exceeds_the_budget(kind, budget):
     model.step(budget, explainer.evaluate, np.ones((4, 4)), [0])
     if budget == 500 and kind != "rarely wrong":
         assert (anchor.status, set(anchor.rule.features)) == ("found", {0, 15})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["classifier", "by batch"])
+def test_many_rows_cost_no_more_than_the_manual_says(kind):
+    model = models(chance)[kind]
+    explainer = aw.TabularExplainer(model, X, budget=200)
+    assert not model.step((4 + 1) * 200, explainer.explain_many, X[:4], progress=False).failures
+    assert not model.step((3 * 4 + 2) * 200, explainer.review, X[:4], progress=False).failures
+    model.step((4 + 4) * 200, explainer.summarize, X, max_rows=4, data=X, progress=False)
 
 
 def test_the_predictor_refuses_a_job_that_would_exceed_the_budget():
