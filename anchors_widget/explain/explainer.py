@@ -102,8 +102,8 @@ class Explainer(ABC, Generic[Space, Real]):
             When to stop searching. The best rule so far is then measured, but not certified.
         progress : bool or callable, default=True
             With True, a progress line appears if the call is slow. A function is called before
-            each model call, with a record of `stage`, `calls`, `rows` and `seconds`. It may raise
-            an exception to stop the work.
+            each model call, with a record of `stage`, `calls`, `rows`, `seconds` and an estimate of
+            the `seconds_left`, or None. It may raise an exception to stop the work.
 
         Returns
         -------

@@ -40,7 +40,7 @@ _MAX_UNCONDITIONAL_RATE = 0.9  # of the maximum error rate; above it, the empty 
 _PATIENT_ROUNDS, _MIN_ROUND_GAIN = 6, 0.28
 
 # Proposing. The target error rate lies this many standard errors under the rate that just passes.
-_TARGET_RATE_Z, _CUT_SHORT_Z = 1.8, 1.4  # the second is for a test that a limit cuts short
+_TARGET_RATE_Z = 1.5
 # The surrogate may err either way, so three targets are raced: (factor, share of samples).
 _BEAM = ((1.0, 0.5), (1.7, 0.2), (0.55, 0.15))
 _MAX_SHORTER = 6  # rules with one condition dropped, in case the surrogate imagines an effect
@@ -135,9 +135,7 @@ class Search:
             if round_ and not self._budget.has(self._certifier.fewest):
                 break
             alpha, size = self._next_test
-            is_cut_short = size < self._plan.certify
-            z = _CUT_SHORT_Z if is_cut_short else _TARGET_RATE_Z
-            target = caution * self._plan.rate_under_passing(z, alpha, size)
+            target = caution * self._plan.rate_under_passing(_TARGET_RATE_Z, alpha, size)
             proposals = self._proposer.propose([target * each for each, _ in _BEAM], race.recent())
             self._latest = proposals.best[0].candidate
             if problem.has_fallback and not problem.admits(self._latest):
@@ -151,7 +149,7 @@ class Search:
             is_learning = round_ < _PATIENT_ROUNDS and objective > previous + _MIN_ROUND_GAIN
             is_likely = leader and race.chance_of_passing(leader, alpha, size) > MIN_CHANCE_TO_TEST
             # A limit that cuts the test short allows only one, so the race first takes its share.
-            is_learning |= is_cut_short
+            is_learning |= size < self._plan.certify
             if leader and ((is_likely and not is_learning) or not self._may_race):
                 if (is_found := (yield from self._try(leader, proposals))) is not None:
                     return is_found

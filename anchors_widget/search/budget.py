@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from scipy.special import bdtri, bdtrik, ndtr
+from scipy.special import bdtri, bdtrik, ndtr, ndtri
 
 from anchors_widget.results.evidence import StopReason
 from anchors_widget.rules.count import Count
@@ -16,7 +16,7 @@ from anchors_widget.search import config
 # number for the default threshold, and a smaller one for later thresholds, which start from it.
 _RACE_FLIPS, _CERTIFY_FLIPS = (38, 18), (100, 56)
 _MAX_SIZING_RATE = 0.07  # a low threshold still gets the sample sizes of this error rate
-_MIN_TARGET_RATE = 0.02  # of the maximum error rate, or a tiny test would demand a perfect rule
+_MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand a perfect rule
 # If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
 _TEST_SHARE = 0.66  # of max_samples, which the race leaves for the test
@@ -145,10 +145,11 @@ class Plan:
 
     def rate_under_passing(self, z: float, alpha: float, size: int | None = None) -> float:
         """The flip rate `z` standard errors below the highest that passes a test at `alpha`."""
-        size = size or self.certify
-        alpha *= config.FIRST_TEST_ALPHA_SHARE if size >= self.certify else 1
-        flips = int(bdtrik(alpha, size, self.max_error_rate))
-        return max(float(bdtri(flips, size, ndtr(z))), self.max_error_rate * _MIN_TARGET_RATE)
+        if size and size < self.certify:  # a single test, too small for the normal approximation
+            return float(bdtri(int(bdtrik(alpha, size, self.max_error_rate)), size, ndtr(z)))
+        z -= ndtri(alpha * config.FIRST_TEST_ALPHA_SHARE)
+        error = math.sqrt(self.threshold / (self.certify * self.max_error_rate))
+        return self.max_error_rate * max(1 - z * error, _MIN_TARGET_RATE)
 
     def _for_stage(self, at_default: int, later: int) -> float:
         flips = at_default if self.threshold == config.DEFAULT_THRESHOLD else later

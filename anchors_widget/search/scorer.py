@@ -169,7 +169,9 @@ class CandidateScorer(ABC):
                 allowed = np.frombuffer(b"".join(rows), dtype=bool).reshape(len(rows), -1)
                 bound = ~allowed.all(axis=1)
                 share = np.maximum(allowed @ feature.mass, _MIN_CONDITION_SHARE)
-                sums[span] += np.c_[np.log(share), bound * complexity(feature, allowed), bound]
+                sums[span] += np.array(
+                    [np.log(share), bound * complexity(feature, allowed), bound]
+                ).T
                 tables.append((span, index, allowed))
         return tables, sums
 

@@ -117,7 +117,9 @@ class PublicCells:
             if column in ties and self.takes_new_values(cast(OrderedColumn, column)):
                 keys = ties[column].values({each: found[each].keys for each in found})
             elif len(grid):
-                keys = np.where(is_rare, grid[_nearest(grid, real)], real)
+                keys = (
+                    np.where(is_rare, grid[_nearest(grid, real)], real) if is_rare.any() else real
+                )
             else:
                 source_rows[is_rare] = INSTANCE
             is_new = (is_rare | (keys != real)) & is_present & (source_rows != INSTANCE)
@@ -158,8 +160,8 @@ class PublicCells:
 
 def _nearest(ordered: Array, keys: Array) -> Ints:
     """Return, for each key, the position of the nearest value in a sorted array."""
-    above = ordered.searchsorted(keys).clip(max=len(ordered) - 1)
-    below, numbers = (above - 1).clip(0), keys.astype(float)
+    above = np.minimum(ordered.searchsorted(keys), len(ordered) - 1)
+    below, numbers = np.maximum(above - 1, 0), keys.astype(float)
     with np.errstate(over="ignore", invalid="ignore"):
         is_below = numbers - ordered[below] < ordered[above] - numbers
     return np.where(is_below & (ordered[above] != keys), below, above)

@@ -19,10 +19,17 @@ class Ours:
     name = OURS
 
     def __init__(
-        self, workload: Workload, predict: Predict, *, sampler: str = "perturbed", seed: int = 0
+        self,
+        workload: Workload,
+        predict: Predict,
+        *,
+        sampler: str = "perturbed",
+        seed: int = 0,
+        **given: Any,
     ) -> None:
         self._names = workload.feature_names
         options: dict[str, Any] = {"output": "label", "sampler": sampler, "random_state": seed}
+        options |= given
         # A frame describes itself; an array has to be described.
         if not isinstance(workload.train, pd.DataFrame):
             options["feature_names"] = self._names

@@ -8,6 +8,7 @@ SECTIONS = (
     "thresholds",
     "path",
     "flagged",
+    "budget",
     "seeds",
     "observed",
     "new_rows",

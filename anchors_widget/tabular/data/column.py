@@ -95,7 +95,8 @@ class Column(ABC):
 
     def is_common(self, rows: Ints) -> Bools:
         """Return whether each row's value is missing or is shared by enough rows to be public."""
-        is_common = np.isin(self.keys[rows], self.common_keys)
+        keys, common = self.keys[rows], self.common_keys  # They are sorted, and `isin` is slower.
+        is_common = common.searchsorted(keys, "right") > common.searchsorted(keys)
         # In a text column, a cell that we treat as missing can hold any words, so it is private.
         return np.where(self._gaps[rows], self.source.spelling is None, is_common)
 
