@@ -127,7 +127,7 @@ class Session(Generic[Space, Real]):
         else:
             known[size] = yield from self._initial_sample(problem, size)
         problem.initial = initial = known[size]
-        if initial.decision_scores:
+        if initial.decision_scores and not space.is_table:
             problem.plan = problem.plan.with_scores(space.n_parts)
         # A cached initial sample is charged too, so that the result does not depend on the cache.
         left = (limit or math.inf) - (size + plan.fingerprint + _SENT_AGAIN + initial.n_resent)

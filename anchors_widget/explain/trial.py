@@ -52,7 +52,7 @@ class Trial:
         own = Budget(budget.take(int(min(plan.for_checks, budget.samples - reserved))))
         yield from self._check_by_scores(own)
         # If samples are short, scores suffice: they seldom jump at a bound, or hide an effect.
-        is_done = problem.initial.decision_scores and plan.for_test < plan.certify
+        is_done = problem.initial.decision_scores and plan.is_tight
         is_done = is_done and not any(map(problem.initial.fit.space.is_grouped, self.candidate))
         due = (
             []

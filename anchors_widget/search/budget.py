@@ -19,7 +19,7 @@ _MAX_SIZING_RATE = 0.07  # a low threshold still gets the sample sizes of this e
 _MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand a perfect rule
 # If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
-_TEST_SHARE = 0.66  # of max_samples, which the race leaves for the test
+_TEST_SHARE = 0.65  # of max_samples, which the race leaves for the test
 _STEPS_RESERVED = 5  # steps whose samples are set aside before the search
 FEWEST_FOR_A_STEP = 10  # the precision of fewer samples would only mislead
 
@@ -65,7 +65,7 @@ class Plan:
     @cached_property
     def race(self) -> int:
         """The samples in one round of the race."""
-        return self._size(self._for_stage(*_RACE_FLIPS), max_share=1 / 9)
+        return self._size(self._for_stage(*_RACE_FLIPS), max_share=1 / 10)
 
     @cached_property
     def certify(self) -> int:
@@ -85,6 +85,11 @@ class Plan:
     def for_test(self) -> int:
         """The samples that the race must leave for a test and its checks."""
         return self._size(self.certify / self.effort, max_share=_TEST_SHARE)
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether `max_samples` cuts the test short."""
+        return self.for_test < self.certify
 
     @cached_property
     def for_checks(self) -> int:
@@ -125,7 +130,7 @@ class Plan:
     def initial_sample(self, features: int) -> int:
         """The samples for the surrogate's first fit. More features need more, up to a limit."""
         extra = min(8 * features / math.sqrt(self.effort), 1700 / self.effort)
-        return self._size(300 + extra, max_share=1 / 7)
+        return self._size(300 + extra, max_share=1 / 14)
 
     def extra_sample(self, parts: int) -> int:
         """More of those for a long rule, to tell its weak words or patches from useless ones."""

@@ -26,6 +26,7 @@ from anchors_widget.search import config
 from anchors_widget.search.budget import Budget, Plan
 
 _FIRST_ALPHA_SHARES = (0.7, 0.15)  # most searches end with the first or second rule tested
+_FIRST_SHARES_IF_TIGHT = (0.7, 0.28)  # a tight limit seldom leaves samples for a third
 _SECOND_TEST_SIZE = 2 / 3  # of the largest first interim test; it only settles a near miss
 # The first interim test takes the smallest of this many sizes that has this power.
 _CERTIFY_POWER = 0.9
@@ -50,12 +51,12 @@ class Certificate:
     lower_bound: float
 
 
-def share_of_budget(earlier: int) -> float:
+def share_of_budget(earlier: int, first: tuple[float, ...] = _FIRST_ALPHA_SHARES) -> float:
     """The share of alpha for a rule that is tested after `earlier` others. The shares sum to 1."""
-    if earlier < len(_FIRST_ALPHA_SHARES):
-        return _FIRST_ALPHA_SHARES[earlier]
-    later = earlier - len(_FIRST_ALPHA_SHARES) + 2
-    return (1 - sum(_FIRST_ALPHA_SHARES)) * 2 / (later * (later + 1))
+    if earlier < len(first):
+        return first[earlier]
+    later = earlier - len(first) + 2
+    return (1 - sum(first)) * 2 / (later * (later + 1))
 
 
 def fewest_samples(threshold: float, alpha: float) -> int:
@@ -85,7 +86,8 @@ class Certifier:
     @property
     def alpha(self) -> float:
         """The error rate of the next rule's test."""
-        return self._plan.alpha * share_of_budget(self._tested)
+        first = _FIRST_SHARES_IF_TIGHT if self._plan.is_tight else _FIRST_ALPHA_SHARES
+        return self._plan.alpha * share_of_budget(self._tested, first)
 
     @property
     def size(self) -> int:
