@@ -38,7 +38,7 @@ _NOTE = (
 
 def run(options: Options) -> Report:
     """Explain as many flagged rows as others, under each budget."""
-    count, few = options.count(full=8, quick=1), 1 if options.quick else 2
+    count, few = options.count(full=4, quick=1), 1 if options.quick else 2
     tables = list(options.workloads(FLAGGED))
     curve, beside = [], []
     for budget in _BUDGETS if tables else ():

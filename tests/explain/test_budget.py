@@ -95,7 +95,7 @@ def slow_except(cases, fast):
     ("kind", "sampler", "budget", "size"),
     slow_except(
         product(KINDS, aw.TabularExplainer.samplers, [200, 500, 3000], [200, 2000]),
-        [("classifier", "perturbed", 500, 2000), ("by batch", "observed", 500, 2000)],
+        [("classifier", "perturbed", 500, 2000)],
     ),
 )
 def test_no_step_on_a_table_exceeds_the_budget(kind, sampler, budget, size):
