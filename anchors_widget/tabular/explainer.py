@@ -734,7 +734,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         def comparison_for(label: Any) -> Comparison:
             return kept.get(label) or kept.setdefault(label, Comparison(background, label))
 
-        found = yield from find_reasons(space, comparison_for, run, n, self._budget, rng)
+        found = yield from find_reasons(space, comparison_for, run, n, rng)
         return replace(found, wording=self._wording_for(space))
 
     def _find_changes(
@@ -742,7 +742,7 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     ) -> Task[Counterfactuals]:
         space, background = self._space(row), (yield from self._background(run))
         rng = stream(self.random_state, space, COUNTERFACTUALS)
-        search = CounterfactualSearch(space, background, run, limits, self._budget, rng)
+        search = CounterfactualSearch(space, background, run, limits, rng)
         return (yield from search.find(n, to, self._wording_for(space)))
 
     def _with_cutoffs(self, cutoffs: Any) -> "TabularExplainer":

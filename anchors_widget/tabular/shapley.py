@@ -32,7 +32,7 @@ from anchors_widget.tabular.row_space import RowSpace
 _STAGE = "weighing reasons"
 # The most rows to send without a budget, and the same for a model that needs a call for each row.
 _ROWS, _ROWS_ALONE = 3000, 700
-_ROUNDS = (0.3, 0.3, 0.5, 1.0)  # Each round's share of the rows that are left.
+_ROUNDS = (0.25, 0.25, 0.35, 1.0)  # Each round's share of the rows that are left.
 # The pairs of orders for one group. Without a budget, a very wide table exceeds `_ROWS` for this.
 _FEWEST_PAIRS, _MOST_PAIRS = 3, 512
 # The second round weighs at most this many groups, and later ones fewer. Each gets this many rows.
@@ -43,8 +43,8 @@ _PAIRS_FOR_BINS = 64
 # A contribution is clear if it exceeds this many standard errors and this share of the largest.
 _CLEAR_Z, _NEGLIGIBLE = 3.0, 0.01
 # A group is settled this many standard errors from the line under the top reasons. We also aim for
-# an error below this share of the largest contribution.
-_SETTLED_Z, _PRECISE = 2.5, 0.015
+# an error below the first share of the largest contribution, and go on while it exceeds the second.
+_SETTLED_Z, _PRECISE, _IMPRECISE = 2.5, 0.015, 0.025
 _URGENT = 0.1  # A round leaves out groups whose excess error is below this share of the largest.
 # A few orders can miss a rare, large gain. So we allow for one more gain, of this share of the
 # largest contribution, and of up to this much more if the surrogate relies on the group.
@@ -152,11 +152,11 @@ def find_reasons(
     comparison_for: Callable[[Any], Comparison],
     run: Run,
     n: int,
-    budget: int | None,
     rng: np.random.Generator,
 ) -> Task[Reasons]:
     """Estimate every feature group's contribution to one row's prediction."""
     groups, known = space.dataset.feature_groups, cast(Predictions, run.known)
+    budget = run.meter.budget
     is_thrifty = bool(budget and budget < _ROWS) or known.depends_on_batch
     first = _reference_inputs(space, 0 if is_thrifty else _REFERENCE_ROWS)
     label, decision_scores, own_outputs = yield from run.score(first, _STAGE)
@@ -261,7 +261,7 @@ class _Gains:
         """Return the groups that need more orders, the most urgent first.
 
         These may lie on either side of the line between the top `n` and the rest. Imprecise groups
-        follow if there are no others, or if `wants_precision`.
+        count too if `wants_precision`, and very imprecise ones if no others are left.
         """
         means, errors, counts = self._means, self._errors, self.counts.clip(1)
         largest = np.abs(means).max() or 1
@@ -277,7 +277,8 @@ class _Gains:
         if wants_precision or excess.max() <= 0:
             # By the rule of three, a share of 3 / count of the starts may be unlike any seen.
             unseen = np.abs(means) * 3 / counts * (errors > _ROUNDING * largest)
-            excess = np.maximum(excess, np.maximum(doubts, unseen) - _PRECISE * largest)
+            precise = (_PRECISE if wants_precision else _IMPRECISE) * largest
+            excess = np.maximum(excess, np.maximum(doubts, unseen) - precise)
         urgent = np.flatnonzero(excess > max(_URGENT * excess.max(), 0))
         return urgent[np.argsort(-excess[urgent], kind="stable")]
 

@@ -1,5 +1,7 @@
-"""Whether a flagged row's reasons repeat between seeds, and have the right sign."""
+"""Whether a row's reasons repeat between seeds and under a budget, and have the right sign."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -15,7 +17,7 @@ from benchmarks.referee import Array, Predict, take
 from benchmarks.report import Column, Record, Report, Table, notice
 from benchmarks.workloads import FLAGGED, NOISY, Workload
 
-_SEEDS, _REFEREE_MULTIPLE = 3, 10
+_SEEDS, _REFEREE_MULTIPLE, _BUDGET = 3, 10, 500
 _WIDE_COLUMNS, _WIDE_DRIVERS = 500, 20
 _COST = [
     Column("calls", "Calls", ".1f"),
@@ -35,6 +37,13 @@ _NOTE = (
     f"The first seed's signs are judged by plain Shapley sampling against the rows that are not "
     f"flagged, with {_REFEREE_MULTIPLE} times the orders. Set-up is left out."
 )
+_ON_A_BUDGET = [
+    figures.WORKLOAD,
+    Column("kind", "Rows"),
+    Column("same", "Top four as with no budget", ".1%"),
+    Column("found", "With a counterfactual", ".0%"),
+    Column("most", "Most rows in one step"),
+]
 _WIDE_NOTE = "A synthetic logistic model, whose exact effects are known."
 
 
@@ -42,10 +51,12 @@ def run(options: Options) -> Report:
     """Measure the flagged workloads, and one very wide table."""
     count = options.count(full=10, quick=2)
     records = [_flagged(workload, count) for workload in options.workloads(FLAGGED | NOISY)]
+    thrifty = [r for w in options.workloads(FLAGGED | NOISY) for r in _on_a_budget(w, count)]
     wide = [Column("columns", "Columns"), Column("right", "True top four found", ".0%"), *_COST]
     return Report(
         [
             Table("Reasons for flagged rows", _COLUMNS, records, _NOTE),
+            Table(f"With budget={_BUDGET}", _ON_A_BUDGET, thrifty),
             Table("Reasons on a wide table", wide, [_wide(min(count, 5))], _WIDE_NOTE),
         ]
     )
@@ -77,6 +88,27 @@ def _flagged(workload: Workload, count: int) -> Record:
         "wrong": figures.mean(wrong),
         **runs[0][1],
     }
+
+
+def _on_a_budget(workload: Workload, count: int) -> Iterator[Record]:
+    assert workload.scores is not None
+    meter = Meter(workload.scores)
+    build = partial(aw.TabularExplainer, output="probability", cutoffs=workload.cutoff)
+    free, thrifty = (build(meter.predict, workload.train, budget=b) for b in (None, _BUDGET))
+    for label, kind in ((1, "flagged"), (0, "others")):
+        same, found, sent = [], [], []
+        for position in np.flatnonzero(workload.predict(workload.test) == label)[:count]:
+            row = take(workload.test, [position])
+            reasons, first = meter.measure(partial(thrifty.reasons, progress=False), row)
+            changes, second = meter.measure(partial(thrifty.counterfactuals, progress=False), row)
+            a, b = (
+                {r.feature for r in each} for each in (reasons, free.reasons(row, progress=False))
+            )
+            same.append(len(a & b) / max(len(a), len(b), 1))
+            found.append(bool(changes))
+            sent += [first.rows, second.rows]
+        shares = {"same": figures.mean(same), "found": figures.mean(found)}
+        yield {"workload": workload.name, "kind": kind, "most": max(sent), **shares}
 
 
 def _measure(scores: Predict, data: Any, rows: Any, **options: Any) -> tuple[list[Any], Record]:

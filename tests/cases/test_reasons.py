@@ -177,8 +177,9 @@ def test_a_step_that_changes_no_value_is_not_sent_to_the_model():
     data, model = normal_table().assign(c="same", d=7), Spy(lambda d: d.a + d.b)
     explainer = aw.TabularExplainer(model, data, cutoffs=0)
     reasons = explainer.reasons(data.iloc[0])
-    # Each pair of orders has a start and two rows halfway. They all end at the explained row.
-    assert len(model.batches[-1]) == 3 * reasons.orders // 2 + 1
+    # Each order has one row halfway, and they all end at the explained row, which is sent once.
+    steps_taken = (model.batches[-1] == data.iloc[0])[["a", "b"]].sum(axis=1)
+    assert ((steps_taken == 1).sum(), (steps_taken == 2).sum()) == (reasons.orders, 1)
     assert not model.batches[-1].duplicated().any()
 
 

@@ -37,7 +37,8 @@ _STAGE = "trying changes"
 _REPEATS = (3, 20)
 
 # The rows in one step of the beam, and the same for a model that needs one call for each row.
-_ROWS_A_STEP, _ROWS_ALONE = 4000, 300
+_ROWS_A_STEP, _ROWS_ALONE = 1500, 300
+_ROWS_FOR_MORE = 600  # in a step that only looks for further answers, which are longer
 # A step tries every combination if that takes at most this many rows for each move in a plan.
 _EXHAUSTIVE_ROWS = 12_000
 # Otherwise it tries about this many moves for each of this many feature groups.
@@ -67,11 +68,10 @@ class CounterfactualSearch:
         background: TableBackground,
         run: Run,
         limits: Limits,
-        budget: int | None,
         rng: np.random.Generator,
     ) -> None:
         self._space, self._background, self._rng = space, background, rng
-        self._budget = budget or math.inf
+        self._budget = run.meter.budget or math.inf
         self._limits, self._moves = limits, Moves(space, limits, background.rows)
         self._decoder = background.fingerprint.decoder
         self._is_slow = background.fingerprint.depends_on_batch
@@ -317,6 +317,7 @@ class CounterfactualSearch:
                     beam, gains, _GROUPS_ON_A_BUDGET if affordable < _ROWS_ALONE else 0
                 )
                 rows = _ROWS_ALONE if self._is_slow else _ROWS_A_STEP // (1 + 2 * (depth > _DEEP))
+                rows = min(rows, _ROWS_FOR_MORE) if found else rows
                 beam = self._leaders(beam, gains, max(2, int(min(rows, affordable)) // len(steps)))
             yield from answers.ask(beam := self._grown(beam, added, taken), _STEP_SHARE)
             found = moves.best_of([*found, *filter(answers.succeeds, beam)], n)
