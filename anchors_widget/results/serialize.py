@@ -39,6 +39,7 @@ from anchors_widget.rules.rule import Rule
 
 # The nth step changes a document of version n, in place, into one of version n + 1. It is called
 # with the kind of result, such as "anchor", and the document. Only ever append to this list.
+# A step must not inspect users' values, which are encoded in JSON but are objects in a pickle.
 MIGRATIONS: list[Callable[[str, Any], None]] = []
 FORMAT_VERSION = len(MIGRATIONS) + 1
 # For each kind of result that contains others: the keys that hold them, and their kinds.
