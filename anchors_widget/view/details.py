@@ -30,7 +30,7 @@ _SAMPLERS = {
 _ADVICE = {
     "exhausted": "A lower threshold may find a rule.",
     "max_conditions": "Raise max_conditions to allow a longer rule.",
-    "max_samples": "Raise max_samples to search for longer.",
+    "max_samples": "Raise max_samples or budget to search for longer.",
     "max_seconds": "Raise max_seconds to search for longer.",
     "memorised_rows": "Pass data that the model was not fitted on.",
     "restates_input": "Lower the threshold, or raise max_conditions to allow a long rule.",

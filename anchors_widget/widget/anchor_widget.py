@@ -314,7 +314,7 @@ class AnchorWidget(LiveWidget):
         name, value, cache = proposal.trait.name, proposal.value, self._cache
         try:
             if name == "threshold":
-                check_threshold(value)
+                self.explainer._check_budget(check_threshold(value), cache.options.confidence)
                 return float(value)
             if name == "index":
                 return check_integer("index", value, 0, len(cache.inputs) - 1)

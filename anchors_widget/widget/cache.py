@@ -41,7 +41,7 @@ class ResultCache:
     def __init__(
         self, explainer: Explainer, rows: Any, options: ExplainOptions, examples: bool
     ) -> None:
-        self.explainer, self.examples, self._options = explainer, examples, options
+        self.explainer, self.examples, self.options = explainer, examples, options
         self.inputs = explainer._split_copy(rows)
         if not len(self.inputs):
             raise ValueError(f"rows must hold at least one {explainer.noun}; got {brief(rows)}.")
@@ -96,7 +96,7 @@ class ResultCache:
         return self.inputs[request.index]
 
     def original(self, index: int) -> PerturbationSpace:
-        return self.session(Request(index, self._options.sampler, self._options.threshold)).space
+        return self.session(Request(index, self.options.sampler, self.options.threshold)).space
 
     def replaced(self, index: int, changes: Mapping[Hashable, Any]) -> ReplacedValues:
         """The original and the new value of each feature that the changes really alter."""
@@ -210,7 +210,7 @@ class ResultCache:
         return self._private(anchor)
 
     def _options_for(self, request: Request) -> ExplainOptions:
-        return replace(self._options, threshold=request.threshold, sampler=request.sampler)
+        return replace(self.options, threshold=request.threshold, sampler=request.sampler)
 
     def _private(self, anchor: Anchor) -> Anchor:
         return anchor if self.examples else anchor.without_examples()

@@ -24,6 +24,7 @@ CHART_THRESHOLDS = (0.95, 0.97, 0.9, 0.85, 0.8, 0.7, 0.5, 0.99)
 _BACKGROUND_SECONDS = 30.0  # the most time spent on filling one chart
 _TRUSTED_SECONDS = 2.0  # how long a check for a refit is trusted while the slider is dragged
 _QUIET_SECONDS = 0.15  # a quicker run sends no progress
+_WORTH_AN_ESTIMATE = 3  # seconds
 
 
 class Publisher(Protocol):
@@ -296,6 +297,8 @@ class Jobs:
             checkpoint()
             if progress.seconds > _QUIET_SECONDS:
                 text = f"Working: {progress.rows:,} {self._cache.explainer.noun}s scored"
+                if (left := round(progress.seconds_left or 0)) >= _WORTH_AN_ESTIMATE:
+                    text += f", about {left:,} s left"
                 self._widget.send({"type": "progress", "text": text})
 
         return report

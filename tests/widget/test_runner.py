@@ -245,3 +245,12 @@ def test_under_a_budget_only_what_is_asked_for_is_scored(spy, loans, tmp_path):
     wait_until(is_idle)
     assert "A typical row" in widget.save(tmp_path / "report.html").read_text("utf-8")
     widget.close()
+
+
+def test_a_threshold_that_the_budget_cannot_certify_is_refused(spy, loans):
+    widget = aw.explore(spy, loans, loans[:1], budget=500)
+    spy.forget()
+    with pytest.raises(ValueError, match=r"budget must be at least [\d,]+ .* threshold 0.99"):
+        widget.threshold = 0.99
+    assert (widget.threshold, spy.batches) == (0.95, [])
+    widget.close()
