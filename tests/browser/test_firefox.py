@@ -93,7 +93,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
 def test_a_summarys_rule_opens(firefox, run_in_lab):
     run_in_lab("aw.SummaryWidget(explainer, X[:16], progress=False)")
     firefox.click("button.aw-pick")
-    firefox.part(".aw-detail .aw-samplers")  # which only a live view has
+    firefox.part(".aw-detail-title", "the real row")  # which only a live view shows
     firefox.focus(".aw-detail .aw-slider")
     firefox.type(Keys.ARROW_LEFT)
     firefox.part(".aw-detail .aw-verdict", "94%")
