@@ -3,11 +3,15 @@
 A loss lies between 0 and 1, and is usually 1 for a wrong row. A slice's *score* is the log
 likelihood ratio of its losses against the expected ones, less a penalty for each condition. A beam
 search finds the best slice. If chance cannot explain it, we remove its rows and search again.
+
+The expected losses come from a *baseline*: a model's confidence, or else the mean loss. Where the
+loss is the disagreement of two models, we do not know which of them has changed. So each model's
+confidence is a baseline, and a slice is reported only if neither accounts for the disagreements.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -46,34 +50,77 @@ class SliceSearch:
         self._penalty = math.log(max(len(offered), 2))
 
     def slices(
-        self, loss: Floats, confidence: Confidence | None, risk: float, rng: np.random.Generator
+        self, loss: Floats, models: Iterable[Confidence], risk: float, rng: np.random.Generator
     ) -> Iterator[tuple[dict[int, Bools], Floats | None]]:
         """Yield the blind spots, and then the slices that are only worse than the average.
 
-        Each is given as the allowed bins of its features. A blind spot comes with the loss that the
+        Each is given as the allowed bins of its features. A blind spot comes with the loss that a
         model's confidence predicts for each row. If the features say nothing more about the loss,
         the chance that anything is yielded is at most `risk`.
         """
         rows = np.arange(len(loss))
-        for known in [confidence, None] if confidence else [None]:
-            by_chance, at_first = list[float](), _expected(loss, np.arange(len(loss)), known)
+        by_confidence = [_Baseline(loss, each) for each in models]
+        by_confidence.sort(key=lambda each: each.expected.var())  # so their order has no effect
+        for baselines in filter(None, [by_confidence, [_Baseline(loss, None)]]):
             while self._allowed and len(rows) and np.ptp(loss[rows]):
-                expected = at_first if len(rows) == len(loss) else _expected(loss, rows, known)
-                losses = _Losses.of(rows, loss, expected)
-                score, chosen = self._best(losses)
-                inside = self._meeting(chosen, rows)
-                # The slice must also stand out from the rows that earlier slices have taken.
-                totals = np.array([len(inside), loss[inside].sum(), at_first[inside].sum()])
-                if totals[1] <= totals[2] or losses.ratio(*totals) <= len(chosen) * self._penalty:
+                found = {each: self._clear_slice(each, rows, risk, rng) for each in baselines}
+                if not all(found.values()):
                     break
-                if not self._is_significant(losses, score, chosen, by_chance, risk, rng):
-                    break
+                baseline, chosen = self._fullest(found, rows) if baselines[1:] else found.popitem()
                 allowed: dict[int, Bools] = {}
                 for each in chosen:
                     feature = int(self._features[each])
                     allowed[feature] = self._allowed[each] & allowed.get(feature, True)
-                yield allowed, at_first if known else None
-                rows = np.setdiff1d(rows, inside, assume_unique=True)
+                yield allowed, baseline.expected if baseline.confidence else None
+                rows = np.setdiff1d(rows, self._meeting(chosen, rows), assume_unique=True)
+
+    def _clear_slice(
+        self, baseline: "_Baseline", rows: Ints, risk: float, rng: np.random.Generator
+    ) -> Chosen:
+        """Return the best slice of some rows, or no conditions if chance could explain it."""
+        losses = baseline.among(rows)
+        score, chosen = self._best(losses)
+        inside = self._meeting(chosen, rows)
+        # The slice must also stand out from the rows that earlier slices have taken.
+        totals = np.array(
+            [len(inside), baseline.loss[inside].sum(), baseline.expected[inside].sum()]
+        )
+        if totals[1] <= totals[2] or losses.ratio(*totals) <= len(chosen) * self._penalty:
+            return ()
+        is_clear = self._is_significant(losses, score, chosen, baseline.by_chance, risk, rng)
+        return chosen if is_clear else ()
+
+    def _fullest(self, found: dict["_Baseline", Chosen], rows: Ints) -> tuple["_Baseline", Chosen]:
+        """Choose between the slices that were found by the confidence of each of two models.
+
+        By the changed model's confidence, a slice shrinks to the part of the changed segment where
+        the predictions differ most often. So we take the one that has more of the disagreements.
+        """
+
+        def merit(pair: tuple[_Baseline, Chosen]) -> float:
+            baseline, chosen = pair
+            differ = baseline.loss[self._meeting(chosen, rows)]
+            # An exact description of the disagreements is worth all of its conditions.
+            return float(differ.sum() - (0 if differ.all() else len(chosen) * self._penalty))
+
+        return max(((each, self._pruned(each, found[each], rows)) for each in found), key=merit)
+
+    def _pruned(self, baseline: "_Baseline", chosen: Chosen, rows: Ints) -> Chosen:
+        """Drop the conditions that only stand in for the class that a model predicts.
+
+        If a change turns one class into another, then only rows of the first class can differ. A
+        condition is not needed if those that it excludes differ at least half as often as the rest.
+        """
+        classes, loss = cast(Confidence, baseline.confidence)[0], baseline.loss
+        inside = self._meeting(chosen, rows)
+        rows = rows[classes[rows] == np.bincount(classes[inside], loss[inside]).argmax()]
+        for each in chosen:
+            others = tuple(other for other in chosen if other != each)
+            inside = self._meeting(chosen, rows)
+            excluded = np.setdiff1d(self._meeting(others, rows), inside)
+            if others and len(excluded) and loss[excluded].mean() >= loss[inside].mean() / 2:
+                chosen = others
+        return chosen
 
     def _is_significant(
         self,
@@ -143,6 +190,39 @@ class SliceSearch:
         return rows
 
 
+class _Baseline:
+    """The loss to expect of each row, by a model's `confidence` or else by the mean loss."""
+
+    def __init__(self, loss: Floats, confidence: Confidence | None) -> None:
+        self.loss, self.confidence = loss, confidence
+        self.expected = self._fitted(np.arange(len(loss)))
+        self.by_chance: list[float] = []  # the best scores of the searches on shuffled losses
+
+    def among(self, rows: Ints) -> "_Losses":
+        """Return the losses for a search of some rows, with the baseline fitted to those alone."""
+        expected = self.expected if len(rows) == len(self.loss) else self._fitted(rows)
+        mean = self.loss[rows].mean()
+        dispersion = float(self.loss[rows].var() / (mean * (1 - mean)))
+        is_uniform = not np.ptp(expected[rows])
+        return _Losses(
+            rows, self.loss, expected.clip(_LEAST_EXPECTED * mean), is_uniform, dispersion
+        )
+
+    def _fitted(self, rows: Ints) -> Floats:
+        """Fit the loss of some rows: for each class, as a falling function of the confidence."""
+        from sklearn.isotonic import IsotonicRegression  # which is slow to import
+
+        expected = np.full(len(self.loss), self.loss[rows].mean())
+        if self.confidence:
+            classes, margins = self.confidence
+            for own in (rows[classes[rows] == each] for each in np.unique(classes[rows])):
+                ranks = np.unique(margins[own], return_inverse=True)[1].astype(float)
+                expected[own] = IsotonicRegression(increasing=False).fit_transform(
+                    ranks, self.loss[own]
+                )
+        return expected
+
+
 class _Losses(NamedTuple):
     """The observed and expected loss of every row, of which only `rows` are searched."""
 
@@ -151,18 +231,6 @@ class _Losses(NamedTuple):
     expected: Floats
     is_uniform: bool  # whether all rows have one expected loss
     dispersion: float  # the variance, as a share of what it would be if every loss were 0 or 1
-
-    @classmethod
-    def of(cls, rows: Ints, loss: Floats, expected: Floats) -> "_Losses":
-        own = loss[rows]
-        dispersion = float(own.var() / (own.mean() * (1 - own.mean())))
-        return cls(
-            rows,
-            loss,
-            expected.clip(_LEAST_EXPECTED * own.mean()),
-            not np.ptp(expected[rows]),
-            dispersion,
-        )
 
     def ratio(self, size: Floats, observed: Floats, expected: Floats) -> Floats:
         """The log likelihood ratio: binomial for one expected rate, and otherwise Poisson.
@@ -183,19 +251,6 @@ class _Losses(NamedTuple):
         observed = self.observed.copy()
         observed[places] = self.observed[sources]
         return self._replace(observed=observed)
-
-
-def _expected(loss: Floats, rows: Ints, confidence: Confidence | None) -> Floats:
-    """Fit the loss of some rows: for each class, as a falling function of the confidence."""
-    from sklearn.isotonic import IsotonicRegression  # which is slow to import
-
-    expected = np.full(len(loss), loss[rows].mean())
-    if confidence:
-        classes, margins = confidence
-        for own in (rows[classes[rows] == each] for each in np.unique(classes[rows])):
-            ranks = np.unique(margins[own], return_inverse=True)[1].astype(float)
-            expected[own] = IsotonicRegression(increasing=False).fit_transform(ranks, loss[own])
-    return expected
 
 
 def _conditions(feature: FeatureBins) -> Iterator[tuple[str, Bools]]:

@@ -51,6 +51,7 @@ from anchors_widget.tabular.background import (
     label_rows,
     valid_rows,
 )
+from anchors_widget.tabular.by_group import groups_of, read_by
 from anchors_widget.tabular.counterfactuals.constraints import (
     Limits,
     features_named,
@@ -76,8 +77,9 @@ from anchors_widget.tabular.importance import given_importance, measure_importan
 from anchors_widget.tabular.observed_search import find_observed, measure_observed
 from anchors_widget.tabular.recheck import check_again, check_of, stored_anchors
 from anchors_widget.tabular.row_space import RowSpace
+from anchors_widget.tabular.scored_rows import score_model, score_rows
 from anchors_widget.tabular.shapley import Comparison, codes_by_group, find_reasons
-from anchors_widget.tabular.slices import SliceLimits, audit, read_by, score_rows
+from anchors_widget.tabular.slices import Errors, SliceLimits
 from anchors_widget.tabular.summary import (
     PICKED_ON,
     SeedRows,
@@ -487,11 +489,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         background = self._prepare_for_many(n_jobs, progress)
         size = PICKED_ON if data is not None else None
         size = size if self._budget is None else len(background.rows) + self._budget
-        own, held_out, parts = (
-            self._step(progress, lambda run: background.extended(run, size)),
-            None,
-            {},
-        )
+        own, held_out = self._step(progress, lambda run: background.extended(run, size)), None
+        parts: dict[str, Any] = {}
         if data is not None or by is not None or versus is not None:
             dataset, sample = (self._dataset, own.rows) if data is None else self._rows_of(data)
             y = None if y is None else check_truth(y, data, dataset.table.size)
@@ -501,9 +500,14 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             scored = self._step(progress, score_rows, inputs_of_data, with_confidence)
             held_out = None if data is None else RealRows(dataset, scored.rows, scored.said.labels)
             limits = SliceLimits(confidence=options.confidence, random_state=self.random_state)
-            parts = audit(
-                data, dataset, scored, y, by, versus, self._predictor, self._wording, limits
-            )
+            if errors := None if y is None else Errors([scored], y):
+                parts["errors"] = errors.slices(dataset, self._wording, limits)
+            if by is not None:
+                parts["_groups"] = groups_of(by, scored, errors, dataset, self._wording)
+            if versus is not None:
+                how = self._predictor.options, self._predictor.batch_size, with_confidence
+                both = [scored, score_model(versus, data, dataset.table, scored.rows, *how)]
+                parts["differences"] = Errors(both, y).slices(dataset, self._wording, limits)
         most = max(_FOR_IMPORTANCE, _FOR_EACH_FEATURE * len(self._dataset.columns))
         basis = self._summary_basis(background, own, held_out, given, most, progress)
         spent = _FOR_SET_UP + len(own.rows) + most + (len(held_out.rows) if held_out else 0)

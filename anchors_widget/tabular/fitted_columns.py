@@ -56,7 +56,7 @@ def check_against_training(model: Predictor, table: Table) -> None:
 def check_index(model: Predictor, table: Table, batch_size: int) -> None:
     """Refuse a model that reads the index, since a sample that mixes rows has no index label."""
     if isinstance(table, PandasTable) and _answers_differ(
-        model, table, lambda rows: table.take(rows).set_axis(table.index[rows]), batch_size
+        model, table, table.take_with_index, batch_size
     ):
         raise ValueError(
             "The model's answers depend on the index of data, and the index is not passed to it. "

@@ -29,7 +29,7 @@ _HEADINGS = {
     (False, False): ("Hard groups", "The model does worse here than it does overall."),
     (True, True): (
         "Unexpected differences",
-        "The models differ more here than on other rows where the first is just as confident.",
+        "The models differ more here than on other rows where one of them is just as confident.",
     ),
     (True, False): (
         "Above-average differences",

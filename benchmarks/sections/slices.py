@@ -127,7 +127,8 @@ def _real_models(options: Options, seed: int) -> Iterator[Record]:
     )
     cases = {
         "find_errors": aw.find_errors(spoilt, frame[test], labels[test]),
-        "compare, with the sound model": aw.compare(sound, spoilt, frame[test]),
+        "compare, the sound model first": aw.compare(sound, spoilt, frame[test]),
+        "compare, the spoilt model first": aw.compare(spoilt, sound, frame[test]),
     }
     for case, slices in cases.items():
         overlap = _jaccard(slices[0].rule.matches(frame[test]), inside[test]) if slices else 0.0

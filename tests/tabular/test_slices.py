@@ -189,6 +189,27 @@ def test_compare_says_which_model_is_right():
     assert amounts[0].mean_error == pytest.approx(5)
 
 
+@pytest.mark.parametrize("has_scores", [True, False])
+@pytest.mark.parametrize("answer", [0, 1])
+def test_compare_finds_an_overridden_segment_in_either_order(answer, has_scores):
+    segment = (X.age > 55).to_numpy()
+    # The feature `x` tells most of the rows that the override changes, but not all of them.
+    sound = 1 / (1 + np.exp(-2 * X.x.to_numpy() - 4 * (DRAWS - 0.5)))
+    sound = sound if has_scores else sound > 0.5
+    spoilt = np.where(segment, answer, sound).astype(sound.dtype)
+    forward, backward = aw.compare(sound, spoilt, X), aw.compare(spoilt, sound, X)
+    assert overlap(forward[0], segment) > 0.9
+    assert forward.to_frame().equals(backward.to_frame())
+
+
+@pytest.mark.parametrize("has_scores", [True, False])
+def test_random_disagreements_give_no_slice_in_either_order(has_scores):
+    steady = chance(X) if has_scores else SAID
+    noisy = np.where(DRAWS < 0.1, 1 - steady, steady).astype(steady.dtype)
+    assert not aw.compare(steady, noisy, X)
+    assert not aw.compare(noisy, steady, X)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

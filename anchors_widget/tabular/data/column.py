@@ -100,6 +100,12 @@ class Column(ABC):
         # In a text column, a cell that we treat as missing can hold any words, so it is private.
         return np.where(self._gaps[rows], self.source.spelling is None, is_common)
 
+    def condition(self, allowed: Bools) -> ColumnPredicate:
+        """Return the condition that selects some of the column's own bins."""
+        # With no row to explain, the bins are those of a missing value. That may add an empty bin.
+        binned = self.bin_value(None)
+        return binned.predicate(np.pad(allowed, (0, len(binned.binning.mass) - len(allowed))))
+
     def may_show(self, value: Any) -> bool:
         """Return whether a value is public, so that any result may contain it."""
         return is_missing(value) or self.may_show_key(self.scale.key(value))

@@ -73,6 +73,11 @@ class Table(ABC):
         """Build a batch of unchanged rows."""
         return self.build(np.tile(rows, (len(self.names), 1)))
 
+    def take_with_index(self, rows: Ints) -> Any:
+        """Build a batch of unchanged rows, under their own index labels if they have any."""
+        batch = self.take(rows)
+        return batch.set_axis(self.index[rows]) if isinstance(self, PandasTable) else batch
+
     def fit_row(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
         """Return a row's values as the columns would store them, and the dtypes that hold them."""
         fitted = list(map(fit_value, self.names, values, self.dtypes))
