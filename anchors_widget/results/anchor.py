@@ -226,16 +226,8 @@ class Anchor(ResultWithExamples):
         return hash((self.threshold, self.evidence))
 
     def __repr__(self) -> str:
-        figures = (
-            f"precision {percent(self.evidence.precision.share)}, coverage {percent(self.coverage)}"
-        )
+        figures = f"precision {percent(self.precision)}, coverage {percent(self.coverage)}"
         return view.one_line(f"<Anchor ({self.status}): {view.sentence(self)}; {figures}>")
-
-    def _repr_markdown_(self) -> str:
-        return self._repr_mimebundle_()["text/markdown"]
-
-    def _repr_latex_(self) -> str:
-        return self._repr_mimebundle_()["text/latex"]
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """In IPython, print the whole explanation, or one line if the anchor is in a container."""

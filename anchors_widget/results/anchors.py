@@ -56,16 +56,15 @@ class Anchors(Sequence[Anchor | None]):
         self,
         outcomes: Iterable[Anchor | str],
         interrupted: bool = False,
-        labels: Iterable[Hashable] = (),
+        labels: Sequence[Hashable] = (),
     ) -> None:
         """Each outcome is an anchor or an error message. `labels` are the inputs' index labels."""
         self._outcomes, self.interrupted = tuple(outcomes), interrupted
         self.failures = {i: each for i, each in enumerate(self._outcomes) if isinstance(each, str)}
-        given = tuple(labels)
-        if given and len(given) != len(self):
-            raise ValueError(f"labels must have {len(self):,} items; got {len(given):,}.")
-        if given and any(given[position] is not None for position in self.failures):
-            self._labels = given
+        if labels and len(labels) != len(self):
+            raise ValueError(f"labels must have {len(self):,} items; got {len(labels):,}.")
+        if labels and any(labels[position] is not None for position in self.failures):
+            self._labels = tuple(labels)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each input, indexed by their labels if all have one.
@@ -202,11 +201,9 @@ class Anchors(Sequence[Anchor | None]):
 
     def __repr__(self) -> str:
         certified = sum(bool(anchor and anchor.evidence.certification) for anchor in self)
+        counts = f"{certified:,} certified, {len(self.failures):,} failed"
         stopped = ", interrupted" if self.interrupted else ""
-        return (
-            f"<Anchors for {len(self):,} inputs: {certified:,} certified, {len(self.failures):,} "
-            f"failed{stopped}>"
-        )
+        return f"<Anchors for {len(self):,} inputs: {counts}{stopped}>"
 
 
 def index_of(labels: list[Hashable], have_failed: list[bool]) -> "pd.Index[Any] | None":
@@ -260,6 +257,5 @@ class Stability:
 
     def __repr__(self) -> str:
         lines = [f"  seed {a.settings.random_state} ({a.status}): {a.rule}" for a in self.anchors]
-        return "\n".join(
-            [f"The rows that these rules cover overlap by {percent(self.overlap, 0)}:", *lines]
-        )
+        heading = f"The rows that these rules cover overlap by {percent(self.overlap, 0)}:"
+        return "\n".join([heading, *lines])

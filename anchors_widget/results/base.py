@@ -7,9 +7,10 @@ This is the one exception to the rule that imports run one way.
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from anchors_widget._utils.files import write_whole
 from anchors_widget._utils.validation import check_flag
@@ -27,6 +28,9 @@ else:
             return getattr(import_module("anchors_widget.view.for_results"), name)
 
     view = _LazyView()
+
+
+Item = TypeVar("Item")
 
 
 class Result(ABC):
@@ -109,6 +113,18 @@ class Result(ABC):
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return view.static_forms(self._drawing())
+
+
+class ResultWithItems(Result, Sequence[Item]):
+    """A result that can be indexed and iterated like one of its attributes."""
+
+    _items: ClassVar[str]  # the name of that attribute
+
+    def __getitem__(self, index: Any) -> Any:
+        return getattr(self, self._items)[index]
+
+    def __len__(self) -> int:
+        return len(getattr(self, self._items))
 
 
 class ResultWithPage(Result):

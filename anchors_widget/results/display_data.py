@@ -192,8 +192,7 @@ def without_others(scene: Scene) -> Scene:
 def instance_of(scene: Scene) -> Any:
     """Return the explained input as a Series, a string or an array."""
     if isinstance(scene, TableScene):
-        row = _objects(scene.row)
-        return pd.Series(row, _names(scene), dtype=object, name=scene.label)
+        return row_as_series(scene.row, [each.name for each in scene.columns], scene.label)
     return "".join(scene.pieces) if isinstance(scene, TextScene) else scene.image.copy()
 
 
@@ -201,18 +200,17 @@ def batch_of(scene: Scene, examples: Sequence[Example[Any]]) -> Any:
     """Return examples as a DataFrame, a list of strings or an array of images."""
     inputs = [example.input for example in examples]
     if isinstance(scene, TableScene):
-        columns = [
-            _column(kind, [row[position] for row in inputs])
-            for position, kind in enumerate(scene.columns)
-        ]
-        return pd.concat(columns, axis=1).set_axis(_names(scene), axis=1)
+        columns = [_column(c, [row[at] for row in inputs]) for at, c in enumerate(scene.columns)]
+        names = pd.Index([column.name for column in scene.columns])
+        return pd.concat(columns, axis=1).set_axis(names, axis=1)
     if isinstance(scene, TextScene):
         return [join_pieces(pieces) for pieces in inputs]
     return np.array(inputs, dtype=scene.image.dtype).reshape(-1, *scene.image.shape)
 
 
-def _names(scene: TableScene) -> "pd.Index[Any]":
-    return pd.Index([column.name for column in scene.columns])
+def row_as_series(row: Sequence[Any], names: Sequence[Any], label: Any = None) -> "pd.Series[Any]":
+    """Make a Series in which every value keeps its own type."""
+    return pd.Series(_objects(row), pd.Index(list(names)), dtype=object, name=label)
 
 
 def _objects(values: Sequence[Any]) -> Any:
@@ -224,9 +222,8 @@ def _column(kind: ColumnType, values: list[Any]) -> "pd.Series[Any]":
     """Make a column with the dtype that it had in the data, or else with dtype object."""
     column = pd.Series(_objects(values), dtype=object)
     if kind.categories is not None:
-        return column.astype(
-            kind.original or pd.CategoricalDtype(list(kind.categories), kind.ordered)
-        )
+        categorical = kind.original or pd.CategoricalDtype(list(kind.categories), kind.ordered)
+        return column.astype(categorical)
     dtype = re.sub(r"^Sparse\[(\w+).*", r"\1", kind.dtype)  # pandas cannot read a fill value back
     try:
         return pd.Series(values, dtype=dtype) if dtype != "object" else column
@@ -259,13 +256,9 @@ class Wording:
         names, labels, units = (tuple(each.items()) for each in (of_features, of_labels, of_units))
         return replace(self, names=names, labels=labels, units=units)
 
-    def protected_among(self, features: Iterable[Hashable]) -> tuple[Hashable, ...]:
-        """Return those of some features that are protected, each once."""
-        return tuple(each for each in dict.fromkeys(features) if each in self.protected)
-
     def protected_in_words(self, features: Iterable[Hashable]) -> str:
         """List the protected ones among some features, for a cell of a table."""
-        return ", ".join(map(str, self.protected_among(features)))
+        return ", ".join(str(each) for each in dict.fromkeys(features) if each in self.protected)
 
     def name(self, feature: Hashable) -> str:
         """Return a feature's display name."""

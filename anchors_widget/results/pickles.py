@@ -77,7 +77,6 @@ def _reduce(kind: str, result: Any) -> tuple[Any, ...]:
 def _unpickle(kind: str, version: int, document: Any) -> Any:
     """Rebuild a result. Stored pickles call this, so its name and parameters must never change."""
     serialize.check_version(kind, version)
-    serialize.migrate(kind, version, document)
     if kind == "anchors":
         return anchors.Anchors(**document)
     return serialize.from_document(document, KINDS[kind], as_json=False, where=kind)

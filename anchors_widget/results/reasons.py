@@ -9,8 +9,8 @@ import pandas as pd
 
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.types import OptionalKey
-from anchors_widget.results.base import Result, ResultWithExamples, view
-from anchors_widget.results.display_data import PLAIN, Names, Units, Wording
+from anchors_widget.results.base import ResultWithExamples, ResultWithItems, view
+from anchors_widget.results.display_data import PLAIN, Names, Units, Wording, row_as_series
 
 EffectUnit: TypeAlias = Literal["log odds", "output", "agreement"]
 Withheld: TypeAlias = Literal["rare", "excluded", "protected"]
@@ -85,7 +85,7 @@ class Reason:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reasons(Result, Sequence[Reason]):
+class Reasons(ResultWithItems[Reason]):
     """The values that contributed most to a prediction: a sequence of `Reason`, strongest first.
 
     Each effect is a Shapley value of the model's score, oriented so that a positive effect counts
@@ -138,6 +138,7 @@ class Reasons(Result, Sequence[Reason]):
     compared_with_all: OptionalKey[bool] = True
 
     _kind = "reasons"
+    _items = "strongest"
 
     @property
     def strongest(self) -> tuple[Reason, ...]:
@@ -195,12 +196,6 @@ class Reasons(Result, Sequence[Reason]):
     def _drawing(self) -> "view.Content":
         return view.header(self.outcome, self.model_score, self.wording), view.waterfall(self)
 
-    def __getitem__(self, index: Any) -> Any:
-        return self.strongest[index]
-
-    def __len__(self) -> int:
-        return len(self.strongest)
-
     def __repr__(self) -> str:
         name = self.wording.name
         listed = ", ".join(f"{name(each.feature)} {each.effect:+.3g}" for each in self) or "none"
@@ -232,10 +227,8 @@ def _coded(reasons: Reasons, codes: Mapping[Any, Hashable]) -> dict[str, Any]:
     ranked = sorted((code for code in totals if totals[code] > 0), key=lambda code: -totals[code])
     clear = [c for c in ranked if any(each.is_clear and each.effect > 0 for each in members[c])]
     listed = clear[: reasons.n] or ranked[:1]  # If nothing is clear, the largest is our best guess.
-    row = {
-        "prediction": reasons.prediction,
-        "score": reasons.model_score and reasons.model_score.value,
-    }
+    score = reasons.model_score and reasons.model_score.value
+    row = {"prediction": reasons.prediction, "score": score}
     for place, code in enumerate(listed, 1):
         values = {each.feature: each.value for each in members[code]}
         row[f"reason_{place}"] = code
@@ -312,8 +305,7 @@ class Counterfactual:
     @property
     def instance(self) -> "pd.Series[Any]":
         """The whole changed row."""
-        values = np.fromiter(self.row, dtype=object, count=len(self.row))
-        return pd.Series(values, pd.Index(list(self.columns)), dtype=object)
+        return row_as_series(self.row, self.columns)
 
     def __repr__(self) -> str:
         return f"<Counterfactual: {self.changes!r} gives {self.prediction!r}>"
@@ -347,7 +339,7 @@ class FlipPoint:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactuals(ResultWithExamples, Sequence[Counterfactual]):
+class Counterfactuals(ResultWithExamples, ResultWithItems[Counterfactual]):
     """Changes to a row that give another prediction: a sequence of `Counterfactual`, best first.
 
     They say what the model would predict. They are not advice, and they do not show cause.
@@ -386,6 +378,7 @@ class Counterfactuals(ResultWithExamples, Sequence[Counterfactual]):
     wording: OptionalKey[Wording] = PLAIN  # the display names
 
     _kind = "counterfactuals"
+    _items = "found"
 
     @property
     def reason(self) -> str | None:
@@ -436,12 +429,6 @@ class Counterfactuals(ResultWithExamples, Sequence[Counterfactual]):
     def _drawing(self) -> "view.Content":
         header = view.header(self.outcome, self.model_score, self.wording)
         return header, view.changes_table(self.without_examples())
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.found[index]
-
-    def __len__(self) -> int:
-        return len(self.found)
 
     def __repr__(self) -> str:
         shown = self.without_examples()

@@ -1,6 +1,6 @@
 """The result of testing stored anchors again, under another model or on other data."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from anchors_widget._utils.types import OptionalKey
 from anchors_widget.results.anchors import index_of
-from anchors_widget.results.base import ResultWithPage, view
+from anchors_widget.results.base import ResultWithItems, ResultWithPage, view
 from anchors_widget.results.display_data import PLAIN, Wording
 from anchors_widget.results.evidence import SamplerName
 from anchors_widget.rules.count import Count
@@ -70,7 +70,7 @@ class RuleCheck:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recheck(ResultWithPage, Sequence[RuleCheck]):
+class Recheck(ResultWithPage, ResultWithItems[RuleCheck]):
     """A sequence of one `RuleCheck` for each stored anchor, in the order given.
 
     Its display lists the broken rules first.
@@ -96,6 +96,7 @@ class Recheck(ResultWithPage, Sequence[RuleCheck]):
     interrupted: OptionalKey[bool] = False
 
     _kind = "recheck"
+    _items = "checks"
     _title = "Do the stored rules still hold?"
 
     @property
@@ -111,12 +112,6 @@ class Recheck(ResultWithPage, Sequence[RuleCheck]):
 
     def _drawing(self) -> "view.Content":
         return view.recheck_table(self)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.checks[index]
-
-    def __len__(self) -> int:
-        return len(self.checks)
 
     def __repr__(self) -> str:
         return f"<Recheck: {view.tally(self)}>"

@@ -1,9 +1,8 @@
 """Many explained rows, as one document for a reviewer."""
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,25 +14,12 @@ from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import check_flag
 from anchors_widget.results.anchor import Anchor, holds_real_inputs
 from anchors_widget.results.anchors import Anchors, index_of
-from anchors_widget.results.base import ResultWithExamples, view
+from anchors_widget.results.base import ResultWithExamples, ResultWithItems, view
 from anchors_widget.results.display_data import PLAIN, Names, Units
 from anchors_widget.results.evidence import Accuracy
 from anchors_widget.results.json_values import same
 from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.results.summary import Summary
-
-# The columns that a review's table adds to its anchors' table, by the column that they precede.
-_ADDED_COLUMNS: dict[str, dict[str, Callable[["Case"], Any]]] = {
-    "rule": {name: attrgetter(name) for name in ("score", "score_name", "truth", "is_right")},
-    "conditions": {
-        "accuracy": lambda case: case.best_accuracy and case.best_accuracy.covered.share,
-        "accuracy_rows": lambda case: case.best_accuracy and case.best_accuracy.covered.total,
-    },
-    "warnings": {
-        "reasons": lambda case: view.reasons_in_words(case),
-        "counterfactual": lambda case: view.best_change_in_words(case),
-    },
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,13 +109,19 @@ class Case:
 
     def without_examples(self) -> Self:
         """Return a copy with no examples or histograms, and with only the type of any error."""
-        changes = self.counterfactuals
-        return replace(
-            self,
-            anchor=self.anchor and self.anchor.without_examples(),
-            counterfactuals=None if changes is None else changes.without_examples(),
-            error=self.error and self.error.partition(":")[0],  # a message can quote other rows
-        )
+        anchor = self.anchor and self.anchor.without_examples()
+        changes = None if self.counterfactuals is None else self.counterfactuals.without_examples()
+        error = self.error and self.error.partition(":")[0]  # a message can quote other rows
+        return replace(self, anchor=anchor, counterfactuals=changes, error=error)
+
+    @property
+    def _protected(self) -> str:
+        """List the protected features that are among its reasons or conditions."""
+        if (explained := self.anchor or self.reasons) is None:
+            return ""
+        features = [reason.feature for reason in self.reasons or ()]
+        features += self.anchor.rule.features if self.anchor else ()
+        return explained.wording.protected_in_words(features)
 
     def _for_display(self) -> Self:
         """Remove what may quote other rows: a model's error message, or an old file's examples."""
@@ -148,7 +140,7 @@ class Case:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Review(ResultWithExamples, Sequence[Case]):
+class Review(ResultWithExamples, ResultWithItems[Case]):
     """A sequence of one `Case` for each row, with its anchor, reasons and counterfactuals.
 
     Attributes
@@ -177,6 +169,7 @@ class Review(ResultWithExamples, Sequence[Case]):
     interrupted: bool = False
 
     _kind = "review"
+    _items = "cases"
 
     @property
     def anchors(self) -> Anchors:
@@ -256,16 +249,24 @@ class Review(ResultWithExamples, Sequence[Case]):
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each case, under the index of the reviewed rows."""
         frame, cases = self.anchors.to_frame(), [case._for_display() for case in self]
-        for before, columns in _ADDED_COLUMNS.items():
-            for name, cell in columns.items():
-                frame.insert(list(frame).index(before), name, list(map(cell, cases)))
+
+        def insert(name: str, cells: list[Any], before: str) -> None:
+            frame.insert(list(frame).index(before), name, cells)
+
+        for name in ("score", "score_name", "truth", "is_right"):
+            insert(name, [getattr(case, name) for case in cases], before="rule")
+        counts = [case.best_accuracy and case.best_accuracy.covered for case in cases]
+        insert("accuracy", [count and count.share for count in counts], before="conditions")
+        insert("accuracy_rows", [count and count.total for count in counts], before="conditions")
+        insert("reasons", list(map(view.reasons_in_words, cases)), before="warnings")
+        insert("counterfactual", list(map(view.best_change_in_words, cases)), before="warnings")
         index = index_of([case.label for case in self], [case.anchor is None for case in self])
         if index is not None and index.nlevels == len(self.index_names):
             index = index.set_names(self.index_names)
         frame.index = pd.RangeIndex(len(self)) if index is None else index
         frame["error"] = [case.error for case in cases]
         if "protected" in frame:  # It names the protected reasons as well as the conditions.
-            frame["protected"] = list(map(_protected_in_words, cases))
+            frame["protected"] = [case._protected for case in cases]
         return frame
 
     def describe(self, *, names: Names | None = None, units: Units | None = None) -> list[str]:
@@ -313,22 +314,9 @@ class Review(ResultWithExamples, Sequence[Case]):
     def _drawing(self) -> "view.Content":
         return view.review_outline(self._for_display())
 
-    def __getitem__(self, index: Any) -> Any:
-        return self.cases[index]
-
-    def __len__(self) -> int:
-        return len(self.cases)
-
     def __repr__(self) -> str:
         stopped = ", interrupted" if self.interrupted else ""
         return f"<Review of {plural(len(self), 'case')}: {len(self.failures):,} failed{stopped}>"
-
-
-def _protected_in_words(case: Case) -> str:
-    if case.anchor is None:
-        return ""
-    reasons = (reason.feature for reason in case.reasons or ())
-    return case.anchor.wording.protected_in_words([*reasons, *case.anchor.rule.features])
 
 
 def _rule_in_display_names(anchor: Anchor) -> str:

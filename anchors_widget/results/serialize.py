@@ -37,17 +37,7 @@ from anchors_widget.results.json_values import decode_value, encode_value, same,
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Patch, Predicate, Range, Word
 from anchors_widget.rules.rule import Rule
 
-# The nth step changes a document of version n, in place, into one of version n + 1. It is called
-# with the kind of result, such as "anchor", and the document. Only ever append to this list.
-# A step must not inspect users' values, which are encoded in JSON but are objects in a pickle.
-MIGRATIONS: list[Callable[[str, Any], None]] = []
-FORMAT_VERSION = len(MIGRATIONS) + 1
-# For each kind of result that contains others: the keys that hold them, and their kinds.
-_NESTED_RESULTS = {
-    "summary": {"anchors": "anchor"},
-    "review": {"cases": "case", "summary": "summary"},
-    "case": {"anchor": "anchor", "reasons": "reasons", "counterfactuals": "counterfactuals"},
-}
+FORMAT_VERSION = 1
 
 MOST_CHARACTERS = 50_000_000
 MOST_ARRAY_BYTES = 500_000_000  # for all the images together, after decompression
@@ -218,21 +208,6 @@ def check_version(kind: str, version: Any) -> None:
         )
 
 
-def migrate(kind: str, version: int, document: Any) -> None:
-    """Bring a document of an earlier version up to the current one, in place."""
-    for step in MIGRATIONS[version - 1 :]:
-        _apply_step(step, kind, document)
-
-
-def _apply_step(step: Callable[[str, Any], None], kind: str, document: Any) -> None:
-    """Apply a step to each result that a document contains, and then to the document itself."""
-    for key, inner_kind in _NESTED_RESULTS.get(kind, {}).items():
-        inner = document[key] if isinstance(document[key], list) else [document[key]]
-        for each in filter(None, inner):
-            _apply_step(step, inner_kind, each)
-    step(kind, document)
-
-
 def write_json(result: Any, kind: str) -> str:
     """Write a result as JSON text. Text that would be too large to read back is refused."""
     document = header(kind) | to_document(result, type(result), as_json=True)
@@ -249,14 +224,11 @@ def read_json(
 
     `validate` is called on the instance, so that damage is reported now and not in a later display.
     """
-    if not isinstance(document, dict) or document.pop("format", None) != f"anchors_widget.{kind}":
-        raise ValueError(
-            f'This JSON is not a saved {kind}: it lacks "format": "anchors_widget.{kind}".'
-        )
-    version = document.pop("format_version", None)
-    check_version(kind, version)
+    expected = header(kind)["format"]
+    if not isinstance(document, dict) or document.get("format") != expected:
+        raise ValueError(f'This JSON is not a saved {kind}: it lacks "format": "{expected}".')
+    check_version(kind, document.get("format_version"))
     try:
-        migrate(kind, version, document)
         if unpacked_bytes(document) > MOST_ARRAY_BYTES:
             raise ValueError(f"its arrays are too large, at over {MOST_ARRAY_BYTES:,} bytes")
         result: Stored = from_document(document, cls, as_json=True, where=kind)

@@ -1,6 +1,5 @@
 """The groups of rows on which a model is more often wrong, or on which two models differ."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from anchors_widget._utils.formatting import plural
 from anchors_widget._utils.types import Ints
-from anchors_widget.results.base import ResultWithPage, view
+from anchors_widget.results.base import ResultWithItems, ResultWithPage, view
 from anchors_widget.results.display_data import Names, Units, Wording
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.rule import Rule
@@ -72,7 +71,7 @@ class Slice:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Slices(ResultWithPage, Sequence[Slice]):
+class Slices(ResultWithPage, ResultWithItems[Slice]):
     """A sequence of `Slice`, the most important first. It is empty if nothing stands out.
 
     Blind spots come first, and then the groups that are only worse than the rest. Slices can
@@ -104,6 +103,7 @@ class Slices(ResultWithPage, Sequence[Slice]):
     wording: Wording
 
     _kind = "slices"
+    _items = "slices"
 
     @property
     def overall(self) -> Count | float:
@@ -142,12 +142,6 @@ class Slices(ResultWithPage, Sequence[Slice]):
 
     def _drawing(self) -> "view.Content":
         return view.slices_card(self)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.slices[index]
-
-    def __len__(self) -> int:
-        return len(self.slices)
 
     def __repr__(self) -> str:
         return f"<Slices: {plural(len(self), 'slice')} in {plural(self.all_rows.size, 'row')}>"

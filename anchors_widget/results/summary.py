@@ -204,9 +204,9 @@ class Summary(ResultWithExamples, ResultWithPage):
                 if count:
                     low, high = count.interval()
                     row |= {name: count.share, f"{name}_low": low, f"{name}_high": high}
-            table.append(
-                row if group.mean_error is None else row | {"mean_error": group.mean_error}
-            )
+            if group.mean_error is not None:
+                row["mean_error"] = group.mean_error
+            table.append(row)
         return pd.DataFrame(table)
 
     @property
@@ -282,9 +282,6 @@ class Summary(ResultWithExamples, ResultWithPage):
 
     def _drawing(self) -> "view.Content":
         return view.summary_card(self)
-
-    def __hash__(self) -> int:
-        return hash(self.anchors)
 
     def __repr__(self) -> str:
         figures = f"coverage {percent(self.coverage)}, precision {percent(self.precision)}"

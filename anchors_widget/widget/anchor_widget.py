@@ -198,25 +198,20 @@ class AnchorWidget(LiveWidget):
                 "explainer must be a TabularExplainer, a TextExplainer or an ImageExplainer; "
                 f"got {brief(explainer)}."
             )
-        for name, flag in (
-            ("precompute", precompute),
-            ("threaded", threaded),
-            ("examples", examples),
-            ("reasons", reasons),
-        ):
-            check_flag(name, flag)
+        check_flag("precompute", precompute)
+        check_flag("threaded", threaded)
         options = explainer.checked_options(
             threshold, confidence, sampler, max_conditions, max_samples, max_seconds
         )
-        self._cache = ResultCache(explainer, rows, options, examples)
+        self._cache = ResultCache(explainer, rows, options, check_flag("examples", examples))
+        has_reasons = check_flag("reasons", reasons) and isinstance(explainer, TabularExplainer)
         index = check_integer("index", index, 0, len(self._cache.inputs) - 1)
         request = Request(index, options.sampler, options.threshold)
         # Computed here and not on the worker thread, or an exported notebook would lack it.
         self._state = WidgetState(self._cache.find(request, progress=True))
         self._mirrored, self._saved_result = request, {}
         self._write_report: Callable[[OnDisplay], Report] = anchor_report
-        has_reasons = reasons and isinstance(explainer, TabularExplainer)
-        self._jobs = Jobs(self._cache, self._state, self, precompute, threaded, has_reasons)
+        self._jobs = Jobs(self, precompute, threaded, has_reasons)
         setup = {
             "kind": "anchor",
             "rows": len(self._cache.inputs),
@@ -226,9 +221,7 @@ class AnchorWidget(LiveWidget):
             "has_budget": self._jobs.has_budget,
             "has_real": examples and bool(self._state.anchor.settings.data_rows),
         }
-        super().__init__(
-            setup, threshold=request.threshold, index=request.index, sampler=request.sampler
-        )
+        super().__init__(setup, threshold=request.threshold, index=index, sampler=request.sampler)
         self._publish()
         self.observe(self._on_input, list(INPUTS))
         self.observe(self._on_layout, ["tab", "expanded", "showing"])
@@ -385,9 +378,8 @@ class AnchorWidget(LiveWidget):
 
     def _after_assignment(self) -> None:
         if self.error:
-            _LOG.warning(
-                "The widget keeps its last result. %s", without_private_message(self.error)
-            )
+            error = without_private_message(self.error)
+            _LOG.warning("The widget keeps its last result. %s", error)
         if self._has_snapshot or self._box_snapshots:
             self._find_if_unattended()
 
@@ -497,9 +489,6 @@ class AnchorWidget(LiveWidget):
                 for name, value in requested_inputs(message, state, self._cache).items():
                     setattr(self, name, value)
 
-    def _report_for_page(self) -> dict[str, str]:
-        return self._write_report(self._on_display())._asdict()
-
     def _completed(self) -> OnDisplay:
         """Compute whatever a report still lacks, and return its content."""
         if not self._closed:
@@ -561,12 +550,8 @@ def explore(model: Any, data: Any, rows: Any, **options: Any) -> AnchorWidget:
             "The third argument is the row or rows to explain, not the target; got one value for "
             f"each of the {len(rows):,} rows of data. Try explore(model, X, X)."
         )
-    explainer = TabularExplainer(
-        model, data, **{k: v for k, v in options.items() if k in for_explainer}
-    )
-    return AnchorWidget(
-        explainer, rows, **{k: v for k, v in options.items() if k not in for_explainer}
-    )
+    explainer_options = {name: options.pop(name) for name in for_explainer & options.keys()}
+    return AnchorWidget(TabularExplainer(model, data, **explainer_options), rows, **options)
 
 
 def _keywords(kind: Any) -> set[str]:

@@ -116,16 +116,19 @@ class LiveWidget(anywidget.AnyWidget):
             return
         if self.comm is not None and (bundle := self._repr_mimebundle_()):
             shown.display_pub.publish({**bundle[0], "text/plain": ""}, bundle[1])
-        shown.display_pub.publish(self._snapshot(), {}, transient={"display_id": self._id})
+        _output(self._snapshot(), self._id, update=False)
         self._has_snapshot = hasattr(shown, "kernel")
 
     def _update_snapshots(self) -> None:
         if self._has_snapshot:
-            shell().display_pub.publish(
-                self._snapshot(), {}, transient={"display_id": self._id}, update=True
-            )
+            _output(self._snapshot(), self._id, update=True)
         for update in list(self._box_snapshots):
             update()
+
+
+def _output(forms: dict[str, str], display_id: str, update: bool) -> None:
+    """Add an output to the running cell, or `update` the one that has this id."""
+    shell().display_pub.publish(forms, {}, transient={"display_id": display_id}, update=update)
 
 
 # Widgets inside boxes
@@ -187,4 +190,4 @@ class _BoxSnapshot:
             elif isinstance(member, ipywidgets.Box) and member not in before:
                 member.observe(self._update, "children")
         data = {kind: "\n\n".join(texts) for kind, texts in forms.items()} or {"text/html": ""}
-        shell().display_pub.publish(data, {}, transient={"display_id": self._id}, update=update)
+        _output(data, self._id, update)

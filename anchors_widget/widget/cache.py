@@ -27,7 +27,6 @@ from anchors_widget.widget.state import Request, Result
 POSITIONS = tuple(percent / 100 for percent in range(50, 100))  # of the slider
 # The tabs that need model calls of their own, and the method and trait of each.
 TAB_METHODS = {"reasons": "reasons", "changes": "counterfactuals"}
-_OF_THE_EXPLAINER = ("cutoffs", "fill")  # changing these needs a copy of the explainer
 _INPUTS_KEPT = 6
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,12}|[0-9]{1,3}([, _][0-9]{3}){1,3}")
 
@@ -60,24 +59,22 @@ class ResultCache:
             new.setdefault("rule", None)
             new["changes_serial"] = next(self._serials) if changes else 0
             new["replaced"] = self.replaced(inputs["index"], changes)
-        if new.keys() & _OF_THE_EXPLAINER:
-            new["variant"] = self.variant(**{name: inputs[name] for name in _OF_THE_EXPLAINER})
+        if "cutoffs" in new or "fill" in new:
+            new["variant"] = self.variant(inputs["cutoffs"], inputs["fill"])
             new["variant_serial"] = next(self._serials) if new["variant"] else 0
         return replace(last, **new)
 
     def variant(self, cutoffs: Any = None, fill: Any = None) -> Explainer | None:
         """A copy of the explainer with other cut-offs or another fill. None if both are None."""
-        if fill is not None:
-            if not isinstance(self.explainer, ImageExplainer):
-                raise ValueError(
-                    "fill can be switched only for an image; pass it to the explainer."
-                )
+        if fill is not None and isinstance(self.explainer, ImageExplainer):
             return self.explainer._with_fill(fill)
-        if cutoffs is None:
-            return None
-        if not isinstance(self.explainer, TabularExplainer):
+        if fill is not None:
+            raise ValueError("fill can be switched only for an image; pass it to the explainer.")
+        if cutoffs is not None and isinstance(self.explainer, TabularExplainer):
+            return self.explainer._with_cutoffs(cutoffs)
+        if cutoffs is not None:
             raise ValueError("cutoffs can be moved only for a table; pass them to the explainer.")
-        return self.explainer._with_cutoffs(cutoffs)
+        return None
 
     def session(self, request: Request) -> Session:
         if not (session := self._sessions.get(request.input_key)):
@@ -183,10 +180,9 @@ class ResultCache:
     def fill_tab(self, result: Result, tab: str, progress: ProgressOption) -> None:
         """Compute a tab's content. An error is stored in its place, and not raised."""
         method, request = TAB_METHODS[tab], result.request
+        compute = getattr(self.explainer_for(request), method)
         try:
-            found = getattr(self.explainer_for(request), method)(
-                self.row(request), progress=progress
-            )
+            found = compute(self.row(request), progress=progress)
         except Exception as error:
             found = self.error_text(error, f"No {method}. ")
         if self.is_outdated(result):

@@ -10,13 +10,16 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 from anchors_widget.model.run import Progress, ProgressOption
 from anchors_widget.view.report import PathDescriber
-from anchors_widget.widget.cache import POSITIONS, TAB_METHODS, ResultCache
-from anchors_widget.widget.state import Attempt, Request, Result, WidgetState
+from anchors_widget.widget.cache import POSITIONS, TAB_METHODS
+from anchors_widget.widget.state import Attempt, Request, Result
 from anchors_widget.widget.worker import CELLS, LOCK, Cancelled, Checkpoint, Job, Worker
+
+if TYPE_CHECKING:
+    from anchors_widget.widget.anchor_widget import AnchorWidget
 
 # The chart is filled outward from the default threshold, because each search builds on the one
 # before it. The highest threshold is the most expensive, so it goes last.
@@ -27,34 +30,17 @@ _QUIET_SECONDS = 0.15  # a quicker run sends no progress
 _WORTH_AN_ESTIMATE = 3  # seconds
 
 
-class Publisher(Protocol):
-    """What the jobs need of the widget."""
-
-    tab: Any
-
-    def _publish(self) -> None: ...
-    def _publish_tabs(self) -> None: ...
-    def _publish_working(self) -> None: ...
-    def _report_for_page(self) -> dict[str, str]: ...
-    def send(self, content: dict[str, Any]) -> None: ...
-
-
 class Jobs:
     """Runs a widget's jobs, updates its `WidgetState`, and has it publish each change."""
 
     def __init__(
-        self,
-        cache: ResultCache,
-        state: WidgetState,
-        widget: Publisher,
-        precompute: bool,
-        threaded: bool,
-        has_reasons: bool,
+        self, widget: "AnchorWidget", precompute: bool, threaded: bool, has_reasons: bool
     ) -> None:
-        self._cache, self._state, self._widget, self._precompute = cache, state, widget, precompute
-        self.tabs = tuple(TAB_METHODS) * has_reasons  # those that need model calls
+        self._widget, self._cache, self._state = widget, widget._cache, widget._state
+        self.tabs = tuple(TAB_METHODS) if has_reasons else ()  # those that need model calls
         # Under a budget, the model is asked only for what the user has chosen to see.
-        self.has_budget = cache.explainer._budget is not None
+        self.has_budget = self._cache.explainer._budget is not None
+        self._precompute = precompute and not self.has_budget
         self.worker = Worker(threaded, self._next_job)
         self.wants_report = self._has_viewer = self.is_closed = False
         self._checked_at = CELLS.count, time.monotonic()
@@ -224,7 +210,7 @@ class Jobs:
             self.complete(self._reporter(checkpoint))
             with LOCK:
                 checkpoint()
-                reply = self._widget._report_for_page()
+                reply = self._widget._write_report(self._widget._on_display())._asdict()
         except Exception as error:
             reply = {"refusal": f"No report was saved. {self._cache.error_text(error)}"}
         self.wants_report = False
@@ -246,9 +232,7 @@ class Jobs:
 
     def _threshold_to_chart(self) -> float | None:
         shown = self._state.shown
-        may_fill = (
-            self._precompute and not self.has_budget and self._has_viewer and self.worker.threaded
-        )
+        may_fill = self._precompute and self._has_viewer and self.worker.threaded
         is_in_time = self._chart_seconds[shown.context] < _BACKGROUND_SECONDS
         if not (may_fill and is_in_time) or self._cache.is_outdated(shown):
             return None
@@ -287,9 +271,8 @@ class Jobs:
             filling = len(part["positions"]) < len(unsent) and bool(self._threshold_to_chart())
             if part["positions"] or filling != was_filling:
                 self._widget.send({"type": "scored", "rows": self._cache.explainer.rows_scored})
-                self._widget.send(
-                    {"type": "path", "context": context, "part": part, "filling": filling}
-                )
+                message = {"type": "path", "context": context, "part": part, "filling": filling}
+                self._widget.send(message)
             self._sent = context, sent, filling
 
     def _reporter(self, checkpoint: Checkpoint) -> Callable[[Progress], None]:

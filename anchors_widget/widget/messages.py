@@ -10,7 +10,6 @@ from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.validation import brief
 from anchors_widget.explain.session import Session
 from anchors_widget.results.anchor import Anchor
-from anchors_widget.results.display_data import Feature
 from anchors_widget.results.reasons import Counterfactuals, Reasons
 from anchors_widget.rules.predicates import NoneOf, OneOf, Predicate, Range
 from anchors_widget.rules.rule import Rule
@@ -97,10 +96,8 @@ def payloads_of(state: WidgetState, cache: ResultCache, shows_real: bool) -> Pay
 def _what_differs(requested: Request, shown: Request, anchor: Anchor) -> str:
     """Name what a failed request would have changed, such as "a threshold of 99%"."""
     noun, wording = anchor.scene.noun, anchor.wording
-    values = ", ".join(
-        f"{wording.name(name)} = {wording.cell(name, new)}"
-        for name, new in requested.changes.items()
-    )
+    changes = requested.changes.items()
+    values = ", ".join(f"{wording.name(name)} = {wording.cell(name, new)}" for name, new in changes)
     words = {
         "threshold": f"a required precision of {exact_percent(requested.threshold)}",
         "index": f"{noun} #{requested.index + 1}",
@@ -167,33 +164,30 @@ def _edited_rule(
     before the view updates does not undo the first click.
     """
     feature = anchor.scene.features[message["feature"]]
-    present = dict(zip(rule.features, rule, strict=True))
-    is_wanted = message.get("on", feature.name not in anchor.rule.features)
-    match (message["type"], present.get(feature.name)):
+    name = feature.name
+    present: dict[Hashable, Predicate | None] = {each.feature: each for each in rule}
+    is_wanted = message.get("on", name not in anchor.rule.features)
+    match (message["type"], present.get(name)):
         case ("toggle", None) if is_wanted:
-            original = dict(zip(found.features, found, strict=True))
-            present[feature.name] = original.get(feature.name) or session.suggest(
-                feature.name, anchor.prediction
-            )
-            present = {name: present[name] for name in (*original, *present) if name in present}
+            original = {each.feature: each for each in found}
+            present[name] = original.get(name) or session.suggest(name, anchor.prediction)
+            present = dict.fromkeys(original) | present  # in the order of the rule found
         case ("toggle", _) if not is_wanted:
-            present.pop(feature.name, None)
+            present[name] = None
         case ("bound", Range() as bounded):
-            typed = session.space.parse(feature.name, message["text"])
+            typed = session.space.parse(name, message["text"])
             low, high = (typed, bounded.high) if message["side"] == "low" else (bounded.low, typed)
-            if low is None and high is None:
-                del present[feature.name]
-            else:
-                present[feature.name] = replace(bounded, low=low, high=high)
+            is_unbounded = low is None and high is None
+            present[name] = None if is_unbounded else replace(bounded, low=low, high=high)
         case ("label", OneOf() | NoneOf() as listed) if "text" in message:
-            if (typed := _parsed(session, anchor, feature.name, message["text"])) is not None:
-                _toggle_label(present, feature, listed, typed)
+            if (typed := _parsed(session, anchor, name, message["text"])) is not None:
+                present[name] = _toggled(listed, typed)
         case ("label", OneOf() | NoneOf() as listed):
-            shown = {p.feature: p for p in anchor.rule}.get(feature.name, listed)
+            shown = {each.feature: each for each in anchor.rule}.get(name, listed)
             label = label_choices(feature, shown)[message["choice"]]
             if (label in listed.values) == (label in getattr(shown, "values", ())):
-                _toggle_label(present, feature, listed, label)
-    return Rule(present.values())
+                present[name] = _toggled(listed, label)
+    return Rule(filter(None, present.values()))
 
 
 def _parsed(session: Session, anchor: Anchor, feature: Hashable, text: str) -> Any:
@@ -208,14 +202,8 @@ def _typed_cutoffs(texts: list[str]) -> list[float] | None:
         raise ValueError(f"A cut-off must be a number; got {brief(texts)}.") from None
 
 
-def _toggle_label(
-    present: dict[Hashable, Predicate], feature: Feature, listed: OneOf | NoneOf, label: Any
-) -> None:
-    values = [value for value in listed.values if value != label]
-    values += [label] * (len(values) == len(listed.values))
-    if values:
-        present[feature.name] = type(listed)(
-            feature.name, tuple(values), or_missing=listed.or_missing
-        )
-    else:
-        del present[feature.name]
+def _toggled(listed: OneOf | NoneOf, label: Any) -> Predicate | None:
+    """Add a label to a condition, or remove it if it is there. None if no label is left."""
+    others = tuple(value for value in listed.values if value != label)
+    values = others if len(others) < len(listed.values) else (*others, label)
+    return type(listed)(listed.feature, values, or_missing=listed.or_missing) if values else None

@@ -135,13 +135,11 @@ class WidgetState:
 
     def succeed(self, result: Result) -> None:
         before, now = self.shown.request, result.request
-        is_dropped = (
-            before.rule is not None and now.rule is None and before.input_key != now.input_key
-        )
+        has_lost_rule = before.rule is not None and now.rule is None
         if self.attempt and not self.attempt.rolls_back:
             self._assigned = self.number + 1
         self._show(result)
-        self.dropped = before if is_dropped else None
+        self.dropped = before if has_lost_rule and before.input_key != now.input_key else None
 
     def fail(self, problem: BaseException) -> None:
         assert self.attempt is not None

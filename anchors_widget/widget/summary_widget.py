@@ -250,11 +250,8 @@ class SummaryWidget(LiveWidget):
 
 
 def _open_rule(position: int, view: View, note: str = "") -> Content:
-    return (
-        tag("h2", f"Rule {position + 1}, on a made-up row"),
-        note and tag("p.notice", note),
-        screen(view),
-    )
+    heading = tag("h2", f"Rule {position + 1}, on a made-up row")
+    return heading, note and tag("p.notice", note), screen(view)
 
 
 def _views(summary: Summary, for_report: bool = False) -> list[View]:

@@ -68,8 +68,9 @@ def test_a_patch_that_a_sentence_names_is_numbered_too(anchor):
 
 
 def test_documents_show_the_picture_or_say_where_the_patches_lie(anchor):
-    assert f"]({pictures(anchor)[0]})" in anchor._repr_markdown_()
-    for document in (str(anchor), anchor._repr_latex_()):
+    forms = anchor._repr_mimebundle_()
+    assert f"]({pictures(anchor)[0]})" in forms["text/markdown"]
+    for document in (str(anchor), forms["text/latex"]):
         words = " ".join(document.split())
         assert "Patch 0: top left, within rows 0–7 and columns 0–7." in words
         assert "Patch 15: bottom right" in words

@@ -43,7 +43,7 @@ def test_their_real_rows_are_still_there():
 def test_their_outputs_leave_those_rows_out(name):
     result = opened(name)
     forms = [repr(result), str(result)]
-    for method in ("_repr_html_", "_repr_markdown_", "_repr_mimebundle_", "describe"):
+    for method in ("_repr_html_", "_repr_mimebundle_", "describe"):
         forms += [str(getattr(result, method)())] if hasattr(result, method) else []
     assert not others("\n".join(forms))
 

@@ -185,3 +185,15 @@ def test_examples_must_be_a_flag(anchor):
     for write in (anchor.to_json, summary.to_json, aw.Anchors(["Error"]).to_jsonl):
         with pytest.raises(TypeError, match="examples must be True or False"):
             write(examples="False")
+
+
+@pytest.mark.parametrize(
+    ("write", "read"),
+    [(aw.Anchors.to_jsonl, aw.Anchors.from_jsonl), (pickle.dumps, pickle.loads)],
+)
+def test_what_a_later_release_wrote_asks_for_an_upgrade(monkeypatch, write, read):
+    with monkeypatch.context() as later:
+        later.setattr(serialize, "FORMAT_VERSION", FORMAT_VERSION + 1)
+        data = write(aw.Anchors(["Error"]))
+    with pytest.raises(ValueError, match=r"newer .* Upgrade anchors_widget"):
+        read(data)
