@@ -31,6 +31,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
+def folded(label: Any) -> str:
+    """Return a label without its capitals and outer spaces."""
+    return str(label).strip().casefold()
+
+
 def as_decimal(value: Any) -> Any:
     """Convert a float to the decimal that it prints as, such as exactly 1.2."""
     return Decimal(repr(value)) if isinstance(value, float) else value

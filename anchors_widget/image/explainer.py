@@ -56,7 +56,7 @@ def check_fill(
             continue
         if not (is_complete := budget.samples >= _SAMPLES and not budget.is_out_of_time()):
             break
-        other = space.with_fills(fills)
+        other = PatchSpace(space.image, space.segments, fills)
         source_rows, _ = other.sample(Rule(), budget.take(_SAMPLES), rng)
         said = yield from problem.run.predict(problem.inputs(source_rows, other.build), "measuring")
         holds = count_true(said.labels == problem.initial.label)
@@ -146,11 +146,11 @@ class ImageExplainer(PartsExplainer[PatchSpace, None]):
     ) -> None:
         options = OutputOptions.checked(output, target, cutoffs, class_names)
         predictor = Predictor(model, options, 4096 if batch_size is None else batch_size, budget)
-        if not callable(segments) and np.ndim(segments) == 0:
+        if np.ndim(segments):
+            segments = np.array(segments)
+        elif not callable(segments):
             segments = check_integer("segments", segments, 1, patches.MOST_PATCHES)
-        self._segments = (
-            segments if callable(segments) or not np.ndim(segments) else np.array(segments)
-        )
+        self._segments = segments
         self._fill, self._fits_batches = as_fill(fill), batch_size is None
         super().__init__(predictor, "perturbed", random_state)
 
@@ -173,18 +173,14 @@ class ImageExplainer(PartsExplainer[PatchSpace, None]):
         if isinstance(rows, list | tuple) and all(np.ndim(row) >= 2 for row in rows):
             return rows
         array = rows if isinstance(rows, np.ndarray) else patches.pixels_of(rows)
-        is_many = array.ndim == 4 or (array.ndim == 3 and array.shape[2] not in patches.CHANNELS)
-        if (
-            array.ndim == 3
-            and is_many
-            and (len(array) in (3, 4) or array.shape[2] == 2 < array.shape[1])
-        ):
+        is_grey_stack = array.ndim == 3 and array.shape[2] not in patches.CHANNELS
+        if is_grey_stack and (len(array) in (3, 4) or array.shape[2] == 2 < array.shape[1]):
             # These may be the channels of one image. A stack of one is the same either way.
             raise ValueError(
                 f"{patches.shape_problem(array)} If these are {len(array)} grey images, pass them "
                 "as list(images)."
             )
-        return list(array) if is_many else [rows]
+        return list(array) if is_grey_stack or array.ndim == 4 else [rows]
 
     def _split_copy(self, rows: Any) -> Sequence[Any]:
         return list(map(patches.pixels_of, self.split(rows)))

@@ -1,6 +1,5 @@
 """An image as patches that can be kept or changed, and the fills that replace them."""
 
-import copy
 import hashlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -185,11 +184,6 @@ class PatchSpace(PartsSpace):
         self._run_patches = patches[starts]
         self._run_lengths = np.diff(starts, append=len(patches)) * (image.size // len(patches))
         self._predicates: dict[int, Patch] = {}
-
-    def with_fills(self, fills: Sequence[Array]) -> "PatchSpace":
-        other = copy.copy(self)
-        other.fills = fills
-        return other
 
     def fill(self, kept: Bools, rng: np.random.Generator) -> SourceRows:
         return np.where(kept, INSTANCE, rng.integers(len(self.fills), size=kept.shape[1]))

@@ -301,9 +301,8 @@ class _CatBoost(ModelAdapter):
     def declared_output(self) -> Declared:
         if not self.classes:
             return "score"
-        return (
-            self.options.output if self.options.output in ("label", "probability") else "decision"
-        )
+        output = self.options.output
+        return output if output in ("label", "probability") else "decision"
 
     def _call(self, inputs: Any) -> Any:
         is_log = self.estimator.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))

@@ -377,9 +377,8 @@ class OutputDecoder:
             self._versus = self._classes[_position_of(target, self._classes, self._names)]
         elif self.kind == "label":
             known = self._classes or sorted(set(outputs.tolist()), key=str)
-            self._versus = next(
-                (each for each in known if target in (each, self._name(each))), None
-            )
+            matches = (each for each in known if target in (each, self._name(each)))
+            self._versus = next(matches, None)
             if self._versus is None:
                 raise ValueError(
                     f"target must be one of the classes {brief(known)}; got {brief(target)}. If "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from anchors_widget._utils.types import Array
 from anchors_widget._utils.validation import brief
-from anchors_widget._utils.values import plain
+from anchors_widget._utils.values import folded, plain
 from anchors_widget.model.decoder import OutputDecoder
 
 NO_LABEL = "no outcome of the model"  # for a true value that no prediction can match
@@ -60,8 +60,7 @@ def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
     # A 0/1 target whose values fall in the same band holds classes, where amounts are needed.
     is_one_band = decoder.cuts_amounts and len(values) == 2 and set(values) == {0, 1}
     is_one_band &= labels[0] == labels[-1]
-    spellings = {str(value).strip().casefold() for value in values}
-    is_misspelt = len(spellings) < len(set(map(str, values)))
+    is_misspelt = len(set(map(folded, values))) < len(set(map(str, values)))
     # `y` may have a class that the model lacks, but only if it also has all that were predicted.
     if is_one_band or (strange and (is_misspelt or not set(seen) <= set(labels))):
         amounts = ", or amounts in the units of its output" * decoder.cuts_amounts

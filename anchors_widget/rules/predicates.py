@@ -55,9 +55,9 @@ class Predicate(ABC):
     def matches(self, rows: Any) -> Bools:
         """Return, for each row, whether it meets the condition."""
 
-    @abstractmethod
     def phrase(self, show: Show | None = None) -> str:
-        """Describe the condition without the feature's name, such as "≤ 640"."""
+        """Describe the condition without the feature's name, such as "≤ 640" for a column."""
+        return "is kept"
 
     def sentence(self, name: str | None = None) -> str:
         return f"{printed_name(self.feature) if name is None else name} {self.phrase()}"
@@ -369,9 +369,6 @@ class Word(Predicate):
         starts = word_starts(text, word) if self.whole else inside_words
         return [(start, start + len(word)) for start in islice(starts, self.times)]
 
-    def phrase(self, show: Show | None = None) -> str:
-        return "is kept"
-
     def sentence(self, name: str | None = None) -> str:
         appearance = re.sub(r" #(\d+)", r" (#\1)", str(self.feature).removeprefix(self.word))
         return f"“{self.word}”{appearance}"
@@ -389,9 +386,6 @@ class Patch(Predicate):
         images = images[None] if images.ndim == self.pixels.ndim + 1 else images
         is_same = images[:, self.mask] == self.pixels
         return np.asarray(is_same.all(axis=tuple(range(1, is_same.ndim))))
-
-    def phrase(self, show: Show | None = None) -> str:
-        return "is kept"
 
     def sentence(self, name: str | None = None) -> str:
         return name or f"patch {self.feature}"

@@ -82,10 +82,9 @@ class SliceSearch:
         score, chosen = self._best(losses)
         inside = self._meeting(chosen, rows)
         # The slice must also stand out from the rows that earlier slices have taken.
-        totals = np.array(
-            [len(inside), baseline.loss[inside].sum(), baseline.expected[inside].sum()]
-        )
-        if totals[1] <= totals[2] or losses.ratio(*totals) <= len(chosen) * self._penalty:
+        observed, expected = baseline.loss[inside].sum(), baseline.expected[inside].sum()
+        ratio = losses.ratio(np.array(len(inside)), observed, expected)
+        if observed <= expected or ratio <= len(chosen) * self._penalty:
             return ()
         is_clear = self._is_significant(losses, score, chosen, baseline.by_chance, risk, rng)
         return chosen if is_clear else ()
@@ -204,9 +203,8 @@ class _Baseline:
         mean = self.loss[rows].mean()
         dispersion = float(self.loss[rows].var() / (mean * (1 - mean)))
         is_uniform = not np.ptp(expected[rows])
-        return _Losses(
-            rows, self.loss, expected.clip(_LEAST_EXPECTED * mean), is_uniform, dispersion
-        )
+        expected = expected.clip(_LEAST_EXPECTED * mean)
+        return _Losses(rows, self.loss, expected, is_uniform, dispersion)
 
     def _fitted(self, rows: Ints) -> Floats:
         """Fit the loss of some rows: for each class, as a falling function of the confidence."""
@@ -217,9 +215,8 @@ class _Baseline:
             classes, margins = self.confidence
             for own in (rows[classes[rows] == each] for each in np.unique(classes[rows])):
                 ranks = np.unique(margins[own], return_inverse=True)[1].astype(float)
-                expected[own] = IsotonicRegression(increasing=False).fit_transform(
-                    ranks, self.loss[own]
-                )
+                regression = IsotonicRegression(increasing=False)
+                expected[own] = regression.fit_transform(ranks, self.loss[own])
         return expected
 
 
@@ -244,10 +241,9 @@ class _Losses(NamedTuple):
 
     def shuffled(self, rng: np.random.Generator) -> "_Losses":
         """Shuffle the losses among rows that have the same expected loss."""
-        places, sources = (
-            rows[np.argsort(self.expected[rows], kind="stable")]
-            for rows in (self.rows, rng.permutation(self.rows))
-        )
+        places = self.rows[np.argsort(self.expected[self.rows], kind="stable")]
+        sources = rng.permutation(self.rows)
+        sources = sources[np.argsort(self.expected[sources], kind="stable")]
         observed = self.observed.copy()
         observed[places] = self.observed[sources]
         return self._replace(observed=observed)

@@ -79,9 +79,8 @@ def groups_of(
     proxies = [pair for pair in strengths.items() if pair[1] >= _WEAKEST_PROXY]
     proxies.sort(key=lambda pair: -pair[1])
     is_input = by.name in (*dataset.table.names, *dataset.index)
-    return Groups(
-        by.name, is_input, tuple(map(decoder.outcome, labels)), tuple(groups), tuple(proxies)
-    )
+    outcomes = tuple(map(decoder.outcome, labels))
+    return Groups(by.name, is_input, outcomes, tuple(groups), tuple(proxies))
 
 
 def _with_errors(group: Group, at: Ints, errors: Errors, outcomes: Iterable[Any]) -> Group:

@@ -70,9 +70,8 @@ def can_predict(model: Predictor, table: Table, rows: Ints) -> bool:
     """Whether the model answers for some rows, with no error and no missing value."""
     if not len(rows):
         return True
-    outputs = _outputs(
-        model, table.take, rows[: model.budget and model.budget // 5], model.batch_size
-    )
+    rows = rows[: model.budget // 5] if model.budget else rows
+    outputs = _outputs(model, table.take, rows, model.batch_size)
     return outputs is not None and not pd.isna(outputs).any()
 
 

@@ -46,12 +46,11 @@ def measure_importance(
 
     If that is too few for both measures, we keep the permutation importance.
     """
-    tries = _values_to_try(real)
+    most_rows, most_values = _NARROW if len(real.dataset.columns) <= _WIDEST else _WIDE
+    tries = _values_to_try(real, most_values)
     n_tries = max(1, sum(len(rows) for _, rows in tries))
     for_flips = most if given else most // 2
-    size = min(
-        (_NARROW if len(real.dataset.columns) <= _WIDEST else _WIDE)[0], for_flips // n_tries
-    )
+    size = min(most_rows, for_flips // n_tries)
     size *= size >= 2 * _FEWEST_ROWS
     values, source = given or {}, "as given"
     if not given:
@@ -134,10 +133,9 @@ def given_importance(dataset: Dataset, given: Any) -> dict[Hashable, float]:
     return values
 
 
-def _values_to_try(real: RealRows) -> list[tuple[FeatureGroup, Ints]]:
+def _values_to_try(real: RealRows, most: int) -> list[tuple[FeatureGroup, Ints]]:
     """Pair each feature group with a few rows whose values it is to take."""
     dataset, tries = real.dataset, []
-    _, most = _NARROW if len(dataset.columns) <= _WIDEST else _WIDE
     for group in (group for group in dataset.feature_groups if group.features):
         columns = [dataset.columns[feature] for feature in group.features][:most]
         rows = [_rows_to_try(column, real.rows, max(2, most // len(columns))) for column in columns]

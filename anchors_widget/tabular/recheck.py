@@ -20,7 +20,7 @@ from anchors_widget._utils.formatting import exact_percent, format_value, join_w
 from anchors_widget._utils.privacy import without_private_message
 from anchors_widget._utils.types import Bools, Task
 from anchors_widget._utils.validation import brief, check_list
-from anchors_widget._utils.values import plain
+from anchors_widget._utils.values import folded, plain
 from anchors_widget.explain.problem import RECHECK, stream
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
@@ -36,7 +36,6 @@ from anchors_widget.rules.rule import Rule
 from anchors_widget.sampling import SourceRows
 from anchors_widget.tabular.background import RealRows, TableBackground
 from anchors_widget.tabular.data.dataset import Dataset
-from anchors_widget.tabular.data.inference import folded
 from anchors_widget.tabular.row_space import RowSpace
 
 # Each interim test adds enough samples to expect this many flips at the maximum error rate.

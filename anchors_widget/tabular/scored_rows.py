@@ -99,9 +99,8 @@ def score_model(
 def score_rows(inputs: Inputs, with_confidence: bool, run: Run) -> Task[Scored]:
     """Predict for each input once. A classifier's scores give both its labels and its margins."""
     model, positions = run.model, np.arange(len(inputs))
-    step = (
-        math.ceil(len(inputs) / _CHECKED_ROWS) if with_confidence and model.has_scores_apart else 1
-    )
+    is_sampled = with_confidence and model.has_scores_apart  # `predict` then only checks the scores
+    step = math.ceil(len(inputs) / _CHECKED_ROWS) if is_sampled else 1
     first = yield from run.ask(inputs[::step], _STAGE)
     decoder = run.known.decoder if run.known else OutputDecoder(model, first)
     run.known = Predictions(inputs[::step], first, decoder)

@@ -91,11 +91,9 @@ def _shareable_samples(
     flips, holds = shown_samples(space.bins(source_rows), hits, 3 * count)
     changed = [each for each in (*holds[:count], *flips) if not is_scored[each]]
     if changed := changed[: problem.budget.take_for_examples(len(changed))]:
-        said = (
-            yield from problem.predict([Check(source_rows[:, changed])], "making examples")
-        ).labels
-        labels = labels.astype(np.result_type(labels, said))
-        labels[changed], is_scored[changed] = said, True
+        said = yield from problem.predict([Check(source_rows[:, changed])], "making examples")
+        labels = labels.astype(np.result_type(labels, said.labels))
+        labels[changed], is_scored[changed] = said.labels, True
     return source_rows[:, is_scored], labels[is_scored]
 
 

@@ -152,10 +152,8 @@ class WordSpace(PartsSpace):
         """Samples in which a word that few corpus texts have gives way to a common one."""
         if self._fill != "corpus" or not (corpus := self._corpus):
             return source_rows
-        is_rare, shown = (
-            (source_rows != INSTANCE) & ~corpus.is_common[source_rows],
-            source_rows.copy(),
-        )
+        is_rare = (source_rows != INSTANCE) & ~corpus.is_common[source_rows]
+        shown = source_rows.copy()
         shown[is_rare] = corpus.draw_common_words(int(is_rare.sum()), rng)
         return shown
 

@@ -107,6 +107,17 @@ def test_noise_gives_a_slice_in_at_most_one_run_in_twenty(kind):
     assert alarms <= 5
 
 
+@pytest.mark.slow
+def test_random_disagreements_give_a_slice_in_at_most_one_run_in_twenty():
+    alarms = 0
+    for seed in range(100):
+        rows, rng = table(600, seed), np.random.default_rng([seed, 1])
+        steady = chance(rows)
+        models = [steady, np.where(rng.random(600) < 0.1, 1 - steady, steady)]
+        alarms += bool(aw.compare(*(models[::-1] if seed % 2 else models), rows, random_state=seed))
+    assert alarms <= 5
+
+
 @pytest.mark.parametrize("cut", [0.5, 0.8])
 def test_a_classifier_is_judged_by_its_predict(cut):
     class Counted(LogisticRegression):

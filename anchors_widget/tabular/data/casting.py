@@ -20,7 +20,7 @@ from pandas.api.types import is_string_dtype, pandas_dtype
 
 from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.validation import brief
-from anchors_widget._utils.values import as_datetimes, as_decimal, is_missing, plain
+from anchors_widget._utils.values import as_datetimes, as_decimal, folded, is_missing, plain
 from anchors_widget.rules.source import Spelling, respell
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import storage_dtype
@@ -223,13 +223,12 @@ def _label(column: Column, levels: list[Any], text: str) -> Any:
     """Find the label that some text names, trying an exact match before looser ones."""
 
     def shown(value: Any) -> str:
-        return format_value(value).strip().casefold()
+        return folded(format_value(value))
 
     def loosely(value: Any) -> str:
         """Ignore separators, and read yes and no as the flags that they are shown for."""
-        return {"yes": "true", "no": "false"}.get(
-            str(value).strip().casefold(), shown(value).replace(",", "")
-        )
+        flags = {"yes": "true", "no": "false"}
+        return flags.get(folded(value), shown(value).replace(",", ""))
 
     for same in (str, shown, loosely):
         for level in levels:

@@ -18,7 +18,7 @@ from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.privacy import is_common
 from anchors_widget._utils.types import Ints, Series
 from anchors_widget._utils.validation import brief, check_flag, check_list
-from anchors_widget._utils.values import plain
+from anchors_widget._utils.values import folded, plain
 from anchors_widget.results.evidence import Notice, advising
 from anchors_widget.rules.source import (
     TEXT_DATE,
@@ -212,11 +212,6 @@ def _similar_labels(column: CategoricalColumn) -> Notice | None:
                 "clean them if they are one",
             )
     return None
-
-
-def folded(label: Any) -> str:
-    """Return a label without its capitals and outer spaces."""
-    return str(label).strip().casefold()
 
 
 class ColumnOptions:

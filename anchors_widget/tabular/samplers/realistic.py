@@ -228,9 +228,8 @@ def rows_a_person(dataset: Dataset, rng: np.random.Generator) -> float:
         unequal = sum((column[:_PROBES, None] != column).view(np.uint8) for column in rows.T)
         return np.asarray(np.exp(np.float32(0.7 * np.log(_JUMP)) * unequal))
 
-    return max(
-        _group_size(euclidean, bins[:, is_measured], rng), _group_size(by_columns, bins, rng)
-    )
+    by_measurements = _group_size(euclidean, bins[:, is_measured], rng)
+    return max(by_measurements, _group_size(by_columns, bins, rng))
 
 
 def _group_size(
