@@ -147,7 +147,7 @@ class ResultWithPage(Result):
         pathlib.Path
             The path of the file.
         """
-        return write_whole(path, view.static_page(self._title, self._drawing()))
+        return write_whole(path, view.page(self._title, None, self._drawing()))
 
 
 class ResultWithExamples(Result):

@@ -69,11 +69,8 @@ def describe_threshold(result: Anchor, display: Display) -> ThresholdView:
 
 def screen(view: View, tabs: Tabs | None = None) -> Content:
     """The whole screen for a static display, with its tabs one below the other."""
-    required = (
-        tag("b", "Required precision"),
-        " ",
-        tag("b.figure", exact_percent(view["threshold"])),
-    )
+    threshold = tag("b.figure", exact_percent(view["threshold"]))
+    required = tag("div.gauge", tag("p.gauge-head", tag("b", "Required precision"), " ", threshold))
     values = [f"{each['name']} = {each['value']}" for each in view["features"]]
     if len(values) > _VALUES_LISTED:
         values[_VALUES_LISTED:] = [f"and {len(values) - _VALUES_LISTED:,} more"]
@@ -85,18 +82,9 @@ def screen(view: View, tabs: Tabs | None = None) -> Content:
         tag("h2", "Rule", words=""),
         view["headline"],
         tag("div", words=". ".join(map(words, [heading[0], *view["header"].children])) + "."),
-        tag(
-            "div",
-            view["precision"],
-            view["coverage"],
-            tag("div.gauge", tag("p.gauge-head", required)),
-        ),
+        tag("div", view["precision"], view["coverage"], required),
         view["examples"],
-        (
-            [tag("h2", title), tabs[name]]
-            for name, title in _TITLES.items()
-            if tabs and name in tabs
-        ),
+        ([tag("h2", _TITLES[name]), tabs[name]] for name in _TITLES if tabs and name in tabs),
         tag("h2", "Details"),
         view["details"],
         tag("h3.heading", "How the rule was built"),

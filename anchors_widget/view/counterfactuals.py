@@ -1,4 +1,4 @@
-"""A row's counterfactuals, as a table with their scores and in prose."""
+"""A row's counterfactuals, as a table with their scores."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,14 +6,9 @@ from anchors_widget._utils.formatting import join_words, plural, rounded
 from anchors_widget._utils.privacy import MIN_ROWS
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import Counterfactual, Counterfactuals, Difference, FlipPoint
-from anchors_widget.view.markup import Content, Element, one_line, shorten, tag
-from anchors_widget.view.parts import bar, button, fact_list, row, symbol, table
-from anchors_widget.view.score import Scale, result_in_words
-
-_CAVEAT = (
-    "Each was tried on the model, with all else as it is. That is what the model would answer: it "
-    "is not advice, and does not say that the change would have that effect in real life."
-)
+from anchors_widget.view.markup import Content, Element, shorten, tag
+from anchors_widget.view.parts import Line, bar, button, fact_list, symbol, table_of
+from anchors_widget.view.score import Scale
 
 
 def difference_in_words(difference: Difference, wording: Wording) -> tuple[str, str, str]:
@@ -54,38 +49,43 @@ def _rare_flips(result: Counterfactuals) -> str:
 
 def changes_table(result: Counterfactuals) -> Element:
     """Draw the counterfactuals, and on request the value at which each feature alone flips."""
-    outcome = shorten(result.outcome)
-    alone = [
-        (result.wording.name(p.feature), _alone(p, result.wording)) for p in result.flip_points
-    ]
-    flip_points = [
-        tag("Fold", part="changes", more="One value at a time", less="One value at a time"),
-        tag("div", fact_list(alone), when="changes"),
-    ] * any(text for _, text in alone)
     if not result.found:
-        return tag("div", tag("p", why_none(result)), flip_points)
-    rows = (
-        row(
-            _change(each, result.wording),
-            *_outcome(result, each),
-            tag("td.value", button("Try it", type="try", choice=at)),
-        )
-        for at, each in enumerate(result.found)
-    )
-    lead = f"The model would no longer say “{outcome}” after any one of these"
-    limits = f" Limits: {'; '.join(result.limits)}." * bool(result.limits)
+        return tag("div", tag("p", why_none(result)), _flip_points(result))
+    outcome = shorten(result.outcome)
+    lead = f"The model would no longer say “{outcome}” after any one of these changes."
+    again = f"With your change, it says “{outcome}”. These further changes would alter that again."
+    limits = f" Limits: {'; '.join(result.limits)}." if result.limits else ""
     return tag(
         "div",
-        tag("p", f"{lead} changes.", unless="altered"),
-        tag(
-            "p",
-            f"With your change, it says “{outcome}”. These further changes would alter that again.",
-            when="altered",
-        ),
-        table("Changes", ["If", "The model would say", "", "", ""], rows),
+        tag("p", lead, unless="altered"),
+        tag("p", again, when="altered"),
+        table_of("Changes", (_line(result, choice) for choice in range(len(result.found)))),
         tag("p.quiet", f"Each was tried on the model. They are not advice.{limits}"),
-        flip_points,
+        _flip_points(result),
     )
+
+
+def _line(result: Counterfactuals, choice: int) -> Line:
+    change = result.found[choice]
+    picture, words = _score(result, change)
+    yield "If", _change(change, result.wording)
+    yield "The model would say", tag("b.flips", symbol("flips"), shorten(change.outcome))
+    yield "", picture
+    yield "", words
+    yield "", tag("td.value", button("Try it", type="try", choice=choice))
+
+
+def _score(result: Counterfactuals, change: Counterfactual) -> tuple[Content, str]:
+    """The changed row's score, as a picture and in words."""
+    if (score := result.model_score) is None or change.score is None:
+        return None, ""
+    scale = Scale(score, result.outcome, result.wording)
+    # If the likeliest of several classes wins, the score is that of the new class.
+    subject = change.outcome if score.runner_up and change.has_own_score else None
+    words = scale.words(change.score, subject)
+    if score.cutoffs:
+        return tag("td.track-cell", scale.track(change.score)), words
+    return tag("td.number", bar(change.score, "short")) if score.is_probability else None, words
 
 
 def _change(change: Counterfactual, wording: Wording) -> Iterator[Content]:
@@ -96,18 +96,13 @@ def _change(change: Counterfactual, wording: Wording) -> Iterator[Content]:
         yield " ", tag("span.badge", "a larger change can flip it back")
 
 
-def _outcome(result: Counterfactuals, change: Counterfactual) -> tuple[Content, Content, Content]:
-    """The new prediction, and its score as a picture and in words."""
-    prediction = tag("b.flips", symbol("flips"), shorten(change.outcome))
-    if (score := result.model_score) is None or change.score is None:
-        return prediction, None, None
-    scale = Scale(score, result.outcome, result.wording)
-    # If the likeliest of several classes wins, the score is that of the new class.
-    subject = change.outcome if score.runner_up and change.has_own_score else None
-    track = tag("td.track-cell", scale.track(change.score)) if score.cutoffs else None
-    if not track and score.is_probability:
-        track = tag("td.number", bar(change.score, style="short"))
-    return prediction, track, scale.words(change.score, subject)
+def _flip_points(result: Counterfactuals) -> Content:
+    wording = result.wording
+    alone = [(wording.name(each.feature), _alone(each, wording)) for each in result.flip_points]
+    if not any(text for _, text in alone):
+        return None
+    fold = tag("Fold", part="changes", more="One value at a time")
+    return fold, tag("div", fact_list(alone), when="changes")
 
 
 def _alone(point: FlipPoint, wording: Wording) -> str:
@@ -117,21 +112,3 @@ def _alone(point: FlipPoint, wording: Wording) -> str:
     if not point.differences:
         return "no value that was tried flips it" * bool(point.tried)
     return shorten(f"“{point.outcome}” if {change_in_words(point.differences, wording)}", 240)
-
-
-def counterfactuals_prose(result: Counterfactuals, wording: Wording) -> str:
-    opening = result_in_words(result.outcome)
-    if not result.found:
-        return one_line(f"{opening} {why_none(result)}")
-    outcomes, listed = {each.outcome for each in result.found}, []
-    for n, each in enumerate(result.found, 1):
-        words = (difference_in_words(difference, wording) for difference in each.differences)
-        parts = (f"{name}: {new} instead of {old}" for name, new, old in words)
-        gives = f" That gives “{each.outcome}”." * (len(outcomes) > 1)
-        gives += " A larger change can flip it back." * (each.has_margin is False)
-        listed.append(one_line(f"{n}. {'; and '.join(parts)}.{gives}"))
-    outcome = "different" if len(outcomes) > 1 else f"“{one_line(result.found[0].outcome)}”"
-    which = "any one of these" if listed[1:] else "this"
-    return "\n\n".join(
-        [f"{opening} It would be {outcome} with {which}:", "\n".join(listed), _CAVEAT]
-    )

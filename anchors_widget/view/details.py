@@ -12,8 +12,8 @@ from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene
 from anchors_widget.results.evidence import Accuracy, Step
 from anchors_widget.rules.count import Count
-from anchors_widget.view.markup import Content, Element, tag
-from anchors_widget.view.parts import bar, fact_list, out_of, row, symbol, table
+from anchors_widget.view.markup import Element, tag
+from anchors_widget.view.parts import Line, bar, fact_list, out_of, symbol, table_of
 from anchors_widget.view.score import score_text
 from anchors_widget.view.table import histogram
 from anchors_widget.view.verdict import samples_of
@@ -110,10 +110,7 @@ def settings_of(result: Anchor) -> list[tuple[str, str]]:
         data += f", {plural(settings.features, 'column')}"
     limits = [(name, format_value(v)) for name in _LIMITS if (v := getattr(settings, name))]
     # The cut-offs are in the line on the model's output.
-    options = [
-        *limits,
-        *((name, _option_in_words(text)) for name, text in settings.options if name != "cutoffs"),
-    ]
+    given = [(name, _option_in_words(text)) for name, text in settings.options if name != "cutoffs"]
     return [
         ("Model", settings.model + f" ({settings.model_settings})" * bool(settings.model_settings)),
         ("Its output", settings.reading),
@@ -122,7 +119,7 @@ def settings_of(result: Anchor) -> list[tuple[str, str]]:
         ("Required precision", exact_percent(result.threshold)),
         ("Confidence", exact_percent(settings.confidence)),
         ("Sampler", settings.sampler),
-        *((f"Option {name}", value) for name, value in options),
+        *((f"Option {name}", value) for name, value in [*limits, *given]),
         ("Seed", str(settings.random_state)),
         ("Version of anchors_widget", settings.version),
     ]
@@ -156,28 +153,20 @@ def interval_text(count: Count, confidence: float, threshold: float = 0, decimal
 
 def steps_table(result: Anchor) -> Element:
     """The precision and coverage as the rule's conditions are added, one by one."""
-    features = {each.name: each for each in result.scene.features}
-    plots = [
-        histogram(features[predicate.feature], predicate, result.wording) if predicate else None
-        for predicate in (step.predicate for step in result.steps)
-    ]
+    return table_of("The rule, step by step", (_step(each, result) for each in result.steps))
 
-    def in_the_data(name: str, content: Content) -> list[Element]:
-        return [tag(name, content, unless="static")] * any(plots)
 
-    rows = []
-    for step, plot in zip(result.steps, plots, strict=True):
-        condition = (
-            tag("span.chip", result.wording.condition(step.predicate))
-            if step.predicate
-            else "no condition"
-        )
-        precision = _step_precision(step, result), " ", bar(step.precision, style="short")
-        figures = tag("td.number", precision), tag("td.number", percent(step.coverage))
-        rows.append(row(condition, *in_the_data("td.where", plot), *figures))
-    header = ["Condition added", *in_the_data("th.where", "In the data")]
-    numbers = (tag("th.number", name) for name in ("Precision so far", "Coverage"))
-    return table("The rule, step by step", [*header, *numbers], rows)
+def _step(step: Step, result: Anchor) -> Line:
+    chip, plot = None, None
+    if predicate := step.predicate:
+        feature = next(each for each in result.scene.features if each.name == predicate.feature)
+        chip = tag("span.chip", result.wording.condition(predicate))
+        plot = histogram(feature, predicate, result.wording)
+    precision = _step_precision(step, result), " ", bar(step.precision, style="short")
+    yield "Condition added", chip or "no condition"
+    yield "In the data", tag("td.where", plot, unless="static")
+    yield "Precision so far", tag("td.number", precision)
+    yield "Coverage", tag("td.number", percent(step.coverage))
 
 
 def _step_precision(step: Step, result: Anchor) -> str:
@@ -204,13 +193,10 @@ def accuracy_of(result: Anchor, noun: str) -> str:
     return accuracy_in_words(accuracy, result.outcome, noun, counts_only_itself(result))
 
 
-def accuracy_in_words(
-    accuracy: Accuracy, outcome: str, noun: str, counts_itself: bool, are_picked: bool = False
-) -> str:
+def accuracy_in_words(accuracy: Accuracy, outcome: str, noun: str, counts_itself: bool) -> str:
     """Compare the model's accuracy under the rule with its accuracy elsewhere.
 
-    `counts_itself` says that the explained row is among those counted under its rule. `are_picked`
-    says that the user chose the rows, so they may not be typical.
+    `counts_itself` says that the explained row is among those counted under its rule.
     """
     covered, alike, overall = _shares(accuracy)
     is_partial = accuracy.overall.total < accuracy.n_rows
@@ -221,17 +207,12 @@ def accuracy_in_words(
         text = f"No other {noun}{' that was counted' * is_partial} meets this rule. "
         text += "The model is right for "
     text += f"{alike} where it says “{outcome}” and " * bool(accuracy.alike.total)
-    whole = f"of all {plural(accuracy.overall.total, noun)}" if are_picked else "overall"
-    text += f"{overall} {whole}."
-    if are_picked:
-        text += " They may not be typical of the model."
-    elif is_partial:
+    text += f"{overall} overall."
+    if is_partial:
         text += f" Counted on {accuracy.overall.total:,} of {accuracy.n_rows:,} rows."
     if accuracy.is_training_data:
-        text += (
-            f" It was fitted on {accuracy.n_rows:,} rows, so most likely on these: expect it to be "
-            "right less often on new ones."
-        )
+        text += f" It was fitted on {accuracy.n_rows:,} rows, so most likely on these: "
+        text += "expect it to be right less often on new ones."
     return text
 
 

@@ -45,18 +45,13 @@ def input_and_examples(
     if isinstance(scene, TableScene):
         note = shared and tag("p.quiet", shared, when="examples")
         return tag("div", _rows(result, scene, sides, kind, display), note)
-    own, draw = (
-        text_and_examples(scene, result.rule, display.for_report)
-        if isinstance(scene, TextScene)
-        else image_and_examples(scene, result.rule, display.for_report)
-    )
+    if isinstance(scene, TextScene):
+        own, draw = text_and_examples(scene, result.rule, display.for_report)
+    else:
+        own, draw = image_and_examples(scene, result.rule, display.for_report)
+    heading = tag("p.quiet", f"Examples ({kind})")
     lists = (_list(result, side, draw) for side in sides)
-    listed = tag(
-        f"div.{scene.noun}s",
-        tag("p.quiet", f"Examples ({kind})"),
-        lists,
-        shared and tag("p.quiet", shared),
-    )
+    listed = tag(f"div.{scene.noun}s", heading, lists, shared and tag("p.quiet", shared))
     return tag("div.input", own, listed if sides else None)
 
 
@@ -81,13 +76,8 @@ def _rows(
 ) -> Element:
     first = [each.input for side in sides for each in side.examples[: _SHOWN_AT_FIRST["row"]]]
     columns = Columns(result, scene, first)
-    rows = [
-        row(
-            tag("th.lead", tag("b", "This row"), scope="row"),
-            *columns.own(display.changed),
-            style="own-row",
-        )
-    ]
+    lead = tag("th.lead", tag("b", "This row"), scope="row")
+    rows = [row(lead, *columns.own(display.changed), style="own-row")]
     for side in (side._replace(examples=columns.distinct_first(side.examples)) for side in sides):
         for each, (label, is_new, when) in zip(side.examples, _labelled(result, side), strict=True):
             unseen = f"The data never has these values of {each.unseen} together."
@@ -95,14 +85,8 @@ def _rows(
             named = label, " ", tag("span.quiet", f"({kind})"), " ", mark
             lead = tag("th.lead", named, scope="row") if is_new else tag("td.lead", mark)
             cells = columns.cells(each.input, is_tinted=side.name == "flips")
-            rows.append(
-                row(
-                    lead,
-                    *cells,
-                    style=f"{side.name}-row.{'divided' * (each is side.examples[0])}",
-                    when=when,
-                )
-            )
+            divided = "divided" if each is side.examples[0] else ""
+            rows.append(row(lead, *cells, style=f"{side.name}-row.{divided}", when=when))
         if not side.examples:
             why = tag("td.quiet", side.why_none, colspan=len(columns.first))
             rows.append(row(tag("th.lead", _label(side, None), scope="row"), why, style="divided"))

@@ -53,10 +53,9 @@ def image_and_examples(
 ) -> tuple[Content, Callable[[Example[Any], bool, str], Content]]:
     """Draw the image with the rule's patches, and return a function that draws an example."""
     kept: Sequence[Any] = rule.features
-    named = [each for each in [scene.perturbed.flips_patch] if each not in (None, *kept)]
-    marks = [
-        Mark(p, middle(scene.segments == p), p in kept) for p in [*kept, *named] if p is not None
-    ]
+    common = scene.perturbed.flips_patch
+    named = [] if common is None or common in kept else [common]
+    marks = [Mark(each, middle(scene.segments == each), each in kept) for each in [*kept, *named]]
     places = " ".join(_place(mark, scene.segments) for mark in marks)
     if not find_spec("PIL"):
         return tag("p", f"Pictures need the image extra. {places}"), lambda *_: None
@@ -66,13 +65,10 @@ def image_and_examples(
     outline = _url(rule_layer(scene.segments, marks[: len(kept)], small, is_bare=True))
     legend = [f"Solid outline: the rule's patch{'es' * (len(kept) > 1)}."] * bool(kept)
     legend += [f"Dashed: patch {patch}, which the flips have in common." for patch in named]
-    own = _layered(
-        painter.url(scene.image, (size[0] * _DENSITY, size[1] * _DENSITY)),
-        _url(rule_layer(scene.segments, marks, size)),
-        size,
-        " ".join(["The explained image.", *legend]),
-        None if for_report else _clickable_patches(scene),
-    )
+    picture = painter.url(scene.image, (size[0] * _DENSITY, size[1] * _DENSITY))
+    layer = _url(rule_layer(scene.segments, marks, size))
+    control = None if for_report else _clickable_patches(scene)
+    own = _layered(picture, layer, size, " ".join(["The explained image.", *legend]), control)
 
     def draw(example: Example[Array], *_: Any) -> Content:
         return _layered(painter.url(example.input, small), outline, small, "")
@@ -174,12 +170,11 @@ def rule_layer(
     for number, mark in enumerate(marks, 1):
         numbered[segments == mark.patch] = number if mark.in_rule else -number
     numbered, pixels = resampled(numbered, size), np.zeros((size[1], size[0], 4), np.uint8)
-    solid, dashed = (_edges(np.where(side, numbered, 0)) for side in (numbered > 0, numbered < 0))
     if not is_bare:
-        pixels[(numbered <= 0) & solid.any()] = _VEIL
-        pixels[_widened(solid | dashed, 2 * density - 1)] = _HALO  # so lines show on any picture
-    pixels[_widened(dashed, density - 1) & _chequered(size, _DASH * density)] = _DASHED
-    pixels[_widened(solid, density - 1)] = _SOLID
+        pixels[(numbered <= 0) & (numbered > 0).any()] = _VEIL
+        pixels[_borders(numbered, 2 * density)] = _HALO  # so that the lines show on any picture
+    pixels[_borders(numbered.clip(max=0), density) & _chequered(size, _DASH * density)] = _DASHED
+    pixels[_borders(numbered.clip(min=0), density)] = _SOLID
     layer = Image.fromarray(pixels)
     _number(layer, [] if is_bare else marks)
     return layer
@@ -198,16 +193,12 @@ def _chequered(size: Size, side: int) -> Bools:
     return np.asarray(rows[:, None] != columns)
 
 
-def _edges(numbered: Array) -> Bools:
-    around = np.pad(numbered, 1)
-    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
-    return np.asarray(np.any([each != numbered for each in neighbours], axis=0))
+def _borders(numbered: Array, width: int) -> Bools:
+    """The pixels within `width` of one that has another number. Beyond the image, that is 0."""
+    from scipy import ndimage
 
-
-def _widened(line: Bools, pixels: int) -> Bools:
-    for _ in range(pixels):
-        line = line | _edges(line)
-    return line
+    window = 2 * width + 1, 2 * width + 1
+    return np.asarray(ndimage.morphological_gradient(numbered, window, mode="constant") > 0)
 
 
 def _number(picture: "Image", marks: Sequence[Mark]) -> None:
@@ -249,7 +240,5 @@ def middle(mask: Bools) -> tuple[float, float]:
     depth = np.asarray(ndimage.distance_transform_edt(np.pad(resampled(box, (width, height)), 1)))
     deepest = np.argwhere(depth == depth.max()) - 0.5
     nearest = deepest[np.argmin(((deepest - deepest.mean(axis=0)) ** 2).sum(axis=1))]
-    y, x = (
-        (nearest * box.shape / (height, width) + (rows.start, columns.start)) / mask.shape
-    ).tolist()
-    return x, y
+    y, x = (nearest * box.shape / (height, width) + (rows.start, columns.start)) / mask.shape
+    return float(x), float(y)

@@ -8,6 +8,7 @@ from anchors_widget.results.display_data import Wording
 from anchors_widget.rules.count import Count
 from anchors_widget.view.markup import Content, Element, tag
 
+Line: TypeAlias = Iterable[tuple[str, Content]]  # one row of a table: each heading with its cell
 Tone: TypeAlias = Literal["good", "doubt", "plain", "bad", "holds", "flips"]
 
 _SYMBOLS = {"good": "✓", "doubt": "!", "plain": "○", "bad": "✕", "holds": "●", "flips": "◆"}
@@ -38,9 +39,8 @@ def clauses(
 
 
 def protected_mark(feature: Hashable, wording: Wording) -> Content:
-    return [" ", tag("span.badge", "protected", words="(protected)")] * (
-        feature in wording.protected
-    )
+    mark = " ", tag("span.badge", "protected", words="(protected)")
+    return mark if feature in wording.protected else None
 
 
 def keyword(word: str) -> Element:
@@ -58,9 +58,10 @@ def button(label: str, **request: Any) -> Element:
     return tag("Request", label=label, request=request)
 
 
-def bar(share: float | None, start: float = 0, style: str = "") -> Element:
-    """A track that is filled for `share` of its length, from `start`."""
-    return tag(f"span.track.{style}", tag("span.fill", style=stretch(start, share or 0)))
+def bar(share: float | None, style: str = "", fill_style: str = "") -> Element:
+    """A track that is filled for `share` of its length."""
+    fill = tag(f"span.fill.{fill_style}", style=stretch(0, share or 0))
+    return tag(f"span.track.{style}", fill)
 
 
 def stretch(start: float, length: float) -> str:
@@ -86,6 +87,21 @@ def table(name: str, header: Iterable[Content], rows: Iterable[Element], **more:
     cells = (_cell("th", each, scope="col") for each in header)
     whole = tag("table", tag("thead", tag("tr.head", cells)), tag("tbody", rows))
     return tag("div.scroller", whole, role="group", aria_label=name, tabindex=0, **more)
+
+
+def table_of(name: str, lines: Iterable[Line], **more: Any) -> Element:
+    """A table whose cells come with their headings. A column with nothing in it is left out."""
+    drawn = ([(heading, _cell("td", content)) for heading, content in line] for line in lines)
+    columns = [each for each in zip(*drawn, strict=True) if any(c.children for _, c in each)]
+    header = (_heading(*column[0]) for column in columns)
+    rows = (row(*(cell for _, cell in line)) for line in zip(*columns, strict=True))
+    return table(name, header, rows, **more)
+
+
+def _heading(text: str, cell: Element) -> Element:
+    """A column's heading, which is styled and hidden as its cells are."""
+    style, unless = cell.attributes.get("class"), cell.attributes.get("unless")
+    return tag("th", text, scope="col", class_=style, unless=unless) if text else tag("td")
 
 
 def row(*cells: Content, style: str = "", **attributes: Any) -> Element:

@@ -1,8 +1,7 @@
-"""A result in plain prose, for a reader who is not technical."""
+"""The explanations of one input in plain prose, for a reader who is not technical."""
 
 import datetime as dt
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -15,15 +14,15 @@ from anchors_widget._utils.formatting import (
 )
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene, TextScene, Wording
-from anchors_widget.results.reasons import Reason
+from anchors_widget.results.reasons import Counterfactual, Counterfactuals, Reason, Reasons
 from anchors_widget.results.review import Case
 from anchors_widget.rules.predicates import Missing, NoneOf, OneOf, Predicate, Range, phrases
-from anchors_widget.view.counterfactuals import difference_in_words
+from anchors_widget.view.counterfactuals import difference_in_words, why_none
 from anchors_widget.view.details import accuracy_of
 from anchors_widget.view.markup import one_line
 from anchors_widget.view.parts import out_of
-from anchors_widget.view.reasons import side_of, value_in_words
-from anchors_widget.view.score import result_in_words
+from anchors_widget.view.reasons import compared_with, value_in_words, why_no_reason
+from anchors_widget.view.score import Scale
 from anchors_widget.view.table import bounds_of
 from anchors_widget.view.verdict import conditions, fill_offer, is_broad, lacks_short_rule
 
@@ -43,14 +42,39 @@ _CAVEAT = (
     "This describes how the model behaves. It does not say that the result is right, fair or "
     "lawful, that these things cause it in real life, or that changing one of them would change it."
 )
+_NOT_ADVICE = (
+    "Each change was tried on the model. That is what the model would answer: it is not advice, "
+    "and does not say that the change would have that effect in real life."
+)
 
 
 def prose(result: Anchor, wording: Wording) -> str:
     """The text of `Anchor.describe`."""
-    introduction, *listed = _conditions(result, wording)
-    opening = f"{result_in_words(result.outcome)} {introduction}"
-    paragraphs = [opening, *listed, _instead(result), *_figures(result), _CAVEAT]
-    return "\n\n".join(filter(None, paragraphs))
+    opening = f"{_result(result.outcome)} {_introduction(result)}"
+    figures = _precision(result), _coverage(result), one_line(accuracy_of(result, "real case"))
+    return _paragraphs(opening, _conditions(result, wording), _instead(result), *figures, _CAVEAT)
+
+
+def reasons_prose(reasons: Reasons, wording: Wording) -> str:
+    """The text of `Reasons.describe`."""
+    strongest = (_reason(each, wording, has_share=True) for each in reasons)
+    against = (_reason(each, wording, has_share=True) for each in reasons.against)
+    opposing = "What counted the other way, and so is no reason for it:"
+    return _paragraphs(
+        f"{_result(reasons.outcome)}{_score(reasons, wording)}",
+        _listed("What counted most for that result, the strongest first:", strongest),
+        "" if reasons else why_no_reason(reasons),
+        _listed(opposing, against, is_numbered=False),
+        f"Each value is compared with those of real {compared_with(reasons, 'case')}. {_CAVEAT}",
+    )
+
+
+def counterfactuals_prose(result: Counterfactuals, wording: Wording) -> str:
+    """The text of `Counterfactuals.describe`."""
+    if not result.found:
+        return one_line(f"{_result(result.outcome)} {why_none(result)}")
+    changes = _listed("", (_what_if(each, wording) for each in result.found))
+    return _paragraphs(_result(result.outcome), changes, _NOT_ADVICE)
 
 
 def letter(case: Case, wording: Wording) -> str:
@@ -58,51 +82,70 @@ def letter(case: Case, wording: Wording) -> str:
     if (explained := case.anchor or case.reasons) is None:
         return "This case could not be explained."
     paragraphs = [one_line(f"The decision in your case is “{explained.outcome}”.")]
-    if reasons := case.reasons:
-        lead = "These were the main reasons, starting with the most important:"
-        lines = (f"{n}. {_reason(each, wording)}." for n, each in enumerate(reasons, 1))
-        paragraphs.append(
-            "\n".join([lead if reasons[1:] else "This was the main reason:", *map(one_line, lines)])
-        )
-    elif reasons is not None:
-        paragraphs.append("No single detail stood out as a reason for it.")
+    if case.reasons is not None:
+        lines = [_reason(each, wording, has_share=False) for each in case.reasons]
+        several = "These were the main reasons, starting with the most important:"
+        listed = _listed(several if lines[1:] else "This was the main reason:", lines)
+        paragraphs.append(listed or "No single detail stood out as a reason for it.")
     if case.counterfactuals:
-        best = case.counterfactuals[0]
-        words = (difference_in_words(each, wording) for each in best.differences)
-        change = " and ".join(f"{name} had been {new} instead of {old}" for name, new, old in words)
-        text = f"If {change}, with everything else the same, it would have been “{best.outcome}”."
-        text += " A larger change might not have done the same." * (best.has_margin is False)
-        paragraphs.append(one_line(f"{text} This is not a promise about any future decision."))
-    return "\n\n".join(paragraphs)
+        change = one_line(_what_if(case.counterfactuals[0], wording))
+        paragraphs.append(f"{change} This is not a promise about any future decision.")
+    return _paragraphs(*paragraphs)
 
 
-def _reason(reason: Reason, wording: Wording) -> str:
-    rank = f", which is {side[0]} than in most cases" if (side := side_of(reason)) else ""
-    return f"{wording.name(reason.feature)}: {value_in_words(reason, wording)}{rank}"
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
-def _conditions(result: Anchor, wording: Wording) -> list[str]:
+def _listed(heading: str, lines: Iterable[str], is_numbered: bool = True) -> str:
+    """A list under its heading, if it has one. Empty if there are no lines."""
+    items = [f"{n}. {line}" if is_numbered else f"- {line}" for n, line in enumerate(lines, 1)]
+    return "\n".join([heading, *map(one_line, items)]).lstrip() if items else ""
+
+
+def _result(outcome: str) -> str:
+    return one_line(f"The model's result for this case is “{outcome}”.")
+
+
+def _score(reasons: Reasons, wording: Wording) -> str:
+    if (score := reasons.model_score) is None:
+        return ""
+    scale = Scale(score, reasons.outcome, wording)
+    cutoffs = scale.cutoffs and f" ({scale.cutoffs})"
+    close = ", which is a close call" if score.is_close else ""
+    return one_line(f" Its {scale.name} is {scale.text(score.value)}{cutoffs}{close}.")
+
+
+def _reason(reason: Reason, wording: Wording, has_share: bool) -> str:
+    """A value, and whether it is higher or lower than in most of the data."""
+    text = f"{wording.name(reason.feature)}: {value_in_words(reason, wording)}"
+    sides = ("later", "earlier") if isinstance(reason.value, dt.date) else ("higher", "lower")
+    for side, share in zip(sides, (reason.lower, reason.higher), strict=True):
+        if share and share >= 2 / 3:
+            most = f"{percent(share, 0)} of" if has_share else "most"
+            text += f", which is {side} than in {most} cases"
+    return f"{text}."
+
+
+def _what_if(change: Counterfactual, wording: Wording) -> str:
+    words = (difference_in_words(each, wording) for each in change.differences)
+    had = " and ".join(f"{name} had been {new} instead of {old}" for name, new, old in words)
+    text = f"If {had}, with everything else the same, it would have been “{change.outcome}”."
+    return text + " A larger change might not have done the same." * (change.has_margin is False)
+
+
+def _conditions(result: Anchor, wording: Wording) -> str:
     """The paragraphs that list the conditions. Those that most rows meet are listed apart."""
     shares = {each: _share_meeting(result, each) for each in result.rule}
     common = [each for each, share in shares.items() if (share or 0) >= _MET_BY_MOST]
     distinctive = [each for each in result.rule if each not in common]
-    # If a share was not stored, the common conditions cannot be set apart, so none is numbered.
-    marks = ("-" if None in shares.values() else f"{n}." for n in itertools.count(1))
-    in_words = partial(_in_words, result, wording=wording)
-    lines = list(map(in_words, distinctive))
+    lines = [f"{_in_words(result, each, wording)}." for each in distinctive]
     if isinstance(result.scene, TextScene) and not wording.names:
-        lines = [f"The text contains {phrase}" for phrase in phrases(distinctive)]
-    numbered = [one_line(f"{next(marks)} {line}.") for line in lines]
-    listed = [one_line(f"- {in_words(each)}.") for each in common]
-    return [
-        _introduction(result),
-        "\n".join([_DISTINCTIVE_HEADING] * bool(numbered and listed) + numbered),
-        "\n".join([_COMMON_HEADING] * bool(listed) + listed),
-    ]
-
-
-def _figures(result: Anchor) -> list[str]:
-    return [_precision(result), _coverage(result), one_line(accuracy_of(result, "real case"))]
+        lines = [f"The text contains {phrase}." for phrase in phrases(distinctive)]
+    # If a share was not stored, the common conditions cannot be set apart, so none is numbered.
+    first = _listed(_DISTINCTIVE_HEADING if common else "", lines, None not in shares.values())
+    rest = (f"{_in_words(result, each, wording)}." for each in common)
+    return _paragraphs(first, _listed(_COMMON_HEADING, rest, is_numbered=False))
 
 
 def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
@@ -115,11 +158,9 @@ def _share_meeting(result: Anchor, predicate: Predicate) -> float | None:
     feature = next(each for each in scene.features if each.name == predicate.feature)
     if not (shares := (feature.distribution or feature).shares):
         return None
-    takes_missing = (
-        not predicate.negated
-        if isinstance(predicate, Missing)
-        else getattr(predicate, "or_missing", False)
-    )
+    takes_missing = getattr(predicate, "or_missing", False)
+    if isinstance(predicate, Missing):
+        takes_missing = not predicate.negated
     return shares[0] + shares[1] * takes_missing
 
 
@@ -149,12 +190,11 @@ def _introduction(result: Anchor) -> str:
 
 def _instead(result: Anchor) -> str:
     """Point to the reasons and counterfactuals if there is no short rule."""
-    if not lacks_short_rule(result):
-        return ""
-    return "No short rule that was tried is enough for this result." + (
-        " To learn what counted for it, ask for this case's reasons; to learn what "
-        "would change it, ask for its counterfactuals."
-    ) * isinstance(result.scene, TableScene)
+    text = "No short rule that was tried is enough for this result."
+    if isinstance(result.scene, TableScene):
+        text += " To learn what counted for it, ask for this case's reasons;"
+        text += " to learn what would change it, ask for its counterfactuals."
+    return text if lacks_short_rule(result) else ""
 
 
 def _in_words(result: Anchor, predicate: Predicate, wording: Wording) -> str:
@@ -205,30 +245,21 @@ def _precision(result: Anchor) -> str:
     if not count.total:
         return "How dependable this is: not known, as there were no real cases to try it on."
     cases = plural(count.total, "case" if result.settings.sampler == "observed" else "made-up case")
-    sentences = [
-        f"How dependable this is: the model was tried on {cases}"
-        + f" meeting {_meeting(result)}" * bool(result.rule)
-        + f", and gave the same result for {count.hits:,} "
-        + f"({percent(count.share, bounds=[result.threshold])})."
-    ]
+    tried = f"{cases} meeting {_meeting(result)}" if result.rule else cases
+    same = f"{count.hits:,} ({percent(count.share, bounds=[result.threshold])})"
+    text = f"the model was tried on {tried}, and gave the same result for {same}."
     if evidence.lower_bound is not None:
-        sentences.append(
-            f"A statistical test puts that share at {exact_percent(result.threshold)} or more, "
-            f"with {exact_percent(evidence.confidence)} confidence."
-        )
-    sentences.append("This shows how consistent the model is, not the chance that it is correct.")
-    return " ".join(sentences)
+        text += f" A statistical test puts that share at {exact_percent(result.threshold)} or more,"
+        text += f" with {exact_percent(evidence.confidence)} confidence."
+    text += " This shows how consistent the model is, not the chance that it is correct."
+    return f"How dependable this is: {text}"
 
 
 def _coverage(result: Anchor) -> str:
     if not result.rule or not result.settings.data_rows:
         return ""
-    scope = (
-        "This explanation says nothing about the rest."
-        if is_broad(result)
-        else "That is very few, so this explanation says little about other cases."
-    )
-    return (
-        f"How common this is: {out_of(result.evidence.coverage)} real cases "
-        f"({percent(result.coverage)}) meet {_meeting(result)}. {scope}"
-    )
+    cases = f"{out_of(result.evidence.coverage)} real cases ({percent(result.coverage)})"
+    text = f"How common this is: {cases} meet {_meeting(result)}."
+    if is_broad(result):
+        return f"{text} This explanation says nothing about the rest."
+    return f"{text} That is very few, so this explanation says little about other cases."

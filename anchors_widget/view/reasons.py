@@ -1,6 +1,5 @@
-"""A row's reasons: the waterfall from a typical row to this one, and the same in prose."""
+"""A row's reasons: the waterfall from a typical row to this one."""
 
-import datetime as dt
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,17 +13,13 @@ from anchors_widget._utils.formatting import format_number, percent, plural, rou
 from anchors_widget._utils.types import Floats
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import Reason, Reasons
-from anchors_widget.view.markup import Content, Element, one_line, shorten, tag
+from anchors_widget.view.markup import Content, Element, shorten, tag
 from anchors_widget.view.parts import protected_mark, row, stretch, table
-from anchors_widget.view.score import Scale, result_in_words
+from anchors_widget.view.score import Scale
 
 Members: TypeAlias = Mapping[Hashable, Sequence[Hashable]]  # the features of each feature group
 
 _BARS, _MOST_BARS = 6, 30  # at first, and when the user asks for more
-_CAVEAT = (
-    "This describes how the model behaves. It does not say that the result is right, fair or "
-    "lawful, or that these things cause it in real life."
-)
 
 
 def reason_in_words(reason: Reason, wording: Wording) -> str:
@@ -35,17 +30,14 @@ def value_in_words(reason: Reason, wording: Wording) -> str:
     return wording.value(reason.feature, rounded(reason.value))
 
 
-def _compared_with(reasons: Reasons, noun: str) -> str:
+def compared_with(reasons: Reasons, noun: str) -> str:
     return f"{noun}s" + ("" if reasons.compared_with_all else " that got another prediction")
 
 
-def _why_no_reason(reasons: Reasons) -> str:
+def why_no_reason(reasons: Reasons) -> str:
     is_usual = sum(each.effect for each in reasons.features) <= 0
-    usual = f" On average, {_compared_with(reasons, 'case')} lean at least as far that way."
+    usual = f" On average, {compared_with(reasons, 'case')} lean at least as far that way."
     return f"No single value clearly counts for that result.{usual * is_usual}"
-
-
-# The waterfall
 
 
 class _Axis(NamedTuple):
@@ -89,7 +81,7 @@ def waterfall(reasons: Reasons, members: Members | None = None) -> Element:
     axis, wording = _axis_of(reasons), reasons.wording
     ranked = sorted((r for r in reasons.features if r.is_clear), key=lambda r: -abs(r.effect))
     few = [each for at, each in enumerate(ranked) if at < _BARS or each in reasons.strongest]
-    lead = _why_no_reason(reasons)
+    lead = why_no_reason(reasons)
     if reasons.strongest:
         path = f" from a typical {axis.text(axis.start)} to {axis.text(axis.end)}"
         lead = f"The value of {shorten(wording.name(reasons[0].feature))} did most to move the "
@@ -101,7 +93,7 @@ def waterfall(reasons: Reasons, members: Members | None = None) -> Element:
         tables = draw(few, unless="reasons"), draw(ranked[:_MOST_BARS], when="reasons"), fold
     note = (
         f"Blue steps count for “{shorten(reasons.outcome)}”, and orange ones against it. They are "
-        f"Shapley values, which compare this row with real {_compared_with(reasons, 'row')}."
+        f"Shapley values, which compare this row with real {compared_with(reasons, 'row')}."
     )
     return tag("div", tag("p", lead), tables, tag("p.quiet", note))
 
@@ -126,9 +118,8 @@ def _steps(
 
     def end_row(name: str, level: float) -> Element:
         dot = tag("div.end", tag("div.dot"), style=f"margin-left:{place(level):.1%}")
-        return row(
-            tag("b", name), tag("td.plot", cuts, dot), tag("td.number", tag("b", axis.text(level)))
-        )
+        figure = tag("td.number", tag("b", axis.text(level)))
+        return row(tag("b", name), tag("td.plot", cuts, dot), figure)
 
     rows = []
     steps = zip(names, effects, pairwise(levels), _rounded_steps(sizes, axis), strict=True)
@@ -147,12 +138,8 @@ def _name(reason: Reason, wording: Wording, members: Members) -> Iterator[Conten
     yield shorten(reason_in_words(reason, wording)), protected_mark(reason.feature, wording)
     for feature in members.get(reason.feature, [reason.feature]):
         which = "" if feature == reason.feature else f"{wording.name(feature)} is "
-        yield tag(
-            "span",
-            " ",
-            tag("span.tag", f"{which}in the rule", words=f"({which}in the rule)"),
-            when=f"rule: {feature}",
-        )
+        mark = tag("span.tag", f"{which}in the rule", words=f"({which}in the rule)")
+        yield tag("span", " ", mark, when=f"rule: {feature}")
 
 
 def _rounded_steps(sizes: Floats, axis: _Axis) -> list[str]:
@@ -166,44 +153,8 @@ def _rounded_steps(sizes: Floats, axis: _Axis) -> list[str]:
     def text(count: float, size: float) -> str:
         shown = float(f"{max(abs(count), 1) * unit * (100 if axis.is_share else 1):.6g}")
         number = format_number(shown) if axis.unit else axis.text(shown)
-        return (
-            f"{'+' if count > 0 else '-'}{number}" if count else f"under {number}" if size else "0"
-        )
+        if not count:
+            return f"under {number}" if size else "0"
+        return f"+{number}" if count > 0 else f"-{number}"
 
     return list(map(text, counts, sizes))
-
-
-# Prose
-
-
-def reasons_prose(reasons: Reasons, wording: Wording) -> str:
-    def named(each: Reason) -> str:
-        rank = (
-            f" ({side[0]} than in {percent(side[1], 0)} of cases)"
-            if (side := side_of(each))
-            else ""
-        )
-        return one_line(f"{wording.name(each.feature)}: {value_in_words(each, wording)}{rank}.")
-
-    paragraphs = [result_in_words(reasons.outcome, reasons.model_score, wording)]
-    if listed := [f"{n}. {named(each)}" for n, each in enumerate(reasons, 1)]:
-        paragraphs.append(
-            "\n".join(["What counted most for that result, the strongest first:", *listed])
-        )
-    else:
-        paragraphs.append(_why_no_reason(reasons))
-    if against := [f"- {named(each)}" for each in reasons.against]:
-        paragraphs.append(
-            "\n".join(["What counted the other way, and so is no reason for it:", *against])
-        )
-    others = _compared_with(reasons, "case")
-    return "\n\n".join(
-        [*paragraphs, f"Each value is compared with those of real {others}. {_CAVEAT}"]
-    )
-
-
-def side_of(reason: Reason) -> tuple[str, float] | None:
-    """Whether a value is "higher" or "lower" than most of the data, and than what share of it."""
-    words = ("later", "earlier") if isinstance(reason.value, dt.date) else ("higher", "lower")
-    sides = zip(words, (reason.lower or 0, reason.higher or 0), strict=True)
-    return next((side for side in sides if side[1] >= 2 / 3), None)

@@ -6,21 +6,10 @@ from collections import Counter
 from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.recheck import Recheck, RecheckVerdict, RuleCheck
-from anchors_widget.view.markup import Content, Element, shorten, tag
-from anchors_widget.view.parts import Tone, joined, out_of, row, symbol, table
+from anchors_widget.view.markup import Content, shorten, tag
+from anchors_widget.view.parts import Line, Tone, joined, out_of, symbol, table_of
 
 _TONES: dict[RecheckVerdict, Tone] = {"broken": "bad", "undecided": "plain", "holds": "good"}
-_HEADINGS = (
-    "Verdict",
-    "Precision on real rows",
-    "Row",
-    "Rule",
-    "Precision on samples",
-    "Bounds",
-    "Was",
-    "Threshold",
-    "Note",
-)
 _METHOD = (
     "Each rule keeps its stored THEN, threshold and sampler. The bounds are exact, and each holds "
     "at the rule's own confidence, for that rule alone."
@@ -34,7 +23,7 @@ def recheck_table(result: Recheck) -> Content:
     return [
         tag("p", tag("b", f"{plural(len(result.checks), 'stored anchor')}:"), f" {tally(result)}."),
         _still_precise(result),
-        table("Rules", _HEADINGS, (_row(at, check, result.wording) for at, check in ranked)),
+        table_of("Rules", (_line(at, check, result.wording) for at, check in ranked)),
         tag("p.quiet", f"{_METHOD} {now}" + f" Before: {before}." * bool(before)),
     ]
 
@@ -60,40 +49,31 @@ def tally(result: Recheck) -> str:
 
 
 def _urgency(check: RuleCheck) -> tuple[int, bool, float]:
-    return (
-        list(_TONES).index(check.verdict),
-        not check.was_certified,
-        check.precision.share or 0,
-    )
+    return list(_TONES).index(check.verdict), not check.was_certified, check.precision.share or 0
 
 
-def _row(position: int, check: RuleCheck, wording: Wording) -> Element:
-    rule: Content = None
-    if check.rule is not None:
-        conditions = joined([wording.condition(each) for each in check.rule])
-        rule = [f"IF {conditions} THEN ", tag("b", check.outcome)]
-    bounds, threshold = "–", check.threshold or 0
-    if check.precision.total:
-        low = percent(check.lower_bound, bounds=[threshold], away_from=2).removesuffix("%")
-        bounds = f"{low}–{percent(math.ceil(1000 * check.upper_bound) / 1000)}"
-    real = check.real_precision
+def _line(position: int, check: RuleCheck, wording: Wording) -> Line:
+    conditions = joined([wording.condition(each) for each in check.rule or ()])
+    rule = f"IF {conditions} THEN ", tag("b", check.outcome)
     has_moved = check.row_outcome not in (None, check.outcome)
-    return row(
-        tag("td.value", symbol(_TONES[check.verdict]), tag("b", check.verdict)),
-        [
-            tag("b", percent(real.share, bounds=[threshold])),
-            " ",
-            tag("span.why", f"({out_of(real)})"),
-        ]
-        if real.total
-        else "no real row"
-        if check.coverage.total
-        else "–",
-        shorten(format_label(position if check.label is None else check.label)),
-        rule,
-        percent(check.precision.share, bounds=[threshold]),
-        tag("td.value", bounds),
-        percent(check.stored_precision),
-        exact_percent(threshold) if threshold else "–",
-        (f"Its own row now gets “{check.row_outcome}”. " * has_moved + check.note).strip(),
-    )
+    yield "Verdict", tag("td.value", symbol(_TONES[check.verdict]), tag("b", check.verdict))
+    yield "Precision on real rows", _real_precision(check)
+    yield "Row", shorten(format_label(position if check.label is None else check.label))
+    yield "Rule", None if check.rule is None else rule
+    yield "Precision on samples", percent(check.precision.share, bounds=[check.threshold or 0])
+    yield "Bounds", tag("td.value", _bounds(check) if check.precision.total else "–")
+    yield "Was", percent(check.stored_precision)
+    yield "Threshold", exact_percent(check.threshold) if check.threshold else "–"
+    yield "Note", (f"Its own row now gets “{check.row_outcome}”. " * has_moved + check.note).strip()
+
+
+def _real_precision(check: RuleCheck) -> Content:
+    if not (real := check.real_precision).total:
+        return "no real row" if check.coverage.total else "–"
+    figure = tag("b", percent(real.share, bounds=[check.threshold or 0]))
+    return figure, " ", tag("span.why", f"({out_of(real)})")
+
+
+def _bounds(check: RuleCheck) -> str:
+    low = percent(check.lower_bound, bounds=[check.threshold or 0], away_from=2).removesuffix("%")
+    return f"{low}–{percent(math.ceil(1000 * check.upper_bound) / 1000)}"

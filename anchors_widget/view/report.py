@@ -101,9 +101,8 @@ class PathDescriber:
                 self._rules[id(anchor.scene)] = len(self._rules), anchor.scene
                 part["rules"].append(describe(shown, self.display))
             number, _ = self._rules[id(anchor.scene)]
-            part["positions"].append(
-                Position(rule=number, **describe_threshold(shown, self.display))
-            )
+            position = Position(rule=number, **describe_threshold(shown, self.display))
+            part["positions"].append(position)
             self.thresholds.add(anchor.threshold)
         return part
 
@@ -120,10 +119,8 @@ def _title_and_file_name(anchor: Anchor, view: View) -> tuple[str, str]:
         about += f", “{shorten(' '.join(anchor.instance.split()), 80)}”"
     says = "would say" if is_changed else "says"
     ending = "edited" if anchor.status == "evaluated" else exact_percent(anchor.threshold)
-    return (
-        f"Why the model {says} “{outcome}” for {about}{', once changed' * is_changed}",
-        file_name("anchor", name, "altered" * is_changed, outcome[:20], ending),
-    )
+    title = f"Why the model {says} “{outcome}” for {about}{', once changed' * is_changed}"
+    return title, file_name("anchor", name, "altered" * is_changed, outcome[:20], ending)
 
 
 def file_name(*parts: str) -> str:
@@ -137,24 +134,17 @@ def file_name(*parts: str) -> str:
 
 
 def page(title: str, data: Any, static: Content) -> str:
-    """A page that shows a snapshot until its script has drawn `data` in the same place."""
+    """A page that shows a snapshot, until its script draws `data`, if any, in the same place."""
     content = tag("main", tag("h1", title), tag("div", snapshot(static), id="aw-report"))
     return whole_page(title, data, content)
-
-
-def static_page(title: str, content: Content) -> str:
-    """A page that is only to be read and printed."""
-    return whole_page(title, {}, tag("main", tag("h1", title), snapshot(content)))
 
 
 def whole_page(title: str, data: Any, content: Content) -> str:
     """A page with the front end inlined. Its policy allows no other script and no network."""
     script = (STATIC / "widget.js").read_text("utf-8") + _START
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = (
-        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
-        f"'sha256-{digest}'"
-    )
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
     head = tag(
         "head",
         Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),

@@ -7,9 +7,8 @@ that runs scripts skips that part, so a page of hundreds of cases opens at once.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 from anchors_widget._utils.formatting import (
     format_label,
@@ -19,12 +18,13 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
+from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.review import Case, Review
 from anchors_widget.view.anchor import describe, screen
 from anchors_widget.view.counterfactuals import change_in_words, changes_table
 from anchors_widget.view.details import accuracy_in_words, counts_only_itself, settings_of
 from anchors_widget.view.markup import Content, Element, shorten, snapshot, tag
-from anchors_widget.view.parts import fact_list, joined, out_of, row, table
+from anchors_widget.view.parts import Line, fact_list, joined, out_of, table_of
 from anchors_widget.view.reasons import reason_in_words, waterfall
 from anchors_widget.view.report import embedded, whole_page
 from anchors_widget.view.score import score_text
@@ -39,68 +39,41 @@ _HOW_TO_READ = (
     "how often it is right. Its coverage is the share of the data that meets it. Reasons say what "
     "counted for a prediction, and changes what it would answer: neither is advice, or shows cause."
 )
+_Naming: TypeAlias = Callable[[int, Case], Content]  # draws a case's name, given its position
 # What a reviewer has to look at, by the word that marks such a case in the index.
 _FLAGS = {
-    "wrong": "The model is wrong in {}",
-    "protected": "A protected feature is a reason or a condition in {}",
-    "close call": "The prediction is a close call in {}",
-    "no rule": "No rule could be certified in {}",
-    "failed": "The explanation failed, in whole or in part, in {}",
+    "wrong": "The model is wrong",
+    "protected": "A protected feature is a reason or a condition",
+    "close call": "The prediction is a close call",
+    "no rule": "No rule could be certified",
+    "failed": "The explanation failed, in whole or in part,",
 }
-_HEADINGS = (
-    "Prediction",
-    "Score",
-    "True outcome",
-    "Look at",
-    "Main reasons",
-    "Rule",
-    "Precision",
-    "Coverage",
-    "Right under the rule",
-    "What would change it",
-)
-
-
-class Cell(NamedTuple):
-    """One cell of the index."""
-
-    text: str = ""
-    number: float | None = None  # the key to sort by, if not the text
-    whole: str = ""  # the full text, if `text` is shortened
 
 
 def review_outline(review: Review) -> Iterator[Content]:
     """The static display of a review: what to look at, and the first few lines of its index."""
-    yield (
-        tag("h3", f"A review of {plural(len(review), 'case')}"),
-        _overview(review, has_links=False),
-    )
-    headings, lines = _index_table(review)
-    shown = lines[:_CASES_IN_A_NOTEBOOK]
-    yield table("Cases", headings, (row(*(cell.text for cell in line)) for line in shown))
-    more = f"Not shown: {len(lines) - len(shown):,} more. " * (len(lines) > len(shown))
+    yield tag("h3", f"A review of {plural(len(review), 'case')}")
+    yield _overview(review, _name)
+    yield table_of("Cases", _index(review, _name)[:_CASES_IN_A_NOTEBOOK])
+    hidden = len(review) - _CASES_IN_A_NOTEBOOK
+    more = f"Not shown: {hidden:,} more. " if hidden > 0 else ""
     yield tag("p.quiet", f"{more}save(path) writes every case in full, as one page.")
 
 
 def _flags(case: Case) -> list[str]:
-    anchor, reasons = case.anchor, case.reasons
-    features = [
-        *(anchor.rule.features if anchor else ()),
-        *(each.feature for each in reasons or ()),
-    ]
-    explained = anchor or reasons
+    explained = case.anchor or case.reasons
     score = None if explained is None else explained.model_score
-    applies = (
-        case.is_right is False,
-        explained is not None and not set(features).isdisjoint(explained.wording.protected),
-        score and score.is_close,
-        anchor and anchor.status == "not_reached",
-        case.error is not None,
-    )
-    return list(compress(_FLAGS, applies))
+    applies = {
+        "wrong": case.is_right is False,
+        "protected": case._protected,
+        "close call": score and score.is_close,
+        "no rule": case.anchor and case.anchor.status == "not_reached",
+        "failed": case.error is not None,
+    }
+    return [flag for flag in _FLAGS if applies[flag]]
 
 
-def _overview(review: Review, has_links: bool) -> Iterator[Content]:
+def _overview(review: Review, named: _Naming) -> Iterator[Content]:
     """Name the cases that need a look, and count the predictions.
 
     The cases may have been picked by hand, so no share of them is offered as the model's accuracy.
@@ -108,46 +81,48 @@ def _overview(review: Review, has_links: bool) -> Iterator[Content]:
     flags = list(map(_flags, review))
     for flag, text in _FLAGS.items():
         if places := [at for at, each in enumerate(flags) if flag in each]:
-            names = ((_name(at, review[at]), f"#case-{at}") for at in places[:_CASES_NAMED])
-            links = [[", ", tag("a", name, href=to) if has_links else name] for name, to in names]
-            links[0][0], more = " ", " and others" * (len(places) > _CASES_NAMED)
-            yield tag(
-                "p", tag("b", f"{text.format(plural(len(places), 'case'))}:"), links, f"{more}."
-            )
+            lead = tag("b", f"{text} in {plural(len(places), 'case')}:")
+            first, *rest = (named(at, review[at]) for at in places[:_CASES_NAMED])
+            end = " and others." if len(places) > _CASES_NAMED else "."
+            yield tag("p", lead, " ", first, ([", ", each] for each in rest), end)
     counts = Counter(case.anchor.outcome for case in review if case.anchor).most_common()
-    said = [
-        f"“{outcome}” for {plural(count, 'case')}" for outcome, count in counts[:_OUTCOMES_NAMED]
-    ]
-    rest = sum(count for _, count in counts[_OUTCOMES_NAMED:])
-    said += [f"something else for {rest:,}"] * bool(rest)
-    text = "No case stands out. " * (not any(flags))
-    text += f"The model says {join_words(said, 'and')}." * bool(said)
-    yield tag(
-        "p", text + " The run was interrupted, so later rows are left out." * review.interrupted
-    )
+    said = [f"“{outcome}” for {plural(n, 'case')}" for outcome, n in counts[:_OUTCOMES_NAMED]]
+    if others := sum(n for _, n in counts[_OUTCOMES_NAMED:]):
+        said.append(f"something else for {others:,}")
+    text = "" if any(flags) else "No case stands out. "
+    text += f"The model says {join_words(said, 'and')}." if said else ""
+    text += " The run was interrupted, so later rows are left out." if review.interrupted else ""
+    yield tag("p", text)
 
 
 # The index
 
 
-def _index_table(review: Review) -> tuple[list[str], list[list[Cell]]]:
-    """The headings and the lines. A column with nothing in it is left out."""
-    lines, ids = list(map(_line, review)), _id_columns(review)
-    headings = [name for name in _HEADINGS if any(line.get(name, Cell()).text for line in lines)]
-    cells = [
-        [
-            Cell(_name(at, case)),
-            Cell(str(at + 1), at),
-            *(Cell(values.get(at, "")) for values in ids.values()),
-            *(line.get(name, Cell()) for name in headings),
-        ]
-        for at, (case, line) in enumerate(zip(review, lines, strict=True))
-    ]
-    if names := {name for case in review if (name := case.score_name)}:
-        # With several classes, each case has the score of its own class.
-        name = names.pop() if len(names) == 1 else "score of the prediction"
-        headings[headings.index("Score")] = name[:1].upper() + name[1:]
-    return ["Case", "No.", *ids, *headings], cells
+def _index(review: Review, named: _Naming) -> list[Line]:
+    """A line for each case."""
+    ids = _id_columns(review)
+    names = {case.score_name for case in review if case.score_name}
+    # With several classes, each case has the score of its own class.
+    score_name = names.pop() if len(names) == 1 else "score of the prediction"
+
+    def line(position: int, case: Case) -> Line:
+        anchor = case.anchor
+        ruled = anchor if anchor and anchor.status != "not_reached" else None
+        yield "Case", named(position, case)
+        yield "No.", _sortable(str(position + 1), position)
+        yield from ((name, values.get(position)) for name, values in ids.items())
+        yield "Prediction", shorten(anchor.outcome) if anchor else None
+        yield score_name[:1].upper() + score_name[1:], _score(case, anchor) if anchor else None
+        yield "True outcome", None if case.truth is None else _truth(case)
+        yield "Look at", ", ".join(_flags(case))
+        yield "Main reasons", reasons_in_words(case)
+        yield "Rule", _rule(conditions(ruled)) if ruled else None
+        yield "Precision", _precision(ruled) if ruled else None
+        yield "Coverage", _sortable(percent(ruled.coverage), ruled.coverage) if ruled else None
+        yield "Right under the rule", _accuracy(case, ruled) if ruled else None
+        yield "What would change it", best_change_in_words(case)
+
+    return [line(position, case) for position, case in enumerate(review)]
 
 
 def _id_columns(review: Review) -> dict[str, dict[int, str]]:
@@ -165,43 +140,39 @@ def _id_columns(review: Review) -> dict[str, dict[int, str]]:
     return dict(ids[:_ID_COLUMNS])
 
 
-def _line(case: Case) -> dict[str, Cell]:
-    """The cells of one case, by heading."""
-    line = {"Look at": Cell(", ".join(_flags(case)))}
-    if case.truth is not None:
-        line["True outcome"] = Cell(_truth(case))
-    if (anchor := case.anchor) is None:
-        return line
-    if case.score is not None:
-        model_score = None if case.reasons is None else case.reasons.model_score
-        cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
-        line["Score"] = Cell(score_text(case.score, cutoffs), case.score)
-    if anchor.status != "not_reached":
-        precision = anchor.evidence.precision.share
-        line["Rule"] = _rule(conditions(anchor))
-        line["Precision"] = Cell(percent(precision, bounds=[anchor.threshold]), precision)
-        line["Coverage"] = Cell(percent(anchor.coverage), anchor.coverage)
-    if "Rule" in line and (accuracy := case.best_accuracy):
-        is_reviewed = anchor.evidence.accuracy is None
-        counts_itself = case.is_right is not None if is_reviewed else counts_only_itself(anchor)
-        worse = ", clearly less than for this prediction" * accuracy.is_clearly_worse
-        line["Right under the rule"] = (
-            Cell(out_of(accuracy.covered) + worse, accuracy.covered.share)
-            if accuracy.covered.total > counts_itself
-            else Cell("no other row to count")
-        )
-    return line | {
-        "Prediction": Cell(shorten(anchor.outcome)),
-        "Main reasons": Cell(reasons_in_words(case) or ""),
-        "What would change it": Cell(best_change_in_words(case) or ""),
-    }
+def _sortable(text: str, number: float | None, title: str | None = None) -> Element:
+    """A cell that is sorted by a number, and not by its text."""
+    key = None if number is None else repr(float(number))
+    return tag("td", text, data_number=key, title=title)
 
 
-def _rule(listed: list[str]) -> Cell:
+def _precision(anchor: Anchor) -> Element:
+    share = anchor.evidence.precision.share
+    return _sortable(percent(share, bounds=[anchor.threshold]), share)
+
+
+def _score(case: Case, anchor: Anchor) -> Content:
+    model_score = None if case.reasons is None else case.reasons.model_score
+    cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
+    return None if case.score is None else _sortable(score_text(case.score, cutoffs), case.score)
+
+
+def _accuracy(case: Case, anchor: Anchor) -> Content:
+    if (accuracy := case.best_accuracy) is None:
+        return None
+    is_reviewed = anchor.evidence.accuracy is None
+    counts_itself = case.is_right is not None if is_reviewed else counts_only_itself(anchor)
+    if accuracy.covered.total <= counts_itself:
+        return "no other row to count"
+    worse = ", clearly less than for this prediction" if accuracy.is_clearly_worse else ""
+    return _sortable(out_of(accuracy.covered) + worse, accuracy.covered.share)
+
+
+def _rule(listed: list[str]) -> Element:
     whole, rest = joined(listed), len(listed) - _CONDITIONS_NAMED
     if rest <= 1:
-        return Cell(whole, len(listed))
-    return Cell(joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
+        return _sortable(whole, len(listed))
+    return _sortable(joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
 
 
 def _name(position: int, case: Case) -> str:
@@ -233,13 +204,12 @@ def review_page(review: Review) -> str:
     """The whole review as one self-contained HTML page."""
     title = f"A review of {plural(len(review.cases), 'prediction')}"
     summary = review.summary and summary_card(review.summary)
-    front: list[Content] = [tag("h2", "What to look at"), _overview(review, has_links=True)]
-    front += [tag("h2", "Cases"), tag("p.aside", _HOW_TO_READ), _index(review)]
+    index = table_of("Cases", _index(review, _searchable), id="aw-index")
+    front: list[Content] = [tag("h2", "What to look at"), _overview(review, _link)]
+    front += [tag("h2", "Cases"), tag("p.aside", _HOW_TO_READ), index]
     if summary:
-        front += [
-            tag("h2", "The rules that cover most", id="aw-summary"),
-            tag("div", snapshot(summary), id="aw-report"),
-        ]
+        front.append(tag("h2", "The rules that cover most", id="aw-summary"))
+        front.append(tag("div", snapshot(summary), id="aw-report"))
     sections, packed = [], []
     for position, case in enumerate(review.cases):
         heading = _heading(position, case)
@@ -247,46 +217,31 @@ def review_page(review: Review) -> str:
         packed.append(embedded({"heading": heading, **data}, f"aw-data-{position}"))
         parts = tag("h2", heading), snapshot(static), tag("a", "All cases", href="#aw-index")
         sections.append(tag("section.static-case", parts, id=f"case-{position}"))
-    main = tag(
-        "main",
-        tag("div", tag("h1", title), front, _model(review), id="aw-front"),
-        tag("div", id="aw-case"),
-        tag("noscript", sections),
-    )
+    front_page = tag("div", tag("h1", title), front, _model(review), id="aw-front")
+    main = tag("main", front_page, tag("div", id="aw-case"), tag("noscript", sections))
     return whole_page(title, {"kind": "review", "summary": summary}, [main, packed])
 
 
-def _model(review: Review) -> Iterator[Element]:
+def _model(review: Review) -> Iterator[Content]:
     """List the model's settings. They appear again if it was refitted during the review."""
     listed = (tuple(settings_of(case.anchor)) for case in review.cases if case.anchor)
     for each in dict.fromkeys(listed):
-        yield tag("h2", "The model")
-        yield tag(
-            "dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in each if value)
-        )
+        facts = (tag("div", tag("dt", name), tag("dd", value)) for name, value in each if value)
+        yield tag("h2", "The model"), tag("dl", facts)
 
 
-def _index(review: Review) -> Element:
-    """The table that js/src/review/table.tsx sorts and searches."""
+def _link(position: int, case: Case) -> Element:
+    return tag("a", _name(position, case), href=f"#case-{position}")
 
-    def cell(each: Cell) -> Element:
-        number = None if each.number is None else repr(float(each.number))
-        return tag("td", each.text, data_number=number, title=each.whole or None)
 
-    def line(at: int, case: Case, cells: list[Cell]) -> Element:
-        # A search for one of the keys finds only the cases that have it.
-        anchor, name = case.anchor, cells[0].text
-        keys = [name, str(at + 1), anchor.outcome if anchor else "", *_flags(case)]
-        values = (
-            " ".join(shorten(str(each.value)) for each in anchor.scene.features) if anchor else ""
-        )
-        link = tag("th", tag("a", name, href=f"#case-{at}"), scope="row")
-        return tag("tr", link, map(cell, cells[1:]), data_keys=json.dumps(keys), data_values=values)
-
-    headings, lines = _index_table(review)
-    head = tag("thead", tag("tr", (tag("th", text, scope="col") for text in headings)))
-    body = tag("tbody", map(line, range(len(review)), review, lines))
-    return tag("div", tag("table", head, body), id="aw-index")
+def _searchable(position: int, case: Case) -> Element:
+    """The first cell of a case's line, with what js/src/review/table.tsx finds the case by."""
+    anchor = case.anchor
+    # A search for one of the keys finds only the cases that have it.
+    keys = [_name(position, case), str(position + 1), anchor.outcome if anchor else ""]
+    values = (shorten(str(each.value)) for each in anchor.scene.features) if anchor else ()
+    search = {"data_keys": json.dumps(keys + _flags(case)), "data_values": " ".join(values)}
+    return tag("th", _link(position, case), scope="row", **search)
 
 
 def _heading(position: int, case: Case) -> str:
@@ -305,7 +260,8 @@ def _described(case: Case, groups: dict[Any, Any]) -> tuple[dict[str, Any], Cont
     view = describe(anchor, Display(most_examples=_EXAMPLES_KEPT, for_report=True))
     if case.accuracy and not anchor.evidence.accuracy:
         is_counted = case.is_right is not None
-        text = accuracy_in_words(case.accuracy, anchor.outcome, "reviewed case", is_counted, True)
+        text = accuracy_in_words(case.accuracy, anchor.outcome, "reviewed case", is_counted)
+        text += " Only the reviewed cases are counted, and they may not be typical of the model."
         view["details"] = tag("div", fact_list([("Accuracy", text)]), view["details"])
     tabs = {} if case.reasons is None else {"reasons": waterfall(case.reasons, groups)}
     if case.counterfactuals is not None:

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from anchors_widget._utils.formatting import format_number, join_words, percent, round_span, rounded
-from anchors_widget.results.display_data import PLAIN, Wording
+from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import ModelScore
-from anchors_widget.view.markup import Content, Element, one_line, shorten, tag
+from anchors_widget.view.markup import Content, Element, shorten, tag
 from anchors_widget.view.parts import bar
 
 _LONGEST_CLASS = 40  # characters
@@ -85,13 +85,10 @@ class Scale:
         """The bands between the cut-offs, with a dot at a score."""
         edges = [0, *map(self.place, self.score.cutoffs), 1]
         own = sum(edge < self.place(self.score.value) for edge in edges[1:-1])
-        bands = (
-            [
-                tag("span.tick") if n else None,
-                tag(f"span.band.{'own' * (n == own)}", style=f"width:{b - a:.2%}"),
-            ]
-            for n, (a, b) in enumerate(pairwise(math.floor(1e4 * each) / 1e4 for each in edges))
-        )
+        bands: list[Content] = []
+        for n, (start, end) in enumerate(pairwise(math.floor(1e4 * x) / 1e4 for x in edges)):
+            band = tag(f"span.band.{'own' * (n == own)}", style=f"width:{end - start:.2%}")
+            bands += [tag("span.tick") if n else None, band]
         dot = tag("div", tag("div.dot"), style=f"margin-left:{self.place(value):.1%}")
         return tag("div", tag("div.bands", bands), dot)
 
@@ -127,17 +124,6 @@ def _label(name: str, text: str, place: float) -> Element:
     side, gap = ("left", place) if place <= 0.5 else ("right", 1 - place)
     style = f"text-align:{side};margin-{side}:{max(gap - 0.08, 0):.1%}"
     return tag("div.scale-label", tag(name, text), style=style)
-
-
-def result_in_words(outcome: str, score: ModelScore | None = None, wording: Wording = PLAIN) -> str:
-    """The prediction and its score, for prose."""
-    text = f"The model's result for this case is “{outcome}”."
-    if score:
-        scale = Scale(score, outcome, wording)
-        cutoffs = scale.cutoffs and f" ({scale.cutoffs})"
-        close = ", which is a close call" * score.is_close
-        text += f" Its {scale.name} is {scale.text(score.value)}{cutoffs}{close}."
-    return one_line(text)
 
 
 def header(outcome: str, score: ModelScore | None, wording: Wording) -> Element:

@@ -106,9 +106,8 @@ def _is_as_we_wrote_it(path: Path) -> bool:
 
 
 def _digest(workbook: zipfile.ZipFile) -> str:
-    parts = [
-        (each.filename, each.CRC) for each in workbook.infolist() if each.filename != _PROPERTIES
-    ]
+    files = (each for each in workbook.infolist() if each.filename != _PROPERTIES)
+    parts = [(each.filename, each.CRC) for each in files]
     return f"anchors_widget {hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
 
 

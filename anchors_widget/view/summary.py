@@ -10,7 +10,18 @@ from anchors_widget.rules.count import Count
 from anchors_widget.view.details import accuracy_in_brief, interval_text, settings_of
 from anchors_widget.view.documents import words
 from anchors_widget.view.markup import Content, Element, tag
-from anchors_widget.view.parts import bar, clauses, fact_list, gauge, keyword, out_of, row, table
+from anchors_widget.view.parts import (
+    Line,
+    bar,
+    clauses,
+    fact_list,
+    gauge,
+    keyword,
+    out_of,
+    row,
+    table,
+    table_of,
+)
 from anchors_widget.view.slices import groups_card, slices_card
 from anchors_widget.view.verdict import conditions
 
@@ -30,7 +41,7 @@ def summary_card(summary: Summary) -> Element:
     if summary.differences is not None:
         other = f"The first model is this one, and the second is {summary.differences.models[1]}."
         parts["What differs from the other model"] = slices_card(summary.differences, other)
-    body = parts["What the model does"]
+    body: Content = parts["What the model does"]
     if len(parts) > 1:
         drawn = {name: tag("div.part", part) for name, part in parts.items()}
         # Each part starts with its headline.
@@ -41,12 +52,12 @@ def summary_card(summary: Summary) -> Element:
         "div.summary",
         (tag("p.passage", each) for each in re.split(r"\n\s*\n", summary.notes.strip()) if each),
         body,
-        tag("Fold", part="facts", more="Model and settings", less="Model and settings"),
+        tag("Fold", part="facts", more="Model and settings"),
         tag("div", fact_list(settings_of(anchor)), when="facts"),
     )
 
 
-def _rules_card(summary: Summary) -> Content:
+def _rules_card(summary: Summary) -> Iterator[Content]:
     """Each rule is in a control that opens it."""
     rows = "held-out rows" if summary.held_out else "rows of the data"
     sampling = _sampling(summary, rows)
@@ -58,17 +69,12 @@ def _rules_card(summary: Summary) -> Content:
     text += f"They were picked from {plural(summary.certified.hits, 'certified rule')}."
     agreement = f"{out_of(agreeing)} of those get the prediction of their first rule"
     agreement += f" (95% interval {interval_text(agreeing, 0.95)})" * bool(agreeing.total)
-    return (
-        tag("h2.title", f"{title} of the {rows}."),
-        tag("p.quiet", text + sampling, tag("span", " Click a rule to open it.", when="pickable")),
-        tag(
-            "div.gauges",
-            gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule"),
-            gauge("Precision", agreeing, agreement),
-        ),
-        tag("div.summary-body", tag("div", _rules(summary)), _features(summary)),
-        (tag("p.quiet", note) for note in _notes(summary)),
-    )
+    coverage = gauge("Coverage", covered, f"{out_of(covered)} {rows} meet a rule")
+    yield tag("h2.title", f"{title} of the {rows}.")
+    yield tag("p.quiet", text + sampling, tag("span", " Click a rule to open it.", when="pickable"))
+    yield tag("div.gauges", coverage, gauge("Precision", agreeing, agreement))
+    yield tag("div.summary-body", tag("div", _rules(summary)), _features(summary))
+    yield (tag("p.quiet", note) for note in _notes(summary))
 
 
 def _sampling(summary: Summary, rows: str) -> str:
@@ -79,9 +85,8 @@ def _sampling(summary: Summary, rows: str) -> str:
         is_capped = scored == _SAMPLED_BY_0_1_0
         return f" The figures are for {scored:,} {rows}, a sample if there were more." * is_capped
     accepted = ", all of which valid accepts" * ("valid" in dict(settings.options))
-    return f" The figures are for a sample of {scored:,} of the {total:,} {rows}{accepted}." * (
-        scored < total
-    )
+    text = f" The figures are for a sample of {scored:,} of the {total:,} {rows}{accepted}."
+    return text if scored < total else ""
 
 
 def _rules(summary: Summary) -> Iterator[Content]:
@@ -89,28 +94,23 @@ def _rules(summary: Summary) -> Iterator[Content]:
     listed = enumerate(summary.anchors)
     for outcome, run in groupby(listed, lambda pair: pair[1].outcome):
         yield _heading(summary, outcome)
-        figures = (tag("th.number", name) for name in ("Adds", "Covered so far", "Precision"))
-        yield table(f"Rules for {outcome}", ["Rule", *figures], (_rule(summary, n) for n, _ in run))
+        yield table_of(f"Rules for {outcome}", (_rule(summary, position) for position, _ in run))
     with_rules = {anchor.outcome for anchor in summary.anchors}
     yield (_heading(summary, c.outcome) for c in summary.classes if c.outcome not in with_rules)
 
 
-def _rule(summary: Summary, position: int) -> Element:
+def _rule(summary: Summary, position: int) -> Line:
     anchor, part = summary.anchors[position], summary.contributions[position]
     added = (each.adds.hits for each in summary.contributions[: position + 1])
     total, accuracy = Count(sum(added), summary.covered.total).share, anchor.evidence.accuracy
     right = tag("span.why", f" ({accuracy_in_brief(accuracy)})") if accuracy else None
     rule = tag("b.rank", f"{position + 1}."), " ", clauses(conditions(anchor)), right
-    figures = (
-        f"+{percent(part.adds.share)}",
-        [bar(total, style="short"), percent(total)],
-        [percent(part.precision.share), " ", tag("span.why", f"({out_of(part.precision)})")],
-    )
-    return row(
-        tag("td.picked", tag("Pick", rule, position=position)),
-        *(tag("td.number", each) for each in figures),
-        title=f"Alone, it covers {out_of(part.coverage)} rows.",
-    )
+    alone = f"Alone, it covers {out_of(part.coverage)} rows."
+    counts = tag("span.why", f"({out_of(part.precision)})")
+    yield "Rule", tag("td.picked", tag("Pick", rule, position=position), title=alone)
+    yield "Adds", tag("td.number", f"+{percent(part.adds.share)}", title=alone)
+    yield "Covered so far", tag("td.number", bar(total, style="short"), percent(total))
+    yield "Precision", tag("td.number", percent(part.precision.share), " ", counts)
 
 
 def _heading(summary: Summary, outcome: str) -> Element:
@@ -127,14 +127,10 @@ def _heading(summary: Summary, outcome: str) -> Element:
 def _listed_features(summary: Summary) -> dict[FeatureUse, tuple[float, float, float]]:
     """The features that rank highest by use, power to flip or importance, with those three."""
     greatest = max((abs(use.importance or 0) for use in summary.features), default=0) or 1
-    measures = {
-        use: (
-            use.anchors.share or 0,
-            (use.flips or Count()).share or 0,
-            abs(use.importance or 0) / greatest,
-        )
-        for use in summary.features
-    }
+    measures = {}
+    for use in summary.features:
+        flips = (use.flips or Count()).share or 0
+        measures[use] = use.anchors.share or 0, flips, abs(use.importance or 0) / greatest
     ranked = sorted(measures, key=lambda use: -max(measures[use]))
     rest = ranked[_FEATURES_SHOWN:]
     unnamed = [use for use in rest if measures[use][1] >= _NOTABLE and not measures[use][0]]
@@ -156,45 +152,35 @@ def _features(summary: Summary) -> Element:
 
 
 def _flips_note(summary: Summary) -> str:
-    counts = [use.flips for use in summary.features if use.flips is not None]
-    if not counts:
+    if not (counts := [use.flips for use in summary.features if use.flips is not None]):
         return ""
-    grouped = " A group changes as one." * ("groups" in dict(summary.anchors[0].settings.options))
-    return (
-        f" Can flip alone: the share of {plural(counts[0].total, 'row')} of the data whose "
-        "prediction changes when only this feature takes one of a few other values from the data."
-        f"{grouped}"
-    )
+    text = f" Can flip alone: the share of {plural(counts[0].total, 'row')} of the data whose "
+    text += "prediction changes when only this feature takes one of a few other values in the data."
+    has_groups = "groups" in dict(summary.anchors[0].settings.options)
+    return f"{text} A group changes as one." if has_groups else text
 
 
-def _notes(summary: Summary) -> list[str]:
-    notes = []
+def _notes(summary: Summary) -> Iterator[str]:
     if left := summary.covered.misses:
-        notes.append(f"No rule covers {plural(left, 'row')}.")
+        yield f"No rule covers {plural(left, 'row')}."
     if summary.is_saturated:
-        notes.append("The list stops here, as any further rule found would add next to nothing.")
+        yield "The list stops here, as any further rule found would add next to nothing."
     if seeds := sum(len(part.seed_rows) for part in summary.contributions):
-        notes.append(
-            f"Each rule's precision leaves out the rows that it was found for: {seeds:,} in all."
-        )
+        yield f"Each rule's precision leaves out the rows that it was found for: {seeds:,} in all."
     overlaps = [
         f"rules {each.first + 1} and {each.second + 1} on {plural(each.rows, 'row')}"
         for each in summary.disagreements[:_OVERLAPS_NAMED]
     ]
     if more := len(summary.disagreements) - len(overlaps):
         overlaps.append(plural(more, "more pair"))
-    notes.append(
-        f"Some rules overlap and disagree: {join_words(overlaps, 'and')}."
-        if overlaps
-        else "No two rules disagree on any row."
-    )
-    if (hidden := len(summary.features) - len(_listed_features(summary))) > 0:
-        notes.append(f"Not listed: {plural(hidden, 'feature')} of less use and importance.")
-    if summary.certified.misses:
-        notes.append(
-            f"{summary.certified.misses:,} of the {plural(summary.certified.total, 'row')} "
-            "explained got no certified rule."
-            + f" Of those, {len(summary.failed):,} failed with an error."
-            * bool(summary.failed)
-        )
-    return notes
+    if overlaps:
+        yield f"Some rules overlap and disagree: {join_words(overlaps, 'and')}."
+    else:
+        yield "No two rules disagree on any row."
+    if hidden := len(summary.features) - len(_listed_features(summary)):
+        yield f"Not listed: {plural(hidden, 'feature')} of less use and importance."
+    if lacking := summary.certified.misses:
+        explained = plural(summary.certified.total, "row")
+        text = f"{lacking:,} of the {explained} explained got no certified rule."
+        failed = len(summary.failed)
+        yield f"{text} Of those, {failed:,} failed with an error." if failed else text

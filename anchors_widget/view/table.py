@@ -50,10 +50,8 @@ class Columns:
         self._texts: dict[tuple[Hashable, int], str] = {}
         # The headings repeat the conditions only if the rule is short.
         phrases = {name: _phrase(each, self._wording) for name, each in self._rule.items()}
-        is_short = len(kept) <= _SHORT_RULE and all(
-            len(p) <= _LONGEST_CELL for p in phrases.values()
-        )
-        self._phrases = phrases if is_short else {}
+        longest = max(map(len, phrases.values()), default=0)
+        self._phrases = phrases if len(kept) <= _SHORT_RULE and longest <= _LONGEST_CELL else {}
         # Show a column in which the nearest flip differs, even before a long rule's last ones.
         nearest = [each.input for each in scene.perturbed.flips[:1]]
         telling = [f for f in free for row in nearest if self._is_far(f, row)][:1]
@@ -61,9 +59,8 @@ class Columns:
         self.first = self._fitting(by_importance, [scene.row, *first_rows])
 
     def _fitting(self, features: list[Feature], rows: list[Row]) -> set[Hashable]:
-        in_rule = sum(
-            len(self._wording.condition(each).split()) + 1 for each in self._rule.values()
-        )
+        conditions = map(self._wording.condition, self._rule.values())
+        in_rule = sum(len(each.split()) + 1 for each in conditions)
         words, characters, names = min(in_rule, WORDS_IN_THE_HEADLINE), 0, set[Hashable]()
         for feature in features:
             texts = [self._wording.name(feature.name), self._phrases.get(feature.name, "")]
@@ -106,9 +103,8 @@ class Columns:
         def heading(feature: Feature) -> Element:
             name, phrase = self._wording.name(feature.name), self._phrases.get(feature.name, "")
             parts = (name, " ", tag("b.bound", phrase)) if phrase else (name,)
-            return self._cell(
-                f"th.{'in-rule' * (feature.name in self._rule)}", feature, *parts, scope="col"
-            )
+            style = "in-rule" if feature.name in self._rule else ""
+            return self._cell(f"th.{style}", feature, *parts, scope="col")
 
         def others(shown: Collection[Any], **state: str) -> list[Element]:
             count = self._total - len(shown)
@@ -133,9 +129,8 @@ class Columns:
         text = self._text(feature, row)
         short = shorten(text, _LONGEST_CELL)
         content = tag("i", short) if is_missing(_value_in(feature, row)) else short
-        return self._cell(
-            f"td.value.{style}", feature, content, title=None if short == text else text
-        )
+        title = None if short == text else text
+        return self._cell(f"td.value.{style}", feature, content, title=title)
 
 
 def _value_in(feature: Feature, row: Row) -> Any:
@@ -252,10 +247,8 @@ def histogram(feature: Feature, predicate: Predicate, wording: Wording) -> Eleme
         marker = None if own is None else sum(widths[:own]) + widths[own] / 2
     pointer = None if marker is None else tag("i.marker", style=f"left:{marker:.1%}")
     under = tag("div.under", (tag("span", end) for end in ends), pointer)
-    kind = "histogram" if ends else "labels"
-    return tag(
-        f"div.{kind}", tag("div.bars", bars), under, role="img", aria_label=caption, title=caption
-    )
+    name = "div.histogram" if ends else "div.labels"
+    return tag(name, tag("div.bars", bars), under, role="img", aria_label=caption, title=caption)
 
 
 def _commonest(

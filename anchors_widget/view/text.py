@@ -33,26 +33,21 @@ def text_and_examples(
     pieces = list(marked)
     for word in () if for_report else range(len(scene.features)):
         pieces[2 * word + 1] = tag("Word", marked[2 * word + 1], feature=word)
-    is_long = len(scene.features) > _WORDS_IN_SIGHT
-    in_sight = (
-        _in_sight(len(pieces), kept or scene.heaviest, _WORDS_IN_SIGHT, 2) if is_long else None
-    )
-    own: list[Content] = [
-        tag("Toggles", tag("p.passage", _excerpt(pieces, in_sight, "text"), dir="auto"))
-    ]
-    if is_long:
-        fold = tag(
-            "Fold", part="text", more="Show the whole text", less="Show only the rule's words"
-        )
+    passage: Content = _merged(pieces)
+    ways_to_open: Content = None
+    if len(scene.features) > _WORDS_IN_SIGHT:
+        in_sight = _in_sight(len(pieces), kept or scene.heaviest, _WORDS_IN_SIGHT, 2)
+        passage = _excerpt(pieces, in_sight, "text")
+        labels = {"more": "Show the whole text", "less": "Show only the rule's words"}
         whole = tag("summary.quiet", "The whole text"), tag("p.passage", _merged(marked))
-        own += [fold, tag("details", whole, when="static")]
+        ways_to_open = tag("Fold", part="text", **labels), tag("details", whole, when="static")
 
     def draw(example: Example[tuple[str, ...]], holds: bool, part: str) -> Content:
         if len(example.input) != len(scene.pieces):  # a real text, which is stored in one piece
             return _real("".join(example.input), rule, part)
         return _changed(scene, kept, example, holds, part)
 
-    return tag("div", own), draw
+    return tag("div", tag("Toggles", tag("p.passage", passage, dir="auto")), ways_to_open), draw
 
 
 def _with_marks(pieces: Sequence[str], kept: Collection[int]) -> list[Node]:
@@ -140,12 +135,9 @@ def _foldable(pieces: list[Node], in_sight: list[bool], part: str, note: Content
     return [_excerpt(pieces, in_sight, part), " ", note, " ", fold]
 
 
-def _excerpt(
-    pieces: list[Node], in_sight: list[bool] | None, part: str | None
-) -> Iterator[Content]:
+def _excerpt(pieces: list[Node], in_sight: list[bool], part: str | None) -> Iterator[Content]:
     """The pieces in sight, with an ellipsis for each stretch that shows only if `part` is open."""
-    pairs = zip(in_sight or [True] * len(pieces), pieces, strict=True)
-    for is_shown, run in groupby(pairs, lambda pair: pair[0]):
+    for is_shown, run in groupby(zip(in_sight, pieces, strict=True), lambda pair: pair[0]):
         stretch = list(_merged([piece for _, piece in run]))
         if is_shown or not any(stretch):
             yield stretch

@@ -29,11 +29,7 @@ _LONGEST_SHORT_RULE, _MOST_WORDS_OF_A_SHORT_RULE = 5, 15
 WORDS_IN_THE_HEADLINE = 42
 _MANY_PARTS = 80  # with more words or patches, a rule can be unreadable without copying the input
 _STRICTEST = 0.99
-_SAMPLES = {
-    "perturbed": "made-up",
-    "realistic": "lifelike made-up",
-    "observed": "held-out real",
-}
+_SAMPLES = {"perturbed": "made-up", "realistic": "lifelike made-up", "observed": "held-out real"}
 
 _WHY_NOT = {
     "exhausted": "No rule that was tried is that precise.",
@@ -63,12 +59,6 @@ def conditions(result: Anchor) -> list[str]:
     if isinstance(result.scene, TableScene):
         return list(map(result.wording.condition, result.rule))
     return phrases(result.rule)
-
-
-def marked_conditions(result: Anchor) -> list[Content]:
-    """The conditions, with a mark on those about a protected feature."""
-    marks = (protected_mark(feature, result.wording) for feature in result.rule.features)
-    return list(zip(conditions(result), marks, strict=False))
 
 
 def sentence(result: Anchor) -> str:
@@ -101,7 +91,9 @@ def headline(result: Anchor) -> Element:
     """The rule and its verdict, or else why there is no rule."""
     listed, noun = conditions(result), result.scene.noun
     title, tone, text = _verdict(result)
-    rule = clauses(marked_conditions(result), _conditions_shown(result), "dashed" * bool(title))
+    marks = (protected_mark(feature, result.wording) for feature in result.rule.features)
+    marked = list(zip(listed, marks, strict=False))
+    rule = clauses(marked, _conditions_shown(result), "dashed" if title else "")
     if title:
         first = tag("p.rule", tag("b", title))
     else:
@@ -167,11 +159,9 @@ def _why_not(result: Anchor) -> str:
     if reason == "restates_input" and len(result.scene.features) > _MANY_PARTS and not is_table:
         finding = "A rule that precise would keep more of this {noun} than can be read."
     if reason == "too_few_rows" and result.settings.sampler == "observed":
-        finding = _too_few_held_out(result)
-    elif reason in ("exhausted", "max_conditions") and result.precision >= result.threshold:
-        finding = (
-            "The closest attempt seems precise enough, but the evidence is too thin to be sure."
-        )
+        return _too_few_held_out(result)
+    if reason in ("exhausted", "max_conditions") and result.precision >= result.threshold:
+        return "The closest attempt seems precise enough, but the evidence is too thin to be sure."
     return finding.format(noun=result.scene.noun, rows=plural(result.settings.data_rows, "row"))
 
 
@@ -216,9 +206,8 @@ def _next_steps(result: Anchor) -> Iterator[Content]:
         return
     if lacks_short_rule(result) or status == "unconditional":
         yield _tab("reasons", "See the reasons")
-    if (
-        lacks_short_rule(result) or not is_broad(result)
-    ) and result.settings.sampler != "realistic":
+    is_poor = lacks_short_rule(result) or not is_broad(result)
+    if is_poor and result.settings.sampler != "realistic":
         yield button("Look for a simpler rule", type="set", name="sampler", value="realistic")
     elif score and score.is_amount and (cut := _nearer_cutoff(score.value, score.cutoffs)):
         side = "above" if score.value > cut else "below"

@@ -16,8 +16,9 @@ type Report =
   | { kind: "review"; summary: Tree | null };
 
 async function showReport(packed: string): Promise<void> {
-  const report = await unpack<Report>(packed);
+  const report = await unpack<Report | null>(packed);
   document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+  if (!report) return; // a page that is only to be read
   if (report.kind === "review") showReview();
   const parent = document.getElementById("aw-report");
   if (!parent) return;

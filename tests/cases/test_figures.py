@@ -44,7 +44,7 @@ def test_a_latitude_that_must_rise_is_printed_as_rising():
     explainer = aw.TabularExplainer(lambda rows: rows["latitude"] >= 48.85177, places)
     changes = explainer.counterfactuals({"latitude": 48.85162})
     new = changes[0].changes["latitude"]
-    assert f"latitude: {new} instead of 48.85162." in changes.describe()
+    assert f"latitude had been {new} instead of 48.85162," in changes.describe()
 
 
 @pytest.mark.parametrize(

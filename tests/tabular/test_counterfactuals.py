@@ -218,8 +218,8 @@ def test_old_and_new_are_written_alike_and_only_allowed_rows_are_counted():
     data = pd.DataFrame({"amount": [1750, 5000] * 20, "year": [1990] * 20 + [2005] * 20})
     explainer = aw.TabularExplainer(lambda x: (x.amount > 2000) & (x.year > 2000), data)
     text = explainer.counterfactuals(data.iloc[-1]).describe()
-    assert "amount: 1,750 instead of 5,000" in text
-    assert "year: 1990 instead of 2005" in text
+    assert "amount had been 1,750 instead of 5,000" in text
+    assert "year had been 1990 instead of 2005" in text
     none = explainer.counterfactuals(data.iloc[-1], fixed=data.columns)
     assert none.reason.startswith("No change is possible")
 

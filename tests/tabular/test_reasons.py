@@ -214,5 +214,5 @@ def test_prose_says_whether_a_value_is_high_or_low(scale):
     data = pd.DataFrame({"debt": np.arange(100.0), "pay": np.arange(100.0) * 37 % 100}) * scale
     explainer = aw.TabularExplainer(lambda rows: (rows.debt - rows.pay) / scale, data)
     text = explainer.reasons({"debt": 90.0 * scale, "pay": 19.0 * scale}).describe()
-    assert "(higher than in 90% of cases)" in text
-    assert "(lower than in 80% of cases)" in text
+    assert ", which is higher than in 90% of cases." in text
+    assert ", which is lower than in 80% of cases." in text

@@ -48,13 +48,14 @@ const plain = (text: string) =>
 function Search({ rows }: { rows: HTMLTableRowElement[] }) {
   const [found, setFound] = useState(rows.length);
   const search = (query: string) => {
-    const keys = rows.map((row) => JSON.parse(row.dataset.keys ?? "[]").map(plain) as string[]);
+    const names = rows.map((row) => row.cells[0]?.dataset);
+    const keys = names.map((name) => JSON.parse(name?.keys ?? "[]").map(plain) as string[]);
     const isKey = (text: string) => keys.some((own) => own.includes(text));
     const whole = plain(query).replace(/^(case |no\. ?|#)(?=.)/, "");
     const terms = whole && isKey(whole) ? [whole] : whole.split(/\s+/).filter(Boolean);
     for (const [place, row] of rows.entries()) {
       const cells = [...row.cells].map((cell) => cell.title || cell.textContent);
-      const text = plain([...cells, row.dataset.values].join(" "));
+      const text = plain([...cells, names[place]?.values].join(" "));
       // A prediction, number or flag finds only its own cases, though others may mention it.
       const has = (term: string) =>
         isKey(term) ? keys[place]?.includes(term) : text.includes(term);
