@@ -68,7 +68,7 @@ def test_each_patch_that_is_named_has_its_number_on_it(page, widget):
     assert 0 < whole["y"] + y * whole["height"] - within["y"] < within["height"]
     patches.last.click()
     expect(view.get_by_role("button", pressed=True)).to_have_text(["patch 0", "patch 15"])
-    wait_until(lambda: len(widget.anchor.rule) == 2)
+    wait_until(lambda: view.count() and len(widget.anchor.rule) == 2)
     expect(picture).not_to_have_attribute("src", before)
 
 
