@@ -154,7 +154,7 @@ class Painter:
 
 def _url(picture: "Image", is_exact: bool = True) -> str:
     file = io.BytesIO()
-    picture.save(file, "WEBP", lossless=is_exact, quality=70, method=2)
+    picture.save(file, "WEBP", lossless=is_exact, quality=50, method=2)
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

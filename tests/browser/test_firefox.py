@@ -64,7 +64,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
     firefox.click("[aria-busy=false] button", "Try it")
     firefox.part(".aw-notice", "This row was changed")
     firefox.click("[aria-busy=false] [role=tab]", "Rule")
-    firefox.part(".aw-rule", "THEN ok")
+    firefox.part(".aw-verdict", "the model says “ok”")
 
     firefox.run(
         "jupyterapp.commands.execute('apputils:change-theme', { theme: 'JupyterLab Dark' })"
@@ -84,7 +84,7 @@ def test_a_row_is_explored_saved_and_read_again(firefox, run_in_lab):
         )
     )
     firefox.driver.navigate(report.as_uri())
-    firefox.part(".aw-rule", "THEN ok")
+    firefox.part(".aw-verdict", "the model says “ok”")
     firefox.focus(".aw-slider")
     firefox.type(Keys.ARROW_LEFT * 30)
     firefox.part(".aw-threshold", "50%")
