@@ -20,7 +20,7 @@ _MIN_TARGET_RATE = 0.2  # of the maximum error rate, or a tiny test would demand
 # If an input has few parts, each one adds much precision, so smaller samples are enough.
 _MANY_PARTS, _MIN_SAMPLE_FRACTION = 100, 0.38
 _TEST_SHARE = 0.65  # of max_samples, which the race leaves for the test
-_STEPS_RESERVED = 5  # steps whose samples are set aside before the search
+_STEP_SAMPLES, _STEPS_RESERVED = 100, 5  # those of so many steps are set aside before the search
 FEWEST_FOR_A_STEP = 10  # the precision of fewer samples would only mislead
 
 
@@ -109,12 +109,12 @@ class Plan:
     @cached_property
     def step(self) -> int:
         """The samples for the precision after one condition, which is only an illustration."""
-        return self._size(160, max_share=1 / 15)
+        return self._size(_STEP_SAMPLES, max_share=1 / 15)
 
     @cached_property
     def for_steps(self) -> int:
         """The samples that are set aside for the steps, which also get what the search leaves."""
-        size = self._size(_STEPS_RESERVED * 160, max_share=1 / 16)
+        size = self._size(_STEPS_RESERVED * _STEP_SAMPLES, max_share=1 / 16)
         return size * (size >= _STEPS_RESERVED * FEWEST_FOR_A_STEP or self.effort < 1)
 
     @cached_property

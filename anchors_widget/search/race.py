@@ -24,7 +24,7 @@ _SECOND_TEST_Z = 0.35  # how much a second interim test helps a rule, in standar
 _CHANCE_WEIGHT = 0.45  # the objective that is traded for one unit of log chance of passing
 _LAST_CHANCE_WEIGHT = 3.0
 # Each test spends alpha, so a rule with less than this chance to pass is raced instead.
-MIN_CHANCE_TO_TEST = 0.25
+MIN_CHANCE_TO_TEST = 0.6
 
 
 class Race:

@@ -39,11 +39,6 @@ _MIN_STEP_LENGTH = 0.02
 _CG_ITERATIONS = 5
 _CG_TOLERANCE = 1e-6
 
-# Rescaling weights that were fitted at set-up, before the instance was known.
-_RESCALE_RIDGE = (4.0, 0.1)  # the scale should stay near 1, but the intercept may move freely
-_RESCALE_STEPS = 6
-_MAX_PRIOR_SCALE = 1.5  # on separable samples, the scale would grow without limit
-
 # The regression on decision scores.
 _LOG_ODDS_PER_ERROR = 2.0  # makes the logistic curve match the Gaussian one in its tail
 _SCORE_SPREAD = 3.0  # scores get this standard deviation, which suits the prior
@@ -116,25 +111,6 @@ class Surrogate:
         odds = np.add.reduceat(self._mass * np.exp(-floored), starts)
         room: Floats = np.log(odds) + np.maximum(centred[starts + instance], 0)
         return room
-
-    def rescale_prior(self, bins: Ints, hits: Bools) -> None:
-        """Fit a scale and an intercept for the prior weights, as in Platt scaling.
-
-        This shrinks the prior if it predicts the samples around this instance poorly.
-        """
-        log_odds = self.log_odds(bins)
-        design = np.stack([log_odds, np.ones_like(log_odds)])
-        ridge, centre = np.array(_RESCALE_RIDGE), np.array([1.0, 0.0])
-        fit = np.zeros(2)
-        for _ in range(_RESCALE_STEPS):
-            chance = expit(fit @ design)
-            gradient = design @ (hits - chance) - ridge * (fit - centre)
-            fit += np.linalg.solve(
-                (design * (chance * (1 - chance))) @ design.T + np.diag(ridge), gradient
-            )
-        self.prior = self.prior * np.clip(fit[0], 0, _MAX_PRIOR_SCALE)
-        self.prior[-1] += fit[1]
-        self.weights = self.prior.copy()
 
     def fit(
         self, bins: Ints, hits: Bools, sample_weight: Floats, variance: PriorVariance, steps: int
@@ -272,9 +248,7 @@ class InitialFit:
 
     space: SearchSpace
     samples: LabelledSamples
-    prior: Floats | None = (
-        None  # weights that were fitted at set-up, before this instance was known
-    )
+    prior: Floats | None = None  # weights from set-up, which did not know this instance
 
     @cached_property
     def surrogate(self) -> Surrogate:
@@ -282,8 +256,6 @@ class InitialFit:
         if (scores := self.samples.decision_scores) is not None:
             surrogate.fit_scores(self.bins, scores, np.ones(len(hits)))
             return surrogate
-        if self.prior is not None:
-            surrogate.rescale_prior(self.bins, hits)
         steps = _COLD_FIT_STEPS if self.prior is None else config.WARM_FIT_STEPS
         surrogate.fit(self.bins, hits, np.ones(len(hits)), LOCAL, steps)
         return surrogate

@@ -57,9 +57,9 @@ def test_the_leader_trades_coverage_against_the_chance_of_passing(race, monkeypa
         ]
         return race.ranked(rivals, ALPHA)[0].candidate
 
-    assert race.chance_of_passing(Proposal("bold", 0.041, 0), ALPHA) == pytest.approx(0.5, abs=0.05)
-    assert leader(0.041, 0.2) == "bold"
-    assert leader(0.041, 0.11) == "safe"
+    assert race.chance_of_passing(Proposal("bold", 0.036, 0), ALPHA) == pytest.approx(0.7, abs=0.05)
+    assert leader(0.036, 0.2) == "bold"
+    assert leader(0.036, 0.11) == "safe"
     assert leader(0.06, 1.0) == "safe"  # no coverage makes up for a long shot
     monkeypatch.setattr("anchors_widget.search.race._CHANCE_WEIGHT", 0)
-    assert leader(0.041, 0.11) == "bold"
+    assert leader(0.036, 0.11) == "bold"

@@ -45,13 +45,3 @@ def test_samples_of_no_weight_are_ignored():
     counted = np.arange(COUNT) % 2 == 0
     spoilt = np.where(counted, HITS, ~HITS)
     assert fitted(spoilt, counted).weights == pytest.approx(fitted(HITS, counted).weights)
-
-
-@pytest.mark.parametrize(("planted", "kept"), [(1, 1), (0.4, 0.4), (-1, 0)])
-def test_a_prior_is_kept_as_far_as_the_samples_bear_it_out(planted, kept):
-    prior = np.concatenate([SLOPE, LABELS, np.zeros(20), [0.7]])
-    surrogate = Surrogate(FEATURES, prior)
-    surrogate.rescale_prior(
-        BINS, np.random.default_rng(1).random(COUNT) < expit(planted * LOG_ODDS)
-    )
-    assert surrogate.of_feature(0) == pytest.approx(kept * SLOPE, abs=0.12)

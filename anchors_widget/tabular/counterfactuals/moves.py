@@ -35,7 +35,7 @@ _LABEL_COST = 0.5
 # Among equal distances, this weight favours the nearer number or the more common label.
 _TIE_BREAK = 1e-4
 # The feature groups share this many moves, so that each gets fewer in a wide table.
-_MOVES, _MOVES_PER_GROUP = 6000, (2, 120)
+_MOVES, _MOVES_PER_GROUP = 6000, (2, 40)
 # The moves for a group of several columns come from this many real rows.
 _GROUP_ROWS = 2048
 # To locate a decision boundary, we divide the last step before it into this many parts.
@@ -137,8 +137,9 @@ class Moves:
             (new,), tried = move.keys, [own, *(self.all[other].keys[0] for other in cheaper)]
             same_side = [key for key in tried if (key < new) == (own < new)]
             span = sorted([new, max(same_side) if own < new else min(same_side)])
-            finer = self._add(self._to_keys(move.group, _between(column, self._cells, *span)))
-            self._finer |= {number: finer} | {each: [] for each in finer}  # Refine only once.
+            keys = _between(column, self._cells, *span)
+            self._finer[number] = self._add(self._to_keys(move.group, keys))
+            self.of_group[move.group] += self._finer[number]
         return cheaper + self._finer.get(number, [])
 
     def farther(self, number: int) -> list[int]:
