@@ -56,7 +56,8 @@ class Background(ABC):
     labels: Array  # for the inputs that were sent to the model, which may be fewer
     fingerprint: Predictions  # a few predictions that are repeated later, to notice a refit
     digest = ""  # a hash of the model's answers, by which a reader can tell two models apart
-    decision_scores: DecisionScores | None = None  # set if they guide the search in a table
+    score_reader: DecisionScores | None = None  # a table finds it at set-up, a text for each input
+    is_guided_by_scores = True  # whether the search should use decision scores, if there are any
     features_with_gaps: Collection[Hashable] = ()  # those that have missing values
 
     @abstractmethod

@@ -33,9 +33,7 @@ from anchors_widget.explain.problem import (
 )
 from anchors_widget.explain.rule_checks import RuleChecks
 from anchors_widget.model.checks import predict_around
-from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import ModelCache, ModelState, ProgressOption, Run
-from anchors_widget.model.scores import DecisionScores, decision_scores_of
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import Examples
 from anchors_widget.rules.predicates import Predicate
@@ -148,43 +146,37 @@ class Session(Generic[Space, Real]):
         inputs = problem.inputs(np.hstack([space.instance(), drawn]))
         # Decision scores say more than labels, and so save expensive samples. If they take a call
         # of their own, only the first few inputs are labelled, to make sure that the two agree.
-        reader = None if background is None else background.decision_scores
-        n_checked = 1 if space.is_table else run.share(_CHECKED, _CHECKED_SHARE)
-        is_apart = bool(reader and reader.method) if space.is_table else run.model.has_scores_apart
-        is_split = is_apart and len(inputs) >= 2 * n_checked
-        first = inputs[:n_checked] if is_split else inputs
+        reader = None if background is None else background.score_reader
+        is_guided = background is None or background.is_guided_by_scores
+        is_apart = is_guided and run.model.has_scores_apart
+        n_checked = 1 if reader else min(run.share(_CHECKED, _CHECKED_SHARE), size // 4 + 1)
+        first = inputs[:n_checked] if is_apart else inputs
         said = yield from predict_around(run, first, SAMPLING, n_reserved or 1, not space.is_table)
-        if not is_split:  # a budget may have run short, if the model turned out to be unsteady
+        if not is_apart:  # a budget may have run short, if the model turned out to be unsteady
             inputs, drawn = said.inputs, drawn[:, : len(said.inputs) - 1]
-        if not space.is_table and is_split == is_apart:
-            reader = yield from _score_reader(run, said)
-        reader = reader if said.noise is None else None
-        label, labels, scores, outputs = said.labels[0], said.labels, None, said.outputs
-        if reader:
+        reader = reader or (yield from run.read_scores(said, SAMPLING))[0]
+        guide = reader if is_guided and reader.knows_cut and said.noise is None else None
+        label, scores = said.labels[0], None
+        if guide:
             outputs = (
-                (yield from run.outputs_for(reader, inputs, SAMPLING)) if is_split else outputs
+                (yield from run.outputs_for(guide, inputs, SAMPLING)) if is_apart else said.outputs
             )
-            scores = reader.beyond_cut(outputs, label)
-        elif is_split:
-            rest = yield from run.predict(inputs[len(labels) :], SAMPLING)
-            labels = np.append(labels, rest.labels)
-        hits = (scores > 0 if is_split and scores is not None else labels == label)[1:]
+            scores = guide.beyond_cut(outputs, label)[1:]
+            hits = scores > 0 if is_apart else said.labels[1:] == label
+            model_score = guide.model_score(outputs, label)
+        else:
+            rest = yield from run.predict(inputs[len(said.inputs) :], SAMPLING)
+            hits = np.append(said.labels[1:], rest.labels) == label
+            model_score = yield from run.model_score(reader, said[:1], SAMPLING)
 
-        n_resent = 2 * n_checked + 1 if is_split else 0
+        n_resent = 2 * n_checked + 1 if is_apart else int(bool(reader.method))
         if not said.is_steady and (background is None or background.fingerprint.is_steady):
             n_resent = run.meter.rows - len(inputs)  # as many as it took to find that out
-        if reader:
-            model_score = reader.model_score(outputs, label)
-        else:
-            known = said[:_FINGERPRINT] if background is None else background.fingerprint
-            model_score = yield from run.model_score(said[:1], known, SAMPLING)
-            n_resent += (len(known.inputs) + 1) * bool(run.scoring_method)
         checks = RuleChecks(space, None if background is None else background.as_counted)
         checks.remember(drawn, hits)
-        scores = None if scores is None else scores[1:]
         samples = LabelledSamples(hits, partial(space.bins, drawn), decision_scores=scores)
         fit = self._explainer._initial_fit(problem, samples, checks, label)
-        return InitialSample(said[:_FINGERPRINT], fit, checks, reader, model_score, n_resent)
+        return InitialSample(said[:_FINGERPRINT], fit, checks, guide, model_score, n_resent)
 
     def _sweep(self, problem: Problem[Space, Real], options: ExplainOptions) -> Task[Anchor]:
         """Search at each grid threshold from the default to the requested one, unless cached.
@@ -294,14 +286,6 @@ class Session(Generic[Space, Real]):
         outcome, labels = background.fingerprint.decoder.outcome, pd.unique(background.labels)
         label = next((each for each in labels if outcome(each) == anchor.outcome), None)
         return self._explainer._real_examples(self, anchor.rule, label)
-
-
-def _score_reader(run: Run, said: Predictions) -> Task[DecisionScores | None]:
-    """How to read the model's decision scores, or None if it has none that can guide a search."""
-    reader, run.known = decision_scores_of(said), said
-    if said.noise is None and run.scoring_method:
-        reader, _ = yield from run.classifier_scores(said.inputs[:1], SAMPLING, said.labels[0])
-    return reader if said.noise is None and reader.knows_cut else None
 
 
 def _anchor_at(result: GridResult, threshold: float) -> Anchor:

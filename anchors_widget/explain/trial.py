@@ -54,11 +54,8 @@ class Trial:
         # If samples are short, scores suffice: they seldom jump at a bound, or hide an effect.
         is_done = problem.initial.decision_scores and plan.is_tight
         is_done = is_done and not any(map(problem.initial.fit.space.is_grouped, self.candidate))
-        due = (
-            []
-            if is_done
-            else problem.state.checks.both(self.candidate, plan.pairs, own, problem.rng)
-        )
+        checks = problem.state.checks
+        due = [] if is_done else checks.both(self.candidate, plan.pairs, own, problem.rng)
         budget.samples += own.samples
         yield from problem.run_checks(due, TESTING)
         return self._survives_checks()

@@ -9,7 +9,6 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
@@ -22,7 +21,7 @@ from tqdm import tqdm
 from anchors_widget._utils.types import Array, Task
 from anchors_widget._utils.validation import check_callable
 from anchors_widget.model.adapter import ModelAdapter
-from anchors_widget.model.outputs import float_slack
+from anchors_widget.model.outputs import check_complete, float_slack
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.scores import (
     DecisionScores,
@@ -237,56 +236,41 @@ class Run:
                 return outputs[::copies]
         return known.outputs
 
-    def score(self, inputs: Inputs, stage: str) -> Task[tuple[Any, DecisionScores, Array]]:
-        """The label of the first input, a reader of decision scores, and all the outputs."""
-        if self.scoring_method:
-            label = (yield from self.predict(inputs[:1], stage)).labels[0]
-            reader, outputs = yield from self.classifier_scores(inputs, stage, label)
-            if reader.method:
-                return label, reader, outputs
-        known, said = self._known, (yield from self.predict_instance(inputs, stage))
-        return said.labels[0], decision_scores_of(known), said.outputs
-
-    def model_score(
-        self, own: Predictions, known: Predictions, stage: str
-    ) -> Task[ModelScore | None]:
-        """One input's score, for display. A classifier's takes a call, which may fail."""
-        label, reader, outputs = own.labels[0], decision_scores_of(known), own.outputs
-        if method := self.scoring_method:
-            size = self._call_size or sys.maxsize
-            with suppress(ModelFailed):
-                outputs, checks = yield Query(
-                    [own.inputs, known.inputs], stage, self.meter, size, method, True
-                )
-                reader = classifier_decision_scores(
-                    self.model, method, known, checks, label, outputs
-                )
-        return reader.model_score(outputs, label)
-
     @property
     def scoring_method(self) -> str | None:
         """The estimator's method that gives scores, if its labels come from another method."""
         return scoring_method(self.model, self._known.decoder)
 
-    def classifier_scores(
-        self, inputs: Inputs, stage: str, label: Any
-    ) -> Task[tuple[DecisionScores, Array]]:
-        """Call the `scoring_method`. We use its scores only if they agree with the known labels."""
-        known, method = self._known, cast(str, self.scoring_method)
-        outputs, checks = yield Query(
-            [inputs, known.inputs], stage, self.meter, self._call_size, method
-        )
-        return classifier_decision_scores(
-            self.model, method, known, checks, label, outputs
-        ), outputs
+    def read_scores(self, known: Predictions, stage: str) -> Task[tuple[DecisionScores, Array]]:
+        """Work out how to read decision scores. Also returns their outputs for the known inputs.
+
+        A classifier's scores take a call of their own. We use them only if they agree with its
+        labels.
+        """
+        self.known = self.known or known
+        if (method := self.scoring_method) and len(known.inputs):
+            outputs = yield from self.try_ask(known.inputs, stage, method=method)
+            if reader := classifier_decision_scores(self.model, method, known, outputs):
+                return reader, cast(Array, outputs)
+        return decision_scores_of(known), known.outputs
 
     def outputs_for(self, reader: DecisionScores, inputs: Inputs, stage: str) -> Task[Array]:
         """The outputs that a reader of decision scores takes."""
         if reader.method is None:
             return (yield from self._outputs([inputs], stage))[0]
-        return cast(
-            Array, (yield Query([inputs], stage, self.meter, self._call_size, reader.method))[0]
-        )
+        (outputs,) = yield Query([inputs], stage, self.meter, self._call_size, reader.method)
+        return check_complete(outputs)
+
+    def model_score(
+        self, reader: DecisionScores, own: Predictions, stage: str
+    ) -> Task[ModelScore | None]:
+        """One input's score, for display. A classifier's takes a call, which may fail."""
+        outputs: Array | None = own.outputs
+        if reader.method:
+            outputs = yield from self.try_ask(own.inputs, stage, method=reader.method)
+        if outputs is None or pd.isna(outputs).any():
+            return None
+        return reader.model_score(outputs, own.labels[0])
 
     def ask(
         self, inputs: Inputs, stage: str, size: int = 0, method: str | None = None

@@ -119,17 +119,18 @@ class _Bands(DecisionScores):
 
     def model_score(self, outputs: Array, label: Any) -> ModelScore:
         score = float(plain(self.values(outputs)[0]))
-        own, *cuts = self._additive(np.array([score, *self.cutoffs]), outputs)
+        # If the score lies on the wrong side, the classifier decides by some other cutoff.
+        is_refuted = self.is_binary and self.cutoffs and self.beyond_cut(outputs, label)[0] < -1e-6
+        cutoffs = () if is_refuted else self.cutoffs
+        own, *cuts = self._additive(np.array([score, *cutoffs]), outputs)
         near = _CLOSE_LOG_ODDS if self.is_probability else _CLOSE_SPREAD * np.std(self.typical)
         is_close = any(abs(own - cut) < near for cut in cuts)
         name = self._name(self.labels[1]) if self.is_binary else self.decoder.score_name
-        outcomes, is_amount = (
-            tuple(map(self.decoder.outcome, self.labels)),
-            self.decoder.cuts_amounts,
-        )
+        outcomes = tuple(map(self.decoder.outcome, self.labels))
+        is_amount = self.decoder.cuts_amounts
         subject = outcomes[1] if len(outcomes) == 2 and not is_amount else None
         span = () if self.is_probability else round_span(np.quantile(self.typical, _AXIS_QUANTILES))
-        shown = ModelScore(name, score, self.cutoffs, self.is_probability, is_close, subject)
+        shown = ModelScore(name, score, cutoffs, self.is_probability, is_close, subject)
         return replace(shown, outcomes=outcomes, is_amount=is_amount, span=span)
 
     def _distance_to_band(self, outputs: Array, band: int, reference: Array) -> Floats:
@@ -186,11 +187,8 @@ class _Classes(DecisionScores):
             return shown
         own = self.classes.index(self.decoder.class_of(label))
         second = next(int(column) for column in np.argsort(-outputs[0]) if column != own)
-        runner_up = (
-            self.decoder.outcome(self.decoder.label_of(self.classes[second])),
-            float(plain(outputs[0, second])),
-        )
-        return replace(shown, runner_up=runner_up)
+        outcome = self.decoder.outcome(self.decoder.label_of(self.classes[second]))
+        return replace(shown, runner_up=(outcome, float(plain(outputs[0, second]))))
 
     def _sign(self, label: Any) -> int:
         return -1 if self.decoder.is_the_rest(label) else 1
@@ -230,25 +228,21 @@ def scoring_method(model: ModelAdapter, decoder: OutputDecoder) -> str | None:
 
 
 def classifier_decision_scores(
-    model: ModelAdapter, method: str, known: Predictions, checks: Array, label: Any, new: Array
-) -> DecisionScores:
-    """Take the scores from `method`, provided that its outputs agree with the predicted labels.
-
-    `checks` are its outputs for the known inputs. The first `new` output is for `label`.
-    """
-    decoder, is_probability = known.decoder, method == "predict_proba"
-    labels, outputs = np.append(known.labels, [label]), np.concatenate([checks, new[:1]])
+    model: ModelAdapter, method: str, known: Predictions, outputs: Array | None
+) -> DecisionScores | None:
+    """Take the scores from the `outputs` of `method`, if they agree with the known labels."""
+    decoder, labels, is_probability = known.decoder, known.labels, method == "predict_proba"
+    if outputs is None or outputs.dtype.kind != "f" or np.isnan(outputs).any():
+        return None
+    if is_probability and not within_unit(outputs):
+        return None
     classes = classes_of(model.estimator) or np.unique(labels).tolist()
-    labels_only = DecisionScores(decoder, None, False)
-    is_improper = is_probability and not (within_unit(new) and within_unit(checks))
-    if is_improper or outputs.dtype.kind != "f" or np.isnan(outputs).any():
-        return labels_only
     if len(classes) > 2 and outputs.shape[1:] == (len(classes),):
         likeliest = [decoder.label_of(classes[column]) for column in outputs.argmax(axis=1)]
         if np.mean(labels == likeliest) >= _MIN_AGREEMENT:
             return _Classes(decoder, method, is_probability, classes)
     if len(classes) != 2 or outputs.shape[1:] != ((2,) if is_probability else ()):
-        return labels_only
+        return None
 
     own, cut = threshold_of(model.estimator), 0.5 * is_probability
     if own and own.method == method:
@@ -260,7 +254,7 @@ def classifier_decision_scores(
     cutoffs = (cut,) if ((values > cut) == is_second)[values != cut].all() else ()
     is_top = values >= np.sort(values)[::-1][max(is_second.sum() - 1, 0)]
     if not cutoffs and np.mean(is_top == is_second) < _MIN_AGREEMENT:
-        return labels_only
+        return None
     bands = [decoder.label_of(classes[0]), second]
     return _Bands(decoder, method, is_probability, cutoffs, _finite(values), bands, is_binary=True)
 

@@ -147,10 +147,8 @@ class Certifier:
 
     def _trimmed(self, alpha: float) -> int:
         """The smallest size that allows as many flips as the largest, and so is easier to pass."""
-        flips, rate = (
-            int(bdtrik(alpha, self.size, self._plan.max_error_rate)),
-            self._plan.max_error_rate,
-        )
+        rate = self._plan.max_error_rate
+        flips = int(bdtrik(alpha, self.size, rate))
         return min(math.ceil(bdtrin(flips, alpha, rate)), self.size)
 
     def _size(self, flip_rate: float, alpha: float, least: int) -> int:

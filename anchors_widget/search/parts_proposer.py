@@ -43,9 +43,7 @@ _PART_VARIANCE = 1 / 4  # of a binary feature that is kept half the time
 _PROBIT_TO_LOGIT = 1.7
 _FIT_PASSES = 3
 _LSQR_ITERATIONS = 25  # the parts are drawn independently, so LSQR converges quickly
-_IDLE_PART_VARIANCE = (
-    0.3  # for a part that has shown no effect, relative to the mean squared effect
-)
+_IDLE_PART_VARIANCE = 0.3  # of the mean squared effect, for a part that has shown none
 # These keep the noise positive if the fit is exact, or has more parts than samples.
 _MIN_NOISE = 0.003  # relative to the variance of the scores
 _MIN_FREE_SHARE = 0.2  # the residual degrees of freedom, relative to the sample size

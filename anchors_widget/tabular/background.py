@@ -17,7 +17,9 @@ from anchors_widget.model.checks import check_model
 from anchors_widget.model.estimators import digest, training_sizes
 from anchors_widget.model.predictions import Inputs, Predictions, in_turns
 from anchors_widget.model.run import Run
-from anchors_widget.model.scores import classifier_decision_scores, decision_scores_of
+from anchors_widget.model.scores import (
+    DecisionScores,
+)
 from anchors_widget.model.y_true import true_labels
 from anchors_widget.results.evidence import Accuracy, Notice, SamplerName, advising
 from anchors_widget.rules.count import Count, count_true
@@ -227,6 +229,8 @@ def _copies(codes: Ints, rows: Ints) -> Bools:
 class TableBackground(RealRows):
     """Real rows, and mixtures of rows that teach the surrogate what single features do."""
 
+    score_reader: DecisionScores
+
     def __init__(
         self,
         dataset: Dataset,
@@ -258,26 +262,23 @@ class TableBackground(RealRows):
             self.prior(self.classes[0])
 
     def read_scores(self, said: Predictions, run: Run) -> Task[None]:
-        """Keep the model's decision scores for set-up's rows, if they can guide a search."""
-        said = said[-_MOST_SCORED:]
-        reader, outputs = decision_scores_of(said), said.outputs
-        if method := run.scoring_method:
-            said = said[: run.rows_left]
-            scored = yield from run.try_ask(said.inputs, "setting up", method=method)
-            if scored is None:
-                return
-            label, outputs = said.labels[0], scored
-            reader = classifier_decision_scores(run.model, method, said, outputs, label, outputs)
-        if reader.knows_cut and len(np.unique(outputs)) > _MIN_DISTINCT_SCORES * outputs.size:
-            self.decision_scores, self._scored = reader, (said.inputs.source_rows, outputs)
+        """Work out how to read decision scores. Under a budget they may guide the search."""
+        is_wanted = bool(run.meter.budget) and said.is_steady
+        said = said[-_MOST_SCORED:] if is_wanted else self.fingerprint
+        said = said[: run.rows_left] if run.scoring_method else said
+        self.score_reader, outputs = yield from run.read_scores(said, "setting up")
+        self._scored = said.inputs.source_rows, outputs
+        self.is_guided_by_scores = (
+            is_wanted
+            and self.score_reader.knows_cut
+            and len(np.unique(outputs)) > _MIN_DISTINCT_SCORES * outputs.size
+        )
 
     def with_scored(self, samples: LabelledSamples, space: RowSpace, label: Any) -> LabelledSamples:
         """Samples that have decision scores, joined by set-up's rows."""
-        assert self.decision_scores is not None
         source_rows, outputs = self._scored
-        scores = np.append(
-            np.asarray(samples.decision_scores), self.decision_scores.beyond_cut(outputs, label)
-        )
+        known = self.score_reader.beyond_cut(outputs, label)
+        scores = np.append(np.asarray(samples.decision_scores), known)
         bins = np.hstack([samples.bins(), space.bins(source_rows)])
         return LabelledSamples(scores > 0, lambda: bins, decision_scores=scores)
 
@@ -387,13 +388,10 @@ def label_background(
         run, inputs, "setting up", repeated, len(rows), fewer, ordinary, share
     )
     first_rows = first_rows[: _REAL_ALONE if said.depends_on_batch else None]
-    sizes = (
-        min(len(rows), len(first_rows), len(said.inputs)),
-        run.share(_FINGERPRINT_ROWS, _FINGERPRINT_SHARE),
-    )
-    background = TableBackground(dataset, realism, valid, first_rows, said, *sizes, rng)
-    if run.meter.budget and said.is_steady:
-        yield from background.read_scores(said, run)
+    n_real = min(len(rows), len(first_rows), len(said.inputs))
+    n_kept = run.share(_FINGERPRINT_ROWS, _FINGERPRINT_SHARE)
+    background = TableBackground(dataset, realism, valid, first_rows, said, n_real, n_kept, rng)
+    yield from background.read_scores(said, run)
     return background
 
 

@@ -242,10 +242,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         if valid is not None:
             check_callable("valid", valid, "takes a table and returns True for each possible row")
             self._options["valid"] = getattr(valid, "__name__", type(valid).__name__)
-        self._valid, self._positional = (
-            valid,
-            isinstance(table, ArrayTable) and feature_names is None,
-        )
+        self._valid = valid
+        self._positional = isinstance(table, ArrayTable) and feature_names is None
         self._y = None if y is None else check_truth(y, data, table.size)
         self._naming = copy.deepcopy((names, units, target))  # `stability` reads them again later
         self._given_limits = _listed(fixed), directions
@@ -730,15 +728,13 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
 
     def _find_reasons(self, n: int, row: Any, run: Run) -> Task[Reasons]:
         space, background = self._space(row), (yield from self._background(run))
-        rng, kept = (
-            stream(self.random_state, space, REASONS),
-            self._comparisons.setdefault(run.state, {}),
-        )
+        rng = stream(self.random_state, space, REASONS)
+        kept = self._comparisons.setdefault(run.state, {})
 
         def comparison_for(label: Any) -> Comparison:
             return kept.get(label) or kept.setdefault(label, Comparison(background, label))
 
-        found = yield from find_reasons(space, comparison_for, run, n, rng)
+        found = yield from find_reasons(space, background.score_reader, comparison_for, run, n, rng)
         return replace(found, wording=self._wording_for(space))
 
     def _find_changes(
@@ -778,10 +774,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             wording, protected=protected_names(self._dataset, self._protected)
         )
         self._wording = without_rare_labels(self._all_names, self._dataset)
-        self._realism, self._comparisons = (
-            Realism(self._dataset),
-            ModelCache[dict[Any, Comparison]](),
-        )
+        self._realism = Realism(self._dataset)
+        self._comparisons = ModelCache[dict[Any, Comparison]]()
         super()._set_up(random_state)
 
     def split(self, rows: Any) -> Sequence[Any]:
@@ -883,7 +877,6 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
     ) -> Task[Display]:
         rule, row, realism = measured.rule, problem.space.binned_row, self._realism
         examples = yield from made_up_examples(problem, rule, measured, realism, self._wording)
-        problem.space.assert_meets(rule)
         wording = self._wording_for(problem.space)
         unseen = realism.unseen_pairs(row, rule.features, row.bins(measured.source_rows))
         notices = table_notices(row, realism, rule, unseen, evidence, problem.sampler, wording)

@@ -47,8 +47,8 @@ _MIN_BOUND_WITNESSES = 3
 
 # To test one member of a group, each of some samples is matched with one of some real rows.
 _MATCHED, _PARTNERS = 400, 1024
-_MAX_GAP_RATIO = 0.05  # the change in the other members, relative to that in the tested one
-_INEXACT_PROOF = 0.34  # A small change in them can decide an answer, but hardly three.
+_MAX_GAP_RATIO = 0.1  # the change in the other members, relative to that in the tested one
+_INEXACT_PROOF = 0.25  # A small change in them can decide an answer, but hardly four.
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -109,15 +109,10 @@ class RowSpace(PerturbationSpace):
     ) -> tuple[Ints, SourceRows, Floats] | None:
         """The group comes from a real row that is far in this member, and near in the others."""
         dataset, row, feature = self.dataset, self.binned_row, condition.feature
-        if (
-            not dataset.has_groups
-            or len(group := next(g for g in dataset.groups if feature in g)) < 2
-        ):
+        if len(group := next(each for each in dataset.groups if feature in each)) < 2:
             return None
-        source_rows, real = (
-            source_rows[:, :_MATCHED],
-            dataset.whole_rows(dataset.reference[:_PARTNERS]),
-        )
+        source_rows = source_rows[:, :_MATCHED]
+        real = dataset.whole_rows(dataset.reference[:_PARTNERS])
         ours, theirs = row.coordinates_of(source_rows), row.coordinates_of(real)
         gaps = {each: np.abs(ours[each, :, None] - theirs[each]).clip(max=1) for each in group}
         ratios = sum(gaps[each] for each in group if each != feature) / (gaps[feature] + 1e-12)
@@ -201,11 +196,6 @@ class RowSpace(PerturbationSpace):
     def check_rule(self, rule: Any, with_gaps: Collection[Hashable] = ()) -> Rule:
         predicates = on_one_hot_sets(self.dataset.columns, Rule(rule))
         return Rule(self._check_predicate(predicate, with_gaps) for predicate in predicates)
-
-    def assert_meets(self, rule: Rule) -> None:
-        """Check with pandas, independently of our bins, that the row meets its own rule."""
-        if not rule.matches(pd.Series(self._row_as_mapping, dtype=object))[0]:
-            raise RuntimeError(f"The rule “{rule}” is not true of its own row. This is a bug.")
 
     def parse(self, feature: Hashable, text: str) -> Any:
         return parse_value(self.dataset.columns[self.index_of(feature)], text)

@@ -22,6 +22,7 @@ from anchors_widget._utils.types import Array, Floats, Ints, Series, Task
 from anchors_widget._utils.validation import brief
 from anchors_widget.model.predictions import Inputs, Predictions
 from anchors_widget.model.run import Run
+from anchors_widget.model.scores import DecisionScores
 from anchors_widget.results.reasons import Reason, Reasons
 from anchors_widget.sampling import INSTANCE, SourceRows
 from anchors_widget.tabular.background import TableBackground
@@ -149,6 +150,7 @@ class _Controls(NamedTuple):
 
 def find_reasons(
     space: RowSpace,
+    reader: DecisionScores,
     comparison_for: Callable[[Any], Comparison],
     run: Run,
     n: int,
@@ -159,11 +161,14 @@ def find_reasons(
     budget = run.meter.budget
     is_thrifty = bool(budget and budget < _ROWS) or known.depends_on_batch
     first = _reference_inputs(space, 0 if is_thrifty else _REFERENCE_ROWS)
-    label, decision_scores, own_outputs = yield from run.score(first, _STAGE)
+    said = yield from run.predict_instance(first[:1] if reader.method else first, _STAGE)
+    label, own_outputs = said.labels[0], said.outputs
+    if reader.method:
+        own_outputs = yield from run.outputs_for(reader, first, _STAGE)
     compared = comparison_for(label)
     left = min(budget or _ROWS, _ROWS_ALONE if known.depends_on_batch else _ROWS)
     # We count the most that the checks can cost, so that the result never depends on earlier calls.
-    left -= (len(first) + len(known.inputs)) * (1 + bool(run.scoring_method)) + 3
+    left -= len(first) + len(known.inputs) + 4
 
     sampled, starts_used = _Gains(compared, space.binned_row), 0
     # The first round takes up to half of a budget, at two rows for each group and pair of orders.
@@ -189,10 +194,10 @@ def find_reasons(
         inputs = orders.choose(len(weighed), rows, n_whole, known.noise is None)
         if not len(inputs):
             break
-        outputs = yield from run.outputs_for(decision_scores, inputs, _STAGE)
+        outputs = yield from run.outputs_for(reader, inputs, _STAGE)
         if not number:
             reference = np.concatenate([own_outputs, outputs]) if is_thrifty else own_outputs
-        scores, direction = decision_scores.toward(outputs, label, reference)
+        scores, direction = reader.toward(outputs, label, reference)
         gains, firsts, own = orders.read(scores)
         if not number:
             own_score, gap = own, float(np.median(np.abs(own - firsts)))
@@ -218,8 +223,8 @@ def find_reasons(
     return Reasons(
         prediction=known.decoder.prediction(label),
         outcome=known.decoder.outcome(label),
-        model_score=decision_scores.model_score(reference, label),
-        unit=decision_scores.unit,
+        model_score=reader.model_score(reference, label),
+        unit=reader.unit,
         direction=direction,
         features=tuple(sorted(features, key=lambda each: -each.effect)),
         n=n,

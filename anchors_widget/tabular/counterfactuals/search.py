@@ -24,7 +24,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import plain
 from anchors_widget.model.predictions import Predictions
 from anchors_widget.model.run import Run
-from anchors_widget.model.scores import DecisionScores, decision_scores_of
+from anchors_widget.model.scores import DecisionScores
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.reasons import Counterfactual, Counterfactuals, FlipPoint, Withheld
 from anchors_widget.tabular.background import TableBackground
@@ -38,7 +38,7 @@ _REPEATS = (3, 20)
 
 # The rows in one step of the beam, and the same for a model that needs one call for each row.
 _ROWS_A_STEP, _ROWS_ALONE = 1500, 300
-_ROWS_FOR_MORE = 600  # in a step that only looks for further answers, which are longer
+_ROWS_FOR_MORE = 300  # in a step that only looks for further answers, which are longer
 # A step tries every combination if that takes at most this many rows for each move in a plan.
 _EXHAUSTIVE_ROWS = 12_000
 # Otherwise it tries about this many moves for each of this many feature groups.
@@ -73,9 +73,9 @@ class CounterfactualSearch:
         self._space, self._background, self._rng = space, background, rng
         self._budget = run.meter.budget or math.inf
         self._limits, self._moves = limits, Moves(space, limits, background.rows)
-        self._decoder = background.fingerprint.decoder
+        self._decoder, self._reader = background.fingerprint.decoder, background.score_reader
         self._is_slow = background.fingerprint.depends_on_batch
-        self._answers = ChangedRows(self._moves, run, self._budget)
+        self._answers = ChangedRows(self._moves, run, self._reader, self._budget)
 
     def find(self, n: int, to: Any, wording: Wording) -> Task[Counterfactuals]:
         """Find up to `n` counterfactuals with the outcome `to`, or any other if it is None."""
@@ -97,16 +97,16 @@ class CounterfactualSearch:
             answers.is_random = True
             yield from answers.confirm(list(answers.labels), _REPEATS[-1], _STEP_SHARE)
             found, flips = yield from self._search(singles, n)
-        decision_scores, outputs = yield from answers.scored(found)
+        outputs = yield from answers.scored(found)
         changed = []
         for place, plan in enumerate(found, 1):
-            own = decision_scores.scores(outputs, answers.labels[plan])
+            own = self._reader.scores(outputs, answers.labels[plan])
             score = None if own is None else float(plain(own[place]))
             changed.append(replace(self._changed(plan, score), has_margin=self._has_margin(plan)))
         return Counterfactuals(
             prediction=decoder.prediction(label),
             outcome=decoder.outcome(label),
-            model_score=decision_scores.model_score(outputs, label),
+            model_score=self._reader.model_score(outputs, label),
             wanted=None if answers.wanted is None else decoder.outcome(answers.wanted),
             found=tuple(changed),
             flip_points=tuple(self._flip_points(flips)),
@@ -138,7 +138,7 @@ class CounterfactualSearch:
         """Return the best plans, and each group's smallest move that flips by itself."""
         moves, allowed = self._moves, list(filter(self._moves.allows, singles))
         found = yield from self._beam_search(allowed, n)
-        if not found and self._budget < math.inf:
+        if allowed and not found and self._budget < math.inf:
             found = moves.best_of((yield from self._stacked(allowed)), n)
         if not found or (len(found[0]) > _DEEP and self._budget == math.inf):
             found = moves.best_of([*found, *(yield from self._from_real_rows())], n)
@@ -185,9 +185,7 @@ class CounterfactualSearch:
 
     def _stacked(self, singles: list[Plan]) -> Task[list[Plan]]:
         """Add up the best move of each group, best first. That takes one row for each depth."""
-        gains = (
-            self._with_hints(singles, (yield from self._gains(singles))) if singles else np.empty(0)
-        )
+        gains = self._with_hints(singles, (yield from self._gains(singles)))
         steps = self._steps(singles, gains, _DEEPEST)
         plans = [tuple(sorted(each)) for each in accumulate((number,) for number in steps)]
         yield from self._answers.ask(plans, _STEP_SHARE)
@@ -337,8 +335,8 @@ class CounterfactualSearch:
         """Return how far each plan moves the model's score toward the goal."""
         label, sign = self._answers.heading
         is_valid = self._answers.can_score(plans)
-        decision_scores, outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
-        own, *others = sign * decision_scores.inside(outputs, label)
+        outputs = yield from self._answers.scored(list(compress(plans, is_valid)))
+        own, *others = sign * self._reader.inside(outputs, label)
         gains = np.zeros(len(plans))
         gains[is_valid] = np.subtract(others, own)
         return gains
@@ -395,17 +393,17 @@ def _shorter(plan: Plan) -> list[Plan]:
 class ChangedRows:
     """The model's predictions for the plans that have been tried."""
 
-    def __init__(self, moves: Moves, run: Run, budget: float) -> None:
+    def __init__(self, moves: Moves, run: Run, reader: DecisionScores, budget: float) -> None:
         self._moves, self._run, self._known = moves, run, cast(Predictions, run.known)
         # We count the most that the checks can cost, so that no result depends on earlier calls.
-        self.left = budget - len(self._known.inputs) * (1 + bool(run.scoring_method)) - 3
+        self.left = budget - len(self._known.inputs) - 3
         self.wanted: Any = None  # The wanted label, or None for any but the row's own.
         self.labels: dict[Plan, Any] = {}  # Plans that `valid` rejects have no entry.
         self._outputs: dict[Plan, Array] = {}
-        self._scores: dict[Plan, Array] = {}  # The outputs of a classifier's scoring method.
+        # A classifier's scores take calls of their own. Other models' outputs are their scores.
+        self._reader, self._scores = reader, {} if reader.method else self._outputs
         self.seen: set[Plan] = set()
         self.unconfirmed: set[Plan] = set()  # They flipped, but the budget allowed no repeats.
-        self._decision_scores: DecisionScores | None = None
         self.is_random = self._known.noise is not None
 
     def ask(self, plans: Iterable[Plan], share: float = 1, repeats: bool = True) -> Task[None]:
@@ -454,35 +452,20 @@ class ChangedRows:
 
     def can_score(self, plans: list[Plan]) -> list[bool]:
         """Return which plans have a score, or can get one within the budget."""
-        known = [plan for plan in plans if plan in self.labels]
-        if self._is_scored_apart:
-            new = [plan for plan in known if plan not in self._scores]
-            known = [*self._scores, *thinned(new, self._affordable(1 / 3, len(new)))]
-        return list(map(set(known).__contains__, plans))
+        new = [plan for plan in plans if plan in self.labels and plan not in self._scores]
+        affordable = set(thinned(new, self._affordable(1 / 3, len(new))))
+        return [plan in self._scores or plan in affordable for plan in plans]
 
-    def scored(self, plans: list[Plan]) -> Task[tuple[DecisionScores, Array]]:
-        """Return how to read decision scores, and the outputs for the row and for each plan."""
-        run, known, plans = self._run, self._known, [(), *plans]
-        if self._is_scored_apart and (new := [each for each in plans if each not in self._scores]):
+    def scored(self, plans: list[Plan]) -> Task[Array]:
+        """Return the outputs that hold the scores of the unchanged row, and then of each plan."""
+        plans = [(), *plans]
+        if new := [plan for plan in plans if plan not in self._scores]:
             inputs, _ = self._moves.inputs(new)
             self.left -= len(inputs)
-            if self._decision_scores:
-                outputs = yield from run.outputs_for(self._decision_scores, inputs, _STAGE)
-            else:
-                task = run.classifier_scores(inputs, _STAGE, self.labels[()])
-                self._decision_scores, outputs = yield from task
+            outputs = yield from self._run.outputs_for(self._reader, inputs, _STAGE)
             self._scores.update(zip(new, outputs, strict=True))
-        self._decision_scores = self._decision_scores or decision_scores_of(known)
-        if self._decision_scores.method:
-            return self._decision_scores, np.array([self._scores[plan] for plan in plans])
-        dtype = object if known.outputs.dtype == object else None
-        return self._decision_scores, np.array([self._outputs[plan] for plan in plans], dtype=dtype)
-
-    @property
-    def _is_scored_apart(self) -> bool:
-        """Whether the scores take calls of their own, beside those that give the labels."""
-        reader = self._decision_scores
-        return bool(reader.method if reader else self._run.scoring_method)
+        is_labels = self._known.outputs.dtype == object and not self._reader.method
+        return np.array([self._scores[plan] for plan in plans], dtype=object if is_labels else None)
 
     def _affordable(self, share: float, most: int) -> int:
         return int(np.clip(self.left * share + 1e-9, 0, most))
