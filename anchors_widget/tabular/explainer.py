@@ -487,25 +487,9 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         background = self._prepare_for_many(n_jobs, progress)
         size = PICKED_ON if data is not None else None
         size = size if self._budget is None else len(background.rows) + self._budget
-        own, held_out = self._step(progress, lambda run: background.extended(run, size)), None
-        parts: dict[str, Any] = {}
-        if data is not None or by is not None or versus is not None:
-            dataset, sample = (self._dataset, own.rows) if data is None else self._rows_of(data)
-            y = None if y is None else check_truth(y, data, dataset.table.size)
-            inputs_of_data = Inputs(dataset.table.build, dataset.whole_rows(sample[: self._budget]))
-            # Under a budget, more rows are worth more than the model's confidence in each.
-            with_confidence = not self._budget and (y is not None or versus is not None)
-            scored = self._step(progress, score_rows, inputs_of_data, with_confidence)
-            held_out = None if data is None else RealRows(dataset, scored.rows, scored.said.labels)
-            limits = SliceLimits(confidence=options.confidence, random_state=self.random_state)
-            if errors := None if y is None else Errors([scored], y):
-                parts["errors"] = errors.slices(dataset, self._wording, limits)
-            if by is not None:
-                parts["_groups"] = groups_of(by, scored, errors, dataset, self._wording)
-            if versus is not None:
-                how = self._predictor.options, self._predictor.batch_size, with_confidence
-                both = [scored, score_model(versus, data, dataset.table, scored.rows, *how)]
-                parts["differences"] = Errors(both, y).slices(dataset, self._wording, limits)
+        own = self._step(progress, lambda run: background.extended(run, size))
+        limits = SliceLimits(confidence=options.confidence, random_state=self.random_state)
+        held_out, parts = self._audit(own, data, y, by, versus, limits, progress)
         most = max(_FOR_IMPORTANCE, _FOR_EACH_FEATURE * len(self._dataset.columns))
         basis = self._summary_basis(background, own, held_out, given, most, progress)
         spent = _FOR_SET_UP + len(own.rows) + most + (len(held_out.rows) if held_out else 0)
@@ -663,6 +647,36 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
             return task(*given, run)
 
         return self._predictor.run(job, progress, retry=True)
+
+    def _audit(
+        self,
+        own: RealRows,
+        data: Any,
+        y: Any,
+        by: Any,
+        versus: Any,
+        limits: SliceLimits,
+        progress: bool,
+    ) -> tuple[RealRows | None, dict[str, Any]]:
+        """Label any held-out `data`, and find the fields that `y`, `by` and `versus` add."""
+        parts: dict[str, Any] = {}
+        if data is None and by is None and versus is None:
+            return None, parts
+        dataset, rows = (self._dataset, own.rows) if data is None else self._rows_of(data)
+        y = None if y is None else check_truth(y, data, dataset.table.size)
+        inputs = Inputs(dataset.table.build, dataset.whole_rows(rows[: self._budget]))
+        # Under a budget, more rows are worth more than the model's confidence in each.
+        with_confidence = not self._budget and (y is not None or versus is not None)
+        scored = self._step(progress, score_rows, inputs, with_confidence)
+        if errors := None if y is None else Errors([scored], y):
+            parts["errors"] = errors.slices(dataset, self._wording, limits)
+        if by is not None:
+            parts["_groups"] = groups_of(by, scored, errors, dataset, self._wording)
+        if versus is not None:
+            how = self._predictor.options, self._predictor.batch_size, with_confidence
+            both = [scored, score_model(versus, data, dataset.table, scored.rows, *how)]
+            parts["differences"] = Errors(both, y).slices(dataset, self._wording, limits)
+        return None if data is None else RealRows(dataset, scored.rows, scored.said.labels), parts
 
     def _seed_rows(
         self, rows: Any, count: int, most: int, left: int | None, progress: bool
