@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 MIN_ROWS = 5
 _ROUND_DIGITS = 3
@@ -46,7 +47,7 @@ def blame_on_inputs(error: Exception, inputs: Any, note: str) -> None:
     """
     error.add_note(f"anchors_widget: {note}")
     cells = np.asarray(inputs)
-    texts = set(map(str, cells.ravel())) if cells.dtype.kind in "OUS" else ()
+    texts = set(map(str, cells[pd.notna(cells)])) if cells.dtype.kind in "OUS" else ()
     quotable = set(_WORD.findall(" ".join(texts).casefold()))
 
     def is_safe(token: str) -> bool:

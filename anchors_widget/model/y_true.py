@@ -67,7 +67,7 @@ def true_labels(decoder: OutputDecoder, y: Array, seen: list[Any]) -> Array:
         raise ValueError(
             f"y must hold the model's outcomes, {brief(list(by_name))}{amounts}; got "
             f"{brief(list(map(plain, strange or values)))}. Recode y, or name the outcomes "
-            "with class_names."
+            "with class_names. If the model predicts amounts, pass output='score'."
         )
     if strange:
         warnings.warn(

@@ -21,6 +21,7 @@ from anchors_widget._utils.validation import brief
 from anchors_widget._utils.values import is_missing, join_pieces, plain
 from anchors_widget.rules.count import Count
 from anchors_widget.rules.predicates import Predicate, printed_cell, printed_name
+from anchors_widget.rules.rule import Rule
 
 Kind: TypeAlias = Literal["number", "integer", "date", "duration", "ordered", "category", "other"]
 Input = TypeVar("Input")
@@ -259,6 +260,11 @@ class Wording:
     def protected_in_words(self, features: Iterable[Hashable]) -> str:
         """List the protected ones among some features, for a cell of a table."""
         return ", ".join(str(each) for each in dict.fromkeys(features) if each in self.protected)
+
+    def protected_column(self, rules: Iterable[Rule | None]) -> dict[str, list[str]]:
+        """The column of a table that names each rule's protected features, if any are protected."""
+        cells = [self.protected_in_words(rule.features if rule else ()) for rule in rules]
+        return {"protected": cells} if self.protected else {}
 
     def name(self, feature: Hashable) -> str:
         """Return a feature's display name."""

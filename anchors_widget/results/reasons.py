@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -237,6 +238,8 @@ def _coded(reasons: Reasons, codes: Mapping[Any, Hashable]) -> dict[str, Any]:
         last, rival = listed[-1], others[0]
         error = np.hypot.reduce([each.error for each in members[last] + members[rival]])
         row["near_tie"] = totals[rival] >= min(_NEAR_TIE * totals[last], totals[last] - 2 * error)
+    if not listed:
+        row["error"] = "No feature counts for this prediction."
     counted = (each.feature for code in listed for each in members[code] if each.effect > 0)
     return row | {"protected": reasons.wording.protected_in_words(counted)}
 
@@ -415,9 +418,9 @@ class Counterfactuals(ResultWithExamples, ResultWithItems[Counterfactual]):
         return view.counterfactuals_prose(self.without_examples(), wording)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a table with the `changes`, `prediction`, `score` and `distance` of each."""
-        rows = [(each.changes, each.prediction, each.score, each.distance) for each in self]
-        return pd.DataFrame(rows, columns=["changes", "prediction", "score", "distance"])
+        """Return a table with each one's `changes`, and the attributes that describe them."""
+        columns = ["changes", "prediction", "score", "distance", "has_margin"]
+        return pd.DataFrame(list(map(attrgetter(*columns), self)), columns=columns)
 
     def without_examples(self) -> Self:
         """Return a copy without the changes that release 0.2.0 copied from a single real row."""

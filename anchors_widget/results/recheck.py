@@ -108,7 +108,8 @@ class Recheck(ResultWithPage, ResultWithItems[RuleCheck]):
         """Return a table of the checks, indexed by the explained rows' labels if all have one."""
         index = index_of([each.label for each in self], [each.rule is None for each in self])
         columns = list(_table_row(RuleCheck("undecided")))
-        return pd.DataFrame(list(map(_table_row, self)), index, columns)
+        frame = pd.DataFrame(list(map(_table_row, self)), index, columns)
+        return frame.assign(**self.wording.protected_column(each.rule for each in self))
 
     def _drawing(self) -> "view.Content":
         return view.recheck_table(self)

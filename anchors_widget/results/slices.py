@@ -40,6 +40,11 @@ class Slice:
     a_right, b_right : Count or None
         In a comparison with `y`: of the rows where the models differ, those where each one is
         right, or for regressors closer.
+    mean_errors : tuple of two float, or None
+        In a comparison of regressors with `y`: each one's mean absolute error on those rows.
+    better : {"a", "b"} or None
+        In a comparison with `y`, the model that is clearly better here: it is right more often, or
+        has the smaller mean absolute error.
     """
 
     rule: Rule
@@ -50,20 +55,15 @@ class Slice:
     expected: float
     is_blind_spot: bool
     usual: tuple[str, str] | None
-    a_right: Count | None
-    b_right: Count | None
-    positions: tuple[int, ...] = field(repr=False)
+    a_right: Count | None = None
+    b_right: Count | None = None
+    mean_errors: tuple[float, float] | None = None
+    better: str | None = None
+    positions: tuple[int, ...] = field(default=(), repr=False)
 
     @property
     def rows(self) -> Ints:
         return np.array(self.positions, dtype=int)
-
-    @property
-    def better(self) -> str | None:
-        """In a comparison with `y`, "a" or "b" if that model is clearly right more often here."""
-        a, b = (each.hits if each else 0 for each in (self.a_right, self.b_right))
-        low, high = Count(a, a + b).interval()
-        return "a" if low > 0.5 else "b" if high < 0.5 else None
 
     @property
     def _loss(self) -> float:
@@ -134,7 +134,8 @@ class Slices(ResultWithPage, ResultWithItems[Slice]):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each slice."""
-        return pd.DataFrame(list(map(_table_row, self)), columns=list(_table_row(self.all_rows)))
+        frame = pd.DataFrame(list(map(_table_row, self)), columns=list(_table_row(self.all_rows)))
+        return frame.assign(**self.wording.protected_column(each.rule for each in self))
 
     @property
     def _title(self) -> str:

@@ -253,6 +253,7 @@ class Summary(ResultWithExamples, ResultWithPage):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row for each rule, and its figures on the scored rows."""
+        protected = self.anchors[0].wording.protected_column(each.rule for each in self.anchors)
         return pd.DataFrame(
             {
                 "prediction": anchor.prediction,
@@ -265,7 +266,7 @@ class Summary(ResultWithExamples, ResultWithPage):
                 "precision_total": part.precision.total,
             }
             for anchor, part in zip(self.anchors, self.contributions, strict=True)
-        )
+        ).assign(**protected)
 
     def without_examples(self) -> Self:
         """Return a copy with no rows in it at all, not even the made-up `instance` of an anchor."""

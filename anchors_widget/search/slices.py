@@ -84,7 +84,8 @@ class SliceSearch:
         # The slice must also stand out from the rows that earlier slices have taken.
         observed, expected = baseline.loss[inside].sum(), baseline.expected[inside].sum()
         ratio = losses.ratio(np.array(len(inside)), observed, expected)
-        if observed <= expected or ratio <= len(chosen) * self._penalty:
+        least = max(expected, len(inside) * baseline.loss.mean())
+        if observed <= least or ratio <= len(chosen) * self._penalty:
             return ()
         is_clear = self._is_significant(losses, score, chosen, baseline.by_chance, risk, rng)
         return chosen if is_clear else ()

@@ -56,7 +56,7 @@ def groups_of(
     by: Series, scored: Scored, errors: Errors | None, dataset: Dataset, wording: Wording
 ) -> Groups:
     """Count outcomes and errors for each value of `by`, and find the features that reveal it."""
-    codes, names = _grouped(by.iloc[scored.rows], wording)
+    codes, names = _without_small_groups(*_grouped(by.iloc[scored.rows], wording))
     said, decoder = scored.said.labels, scored.said.decoder
     labels = [label for label, _ in Counter(said.tolist()).most_common()]
     groups = []
@@ -88,8 +88,10 @@ def _with_errors(group: Group, at: Ints, errors: Errors, outcomes: Iterable[Any]
     if not is_common(len(at := at[pd.notna(errors.other[at])])):
         return group
     whole, said, truth = errors.figures(at, Rule(), 0), errors.own[at], errors.other[at]
-    wrong = (count_true(said[truth == each] != each) for each in outcomes if whole.rate)
-    missed = tuple(count if is_common(count.total) else None for count in wrong)
+    counts = [count_true(said[truth == each] != each) for each in outcomes if whole.rate]
+    # A count of a few rows could be worked out from the others, so then none is given.
+    is_safe = all(is_common(count.total) for count in counts if count.total)
+    missed = tuple(count if is_safe and count.total else None for count in counts)
     return replace(group, wrong=whole.rate, mean_error=whole.mean_error, missed=missed)
 
 
@@ -112,6 +114,15 @@ def _grouped(by: Series, wording: Wording) -> tuple[Ints, list[str]]:
     group_of = np.full(len(values), len(named))
     group_of[named] = np.arange(len(named))
     return group_of[codes], [*names, "all other values"]
+
+
+def _without_small_groups(codes: Ints, names: list[str]) -> tuple[Ints, list[str]]:
+    """Add groups of a few rows to the largest, or their figures could be found by subtraction."""
+    sizes = np.bincount(codes)
+    is_few, largest = ~is_common(sizes)[codes], int(sizes.argmax())
+    if is_few.any():
+        names[largest] += " or a rare value"
+    return np.where(is_few, largest, codes), names
 
 
 def _cramers_v(first: Ints, second: Ints, risk: float) -> float:

@@ -637,6 +637,8 @@ class TabularExplainer(Explainer[RowSpace, TableBackground]):
         )
         wordings = [self._wording, *(anchor.wording for _, anchor in stored if anchor)]
         wording = next((each for each in wordings if each != PLAIN), PLAIN)
+        protected = dict.fromkeys(name for each in wordings for name in each.protected)
+        wording = replace(wording, protected=tuple(protected))
         return Recheck(checks, identity, background.size, wording, interrupted)
 
     def _step(self, progress: bool, task: Callable[..., Task[Returned]], *given: Any) -> Returned:

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from anchors_widget._utils.formatting import format_value
 from anchors_widget._utils.privacy import MIN_ROWS, is_common
@@ -21,7 +22,7 @@ from anchors_widget.model.outputs import OutputOptions
 from anchors_widget.model.y_true import NO_LABEL, check_truth
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.slices import Slice, Slices
-from anchors_widget.rules.count import count_true
+from anchors_widget.rules.count import Count, count_true
 from anchors_widget.rules.rule import Rule
 from anchors_widget.search.slices import Confidence, SliceSearch
 from anchors_widget.tabular.data.dataset import Dataset
@@ -207,6 +208,7 @@ class Errors:
             rule = Rule(columns[feature].condition(each) for feature, each in allowed.items())
             if not is_common((meets := dataset.meets_all(rule, rows)).sum()):
                 continue
+            by_row = by_row if any(each.margins is not None for each in self._models) else None
             expected = mean if by_row is None else float(by_row[meets].mean())
             each = self.figures(kept[meets], rule, expected, by_row is not None)
             if each._loss <= expected:
@@ -232,7 +234,7 @@ class Errors:
         """Count the errors of the rows at some places."""
         own, other = self.own[at], self.other[at]
         differ = own != other
-        rate = mean_error = bias = usual = a_right = b_right = None
+        rate = mean_error = bias = usual = None
         if self._has_amounts:
             mean_error, bias = float(abs(own - other).mean()), float((own - other).mean())
         elif (rate := count_true(differ)).hits:
@@ -240,12 +242,27 @@ class Errors:
             if NO_LABEL not in pair and count >= max(MIN_ROWS, _USUAL * rate.hits):
                 spelling = {each: each for each in self._models[0].outcomes}  # of True or 1, say
                 usual = format_value(pair[0]), format_value(spelling.get(pair[1], pair[1]))
-        if self._is_comparison and self.truth is not None:
-            differ &= pd.notna(self.truth[at])
-            a, b = (self._distance(each[differ], self.truth[at][differ]) for each in (own, other))
-            a_right, b_right = count_true(a < b), count_true(b < a)
-        measures = rate, mean_error, bias, expected
-        return Slice(rule, len(at), *measures, is_blind_spot, usual, a_right, b_right, ())
+        measured = Slice(rule, len(at), rate, mean_error, bias, expected, is_blind_spot, usual)
+        if not self._is_comparison or self.truth is None:
+            return measured
+        return self._judged(measured, self.truth, at[differ & pd.notna(self.truth[at])])
+
+    def _judged(self, measured: Slice, truth: Array, at: Ints) -> Slice:
+        """Add which model is better on some rows where they differ, by a paired 95% interval."""
+        a, b = (self._distance(each[at], truth[at]) for each in (self.own, self.other))
+        a_right, b_right, errors = count_true(a < b), count_true(b < a), None
+        low, high = np.subtract(Count(a_right.hits, a_right.hits + b_right.hits).interval(), 0.5)
+        if self._has_amounts:  # One that is closer more often can still have the larger errors.
+            low = high = 0
+            if is_common(len(at)):
+                errors = float(a.mean()), float(b.mean())
+                low, high = (b - a).mean() + stats.sem(b - a) * stats.t.ppf(
+                    [0.025, 0.975], len(at) - 1
+                )
+        better = "a" if low > 0 else "b" if high < 0 else None
+        return replace(
+            measured, a_right=a_right, b_right=b_right, mean_errors=errors, better=better
+        )
 
     def _distance(self, first: Array, second: Array) -> Floats:
         return np.asarray(abs(first - second) if self._has_amounts else first != second, float)

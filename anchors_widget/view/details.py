@@ -97,7 +97,7 @@ def _real_inputs(result: Anchor) -> str:
     if counts_only_itself(result) or not real.total:
         return f"{lead}No {'other ' * bool(real.total)}{noun} among them meets the rule."
     share = percent(real.share, bounds=[result.threshold])
-    text = f"{lead}Of the {real.total:,} that meet the rule, {real.hits:,} ({share}) get this"
+    text = f"{lead}Among those that meet the rule, {out_of(real)} ({share}) get this"
     reached = percent(real.hits / (scored.hits or 1), 0)
     return f"{text} prediction. They are {reached} of all those that get it."
 

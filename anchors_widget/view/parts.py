@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from anchors_widget._utils.formatting import percent
 from anchors_widget.results.display_data import Wording
 from anchors_widget.rules.count import Count
+from anchors_widget.rules.rule import Rule
 from anchors_widget.view.markup import Content, Element, tag
 
 Line: TypeAlias = Iterable[tuple[str, Content]]  # one row of a table: each heading with its cell
@@ -41,6 +42,11 @@ def clauses(
 def protected_mark(feature: Hashable, wording: Wording) -> Content:
     mark = " ", tag("span.badge", "protected", words="(protected)")
     return mark if feature in wording.protected else None
+
+
+def marked_conditions(rule: Rule, wording: Wording) -> list[Content]:
+    """The conditions of a table's rule, with a mark on each protected one."""
+    return [(wording.condition(each), protected_mark(each.feature, wording)) for each in rule]
 
 
 def keyword(word: str) -> Element:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from anchors_widget._utils.formatting import (
     plural,
     rounded,
 )
+from anchors_widget._utils.values import is_number
 from anchors_widget.results.anchor import Anchor
 from anchors_widget.results.display_data import TableScene, TextScene, Wording
 from anchors_widget.results.reasons import Counterfactual, Counterfactuals, Reason, Reasons
@@ -81,9 +83,13 @@ def letter(case: Case, wording: Wording) -> str:
     """A letter to the person concerned: the decision, its reasons, and one change to alter it."""
     if (explained := case.anchor or case.reasons) is None:
         return "This case could not be explained."
-    paragraphs = [one_line(f"The decision in your case is “{explained.outcome}”.")]
+    opening = f"The decision in your case is “{explained.outcome}”."
+    if (score := explained.model_score) and score.is_amount:
+        scale = Scale(score, explained.outcome, wording)
+        opening += f" The predicted {scale.name} is {scale.text(score.value)}."
+    paragraphs = [one_line(opening)]
     if case.reasons is not None:
-        lines = [_reason(each, wording, has_share=False) for each in case.reasons]
+        lines = [_reason(_in_letter(each, case), wording, has_share=False) for each in case.reasons]
         several = "These were the main reasons, starting with the most important:"
         listed = _listed(several if lines[1:] else "This was the main reason:", lines)
         paragraphs.append(listed or "No single detail stood out as a reason for it.")
@@ -91,6 +97,16 @@ def letter(case: Case, wording: Wording) -> str:
         change = one_line(_what_if(case.counterfactuals[0], wording))
         paragraphs.append(f"{change} This is not a promise about any future decision.")
     return _paragraphs(*paragraphs)
+
+
+def _in_letter(reason: Reason, case: Case) -> Reason:
+    """Do not call a value high if a still higher one would alter the decision, or the reverse."""
+    points = () if case.counterfactuals is None else case.counterfactuals.flip_points
+    for each in (difference for point in points for difference in point.differences):
+        if each.feature == reason.feature and is_number(each.old) and is_number(each.new):
+            side: dict[str, Any] = {"lower" if each.new > each.old else "higher": None}
+            return replace(reason, **side)
+    return reason
 
 
 def _paragraphs(*texts: str) -> str:

@@ -34,6 +34,10 @@ def compared_with(reasons: Reasons, noun: str) -> str:
     return f"{noun}s" + ("" if reasons.compared_with_all else " that got another prediction")
 
 
+def _start(reasons: Reasons) -> str:
+    return "a typical row" + ("" if reasons.compared_with_all else " with another prediction")
+
+
 def why_no_reason(reasons: Reasons) -> str:
     is_usual = sum(each.effect for each in reasons.features) <= 0
     usual = f" On average, {compared_with(reasons, 'case')} lean at least as far that way."
@@ -83,7 +87,7 @@ def waterfall(reasons: Reasons, members: Members | None = None) -> Element:
     few = [each for at, each in enumerate(ranked) if at < _BARS or each in reasons.strongest]
     lead = why_no_reason(reasons)
     if reasons.strongest:
-        path = f" from a typical {axis.text(axis.start)} to {axis.text(axis.end)}"
+        path = f" from {axis.text(axis.start)} for {_start(reasons)} to {axis.text(axis.end)}"
         lead = f"The value of {shorten(wording.name(reasons[0].feature))} did most to move the "
         lead += f"{axis.name}{path * (reasons.baseline is not None)}."
     draw = partial(_steps, reasons, axis, members or {})
@@ -128,7 +132,11 @@ def _steps(
         step = tag(f"div.step.{'against' * (effect < 0)}", style=stretch(left, right - left))
         rows.append(row(name, tag("td.plot", cuts, step), tag("td.number", text)))
     if reasons.baseline is not None:
-        rows = [end_row("A typical row", axis.start), *rows, end_row("This row", axis.end)]
+        rows = [
+            end_row(_start(reasons).capitalize(), axis.start),
+            *rows,
+            end_row("This row", axis.end),
+        ]
     cut_at = "Dashed: the cut-off" * bool(cuts)
     heading = tag("th.number", f"Effect, in {axis.unit}" if axis.unit else "Effect", scope="col")
     return table("Reasons", ["Value", cut_at, heading], rows, **state)

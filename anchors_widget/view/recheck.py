@@ -6,8 +6,18 @@ from collections import Counter
 from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.recheck import Recheck, RecheckVerdict, RuleCheck
+from anchors_widget.rules.rule import Rule
 from anchors_widget.view.markup import Content, shorten, tag
-from anchors_widget.view.parts import Line, Tone, joined, out_of, symbol, table_of
+from anchors_widget.view.parts import (
+    Line,
+    Tone,
+    clauses,
+    keyword,
+    marked_conditions,
+    out_of,
+    symbol,
+    table_of,
+)
 
 _TONES: dict[RecheckVerdict, Tone] = {"broken": "bad", "undecided": "plain", "holds": "good"}
 _METHOD = (
@@ -53,8 +63,8 @@ def _urgency(check: RuleCheck) -> tuple[int, bool, float]:
 
 
 def _line(position: int, check: RuleCheck, wording: Wording) -> Line:
-    conditions = joined([wording.condition(each) for each in check.rule or ()])
-    rule = f"IF {conditions} THEN ", tag("b", check.outcome)
+    conditions = clauses(marked_conditions(check.rule or Rule(), wording))
+    rule = conditions, keyword("THEN"), " ", tag("b", check.outcome)
     has_moved = check.row_outcome not in (None, check.outcome)
     yield "Verdict", tag("td.value", symbol(_TONES[check.verdict]), tag("b", check.verdict))
     yield "Precision on real rows", _real_precision(check)

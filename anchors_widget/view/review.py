@@ -114,13 +114,16 @@ def _index(review: Review, named: _Naming) -> list[Line]:
         yield "Prediction", shorten(anchor.outcome) if anchor else None
         yield score_name[:1].upper() + score_name[1:], _score(case, anchor) if anchor else None
         yield "True outcome", None if case.truth is None else _truth(case)
-        yield "Look at", ", ".join(_flags(case))
-        yield "Main reasons", reasons_in_words(case)
+        flags = (
+            f"{each}: {case._protected}" if each == "protected" else each for each in _flags(case)
+        )
+        yield "Look at", "; ".join(flags)
+        yield "Main reasons", _wide(reasons_in_words(case))
         yield "Rule", _rule(conditions(ruled)) if ruled else None
         yield "Precision", _precision(ruled) if ruled else None
         yield "Coverage", _sortable(percent(ruled.coverage), ruled.coverage) if ruled else None
         yield "Right under the rule", _accuracy(case, ruled) if ruled else None
-        yield "What would change it", best_change_in_words(case)
+        yield "What would change it", _wide(best_change_in_words(case))
 
     return [line(position, case) for position, case in enumerate(review)]
 
@@ -140,6 +143,10 @@ def _id_columns(review: Review) -> dict[str, dict[int, str]]:
     return dict(ids[:_ID_COLUMNS])
 
 
+def _wide(text: str | None) -> Element | None:
+    return tag("td.wide", text) if text else None
+
+
 def _sortable(text: str, number: float | None, title: str | None = None) -> Element:
     """A cell that is sorted by a number, and not by its text."""
     key = None if number is None else repr(float(number))
@@ -153,8 +160,12 @@ def _precision(anchor: Anchor) -> Element:
 
 def _score(case: Case, anchor: Anchor) -> Content:
     model_score = None if case.reasons is None else case.reasons.model_score
+    if case.score is None:
+        return None
+    if model_score and model_score.is_probability:
+        return _sortable(percent(case.score, 0, bounds=model_score.cutoffs), case.score)
     cutoffs = model_score.cutoffs if model_score else anchor.cutoffs
-    return None if case.score is None else _sortable(score_text(case.score, cutoffs), case.score)
+    return _sortable(score_text(case.score, cutoffs), case.score)
 
 
 def _accuracy(case: Case, anchor: Anchor) -> Content:

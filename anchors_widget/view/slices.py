@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
 
+import numpy as np
+
 from anchors_widget._utils.formatting import (
     exact_percent,
     format_number,
@@ -16,7 +18,15 @@ from anchors_widget.results.summary import Group, Groups
 from anchors_widget.rules.count import Count
 from anchors_widget.view.details import interval_text
 from anchors_widget.view.markup import Content, one_line, tag
-from anchors_widget.view.parts import Line, bar, clauses, out_of, stretch, table_of
+from anchors_widget.view.parts import (
+    Line,
+    bar,
+    clauses,
+    marked_conditions,
+    out_of,
+    stretch,
+    table_of,
+)
 
 _OUTCOMES_SHOWN, _PROXIES_NAMED = 6, 5
 _ONE_SIDED = 0.5  # Errors are mostly to one side if their mean is this share of their mean size.
@@ -38,11 +48,10 @@ def slices_card(result: Slices, models: str = "") -> Iterator[Content]:
     is_comparison = len(result.models) > 1
     yield tag("h2.title", _headline(result)), tag("p", f"{models} {_overview(result)}".strip())
     finding = "The models differ more here" if is_comparison else "The model does worse here"
-    alike = f"on other rows where {'the first' if is_comparison else 'it'} is just as confident"
     for is_blind_spot, run in groupby(result, lambda each: each.is_blind_spot):
         name = _HEADINGS[is_comparison, is_blind_spot]
         yield tag("h3", name)
-        yield tag("p.quiet", f"{finding} than {alike if is_blind_spot else 'overall'}.")
+        yield tag("p.quiet", f"{finding} than {_baseline(result, is_blind_spot)}.")
         yield table_of(name, (_line(result, each) for each in run))
     yield tag("p.quiet", _method(result))
 
@@ -52,9 +61,15 @@ def slices_prose(result: Slices, wording: Wording) -> str:
     paragraphs = [f"{_headline(result)} {_overview(result)}"]
     for each in result:
         where = " and ".join(map(wording.condition, each.rule))
-        figures = f"{_measured(result, each)}, against an expected {_figure(each, each.expected)}"
+        expected = f"{_figure(each, each.expected)} {_baseline(result, each.is_blind_spot)}"
+        figures = f"{_measured(result, each)}, against {expected}"
         paragraphs.append(f"Where {where}, {figures}. {_what_happens(result, each)}")
     return "\n\n".join(map(one_line, [*paragraphs, _method(result)]))
+
+
+def _baseline(result: Slices, is_blind_spot: bool) -> str:
+    who = "one of them" if result.models[1:] else "it"
+    return f"on rows where {who} is just as confident" if is_blind_spot else "overall"
 
 
 def _figure(each: Slice, loss: float) -> str:
@@ -98,7 +113,7 @@ def _line(result: Slices, each: Slice) -> Line:
     fill = tag("span.fill.wrong", style=stretch(0, each._loss / longest))
     mark = tag("span.mark", style=f"margin-left:{each.expected / longest:.1%}")
     measured = tag("span.track.rate", fill, mark), tag("b", _figure(each, each._loss))
-    yield "Group", tag("td.group", clauses(list(map(result.wording.condition, each.rule))))
+    yield "Group", tag("td.group", clauses(marked_conditions(each.rule, result.wording)))
     yield "Rows", tag("td.number", f"{each.size:,}")
     yield measures[len(result.models) > 1], tag("td.value", measured)
     yield "Expected", tag("td.number", _figure(each, each.expected))
@@ -127,6 +142,9 @@ def _who_is_right(each: Slice) -> str:
     leads = {"a": "The first is better", "b": "The second is better"}
     lead = leads[each.better] if each.better else "Neither is clearly better"
     counts = f"the first is {right} on {plural(a.hits, 'row')} and the second on {b.hits:,}"
+    if each.mean_errors:
+        errors = (format_number(error, 3) for error in each.mean_errors)
+        counts = "the first is off by {} on average and the second by {}".format(*errors)
     return f"{lead}: where they differ, {counts}."
 
 
@@ -142,8 +160,9 @@ def _method(result: Slices) -> str:
 def groups_card(result: Groups, wording: Wording) -> Iterator[Content]:
     """Draw the outcomes and the errors of each group, and the features that stand in for it."""
     by, groups = wording.name(result.by), result.groups
-    # Of two outcomes, the rarer one tells the whole story.
-    at = int(len(result.outcomes) == 2)
+    # The headline is about the outcome with the widest gap. Of two outcomes, it names the rarer.
+    gaps = np.ptp([[count.share or 0 for count in each.outcomes] for each in groups], axis=0)
+    at = 1 if len(gaps) == 2 else int(gaps[:_OUTCOMES_SHOWN].argmax())
     low, *_, high = sorted(groups, key=lambda group: group.outcomes[at].share or 0)
     ends = (f"{percent(g.outcomes[at].share, 0)} of the group “{g.name}”" for g in (low, high))
     yield tag("h2.title", f"The model predicts “{result.outcomes[at]}” for {' and '.join(ends)}.")
@@ -158,6 +177,8 @@ def _proxies(result: Groups, wording: Wording) -> str:
     is_it = "is" if result.is_input else "is not"
     text = f"The column {wording.name(result.by)} {is_it} one of the model's inputs."
     named = [f"{wording.name(name)} ({v:.2f})" for name, v in result.proxies[:_PROXIES_NAMED]]
+    if more := len(result.proxies) - len(named):
+        named.append(f"{more:,} more")
     if not named:
         text += f" No single {'other ' * result.is_input}feature that the model uses clearly"
         return f"{text} reveals it, though several together might."

@@ -17,13 +17,14 @@ from anchors_widget.view.parts import (
     fact_list,
     gauge,
     keyword,
+    marked_conditions,
     out_of,
+    protected_mark,
     row,
     table,
     table_of,
 )
 from anchors_widget.view.slices import groups_card, slices_card
-from anchors_widget.view.verdict import conditions
 
 _FEATURES_SHOWN, _OVERLAPS_NAMED = 12, 3
 _UNNAMED_SHOWN, _NOTABLE = 6, 0.02  # extra features in no anchor, if they flip this share of rows
@@ -47,7 +48,9 @@ def summary_card(summary: Summary) -> Element:
         # Each part starts with its headline.
         brief = fact_list((name, words(part.children[0])) for name, part in drawn.items())
         sections = ((tag("h2.part-name", name), part) for name, part in drawn.items())
-        body = tag("div.part", brief), sections, tag("h2.part-name", "Settings", when="static")
+        sampling = _sampling(summary).strip()
+        opening = tag("div.part", brief, tag("p.quiet", sampling) if sampling else None)
+        body = opening, sections, tag("h2.part-name", "Settings", when="static")
     return tag(
         "div.summary",
         (tag("p.passage", each) for each in re.split(r"\n\s*\n", summary.notes.strip()) if each),
@@ -59,9 +62,8 @@ def summary_card(summary: Summary) -> Element:
 
 def _rules_card(summary: Summary) -> Iterator[Content]:
     """Each rule is in a control that opens it."""
-    rows = "held-out rows" if summary.held_out else "rows of the data"
-    sampling = _sampling(summary, rows)
-    rows = f"sampled {rows}" if sampling else rows
+    sampling = _sampling(summary)
+    rows = "sampled " * bool(sampling) + _scored_rows(summary)
     count, covered, agreeing = len(summary.anchors), summary.covered, summary.agreeing
     title = f"{plural(count, 'rule')} cover{'s' * (count == 1)} {percent(summary.coverage, 0)}"
     text = "The run was interrupted, so rules may be missing. " * summary.interrupted
@@ -77,10 +79,15 @@ def _rules_card(summary: Summary) -> Iterator[Content]:
     yield (tag("p.quiet", note) for note in _notes(summary))
 
 
-def _sampling(summary: Summary, rows: str) -> str:
+def _scored_rows(summary: Summary) -> str:
+    return "held-out rows" if summary.held_out else "rows of the data"
+
+
+def _sampling(summary: Summary) -> str:
     """A sentence that says the figures come from a sample of the rows, or else empty."""
     settings, scored = summary.anchors[0].settings, summary.covered.total
     total = summary.data_rows if summary.held_out else settings.data_rows
+    rows = _scored_rows(summary)
     if total is None:
         is_capped = scored == _SAMPLED_BY_0_1_0
         return f" The figures are for {scored:,} {rows}, a sample if there were more." * is_capped
@@ -104,7 +111,8 @@ def _rule(summary: Summary, position: int) -> Line:
     added = (each.adds.hits for each in summary.contributions[: position + 1])
     total, accuracy = Count(sum(added), summary.covered.total).share, anchor.evidence.accuracy
     right = tag("span.why", f" ({accuracy_in_brief(accuracy)})") if accuracy else None
-    rule = tag("b.rank", f"{position + 1}."), " ", clauses(conditions(anchor)), right
+    conditions = clauses(marked_conditions(anchor.rule, anchor.wording))
+    rule = tag("b.rank", f"{position + 1}."), " ", conditions, right
     alone = f"Alone, it covers {out_of(part.coverage)} rows."
     counts = tag("span.why", f"({out_of(part.precision)})")
     yield "Rule", tag("td.picked", tag("Pick", rule, position=position), title=alone)
@@ -134,16 +142,17 @@ def _listed_features(summary: Summary) -> dict[FeatureUse, tuple[float, float, f
     ranked = sorted(measures, key=lambda use: -max(measures[use]))
     rest = ranked[_FEATURES_SHOWN:]
     unnamed = [use for use in rest if measures[use][1] >= _NOTABLE and not measures[use][0]]
-    listed = ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN]
+    protected = [use for use in rest if use.name in summary.anchors[0].wording.protected]
+    listed = ranked[:_FEATURES_SHOWN] + unnamed[:_UNNAMED_SHOWN] + protected
     return {use: three for use, three in measures.items() if use in listed}
 
 
 def _features(summary: Summary) -> Element:
-    flips_note, rows = _flips_note(summary), []
+    flips_note, wording, rows = _flips_note(summary), summary.anchors[0].wording, []
     for use, (in_rules, flips, importance) in _listed_features(summary).items():
         cells = [(in_rules, percent(in_rules, 0)), *[(flips, percent(flips, 0))] * bool(flips_note)]
         cells += [(importance, "–" if use.importance is None else format_number(use.importance, 2))]
-        name = tag("th", summary.anchors[0].wording.name(use.name), scope="row")
+        name = tag("th", wording.name(use.name), protected_mark(use.name, wording), scope="row")
         rows.append(row(name, *(tag("td.value", bar(x, style="short"), text) for x, text in cells)))
     header = ["Feature", "In rules", *["Can flip alone"] * bool(flips_note), "Importance"]
     note = "In rules: the share of the certified rules that name it."

@@ -268,3 +268,17 @@ def test_no_saved_form_holds_a_private_value(form, tmp_path):
 def test_the_saved_json_opens_whole():
     text = (SAVED / "slices-v1.json").read_text("utf-8").strip()
     assert aw.Slices.from_json(text).to_json() == text
+
+
+def test_a_regressor_that_is_closer_more_often_can_still_be_worse():
+    truth = 9 * X.x
+    steady, erratic = truth + 1, truth + np.where(DRAWS < 0.2, 50, 0.5)
+    whole = aw.compare(steady, erratic, X, truth).all_rows
+    assert (whole.b_right.hits > whole.a_right.hits, whole.better) == (True, "a")
+    assert whole.mean_errors == pytest.approx((1, abs(erratic - truth).mean()))
+
+
+def test_models_without_scores_have_no_blind_spots():
+    slices = aw.compare(SAID & ~SEGMENT, SAID, X)
+    assert (slices[0].is_blind_spot, slices[0].expected) == (False, slices.overall.share)
+    assert "confident" not in flat(slices) + slices.describe()

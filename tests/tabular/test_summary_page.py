@@ -156,3 +156,22 @@ def test_a_recheck_is_saved_with_the_real_precision_beside_each_verdict(summary,
     broken = next(check for check in recheck if check.verdict == "broken")
     assert f"broken {broken.real_precision.share:.1%} (" in " ".join(str(recheck).split())
     assert "Precision on real rows" in recheck.save(tmp_path / "recheck.html").read_text("utf-8")
+
+
+def test_no_few_rows_can_be_worked_out_from_the_other_groups(explainer):
+    by = BY.mask(np.arange(len(BY)) < 2, "other")
+    y = np.where(by == "female", "low", model(TEST))
+    y[np.flatnonzero(by == "female")[0]] = "high"
+    table = explainer.summarize(TRAIN[:1], data=TEST, y=y, by=by, progress=False).by_group
+    assert table["rows"].sum() == len(TEST)
+    assert table["group"].str.endswith(" or a rare value").sum() == 1
+    assert table["error_rate_if_low"].isna().tolist() == [True, False]
+
+
+def test_a_protected_feature_is_marked_wherever_a_rule_names_it():
+    explainer = aw.TabularExplainer(model, TRAIN, protected=["hours"])
+    summary = explainer.summarize(TRAIN[:2], data=TEST, y=older(TEST), progress=False)
+    recheck = explainer.recheck(summary, progress=False)
+    for result in (summary, summary.errors, recheck):
+        assert set(result.to_frame()["protected"]) == {"hours"}
+        assert "40 (protected)" in " ".join(str(result).split())

@@ -183,3 +183,19 @@ def test_a_protected_feature_is_marked_and_its_cases_are_counted(protected_case)
         assert re.search(r"debt_to_income \S+ [\d.]+ \(protected\)", str(result))
         assert str(result).count("(protected)") == 1
     assert "A protected feature is a reason or a condition in 1 case" in str(protected_case)
+
+
+def test_a_letter_does_not_call_a_value_high_that_is_too_low(loans):
+    row = loans.iloc[0].copy()
+    row["credit_score"] = int(loans["credit_score"].quantile(0.75))
+    least = loans["credit_score"].quantile(0.9)
+    explainer = aw.TabularExplainer(lambda rows: rows["credit_score"] > least, loans)
+    (case,) = explainer.review([row], n_rules=0)
+    assert "higher than" in case.reasons.describe()
+    assert "higher than" not in case.describe()
+
+
+def test_a_regressors_letter_gives_its_number(loans):
+    explainer = aw.TabularExplainer(lambda rows: 2.5 * rows["credit_score"], loans, target="limit")
+    (letter,) = explainer.review(loans[:1], n_rules=0).describe()
+    assert "The predicted limit is " in letter
