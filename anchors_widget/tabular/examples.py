@@ -30,6 +30,7 @@ from anchors_widget.tabular.background import TableBackground, TableProblem
 from anchors_widget.tabular.data.casting import spelled_like
 from anchors_widget.tabular.data.column import Column
 from anchors_widget.tabular.data.ordered import OrderedColumn
+from anchors_widget.tabular.display_data import names_only_public_values
 from anchors_widget.tabular.row_space import RowSpace
 from anchors_widget.tabular.warnings import Realism, pair_in_words
 
@@ -378,6 +379,8 @@ def _what_flips_share(
     column, value = dataset.columns[index], row.binned[index]
     rows = draws[column.positions[0], ~hits]
     is_rare_level = column.kind == "ordered" and not column.is_common(rows).any()
-    if not dataset.offered[index] or is_rare_level:
+    # A bound can be the explained row's own value, and a summary keeps this sentence.
+    condition = value.predicate(found.condition.allowed)
+    if is_rare_level or not names_only_public_values(dataset, Rule(condition)):
         return f"mostly at certain values of {wording.name(column.name)} {counted}"
-    return f"mostly where {wording.condition(value.predicate(found.condition.allowed))} {counted}"
+    return f"mostly where {wording.condition(condition)} {counted}"
