@@ -84,7 +84,10 @@ class Search:
         """Return a certified rule or the best one, or only a reason if the previous rule stays."""
         problem, budget = self._problem, self._budget
         reserved = budget.take(self._plan.for_steps)
+        # Under a budget, a lower threshold gets a search of its own, with new samples.
+        for_failure = 0 if problem.run.meter.budget else budget.take(self._plan.for_failure)
         is_found = yield from self._find()
+        budget.samples += for_failure
         problem.state.counts = self._race.recent()
         reason: StopReason = "certified"
         if not is_found:

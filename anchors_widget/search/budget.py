@@ -118,6 +118,15 @@ class Plan:
         return size * (size >= _STEPS_RESERVED * FEWEST_FOR_A_STEP or self.effort < 1)
 
     @cached_property
+    def for_failure(self) -> int:
+        """The samples that are set aside to measure the best rule, in case that none passes.
+
+        Its bound then answers the lower thresholds. A very small limit cannot spare enough.
+        """
+        size = math.ceil(self.measure / 2)
+        return size * (size >= _STEP_SAMPLES)
+
+    @cached_property
     def examples(self) -> int:
         """The made-up inputs that are scored, to choose a rule's examples from."""
         return self._size(128, max_share=1 / 40)

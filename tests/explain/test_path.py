@@ -63,6 +63,13 @@ def test_coverage_never_rises_with_the_threshold(kind, limit):
             assert anchor.cost.rows <= limit.get("max_samples", np.inf)
 
 
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_limit_that_is_spent_on_a_hopeless_threshold_still_answers_a_low_one(seed):
+    explainer = aw.TabularExplainer(vote, TABLE, exclude=["x1", "x2"], random_state=seed)
+    assert not is_certified(explainer.explain(TABLE[0], max_samples=2500))
+    assert is_certified(explainer.explain(TABLE[0], threshold=0.5, max_samples=2500))
+
+
 @pytest.mark.parametrize("kind", ["perturbed", "observed", "corpus", "image"])
 def test_the_order_of_asking_changes_nothing(kind):
     build, (row, *_) = KINDS[kind]
