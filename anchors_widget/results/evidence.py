@@ -232,5 +232,5 @@ class Settings:
 def model_in_words(name: str, settings: str, fingerprint: str, reading: str) -> str:
     """Describe a model in one line."""
     details = f" ({settings})" if settings else ""
-    details += f", fingerprint {fingerprint}" if fingerprint else ""
+    details += f", checksum {fingerprint}" if fingerprint else ""
     return f"{name}{details}, read as {reading}"

@@ -141,8 +141,11 @@ def _option_in_words(written: str) -> str:
 
 
 def interval_text(count: Count, confidence: float, threshold: float = 0, decimals: int = 1) -> str:
-    """The confidence interval, rounded outward so that it contains the exact one."""
-    low, high = count.interval(confidence)
+    return range_text(*count.interval(confidence), threshold, decimals)
+
+
+def range_text(low: float, high: float, threshold: float = 0, decimals: int = 1) -> str:
+    """A range of shares, rounded outward so that it contains the exact one."""
     bounds = [threshold] if threshold else []
     start = percent(low, decimals, bounds=bounds, away_from=2).removesuffix("%")
     return f"{start}–{percent(high, decimals, bounds=bounds, away_from=-1)}"

@@ -1,12 +1,12 @@
 """Draw a recheck: a table of the stored rules, with the broken ones first."""
 
-import math
 from collections import Counter
 
 from anchors_widget._utils.formatting import exact_percent, format_label, percent, plural
 from anchors_widget.results.display_data import Wording
 from anchors_widget.results.recheck import Recheck, RecheckVerdict, RuleCheck
 from anchors_widget.rules.rule import Rule
+from anchors_widget.view.details import range_text
 from anchors_widget.view.markup import Content, shorten, tag
 from anchors_widget.view.parts import (
     Line,
@@ -69,7 +69,7 @@ def _line(position: int, check: RuleCheck, wording: Wording) -> Line:
     yield "Verdict", tag("td.value", symbol(_TONES[check.verdict]), tag("b", check.verdict))
     yield "Precision on real rows", _real_precision(check)
     yield "Row", shorten(format_label(position if check.label is None else check.label))
-    yield "Rule", None if check.rule is None else rule
+    yield "Rule", None if check.rule is None else tag("td.group", rule)
     yield "Precision on samples", percent(check.precision.share, bounds=[check.threshold or 0])
     yield "Bounds", tag("td.value", _bounds(check) if check.precision.total else "–")
     yield "Was", percent(check.stored_precision)
@@ -85,5 +85,4 @@ def _real_precision(check: RuleCheck) -> Content:
 
 
 def _bounds(check: RuleCheck) -> str:
-    low = percent(check.lower_bound, bounds=[check.threshold or 0], away_from=2).removesuffix("%")
-    return f"{low}–{percent(math.ceil(1000 * check.upper_bound) / 1000)}"
+    return range_text(check.lower_bound, check.upper_bound, check.threshold or 0)

@@ -147,10 +147,10 @@ def _wide(text: str | None) -> Element | None:
     return tag("td.wide", text) if text else None
 
 
-def _sortable(text: str, number: float | None, title: str | None = None) -> Element:
+def _sortable(text: str, number: float | None, **attributes: str) -> Element:
     """A cell that is sorted by a number, and not by its text."""
     key = None if number is None else repr(float(number))
-    return tag("td", text, data_number=key, title=title)
+    return tag("td", text, data_number=key, **attributes)
 
 
 def _precision(anchor: Anchor) -> Element:
@@ -181,9 +181,8 @@ def _accuracy(case: Case, anchor: Anchor) -> Content:
 
 def _rule(listed: list[str]) -> Element:
     whole, rest = joined(listed), len(listed) - _CONDITIONS_NAMED
-    if rest <= 1:
-        return _sortable(whole, len(listed))
-    return _sortable(joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]), len(listed), whole)
+    short = joined([*listed[:_CONDITIONS_NAMED], f"{rest} more"]) if rest > 1 else whole
+    return _sortable(short, len(listed), title=whole, class_="aw-wide")
 
 
 def _name(position: int, case: Case) -> str:

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,12 @@ def test_each_rule_keeps_its_then_and_the_broken_ones_show_first(data, stored):
     assert text.index("broken", 40) < text.index("holds", 40)
     assert "THEN declined" in text
     assert "Its own row now gets “approved”" in text
+
+
+def test_a_broken_rules_upper_bound_is_not_rounded_up_to_its_threshold(data, stored):
+    result = explainer_for(last_month, data).recheck(stored, progress=False)
+    near_miss = replace(result[0], verdict="broken", lower_bound=0.926, upper_bound=0.9497)
+    assert "92.6–94.97%" in str(replace(result, checks=(near_miss,)))
 
 
 @pytest.mark.parametrize("sampler", ["perturbed", "realistic", "observed"])
